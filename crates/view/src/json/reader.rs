@@ -1,0 +1,275 @@
+//! A validating JSON reader over a range, in flat memory whatever the size of a value.
+
+use std::io;
+use std::ops::Range;
+
+use crate::Source;
+use crate::source::{BLOCK, at_most, fill};
+
+/// Deeper JSON is treated as text. This also bounds the recursion of everything that walks a document.
+pub(crate) const DEEPEST: usize = 128;
+
+/// A token's text is given up to this length, and a longer number is refused.
+pub(crate) const LONGEST_TOKEN: usize = 4096;
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Io(io::Error),
+    /// With the offset of the first byte that is not JSON.
+    Syntax(u64),
+    TooDeep,
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Fault {
+        Fault::Io(error)
+    }
+}
+
+/// A string with its quotes, a number, `true`, `false` or `null`.
+pub(crate) struct Token<'a> {
+    pub span: Range<u64>,
+    /// As written, up to [`LONGEST_TOKEN`] bytes.
+    pub text: &'a [u8],
+}
+
+pub(crate) struct Reader<'a> {
+    source: &'a dyn Source,
+    /// The bytes from `base`. Those before `at` have been read.
+    buf: Vec<u8>,
+    base: u64,
+    at: usize,
+    end: u64,
+    /// The start of a string that outlasted the buffer.
+    long_start: Vec<u8>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<Reader<'a>> {
+        let mut reader =
+            Reader { source, buf: Vec::new(), base: range.start, at: 0, end: range.end, long_start: Vec::new() };
+        reader.refill()?;
+        if reader.buf.starts_with(BYTE_ORDER_MARK) {
+            reader.at = BYTE_ORDER_MARK.len();
+        }
+        Ok(reader)
+    }
+
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.base + self.at as u64
+    }
+
+    /// The next byte that is not white space, or `None` at the end.
+    #[inline]
+    pub fn peek(&mut self) -> Result<Option<u8>, Fault> {
+        match self.buf.get(self.at) {
+            Some(&byte) if byte > b' ' => Ok(Some(byte)),
+            _ => self.peek_past_space(),
+        }
+    }
+
+    fn peek_past_space(&mut self) -> Result<Option<u8>, Fault> {
+        loop {
+            let rest = &self.buf[self.at..];
+            if let Some(spaces) = rest.iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t')) {
+                self.at += spaces;
+                return Ok(Some(rest[spaces]));
+            }
+            self.at = self.buf.len();
+            if !self.refill()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Steps into the array or object that [`Reader::peek`] saw, which lies in `depth` others. Returns whether it has
+    /// a first member; if not, it has been stepped out of again.
+    #[inline]
+    pub fn enter(&mut self, depth: usize) -> Result<bool, Fault> {
+        if depth >= DEEPEST {
+            return Err(Fault::TooDeep);
+        }
+        let close = if self.buf[self.at] == b'[' { b']' } else { b'}' };
+        self.at += 1;
+        Ok(!self.eat(close)?)
+    }
+
+    /// After a member: steps over the comma and returns true, or steps out over `close`.
+    #[inline]
+    pub fn more(&mut self, close: u8) -> Result<bool, Fault> {
+        if self.eat(b',')? {
+            return Ok(true);
+        }
+        self.expect(close).map(|()| false)
+    }
+
+    /// Reads a member's key and its colon, and returns what `look` makes of the key.
+    #[inline]
+    pub fn key<T>(&mut self, look: impl FnOnce(Token) -> T) -> Result<T, Fault> {
+        if self.peek()? != Some(b'"') {
+            return Err(self.syntax());
+        }
+        let seen = look(self.token()?);
+        self.expect(b':').map(|()| seen)
+    }
+
+    /// Reads the value that [`Reader::peek`] saw, which is neither an array nor an object.
+    #[inline]
+    pub fn token(&mut self) -> Result<Token<'_>, Fault> {
+        if self.buf.len() - self.at < LONGEST_TOKEN {
+            self.refill()?;
+        }
+        let (start, rest) = (self.offset(), &self.buf[self.at..]);
+        let length = match rest.first() {
+            Some(b'"') => match string_stop(rest, 1) {
+                Stop::Closed(length) => Some(length),
+                Stop::Open(_) => return self.long_string(),
+                Stop::Invalid => None,
+            },
+            Some(b't') => rest.starts_with(b"true").then_some(4),
+            Some(b'f') => rest.starts_with(b"false").then_some(5),
+            Some(b'n') => rest.starts_with(b"null").then_some(4),
+            _ => number_length(rest).filter(|&length| length < LONGEST_TOKEN),
+        };
+        let length = length.ok_or(Fault::Syntax(start))?;
+        self.at += length;
+        Ok(Token { span: start..self.offset(), text: &self.buf[self.at - length..][..length.min(LONGEST_TOKEN)] })
+    }
+
+    /// Steps over the next value, which lies in `depth` arrays and objects, and returns its span.
+    pub fn skip(&mut self, depth: usize) -> Result<Range<u64>, Fault> {
+        let first = self.peek()?;
+        let start = self.offset();
+        let close = match first {
+            Some(b'[') => b']',
+            Some(b'{') => b'}',
+            _ => return Ok(self.token()?.span),
+        };
+        let mut more = self.enter(depth)?;
+        while more {
+            if close == b'}' {
+                self.key(|_| ())?;
+            }
+            self.skip(depth + 1)?;
+            more = self.more(close)?;
+        }
+        Ok(start..self.offset())
+    }
+
+    pub fn syntax(&self) -> Fault {
+        Fault::Syntax(self.offset())
+    }
+
+    #[cold]
+    fn long_string(&mut self) -> Result<Token<'_>, Fault> {
+        let start = self.offset();
+        self.long_start = self.buf[self.at..].iter().take(LONGEST_TOKEN).copied().collect();
+        self.at += 1;
+        loop {
+            match string_stop(&self.buf, self.at) {
+                Stop::Closed(end) => {
+                    self.at = end;
+                    return Ok(Token { span: start..self.offset(), text: &self.long_start });
+                }
+                Stop::Open(scanned) => self.at = scanned,
+                Stop::Invalid => return Err(Fault::Syntax(start)),
+            }
+            if !self.refill()? {
+                return Err(Fault::Syntax(self.base + self.buf.len() as u64));
+            }
+        }
+    }
+
+    #[inline]
+    fn eat(&mut self, byte: u8) -> Result<bool, Fault> {
+        let found = self.peek()? == Some(byte);
+        self.at += usize::from(found);
+        Ok(found)
+    }
+
+    #[inline]
+    fn expect(&mut self, byte: u8) -> Result<(), Fault> {
+        if self.eat(byte)? { Ok(()) } else { Err(self.syntax()) }
+    }
+
+    /// Drops what has been read, and returns whether more came.
+    #[cold]
+    fn refill(&mut self) -> io::Result<bool> {
+        let next = self.base + self.buf.len() as u64;
+        if next >= self.end {
+            return Ok(false);
+        }
+        let carried = self.buf.len() - self.at;
+        self.buf.copy_within(self.at.., 0);
+        (self.base, self.at) = (self.offset(), 0);
+        self.buf.resize(at_most(BLOCK, &(self.base..self.end)), 0);
+        let filled = fill(self.source, next, &mut self.buf[carried..])?;
+        if carried + filled < self.buf.len() {
+            self.buf.truncate(carried + filled);
+            self.end = next + filled as u64;
+        }
+        Ok(filled > 0)
+    }
+}
+
+enum Stop {
+    /// With the index after the closing quote.
+    Closed(usize),
+    /// The bytes ran out. The scan can go on from this index.
+    Open(usize),
+    Invalid,
+}
+
+/// Scans the inside of a string from `at`.
+#[inline]
+fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
+    loop {
+        at += plain_length(&bytes[at..]);
+        match bytes[at..] {
+            [b'"', ..] => return Stop::Closed(at + 1),
+            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
+            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => at += 6,
+            [] | [b'\\'] => return Stop::Open(at),
+            [b'\\', b'u', ref digits @ ..] if digits.len() < 4 => return Stop::Open(at),
+            _ => return Stop::Invalid,
+        }
+    }
+}
+
+/// The index of the first quote, backslash or control. Most strings are short, so eight bytes at a time in a register
+/// beats calling a vector search.
+#[inline]
+fn plain_length(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let found = below(word, b' ') | equal(b'"') | equal(b'\\');
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + rest.iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
+}
+
+#[inline]
+fn number_length(bytes: &[u8]) -> Option<usize> {
+    let digits_from = |at: usize| {
+        let count = bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then_some(at + count)
+    };
+    let mut at = usize::from(bytes.first() == Some(&b'-'));
+    at = if bytes.get(at) == Some(&b'0') { at + 1 } else { digits_from(at)? };
+    if bytes.get(at) == Some(&b'.') {
+        at = digits_from(at + 1)?;
+    }
+    if let Some(b'e' | b'E') = bytes.get(at) {
+        at = digits_from(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+    }
+    Some(at)
+}

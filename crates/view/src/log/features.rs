@@ -1,0 +1,201 @@
+//! The model's inputs for each line: its signals in the light of the whole log. Training uses this same code.
+
+use super::marks::{self, *};
+use super::outline::{Entry, Outline};
+
+/// Qualities of a line that are averaged over its neighbours.
+const CHANNELS: usize = 8;
+/// How fast a neighbour's share fades with each line: reaches of about 2, 6 and 25 lines.
+const FADES: [f32; 3] = [0.5, 0.84, 0.96];
+type Surroundings = [[f32; CHANNELS]; FADES.len()];
+
+const OWN: usize = 40;
+/// Inputs that are numbers, all from 0 to 1.
+pub const MEASURES: usize = OWN + 2 * FADES.len() * CHANNELS;
+/// Lines whose marks are inputs: this one, the one before, the one after, and the head of its block.
+pub const MARKED: usize = 4;
+/// All inputs.
+pub const INPUTS: usize = MEASURES + MARKED * marks::COUNT;
+
+#[derive(Clone)]
+pub struct Features {
+    pub measures: [f32; MEASURES],
+    pub marks: [Marks; MARKED],
+}
+
+impl Features {
+    /// The inputs, counted from `MEASURES`, that are 1. The other marks are 0.
+    pub fn set_marks(&self, mut visit: impl FnMut(usize)) {
+        for (nth, mut marks) in self.marks.into_iter().enumerate() {
+            while marks != 0 {
+                visit(nth * marks::COUNT + marks.trailing_zeros() as usize);
+                marks &= marks - 1;
+            }
+        }
+    }
+}
+
+/// What lies between a line and the end of the log.
+#[derive(Clone, Copy, Default)]
+struct Ahead {
+    surroundings: Surroundings,
+    to_end: f32,
+    to_bad_exit: f32,
+    to_failed_step: f32,
+    to_alarm: f32,
+    /// The sum of fresh alarms up to the end of the step, and up to the end of the log.
+    step_alarms: f32,
+    alarms: f32,
+    /// The strongest alarm from here to the end of the block.
+    block_alarm: f32,
+    to_block_end: f32,
+    step_fails: bool,
+    command_between: bool,
+}
+
+/// Further than any log is long.
+const FAR: f32 = 1e9;
+
+/// Calls `visit` with the index and the features of every entry of the outline, in order.
+pub fn for_each(outline: &Outline, mut visit: impl FnMut(usize, &Features)) {
+    let entries = &outline.entries;
+    let ahead = look_ahead(outline);
+    let mut behind = Surroundings::default();
+    let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
+    let (mut alarms, mut step_alarms, mut block_alarm, mut failed_steps) = (0.0, 0.0, 0.0f32, 0.0);
+    let mut features = Features { measures: [0.0; _], marks: [0; _] };
+    for (at, (entry, ahead)) in entries.iter().zip(&ahead).enumerate() {
+        let signals = &entry.signals;
+        let head = &entries[entry.head as usize];
+        if entry.head as usize == at {
+            block_alarm = 0.0;
+        }
+        let neighbour = |at: usize| entries.get(at).map_or(0, |entry| entry.signals.marks);
+        let words = f32::from(signals.words.max(1));
+        let own: [f32; OWN] = [
+            signals.alarm,
+            entry.fresh_alarm(),
+            entry.rarity(),
+            near(f32::from(entry.earlier), 1.0),
+            near(f32::from(entry.alike), 8.0),
+            near(f32::from(entry.same_opening), 6.0),
+            near(f32::from(entry.same_closing), 6.0),
+            flag(entry.copy),
+            near(entry.bytes as f32, 60.0),
+            near(words, 5.0),
+            f32::from(signals.plain_words) / words,
+            f32::from(signals.new_words) / words,
+            flag(entry.after_blank),
+            flag(entries.get(at + 1).is_some_and(|next| next.after_blank)),
+            head.fresh_alarm(),
+            block_alarm,
+            ahead.block_alarm,
+            near((at - entry.head as usize) as f32, 3.0),
+            near(ahead.to_block_end, 3.0),
+            near(since_alarm, 3.0),
+            near(since_alarm, 20.0),
+            near(ahead.to_alarm, 3.0),
+            near(ahead.to_alarm, 20.0),
+            near(ahead.to_end, 20.0),
+            near(ahead.to_end, 300.0),
+            near(ahead.to_bad_exit, 5.0),
+            near(ahead.to_bad_exit, 50.0),
+            near(ahead.to_failed_step, 5.0),
+            near(ahead.to_failed_step, 40.0),
+            near(ahead.to_failed_step, 400.0),
+            flag(ahead.step_fails),
+            flag(ahead.step_fails && !ahead.command_between),
+            near(failed_steps, 0.5),
+            near(since_bad_exit, 10.0),
+            near(since_command, 5.0),
+            near(step_alarms, 2.0),
+            near(ahead.step_alarms, 2.0),
+            near(alarms, 10.0),
+            near(ahead.alarms, 10.0),
+            at as f32 / entries.len() as f32,
+        ];
+        let (first, rest) = features.measures.split_at_mut(OWN);
+        let (second, third) = rest.split_at_mut(FADES.len() * CHANNELS);
+        first.copy_from_slice(&own);
+        second.copy_from_slice(behind.as_flattened());
+        third.copy_from_slice(ahead.surroundings.as_flattened());
+        features.marks = [signals.marks, neighbour(at.wrapping_sub(1)), neighbour(at + 1), head.signals.marks];
+        visit(at, &features);
+
+        blend(&mut behind, entry);
+        let step = entry.stride();
+        since_alarm = if entry.is_alarming() { 0.0 } else { since_alarm + step };
+        since_command = if entry.has(COMMAND) { 0.0 } else { since_command + step };
+        since_bad_exit = if entry.has(BAD_EXIT) { 0.0 } else { since_bad_exit + step };
+        alarms += entry.fresh_alarm();
+        step_alarms = if entry.has(COMMAND) || entry.ends_step() { 0.0 } else { step_alarms + entry.fresh_alarm() };
+        block_alarm = block_alarm.max(signals.alarm);
+        failed_steps += flag(entry.ends_step() && entry.has(BAD_EXIT));
+    }
+}
+
+fn look_ahead(outline: &Outline) -> Vec<Ahead> {
+    let entries = &outline.entries;
+    // Where no runner names a failed step, the whole log is one step, and it is the end that has to be explained.
+    let ends_badly = !entries.iter().any(|entry| entry.ends_step() && entry.has(BAD_EXIT));
+    let to_failure = if ends_badly { 0.0 } else { FAR };
+    let mut state = Ahead {
+        to_bad_exit: to_failure,
+        to_failed_step: to_failure,
+        to_alarm: FAR,
+        step_fails: ends_badly,
+        ..Ahead::default()
+    };
+    let mut all = vec![state; entries.len()];
+    for (at, entry) in entries.iter().enumerate().rev() {
+        all[at] = state;
+        blend(&mut state.surroundings, entry);
+        let step = entry.stride();
+        state.to_end += step;
+        state.to_alarm = if entry.is_alarming() { 0.0 } else { state.to_alarm + step };
+        state.to_bad_exit = if entry.has(BAD_EXIT) { 0.0 } else { state.to_bad_exit + step };
+        state.to_failed_step += step;
+        state.alarms += entry.fresh_alarm();
+        state.step_alarms += entry.fresh_alarm();
+        if entry.ends_step() && !ends_badly {
+            (state.step_fails, state.command_between, state.step_alarms) = (entry.has(BAD_EXIT), false, 0.0);
+            state.to_failed_step = if state.step_fails { 0.0 } else { state.to_failed_step };
+        } else if entry.has(COMMAND) {
+            (state.command_between, state.step_alarms) = (true, 0.0);
+        }
+        (state.block_alarm, state.to_block_end) = match entry.head as usize == at {
+            true => (0.0, 0.0),
+            false => (state.block_alarm.max(entry.signals.alarm), state.to_block_end + 1.0),
+        };
+    }
+    all
+}
+
+fn blend(surroundings: &mut Surroundings, entry: &Entry) {
+    // The floor keeps faded averages clear of subnormal numbers, which are slow.
+    let channels: [f32; CHANNELS] = [
+        entry.fresh_alarm(),
+        near(f32::from(entry.same_opening), 6.0),
+        flag(entry.has(LOCATION | FRAME | EXCERPT)),
+        flag(entry.has(PASSED | FETCH | PROGRESS | CHATTER | CLEANUP)),
+        flag(entry.has(RED)),
+        flag(entry.has(WARNING | SKIP)),
+        flag(entry.has(EXPECT | ASSERT | DIFF)),
+        flag(entry.has(TALLY | NUMBERED | CROSS) || entry.has(FAIL) && entry.has(SHOUTED | LABEL)),
+    ]
+    .map(|channel| channel + 1e-9);
+    for (averages, fade) in surroundings.iter_mut().zip(FADES) {
+        for (average, channel) in averages.iter_mut().zip(channels) {
+            *average = *average * fade + channel * (1.0 - fade);
+        }
+    }
+}
+
+/// 1 at a distance of none, a half at `half`, and then ever less.
+fn near(distance: f32, half: f32) -> f32 {
+    half / (half + distance)
+}
+
+fn flag(condition: bool) -> f32 {
+    f32::from(u8::from(condition))
+}

@@ -1,0 +1,147 @@
+//! Chooses the view for an input.
+
+use std::io;
+
+use crate::kind::{self, SAMPLE};
+use crate::source::lost;
+use crate::text::clean::as_plain;
+use crate::text::{Extent, Lines, Piece};
+use crate::{Budget, Input, Kind, Route, Stream, Streams, Subject, View, binary, ends, log, note};
+
+/// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
+const LARGEST_CLEANED_WHOLE: u64 = 16 << 20;
+
+/// The view of `input` within `budget`. It has no receipt line: the caller adds that.
+pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> {
+    let range = input.range.start..input.range.end.min(input.source.len());
+    if range.is_empty() {
+        return Ok(View::empty(Kind::Text));
+    }
+    let mut subject = Subject { source: input.source, range, streams: None, stream: None, failed: input.failed, route };
+    let mut view = match input.streams {
+        None => one_stream(&subject, budget)?,
+        Some(streams) => {
+            let sources = [Stream::Stdout, Stream::Stderr].map(|stream| streams.alone(stream));
+            let alone = |stream: Stream| -> io::Result<Subject> {
+                let Subject { range, .. } = &subject;
+                let range = streams.offset_in(stream, range.start)?..streams.offset_in(stream, range.end)?;
+                Ok(Subject { source: &*sources[stream as usize], range, stream: Some(stream), ..subject.clone() })
+            };
+            let (stdout, stderr) = (alone(Stream::Stdout)?, alone(Stream::Stderr)?);
+            if stdout.range.is_empty() || stderr.range.is_empty() {
+                one_stream(&subject, budget)?
+            } else {
+                subject.streams = Some(streams);
+                two_streams(&subject, streams, &stdout, &stderr, budget)?
+            }
+        }
+    };
+    if !budget.holds(view.text.as_bytes()) {
+        view = View { text: last_resort(&subject, budget), elided: true, ..View::empty(view.kind) };
+    }
+    Ok(view)
+}
+
+fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
+    let sample = subject.start(SAMPLE)?;
+    let structure = kind::structure(&sample);
+    if structure == Some(Kind::Binary) {
+        return Ok(binary::describe(subject, &sample));
+    }
+    if let Some(view) = whole(subject, budget)? {
+        return Ok(View { kind: kind::of_short(&sample, subject.failed), ..view });
+    }
+    log::render(subject, budget)?.map_or_else(|| ends::render(subject, budget), Ok)
+}
+
+/// A log keeps its streams in arrival order. Anything else is stdout's view, then stderr's.
+fn two_streams(
+    both: &Subject,
+    streams: &dyn Streams,
+    stdout: &Subject,
+    stderr: &Subject,
+    budget: Budget,
+) -> io::Result<View> {
+    let sample = stdout.start(SAMPLE)?;
+    let structure = kind::structure(&sample);
+    if structure != Some(Kind::Binary)
+        && let Some(view) = whole(both, budget)?
+    {
+        return Ok(View { kind: kind::of_short(&sample, both.failed), ..view });
+    }
+    if structure.is_none()
+        && let Some(view) = log::render(both, budget)?
+    {
+        return Ok(view);
+    }
+
+    // Stderr is sure of a third, and each stream may use what the other leaves.
+    let heading = note(Stream::Stderr);
+    let budget = budget.after(&heading).less(1, 0);
+    let mut second = one_stream(stderr, budget.share(1, 3))?;
+    let first = one_stream(stdout, budget.after(&second.text))?;
+    if second.elided {
+        second = one_stream(stderr, budget.after(&first.text))?;
+    }
+
+    let mut view = View::empty(first.kind);
+    let line_end = if first.text.ends_with('\n') { "" } else { "\n" };
+    view.text = [&first.text, line_end, &heading, &second.text].concat();
+    (view.elided, view.lossy) = (first.elided || second.elided, first.lossy || second.lossy);
+    let mut spans = Vec::new();
+    for (stream, part) in [(Stream::Stdout, first), (Stream::Stderr, second)] {
+        for span in part.shown {
+            spans
+                .push(streams.offset_in_whole(stream, span.start)?..streams.offset_in_whole(stream, span.end - 1)? + 1);
+        }
+    }
+    spans.sort_by_key(|span| span.start);
+    spans.into_iter().for_each(|span| view.show(span));
+    Ok(view)
+}
+
+/// All of the text, if it fits: byte for byte when it is plain, or else cleaned.
+fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
+    if lost(subject.source, &subject.range).is_some() {
+        return Ok(None);
+    }
+    let mut view = View::empty(Kind::Text);
+    view.show(subject.range.clone());
+    if subject.size() <= budget.bytes() as u64 {
+        let bytes = subject.start(budget.bytes())?;
+        if let Some(text) = as_plain(&bytes) {
+            return Ok(budget.holds(&bytes).then(|| View { text: text.to_owned(), ..view }));
+        }
+    } else if subject.size() > LARGEST_CLEANED_WHOLE {
+        return Ok(None);
+    }
+
+    let mut overwritten = None;
+    let mut left = budget;
+    let mut lines = Lines::new(subject.source, subject.range.clone())?;
+    while let Some(line) = lines.next()? {
+        let piece = Piece::of(subject.source, &line, left.bytes())?;
+        if piece.extent != Extent::Whole || left.lines() == 0 {
+            return Ok(None);
+        }
+        left = left.less(piece.text.len() + 1, 1);
+        view.text.extend([&piece.text, "\n"]);
+        view.lossy |= piece.lossy;
+        overwritten = overwritten.or(piece.overwritten.then_some(piece.number));
+    }
+    if let Some(line) = overwritten {
+        view.elided = true;
+        view.text += &subject.overwritten_note(line);
+    } else if crate::source::read(subject.source, subject.range.end - 1..subject.range.end)? != b"\n" {
+        view.text.pop();
+    }
+    Ok(budget.holds(view.text.as_bytes()).then_some(view))
+}
+
+/// For a budget too small even for the notes.
+fn last_resort(subject: &Subject, budget: Budget) -> String {
+    let size = subject.size();
+    let with_call = subject.closing_note(format_args!("{size} bytes cut"), crate::Place::default());
+    let notes = [with_call, note(format_args!("{size} bytes cut"))];
+    notes.into_iter().find(|note| budget.holds(note.as_bytes())).unwrap_or_default()
+}

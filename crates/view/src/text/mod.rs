@@ -1,0 +1,11 @@
+//! What every view made of lines shares: reading lines, cleaning them, and assembling the chosen ones.
+
+pub(crate) mod clean;
+mod lines;
+mod piece;
+mod sheet;
+
+pub(crate) use clean::{Cleaned, Cleaner};
+pub(crate) use lines::{LONGEST_LINE, Line, Lines, LinesBack, line_start};
+pub(crate) use piece::{Extent, Piece};
+pub(crate) use sheet::{Cost, Sheet};

@@ -1,0 +1,112 @@
+//! A line, or one end of a long line, made ready to be shown.
+
+use std::io;
+use std::ops::Range;
+
+use super::clean::{Cleaned, Cleaner, whole_prefix, without_line_end};
+use super::lines::{LONGEST_LINE, Line};
+use crate::Source;
+use crate::source::{at_most, read};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    Start,
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Piece {
+    pub number: u64,
+    /// The bytes that `text` stands for.
+    pub span: Range<u64>,
+    pub extent: Extent,
+    /// Cleaned, and without a line end.
+    pub text: String,
+    pub overwritten: bool,
+    pub lossy: bool,
+    /// Words for the note after this line.
+    pub remark: Option<String>,
+}
+
+impl Piece {
+    /// A whole line that the caller has cleaned.
+    pub fn new(number: u64, span: Range<u64>, cleaned: Cleaned) -> Piece {
+        let Cleaned { text, overwritten, lossy } = cleaned;
+        Piece { number, span, extent: Extent::Whole, text: text.to_owned(), overwritten, lossy, remark: None }
+    }
+
+    /// The whole line if its cleaned text is at most `most` bytes, or else its start.
+    pub fn of(source: &dyn Source, line: &Line, most: usize) -> io::Result<Piece> {
+        if line.is_clipped() {
+            return Piece::read(source, line.number, line.span.clone(), most);
+        }
+        Ok(Piece::whole_or_start(line.number, line.span.clone(), line.raw, most))
+    }
+
+    /// [`Piece::of`] for a line of which the caller kept only the number and the span.
+    pub fn read(source: &dyn Source, number: u64, span: Range<u64>, most: usize) -> io::Result<Piece> {
+        // Colour can make a line several times longer than what it shows.
+        let window = at_most(most.saturating_mul(4).max(LONGEST_LINE), &span) as u64;
+        let end = read(source, span.end - window..span.end)?;
+        if window == span.end - span.start {
+            return Ok(Piece::whole_or_start(number, span, &end, most));
+        }
+        // A huge line that is still being redrawn near its end is a progress bar, and its last frames decide.
+        if let Some(at) = memchr::memchr(b'\r', without_line_end(&end)) {
+            let piece = Piece::new(number, span.clone(), Cleaner::default().line(&end[at..]));
+            if piece.text.len() <= most {
+                return Ok(Piece { overwritten: true, ..piece });
+            }
+        }
+        Ok(Piece::start(number, span.start, &read(source, span.start..span.start + window)?, most))
+    }
+
+    /// At most `most` bytes from the end of the line, all of them from within `span`.
+    pub fn read_end(source: &dyn Source, number: u64, span: Range<u64>, most: usize) -> io::Result<Piece> {
+        // What precedes the cut tells whether it falls inside a character or an escape sequence.
+        let start = span.end - at_most(most.saturating_add(256), &span) as u64;
+        let raw = read(source, start..span.end)?;
+        Ok(shrink_to(most, raw.len(), |length| {
+            let at = if length == 0 { raw.len() } else { whole_prefix(&raw[..raw.len() - length]) };
+            let piece = Piece::new(number, start + at as u64..span.end, Cleaner::default().line(&raw[at..]));
+            Piece { extent: Extent::End, ..piece }
+        }))
+    }
+
+    /// Says that `count` lines or blocks like this one were folded into it.
+    pub fn with_repeats(self, count: u64) -> Piece {
+        Piece { remark: (count > 0).then(|| format!("{count} more like this")), ..self }
+    }
+
+    fn whole_or_start(number: u64, span: Range<u64>, raw: &[u8], most: usize) -> Piece {
+        let mut cleaner = Cleaner::default();
+        let cleaned = cleaner.line(raw);
+        if cleaned.text.len() <= most {
+            Piece::new(number, span, cleaned)
+        } else {
+            Piece::start(number, span.start, raw, most)
+        }
+    }
+
+    fn start(number: u64, start: u64, raw: &[u8], most: usize) -> Piece {
+        let raw = without_line_end(raw);
+        shrink_to(most, raw.len(), |length| {
+            let raw = &raw[..whole_prefix(&raw[..length])];
+            let piece = Piece::new(number, start..start + raw.len() as u64, Cleaner::default().line(raw));
+            Piece { extent: Extent::Start, ..piece }
+        })
+    }
+}
+
+/// Cleaning can lengthen text (an invalid byte becomes three), so this takes fewer raw bytes until the piece fits.
+fn shrink_to(most: usize, available: usize, piece_of: impl Fn(usize) -> Piece) -> Piece {
+    let mut length = most.min(available);
+    loop {
+        let piece = piece_of(length);
+        if piece.text.len() <= most {
+            return piece;
+        }
+        length = length * most / piece.text.len();
+    }
+}

@@ -1,0 +1,88 @@
+//! What goes into a view, and what comes out.
+
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+
+use crate::source::{at_most, read};
+use crate::{Kind, Place, Route, Source, Stream, Streams, note};
+
+/// The output to be viewed.
+#[derive(Clone)]
+pub struct Input<'a> {
+    /// For a command, both streams in arrival order.
+    pub source: &'a dyn Source,
+    /// A poll views a stretch, with the original's line numbers.
+    pub range: Range<u64>,
+    /// Only for a command that wrote to stderr.
+    pub streams: Option<&'a dyn Streams>,
+    /// A hint that there is evidence to be found.
+    pub failed: bool,
+}
+
+impl Input<'_> {
+    pub fn whole(source: &dyn Source) -> Input<'_> {
+        Input { source, range: 0..source.len(), streams: None, failed: false }
+    }
+}
+
+/// The bounded text that a model receives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    pub text: String,
+    pub kind: Kind,
+    /// Some text was cut or overwritten.
+    pub elided: bool,
+    /// Invalid bytes were replaced, or not shown.
+    pub lossy: bool,
+    /// The bytes of the source that `text` shows, in order.
+    pub shown: Vec<Range<u64>>,
+}
+
+impl View {
+    pub(crate) fn empty(kind: Kind) -> View {
+        View { text: String::new(), kind, elided: false, lossy: false, shown: Vec::new() }
+    }
+
+    /// Records a span that starts no earlier than those before it.
+    pub(crate) fn show(&mut self, span: Range<u64>) {
+        match self.shown.last_mut() {
+            Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+            _ => self.shown.push(span),
+        }
+    }
+}
+
+/// What one kind's view is made from: all of an [`Input`], or one of its streams. The range is never empty.
+#[derive(Clone)]
+pub(crate) struct Subject<'a> {
+    pub source: &'a dyn Source,
+    pub range: Range<u64>,
+    /// Present when the range holds bytes of both streams, so that stderr needs its share.
+    pub streams: Option<&'a dyn Streams>,
+    /// Present when `source` is one stream alone.
+    pub stream: Option<Stream>,
+    pub failed: bool,
+    pub route: &'a Route,
+}
+
+impl Subject<'_> {
+    pub fn size(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// The first `most` bytes.
+    pub fn start(&self, most: usize) -> io::Result<Vec<u8>> {
+        read(self.source, self.range.start..self.range.start + at_most(most, &self.range) as u64)
+    }
+
+    /// The note that says what was left out in all, and how to read `place`.
+    pub fn closing_note(&self, total: impl Display, place: Place) -> String {
+        note(format_args!("{total}; {}", self.route.way_to(&Place { stream: self.stream, ..place })))
+    }
+
+    /// The closing note when nothing is missing but overwritten text, which starts in `line`.
+    pub fn overwritten_note(&self, line: u64) -> String {
+        self.closing_note("overwritten text cut", Place { lines: Some(line..=line), ..Place::default() })
+    }
+}
