@@ -1,0 +1,57 @@
+CREATE TABLE results (
+    sequence     INTEGER PRIMARY KEY,
+    id           TEXT NOT NULL UNIQUE,
+    tool         TEXT NOT NULL,
+    label        TEXT NOT NULL,
+    directory    TEXT NOT NULL,
+    created_ms   BIGINT NOT NULL,
+    used_ms      BIGINT NOT NULL,            -- retention counts from here
+    pinned       BIGINT NOT NULL DEFAULT 0,  -- kept longer, and outside the store's cap
+    declined     BIGINT NOT NULL DEFAULT 0,  -- read_result does not serve it
+    open         BIGINT NOT NULL,            -- a supervisor may still append
+    stdout_bytes BIGINT NOT NULL,
+    stderr_bytes BIGINT NOT NULL,
+    disk_bytes   BIGINT NOT NULL,
+    checksum     BIGINT,                     -- of a closed original that has no gap
+    unkept       TEXT,                       -- why the store stopped taking its bytes
+    cursor       BIGINT NOT NULL DEFAULT 0,  -- where the last answer ended
+    run          TEXT,                       -- a command's state, as JSON
+    leader       TEXT                        -- identifies a command's first process
+);
+CREATE INDEX open_results ON results (sequence) WHERE open = 1;
+
+-- Ids whose results were removed, so that they are told apart from ids that never existed.
+CREATE TABLE removed (
+    id         TEXT PRIMARY KEY,
+    purged     BIGINT NOT NULL,
+    removed_ms BIGINT NOT NULL
+);
+
+-- What toolspool itself said about a result, so that the gateway can recognise it.
+CREATE TABLE answers (
+    result TEXT NOT NULL REFERENCES results (id) ON DELETE CASCADE,
+    digest BLOB NOT NULL,
+    bytes  BIGINT NOT NULL,
+    page   BIGINT NOT NULL,
+    budget BIGINT NOT NULL,
+    kept   TEXT,
+    PRIMARY KEY (result, digest)
+) WITHOUT ROWID;
+
+-- Outlives the results that it counts.
+CREATE TABLE usage (
+    day       BIGINT NOT NULL,
+    tool      TEXT NOT NULL,
+    answers   BIGINT NOT NULL,
+    produced  BIGINT NOT NULL,
+    shown     BIGINT NOT NULL,
+    read_back BIGINT NOT NULL,
+    PRIMARY KEY (day, tool)
+) WITHOUT ROWID;
+
+-- One row. `capped_bytes` is never less than what the unpinned results take, and each sweep makes it exact.
+CREATE TABLE upkeep (
+    swept_ms     BIGINT NOT NULL,
+    capped_bytes BIGINT NOT NULL
+);
+INSERT INTO upkeep VALUES (0, 0);

@@ -1,0 +1,144 @@
+//! Writing an original as it arrives.
+
+use std::path::PathBuf;
+
+use toolspool_view::Stream;
+
+use super::Original;
+use super::mark::{Mark, Position};
+use super::sink::{Files, HELD_PART_BYTES, TAIL_PARTS, Unkept};
+use crate::{Durability, Error, Result, ResultId, Totals};
+
+/// Marks are about this far apart at most, which bounds the scan that finds a line.
+const MARK_STRIDE: u64 = 256 << 10;
+
+/// The size of the parts past the limit. The kept end is between one and two of them.
+const MAX_TAIL_PART_BYTES: u64 = 16 << 20;
+
+/// The writer of one original. Appending never fails: what the store cannot take becomes [`Unkept`].
+pub struct Spool {
+    id: ResultId,
+    files: Option<Files>,
+    /// Once this is set, nothing more goes to `files`.
+    unkept: Option<(Error, Unkept)>,
+    at: Position,
+    last_mark: Mark,
+    /// The offset at which the next part starts.
+    part_end: u64,
+    part_bytes: u64,
+    max_bytes: u64,
+    checksum: crc32fast::Hasher,
+}
+
+impl Spool {
+    pub(crate) fn on_disk(path: PathBuf, id: ResultId, max_bytes: u64) -> Result<Self> {
+        let part_bytes = (max_bytes / 8).clamp(1, MAX_TAIL_PART_BYTES);
+        let head_bytes = max_bytes.saturating_sub(part_bytes * TAIL_PARTS as u64).max(1);
+        Ok(Self { files: Some(Files::create(path)?), part_end: head_bytes, part_bytes, max_bytes, ..Self::new(id) })
+    }
+
+    /// A spool for a store that cannot be written.
+    pub fn unkept(cause: Error) -> Self {
+        let mut spool = Self::new(ResultId::random());
+        spool.give_up(cause);
+        spool
+    }
+
+    fn new(id: ResultId) -> Self {
+        Self {
+            id,
+            files: None,
+            unkept: None,
+            at: Position::default(),
+            last_mark: Mark::START,
+            part_end: 0,
+            part_bytes: 0,
+            max_bytes: 0,
+            checksum: crc32fast::Hasher::new(),
+        }
+    }
+
+    pub fn id(&self) -> &ResultId {
+        &self.id
+    }
+
+    /// Bytes appended so far.
+    pub fn offset(&self) -> u64 {
+        self.at.offset
+    }
+
+    pub fn append(&mut self, stream: Stream, mut bytes: &[u8]) {
+        self.checksum.update(bytes);
+        while !bytes.is_empty() {
+            match self.write_some(stream, bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(cause) => self.give_up(cause),
+            }
+        }
+    }
+
+    fn write_some(&mut self, stream: Stream, bytes: &[u8]) -> Result<usize> {
+        let offset = self.at.offset;
+        let starts_part = offset == self.part_end;
+        if starts_part {
+            self.part_end += self.part_bytes;
+        }
+        let piece = &bytes[..(self.part_end - offset).min(MARK_STRIDE).min(bytes.len() as u64) as usize];
+        let needs_mark =
+            starts_part || stream != self.last_mark.stream || offset - self.last_mark.at.offset >= MARK_STRIDE;
+        let mark = needs_mark.then_some(Mark { at: self.at, stream });
+        if let Some((_, unkept)) = &mut self.unkept {
+            if starts_part {
+                unkept.start_part(offset);
+            }
+            unkept.write(mark, piece);
+        } else if let Some(files) = &mut self.files {
+            if starts_part {
+                files.start_part(offset)?;
+            }
+            files.write(mark, piece)?;
+        }
+        self.last_mark = mark.unwrap_or(self.last_mark);
+        self.at.advance(stream, piece);
+        Ok(piece.len())
+    }
+
+    fn give_up(&mut self, cause: Error) {
+        let unkept = Unkept::new(cause.to_string());
+        self.unkept = Some((cause, unkept));
+        (self.part_end, self.part_bytes) = (self.at.offset, HELD_PART_BYTES);
+    }
+
+    /// What the store could not take.
+    pub fn held(&self) -> Option<&Unkept> {
+        self.unkept.as_ref().map(|(_, unkept)| unkept)
+    }
+
+    pub fn totals(&self) -> Totals {
+        let whole = self.unkept.is_none() && self.at.offset <= self.max_bytes;
+        Totals {
+            stdout_bytes: self.at.bytes(Some(Stream::Stdout)),
+            stderr_bytes: self.at.bytes(Some(Stream::Stderr)),
+            disk_bytes: self.files.as_ref().map_or(0, Files::bytes),
+            checksum: whole.then(|| self.checksum.clone().finalize()),
+            unkept: self.held().map(|unkept| unkept.reason.clone()),
+        }
+    }
+
+    /// What has been appended so far.
+    pub fn original(&self) -> Result<Original> {
+        match (&self.files, self.held()) {
+            (Some(files), held) => Original::open(files.path(), held),
+            (None, held) => Ok(Original::unkept(held.expect("a spool without files holds its bytes"))),
+        }
+    }
+
+    /// Fails unless every byte reached the store.
+    pub(crate) fn finish(self, durability: Durability) -> Result<()> {
+        match (self.unkept, self.files) {
+            (Some((cause, _)), _) => Err(cause),
+            (None, Some(files)) if durability == Durability::Synced => files.sync(),
+            _ => Ok(()),
+        }
+    }
+}
