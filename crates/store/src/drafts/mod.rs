@@ -1,14 +1,220 @@
-//! The workspace's records.
+//! The workspace's records: for each mount its branches, drafts, journal and index, and the contents that they name.
+//!
+//! A path is the bytes of a relative path with `/` between its names. Contents reach their files, and are synced,
+//! before a synced record names them.
 
-use crate::{Result, Store};
+mod branches;
+mod content;
+mod journal;
+mod records;
+mod upkeep;
 
-pub(crate) const SCHEMA: &str = "";
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
-/// Forgets what was displaced before `before_ms`. Drafts never expire.
-pub(crate) fn expire(_store: &Store, _before_ms: u64) -> Result<()> {
-    Ok(())
+pub use content::ContentId;
+pub use records::{Call, Conflict, Draft, Entry, News, Seen, Shift, Step, StepState, Version};
+use records::{decode, encode};
+pub(crate) use upkeep::{expire, problems};
+
+use crate::error::OnFile;
+use crate::layout::{self, if_present};
+use crate::ledger::{Session, params};
+use crate::{Durability, Result, Store, now_ms};
+
+pub(crate) const SCHEMA: &str = include_str!("schema.sql");
+
+/// No path starts with more `0xff` bytes than a name can have.
+const AFTER_EVERY_PATH: [u8; 1025] = [0xff; 1025];
+
+/// The records of one mount.
+#[derive(Clone)]
+pub struct MountLedger {
+    store: Store,
+    id: i64,
 }
 
-pub(crate) fn problems(_store: &Store) -> Result<Vec<String>> {
-    Ok(Vec::new())
+/// While this lives, no other call works on the mount, and no content is removed. It dies with its process.
+pub struct MountLock {
+    _held: [File; 2],
+}
+
+/// One part of a [`MountLedger::commit`].
+#[derive(Clone, Debug)]
+pub enum Change {
+    Draft {
+        branch: String,
+        path: Vec<u8>,
+        draft: Option<Draft>,
+    },
+    Seen {
+        reader: String,
+        path: Vec<u8>,
+        seen: Seen,
+    },
+    /// Starts to track a path. What was [`News::Found`] replaces nothing that is known already.
+    Track {
+        path: Vec<u8>,
+        news: News,
+    },
+    /// A sync has taken in the news of a path.
+    Synced {
+        path: Vec<u8>,
+    },
+    Untrack {
+        path: Vec<u8>,
+    },
+    /// Adds a step to the journal, or replaces it. One that has happened closes the step that it reverses.
+    Journal(Box<Entry>),
+    /// What tells the mount's directory from another at the same place.
+    Root(String),
+}
+
+impl Store {
+    /// The records of the mount at `directory`, which should be canonical.
+    pub fn mount(&self, directory: &Path) -> Result<MountLedger> {
+        let ContentId(hash) = ContentId::of(directory.as_os_str().as_encoded_bytes());
+        let id = i64::from_le_bytes(*hash.first_chunk().expect("a hash has 32 bytes"));
+        let mount = MountLedger { store: self.clone(), id };
+        if self.ledger.session(|session| session.first("SELECT 1 FROM mounts WHERE id = ?1", params![id]))?.is_none() {
+            layout::create_directory(&self.contents())?;
+            layout::create_directory(&mount.directory())?;
+            layout::sync(self.layout.root())?;
+            self.ledger.transaction(Durability::Synced, |session| {
+                let sql = "INSERT INTO mounts (id, branch) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+                session.execute(sql, params![id, branches::FIRST])?;
+                branches::layer_of(session, id, branches::FIRST)
+            })?;
+        }
+        Ok(mount)
+    }
+}
+
+impl MountLedger {
+    /// Waits for the mount. Whoever takes several locks takes them in the order of the mounts' directories.
+    pub fn lock(&self) -> Result<MountLock> {
+        let hold = |path: PathBuf, lock: fn(&File) -> std::io::Result<()>| {
+            File::open(&path).and_then(|file| lock(&file).map(|()| file)).on("lock", &path)
+        };
+        Ok(MountLock { _held: [hold(self.directory(), File::lock)?, hold(self.store.contents(), File::lock_shared)?] })
+    }
+
+    /// What [`Change::Root`] last recorded.
+    pub fn root(&self) -> Result<Option<String>> {
+        let sql = "SELECT root FROM mounts WHERE id = ?1";
+        Ok(self.store.ledger.session(|session| session.column(sql, params![self.id]))?.pop().flatten())
+    }
+
+    /// What each reader has in mind for a path.
+    pub fn seen(&self, path: &[u8]) -> Result<BTreeMap<String, Seen>> {
+        let sql = "SELECT reader, seen FROM seen WHERE mount = ?1 AND path = ?2";
+        let rows = self.store.ledger.session(|session| session.query(sql, params![self.id, path]))?;
+        rows.into_iter().map(|mut row| Ok((row.take()?, decode(row.take()?)?))).collect()
+    }
+
+    /// Lets go of what a reader that will not come back has seen.
+    pub fn forget_reader(&self, reader: &str) -> Result<()> {
+        let sql = "DELETE FROM seen WHERE mount = ?1 AND reader = ?2";
+        self.store.ledger.session(|session| session.execute(sql, params![self.id, reader])).map(drop)
+    }
+
+    /// The tracked paths at `scope` and below it, with their news.
+    pub fn tracked(&self, scope: &[u8]) -> Result<BTreeMap<Vec<u8>, Option<News>>> {
+        let sql = "SELECT path, news FROM tracked WHERE mount = ?1 AND path = ?2
+                   UNION ALL SELECT path, news FROM tracked WHERE mount = ?1 AND path >= ?3 AND path < ?4";
+        let (from, to) = under(scope);
+        let rows = self.store.ledger.session(|session| session.query(sql, params![self.id, scope, from, to]))?;
+        rows.into_iter()
+            .map(|mut row| Ok((row.take()?, row.take::<Option<String>>()?.map(decode).transpose()?)))
+            .collect()
+    }
+
+    /// Makes all of the changes, or none.
+    pub fn commit(&self, changes: &[Change], durability: Durability) -> Result<()> {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        if durability == Durability::Synced {
+            let mut named = Vec::new();
+            for change in changes {
+                match change {
+                    Change::Draft { draft: Some(draft), .. } => named.extend(draft.names()),
+                    Change::Journal(entry) if entry.state == StepState::Planned => {
+                        named.extend(entry.step.disk.before.into_iter().chain(entry.step.disk.after))
+                    }
+                    _ => {}
+                }
+            }
+            named.sort_unstable();
+            named.dedup();
+            self.store.sync_contents(&named)?;
+        }
+        self.store
+            .ledger
+            .transaction(durability, |session| changes.iter().try_for_each(|change| self.make(session, change)))
+    }
+
+    fn make(&self, session: &mut dyn Session, change: &Change) -> Result<()> {
+        let changed = match change {
+            Change::Draft { branch, path, draft } => return branches::put(session, (self.id, branch), path, *draft),
+            Change::Journal(entry) => {
+                if let (Some(call), StepState::Closed) = (&entry.step.reverses, entry.state) {
+                    journal::close(session, self.id, call, &entry.path)?;
+                }
+                return journal::put(session, self.id, entry);
+            }
+            Change::Seen { reader, path, seen } => session.execute(
+                "INSERT INTO seen (mount, path, reader, seen, used_ms) VALUES (?1, ?2, ?3, ?4, ?5)
+                 ON CONFLICT (mount, path, reader) DO UPDATE SET seen = ?4, used_ms = ?5",
+                params![self.id, &path[..], &**reader, encode(seen), now_ms()],
+            ),
+            Change::Track { path, news } => session.execute(
+                "INSERT INTO tracked (mount, path, news) VALUES (?1, ?2, ?3)
+                 ON CONFLICT (mount, path) DO UPDATE SET news = ?3 WHERE ?4",
+                params![self.id, &path[..], encode(news), matches!(news, News::Written(_))],
+            ),
+            Change::Synced { path } => session
+                .execute("UPDATE tracked SET news = NULL WHERE mount = ?1 AND path = ?2", params![self.id, &path[..]]),
+            Change::Untrack { path } => {
+                session.execute("DELETE FROM tracked WHERE mount = ?1 AND path = ?2", params![self.id, &path[..]])
+            }
+            Change::Root(root) => {
+                session.execute("UPDATE mounts SET root = ?2 WHERE id = ?1", params![self.id, &**root])
+            }
+        };
+        changed.map(drop)
+    }
+
+    /// What [`Self::save_index`] last saved. It is one file, since a sync needs all of it and other calls need none.
+    pub fn index(&self) -> Result<Option<Vec<u8>>> {
+        let path = self.directory().join("index");
+        if_present(fs::read(&path)).on("read", &path)
+    }
+
+    /// The caller holds the lock.
+    pub fn save_index(&self, index: &[u8]) -> Result<()> {
+        let (next, path) = (self.directory().join("index.next"), self.directory().join("index"));
+        layout::remove_file(&next)?;
+        let mut file = layout::create_file(&next)?;
+        file.write_all(index)
+            .and_then(|()| file.sync_all())
+            .and_then(|()| fs::rename(&next, &path))
+            .on("write", &path)?;
+        layout::sync(&self.directory())
+    }
+
+    fn directory(&self) -> PathBuf {
+        self.store.layout.root().join(format!("mount-{:016x}", self.id))
+    }
+}
+
+/// The range of the paths below a directory.
+fn under(scope: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    if scope.is_empty() {
+        (vec![0], AFTER_EVERY_PATH.to_vec())
+    } else {
+        ([scope, b"/"].concat(), [scope, &[b'/' + 1]].concat())
+    }
 }

@@ -1,0 +1,62 @@
+-- A directory under the workspace. Its name is no part of this, since each caller chooses its own.
+CREATE TABLE mounts (
+    id BIGINT PRIMARY KEY,
+    root TEXT,
+    branch TEXT NOT NULL
+);
+
+-- A branch writes to its own layer, and sees through it to those below, which never change. A layer's id is greater
+-- than the ids below it.
+CREATE TABLE layers (
+    id BIGINT PRIMARY KEY,
+    below BIGINT
+);
+
+CREATE TABLE branches (
+    mount BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    layer BIGINT NOT NULL,
+    PRIMARY KEY (mount, name)
+);
+
+-- A null draft hides the one in a layer below.
+CREATE TABLE drafts (
+    layer BIGINT NOT NULL,
+    path BLOB NOT NULL,
+    draft TEXT,
+    PRIMARY KEY (layer, path)
+);
+
+CREATE TABLE seen (
+    mount BIGINT NOT NULL,
+    path BLOB NOT NULL,
+    reader TEXT NOT NULL,
+    seen TEXT NOT NULL,
+    used_ms BIGINT NOT NULL,
+    PRIMARY KEY (mount, path, reader)
+);
+
+CREATE TABLE tracked (
+    mount BIGINT NOT NULL,
+    path BLOB NOT NULL,
+    news TEXT,
+    PRIMARY KEY (mount, path)
+);
+
+-- The journal.
+CREATE TABLE calls (
+    sequence BIGINT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    verb TEXT NOT NULL,
+    at_ms BIGINT NOT NULL
+);
+
+CREATE TABLE steps (
+    mount BIGINT NOT NULL,
+    call BIGINT NOT NULL,
+    path BLOB NOT NULL,
+    state TEXT NOT NULL,
+    step TEXT NOT NULL,
+    PRIMARY KEY (mount, call, path)
+);
+CREATE INDEX steps_by_state ON steps (mount, state, call);
