@@ -30,6 +30,8 @@ mod view;
 pub use budget::{Budget, BudgetTooSmall};
 pub use json::{PointerError, pointed};
 pub use kind::Kind;
+#[doc(hidden)]
+pub use log::training;
 pub use page::{Page, page};
 pub use render::render;
 pub use route::{Place, Route, note};

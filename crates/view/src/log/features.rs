@@ -1,7 +1,7 @@
 //! The model's inputs for each line: its signals in the light of the whole log. Training uses this same code.
 
 use super::marks::{self, *};
-use super::outline::{Entry, Outline};
+use super::outline::Entry;
 
 /// Qualities of a line that are averaged over its neighbours.
 const CHANNELS: usize = 8;
@@ -9,7 +9,7 @@ const CHANNELS: usize = 8;
 const FADES: [f32; 3] = [0.5, 0.84, 0.96];
 type Surroundings = [[f32; CHANNELS]; FADES.len()];
 
-const OWN: usize = 40;
+const OWN: usize = 42;
 /// Inputs that are numbers, all from 0 to 1.
 pub const MEASURES: usize = OWN + 2 * FADES.len() * CHANNELS;
 /// Lines whose marks are inputs: this one, the one before, the one after, and the head of its block.
@@ -24,6 +24,16 @@ pub struct Features {
 }
 
 impl Features {
+    /// `sums` plus, for each input, its row of weights times its value.
+    #[inline]
+    pub fn weighted<const N: usize>(&self, rows: &[[f32; N]], mut sums: [f32; N]) -> [f32; N] {
+        for (row, measure) in rows[..MEASURES].iter().zip(&self.measures) {
+            sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight * measure);
+        }
+        self.set_marks(|mark| sums.iter_mut().zip(&rows[MEASURES + mark]).for_each(|(sum, weight)| *sum += weight));
+        sums
+    }
+
     /// The inputs, counted from `MEASURES`, that are 1. The other marks are 0.
     pub fn set_marks(&self, mut visit: impl FnMut(usize)) {
         for (nth, mut marks) in self.marks.into_iter().enumerate() {
@@ -56,10 +66,9 @@ struct Ahead {
 /// Further than any log is long.
 const FAR: f32 = 1e9;
 
-/// Calls `visit` with the index and the features of every entry of the outline, in order.
-pub fn for_each(outline: &Outline, mut visit: impl FnMut(usize, &Features)) {
-    let entries = &outline.entries;
-    let ahead = look_ahead(outline);
+/// Calls `visit` with the index and the features of every entry, in order.
+pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &Features)) {
+    let ahead = look_ahead(entries);
     let mut behind = Surroundings::default();
     let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
     let (mut alarms, mut step_alarms, mut block_alarm, mut failed_steps) = (0.0, 0.0, 0.0f32, 0.0);
@@ -75,12 +84,14 @@ pub fn for_each(outline: &Outline, mut visit: impl FnMut(usize, &Features)) {
         let own: [f32; OWN] = [
             signals.alarm,
             entry.fresh_alarm(),
-            entry.rarity(),
-            near(f32::from(entry.earlier), 1.0),
-            near(f32::from(entry.alike), 8.0),
+            near(entry.shape.others as f32, 1.0),
+            near(entry.shape.earlier as f32, 1.0),
+            near(entry.form.earlier as f32, 3.0),
+            near(entry.form.others as f32, 3.0),
+            near(entry.shape.others as f32, 8.0),
             near(f32::from(entry.same_opening), 6.0),
             near(f32::from(entry.same_closing), 6.0),
-            flag(entry.copy),
+            flag(entry.original as usize != at),
             near(entry.bytes as f32, 60.0),
             near(words, 5.0),
             f32::from(signals.plain_words) / words,
@@ -134,8 +145,7 @@ pub fn for_each(outline: &Outline, mut visit: impl FnMut(usize, &Features)) {
     }
 }
 
-fn look_ahead(outline: &Outline) -> Vec<Ahead> {
-    let entries = &outline.entries;
+fn look_ahead(entries: &[Entry]) -> Vec<Ahead> {
     // Where no runner names a failed step, the whole log is one step, and it is the end that has to be explained.
     let ends_badly = !entries.iter().any(|entry| entry.ends_step() && entry.has(BAD_EXIT));
     let to_failure = if ends_badly { 0.0 } else { FAR };

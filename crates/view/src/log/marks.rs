@@ -26,6 +26,7 @@ marks! {
     TIMEOUT,
     WARNING,
     PASS,
+    SUCCESS,
     SKIP,
     FETCH,
     PROGRESS,
@@ -39,6 +40,8 @@ marks! {
     FOUND,
     PLACE,
     CLEANUP,
+    KEYWORD,
+    GRAMMAR,
     /// "not found", "no such", "does not match".
     MISSING,
     /// A word of failure that is only part of a name or a path.
@@ -51,6 +54,10 @@ marks! {
     SHOUTED,
     /// A word of failure that opens the line or stands before a colon.
     LABEL,
+    /// A word of failure as tools print it and programs do not: unquoted, and in capitals or before a colon.
+    REPORTED,
+    /// Opens with a word of routine work or a level: "Compiling", "INFO".
+    ROUTINE,
     /// The line opens or closes with a word of success, or has a tick.
     PASSED,
     /// A cross or another sign that test runners put before a failure.
@@ -82,7 +89,7 @@ marks! {
     QUOTED,
     /// Ends with a colon.
     INTRODUCES,
-    /// Ends as a statement of a program does.
+    /// Opens or ends as a line of a program does.
     CODE,
     /// Opens with a date or a time of day.
     TIMED,

@@ -1,6 +1,6 @@
 //! The line model: a committee of small networks that scores how much of a failure's explanation a line holds.
 
-use super::features::{Features, INPUTS, MEASURES};
+use super::features::{Features, INPUTS};
 
 /// Networks in the committee. Each was trained alone, and their scores are averaged.
 pub const MEMBERS: usize = 4;
@@ -35,11 +35,7 @@ impl Model {
 
     /// The logarithm of the line's share of the evidence, up to a constant for each log.
     pub fn score(&self, features: &Features) -> f32 {
-        let mut units = self.0[BIAS];
-        for (row, measure) in self.0.iter().zip(&features.measures) {
-            units.iter_mut().zip(row).for_each(|(unit, weight)| *unit += weight * measure);
-        }
-        features.set_marks(|mark| units.iter_mut().zip(&self.0[MEASURES + mark]).for_each(|(unit, weight)| *unit += weight));
+        let units = features.weighted(&self.0, self.0[BIAS]);
         let mut sums = [0.0; UNITS];
         for (units, weights) in units.chunks_exact(UNITS).zip(self.0[OUTPUT].chunks_exact(UNITS)) {
             (0..UNITS).for_each(|nth| sums[nth] += units[nth].max(0.0) * weights[nth]);

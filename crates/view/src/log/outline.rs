@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
+use std::ops::Range;
 
 use super::marks::*;
 use super::signals::{Reader, Signals, without_timestamp};
@@ -16,19 +17,24 @@ pub struct Entry {
     pub bytes: u32,
     /// The entry that opens its block.
     pub head: u32,
-    /// The first entry of its shape, and the last one before it (itself, if there is none).
-    pub example: u32,
-    pub previous: u32,
-    /// Entries of its shape: those before it, and all others.
-    pub earlier: u16,
-    pub alike: u16,
+    pub shape: Kin,
+    pub form: Kin,
     /// Other entries with its first word, and with its last.
     pub same_opening: u16,
     pub same_closing: u16,
     /// The first entry with its very text, timestamp and margin aside.
     pub original: u32,
-    pub copy: bool,
     pub after_blank: bool,
+}
+
+/// An entry's place among those of its shape, or of its form.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Kin {
+    pub first: u32,
+    /// The last one before it, or itself if there is none.
+    pub previous: u32,
+    pub earlier: u32,
+    pub others: u32,
 }
 
 impl Entry {
@@ -36,13 +42,9 @@ impl Entry {
         self.signals.marks & any != 0
     }
 
-    pub fn rarity(&self) -> f32 {
-        1.0 / (1.0 + f32::from(self.alike))
-    }
-
     /// The alarm, which wears off as a line is repeated.
     pub fn fresh_alarm(&self) -> f32 {
-        self.signals.alarm * 3.0 / (3.0 + f32::from(self.earlier))
+        self.signals.alarm * 3.0 / (3.0 + self.shape.earlier as f32)
     }
 
     pub fn is_alarming(&self) -> bool {
@@ -56,55 +58,70 @@ impl Entry {
 
     /// How far the line carries the reader: a repeat hardly separates what stands before it from what follows.
     pub fn stride(&self) -> f32 {
-        if self.earlier > 2 { 0.25 } else { 1.0 }
+        if self.shape.earlier > 2 { 0.25 } else { 1.0 }
     }
 }
 
+/// Builds the entries of a log from its lines, given in order.
 #[derive(Default)]
 pub struct Outline {
-    pub entries: Vec<Entry>,
+    entries: Vec<Entry>,
+    reader: Reader,
+    shapes: Table,
+    forms: Table,
+    texts: Table,
+    after_blank: bool,
 }
 
 impl Outline {
-    /// Takes each line with whether it was red.
-    pub fn of<'a>(lines: impl ExactSizeIterator<Item = (&'a [u8], bool)>) -> Self {
-        let mut reader = Reader::default();
-        let mut entries: Vec<Entry> = Vec::with_capacity(lines.len());
-        let mut latest = Table::with_capacity_and_hasher(lines.len(), <_>::default());
-        let mut originals = Table::with_capacity_and_hasher(lines.len(), <_>::default());
-        let mut after_blank = false;
-        for (line, (text, red)) in lines.enumerate() {
-            let signals = reader.read(text, red);
-            if signals.marks & BLANK != 0 {
-                after_blank = true;
-                continue;
-            }
-            let at = entries.len() as u32;
-            let previous = latest.insert(signals.shape, at).unwrap_or(at);
-            let (example, earlier) =
-                entries.get(previous as usize).map_or((at, 0), |last| (last.example, last.earlier.saturating_add(1)));
-            let original = *originals.entry(digest(without_timestamp(text).trim_ascii())).or_insert(at);
-            let mut entry = Entry {
-                signals,
-                line: line as u32,
-                bytes: text.len() as u32,
-                head: at,
-                example,
-                previous,
-                earlier,
-                original,
-                copy: original != at,
-                after_blank: std::mem::take(&mut after_blank),
-                ..Entry::default()
-            };
-            if let Some(last) = entries.last().filter(|last| continues(&entries[last.head as usize], last, &entry)) {
-                entry.head = last.head;
-            }
-            entries.push(entry);
+    /// `text` is cleaned, and `line` is the caller's index for it.
+    pub fn push(&mut self, line: usize, text: &[u8], red: bool) {
+        let signals = self.reader.read(text, red);
+        if signals.marks & BLANK != 0 {
+            self.after_blank = true;
+            return;
         }
-        count_kin(&mut entries);
-        Self { entries }
+        let entries = &self.entries;
+        let at = entries.len() as u32;
+        let kin = |latest: &mut Table, key: u32, of: fn(&Entry) -> Kin| match latest.insert(key, at) {
+            Some(previous) => {
+                let kin = of(&entries[previous as usize]);
+                Kin { previous, earlier: kin.earlier + 1, ..kin }
+            }
+            None => Kin { first: at, previous: at, earlier: 0, others: 0 },
+        };
+        let mut entry = Entry {
+            signals,
+            line: line as u32,
+            bytes: text.len() as u32,
+            head: at,
+            shape: kin(&mut self.shapes, signals.shape, |entry| entry.shape),
+            form: kin(&mut self.forms, signals.form, |entry| entry.form),
+            original: *self.texts.entry(digest(without_timestamp(text).trim_ascii())).or_insert(at),
+            after_blank: std::mem::take(&mut self.after_blank),
+            ..Entry::default()
+        };
+        if let Some(last) = entries.last().filter(|last| continues(&entries[last.head as usize], last, &entry)) {
+            entry.head = last.head;
+        }
+        self.entries.push(entry);
     }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn finish(mut self) -> Vec<Entry> {
+        count_kin(&mut self.entries);
+        self.entries
+    }
+}
+
+/// The entries in blocks: a message with its excerpt, its diff and its frames.
+pub fn blocks(entries: &[Entry]) -> impl Iterator<Item = Range<usize>> {
+    entries
+        .chunk_by(|one, next| one.head == next.head)
+        .map(|block| block[0].head as usize..block[0].head as usize + block.len())
 }
 
 /// Whether `entry` belongs to the block that `head` opened and that has come as far as `last`.
@@ -121,10 +138,19 @@ fn continues(head: &Entry, last: &Entry, entry: &Entry) -> bool {
     if entry.after_blank {
         return reports && (deeper || entry.has(EXCERPT | FRAME) || is_head && head.has(RULE | INTRODUCES));
     }
-    let opens = entry.signals.alarm >= 0.6 && entry.has(LABEL | SHOUTED | CROSS) && !reports;
+    if is_head && head.has(INTRODUCES) && entry.has(DIAGNOSTIC) {
+        return true;
+    }
+    if entry.has(CROSS) {
+        return head.has(RULE)
+            || last.has(CROSS) && entry.signals.opening == last.signals.opening && entry.signals.indent == 0;
+    }
+    let opens = entry.signals.alarm >= 0.6 && entry.has(LABEL | SHOUTED) && !reports;
     deeper && !opens
         || entry.has(FRAME | EXCERPT | DIFF)
-        || reports && (is_head && entry.signals.opening != head.signals.opening || entry.has(EXPECT | EXCEPTION | ADVICE))
+        || reports
+            && (is_head && entry.signals.opening != head.signals.opening && !entry.has(ROUTINE)
+                || entry.has(EXPECT | EXCEPTION | ADVICE))
 }
 
 fn count_kin(entries: &mut [Entry]) {
@@ -133,23 +159,29 @@ fn count_kin(entries: &mut [Entry]) {
     let (mut openings, mut closings) = (vec![0u16; SLOTS], vec![0u16; SLOTS]);
     let slots = |entry: &Entry| (entry.signals.opening as usize % SLOTS, entry.signals.closing as usize % SLOTS);
     for at in 0..entries.len() {
-        let Entry { example, earlier, .. } = entries[at];
-        entries[example as usize].alike = earlier;
+        let Entry { shape, form, .. } = entries[at];
+        entries[shape.first as usize].shape.others = shape.earlier;
+        entries[form.first as usize].form.others = form.earlier;
         let (opening, closing) = slots(&entries[at]);
         openings[opening] = openings[opening].saturating_add(1);
         closings[closing] = closings[closing].saturating_add(1);
     }
     for at in 0..entries.len() {
-        let (alike, (opening, closing)) = (entries[entries[at].example as usize].alike, slots(&entries[at]));
-        let entry = &mut entries[at];
-        (entry.alike, entry.same_opening, entry.same_closing) = (alike, openings[opening] - 1, closings[closing] - 1);
+        entries[at].shape.others = entries[entries[at].shape.first as usize].shape.others;
+        entries[at].form.others = entries[entries[at].form.first as usize].form.others;
+        let (opening, closing) = slots(&entries[at]);
+        (entries[at].same_opening, entries[at].same_closing) = (openings[opening] - 1, closings[closing] - 1);
     }
 }
 
 fn digest(text: &[u8]) -> u32 {
     let (chunks, rest) = text.as_chunks::<8>();
-    let last = text.last_chunk().map_or_else(|| rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)), |last| u64::from_le_bytes(*last));
-    let hash = chunks.iter().fold(text.len() as u64, |hash, chunk| scatter(hash ^ u64::from_le_bytes(*chunk)).rotate_left(29));
+    let last = text.last_chunk().map_or_else(
+        || rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)),
+        |last| u64::from_le_bytes(*last),
+    );
+    let hash =
+        chunks.iter().fold(text.len() as u64, |hash, chunk| scatter(hash ^ u64::from_le_bytes(*chunk)).rotate_left(29));
     (scatter(hash ^ last) >> 32) as u32
 }
 

@@ -5,14 +5,17 @@ use bstr::ByteSlice;
 use super::marks::*;
 use super::words::{self, scatter};
 
-/// Bytes of a line that are read. What kind of line it is shows early, and offsets then fit in a byte.
-pub const READ: usize = 240;
+/// Bytes of a line that are read. What kind of line it is shows at its ends, and offsets then fit in a byte.
+const READ: usize = 240;
+const READ_AT_END: usize = 80;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signals {
     pub marks: Marks,
     /// A hash of the words. Lines that differ only in numbers, ids and spacing share it.
     pub shape: u32,
+    /// The same without names and paths: one message about different files or tests has one form.
+    pub form: u32,
     /// Hashes of the first word and of the last, which the lines of one listing tend to share.
     pub opening: u32,
     pub closing: u32,
@@ -49,15 +52,23 @@ impl Reader {
         let indent = margin.iter().map(|&byte| if byte == b'\t' { 4 } else { 1 }).sum::<usize>().min(255) as u8;
         let mut signals = Signals { indent, marks: punctuation(text, indent > 0), ..Signals::default() };
         signals.marks |= when(red, RED) | when(indent > 0, INDENTED) | when(untimed.len() < line.len(), TIMED);
-        self.read_words(&text[..text.len().min(READ)], &mut signals);
+        if text.len() <= READ {
+            self.read_words(text, &mut signals);
+        } else {
+            let mut ends = [b' '; READ];
+            ends[..READ - READ_AT_END - 1].copy_from_slice(&text[..READ - READ_AT_END - 1]);
+            ends[READ - READ_AT_END..].copy_from_slice(&text[text.len() - READ_AT_END..]);
+            self.read_words(&ends, &mut signals);
+        }
         signals.alarm = alarm(signals.marks);
         signals
     }
 
     fn read_words(&mut self, text: &[u8], signals: &mut Signals) {
         let words = Words::of(text);
-        let (mut marks, mut shape, mut previous) = (0, u64::from(text[0].is_ascii_punctuation()) * u64::from(text[0]), 0);
-        let (mut first, mut last) = (0, 0);
+        let (mut marks, mut shape, mut previous) =
+            (0, u64::from(text[0].is_ascii_punctuation()) * u64::from(text[0]), 0);
+        let (mut first, mut last, mut form, mut is_denied) = (0, 0, shape, false);
         for (nth, (start, end)) in words.spans().enumerate() {
             let (before, after) = (words.byte(start.wrapping_sub(1)), words.byte(end));
             let key = words.key(start, end);
@@ -75,13 +86,19 @@ impl Reader {
             let in_name = JOINS[usize::from(before)]
                 | JOINS[usize::from(after)]
                 | (after == b'.') & words.byte(end + 1).is_ascii_alphabetic();
+            let is_name = in_name | matches!(before, b'.' | b'`' | b'\'' | 0x80..);
+            form = if is_name { form } else { scatter(form ^ key).rotate_left(23) };
             if families & (FAILURE | EXIT | PLACE) != 0 {
                 families = in_context(families, text, start, end, nth, in_name);
             } else {
                 families &= when(!in_name, Marks::MAX) | ASSERT;
             }
             marks |= families | when((previous & NEGATION != 0) & (families & FOUND != 0), MISSING);
-            marks |= when((nth == 0) & (families & PASS != 0), PASSED);
+            if nth == 0 {
+                marks |= when(families & PASS != 0, PASSED)
+                    | when(families & (FETCH | PROGRESS | CHATTER | WARNING) != 0, ROUTINE)
+                    | when(families & KEYWORD != 0 && start == 0 && text[0].is_ascii_lowercase(), CODE);
+            }
             // "can" and "could" are trouble only before "not".
             if families & CANNOT != 0 && matches!(&text[start + 1..end], b"an" | b"ould") {
                 let rest = &text[end..];
@@ -94,12 +111,19 @@ impl Reader {
             if matches!(after, b':' | b'(') {
                 marks |= location(text, start, end);
             }
+            is_denied = previous & NEGATION != 0;
             previous = families;
         }
-        marks |= when(previous & PASS != 0 && marks & (TALLY | NEGATION) == 0, PASSED);
-        signals.marks |= marks;
+        marks |= signals.marks;
+        if marks & PASSED != 0 && marks & TALLY == 0 && (marks & REPORTED == 0 || marks & SHOUTED == 0) {
+            // What follows the verdict is the name of a test, whatever it says.
+            marks &= !(LABEL | REPORTED);
+        }
+        marks |= when(previous & PASS != 0 && marks & (TALLY | CROSS | NUMBERED) == 0 && !is_denied, PASSED);
+        signals.marks = marks;
         signals.words = words.count as u8;
         signals.shape = (scatter(shape) >> 32) as u32;
+        signals.form = (scatter(form) >> 32) as u32;
         signals.opening = (scatter(first ^ u64::from(signals.indent) << 56) >> 32) as u32;
         signals.closing = (scatter(last) >> 32) as u32;
     }
@@ -193,11 +217,15 @@ fn in_context(families: Marks, text: &[u8], start: usize, end: usize, nth: usize
     }
     if families & EXIT != 0 {
         let plain = word.eq_ignore_ascii_case(b"status");
-        return when(!plain, when(!in_name, EXIT) | exit_status(after));
+        return when(!plain, when(!in_name, EXIT) | exit_status(after) | when(before.ends_with(b"\" "), STEP));
     }
-    let ends_name = before.last().is_some_and(u8::is_ascii_alphabetic) && matches!(word, b"Error" | b"Exception" | b"Failure");
+    let reported = || when(!before.contains(&b'"') && !before.contains(&b'\''), REPORTED);
+    let ends_name =
+        before.last().is_some_and(u8::is_ascii_alphabetic) && matches!(word, b"Error" | b"Exception" | b"Failure");
     if ends_name && matches!(after, [] | [b':', b' ', ..] | [b':'] | [b' ' | b')' | b']', ..]) {
-        return EXCEPTION | when(matches!(after, [] | [b':', ..] | [b')', ..]), LABEL);
+        return EXCEPTION
+            | when(matches!(after, [] | [b':', ..] | [b')', ..]), LABEL)
+            | when(after.starts_with(b": "), reported());
     }
     let shouted = word[1].is_ascii_uppercase();
     let labels = matches!(after, [b':'] | [b':', b' ', ..] | [b'[' | b']' | b'!', ..]);
@@ -211,10 +239,19 @@ fn in_context(families: Marks, text: &[u8], start: usize, end: usize, nth: usize
         _ => TALLY,
     };
     let is_level = before.ends_with(b"level=") || before.ends_with(b"\":\"") || before.ends_with(b"\": \"");
-    if matches!(after, [b'"', b':', ..]) && matches!(after[2..].trim_ascii_start(), [b'n' | b'f' | b'0', ..] | [b'"', b'"', ..] | [b'[', b']', ..]) {
+    if matches!(after, [b'"', b':', ..])
+        && matches!(after[2..].trim_ascii_start(), [b'n' | b'f' | b'0', ..] | [b'"', b'"', ..] | [b'[', b']', ..])
+    {
         return NONE_FAILED;
     }
-    families | tally | when(shouted, SHOUTED) | when(labels || is_level || nth == 0, LABEL)
+    let coded = matches!(after, [b' ', b'A'..=b'Z', ..]) && after.iter().take(4 + 1).any(u8::is_ascii_digit);
+    let follows_place = before.ends_with(b": ") || before.ends_with(b"  ") && after.starts_with(b"  ");
+    let printed = when(shouted || labels || coded, reported()) | when(is_level, REPORTED);
+    families
+        | tally
+        | printed
+        | when(shouted, SHOUTED)
+        | when(labels || coded || follows_place || is_level || nth == 0, LABEL)
 }
 
 /// The count in "3 failed", "3 tests failed" or "no errors".
@@ -278,9 +315,11 @@ fn punctuation(text: &[u8], indented: bool) -> Marks {
         [b'a', b't', b' ', ..] | [b'f', b'r', b'o', b'm', b' ', ..] if indented => FRAME,
         [b'F', b'i', b'l', b'e', b' ', b'"', ..] => FRAME,
         [b'#', b'0'..=b'9', ..] if text.contains_str(" 0x") || text.contains_str("): ") => FRAME,
+        [b'/', b'/' | b'*', ..] | [b'<', .., b'>'] => CODE,
         [b'E', b' ', b' ', ..] => CROSS,
         [b'!', b' ', ..] | [b'!', b'!', ..] | [b'*', b'*', b' ', b'(', ..] => CROSS,
         [a @ (b'-' | b'=' | b'_' | b'*' | b'#'), b, c, d, ..] if [b, c, d] == [a; 3] => RULE,
+        [b'-', b'-', b' ', ..] => 0,
         [b'+' | b'-', ..] | [b'@', b'@', ..] => DIFF,
         [b'^' | b'~' | b'|', ..] | [b'>', b' ', b' ' | b'0'..=b'9', ..] => EXCERPT,
         [b'0'..=b'9', ..] => match text[digits(text)..] {
@@ -294,7 +333,7 @@ fn punctuation(text: &[u8], indented: bool) -> Marks {
     };
     let closing = match text {
         [.., b':'] => INTRODUCES,
-        [.., b';' | b'{' | b'}'] => CODE,
+        [.., b';' | b'{' | b'}' | b',' | b'(' | b'\\'] => CODE,
         _ => 0,
     };
     let text = &text[..text.len().min(READ)];
@@ -334,7 +373,7 @@ fn alarm(marks: Marks) -> f32 {
         0.0
     };
     let placed = if has(DIAGNOSTIC) { 0.4 } else { 0.0 };
-    let doubt = if has(COMMAND | FRAME) || has(PASSED) && !has(SHOUTED | TALLY) && !(has(LABEL) && has(ERROR | CRASH | EXCEPTION)) {
+    let doubt = if has(COMMAND | FRAME) || has(PASSED) && !has(LABEL | TALLY) {
         0.0
     } else if has(WARNING | SKIP | CHATTER | CODE) && !(has(FAILURE) && has(LABEL | SHOUTED | TALLY)) {
         0.3

@@ -20,7 +20,8 @@ const FAMILIES: &[(Marks, &str)] = &[
     (INVALID, "unused trailing syntax vulnerability outdated disconnected unparsable sorry oops nonzero"),
     (TIMEOUT, "timeout timed stalled hung terminated deadline interrupted canceled cancelled"),
     (WARNING, "warning warnings warn deprecated notice"),
-    (PASS, "ok pass passed passes passing success successful succeeded done finished complete"),
+    (PASS, "ok pass passed passes passing done finished complete"),
+    (PASS | SUCCESS, "success successful succeeded"),
     (SKIP, "skip skipped skipping ignored ignoring pending todo xfail xfailed disabled optional retrying"),
     (FETCH, "download fetch fetching fetched install installed installing unpacking extracting cloning resolving"),
     (FETCH, "receiving collecting selecting preparing pulling pull get hit ign using satisfied remote kb mb kib mib"),
@@ -38,6 +39,9 @@ const FAMILIES: &[(Marks, &str)] = &[
     (FOUND, "assignable rule connect parse compile create satisfy formatted"),
     (PLACE, "line lines column col"),
     (CLEANUP, "cache caches cached caching cleanup cleaning uploading upload archive removing coverage"),
+    (KEYWORD, "def fn func function class struct enum impl pub use import package return if else elif for while let"),
+    (KEYWORD, "var const static public private raise throw try except catch self end echo local fi then do set"),
+    (GRAMMAR, "the a an of and that which is are be it this you we or with as"),
 ];
 
 /// Slots in the table: a power of two, and sparse enough that most unknown words meet an empty one.

@@ -1,0 +1,248 @@
+//! The fast search through the middle of a large log, for the places that are worth reading.
+
+use std::io;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+
+use super::marks::{BLANK, REPORTED};
+use super::outline::{Entry, Table};
+use super::signals::{Reader, Signals};
+use super::words::scatter;
+use crate::Source;
+use crate::source::{BLOCK, at_most, fill, kept, newlines, read};
+use crate::text::{Cleaner, line_start};
+
+/// Parts of the commonest words of failure. They are few and of four bytes, which keeps the search in vector registers.
+const NEEDLES: [&str; 16] = [
+    "rror", "RROR", "ERR!", "FAIL", "fail", "Fail", "FATA", "atal", "anic", "xcep", "CRIT", "SEVE", "egme", "bort",
+    "t ok", "anno",
+];
+
+/// Bytes that messages hold, the likeliest first. One that a monotonous log has not used gives away a line that is
+/// unlike the rest, whatever its words.
+const TELLING: &[u8] = b"etaoinrs:ldcumpfhgbywvxkE'!(\"`,.[^TSRAIONFCDLMPUW?*#<>=-_/jqzBGHKVXYZ\xe2";
+
+/// Up to this many lines, every line is looked at, which takes some 30 ms at most.
+const MOST_LINES_LOOKED_AT: u64 = 200_000;
+const MOST_BYTES_LOOKED_AT: u64 = 16 << 20;
+
+/// Finds of each [`Grade`], so that weak ones cannot crowd out strong ones. More failures than this fit in no view.
+const MOST_FINDS: [usize; 3] = [32, 32, 128];
+/// Finds of one form: the others are counted.
+const MOST_OF_A_FORM: u32 = 8;
+/// Lines read before a find, which often name the test or the file.
+const LINES_BEFORE: u64 = 6;
+/// Forms that are counted, which keeps memory flat.
+const MOST_REMEMBERED: usize = 1 << 14;
+
+enum Grade {
+    Unusual,
+    Suspect,
+    Failure,
+}
+
+/// How many lines of each alarming form lie in the parts of a log that were not read.
+#[derive(Default)]
+pub struct Repeats {
+    counts: Table,
+    coverage: Coverage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Coverage {
+    #[default]
+    EveryLine,
+    /// The lines that hold a needle.
+    Needles,
+    /// The search had enough before the end.
+    Partial,
+}
+
+impl Repeats {
+    /// The count, and whether there cannot be more.
+    pub fn of(&self, signals: &Signals) -> (u64, bool) {
+        let count = self.counts.get(&signals.form).copied().unwrap_or(0);
+        let is_exact = match self.coverage {
+            Coverage::EveryLine => signals.alarm > 0.0 || self.counts.is_empty(),
+            Coverage::Needles => count > 0,
+            Coverage::Partial => false,
+        };
+        (count.into(), is_exact)
+    }
+
+    /// Takes off lines that were read after all.
+    pub fn discount(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            self.counts.entry(entry.signals.form).and_modify(|count| *count = count.saturating_sub(1));
+        }
+    }
+}
+
+/// Returns the offset and the line number from which to read each find, in order. `start` is where the log starts,
+/// and `known` are its entries before `middle`.
+pub fn search(
+    source: &dyn Source,
+    start: u64,
+    middle: Range<u64>,
+    known: &[Entry],
+) -> io::Result<(Vec<(u64, u64)>, Repeats)> {
+    let size = middle.end - middle.start;
+    let lines = size / ((middle.start - start) / known.len().max(1) as u64).max(1);
+    let needles = (size > MOST_BYTES_LOOKED_AT || lines > MOST_LINES_LOOKED_AT)
+        .then(|| AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostFirst).build(NEEDLES))
+        .transpose()
+        .map_err(io::Error::other)?;
+    let mut judge = Judge::new(known, if needles.is_some() { Coverage::Needles } else { Coverage::EveryLine });
+    let mut unused = Unused(TELLING.to_vec());
+    unused.strike(&read(source, middle.start - at_most(BLOCK, &(start..middle.start)) as u64..middle.start)?);
+
+    let mut finds = Vec::new();
+    let mut buf = vec![0; at_most(BLOCK, &middle)];
+    for mut part in kept(source, middle).into_iter().filter(|part| !part.is_empty()) {
+        let (floor, mut number) = (part.start, source.line_at(part.start)?);
+        while !part.is_empty() && judge.repeats.coverage != Coverage::Partial {
+            let filled = fill(source, part.start, &mut buf[..at_most(BLOCK, &part)])?;
+            if filled == 0 {
+                break;
+            }
+            let block = &buf[..memchr::memrchr(b'\n', &buf[..filled]).map_or(filled, |at| at + 1)];
+            let mut found = unused.lines_in(block);
+            let mut from = 0;
+            while from < block.len() {
+                let hit =
+                    needles.as_ref().map_or(Some(0), |needles| needles.find(&block[from..]).map(|hit| hit.start()));
+                let Some(line) = hit.map(|hit| line_around(block, from + hit)) else { break };
+                found.extend(judge.wants(&block[line.clone()]).then_some(line.start));
+                from = line.end;
+            }
+            for at in found {
+                let (mut offset, mut number) =
+                    (line_start(source, floor, part.start + at as u64)?, number + newlines(&block[..at]));
+                for _ in 0..LINES_BEFORE {
+                    if offset > floor && part.start + at as u64 - offset < 4096 {
+                        let before = line_start(source, floor, offset - 1)?;
+                        if offset - before < 4096 {
+                            (offset, number) = (before, number - 1);
+                        }
+                    }
+                }
+                finds.push((offset, number));
+            }
+            number += newlines(block);
+            part.start += block.len() as u64;
+        }
+    }
+    finds.sort_unstable();
+    finds.dedup();
+    Ok((finds, judge.repeats))
+}
+
+fn line_around(block: &[u8], at: usize) -> Range<usize> {
+    let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |end| end + 1);
+    start..memchr::memchr(b'\n', &block[at..]).map_or(block.len(), |end| at + end + 1)
+}
+
+/// The telling bytes that the log has not used so far. Each find strikes one at least, so finds are few.
+struct Unused(Vec<u8>);
+
+impl Unused {
+    fn strike(&mut self, text: &[u8]) {
+        self.0.retain(|&byte| memchr::memchr(byte, text).is_none());
+    }
+
+    /// The starts of the lines that are the first to hold one of the six likeliest.
+    fn lines_in(&mut self, block: &[u8]) -> Vec<usize> {
+        let mut found = Vec::new();
+        let first = |bytes: &[u8]| memchr::memchr3(bytes[0], bytes[bytes.len() / 2], bytes[bytes.len() - 1], block);
+        while let Some(at) = self.0.chunks(3).take(2).find_map(first) {
+            let line = line_around(block, at);
+            self.strike(&block[line.clone()]);
+            found.push(line.start);
+        }
+        found
+    }
+}
+
+/// Decides which lines are finds, and counts the alarming ones.
+struct Judge {
+    reader: Reader,
+    cleaner: Cleaner,
+    shapes: Table,
+    /// Finds so far, of each form and of each grade.
+    forms: Table,
+    grades: [usize; 3],
+    /// The skeleton of a line judged lately, and its form if it was alarming. Most lines of a monotonous log end here.
+    recent: Vec<(u64, Option<u32>)>,
+    repeats: Repeats,
+}
+
+impl Judge {
+    fn new(known: &[Entry], coverage: Coverage) -> Judge {
+        Judge {
+            reader: Reader::default(),
+            cleaner: Cleaner::default(),
+            shapes: known.iter().map(|entry| (entry.signals.shape, 0)).collect(),
+            forms: Table::default(),
+            grades: [0; _],
+            recent: vec![(0, None); 1 << 12],
+            repeats: Repeats { counts: Table::default(), coverage },
+        }
+    }
+
+    fn wants(&mut self, raw: &[u8]) -> bool {
+        let skeleton = skeleton(raw);
+        let slot = (skeleton >> 52) as usize;
+        let mut wanted = false;
+        if self.recent[slot].0 != skeleton {
+            let signals = self.reader.read(self.cleaner.line(raw).text.as_bytes(), false);
+            self.recent[slot] = (skeleton, (signals.alarm > 0.0).then_some(signals.form));
+            wanted = signals.marks & BLANK == 0 && self.is_find(&signals);
+        }
+        if let Some(form) = self.recent[slot].1 {
+            let has_room = self.repeats.counts.len() < MOST_REMEMBERED;
+            match self.repeats.counts.get_mut(&form) {
+                Some(count) => *count = count.saturating_add(1),
+                None if has_room => drop(self.repeats.counts.insert(form, 1)),
+                None => {}
+            }
+        }
+        wanted
+    }
+
+    fn is_find(&mut self, signals: &Signals) -> bool {
+        let grade = match signals.alarm {
+            0.9.. if signals.marks & REPORTED != 0 => Grade::Failure,
+            0.4.. => Grade::Suspect,
+            _ => Grade::Unusual,
+        } as usize;
+        let of_form = self.forms.get(&signals.form).copied().unwrap_or(0);
+        if self.grades[grade] == MOST_FINDS[grade] {
+            if grade == Grade::Failure as usize {
+                self.repeats.coverage = Coverage::Partial;
+            }
+            return false;
+        }
+        if of_form == MOST_OF_A_FORM || self.shapes.insert(signals.shape, 0).is_some() {
+            return false;
+        }
+        self.forms.insert(signals.form, of_form + 1);
+        self.grades[grade] += 1;
+        true
+    }
+}
+
+/// A hash of a line in which all digits are alike. It costs a tenth of the line's signals.
+fn skeleton(raw: &[u8]) -> u64 {
+    const ONES: u64 = u64::MAX / 255;
+    let mix = |hash: u64, chunk: [u8; 8]| {
+        let word = u64::from_le_bytes(chunk);
+        let low = word & (0x7f * ONES);
+        let digits = (low + (0x80 - u64::from(b'0')) * ONES) & !(low + (0x7f - u64::from(b'9')) * ONES) & (0x80 * ONES);
+        scatter(hash.rotate_left(29) ^ word & !((digits >> 7) * 0x0f))
+    };
+    let (chunks, rest) = raw.as_chunks::<8>();
+    let last =
+        raw.last_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
+    mix(chunks.iter().copied().fold(raw.len() as u64, mix), last)
+}

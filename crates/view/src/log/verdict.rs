@@ -1,0 +1,90 @@
+//! Two judgements of a whole output: whether it is a log, and whether it holds a failure. Neither is ever printed.
+
+use super::marks::*;
+use super::outline::Entry;
+
+/// The last lines, in which tools say how they ended.
+const ENDING: usize = 12;
+
+/// In a log, this many lines that people wrote may go with each that a tool printed: traces quote source. The
+/// doubt is settled further in favour of a log when it failed, or ends as logs do.
+const WRITTEN_PER_PRINTED: usize = 2;
+const WRITTEN_PER_PRINTED_IF_CONCLUDED: usize = 16;
+/// An output with no report of a failure needs one line in this many to be recognisably a tool's.
+const LINES_PER_PRINTED: usize = 8;
+
+/// Weighs the lines that only tools print against those that only people write.
+pub fn is_log(entries: &[Entry], failed: bool) -> bool {
+    let count = |test: fn(&Entry) -> bool| entries.iter().filter(|entry| test(entry)).count();
+    let (printed, written) = (count(is_printed), count(is_written));
+    let is_summary = |entry: &Entry| is_printed(entry) && entry.has(BAD_EXIT | GOOD_EXIT | TALLY | NONE_FAILED);
+    if failed || ending(entries).iter().any(is_summary) {
+        let is_runners = |entry: &Entry| is_printed(entry) && entry.ends_step();
+        if printed > 0 && printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written
+            || ending(entries).iter().any(is_runners)
+        {
+            return true;
+        }
+    }
+    let reports = || entries.iter().any(|entry| is_printed(entry) && is_report(entry));
+    printed * WRITTEN_PER_PRINTED >= written && (printed * LINES_PER_PRINTED > entries.len() || reports())
+        || written * 2 <= entries.len()
+            && oddities(entries).any(|at| (ENDING..entries.len().saturating_sub(ENDING)).contains(&at))
+}
+
+fn is_printed(entry: &Entry) -> bool {
+    let is_sentence = entry.has(GRAMMAR) && entry.signals.plain_words >= 8;
+    let is_listed = entry.same_opening.max(entry.same_closing) >= 20;
+    let is_routine = entry.has(ROUTINE) && (is_listed || !entry.has(GRAMMAR) && entry.signals.indent == 0);
+    entry.has(TIMED | RED)
+        || entry.has(REPORTED) && entry.has(DIAGNOSTIC)
+        || !entry.has(CODE)
+            && (is_routine
+                || entry.has(FRAME) && entry.has(LOCATION)
+                || entry.has(DIAGNOSTIC)
+                || entry.has(REPORTED) && (is_listed || entry.signals.indent == 0 || entry.has(SHOUTED | EXCEPTION))
+                || entry.ends_step() && entry.signals.indent == 0
+                || entry.has(CROSS | TALLY | NONE_FAILED | PASSED) && !is_sentence)
+}
+
+fn is_written(entry: &Entry) -> bool {
+    let is_prose = entry.has(GRAMMAR) && entry.signals.plain_words >= 5 && entry.form.others < 8;
+    (entry.has(CODE) || is_prose) && !is_printed(entry)
+}
+
+/// The lines that are unlike the rest in a monotonous output, in which a few forms make up nearly all lines.
+pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
+    let is_common = |entry: &Entry| {
+        let alike = entry.form.others.max(entry.same_opening.into()) as usize;
+        alike * 12 >= entries.len() && (entry.signals.words > 0 || entry.bytes < 40)
+    };
+    let is_monotonous = entries.iter().filter(|entry| !is_common(entry)).count() <= 2 + entries.len() / 40;
+    let is_odd = move |entry: &Entry| {
+        entry.form.others < 3 && (!is_common(entry) || entry.same_closing < 3 && entry.signals.alarm >= 0.4)
+    };
+    (0..if is_monotonous { entries.len() } else { 0 }).filter(move |&at| is_odd(&entries[at]))
+}
+
+/// Whether anything in a log needs more than a few lines to explain it. Tests that pass often log errors, so a log
+/// that ends well needs a tool's own word that something failed.
+pub fn holds_failure(entries: &[Entry]) -> bool {
+    let is_bad = |entry: &Entry| entry.signals.alarm >= 0.4 || entry.has(TIMEOUT) && !entry.has(PASSED);
+    let is_good = |entry: &Entry| entry.has(NONE_FAILED | GOOD_EXIT) || entry.has(PASS) && entry.has(TEST | SUCCESS);
+    let ends_well = ending(entries).iter().any(is_good);
+    let is_verdict = |entry: &Entry| {
+        let is_compilers = entry.has(DIAGNOSTIC) && entry.has(ERROR);
+        let is_runners = entry.has(TALLY | CROSS) || entry.has(FAIL) && entry.has(SHOUTED);
+        entry.has(BAD_EXIT) && !entry.has(PASSED | CODE) || entry.signals.alarm >= 0.6 && (is_compilers || is_runners)
+    };
+    let is_lint = |entry: &Entry| entry.has(DIAGNOSTIC) && entry.signals.alarm >= 0.4;
+    ending(entries).iter().rev().take_while(|entry| !is_good(entry)).any(is_bad)
+        || entries.iter().any(|entry| is_verdict(entry) || !ends_well && (is_report(entry) || is_lint(entry)))
+}
+
+fn is_report(entry: &Entry) -> bool {
+    entry.signals.alarm >= 0.9 && entry.has(REPORTED | DIAGNOSTIC | CROSS)
+}
+
+fn ending(entries: &[Entry]) -> &[Entry] {
+    &entries[entries.len().saturating_sub(ENDING)..]
+}
