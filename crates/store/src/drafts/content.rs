@@ -35,7 +35,18 @@ impl ContentId {
     }
 }
 
+/// While this lives, no content is removed, though no record names it yet.
+pub struct ContentsHold {
+    _shared: File,
+}
+
 impl Store {
+    pub fn hold_contents(&self) -> Result<ContentsHold> {
+        let path = self.contents();
+        let shared = File::open(&path).and_then(|file| file.lock_shared().map(|()| file)).on("lock", &path)?;
+        Ok(ContentsHold { _shared: shared })
+    }
+
     /// The plain file that holds a content, if the store has it.
     pub fn path_of_content(&self, id: ContentId) -> PathBuf {
         self.contents().join(id.to_string())
@@ -57,7 +68,7 @@ impl Store {
         Ok(read().on("read the stored content", &path)?.filter(|bytes| ContentId::of(bytes) == id))
     }
 
-    /// Stores a content. It stays while the caller holds a mount's lock, and after that while a record names it.
+    /// Stores a content. It stays while the caller has a [`ContentsHold`], and after that while a record names it.
     pub fn put_content(&self, bytes: &[u8]) -> Result<ContentId> {
         let id = ContentId::of(bytes);
         if self.has_whole(id) { Ok(id) } else { self.put_content_from(bytes) }

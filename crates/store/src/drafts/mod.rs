@@ -14,7 +14,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub use content::ContentId;
+pub use content::{ContentId, ContentsHold};
 pub use records::{Call, Conflict, Draft, Entry, News, Seen, Shift, Step, StepState, Version};
 use records::{decode, encode};
 pub(crate) use upkeep::{expire, problems};
@@ -36,9 +36,10 @@ pub struct MountLedger {
     id: i64,
 }
 
-/// While this lives, no other call works on the mount, and no content is removed. It dies with its process.
+/// While this lives, no other call works on the mount. It dies with its process.
 pub struct MountLock {
-    _held: [File; 2],
+    _mount: File,
+    _contents: ContentsHold,
 }
 
 /// One part of a [`MountLedger::commit`].
@@ -93,12 +94,11 @@ impl Store {
 }
 
 impl MountLedger {
-    /// Waits for the mount. Whoever takes several locks takes them in the order of the mounts' directories.
+    /// Waits for the mount.
     pub fn lock(&self) -> Result<MountLock> {
-        let hold = |path: PathBuf, lock: fn(&File) -> std::io::Result<()>| {
-            File::open(&path).and_then(|file| lock(&file).map(|()| file)).on("lock", &path)
-        };
-        Ok(MountLock { _held: [hold(self.directory(), File::lock)?, hold(self.store.contents(), File::lock_shared)?] })
+        let path = self.directory();
+        let mount = File::open(&path).and_then(|file| file.lock().map(|()| file)).on("lock", &path)?;
+        Ok(MountLock { _mount: mount, _contents: self.store.hold_contents()? })
     }
 
     /// What [`Change::Root`] last recorded.

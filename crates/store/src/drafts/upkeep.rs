@@ -49,9 +49,7 @@ pub(crate) fn expire(store: &Store, before_ms: u64) -> Result<()> {
 }
 
 pub(crate) fn problems(store: &Store) -> Result<Vec<String>> {
-    let directory = store.contents();
-    let Some(contents) = if_present(File::open(&directory)).on("open", &directory)? else { return Ok(Vec::new()) };
-    contents.lock_shared().on("lock", &directory)?;
+    let _held = store.contents().exists().then(|| store.hold_contents()).transpose()?;
     let mut needed: BTreeSet<_> = all::<Draft>(store, DRAFTS)?.iter().filter_map(|draft| draft.content).collect();
     needed.extend(all::<Step>(store, STEPS)?.iter().flat_map(Step::needs));
     let lost = needed.into_iter().filter(|&id| !store.has_whole(id));

@@ -1,0 +1,120 @@
+//! The three-way merge of lines.
+
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+
+const OPENING: &str = "<<<<<<< workspace\n";
+const MIDDLE: &str = "=======\n";
+const CLOSING: &str = ">>>>>>> disk\n";
+
+enum Region<'a> {
+    Agreed(&'a [u8]),
+    Contested([&'a [u8]; 2]),
+}
+
+/// Both sides' changes to `base`, unless two of them touch. As in git, an unchanged line must lie between them.
+pub(crate) fn merge(base: &[u8], sides: [&[u8]; 2]) -> Option<Vec<u8>> {
+    let agreed = |region| if let Region::Agreed(text) = region { Some(text) } else { None };
+    Some(regions(base, sides).into_iter().map(agreed).collect::<Option<Vec<_>>>()?.concat())
+}
+
+/// The merge of the workspace's side and disk's, with both between markers wherever they clash, and the number of
+/// the line on which each clash starts.
+pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<usize>) {
+    let mut regions = regions(base, sides);
+    // A conflict stays one when disk moves on to something that would merge.
+    if regions.iter().all(|region| matches!(region, Region::Agreed(_))) {
+        regions = vec![Region::Contested(sides)];
+    }
+    let (mut text, mut clashes, mut line) = (Vec::new(), Vec::new(), 1);
+    for region in regions {
+        let start = text.len();
+        match region {
+            Region::Agreed(agreed) => text.extend(agreed),
+            Region::Contested([ours, theirs]) => {
+                clashes.push(line);
+                for (before, marker) in [(&b""[..], OPENING), (ours, MIDDLE), (theirs, CLOSING)] {
+                    text.extend(before);
+                    text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+                    text.extend(marker.as_bytes());
+                }
+            }
+        }
+        line += memchr::memchr_iter(b'\n', &text[start..]).count();
+    }
+    (text, clashes)
+}
+
+fn regions<'a>(base: &'a [u8], sides: [&'a [u8]; 2]) -> Vec<Region<'a>> {
+    let base = Lines::of(base);
+    let mut sides = sides.map(|side| Side::of(&base, side));
+    let (mut regions, mut done) = (Vec::new(), 0);
+    while let Some(start) = sides.iter().filter_map(|side| Some(side.hunks.last()?.before.start)).min() {
+        regions.push(Region::Agreed(base.get(done..start)));
+        let starts = sides.each_ref().map(|side| side.line_for(start));
+        let mut changed = [false; 2];
+        done = start;
+        while let Some((index, end)) = (0..2).find_map(|index| Some((index, sides[index].take_until(done)?))) {
+            changed[index] = true;
+            done = done.max(end);
+        }
+        let [ours, theirs] = [0, 1].map(|index| sides[index].lines.get(starts[index]..sides[index].line_for(done)));
+        regions.push(match changed {
+            [true, true] if ours != theirs => Region::Contested([ours, theirs]),
+            [true, _] => Region::Agreed(ours),
+            _ => Region::Agreed(theirs),
+        });
+    }
+    regions.push(Region::Agreed(&base.text[base.starts[done as usize]..]));
+    regions
+}
+
+struct Lines<'a> {
+    text: &'a [u8],
+    /// Where each line starts, and then the text's end.
+    starts: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    fn of(text: &'a [u8]) -> Self {
+        let after_ends = memchr::memchr_iter(b'\n', text).map(|end| end + 1);
+        Self { text, starts: [0].into_iter().chain(after_ends).chain([text.len()]).collect() }
+    }
+
+    fn get(&self, lines: Range<u32>) -> &'a [u8] {
+        &self.text[self.starts[lines.start as usize]..self.starts[lines.end as usize]]
+    }
+}
+
+/// One side's changes, taken from first to last.
+struct Side<'a> {
+    lines: Lines<'a>,
+    /// Those still to take, the next one last.
+    hunks: Vec<Hunk>,
+    /// How far the changes taken so far have moved the lines after them.
+    shift: i32,
+}
+
+impl<'a> Side<'a> {
+    fn of(base: &Lines, text: &'a [u8]) -> Self {
+        // Git's own choices, so that a change among repeated lines is placed where git places it.
+        let input = InternedInput::new(base.text, text);
+        let mut diff = Diff::compute(Algorithm::Myers, &input);
+        diff.postprocess_no_heuristic(&input);
+        let mut hunks: Vec<_> = diff.hunks().collect();
+        hunks.reverse();
+        Self { lines: Lines::of(text), hunks, shift: 0 }
+    }
+
+    /// Takes the next change if it starts no later than this line of the base, and says where in the base it ends.
+    fn take_until(&mut self, line: u32) -> Option<u32> {
+        let hunk = self.hunks.pop_if(|hunk| hunk.before.start <= line)?;
+        self.shift = hunk.after.end.cast_signed() - hunk.before.end.cast_signed();
+        Some(hunk.before.end)
+    }
+
+    fn line_for(&self, line_of_base: u32) -> u32 {
+        line_of_base.saturating_add_signed(self.shift)
+    }
+}

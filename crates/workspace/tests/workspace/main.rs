@@ -1,0 +1,11 @@
+//! The workspace on real directories, through its library face.
+
+mod answers;
+mod branches;
+mod files;
+mod merging;
+mod model;
+mod paths;
+mod reconciling;
+mod scanning;
+mod site;
