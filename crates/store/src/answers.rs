@@ -67,6 +67,11 @@ impl Store {
         })
     }
 
+    /// Counts output that was passed on as it is, with no answer around it.
+    pub fn record_passed(&self, tool: &str, bytes: u64) -> Result<()> {
+        self.ledger.session(|session| count_usage(session, tool, Role::View { produced: bytes }, bytes))
+    }
+
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
         let sql = "SELECT bytes, digest, page, budget, kept FROM answers WHERE result = ?1";

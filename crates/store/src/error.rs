@@ -28,6 +28,9 @@ pub enum Error {
     File { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("the store's ledger failed: {0}")]
     Ledger(String),
+    /// Stands for an earlier failure to open the store.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 /// Names the file in an I/O error.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{FromValue, Row, Value};
-use crate::{Result, ResultId, now_ms};
+use crate::{Original, Result, ResultId, now_ms};
 
 /// A label only has to remind a reader of the call, and a command can hold a whole script.
 const LABEL_BYTES: usize = 400;
@@ -59,6 +59,8 @@ pub struct Run {
     pub signal: Option<i32>,
     pub elapsed_ms: u64,
     pub timeout_ms: Option<u64>,
+    /// Why it did not start, or did not get all of its input.
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +91,13 @@ impl Record {
             cursor: 0,
             run: None,
             leader: None,
+        }
+    }
+
+    /// Brings the byte counts of an open result up to its original.
+    pub fn catch_up_with(&mut self, original: &Original) {
+        if self.open && self.totals.unkept.is_none() {
+            self.totals = original.totals();
         }
     }
 

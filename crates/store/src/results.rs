@@ -142,10 +142,10 @@ impl Store {
                 continue;
             };
             end_processes(&record);
-            record.open = false;
             if let Ok(original) = self.original(&record.id) {
-                record.totals = original.totals();
+                record.catch_up_with(&original);
             }
+            record.open = false;
             if let Some(run @ Run { status: Status::Running, .. }) = &mut record.run {
                 run.status = Status::Lost;
                 run.elapsed_ms = now_ms().saturating_sub(record.created_ms);

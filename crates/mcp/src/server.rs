@@ -1,0 +1,138 @@
+//! The protocol around the tools: listing, dispatch, progress and cancellation.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use toolspool_exec::Cancel;
+use toolspool_results::{Results, bounded_message};
+use toolspool_view::Budget;
+
+use crate::tools::{Call, Failure, Reply, Toolbox};
+
+/// Where a result carries its receipt as JSON.
+const RECEIPT_KEY: &str = "toolspool/receipt";
+
+/// Often enough for a client that shows it, and well within any timeout that it resets.
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+/// The longest message from a client: a file to write, or input to send.
+const MAX_REQUEST_BYTES: usize = 256 << 20;
+
+/// Serves the tools of some toolboxes.
+#[derive(Clone)]
+pub struct Server {
+    results: Results,
+    tools: Arc<[(Tool, Arc<dyn Toolbox>)]>,
+    instructions: String,
+}
+
+impl Server {
+    pub fn new(results: Results, toolboxes: Vec<Arc<dyn Toolbox>>) -> Self {
+        let tools = toolboxes.iter().flat_map(|toolbox| {
+            let parse = |tool| serde_json::from_value(tool).expect("a toolbox describes its tools correctly");
+            toolbox.tools().into_iter().map(move |tool| (parse(tool), toolbox.clone()))
+        });
+        let instructions = toolboxes.iter().map(|toolbox| toolbox.instructions()).collect::<Vec<_>>().join(" ");
+        Self { results, tools: tools.collect(), instructions }
+    }
+
+    /// Serves one client on standard input and output, until it goes away.
+    pub async fn serve_stdio(self) -> io::Result<()> {
+        let (input, output) = rmcp::transport::stdio();
+        match self.serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES)).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(io::Error::other(error)),
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("toolspool", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.instructions)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|(tool, _)| tool.clone()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some((_, toolbox)) = self.tools.iter().find(|(tool, _)| tool.name == request.name) else {
+            let message = bounded_message(&format_args!("there is no tool named {:?}", request.name), Budget::LEAST);
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let internal = |error: &dyn std::error::Error| ErrorData::internal_error(error.to_string(), None);
+        // Returning drops the canceller, which ends the call's wait.
+        let (cancel, _canceller) = Cancel::pair().map_err(|error| internal(&error))?;
+        let (toolbox, results) = (toolbox.clone(), self.results.clone());
+        let work = tokio::task::spawn_blocking(move || {
+            tool_result(&*toolbox, &results, &request.name, request.arguments.unwrap_or_default(), Some(cancel))
+        });
+        tokio::select! {
+            result = work => Ok(result.map_err(|error| internal(&error))?.into()),
+            () = context.ct.cancelled() => Err(internal(&toolspool_exec::Error::Cancelled)),
+            never = report_progress(&context) => match never {},
+        }
+    }
+}
+
+/// Calls a tool. Whatever comes of it is one text block within the budget, then any image.
+pub fn tool_result(
+    toolbox: &dyn Toolbox,
+    results: &Results,
+    name: &str,
+    arguments: serde_json::Map<String, serde_json::Value>,
+    cancel: Option<Cancel>,
+) -> CallToolResult {
+    let error =
+        |failure: Failure, budget| CallToolResult::error(vec![ContentBlock::text(bounded_message(&failure, budget))]);
+    let call = match Call::new(name, arguments, results, cancel) {
+        Ok(call) => call,
+        Err(failure) => return error(failure, Budget::LEAST),
+    };
+    let budget = call.results.budget();
+    toolbox.call(call).map_or_else(
+        |failure| error(failure, budget),
+        |Reply { answer, failed, image }| {
+            let image =
+                image.map(|image| ContentBlock::image(data_encoding::BASE64.encode(&image.bytes), image.mime_type));
+            let mut result =
+                CallToolResult::success([ContentBlock::text(answer.text)].into_iter().chain(image).collect());
+            result.is_error = Some(failed);
+            result.meta =
+                Some(MetaObject([(RECEIPT_KEY.into(), answer.receipt.fields().into())].into_iter().collect()));
+            result
+        },
+    )
+}
+
+/// Tells a client that asked for progress how many seconds have passed.
+async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
+    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let mut elapsed = Duration::ZERO;
+    loop {
+        tokio::time::sleep(PROGRESS_EVERY).await;
+        elapsed += PROGRESS_EVERY;
+        let _ =
+            context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), elapsed.as_secs_f64())).await;
+    }
+}

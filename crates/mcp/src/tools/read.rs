@@ -1,0 +1,61 @@
+//! `read_result`.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolspool_results::Read;
+use toolspool_view::Stream;
+
+use super::{Call, Failure, Reply, Toolbox};
+
+pub const READ_RESULT: &str = "read_result";
+
+pub struct ReadTool;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    id: Option<String>,
+    lines: Option<String>,
+    offset: Option<u64>,
+    pattern: Option<String>,
+    context: Option<usize>,
+    pointer: Option<String>,
+    stream: Option<Stream>,
+}
+
+impl Toolbox for ReadTool {
+    fn tools(&self) -> Vec<Value> {
+        vec![json!({
+            "name": READ_RESULT,
+            "description": "Read or search the whole original of a result that was cut or withheld. \
+                A page is exact; go on with offset=next_offset. Without id, lists recent results.",
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "id": {"type": "string"},
+                    "lines": {"type": "string", "description": "e.g. 120-180"},
+                    "offset": {"type": "integer", "description": "In bytes"},
+                    "pattern": {"type": "string", "description": "Regex to search for"},
+                    "context": {"type": "integer", "description": "Lines around a match (2)"},
+                    "pointer": {"type": "string", "description": "JSON pointer, e.g. /items/3"},
+                    "stream": {"type": "string", "enum": ["stdout", "stderr"]},
+                    "budget": {"type": "integer"},
+                },
+            },
+            "annotations": {"readOnlyHint": true, "openWorldHint": false},
+        })]
+    }
+
+    fn instructions(&self) -> &str {
+        "When a tool result says that something was cut or withheld and gives an id, read_result reads or searches the \
+         original. Do that instead of running the tool again."
+    }
+
+    fn call(&self, mut call: Call) -> Result<Reply, Failure> {
+        let Arguments { id, lines, offset, pattern, context, pointer, stream } = call.arguments()?;
+        let Some(id) = id else { return Ok(call.results.list_own()?.answer.into()) };
+        let read =
+            Read { stream, pointer, lines: lines.map(|lines| lines.parse()).transpose()?, offset, pattern, context };
+        Ok(call.results.read(&id.parse()?, &read)?.into())
+    }
+}

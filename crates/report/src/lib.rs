@@ -1,0 +1,1 @@
+//! What toolspool saved, as numbers and as one HTML page.

@@ -1,0 +1,193 @@
+//! Reading an original back.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::str::FromStr;
+
+use toolspool_store::{Original, Reader, Record, ResultId, Role};
+use toolspool_view::{Budget, Source, Stream, page, pointed};
+
+use crate::{Answer, Door, Error, Receipt, Result, Results, search};
+
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// What to read. Each field narrows what the one before it chose.
+#[derive(Clone, Debug, Default)]
+pub struct Read {
+    /// One stream alone, in its own offsets and line numbers.
+    pub stream: Option<Stream>,
+    /// The value at this JSON pointer, in stdout unless `stream` says otherwise.
+    pub pointer: Option<String>,
+    pub lines: Option<LineRange>,
+    pub offset: Option<u64>,
+    /// Only the lines that match this regular expression.
+    pub pattern: Option<String>,
+    /// Lines shown on each side of a match.
+    pub context: Option<usize>,
+}
+
+impl Read {
+    fn only(&self) -> Option<Stream> {
+        self.stream.or(self.pointer.as_ref().map(|_| Stream::Stdout))
+    }
+}
+
+/// Lines counted from 1, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineRange {
+    pub first: u64,
+    pub last: u64,
+}
+
+impl FromStr for LineRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
+        let last = if last.trim().is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
+        match (first.trim().parse(), last) {
+            (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Self { first, last }),
+            _ => Err(Error::Lines(text.to_owned())),
+        }
+    }
+}
+
+/// The bytes that a [`Read`] chose.
+struct Selection<'a> {
+    source: Box<dyn Source + 'a>,
+    range: Range<u64>,
+}
+
+impl Results {
+    /// A page of an original, or a search of it.
+    pub fn read(&self, id: &ResultId, read: &Read) -> Result<Answer> {
+        let (record, original) = self.open(id)?;
+        let unkept = record.totals.bytes().saturating_sub(original.bytes(None));
+        if record.totals.unkept.is_none() {
+            original.check_against(&record.totals).map_err(Error::Damaged)?;
+        }
+        let reader = original.reader(read.only());
+        let Selection { source, range } = select(&reader, read)?;
+        let receipt = Receipt::of(&record).with("unkept_bytes", (unkept > 0).then_some(unkept));
+        let answer = match &read.pattern {
+            Some(pattern) => search::answer(&source, range, pattern, read.context, receipt, self.budget)?,
+            None => page_answer(&source, range, receipt, self.budget)?,
+        };
+        Ok(self.deliver(&record, answer, Role::Page, None))
+    }
+
+    /// Writes the exact bytes that `read` selects, with no budget. Returns what is missing from them, if anything.
+    pub fn read_raw(&self, id: &ResultId, read: &Read, output: &mut dyn Write) -> Result<Option<String>> {
+        let (record, original) = self.open(id)?;
+        let reader = original.reader(read.only());
+        let Selection { source, range } = select(&reader, read)?;
+        let gap =
+            source.gap().map(|gap| gap.start.max(range.start)..gap.end.min(range.end)).filter(|gap| !gap.is_empty());
+        let skipped = gap.clone().unwrap_or(range.end..range.end);
+        for part in [range.start..skipped.start, skipped.end..range.end] {
+            let mut bytes = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source: &source, range: part });
+            while let block @ [_, ..] = io::BufRead::fill_buf(&mut bytes)? {
+                let len = block.len();
+                output.write_all(block).map_err(Error::Output)?;
+                io::BufRead::consume(&mut bytes, len);
+            }
+        }
+        original.check_against(&record.totals).map_err(Error::Damaged)?;
+        Ok(gap.map(|gap| {
+            format!("{} bytes at offset {} were past --max-result, and not kept", gap.end - gap.start, gap.start)
+        }))
+    }
+
+    fn open(&self, id: &ResultId) -> Result<(Record, Original)> {
+        let store = self.store()?;
+        let mut record = store.record(id)?;
+        if record.declined && matches!(self.door, Door::Tool { .. }) {
+            return Err(Error::Declined(id.clone()));
+        }
+        let original = store.original(id)?;
+        record.catch_up_with(&original);
+        Ok((record, original))
+    }
+}
+
+fn select<'a>(reader: &'a Reader, read: &Read) -> Result<Selection<'a>> {
+    let line_starts = |start_of: &dyn Fn(u64) -> io::Result<u64>| {
+        read.lines
+            .map(|lines| Ok::<_, Error>(start_of(lines.first)?..start_of(lines.last.saturating_add(1))?))
+            .transpose()
+    };
+    let (source, lines): (Box<dyn Source>, _) = match &read.pointer {
+        Some(pointer) => {
+            let value = pointed(reader, pointer)?;
+            let lines = line_starts(&|line| scan_to_line(&value, line))?;
+            (value, lines)
+        }
+        None => (Box::new(reader), line_starts(&|line| reader.offset_of_line(line))?),
+    };
+    let len = source.len();
+    let mut range = lines.unwrap_or(0..len);
+    if let Some(LineRange { first: asked @ 2.., .. }) = read.lines.filter(|_| range.start == len) {
+        return Err(Error::PastEnd { unit: "line", asked, last: source.line_at(len.saturating_sub(1))? });
+    }
+    if let Some(asked) = read.offset.filter(|&offset| offset > len) {
+        return Err(Error::PastEnd { unit: "offset", asked, last: len });
+    }
+    range.start = read.offset.unwrap_or(0).clamp(range.start, range.end);
+    Ok(Selection { source, range })
+}
+
+/// Where a line starts, in a source that has no index.
+fn scan_to_line(source: &dyn Source, line: u64) -> io::Result<u64> {
+    let mut lines = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source, range: 0..source.len() });
+    let mut offset = 0;
+    for _ in 1..line {
+        match io::BufRead::skip_until(&mut lines, b'\n')? {
+            0 => break,
+            len => offset += len as u64,
+        }
+    }
+    Ok(offset)
+}
+
+/// A page holds nothing but the original's text, so all that there is to say about it is in the receipt.
+fn page_answer(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget: Budget) -> Result<Answer> {
+    let gap = source.gap().unwrap_or_default();
+    let past_gap = |offset| if gap.contains(&offset) { gap.end } else { offset };
+    let from = past_gap(range.start);
+    let first_line = source.line_at(from)?;
+    let describe = |end: u64, last_line: u64, lossy| {
+        let next = past_gap(end);
+        let skipped = (from - range.start) + (next - end);
+        Receipt { from: Some(from), next_offset: (next < source.len()).then_some(next), lossy, ..receipt.clone() }
+            .with("lines", (end > from).then(|| format!("{first_line}-{last_line}")))
+            .with("gap_bytes", (skipped > 0).then_some(skipped))
+    };
+    let longest =
+        Receipt { next_offset: Some(source.len()), ..describe(from + 1, first_line + budget.lines() as u64, true) }
+            .with("gap_bytes", (!gap.is_empty()).then_some(gap.end));
+    let page = page(source, from..range.end.max(from), budget.after(&longest.line()))?;
+    let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
+    Ok(Answer::new(describe(page.end, last_line, page.lossy), &page.text))
+}
+
+/// The bytes of a range that has no gap.
+pub fn bytes_of(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
+    io::Read::read_exact(&mut SourceRange { source, range }, &mut bytes)?;
+    Ok(bytes)
+}
+
+/// Reads a range of a source, and ends early at its gap.
+pub(crate) struct SourceRange<'a> {
+    pub source: &'a dyn Source,
+    pub range: Range<u64>,
+}
+
+impl io::Read for SourceRange<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.range.end.saturating_sub(self.range.start).min(buffer.len() as u64) as usize;
+        let read = self.source.read_at(self.range.start, &mut buffer[..wanted])?;
+        self.range.start += read as u64;
+        Ok(read)
+    }
+}

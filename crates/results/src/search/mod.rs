@@ -1,0 +1,145 @@
+//! Searching an original. The answer is laid out as grep's: `12:a match`, `13-its context`, `--` between groups.
+
+mod scan;
+
+use std::io;
+use std::ops::Range;
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use toolspool_view::{Budget, Source, clean, note, page};
+
+use crate::bytes_of;
+use crate::{Answer, Error, Receipt, Result};
+use scan::{Hit, Scan};
+
+const DEFAULT_CONTEXT: usize = 2;
+
+/// Of a longer line, this much is shown: around the match, or from its start.
+const LINE_BYTES: u64 = 400;
+
+/// Room for the closing note, and for the counts in the receipt.
+const FRAME_BYTES: usize = 260;
+
+/// Context is looked for this far from a match for each line that is asked for.
+const CONTEXT_BYTES_PER_LINE: u64 = 4 << 10;
+
+pub(crate) fn answer(
+    source: &dyn Source,
+    range: Range<u64>,
+    pattern: &str,
+    context: Option<usize>,
+    receipt: Receipt,
+    budget: Budget,
+) -> Result<Answer> {
+    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
+    let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
+    // One more than can be shown, so that the first that is not shown is known.
+    let mut scan = Scan::new(&matcher, budget.lines() + 1);
+    let gap = source.gap().unwrap_or(range.end..range.end);
+    let parts = [range.start..gap.start.min(range.end), gap.end.max(range.start)..range.end];
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        scan.run(source, part.clone())?;
+    }
+
+    let context = context.unwrap_or(DEFAULT_CONTEXT).min(budget.lines());
+    let mut layout = Layout { source, matcher: &matcher, last_line: None, shown_to: 0, lossy: false };
+    let (mut body, mut room, mut shown) = (String::new(), budget.after(&receipt.line()).less(FRAME_BYTES, 2), 0);
+    for (index, hit) in scan.hits.iter().enumerate() {
+        let part = &parts[usize::from(hit.line.start >= gap.end)];
+        let next = scan.hits.get(index + 1).map_or(part.end, |next| next.line.start.min(part.end));
+        let bounds = layout.shown_to.max(part.start)..next;
+        // The first hit gives up context until it fits, so that every answer advances.
+        let mut contexts =
+            std::iter::successors(Some(context), |&lines| (index == 0 && lines > 0).then_some(lines / 2));
+        let fitting = contexts.find_map(|lines| {
+            let mut trial = layout;
+            let group = trial.group(hit, lines, bounds.clone());
+            group.map(|group| room.holds(group.as_bytes()).then_some((trial, group))).transpose()
+        });
+        let Some((advanced, group)) = fitting.transpose()? else { break };
+        (layout, room, shown) = (advanced, room.after(&group), shown + 1);
+        body += &group;
+    }
+
+    let next_offset = scan.hits.get(shown).map(|hit| hit.line.start);
+    if let Some(offset) = next_offset {
+        body +=
+            &note(format_args!("{} more lines match; search again with offset {offset}", scan.total - shown as u64));
+    }
+    let receipt = Receipt { from: Some(range.start), next_offset, lossy: layout.lossy, ..receipt }
+        .with("matches", scan.total)
+        .with("shown", shown)
+        .with("gap_bytes", source.gap().map(|gap| gap.end - gap.start));
+    Ok(Answer::new(receipt, &body))
+}
+
+#[derive(Clone, Copy)]
+struct Layout<'a> {
+    source: &'a dyn Source,
+    matcher: &'a RegexMatcher,
+    last_line: Option<u64>,
+    shown_to: u64,
+    lossy: bool,
+}
+
+impl Layout<'_> {
+    /// A hit with up to `context` lines on each side, from within `bounds`.
+    fn group(&mut self, hit: &Hit, context: usize, bounds: Range<u64>) -> io::Result<String> {
+        let reach = context as u64 * CONTEXT_BYTES_PER_LINE;
+        let before = hit.line.start.saturating_sub(reach).max(bounds.start)..hit.line.start;
+        let after = hit.line.end..(hit.line.end + reach).min(bounds.end);
+        let starts_mid_line = before.start > bounds.start;
+        let before = self.lines_of(before)?;
+        let before = &before[before.len().saturating_sub(context).max(starts_mid_line.into()).min(before.len())..];
+        let after = self.lines_of(after)?.into_iter().take(context);
+
+        let first = hit.number - before.len() as u64;
+        let apart = context > 0 && self.last_line.is_some_and(|last| last + 1 < first);
+        let mut text = String::from(if apart { "--\n" } else { "" });
+        for (number, line) in (first..).zip(before.iter().cloned().chain([hit.line.clone()]).chain(after)) {
+            (self.last_line, self.shown_to) = (Some(number), line.end);
+            let (mark, at) = if number == hit.number { (':', Some(hit.at)) } else { ('-', None) };
+            text += &format!("{number}{mark}{}\n", self.line(line, at)?);
+        }
+        Ok(text)
+    }
+
+    fn lines_of(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+        let mut end = range.start;
+        let lengths = bytes_of(self.source, range)?
+            .split_inclusive(|&byte| byte == b'\n')
+            .map(|line| line.len() as u64)
+            .collect::<Vec<_>>();
+        Ok(lengths
+            .into_iter()
+            .map(|len| {
+                end += len;
+                end - len..end
+            })
+            .collect())
+    }
+
+    fn line(&mut self, line: Range<u64>, first_match: Option<u64>) -> io::Result<String> {
+        let mut start = line.start;
+        if let Some(at) = first_match.filter(|_| line.end - line.start > LINE_BYTES) {
+            start = at.saturating_sub(LINE_BYTES / 4).max(line.start);
+            let continuation = |byte: &&u8| (0x80..0xc0).contains(*byte);
+            start += bytes_of(self.source, start..at.min(start + 3))?.iter().take_while(continuation).count() as u64;
+        }
+        let room = Budget::LEAST.less(Budget::LEAST.bytes() - LINE_BYTES as usize, 0);
+        let page = page(self.source, start..line.end, room)?;
+        self.lossy |= page.lossy;
+        let exact = page.text.trim_end_matches(['\n', '\r']);
+        let cleaned = clean(exact.as_bytes());
+        // What matched may be a colour code, or text that a later frame overwrote.
+        let hides_match =
+            first_match.is_some() && cleaned != exact && !self.matcher.is_match(cleaned.as_bytes()).unwrap_or(false);
+        let text = if hides_match { exact } else { &cleaned };
+        Ok(if (start..page.end) == line {
+            text.to_owned()
+        } else {
+            format!("{} {text}", note(format_args!("bytes {start}-{} of a longer line", page.end)).trim_end())
+        })
+    }
+}

@@ -1,0 +1,14 @@
+//! `toolspool guard`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
+    anyhow::bail!("guard is not built yet")
+}

@@ -1,0 +1,122 @@
+//! The command line: the only part that prints, exits or reads the environment.
+
+mod context;
+mod follow;
+mod gateway;
+mod guard;
+mod launch;
+mod mcp;
+mod output;
+mod progress;
+mod read;
+mod report;
+mod run;
+mod settings;
+mod stats;
+mod units;
+mod upkeep;
+mod view;
+mod workspace;
+mod wrap;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use context::Context;
+use toolspool::results::bounded_message;
+use toolspool::view::Budget;
+
+/// As `timeout` and `env` do, `run` keeps a code of its own apart from those that commands use.
+const RUN_FAILED: u8 = 125;
+
+/// Gives an LLM agent a bounded view of what its tools return, and keeps the originals whole.
+#[derive(Parser)]
+#[command(
+    name = "toolspool",
+    version,
+    after_help = "\
+Examples:
+  toolspool run -- cargo test         the failures, in at most 24 KiB
+  toolspool read last --grep panic    search all that it printed
+  toolspool launch -- claude          an agent with the gateway in front
+  toolspool mcp                       the same tools over MCP"
+)]
+struct Cli {
+    #[command(flatten)]
+    flags: settings::Flags,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Poll(follow::PollArgs),
+    Send(follow::SendArgs),
+    Stop(follow::StopArgs),
+    View(view::Args),
+    Read(read::Args),
+    /// List recent results
+    List,
+    /// Apply retention now
+    Prune,
+    Purge(upkeep::PurgeArgs),
+    /// Check the store, and exit with 0 if it is sound
+    Verify,
+    Mcp(mcp::Args),
+    Wrap(wrap::Args),
+    Launch(launch::Args),
+    Gateway(gateway::Args),
+    Guard(guard::Args),
+    Workspace(workspace::Args),
+    Stats(stats::Args),
+    Report(report::Args),
+    /// Print the completion script for a shell
+    #[command(after_help = "Example:\n  source <(toolspool completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let Cli { flags, command } = Cli::parse();
+    let failure = if matches!(command, Command::Run(_)) { RUN_FAILED.into() } else { ExitCode::FAILURE };
+    let mut budget = flags.budget.unwrap_or_default();
+    let outcome = Context::new(flags).and_then(|context| {
+        budget = context.budget();
+        dispatch(command, &context)
+    });
+    outcome.unwrap_or_else(|error| {
+        let room: Budget = budget.less(output::WARNING_FRAME_BYTES, 1);
+        output::warn(bounded_message(&format_args!("{error:#}"), room));
+        failure
+    })
+}
+
+fn dispatch(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(args) => run::run(args, context),
+        Command::Poll(args) => follow::poll(args, context),
+        Command::Send(args) => follow::send(args, context),
+        Command::Stop(args) => follow::stop(args, context),
+        Command::View(args) => view::run(args, context),
+        Command::Read(args) => read::run(args, context),
+        Command::List => upkeep::list(context),
+        Command::Prune => upkeep::prune(context),
+        Command::Purge(args) => upkeep::purge(args, context),
+        Command::Verify => upkeep::verify(context),
+        Command::Mcp(args) => mcp::run(args, context),
+        Command::Wrap(args) => wrap::run(args, context),
+        Command::Launch(args) => launch::run(args, context),
+        Command::Gateway(args) => gateway::run(args, context),
+        Command::Guard(args) => guard::run(args, context),
+        Command::Workspace(args) => workspace::run(args, context),
+        Command::Stats(args) => stats::run(args, context),
+        Command::Report(args) => report::run(args, context),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "toolspool", &mut script);
+            output::print(script).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! `toolspool report`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
+    anyhow::bail!("report is not built yet")
+}

@@ -1,0 +1,32 @@
+//! `toolspool view`.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+
+use super::context::{Context, origin};
+
+/// Store a file or standard input, and print its view
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  toolspool view build.log\n  kubectl get pods -o json | toolspool view --budget 8k"
+)]
+pub struct Args {
+    /// [default: standard input]
+    file: Option<PathBuf>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let results = context.results()?;
+    let answer = match args.file.filter(|file| file != "-") {
+        Some(path) => {
+            let view = || anyhow::Ok(results.view(origin("view", path.display().to_string()), File::open(&path)?)?);
+            view().with_context(|| format!("cannot view {}", path.display()))?
+        }
+        None => results.view(origin("view", "standard input".into()), io::stdin())?,
+    };
+    context.print(&answer, &answer.text)
+}

@@ -1,0 +1,1 @@
+//! A relay that bounds the tool results of any MCP server.
