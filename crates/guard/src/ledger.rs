@@ -1,0 +1,68 @@
+//! All that the guard asks of storage.
+
+use toolspool_store::batches::{BatchId, BatchRecord, Change, Identity, Known, NewBatch, OwnResult, Selection};
+use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
+use toolspool_view::Source;
+
+/// The guard does no I/O but through this, and keeps no state but in it. [`Store`] is one, and documents each method.
+pub trait Ledger {
+    fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>>;
+    fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>>;
+    fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>>;
+    fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>>;
+    fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record>;
+    fn stage(&self, batch: &NewBatch) -> Result<bool>;
+    fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>>;
+    /// The whole of an original.
+    fn read(&self, id: &ResultId) -> Result<Vec<u8>>;
+    /// The plain file that holds an original, where there is one.
+    fn file(&self, id: &ResultId) -> Option<String>;
+}
+
+impl Ledger for Store {
+    fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
+        self.recall(identities)
+    }
+
+    fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>> {
+        self.recall_batch(batch)
+    }
+
+    fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {
+        self.own_results(ids)
+    }
+
+    fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>> {
+        self.batches(selection, most)
+    }
+
+    fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record> {
+        self.write_for_batch(origin, bytes)
+    }
+
+    fn stage(&self, batch: &NewBatch) -> Result<bool> {
+        self.stage(batch)
+    }
+
+    fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
+        self.advance(batches, change)
+    }
+
+    fn read(&self, id: &ResultId) -> Result<Vec<u8>> {
+        let original = self.original(id)?;
+        let reader = original.reader(None);
+        let (mut bytes, mut filled) = (vec![0; reader.len() as usize], 0);
+        while filled < bytes.len() {
+            filled += match reader.read_at(filled as u64, &mut bytes[filled..]) {
+                Ok(0) => Err(std::io::ErrorKind::UnexpectedEof.into()),
+                other => other,
+            }
+            .map_err(|cause| Error::File { action: "read", path: self.path_of(id), cause })?;
+        }
+        Ok(bytes)
+    }
+
+    fn file(&self, id: &ResultId) -> Option<String> {
+        self.path_of(id).into_os_string().into_string().ok()
+    }
+}

@@ -1,0 +1,132 @@
+//! Batches as an operator sees them. None of this holds a result's text.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::{BatchId, Cause, State, Step, query_list};
+use crate::ledger::{Row, Session, Value};
+use crate::{Result, ResultId, Store};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct BatchRecord {
+    #[serde(rename = "batch")]
+    pub id: BatchId,
+    pub state: State,
+    pub api: String,
+    pub created_ms: u64,
+    /// The batch before it in its conversation.
+    pub previous: Option<BatchId>,
+    /// Of its latest refusal.
+    pub category: Option<String>,
+    pub results: Vec<Member>,
+    /// Oldest first.
+    pub steps: Vec<StepRecord>,
+}
+
+/// One result of a batch.
+#[derive(Clone, Debug, Serialize)]
+pub struct Member {
+    /// Its original.
+    pub id: ResultId,
+    pub call_id: String,
+    pub tool: String,
+    pub bytes: u64,
+    /// Absent for a result that is sent whole.
+    pub view_bytes: Option<u64>,
+    pub has_kept_fields: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepRecord {
+    pub step: Step,
+    pub at_ms: u64,
+    #[serde(flatten)]
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Selection<'a> {
+    All,
+    In(State),
+    /// Those that drew a refusal.
+    Refused,
+    /// Those whose id starts with this.
+    Named(&'a str),
+}
+
+impl Store {
+    /// The newest batches of a selection, oldest first.
+    pub fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>> {
+        let (condition, value): (_, Option<Value>) = match selection {
+            Selection::All => ("", None),
+            Selection::In(state) => ("WHERE state = ?2", Some(state.into())),
+            Selection::Refused => ("WHERE id IN (SELECT batch FROM batch_steps WHERE category IS NOT NULL)", None),
+            Selection::Named(start) => ("WHERE id >= ?2 AND id < ?2 || '~'", Some(start.into())),
+        };
+        let sql = format!(
+            "SELECT id, state, api, created_ms, previous FROM batches {condition} ORDER BY sequence DESC LIMIT ?1"
+        );
+        let values: Vec<Value> = std::iter::once(most.into()).chain(value).collect();
+        self.ledger.session(|session| {
+            let rows = session.query(&sql, &values)?;
+            let mut batches = rows.into_iter().rev().map(batch).collect::<Result<Vec<_>>>()?;
+            fill(session, &mut batches)?;
+            Ok(batches)
+        })
+    }
+}
+
+fn fill(session: &mut dyn Session, batches: &mut [BatchRecord]) -> Result<()> {
+    let ids: Vec<BatchId> = batches.iter().map(|batch| batch.id.clone()).collect();
+    let place: HashMap<&BatchId, usize> = ids.iter().zip(0..).collect();
+    let sql = "SELECT batch, batch_results.original, call_id, tool, bytes, view_bytes, coalesce(length(kept), 0)
+        FROM batch_results LEFT JOIN replacements ON replacements.original = batch_results.original
+        WHERE batch IN ({list}) ORDER BY ordinal";
+    for (batch, member) in query_list(session, sql, &[], &ids, member)? {
+        batches[place[&batch]].results.push(member);
+    }
+    let sql = "SELECT batch, step, at_ms, category, input_tokens, output_tokens FROM batch_steps
+        WHERE batch IN ({list}) ORDER BY sequence";
+    for (batch, step) in query_list(session, sql, &[], &ids, step)? {
+        let batch = &mut batches[place[&batch]];
+        batch.category = step.cause.as_ref().map(|cause| cause.category.clone()).or(batch.category.take());
+        batch.steps.push(step);
+    }
+    Ok(())
+}
+
+fn batch(mut row: Row) -> Result<BatchRecord> {
+    Ok(BatchRecord {
+        id: row.take()?,
+        state: row.take()?,
+        api: row.take()?,
+        created_ms: row.take()?,
+        previous: row.take()?,
+        category: None,
+        results: Vec::new(),
+        steps: Vec::new(),
+    })
+}
+
+fn member(mut row: Row) -> Result<(BatchId, Member)> {
+    let batch = row.take()?;
+    let member = Member {
+        id: row.take()?,
+        call_id: row.take()?,
+        tool: row.take()?,
+        bytes: row.take()?,
+        view_bytes: row.take()?,
+        has_kept_fields: row.take()?,
+    };
+    Ok((batch, member))
+}
+
+fn step(mut row: Row) -> Result<(BatchId, StepRecord)> {
+    let (batch, step, at_ms) = (row.take()?, row.take()?, row.take()?);
+    let cause = match row.take()? {
+        Some(category) => Some(Cause { category, input_tokens: row.take()?, output_tokens: row.take()? }),
+        None => None,
+    };
+    Ok((batch, StepRecord { step, at_ms, cause }))
+}
