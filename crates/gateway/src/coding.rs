@@ -1,0 +1,71 @@
+//! Reading compressed bodies. What is forwarded stays compressed unless it is edited.
+
+use std::io::{self, ErrorKind, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::http::{HeaderMap, header};
+use bytes::Bytes;
+use flate2::write::{MultiGzDecoder, ZlibDecoder};
+
+use crate::LARGEST_BODY;
+
+const BROTLI_BUFFER: usize = 32 << 10;
+
+/// Undoes a body's `Content-Encoding`, piece by piece.
+pub(crate) struct Decoder {
+    /// Absent for a body that is not encoded.
+    input: Option<Box<dyn Write + Send>>,
+    output: Output,
+}
+
+/// The end of a chain of decoders, shared with whoever takes from it.
+#[derive(Clone, Default)]
+struct Output(Arc<Mutex<Vec<u8>>>);
+
+impl Decoder {
+    /// Fails for an unknown coding.
+    pub fn new(headers: &HeaderMap) -> io::Result<Self> {
+        let (output, mut input) = (Output::default(), None);
+        let codings = headers
+            .get_all(header::CONTENT_ENCODING)
+            .iter()
+            .flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+        for coding in codings.map(|coding| coding.trim_ascii().to_ascii_lowercase()) {
+            let mut next = || input.take().unwrap_or_else(|| Box::new(output.clone()) as Box<dyn Write + Send>);
+            input = Some(match &*coding {
+                b"" | b"identity" => continue,
+                b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(next())),
+                b"deflate" => Box::new(ZlibDecoder::new(next())),
+                b"br" => Box::new(brotli_decompressor::DecompressorWriter::new(next(), BROTLI_BUFFER)),
+                b"zstd" => Box::new(zstd::stream::write::Decoder::new(next())?),
+                _ => return Err(ErrorKind::Unsupported.into()),
+            });
+        }
+        Ok(Self { input, output })
+    }
+
+    /// All that `piece` adds to the body. More than [`LARGEST_BODY`] is [`ErrorKind::FileTooLarge`].
+    pub fn decode(&mut self, piece: &Bytes) -> io::Result<Bytes> {
+        let Some(input) = &mut self.input else { return Ok(piece.clone()) };
+        input.write_all(piece)?;
+        input.flush()?;
+        Ok(std::mem::take(&mut *self.output.bytes()).into())
+    }
+}
+
+impl Output {
+    fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        let mut bytes = self.bytes();
+        if bytes.len() + more.len() > LARGEST_BODY { Err(ErrorKind::FileTooLarge.into()) } else { bytes.write(more) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! The errors that the gateway answers with itself.
+
+use std::time::Duration;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use toolspool_dialects::Api;
+
+use crate::{LARGEST_BODY, TOKEN_HEADER};
+
+/// No message holds a header or a query, where credentials are.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("this gateway needs its token in the header {TOKEN_HEADER}")]
+    NoToken,
+    #[error("a request from a web page, or for a host other than localhost, needs a gateway that has a token")]
+    NotLocal,
+    #[error("the path has a backslash or a segment of dots")]
+    IndirectPath,
+    #[error("no single API owns this path, and the gateway has no --upstream")]
+    NoUpstream,
+    #[error("WebSocket is not offered: use HTTP")]
+    WebSocket,
+    #[error("the request is over {} MiB", LARGEST_BODY >> 20)]
+    TooLarge,
+    #[error("the request's body broke off")]
+    BrokenBody,
+    #[error("the upstream {upstream} failed: {cause}")]
+    Upstream { upstream: String, cause: String },
+    #[error("nothing goes on without a record: {0}")]
+    Ledger(String),
+    #[error("nothing goes on without a record: the store's ledger did not answer within {0:.0?}")]
+    LedgerSilent(Duration),
+}
+
+impl Fault {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::NoToken => StatusCode::UNAUTHORIZED,
+            Self::NotLocal => StatusCode::FORBIDDEN,
+            Self::IndirectPath | Self::BrokenBody => StatusCode::BAD_REQUEST,
+            Self::NoUpstream => StatusCode::NOT_FOUND,
+            Self::WebSocket => StatusCode::UPGRADE_REQUIRED,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Upstream { .. } => StatusCode::BAD_GATEWAY,
+            Self::Ledger(_) | Self::LedgerSilent(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    pub fn response(&self, api: Api) -> Response {
+        let body = api.error(self.status().as_u16(), &format!("toolspool: {self}"));
+        (self.status(), [(header::CONTENT_TYPE, "application/json")], body).into_response()
+    }
+}
+
+impl From<toolspool_guard::Error> for Fault {
+    fn from(error: toolspool_guard::Error) -> Self {
+        Self::Ledger(error.to_string())
+    }
+}

@@ -1,0 +1,106 @@
+//! Sending to the provider, and what crosses the gateway unchanged.
+
+use std::error::Error as _;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, header};
+use axum::response::Response;
+use reqwest::Client;
+
+use crate::fault::Fault;
+use crate::{TOKEN_HEADER, Upstream};
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+
+/// Shorter than providers keep an idle connection, so that a request is not sent into one that is closing.
+const IDLE_LIMIT: Duration = Duration::from_secs(30);
+
+/// These concern one connection, not the message.
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// These describe the bytes of a body, and are wrong for an edited one.
+pub(crate) const OF_THE_BODY: [&str; 6] =
+    ["content-encoding", "content-length", "content-md5", "content-digest", "repr-digest", "digest"];
+
+/// The system's proxy is for other machines only, so loopback has a client of its own.
+#[derive(Default)]
+pub(crate) struct Clients {
+    loopback: OnceLock<Result<Client, String>>,
+    remote: OnceLock<Result<Client, String>>,
+}
+
+impl Clients {
+    pub async fn send(
+        &self,
+        to: &Upstream,
+        request: &Parts,
+        body: Option<reqwest::Body>,
+    ) -> Result<reqwest::Response, Fault> {
+        let client = if to.is_loopback() { &self.loopback } else { &self.remote };
+        let client = client.get_or_init(|| build(to.is_loopback()).map_err(cause));
+        let client =
+            client.as_ref().map_err(|cause| Fault::Upstream { upstream: to.to_string(), cause: cause.clone() })?;
+        let mut outgoing =
+            reqwest::Request::new(request.method.clone(), to.join(request.uri.path(), request.uri.query()));
+        *outgoing.headers_mut() = end_to_end(request.headers.clone());
+        for name in ["host", "expect", TOKEN_HEADER] {
+            outgoing.headers_mut().remove(name);
+        }
+        *outgoing.body_mut() = body;
+        client.execute(outgoing).await.map_err(|error| failure(to, error))
+    }
+}
+
+fn build(direct: bool) -> reqwest::Result<Client> {
+    // A redirect would take the credentials elsewhere, and only the guard may send a request twice.
+    let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+    let builder = builder.connect_timeout(CONNECT_LIMIT).pool_idle_timeout(IDLE_LIMIT);
+    if direct { builder.no_proxy() } else { builder }.build()
+}
+
+pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {
+    Fault::Upstream { upstream: upstream.to_string(), cause: cause(error) }
+}
+
+/// The innermost cause. The URL is left out, since Gemini's holds the key.
+pub(crate) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let innermost = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// The upstream's status and headers, with no body yet.
+pub(crate) fn head_of(upstream: &reqwest::Response) -> Response {
+    let mut response = Response::new(Body::empty());
+    *response.status_mut() = upstream.status();
+    *response.headers_mut() = end_to_end(upstream.headers().clone());
+    response
+}
+
+pub(crate) fn pass_on(upstream: reqwest::Response) -> Response {
+    head_of(&upstream).map(|_| Body::new(reqwest::Body::from(upstream)))
+}
+
+fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    let listed =
+        headers.get_all(header::CONNECTION).iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+    let listed: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
+    for name in listed.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
+        headers.remove(name);
+    }
+    headers
+}
