@@ -35,7 +35,7 @@ mod reply;
 mod visit;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use calls::{Edit, Image, Materialize, Reading, SyncOptions};
 use disk::Stamp;
@@ -48,8 +48,9 @@ use path::RelPath;
 pub use plan::Mismatch;
 use reply::Remark;
 use toolspool_results::Results;
-use toolspool_store::drafts::ContentId;
+use toolspool_store::drafts::{ContentId, MountLedger};
 use toolspool_store::{ResultId, Store};
+use toolspool_view::Budget;
 use visit::{Terms, Visit};
 
 #[derive(Default)]
@@ -64,7 +65,7 @@ pub struct Settings {
     pub watcher: Option<Watcher>,
 }
 
-pub type Watcher = Box<dyn Fn(Progress) + Send + Sync>;
+pub type Watcher = Arc<dyn Fn(Progress) + Send + Sync>;
 
 /// How far a call has come. Those from `Staged` on come once for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,23 +89,25 @@ pub enum Progress {
 }
 
 /// The mounts as one reader sees them. Its calls block, and may be made from many threads and processes at once.
+/// Clones are the same reader.
+#[derive(Clone)]
 pub struct Workspace {
     results: Results,
     store: Store,
-    mounts: Vec<Mount>,
-    reader: Reader,
+    mounts: Arc<[Mount]>,
+    reader: Arc<Reader>,
     global_ignores: Option<PathBuf>,
     watcher: Option<Watcher>,
     /// What the next answer has to say of calls that a crash ended.
-    interrupted: Mutex<Vec<Remark>>,
+    interrupted: Arc<Mutex<Vec<Remark>>>,
     /// The last large file that was hashed, since its next page is likely to be read next.
-    last_hashed: Mutex<Option<(Stamp, ContentId)>>,
+    last_hashed: Arc<Mutex<Option<(Stamp, ContentId)>>>,
 }
 
-enum Reader {
-    Named(String),
-    /// Lives as long as its workspace.
-    Passing(ResultId),
+struct Reader {
+    name: String,
+    /// Empty for a reader that outlives its workspace.
+    forgets_in: Vec<MountLedger>,
 }
 
 impl Workspace {
@@ -115,23 +118,30 @@ impl Workspace {
             return Err(Error::NoMount);
         }
         let store = results.store()?.clone();
+        let mounts = Mount::all(&store, &mounts)?;
+        let forgets_in = mounts.iter().filter(|_| reader.is_none()).map(|mount| mount.ledger.clone()).collect();
         let workspace = Self {
-            mounts: Mount::all(&store, &mounts)?,
             results,
             store,
-            reader: reader.map_or_else(|| Reader::Passing(ResultId::random()), Reader::Named),
+            mounts: mounts.into(),
+            reader: Reader { name: reader.unwrap_or_else(|| ResultId::random().to_string()), forgets_in }.into(),
             global_ignores,
             watcher,
-            interrupted: Mutex::default(),
-            last_hashed: Mutex::default(),
+            interrupted: Arc::default(),
+            last_hashed: Arc::default(),
         };
-        for mount in &workspace.mounts {
+        for mount in workspace.mounts.iter() {
             // A first visit notes which directory the root is. If it fails, so will the next, and that one says why.
             if mount.ledger.root()?.is_none() {
                 drop(Visit::start(&workspace, mount, Terms::default()));
             }
         }
         Ok(workspace)
+    }
+
+    #[must_use]
+    pub fn with_budget(&self, budget: Budget) -> Self {
+        Self { results: self.results.with_budget(budget), ..self.clone() }
     }
 
     /// Each mount's name and what may happen to its files.
@@ -185,20 +195,9 @@ impl Workspace {
     }
 }
 
-impl Drop for Workspace {
+impl Drop for Reader {
     fn drop(&mut self) {
-        if let Reader::Passing(name) = &self.reader {
-            // Retention takes what a killed process leaves.
-            self.mounts.iter().for_each(|mount| drop(mount.ledger.forget_reader(name.as_str())));
-        }
-    }
-}
-
-impl Reader {
-    fn name(&self) -> &str {
-        match self {
-            Self::Named(name) => name,
-            Self::Passing(id) => id.as_str(),
-        }
+        // Retention takes what a killed process leaves.
+        self.forgets_in.iter().for_each(|ledger| drop(ledger.forget_reader(&self.name)));
     }
 }

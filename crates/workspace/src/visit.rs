@@ -213,12 +213,12 @@ impl<'a> Visit<'a> {
 
     /// What this workspace's reader has in mind for a path.
     pub fn seen(&self, path: &RelPath) -> Result<Option<Seen>> {
-        Ok(self.mount.ledger.seen(path)?.remove(self.workspace.reader.name()))
+        Ok(self.mount.ledger.seen(path)?.remove(&self.workspace.reader.name))
     }
 
     pub fn saw(&self, path: &RelPath, content: Version, base: Version, both_sides: bool) -> Change {
         let seen = Seen { content, base, branch: self.branch.clone(), both_sides };
-        Change::Seen { reader: self.workspace.reader.name().to_owned(), path: path.to_vec(), seen }
+        Change::Seen { reader: self.workspace.reader.name.clone(), path: path.to_vec(), seen }
     }
 
     pub fn commit(&self, changes: &[Change]) -> Result<()> {

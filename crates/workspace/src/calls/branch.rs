@@ -15,7 +15,7 @@ impl Workspace {
         if self.branch_names()?.contains(checked_name(name)?) {
             return Err(Error::BranchExists(name.to_owned()));
         }
-        for mount in &self.mounts {
+        for mount in self.mounts.iter() {
             mount.ledger.fork(&mount.ledger.branch()?, name)?;
         }
         drop(locks);

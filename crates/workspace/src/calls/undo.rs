@@ -20,7 +20,7 @@ impl Workspace {
     /// changed again since is left as it is.
     pub fn undo(&self, call: Option<&ResultId>) -> Result<Answer> {
         let mut last = None;
-        for mount in &self.mounts {
+        for mount in self.mounts.iter() {
             // The last call may be one that was interrupted.
             match Visit::start(self, mount, Terms::default()) {
                 Err(error) if !error.is_unavailable() => return Err(error),
@@ -30,7 +30,7 @@ impl Workspace {
         let target = call.cloned().or(last.map(|(_, id)| id)).ok_or(Error::NothingToUndo)?;
         let (mut reply, mut tally, mut drafts) =
             (Reply::new(self, "undo", Some(target.as_str())), Tally::default(), Vec::new());
-        for mount in &self.mounts {
+        for mount in self.mounts.iter() {
             let mut undo = || {
                 let has_steps = mount.ledger.steps_of(&target)?.iter().any(|entry| entry.state == StepState::Done);
                 let visit = has_steps.then(|| Visit::start(self, mount, Terms::default())).transpose()?;
@@ -59,7 +59,7 @@ impl Workspace {
     /// The last calls that changed disk or discarded a draft, newest first, and where what they displaced is kept.
     pub fn log(&self, most: u32) -> Result<Answer> {
         let mut entries = Vec::new();
-        for mount in &self.mounts {
+        for mount in self.mounts.iter() {
             // The journal of an unavailable mount is still worth reading.
             drop(Visit::start(self, mount, Terms::default()));
             entries.extend(mount.ledger.recent_steps(most)?.into_iter().map(|entry| (mount, entry)));

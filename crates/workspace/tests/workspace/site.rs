@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -62,7 +63,7 @@ impl Site {
         Agent::new(
             &self.store,
             Budget::default(),
-            Settings { watcher: Some(Box::new(watcher)), ..self.settings(&["m=m"]) },
+            Settings { watcher: Some(Arc::new(watcher)), ..self.settings(&["m=m"]) },
         )
     }
 

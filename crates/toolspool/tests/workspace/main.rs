@@ -1,0 +1,22 @@
+//! The workspace through the binary: its tools, its command line, and what only a real process can show.
+
+mod cli;
+mod faults;
+mod tools;
+
+use toolspool_testkit::{Ran, Sandbox};
+
+const MOUNT: [&str; 2] = ["--mount", "m=project"];
+
+fn workspace(sandbox: &Sandbox, arguments: &[&str]) -> Ran {
+    sandbox.run(&[&["workspace"], arguments, &MOUNT].concat())
+}
+
+fn on_disk(sandbox: &Sandbox, path: &str) -> String {
+    std::fs::read_to_string(sandbox.root().join("project").join(path)).unwrap()
+}
+
+/// The whole data behind a receipt.
+fn data(sandbox: &Sandbox, id: &str) -> serde_json::Value {
+    serde_json::from_slice(&sandbox.original(id)).unwrap()
+}
