@@ -1,0 +1,91 @@
+//! The guard's batches, and which text they keep out of a report.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+
+use memchr::memmem;
+use toolspool_results::bytes_of;
+use toolspool_store::batches::{BatchRecord, Member, Selection, State};
+use toolspool_store::{Record, ResultId, Store};
+use toolspool_view::Source;
+
+use crate::Result;
+
+/// How a receipt starts.
+const RECEIPT: &[u8] = b"id=";
+
+/// One read of an original that is searched for receipts.
+const BLOCK_BYTES: u64 = 256 << 10;
+
+pub struct Batches<'a> {
+    store: &'a Store,
+    /// Oldest first.
+    pub all: Vec<BatchRecord>,
+    /// The results of withheld batches, and those that they are views or pages of.
+    withheld: HashSet<ResultId>,
+}
+
+impl<'a> Batches<'a> {
+    pub fn of(store: &'a Store) -> Result<Self> {
+        let mut batches = Self { store, all: store.batches(Selection::All, u32::MAX)?, withheld: HashSet::new() };
+        let mut withheld = HashSet::new();
+        for member in batches.withheld_members() {
+            withheld.insert(member.id.clone());
+            withheld.extend(batches.quoted_by(&member.id)?);
+        }
+        batches.withheld = withheld;
+        Ok(batches)
+    }
+
+    /// The batch that a result was staged in, if it was.
+    pub fn find(&self, id: &ResultId) -> Option<(&BatchRecord, &Member)> {
+        self.all.iter().rev().find_map(|batch| Some((batch, batch.results.iter().find(|member| member.id == *id)?)))
+    }
+
+    /// Whether a result holds withheld text: it is withheld, a view or page of it is, or it is a view or page of one
+    /// that is. A view or page is known by its receipt, so a result that only quotes one counts too.
+    pub fn withholds(&self, record: &Record) -> Result<bool> {
+        // A result's images and other blocks are an original of their own, under the same call id.
+        let same_call = |member: &Member| member.tool == record.origin.tool && member.call_id == record.origin.label;
+        let attached = self.withheld_members().any(same_call) && self.find(&record.id).is_none();
+        if record.declined || attached || self.withheld.contains(&record.id) {
+            return Ok(true);
+        }
+        if self.withheld.is_empty() {
+            return Ok(false);
+        }
+        let mut ids = Vec::from_iter(self.quoted_by(&record.id)?);
+        ids.push(record.id.clone());
+        // The ledger still knows what a withheld result was about after that result's original is gone.
+        Ok(ids.iter().any(|id| self.withheld.contains(id))
+            || self.store.own_results(&ids)?.iter().any(|result| result.withheld))
+    }
+
+    fn withheld_members(&self) -> impl Iterator<Item = &Member> {
+        self.all.iter().filter(|batch| batch.state == State::Withheld).flat_map(|batch| &batch.results)
+    }
+
+    /// The ids in the receipts that an original holds. One that is gone holds none.
+    fn quoted_by(&self, id: &ResultId) -> Result<BTreeSet<ResultId>> {
+        use toolspool_store::Error::{Expired, Purged, Unknown};
+        match self.store.original(id) {
+            Ok(original) => Ok(receipts(&original.reader(None))?),
+            Err(Expired(_) | Purged(_) | Unknown(_)) => Ok(BTreeSet::new()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn receipts(source: &dyn Source) -> io::Result<BTreeSet<ResultId>> {
+    let overlap = (RECEIPT.len() + ResultId::LEN) as u64;
+    let mut ids = BTreeSet::new();
+    for part in crate::kept_parts(source, 0..source.len()) {
+        for start in part.clone().step_by(BLOCK_BYTES as usize) {
+            let block = bytes_of(source, start..part.end.min(start + BLOCK_BYTES + overlap))?;
+            ids.extend(memmem::find_iter(&block, RECEIPT).filter_map(|at| {
+                str::from_utf8(block[at + RECEIPT.len()..].get(..ResultId::LEN)?).ok()?.parse::<ResultId>().ok()
+            }));
+        }
+    }
+    Ok(ids)
+}

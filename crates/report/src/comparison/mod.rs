@@ -1,0 +1,48 @@
+//! One result's original and its view.
+
+pub mod excerpt;
+pub mod replay;
+
+use std::ops::Range;
+
+use toolspool_results::Results;
+use toolspool_store::Record;
+use toolspool_view::Source;
+
+use crate::Result;
+use crate::batches::Batches;
+use excerpt::Row;
+use replay::Replay;
+
+pub struct Comparison {
+    pub replay: Replay,
+    pub rows: Vec<Row>,
+    pub bytes: u64,
+    pub lines: u64,
+    /// How the original differs from what was produced.
+    pub problem: Option<String>,
+}
+
+impl Comparison {
+    pub fn of(results: &Results, batches: &Batches, record: &mut Record) -> Result<Self> {
+        let original = results.store()?.original(&record.id)?;
+        record.catch_up_with(&original);
+        let replay = Replay::of(results, batches, record, &original)?;
+        let source = original.reader(None);
+        Ok(Self {
+            rows: excerpt::rows(&source, &replay.shown, replay.text.len() as u64)?,
+            bytes: source.len(),
+            lines: source.len().checked_sub(1).map_or(Ok(0), |last| source.line_at(last))?,
+            problem: original.check_against(&record.totals).err(),
+            replay,
+        })
+    }
+
+    pub fn shown_bytes(&self) -> u64 {
+        self.replay.shown.iter().map(length).sum()
+    }
+}
+
+pub fn length(range: &Range<u64>) -> u64 {
+    range.end - range.start
+}
