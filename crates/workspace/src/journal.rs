@@ -2,13 +2,14 @@
 //!
 //! 1. Both contents are stored, and the step is journaled.
 //! 2. The new content is written beside the file, under a spare name.
-//! 3. The file is checked once more, and the two are exchanged.
-//! 4. The displaced file is checked, since it could change between the last two acts. It goes back if it did.
+//! 3. The file is checked once more, with new writers kept waiting, and the two are exchanged.
+//! 4. The displaced file is checked, and goes back if it is another by now or a writer has come for it.
 //! 5. The spare is removed, the directory is synced, and the ledger is told.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -44,6 +45,8 @@ enum Hindrance {
     Changed,
     #[error("{HELD_OPEN}")]
     HeldOpen,
+    #[error("{CHANGED}, and another write missed it by a moment: that one is in {}", .0.display())]
+    Crossed(PathBuf),
     #[error(transparent)]
     Disk(#[from] io::Error),
     #[error(transparent)]
@@ -172,12 +175,7 @@ impl Visit<'_> {
             });
         }
         for directory in &directories {
-            match self.root.sync_directory(directory) {
-                Err(error) if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                    return Err(self.mount.unseen(directory)(error));
-                }
-                _ => {}
-            }
+            self.root.sync_directory(directory).map_err(self.mount.unseen(directory))?;
         }
         self.commit(&changes)
     }
@@ -205,7 +203,7 @@ impl Landing<'_> {
                 swap.stage(workspace.store.open_content(content)?, content, entry.step.mode)?;
             }
             workspace.tell(Progress::Staged);
-            self.check(swap.file()?, before)?;
+            let checked = self.check(swap.file()?, before)?;
             workspace.tell(Progress::Checked);
             match (before, after) {
                 (None, _) => swap.move_in()?,
@@ -213,9 +211,9 @@ impl Landing<'_> {
                 _ => swap.exchange()?,
             }
             workspace.tell(Progress::Swapped);
-            Ok(())
+            Ok(checked)
         };
-        attempt().inspect_err(|_: &Hindrance| drop(swap.remove_spare()))?;
+        let checked = attempt().inspect_err(|_: &Hindrance| drop(swap.remove_spare()))?;
 
         let Err(hindrance) = self.check_displaced(&swap, entry) else {
             // The step has happened, whether or not its spare goes.
@@ -227,26 +225,32 @@ impl Landing<'_> {
             let _ = self.keep_spare(&swap, entry, |disk| &mut disk.before).map(|()| swap.remove_spare());
             return Ok(());
         }
+        drop(checked);
         // Someone may have written to the new file in its moment under the real name.
         let _ = self.keep_spare(&swap, entry, |disk| &mut disk.after).map(|()| swap.remove_spare());
-        Err(hindrance)
+        let crossed = entry.step.disk.after.filter(|_| entry.step.disk.after != after);
+        Err(crossed.map_or(hindrance, |content| Hindrance::Crossed(workspace.store.path_of_content(content))))
     }
 
-    fn check(&self, found: Found, expected: Version) -> Result<(), Hindrance> {
+    /// Returns the file, which keeps writers waiting while it is open.
+    fn check(&self, found: Found, expected: Version) -> Result<Option<File>, Hindrance> {
         match (found, expected) {
-            (Found::Nothing, None) => Ok(()),
-            (Found::File(_), Some(_)) if self.force => Ok(()),
+            (Found::Nothing, None) => Ok(None),
+            (Found::File(_), Some(_)) if self.force => Ok(None),
             (Found::File(file), Some(_)) if self.writers.hold(&file) => Err(Hindrance::HeldOpen),
-            (Found::File(file), Some(id)) if ContentId::of_stream(&file)? == id => Ok(()),
+            (Found::File(file), Some(id)) if ContentId::of_stream(&file)? == id => Ok(Some(file)),
             _ => Err(Hindrance::Changed),
         }
     }
 
+    /// This must be quick to object: until the file goes back, a writer finds the new one under its name.
     fn check_displaced(&self, swap: &Swap, entry: &mut Entry) -> Result<(), Hindrance> {
         match swap.spare()? {
             Found::Nothing => Ok(()),
             Found::File(_) if self.force => self.keep_spare(swap, entry, |disk| &mut disk.before),
-            found => self.check(found, entry.step.disk.before),
+            Found::File(file) if self.writers.have_come_for(&file) => Err(Hindrance::Changed),
+            Found::File(file) if Some(ContentId::of_stream(&file)?) == entry.step.disk.before => Ok(()),
+            _ => Err(Hindrance::Changed),
         }
     }
 

@@ -75,12 +75,16 @@ impl Mount {
             if let Some(twin) = mounts.iter().find(|mount| mount.name == spec.name || mount.directory == *directory) {
                 return Err(Error::MountedTwice(twin.name.clone(), spec.name.clone()));
             }
+            // A mounted directory that has become a symlink was replaced, and is not some other mount.
+            let place = std::path::absolute(&spec.directory).ok();
+            let place = place.and_then(|place| Some(canonical(place.parent()?).join(place.file_name()?)));
+            let place = place.filter(|place| store.has_mount(place).unwrap_or(false));
             let read_only = specs.iter().zip(&directories).filter(|(other, _)| other.access == Access::ReadOnly);
             mounts.push(Self {
                 name: checked_name(&spec.name)?.to_owned(),
                 directory: directory.clone(),
                 access: spec.access,
-                ledger: store.mount(directory)?,
+                ledger: store.mount(place.as_ref().unwrap_or(directory))?,
                 store: inside(directory, &canonical(store.directory())),
                 read_only: read_only.filter_map(|(_, other)| inside(directory, other)).collect(),
             });

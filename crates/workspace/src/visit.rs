@@ -66,7 +66,7 @@ impl<'a> Visit<'a> {
             Err(cause) => return Err(Error::RootMissing { mount: name, directory, cause }),
         };
         let known = mount.ledger.root()?;
-        let new_root = known.as_ref().is_some_and(|known| *known != identity);
+        let new_root = known.as_ref().is_some_and(|known| !identity.matches(known));
         if new_root && !terms.accept_root {
             return Err(Error::RootReplaced { mount: name, directory });
         }
@@ -75,7 +75,7 @@ impl<'a> Visit<'a> {
             return Err(Error::LeftBranch { mount: name, named, current: branch });
         }
         if known.is_none() || new_root {
-            mount.ledger.commit(&[Change::Root(identity)], Durability::Synced)?;
+            mount.ledger.commit(&[Change::Root(identity.record())], Durability::Synced)?;
         }
         let visit = Self { workspace, mount, root, branch, new_root, lock: Some(lock) };
         visit.recover()?;

@@ -130,7 +130,7 @@ fn copy(mut from: impl Read, mut to: File) -> io::Result<ContentId> {
                 to.write_all(&block[..count])?;
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+            Err(error) => return Err(io::Error::new(error.kind(), format!("reading it failed: {error}"))),
         }
     }
 }

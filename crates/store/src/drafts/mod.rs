@@ -74,12 +74,17 @@ pub enum Change {
 }
 
 impl Store {
+    /// Whether `directory` has ever been mounted.
+    pub fn has_mount(&self, directory: &Path) -> Result<bool> {
+        let sql = "SELECT 1 FROM mounts WHERE id = ?1";
+        Ok(self.ledger.session(|session| session.first(sql, params![id_of(directory)]))?.is_some())
+    }
+
     /// The records of the mount at `directory`, which should be canonical.
     pub fn mount(&self, directory: &Path) -> Result<MountLedger> {
-        let ContentId(hash) = ContentId::of(directory.as_os_str().as_encoded_bytes());
-        let id = i64::from_le_bytes(*hash.first_chunk().expect("a hash has 32 bytes"));
+        let id = id_of(directory);
         let mount = MountLedger { store: self.clone(), id };
-        if self.ledger.session(|session| session.first("SELECT 1 FROM mounts WHERE id = ?1", params![id]))?.is_none() {
+        if !self.has_mount(directory)? {
             layout::create_directory(&self.contents())?;
             layout::create_directory(&mount.directory())?;
             layout::sync(self.layout.root())?;
@@ -208,6 +213,11 @@ impl MountLedger {
     fn directory(&self) -> PathBuf {
         self.store.layout.root().join(format!("mount-{:016x}", self.id))
     }
+}
+
+fn id_of(directory: &Path) -> i64 {
+    let ContentId(hash) = ContentId::of(directory.as_os_str().as_encoded_bytes());
+    i64::from_le_bytes(*hash.first_chunk().expect("a hash has 32 bytes"))
 }
 
 /// The range of the paths below a directory.

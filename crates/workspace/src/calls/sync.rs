@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use toolspool_results::Answer;
 use toolspool_store::drafts::{Call, Change, Draft, Entry, Shift, Step, StepState};
 
+use crate::disk::Found;
 use crate::path::RelPath;
 use crate::reply::{Remark, Reply};
 use crate::visit::{Terms, Visit};
@@ -33,6 +34,8 @@ struct Findings {
     removed: Vec<String>,
     /// The files of mounts that had no sync before.
     indexed: Vec<String>,
+    /// The path that was asked for names nothing, which may be a slip.
+    missing: Option<Error>,
     ignored: usize,
     special: usize,
 }
@@ -59,6 +62,7 @@ impl Visit<'_> {
     fn sync(&self, path: &RelPath, options: &SyncOptions, call: &Call, found: &mut Findings) -> Result<()> {
         found.roots_accepted.extend(self.new_root.then(|| self.mount.name.clone()));
         let (scope, drafts) = self.scope(path)?;
+        let has_drafts = !drafts.is_empty();
         let (mut changes, mut drafted, mut unseen) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let (is_aimed, mut discarded) = (!options.path.is_none_or(Workspace::names_everything), Vec::new());
         for (path, recorded) in drafts {
@@ -95,6 +99,9 @@ impl Visit<'_> {
         found.discarded.extend(discarded);
 
         let scan = self.scan(&scope, &drafted)?;
+        if !has_drafts && scan.removed.is_empty() && matches!(self.root.find(&scope), Ok(Found::Nothing)) {
+            found.missing = Some(Error::NotFound(self.mount.spell(&scope)));
+        }
         let spell = |path| self.mount.spell(path);
         (if scan.is_first { &mut found.indexed } else { &mut found.added }).extend(scan.added.iter().map(spell));
         found.changed.extend(scan.changed.iter().map(spell));
@@ -123,7 +130,9 @@ impl Visit<'_> {
 impl Findings {
     fn tell(self, reply: &mut Reply) {
         let synced: Vec<_> = [&self.removed, &self.changed, &self.added, &self.indexed].into_iter().flatten().collect();
-        if !self.indexed.is_empty() {
+        if let Some(missing) = &self.missing {
+            reply.say(missing);
+        } else if !self.indexed.is_empty() {
             reply.say(format_args!(
                 "first sync: {} files are indexed, and later syncs report what changes",
                 self.indexed.len()

@@ -51,6 +51,11 @@ impl Workspace {
             return Err(Error::NotUndone { call: target.to_string(), reasons });
         }
         reply.fact("undone", target.as_str());
+        if tally.done.changed_disk() && !drafts.is_empty() {
+            reply.say(
+                "the drafts are back too: materialize writes them again, and sync with a path and discard drops them",
+            );
+        }
         tally.done.list(&mut reply);
         reply.list("drafts_restored", &drafts);
         Ok(reply.report())

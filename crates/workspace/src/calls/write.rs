@@ -214,7 +214,7 @@ impl Visit<'_> {
             ),
             Some(_) if is_auto => return Ok(self.answer(reply)),
             Some(Draft { content: None, .. }) => {
-                ("deleted", "stays on disk until materialize with apply_deletions".into())
+                ("pending_deletion", "stays on disk until materialize with apply_deletions".into())
             }
             Some(_) => ("draft", "is drafted, and not on disk until materialize".into()),
         };

@@ -1,6 +1,7 @@
 //! Real directories. Every file is reached from its mount's open root, one name at a time and through no symlink, so
 //! nothing that is swapped in on the way leads out.
 
+mod identity;
 mod ignores;
 mod stamp;
 mod swap;
@@ -10,7 +11,6 @@ mod writers;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
@@ -41,17 +41,6 @@ pub(crate) enum Found<F = File> {
 impl Root {
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self { directory: Dir::open_ambient_dir(path, cap_std::ambient_authority())?, path: path.to_owned() })
-    }
-
-    /// Tells this directory from a later one at its place. An inode number is reused at once, and a device number
-    /// can change at boot, so the time of birth stands in for the device where it is known.
-    pub fn identity(&self) -> io::Result<String> {
-        use std::os::unix::fs::MetadataExt;
-        let metadata = self.directory.try_clone()?.into_std_file().metadata()?;
-        Ok(match metadata.created().ok().and_then(|born| born.duration_since(SystemTime::UNIX_EPOCH).ok()) {
-            Some(born) => format!("inode {} born {}", metadata.ino(), born.as_nanos()),
-            None => format!("inode {} device {}", metadata.ino(), metadata.dev()),
-        })
     }
 
     /// Where a path leads after its symlinks, so that a file has one draft whichever way it is reached.
@@ -104,9 +93,15 @@ impl Root {
         self.directory(&path.parent().unwrap_or_default())?.remove_dir(as_path(path.name()))
     }
 
-    /// Makes a directory's entries survive a power cut.
+    /// Makes a directory's entries survive a power cut, unless it is gone or its file system cannot do that.
     pub fn sync_directory(&self, path: &RelPath) -> io::Result<()> {
-        self.directory(path)?.into_std_file().sync_all()
+        use ErrorKind::{InvalidInput, NotFound, Unsupported};
+        match self.directory(path).and_then(|directory| directory.into_std_file().sync_all()) {
+            Err(error) if is_no_directory(&error) || matches!(error.kind(), NotFound | InvalidInput | Unsupported) => {
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn find(&self, path: &RelPath) -> io::Result<Found> {

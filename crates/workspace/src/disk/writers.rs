@@ -15,6 +15,10 @@ impl Writers {
     pub fn hold(&self, _file: &File) -> bool {
         false
     }
+
+    pub fn have_come_for(&self, _file: &File) -> bool {
+        false
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -35,6 +39,7 @@ mod linux {
     const PAUSE: Duration = Duration::from_millis(3);
 
     impl Writers {
+        /// After a no, a writer that comes waits in its `open` until `file` is closed, where leases are to be had.
         pub fn hold(&self, file: &File) -> bool {
             for _ in 0..PAUSES {
                 match lease(file) {
@@ -46,21 +51,22 @@ mod linux {
             }
             // A network file system refuses a lease that its server has not delegated, so a refusal is checked too.
             let listed = self.listed.get_or_init(open_for_writing);
-            file.metadata().is_ok_and(|file| listed.contains(&(file.dev(), file.ino()))) || is_refused_locally(file)
+            file.metadata().is_ok_and(|file| listed.contains(&(file.dev(), file.ino()))) || self.have_come_for(file)
+        }
+
+        /// Answers at once, and also for writers that `/proc` does not show: those that wait in their `open`, other
+        /// users' processes, and those in other containers.
+        pub fn have_come_for(&self, file: &File) -> bool {
+            const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42]; // NFS, CIFS, SMB2
+            let local = rustix::fs::fstatfs(file).is_ok_and(|system| !NETWORK.contains(&(system.f_type as u32)));
+            local && lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
         }
     }
 
-    /// Covers the writers that `/proc` does not show: other users' processes, and those in other containers.
-    fn is_refused_locally(file: &File) -> bool {
-        const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42]; // NFS, CIFS, SMB2
-        let local = rustix::fs::fstatfs(file).is_ok_and(|system| !NETWORK.contains(&(system.f_type as u32)));
-        local && lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-    }
-
-    /// Takes a read lease and gives it back. The kernel grants one only while nobody has the file open for writing.
+    /// Takes a read lease until `file` is closed. The kernel grants one only while nobody has it open for writing.
     fn lease(file: &File) -> io::Result<()> {
-        // A writer that comes in between makes the kernel send a signal. The usual one is fatal; SIGURG is ignored.
-        let requests = [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK), (libc::F_SETLEASE, libc::F_UNLCK)];
+        // A writer that comes makes the kernel send a signal. The usual one is fatal; SIGURG is ignored.
+        let requests = [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK)];
         requests.into_iter().try_for_each(|(command, argument)| {
             // SAFETY: the descriptor is open, and these commands take an integer and touch no memory.
             let outcome = unsafe { libc::fcntl(file.as_raw_fd(), command, argument) };

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use std::path::Path;
+
 use serde_json::json;
 use toolspool_workspace::{Edit, Progress};
 
@@ -36,6 +38,51 @@ fn a_file_that_a_shell_holds_open_is_skipped_unless_forced() {
     assert_eq!(site.materialize(PLAIN)["overwritten"], json!(["m/log"]));
 }
 
+/// As an editor does it.
+fn save(path: &Path, text: &str) {
+    let new = path.with_extension("new");
+    fs::write(&new, text).and_then(|()| fs::rename(&new, path)).unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_writer_that_comes_after_the_last_check_gets_the_file_that_stays() {
+    let site = Site::new(&[("f", "a\nb\n")]);
+    site.edit("m/f", "a", "A");
+    let (path, (sender, writer)) = (site.path("f"), std::sync::mpsc::channel());
+    let agent = site.watched(move |progress| {
+        if progress == Progress::Checked {
+            let (inode, path) = (format!(":{} ", fs::metadata(&path).unwrap().ino()), path.clone());
+            sender.send(std::thread::spawn(move || append(&path, "late\n"))).unwrap();
+            let is_waiting = |lease: &str| lease.contains("BREAKING") && lease.contains(&inode);
+            let has_come = || fs::read_to_string("/proc/locks").unwrap().lines().any(is_waiting);
+            let started = std::time::Instant::now();
+            while !has_come() {
+                assert!(started.elapsed().as_secs() < 30, "the writer was not kept waiting");
+            }
+        }
+    });
+    assert_skipped(&agent.materialize(PLAIN), "m/f", "during the call");
+    writer.recv().unwrap().join().unwrap();
+    site.materialize(PLAIN);
+    assert_eq!(site.disk("f"), "A\nb\nlate\n");
+}
+
+#[test]
+fn a_write_to_the_new_file_that_then_has_to_give_way_is_stored() {
+    let site = Site::new(&[("f", "a\n")]);
+    site.edit("m/f", "a", "A");
+    let path = site.path("f");
+    let agent = site.watched(move |progress| match progress {
+        Progress::Checked => save(&path, "saved\n"),
+        Progress::Swapped => append(&path, "crossed\n"),
+        _ => {}
+    });
+    assert_skipped(&agent.materialize(PLAIN), "m/f", "missed it by a moment");
+    site.store.prune().unwrap();
+    assert!(site.disk("f") == "saved\n" && site.has_stored("A\ncrossed\n"));
+}
+
 #[test]
 fn a_change_in_the_last_moment_is_kept() {
     for moment in [Progress::Journaled, Progress::Staged, Progress::Checked] {
@@ -45,7 +92,7 @@ fn a_change_in_the_last_moment_is_kept() {
             let path = site.path("f");
             let agent = site.watched(move |progress| {
                 if progress == moment {
-                    append(&path, "late\n");
+                    save(&path, "a\nb\nlate\n");
                 }
             });
             let data = agent.materialize(options);
@@ -81,7 +128,7 @@ fn a_crash_right_after_displacing_a_late_change_keeps_it() {
     site.edit("m/f", "a", "A");
     let path = site.path("f");
     let agent = site.watched(move |progress| match progress {
-        Progress::Checked => append(&path, "late\n"),
+        Progress::Checked => save(&path, "a\nlate\n"),
         Progress::Swapped => resume_unwind(Box::new(())),
         _ => {}
     });

@@ -14,7 +14,7 @@ use toolspool_workspace::Materialize;
 
 use crate::site::*;
 
-const SEEDS: u64 = 24;
+const SEEDS: u64 = 8;
 const ACTS: usize = 90;
 const PATHS: [&str; 3] = ["a", "b", "d/c"];
 

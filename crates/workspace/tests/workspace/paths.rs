@@ -118,6 +118,18 @@ fn a_missing_or_replaced_root_is_unavailable_and_not_empty() {
 }
 
 #[test]
+fn a_root_that_became_a_symlink_was_replaced_unless_it_leads_to_the_same_directory() {
+    let site = with_outside();
+    let root = site.home.path().join("m");
+    site.edit("m/sub/f", "inside", "edited");
+    fs::rename(&root, site.home.path().join("moved")).unwrap();
+    symlink("outside", &root).unwrap();
+    assert_fails(site.another(&["m=m"]).workspace.read("m/f", None, None), "replaced");
+    fs::remove_file(&root).and_then(|()| symlink("moved", &root)).unwrap();
+    assert_eq!(site.another(&["m=m"]).read("m/sub/f"), "edited\n");
+}
+
+#[test]
 fn one_name_cannot_be_a_file_and_a_directory() {
     let site = Site::new(&[("file", "f\n"), ("directory/f", "f\n")]);
     site.write("m/a/b", "b\n");
