@@ -21,6 +21,9 @@ use crate::tools::{Call, Failure, Reply, Toolbox};
 /// Where a result carries its receipt as JSON.
 const RECEIPT_KEY: &str = "toolspool/receipt";
 
+/// Claude Code otherwise hides a tool behind a search, which costs a turn each time that it is first needed.
+const ALWAYS_LOAD_KEY: &str = "anthropic/alwaysLoad";
+
 /// Often enough for a client that shows it, and well within any timeout that it resets.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
@@ -38,7 +41,10 @@ pub struct Server {
 impl Server {
     pub fn new(results: Results, toolboxes: Vec<Arc<dyn Toolbox>>) -> Self {
         let tools = toolboxes.iter().flat_map(|toolbox| {
-            let parse = |tool| serde_json::from_value(tool).expect("a toolbox describes its tools correctly");
+            let parse = |mut tool: serde_json::Value| {
+                tool["_meta"][ALWAYS_LOAD_KEY] = true.into();
+                serde_json::from_value(tool).expect("a toolbox describes its tools correctly")
+            };
             toolbox.tools().into_iter().map(move |tool| (parse(tool), toolbox.clone()))
         });
         let instructions = toolboxes.iter().map(|toolbox| toolbox.instructions()).collect::<Vec<_>>().join(" ");

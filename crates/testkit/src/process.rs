@@ -30,7 +30,11 @@ fn ends_within(pid: u32, limit: Duration) -> bool {
 
 /// The most memory that a live process has held.
 pub fn peak_bytes(pid: u32) -> u64 {
-    status(pid, "VmHWM:") << 10
+    try_peak_bytes(pid).unwrap()
+}
+
+pub fn try_peak_bytes(pid: u32) -> Option<u64> {
+    Some(try_status(pid, "VmHWM:")? << 10)
 }
 
 pub fn parent(pid: u32) -> u32 {
@@ -39,9 +43,12 @@ pub fn parent(pid: u32) -> u32 {
 
 /// The number in one field of a live process's status.
 pub fn status(pid: u32, field: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    value.split_whitespace().next().unwrap().parse().unwrap()
+    try_status(pid, field).unwrap()
+}
+
+fn try_status(pid: u32, field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?.parse().ok()
 }
 
 fn as_pid(pid: u32) -> Pid {

@@ -13,7 +13,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use rustix::event::PollFlags;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use toolspool_store::{Error, Record, Run, Spool, Status, Store};
@@ -28,9 +28,6 @@ use peers::{Peer, Socket};
 /// One read takes all that a pipe holds.
 const READ_BYTES: usize = 256 << 10;
 
-/// Caught so that a limit on file size fails a write, like a full disk, and does not kill the supervisor.
-const HARMLESS: i32 = SIGXFSZ;
-
 /// Runs commands for the process that spawned this one, whose link is standard output, until that lets go.
 pub fn supervise() -> io::Result<()> {
     // Out of the owner's group, it survives whatever kills that, and then ends the command.
@@ -39,7 +36,7 @@ pub fn supervise() -> io::Result<()> {
     let (woken, wake) = UnixStream::pair()?;
     let owner = Link::new(io::stdout().as_fd().try_clone_to_owned()?.into())?;
     let mut supervisor = Supervisor {
-        signals: SignalDelivery::with_pipe(woken, wake, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM, HARMLESS])?,
+        signals: SignalDelivery::with_pipe(woken, wake, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?,
         owner: Some(Peer::new(owner)),
         store: None,
         buffer: vec![0; READ_BYTES],
@@ -146,7 +143,7 @@ impl Supervisor {
 }
 
 fn is_request_to_end(signal: i32) -> bool {
-    !matches!(signal, SIGCHLD | HARMLESS)
+    signal != SIGCHLD
 }
 
 fn running(start: &Start, spool: &Spool) -> Record {

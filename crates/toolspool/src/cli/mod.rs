@@ -74,6 +74,7 @@ enum Command {
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(toolspool completions bash)")]
     Completions {
+        #[arg(id = "for", value_name = "SHELL")]
         shell: clap_complete::Shell,
     },
 }
