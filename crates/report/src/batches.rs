@@ -14,7 +14,10 @@ use crate::Result;
 /// How a receipt starts.
 const RECEIPT: &[u8] = b"id=";
 
-/// One read of an original that is searched for receipts.
+/// Shorter output, such as `ok`, turns up in any text by chance.
+const LEAST_COPY_BYTES: usize = 16;
+
+/// One read of an original. It holds any output that is passed on whole under a usual budget.
 const BLOCK_BYTES: u64 = 256 << 10;
 
 pub struct Batches<'a> {
@@ -54,6 +57,9 @@ impl<'a> Batches<'a> {
         if self.withheld.is_empty() {
             return Ok(false);
         }
+        if self.is_copied(record)? {
+            return Ok(true);
+        }
         let mut ids = Vec::from_iter(self.quoted_by(&record.id)?);
         ids.push(record.id.clone());
         // The ledger still knows what a withheld result was about after that result's original is gone.
@@ -61,16 +67,39 @@ impl<'a> Batches<'a> {
             || self.store.own_results(&ids)?.iter().any(|result| result.withheld))
     }
 
+    /// Whether a withheld result holds all of this one's text. Output that fits is passed on with no receipt.
+    fn is_copied(&self, record: &Record) -> Result<bool> {
+        let Some(text) = self.start_of(&record.id)?.filter(|text| text.len() as u64 == record.totals.bytes()) else {
+            return Ok(false);
+        };
+        let text = text.trim_ascii();
+        for member in self.withheld_members().filter(|_| text.len() >= LEAST_COPY_BYTES) {
+            if self.start_of(&member.id)?.is_some_and(|withheld| memmem::find(&withheld, text).is_some()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn withheld_members(&self) -> impl Iterator<Item = &Member> {
         self.all.iter().filter(|batch| batch.state == State::Withheld).flat_map(|batch| &batch.results)
     }
 
-    /// The ids in the receipts that an original holds. One that is gone holds none.
+    /// The ids in the receipts that an original holds.
     fn quoted_by(&self, id: &ResultId) -> Result<BTreeSet<ResultId>> {
+        Ok(self.read(id, receipts)?.unwrap_or_default())
+    }
+
+    fn start_of(&self, id: &ResultId) -> Result<Option<Vec<u8>>> {
+        self.read(id, |source| bytes_of(source, 0..source.gap().map_or(source.len(), |gap| gap.start).min(BLOCK_BYTES)))
+    }
+
+    /// Nothing, if the original is gone.
+    fn read<T>(&self, id: &ResultId, read: impl Fn(&dyn Source) -> io::Result<T>) -> Result<Option<T>> {
         use toolspool_store::Error::{Expired, Purged, Unknown};
         match self.store.original(id) {
-            Ok(original) => Ok(receipts(&original.reader(None))?),
-            Err(Expired(_) | Purged(_) | Unknown(_)) => Ok(BTreeSet::new()),
+            Ok(original) => Ok(Some(read(&original.reader(None))?)),
+            Err(Expired(_) | Purged(_) | Unknown(_)) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

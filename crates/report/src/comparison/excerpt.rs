@@ -1,7 +1,7 @@
 //! As much of an original as a page can hold: all that its view showed, and the text around that.
 
-use std::io;
 use std::ops::Range;
+use std::{io, slice};
 
 use toolspool_results::bytes_of;
 use toolspool_view::Source;
@@ -10,15 +10,29 @@ use super::length;
 use crate::kept_parts;
 use crate::words::visible;
 
-/// The text around what was shown, in all. A browser lays this much out at once.
-const CONTEXT_BYTES: u64 = 192 << 10;
-const CONTEXT_LINES: u64 = 3000;
+/// An original this small is in the report whole. Of a larger one, this much goes around what was shown.
+const CONTEXT: Room = Room { bytes: 192 << 10, lines: 3000 };
+
+/// A view of overwritten text, or a result that was passed on whole, can show more than a browser lays out at once.
+/// Past this, each shown span keeps only its ends.
+const SHOWN: Room = Room { bytes: 512 << 10, lines: 5000 };
 
 /// More than this on one side of a shown span is not read by anyone who is looking at the span.
 const SIDE_BYTES: u64 = 4 << 10;
 
-/// A view of coloured or overwritten text stands for more bytes than it has. Past this, a span keeps only its ends.
-const SHOWN_BYTES_PER_VIEW_BYTE: u64 = 16;
+#[derive(Clone, Copy)]
+struct Room {
+    bytes: u64,
+    lines: u64,
+}
+
+impl Room {
+    fn holds(self, source: &dyn Source, spans: &[Range<u64>]) -> io::Result<bool> {
+        let line_ends = |span: &Range<u64>| Ok(source.line_at(span.end)? - source.line_at(span.start)?);
+        Ok(spans.iter().map(length).sum::<u64>() <= self.bytes
+            && spans.iter().map(line_ends).sum::<io::Result<u64>>()? <= self.lines)
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Row {
@@ -43,10 +57,10 @@ impl Row {
     }
 }
 
-/// The rows cover the whole source, in order. Their size depends on the view's, and not on the source's.
-pub fn rows(source: &dyn Source, shown: &[Range<u64>], view_bytes: u64) -> io::Result<Vec<Row>> {
+/// The rows cover the whole source, in order. Their size does not depend on the source's.
+pub fn rows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Row>> {
     let (mut rows, mut at) = (Vec::new(), 0);
-    for window in windows(source, shown, view_bytes)? {
+    for window in windows(source, shown)? {
         push_cut(&mut rows, source, at..window.start, shown)?;
         let mut start = window.start;
         let bytes = bytes_of(source, window.clone())?;
@@ -61,42 +75,40 @@ pub fn rows(source: &dyn Source, shown: &[Range<u64>], view_bytes: u64) -> io::R
 }
 
 /// The ranges to show: in order, apart from each other, and clear of the gap.
-fn windows(source: &dyn Source, shown: &[Range<u64>], view_bytes: u64) -> io::Result<Vec<Range<u64>>> {
+fn windows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Range<u64>>> {
     let len = source.len();
-    let mut anchors = vec![0..0, len..len];
-    if len <= CONTEXT_BYTES && source.line_at(len)? <= CONTEXT_LINES {
-        anchors.push(0..len);
+    let all = 0..len;
+    let (mut anchors, mut around) = (vec![0..0, len..len], CONTEXT);
+    if CONTEXT.holds(source, slice::from_ref(&all))? {
+        anchors.push(all);
+    } else if SHOWN.holds(source, shown)? {
+        anchors.extend_from_slice(shown);
+        around.bytes = around.bytes.min(SIDE_BYTES * 2 * anchors.len() as u64);
+    } else {
+        anchors.extend(shown.iter().flat_map(|span| [span.start..span.start, span.end..span.end]));
+        around = SHOWN;
     }
-    let room = view_bytes * SHOWN_BYTES_PER_VIEW_BYTE;
-    let longest = if shown.iter().map(length).sum::<u64>() <= room { len } else { room / shown.len() as u64 };
-    for span in shown {
-        let half = length(span).min(longest).div_ceil(2);
-        anchors.extend([span.start..span.start + half, span.end - half..span.end]);
-    }
-    anchors.sort_by_key(|anchor| anchor.start);
     let anchors = merged(anchors);
-
     let sides = 2 * anchors.len() as u64;
-    let (bytes, lines) = ((CONTEXT_BYTES / sides).min(SIDE_BYTES), (CONTEXT_LINES / sides).max(1) as usize);
+    let (bytes, lines) = (around.bytes / sides, around.lines.div_ceil(sides) as usize);
+
     let mut windows = Vec::new();
     for anchor in anchors {
         for reach in kept_parts(source, anchor.start.saturating_sub(bytes)..len.min(anchor.end + bytes)) {
             let core = anchor.start.clamp(reach.start, reach.end)..anchor.end.clamp(reach.start, reach.end);
             let (before, after) = (bytes_of(source, reach.start..core.start)?, bytes_of(source, core.end..reach.end)?);
-            windows.push(
-                reach.start + first_taken(&before, lines, reach.start == 0) as u64
-                    ..core.end + last_taken(&after, lines, reach.end == len) as u64,
-            );
+            let start = reach.start + first_taken(&before, lines, reach.start == 0) as u64;
+            windows.push(start..core.end + last_taken(&after, lines, reach.end == len) as u64);
         }
     }
     windows.retain(|window| !window.is_empty());
-    windows.sort_by_key(|window| window.start);
     Ok(merged(windows))
 }
 
-fn merged(sorted: Vec<Range<u64>>) -> Vec<Range<u64>> {
+fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.start);
     let mut merged: Vec<Range<u64>> = Vec::new();
-    for range in sorted {
+    for range in ranges {
         match merged.last_mut() {
             Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
             _ => merged.push(range),
@@ -154,4 +166,52 @@ fn push_cut(rows: &mut Vec<Row>, source: &dyn Source, range: Range<u64>, shown: 
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each byte is in one row, under its line's number, and is marked exactly when it was shown.
+    #[test]
+    fn rows_agree_with_the_original() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..40 {
+            let (len, width) = (1 << random.usize(4..21), 1 << random.usize(1..22));
+            let mut original = vec![b'x'; len];
+            (0..len / width).for_each(|_| original[random.usize(..len)] = b'\n');
+            let longest = 1 << random.u64(1..20);
+            let starts: Vec<u64> = (0..random.usize(..30)).map(|_| random.u64(..len as u64)).collect();
+            let shown = merged(starts.iter().map(|&at| at..(len as u64).min(at + random.u64(1..longest))).collect());
+            let is_shown = |offset: usize| shown.iter().any(|span| span.contains(&(offset as u64)));
+            let ends: Vec<usize> = memchr::memchr_iter(b'\n', &original).collect();
+
+            let rows = rows(&original, &shown).unwrap();
+            assert!(rows.len() as u64 <= 2 * (CONTEXT.lines + SHOWN.lines));
+            let all_fits = SHOWN.holds(&original, &shown).unwrap();
+            let mut at = 0;
+            for (index, row) in rows.iter().enumerate() {
+                let line = ends.partition_point(|&end| end < at) as u64 + 1;
+                match row {
+                    Row::Cut { bytes, lines, shown, .. } => {
+                        assert!(lines[0] == line && !(all_fits && *shown));
+                        at += *bytes as usize;
+                    }
+                    Row::Line { number, start, pieces } => {
+                        assert_eq!((*number, *start), (line, at as u64));
+                        for Piece { text, shown } in pieces {
+                            assert_eq!(text.as_bytes(), &original[at..at + text.len()]);
+                            assert_eq!([is_shown(at), is_shown(at + text.len().saturating_sub(1))], [*shown; 2]);
+                            at += text.len();
+                        }
+                        // A row that stops just short of its line's end leaves that end to the cut.
+                        let cut_holds_end =
+                            matches!(rows.get(index + 1), Some(Row::Cut { lines, .. }) if lines[0] == line);
+                        at += usize::from(original.get(at) == Some(&b'\n') && !cut_holds_end);
+                    }
+                }
+            }
+            assert_eq!(at, len);
+        }
+    }
 }

@@ -30,7 +30,7 @@ impl Comparison {
         let replay = Replay::of(results, batches, record, &original)?;
         let source = original.reader(None);
         Ok(Self {
-            rows: excerpt::rows(&source, &replay.shown, replay.text.len() as u64)?,
+            rows: excerpt::rows(&source, &replay.shown)?,
             bytes: source.len(),
             lines: source.len().checked_sub(1).map_or(Ok(0), |last| source.line_at(last))?,
             problem: original.check_against(&record.totals).err(),

@@ -3,7 +3,6 @@
 //! The ledger keeps an answer's budget and fingerprint, or a gateway's text, but not what was shown. The same bytes
 //! always give the same view, so each way in which it may have been made is tried until one matches the record.
 
-use std::io;
 use std::ops::Range;
 
 use toolspool_results::{Door, Receipt, Results, bytes_of};
@@ -32,8 +31,10 @@ pub struct Replay {
 
 /// How a replayed view relates to what a reader received.
 pub enum Fidelity {
-    /// The original itself was passed on.
+    /// The original itself was passed on, so there is no other text.
     Whole,
+    /// The text is the stub that stands for a withheld result.
+    Stub,
     /// It matches the ledger's record, byte for byte.
     Exact,
     /// It is a view of all of the original, and the reader got this many answers that are not on record as text.
@@ -53,29 +54,29 @@ impl Replay {
         };
         if let Some((batch, member)) = batches.find(&record.id) {
             return match member.view_bytes {
-                None if batch.state != State::Withheld => Ok(Self::whole(&source)?),
+                None if batch.state != State::Withheld => Ok(Self::whole(&source)),
                 _ => Self::of_staged(results, batch, record, input),
             };
         }
         let mut answers = store.answers(&record.id)?;
         answers.retain(|answer| !answer.page);
         if answers.is_empty() && record.run.is_some() && record.cursor == source.len() && source.gap().is_none() {
-            return Ok(Self::whole(&source)?);
+            return Ok(Self::whole(&source));
         }
         Self::of_answered(results, record, &input, &answers)
     }
 
-    fn whole(source: &dyn Source) -> io::Result<Self> {
+    fn whole(source: &dyn Source) -> Self {
         let all = 0..source.len();
-        let text = String::from_utf8_lossy(&bytes_of(source, all.clone())?).into_owned();
-        Ok(Self { text, shown: vec![all], fidelity: Fidelity::Whole })
+        Self { text: String::new(), shown: vec![all], fidelity: Fidelity::Whole }
     }
 
     /// For a result that toolspool answered about itself.
     fn of_answered(results: &Results, record: &Record, input: &Input, answers: &[AnswerRecord]) -> Result<Self> {
         let longest = answers.iter().max_by_key(|answer| answer.bytes);
         let budget = longest.map_or(results.budget(), |answer| budget_of(answer.budget));
-        let matches = |text: &str| answers.iter().any(|answer| answer.starts(text) && answer.bytes > 0);
+        let matches =
+            |text: &str| answers.iter().any(|answer| answer.starts(text) && answer.bytes == text.trim_end().len());
         let remade = |text, view: View| Self { text, shown: view.shown, fidelity: Fidelity::Exact };
         if input.source.len() <= budget.bytes() as u64 {
             let view = render(input, budget, &results.route(record))?;
@@ -115,7 +116,7 @@ impl Replay {
             return Self::of_answered(results, record, &input, &[]);
         };
         if batch.state == State::Withheld {
-            return Ok(Self { text: sent, shown: Vec::new(), fidelity: Fidelity::Exact });
+            return Ok(Self { text: sent, shown: Vec::new(), fidelity: Fidelity::Stub });
         }
         let receipt = sent.split_inclusive('\n').next().filter(|line| line.starts_with(&format!("id={}", record.id)));
         let Some(receipt) = receipt else {

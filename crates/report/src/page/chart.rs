@@ -10,7 +10,7 @@ const FEWEST_DAYS: u64 = 7;
 pub const MOST_DAYS: u64 = 30;
 
 /// As many dates as fit under the chart on a phone.
-const DATES: u64 = 6;
+const DATES: u64 = 5;
 const GRID_LINES: u64 = 4;
 
 /// The share of its day's width that each of two bars takes.
@@ -64,7 +64,7 @@ pub fn by_day(days: &[DayTally]) -> Markup {
                     line x2="100%" y1=(y) y2=(y) {}
                     text x="-8" y=(y) dy="4" text-anchor="end" { (size(line * step).replace(".0 ", " ")) }
                 }
-                @for day in (first..=newest.day).rev().step_by(span.div_ceil(DATES + 1) as usize) {
+                @for day in (first..=newest.day).rev().step_by(span.div_ceil(DATES) as usize) {
                     text x=(percentage(left(day) + width / 2.0)) y="100%" dy="20" text-anchor="middle" {
                         (date(day)["YYYY-".len()..])
                     }

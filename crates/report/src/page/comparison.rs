@@ -18,6 +18,10 @@ const OPEN_ROWS: usize = 2;
 /// Folding fewer rows would save no room.
 const LEAST_FOLDED: usize = 3;
 
+/// A budget has no upper limit, and a page must stay quick to open.
+const VIEW_BYTES: usize = 256 << 10;
+const VIEW_LINES: usize = 4000;
+
 /// Percent of the map. Any shown span is wide enough to see and to click.
 const LEAST_MARK: f64 = 0.4;
 
@@ -37,7 +41,7 @@ pub fn section(chosen: Option<&Chosen>) -> Markup {
             @if let Some(comparison) = comparison {
                 (map(comparison))
                 p.fine {
-                    "The view shows " (size(comparison.shown_bytes())) " of " (size(comparison.bytes)) " ("
+                    "Shown: " (size(comparison.shown_bytes())) " of " (size(comparison.bytes)) " ("
                     (percent(comparison.shown_bytes(), comparison.bytes)) "). " (fidelity(&comparison.replay.fidelity))
                 }
                 @if *withheld { p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." } }
@@ -56,14 +60,15 @@ pub fn section(chosen: Option<&Chosen>) -> Markup {
 fn fidelity(fidelity: &Fidelity) -> Markup {
     html! {
         @match fidelity {
-            Fidelity::Whole => "It fitted, and was passed on whole.",
-            Fidelity::Exact => "It is the text that was given, checked against the ledger.",
-            Fidelity::Remade { answers: 0 } => "It was made for this report: no view of this result is on record.",
+            Fidelity::Whole => "It was passed on whole, so the original is its own view.",
+            Fidelity::Stub => "A stub stands in its place.",
+            Fidelity::Exact => "The view below is the one that was given: it matches the ledger.",
+            Fidelity::Remade { answers: 0 } => "The view below was made for this report: none is on record.",
             Fidelity::Remade { answers } => {
-                "It was made for this report from the whole original, and may differ from the "
+                "The view below was made for this report from the whole original, and may differ from the "
                 (count(*answers as u64, "answer", "answers")) " given at the time."
             }
-            Fidelity::Near { .. } => "It was made for this report, at the size of the one that was sent, which is below it.",
+            Fidelity::Near { .. } => "The view below was made for this report, at the size of the one that was sent.",
         }
     }
 }
@@ -107,7 +112,7 @@ fn panes(comparison: &Comparison) -> Markup {
                 }
                 div.text tabindex="0" { (original(rows)) }
             }
-            div.card.pane #view {
+            @if !matches!(replay.fidelity, Fidelity::Whole) { div.card.pane #view {
                 div.head {
                     h3 {
                         "View "
@@ -118,7 +123,7 @@ fn panes(comparison: &Comparison) -> Markup {
                     }
                 }
                 div.text tabindex="0" { (view(&replay.text)) }
-            }
+            } }
         }
         @if let Fidelity::Near { sent } = &replay.fidelity {
             details.card.pane #sent { summary { "The view that was sent" } div.text tabindex="0" { (view(sent)) } }
@@ -128,10 +133,13 @@ fn panes(comparison: &Comparison) -> Markup {
 
 fn view(text: &str) -> Markup {
     let is_note = |line: &str| line.starts_with('[') && line.ends_with(']') && line.contains(" cut");
+    let start = &text[..text.floor_char_boundary(VIEW_BYTES)];
+    let listed = start.split_inclusive('\n').take(VIEW_LINES).map(str::len).sum();
     html! {
-        @for (at, line) in text.lines().enumerate() {
+        @for (at, line) in text[..listed].lines().enumerate() {
             div.note[is_note(line) || at == 0 && line.starts_with("id=")] { (visible(line)) }
         }
+        @if listed < text.len() { div.cut { (size((text.len() - listed) as u64)) " left out of this report" } }
     }
 }
 

@@ -37,7 +37,7 @@ pub fn section(stats: &Stats) -> Markup {
 fn totals(total: &Tally) -> Markup {
     let loss = total.saved() < 0;
     let tokens = number(total.estimated_tokens_saved().unsigned_abs());
-    let share = |bytes| html! { @if total.produced > 0 { (percent(bytes, total.produced)) " of that" } };
+    let share = |bytes| html! { @if total.produced > 0 { (percent(bytes, total.produced)) " of it" } };
     html! {
         dl.totals {
             div.card.net.loss[loss] {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use toolspool_store::batches::{BatchRecord, State, Step, StepRecord};
 
 use super::{empty, name};
-use crate::words::{count, moment, number, size};
+use crate::words::{count, day_of, moment, number, size};
 
 /// The newest batches get a tick each.
 const TICKS: usize = 90;
@@ -22,8 +22,7 @@ pub fn section(batches: &[BatchRecord]) -> Markup {
     }
     let eventful =
         |batch: &&BatchRecord| batch.steps.iter().any(|at| !matches!(at.step, Step::Staged | Step::Accepted));
-    let mut events: Vec<_> = batches.iter().rev().filter(eventful).collect();
-    events.sort_by_key(|batch| std::cmp::Reverse(batch.steps.last().map(|step| step.at_ms)));
+    let events: Vec<_> = batches.iter().rev().filter(eventful).collect();
     let ticks = newest(batches, TICKS);
     html! {
         p.lead {
@@ -68,7 +67,7 @@ fn event(batch: &BatchRecord) -> Markup {
             div.story {
                 ol.steps {
                     @if batch.steps.len() > STEPS { li { (batch.steps.len() - STEPS) " earlier steps" } }
-                    @for record in newest(&batch.steps, STEPS) { (step(record)) }
+                    @for record in newest(&batch.steps, STEPS) { (step(batch, record)) }
                 }
                 ul.members {
                     @for member in batch.results.iter().take(RESULTS) {
@@ -81,7 +80,7 @@ fn event(batch: &BatchRecord) -> Markup {
     }
 }
 
-fn step(record: &StepRecord) -> Markup {
+fn step(batch: &BatchRecord, record: &StepRecord) -> Markup {
     let words = match record.step {
         Step::Staged => "Staged",
         Step::Accepted => "Accepted",
@@ -96,9 +95,10 @@ fn step(record: &StepRecord) -> Markup {
         Step::KeptDropped => "Kept fields dropped by an operator",
     };
     let at = moment(record.at_ms);
+    let same_day = day_of(record.at_ms) == day_of(batch.created_ms);
     html! {
         li {
-            time title=(at) { (at["YYYY-MM-DD ".len()..]) }
+            time title=(at) { @if same_day { (at["YYYY-MM-DD ".len()..]) } @else { (at) } }
             span {
                 (words)
                 @if let Some(cause) = &record.cause {
