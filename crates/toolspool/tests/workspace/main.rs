@@ -3,6 +3,7 @@
 mod cli;
 mod faults;
 mod tools;
+mod withheld;
 
 use toolspool_testkit::{Ran, Sandbox};
 

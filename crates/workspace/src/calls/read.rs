@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Seek};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use toolspool_results::{Answer, LineRange, Receipt};
+use toolspool_results::{Answer, LineRange, Receipt, bytes_of};
 use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, News};
 use toolspool_view::{Source, page};
 
@@ -117,8 +117,8 @@ impl Workspace {
     ) -> toolspool_results::Result<Shown> {
         let len = content.len();
         reply.fact("bytes", len);
-        let whole = content.get(0..if len <= STORED_WHOLE { len } else { 0 })?;
-        let start = content.get(0..len.min(SAMPLE_BYTES))?;
+        let whole = bytes_of(content, 0..if len <= STORED_WHOLE { len } else { 0 })?;
+        let start = bytes_of(content, 0..len.min(SAMPLE_BYTES))?;
         let starts = |magic: &[u8]| {
             start.len() >= magic.len() && magic.iter().zip(&start).all(|(want, is)| want == is || *want == b'?')
         };
@@ -135,7 +135,7 @@ impl Workspace {
                 };
                 reply.say(format_args!("{what}, and is not shown; read it with an offset to see its bytes"));
             }
-            let data = if image.is_some() { content.get(0..len)? } else { whole };
+            let data = if image.is_some() { bytes_of(content, 0..len)? } else { whole };
             return Ok(Shown { data, body: reply.notes(), image });
         }
 
@@ -151,7 +151,7 @@ impl Workspace {
         let page = page(content, range.clone(), room)?;
         let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
         reply.receipt = describe(reply.receipt_so_far(), page.end, last_line, page.lossy);
-        let data = if len <= STORED_WHOLE { whole } else { content.get(range.start..page.end)? };
+        let data = if len <= STORED_WHOLE { whole } else { bytes_of(content, range.start..page.end)? };
         Ok(Shown { data, body: notes + &page.text, image: None })
     }
 }
@@ -202,16 +202,6 @@ impl Visit<'_> {
 }
 
 impl Content {
-    fn get(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        match self {
-            Self::Held(bytes) => Ok(bytes[range.start as usize..range.end as usize].to_vec()),
-            Self::Large { file, .. } => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
-            }
-        }
-    }
-
     fn select(&self, lines: Option<LineRange>, offset: Option<u64>) -> toolspool_results::Result<Range<u64>> {
         use toolspool_results::Error::PastEnd;
         let len = self.len();

@@ -47,9 +47,10 @@ impl Ignores {
     pub fn within(&self, directory: &Dir, path: &RelPath, has: impl Fn(&[u8]) -> bool) -> Self {
         let mut ignores = self.clone();
         let below = if path.is_empty() { 0 } else { path.len() + 1 };
-        let mut add = |found| match found {
-            Ok(Found::File(file)) => drop(ignores.add(file, RelPath::default(), below)),
-            Ok(_) | Err(_) => {}
+        let mut add = |found| {
+            if let Ok(Found::File(file)) = found {
+                let _ = ignores.add(file, RelPath::default(), below);
+            }
         };
         if has(b".git") {
             let info = open_directory(directory, b".git").and_then(|git| open_directory(&git, b"info"));
