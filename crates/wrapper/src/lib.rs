@@ -1,1 +1,66 @@
 //! A relay that bounds the tool results of any MCP server.
+//!
+//! Messages stay the bytes that they came as. The relay reads only enough of each to know whether it is a tool list
+//! or a result over its budget, and edits those in place, so it needs no knowledge of the revision in use.
+
+mod bound;
+mod http;
+mod json;
+mod lines;
+mod message;
+mod relay;
+mod stdio;
+mod tools;
+
+use std::fs::File;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use http::{Endpoint, EndpointError, wrap_url};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+pub use stdio::{StartError, keep, wrap_process};
+pub use tools::{ToolBudget, ToolBudgets};
+use toolspool_results::Results;
+use toolspool_store::Origin;
+
+/// After the client's input has ended, the server has this long to answer and exit. The official clients give as much.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+pub struct Settings {
+    /// With the usual budget.
+    pub results: Results,
+    pub budgets: ToolBudgets,
+    /// Its label names the server. Its tool stands in where a result's own is not known.
+    pub origin: Origin,
+}
+
+/// The pipes to the client.
+pub struct Client {
+    pub input: File,
+    pub output: File,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// With the server's exit code, or 0 if it has none of its own.
+    Exited(u8),
+    /// The wrapper got this signal.
+    Signal(i32),
+    /// The server at a URL has gone, for this reason.
+    Lost(String),
+}
+
+/// Calls `handle` for each signal that asks this process to end.
+fn on_signal(handle: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+    // XFSZ is caught so that a limit on file size fails a write to the store, like a full disk, and kills nothing.
+    let wanted = [SIGHUP, SIGINT, SIGTERM, SIGXFSZ].into_iter();
+    let wanted = wanted.filter(|&signal| signal == SIGTERM || !toolspool_exec::is_ignored(signal));
+    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
+    std::thread::spawn(move || signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(handle));
+    Ok(())
+}
+
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

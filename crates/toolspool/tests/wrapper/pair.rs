@@ -1,0 +1,135 @@
+//! Both ends of a wrapper. The server is a shell that joins its streams to two named pipes.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use toolspool_testkit::{Client, Sandbox, ToolResult, sandbox};
+
+pub const BUDGET: usize = 24 << 10;
+
+pub struct Pair {
+    pub client: Client,
+    pub server: Server,
+    pub sandbox: Sandbox,
+}
+
+pub struct Server {
+    input: BufReader<File>,
+    /// Dropping it makes the server exit with code 3.
+    pub output: Option<File>,
+}
+
+impl Pair {
+    pub fn new(flags: &[&str]) -> Self {
+        let sandbox = sandbox!();
+        let command = sandbox.command(&[&["wrap"], flags].concat());
+        Self::start(sandbox, command)
+    }
+
+    /// `wrap` lacks only the server.
+    pub fn start(sandbox: Sandbox, mut wrap: Command) -> Self {
+        sandbox.script("mkfifo in out").ok();
+        let client = Client::spawn(wrap.args(["--", "sh", "-c", "exec 3<&0; cat <&3 >in & cat out; exit 3"]));
+        let input = BufReader::new(File::open(sandbox.root().join("in")).unwrap());
+        let output = File::options().write(true).open(sandbox.root().join("out")).ok();
+        Self { client, server: Server { input, output }, sandbox }
+    }
+
+    /// The client's view of an exchange in which the server answers with `result`.
+    pub fn ask(&mut self, method: &str, params: Value, result: &Value) -> Value {
+        let id = self.client.send(method, params);
+        self.server.answer(result);
+        self.client.response(id)["result"].take()
+    }
+
+    pub fn call(&mut self, tool: &str, result: &Value) -> ToolResult {
+        let id = self.client.start_call(tool, json!({}));
+        self.server.answer(result);
+        self.client.finish_call(id)
+    }
+
+    /// Asserts that a line from the client reaches the server unchanged.
+    #[track_caller]
+    pub fn passes_to_server(&mut self, line: &str) {
+        self.client.write_line(line);
+        assert_eq!(self.server.read_line(), format!("{line}\n"));
+    }
+
+    #[track_caller]
+    pub fn passes_to_client(&mut self, line: &str) {
+        assert_eq!(self.through(line), format!("{line}\n"));
+    }
+
+    /// What the client gets for a line from the server.
+    pub fn through(&mut self, line: impl AsRef<[u8]>) -> String {
+        self.server.write_line(line);
+        self.client.read_line().unwrap()
+    }
+
+    pub fn original(&self, id: &Value) -> String {
+        String::from_utf8(self.sandbox.original(id.as_str().unwrap())).unwrap()
+    }
+}
+
+impl Server {
+    pub fn read_line(&mut self) -> String {
+        let mut line = String::new();
+        self.input.read_line(&mut line).unwrap();
+        line
+    }
+
+    pub fn read(&mut self) -> Value {
+        parse(&self.read_line())
+    }
+
+    pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
+        self.output.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn write_line(&mut self, line: impl AsRef<[u8]>) {
+        self.write([line.as_ref(), b"\n"].concat());
+    }
+
+    pub fn answer(&mut self, result: &Value) {
+        let id = self.read()["id"].take();
+        self.write_line(response(id, result).to_string());
+    }
+}
+
+#[track_caller]
+pub fn parse(line: &str) -> Value {
+    serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))
+}
+
+pub fn response(id: impl Into<Value>, result: &Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "result": result})
+}
+
+pub fn block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+pub fn text(text: &str) -> Value {
+    json!({"content": [block(text)]})
+}
+
+/// About 40 bytes a line.
+pub fn log(lines: usize) -> String {
+    (1..=lines).map(|line| format!("step {line:06} \"é\" went as it should go\n")).collect()
+}
+
+/// Asserts that a result is one view within the usual budget, and returns its id.
+#[track_caller]
+pub fn bounded(result: &Value) -> &Value {
+    let view = result["content"][0]["text"].as_str().unwrap();
+    assert!(view.starts_with("id=") && view.len() <= BUDGET, "{view}");
+    assert_eq!((result["content"].as_array().unwrap().len(), result.get("structuredContent")), (1, None));
+    &result["_meta"]["toolspool/receipt"]["id"]
+}
+
+#[track_caller]
+pub fn fails_with(response: &Value, words: &str) {
+    assert!(response["error"]["message"].as_str().is_some_and(|message| message.contains(words)), "{response}");
+}

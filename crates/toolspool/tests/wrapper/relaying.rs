@@ -1,0 +1,96 @@
+//! What needs no bounding goes on byte for byte.
+
+use serde_json::json;
+use toolspool_testkit::sandbox;
+
+use crate::pair::{Pair, bounded, log, parse, response, text};
+
+#[test]
+fn odd_messages_pass_in_both_directions() {
+    let mut pair = Pair::new(&[]);
+    let deep = format!(r#"{{"method":"deep","params":{}{}}}"#, "[".repeat(20_000), "]".repeat(20_000));
+    for line in [
+        r#"{ "id" : "é\u0031", "jsonrpc":"2.0", "method":"who/knows", "z":1.0, "a":123456789012345678901234567890 }"#,
+        r#"{"jsonrpc":"2.0","id":7,"method":"sampling/createMessage","params":{"text":"\ud83d"}}"#,
+        r#"{"jsonrpc":"2.0","id":7,"result":{"a":1,"a":2,"n":NaN}}"#,
+        "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":{\"progressToken\":1,\"progress\":1e0}}\r",
+        r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}"#,
+        r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"no"}}"#,
+        r#"[ {"jsonrpc":"2.0","id":1,"method":"ping"} , 5 ]"#,
+        "Server listening {",
+        "",
+        &deep,
+    ] {
+        pair.passes_to_server(line);
+        pair.passes_to_client(line);
+    }
+}
+
+#[test]
+fn both_handshakes_are_the_servers_to_answer() {
+    let mut pair = Pair::new(&[]);
+    pair.passes_to_server(r#"{"jsonrpc":"2.0","id":0,"method":"server/discover","params":{}}"#);
+    pair.passes_to_client(r#"{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"Method not found"}}"#);
+    pair.passes_to_server(
+        r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05"}}"#,
+    );
+    pair.passes_to_client(r#"{"result":{"protocolVersion":"2024-11-05","capabilities":{}},"jsonrpc":"2.0","id":1}"#);
+}
+
+#[test]
+fn large_things_that_are_no_tool_text_pass() {
+    let (mut pair, large) = (Pair::new(&[]), log(2000));
+    for (method, result) in [
+        ("resources/read", json!({"contents": [{"uri": "a:b", "text": large}]})),
+        ("x/unknown", text(&large)),
+        ("tools/call", json!({"content": [{"type": "image", "data": large}], "extra": large})),
+        ("tools/call", json!({"resultType": "input_required", "requestState": large})),
+        ("tools/call", json!({"content": [], "structuredContent": {"small": true}})),
+    ] {
+        pair.passes_to_server(&json!({"id": 1, "method": method, "params": {"name": "t"}}).to_string());
+        pair.passes_to_client(&response(1, &result).to_string());
+    }
+}
+
+#[test]
+fn ids_are_told_apart_by_type_and_direction() {
+    let (mut pair, large) = (Pair::new(&[]), text(&log(2000)));
+    pair.passes_to_server(r#"{"id":1,"method":"tools/call","params":{"name":"t"}}"#);
+    pair.passes_to_server(r#"{"id":"\u0031","method":"x/unknown"}"#);
+    pair.passes_to_client(r#"{"id":1,"method":"roots/list"}"#);
+    pair.passes_to_server(r#"{"id":1,"result":{"roots":[]}}"#);
+    pair.passes_to_client(&response("1", &large).to_string());
+    let line = pair.through(format!(r#"{{"result": {large}, "x":1.50, "id":1.0}}"#));
+    assert!(line.ends_with(", \"x\":1.50, \"id\":1.0}\n"));
+    bounded(&parse(&line)["result"]);
+}
+
+#[test]
+fn a_result_that_comes_after_its_cancellation_is_bounded_too() {
+    let mut pair = Pair::new(&[]);
+    pair.passes_to_server(r#"{"id":1,"method":"tools/call","params":{"name":"t"}}"#);
+    pair.passes_to_server(r#"{"method":"notifications/cancelled","params":{"requestId":1}}"#);
+    bounded(&parse(&pair.through(response(1, &text(&log(2000))).to_string()))["result"]);
+}
+
+#[test]
+fn a_batch_is_bounded_item_by_item_and_answered_as_one() {
+    let mut pair = Pair::new(&[]);
+    let stored = pair.call("t", &text(&log(2000)));
+    let call = |id, name| json!({"id": id, "method": "tools/call", "params": {"name": name, "arguments": {"id": stored.id(), "lines": "7"}}});
+    pair.client.write_line(&json!([call("a", "t"), call("b", "read_result"), call("c", "t")]).to_string());
+    assert_eq!(pair.server.read(), json!([call("a", "t"), {"id": "b", "method": "ping"}, call("c", "t")]));
+
+    let small = r#"{ "id":"c", "result":{"content":[], "n":1.0} }"#;
+    let line = pair.through(format!("[{small},{},{}]", response("a", &text(&log(2000))), response("b", &json!({}))));
+    let batch = parse(&line);
+    assert!(line.contains(small));
+    bounded(&batch[1]["result"]);
+    assert!(batch[2]["result"]["content"][0]["text"].as_str().unwrap().contains("step 000007"));
+}
+
+#[test]
+fn stderr_and_the_environment_pass() {
+    let ran = sandbox!().script(r#"WORD=hello "$TOOLSPOOL" wrap -- sh -c 'printf "%s\377" "$WORD" >&2'"#).ok();
+    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("", "hello\u{fffd}"));
+}

@@ -1,0 +1,51 @@
+//! Flags, variables and the settings file.
+
+use toolspool_testkit::sandbox;
+
+use crate::pair::{Pair, log, text};
+
+#[test]
+fn a_flag_or_variable_comes_before_the_file() {
+    let sandbox = sandbox!();
+    sandbox
+        .write("c.toml", "budget = '9k'\n[wrap]\nbudget = '2k'\n[wrap.tool_budgets]\na = 'off'\nb = 'OFF'\nc = 1024");
+    let mut wrap = sandbox.command(&["wrap", "--config", "c.toml"]);
+    wrap.env("TOOLSPOOL_TOOL_BUDGET", "b=3k,d=off");
+    let (mut pair, large) = (Pair::start(sandbox, wrap), "many words ".repeat(400));
+    for (tool, sizes) in
+        [("a", 4400..=4400), ("d", 4400..=4400), ("b", 2049..=3072), ("e", 1025..=2048), ("c", 1..=1024)]
+    {
+        let size = pair.call(tool, &text(&large)).text.len();
+        assert!(sizes.contains(&size), "{tool}: {size}");
+    }
+}
+
+#[test]
+fn the_store_names_the_tool_but_no_argument() {
+    let mut pair = Pair::new(&[]);
+    pair.call("get_logs", &text(&log(2000)));
+    let listing = pair.sandbox.run(&["list", "--json"]).ok().stdout;
+    assert!(listing.contains("sh get_logs") && !listing.contains("cat out"), "{listing}");
+}
+
+#[test]
+fn mistakes_are_named_and_secrets_are_not() {
+    let (sandbox, url) = (sandbox!(), "--url=http://127.0.0.1:1/");
+    sandbox.write("c.toml", "[wrap]\nbugdet = 1");
+    sandbox.write("headers", "A: b\nhunter2\n");
+    for (arguments, words) in [
+        (&[][..], "--url"),
+        (&[url, "--", "cat"], "cannot be used with"),
+        (&["-H", "A: b", "--", "cat"], "cannot be used with"),
+        (&["--tool-budget", "t", "--", "cat"], "TOOL=SIZE"),
+        (&["--tool-budget", "t=5", "--", "cat"], "the least is 1 KiB"),
+        (&["--config", "c.toml", "--", "cat"], "bugdet"),
+        (&["--url", "localhost/hunter2"], "http://"),
+        (&[url, "-H", "hunter2"], "Name: value"),
+        (&[url, "-H", "A: hunter2\r\nB: c"], "control character"),
+        (&[url, "-H", "@headers"], "line 2 of headers"),
+        (&[url, "--header-env", "Authorization=hunter2"], "is not set"),
+    ] {
+        assert!(!sandbox.run(&[&["wrap"], arguments].concat()).fails_with(words).stderr.contains("hunter2"));
+    }
+}
