@@ -1,5 +1,8 @@
 //! Binary output is described, and not shown.
 
+use std::io;
+
+use crate::kind::SAMPLE;
 use crate::{Kind, Place, Subject, View};
 
 /// Fewer stray controls than this are an accident in text, however short it is.
@@ -30,14 +33,15 @@ pub(crate) fn is_binary(sample: &[u8]) -> bool {
     (controls >= FEWEST_CONTROLS && is_dense) || is_mostly_controls || (controls > 0 && format_of(sample).is_some())
 }
 
-pub(crate) fn describe(subject: &Subject, sample: &[u8]) -> View {
-    let format = format_of(sample).map(|format| format!(" ({format})")).unwrap_or_default();
+pub(crate) fn describe(subject: &Subject) -> io::Result<View> {
+    let sample = subject.start(SAMPLE)?;
+    let format = format_of(&sample).map(|format| format!(" ({format})")).unwrap_or_default();
     let id = subject.route.id().map(|id| format!(", id {id}")).unwrap_or_default();
     let text = subject.closing_note(
         format_args!("binary output{format} not shown: {} bytes{id}", subject.size()),
         Place { offset: Some(subject.range.start), ..Place::default() },
     );
-    View { text, elided: true, lossy: str::from_utf8(sample).is_err(), ..View::empty(Kind::Binary) }
+    Ok(View { text, elided: true, lossy: str::from_utf8(&sample).is_err(), ..View::empty(Kind::Binary) })
 }
 
 fn format_of(sample: &[u8]) -> Option<&'static str> {

@@ -10,8 +10,8 @@ const INSIDE_LINE_NOTE: usize = 48;
 
 pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<View> {
     let mut sheet = Sheet::new(subject, budget)?;
-    let third = sheet.left().share(1, 3);
-    let reached = add_start(&mut sheet, subject, Cost { bytes: third.bytes(), lines: third.lines() })?;
+    let third = Cost::from(sheet.left().share(1, 3));
+    let reached = add_start(&mut sheet, subject, third)?;
     add_end(&mut sheet, subject, reached)?;
     Ok(sheet.finish(Kind::Text))
 }

@@ -1,10 +1,12 @@
 //! Tells the kind of an output from its start.
 
-use std::fmt;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{binary, log};
+use crate::records::{csv, jsonl};
+use crate::search::Syntax;
+use crate::{Budget, Subject, View, binary, clean, diff, json, log, search};
 
 /// How much of the start decides the kind.
 pub(crate) const SAMPLE: usize = 16 * 1024;
@@ -31,12 +33,66 @@ impl fmt::Display for Kind {
     }
 }
 
-/// The kind of an output that is shown whole.
-pub(crate) fn of_short(sample: &[u8], failed: bool) -> Kind {
-    structure(sample).unwrap_or_else(|| if log::is_log(sample, failed) { Kind::Log } else { Kind::Text })
+/// What the start of an output suggests. Logs and text have no structure, and their start cannot tell them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Structure {
+    Binary,
+    Json,
+    Jsonl,
+    Csv { delimiter: u8 },
+    Diff,
+    Search(Syntax),
 }
 
-/// The kind of anything but logs and text, which their start cannot tell apart.
-pub(crate) fn structure(sample: &[u8]) -> Option<Kind> {
-    binary::is_binary(sample).then_some(Kind::Binary)
+impl Structure {
+    /// `sample` is the start of the output, or all of it if it is shorter than [`SAMPLE`].
+    pub fn of(sample: &[u8]) -> Option<Structure> {
+        if binary::is_binary(sample) {
+            return Some(Structure::Binary);
+        }
+        if json::is_json(sample, sample.len() < SAMPLE) {
+            return Some(Structure::Json);
+        }
+        if jsonl::is_jsonl(sample) {
+            return Some(Structure::Jsonl);
+        }
+        // Git and grep colour their output from its first line on.
+        let cleaned = (sample.first() == Some(&0x1b)).then(|| clean(sample));
+        let text = cleaned.as_ref().map_or(sample, String::as_bytes);
+        if diff::is_diff(text) {
+            return Some(Structure::Diff);
+        }
+        Syntax::of(text).map(Structure::Search).or_else(|| Some(Structure::Csv { delimiter: csv::delimiter(sample)? }))
+    }
+
+    /// The view of an output that does not fit, or `None` if the guess was wrong.
+    pub fn render(self, subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
+        match self {
+            Structure::Binary => binary::describe(subject).map(Some),
+            // A first record that is longer than the sample looks like a document.
+            Structure::Json => {
+                json::render(subject, budget)?.map_or_else(|| jsonl::render(subject, budget), |view| Ok(Some(view)))
+            }
+            Structure::Jsonl => jsonl::render(subject, budget),
+            Structure::Csv { delimiter } => csv::render(subject, budget, delimiter),
+            Structure::Diff => diff::render(subject, budget),
+            Structure::Search(syntax) => search::render(subject, budget, syntax),
+        }
+    }
+}
+
+impl Kind {
+    /// The kind of an output that is shown whole.
+    pub(crate) fn of_whole(structure: Option<Structure>, sample: &[u8], failed: bool) -> Kind {
+        match structure {
+            Some(Structure::Binary) => Kind::Binary,
+            Some(Structure::Json) => Kind::Json,
+            Some(Structure::Jsonl) => Kind::Jsonl,
+            Some(Structure::Csv { .. }) => Kind::Csv,
+            Some(Structure::Diff) => Kind::Diff,
+            Some(Structure::Search(_)) => Kind::Search,
+            None if log::is_log(sample, failed) => Kind::Log,
+            None => Kind::Text,
+        }
+    }
 }

@@ -16,14 +16,18 @@
 
 mod binary;
 mod budget;
+mod diff;
 mod ends;
 mod json;
 mod kind;
 mod log;
 mod page;
+mod records;
 mod render;
 mod route;
+mod search;
 mod source;
+mod standout;
 mod text;
 mod view;
 

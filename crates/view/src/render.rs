@@ -2,11 +2,11 @@
 
 use std::io;
 
-use crate::kind::{self, SAMPLE};
-use crate::source::lost;
+use crate::kind::{SAMPLE, Structure};
+use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
-use crate::{Budget, Input, Kind, Route, Stream, Streams, Subject, View, binary, ends, log, note};
+use crate::{Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, log, note};
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
 const LARGEST_CLEANED_WHOLE: u64 = 16 << 20;
@@ -44,14 +44,25 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
 
 fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
     let sample = subject.start(SAMPLE)?;
-    let structure = kind::structure(&sample);
-    if structure == Some(Kind::Binary) {
-        return Ok(binary::describe(subject, &sample));
+    let structure = Structure::of(&sample);
+    if structure != Some(Structure::Binary)
+        && let Some(view) = whole(subject, budget)?
+    {
+        return Ok(View { kind: Kind::of_whole(structure, &sample, subject.failed), ..view });
     }
-    if let Some(view) = whole(subject, budget)? {
-        return Ok(View { kind: kind::of_short(&sample, subject.failed), ..view });
+    if let Some(structure) = structure
+        && let Some(view) = structure.render(subject, budget)?
+        && budget.holds(view.text.as_bytes())
+    {
+        return Ok(view);
     }
-    log::render(subject, budget)?.map_or_else(|| ends::render(subject, budget), Ok)
+    // JSON that is broken or too deep is no log, whatever words it holds.
+    if structure != Some(Structure::Json)
+        && let Some(view) = log::render(subject, budget)?
+    {
+        return Ok(view);
+    }
+    ends::render(subject, budget)
 }
 
 /// A log keeps its streams in arrival order. Anything else is stdout's view, then stderr's.
@@ -63,11 +74,11 @@ fn two_streams(
     budget: Budget,
 ) -> io::Result<View> {
     let sample = stdout.start(SAMPLE)?;
-    let structure = kind::structure(&sample);
-    if structure != Some(Kind::Binary)
+    let structure = Structure::of(&sample);
+    if structure != Some(Structure::Binary)
         && let Some(view) = whole(both, budget)?
     {
-        return Ok(View { kind: kind::of_short(&sample, both.failed), ..view });
+        return Ok(View { kind: Kind::of_whole(structure, &sample, both.failed), ..view });
     }
     if structure.is_none()
         && let Some(view) = log::render(both, budget)?
@@ -132,7 +143,7 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
     if let Some(line) = overwritten {
         view.elided = true;
         view.text += &subject.overwritten_note(line);
-    } else if crate::source::read(subject.source, subject.range.end - 1..subject.range.end)? != b"\n" {
+    } else if read(subject.source, subject.range.end - 1..subject.range.end)? != b"\n" {
         view.text.pop();
     }
     Ok(budget.holds(view.text.as_bytes()).then_some(view))
@@ -141,7 +152,7 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
 /// For a budget too small even for the notes.
 fn last_resort(subject: &Subject, budget: Budget) -> String {
     let size = subject.size();
-    let with_call = subject.closing_note(format_args!("{size} bytes cut"), crate::Place::default());
+    let with_call = subject.closing_note(format_args!("{size} bytes cut"), Place::default());
     let notes = [with_call, note(format_args!("{size} bytes cut"))];
     notes.into_iter().find(|note| budget.holds(note.as_bytes())).unwrap_or_default()
 }

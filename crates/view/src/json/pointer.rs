@@ -78,7 +78,7 @@ fn find_key(reader: &mut Reader, source: &dyn Source, name: &str, depth: usize) 
     while more {
         let found = reader.key(|key| match key.span.end - key.span.start {
             length if length > longest_spelling => Ok(false),
-            length if length == key.text.len() as u64 => Ok(spells_name(key.text)),
+            _ if key.is_whole() => Ok(spells_name(key.text)),
             _ => read(source, key.span).map(|quoted| quoted.len() > 1 && spells_name(&quoted)),
         })??;
         if found {

@@ -35,6 +35,21 @@ pub(crate) struct Token<'a> {
     pub text: &'a [u8],
 }
 
+impl<'a> Token<'a> {
+    /// Without a string's quotes, and still escaped.
+    #[inline]
+    pub fn inside(&self) -> &'a [u8] {
+        match self.text {
+            [b'"', inside @ .., _] => inside,
+            other => other,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.text.len() as u64 == self.span.end - self.span.start
+    }
+}
+
 pub(crate) struct Reader<'a> {
     source: &'a dyn Source,
     /// The bytes from `base`. Those before `at` have been read.
@@ -60,6 +75,14 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn offset(&self) -> u64 {
         self.base + self.at as u64
+    }
+
+    pub fn seek(&mut self, offset: u64) {
+        if !(self.base..=self.base + self.buf.len() as u64).contains(&offset) {
+            self.buf.clear();
+            self.base = offset;
+        }
+        self.at = (offset - self.base) as usize;
     }
 
     /// The next byte that is not white space, or `None` at the end.
@@ -159,7 +182,7 @@ impl<'a> Reader<'a> {
         Ok(start..self.offset())
     }
 
-    pub fn syntax(&self) -> Fault {
+    fn syntax(&self) -> Fault {
         Fault::Syntax(self.offset())
     }
 
@@ -205,12 +228,11 @@ impl<'a> Reader<'a> {
         let carried = self.buf.len() - self.at;
         self.buf.copy_within(self.at.., 0);
         (self.base, self.at) = (self.offset(), 0);
-        self.buf.resize(at_most(BLOCK, &(self.base..self.end)), 0);
+        // Reads start small again after a seek, which is often for one value.
+        let size = (self.buf.len() * 2).clamp(2 * LONGEST_TOKEN, BLOCK);
+        self.buf.resize(at_most(size, &(self.base..self.end)), 0);
         let filled = fill(self.source, next, &mut self.buf[carried..])?;
-        if carried + filled < self.buf.len() {
-            self.buf.truncate(carried + filled);
-            self.end = next + filled as u64;
-        }
+        self.buf.truncate(carried + filled);
         Ok(filled > 0)
     }
 }

@@ -4,8 +4,12 @@ pub(crate) mod clean;
 mod lines;
 mod piece;
 mod sheet;
+mod strays;
+mod stretch;
 
 pub(crate) use clean::{Cleaned, Cleaner};
 pub(crate) use lines::{LONGEST_LINE, Line, Lines, LinesBack, line_start};
 pub(crate) use piece::{Extent, Piece};
 pub(crate) use sheet::{Cost, Sheet};
+pub(crate) use strays::Strays;
+pub(crate) use stretch::Stretch;

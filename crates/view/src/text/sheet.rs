@@ -15,6 +15,12 @@ pub(crate) struct Cost {
     pub lines: usize,
 }
 
+impl From<Budget> for Cost {
+    fn from(budget: Budget) -> Cost {
+        Cost { bytes: budget.bytes(), lines: budget.lines() }
+    }
+}
+
 /// Pieces go on in any order, and the sheet never outgrows its budget, notes included.
 pub(crate) struct Sheet<'a> {
     subject: &'a Subject<'a>,
@@ -89,6 +95,11 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn finish(self, kind: Kind) -> View {
+        self.finish_with(kind, "")
+    }
+
+    /// Puts `notes` before the closing note. The caller has taken them out of the budget.
+    pub fn finish_with(self, kind: Kind, notes: &str) -> View {
         let mut view = View::empty(kind);
         let (mut cut_bytes, mut shown_lines, mut overwritten) = (0, 0, None);
         let mut widest: Option<Cut> = None;
@@ -113,6 +124,7 @@ impl<'a> Sheet<'a> {
             None => overwritten.map(|line| self.subject.overwritten_note(line)),
         };
         view.elided = closing.is_some();
+        view.text += notes;
         view.text.extend(closing);
         view
     }

@@ -1,0 +1,149 @@
+//! The ways that searches and listings print their lines.
+
+use bstr::ByteSlice;
+
+/// No path is longer.
+const LONGEST_PATH: usize = 1024;
+
+/// Fewer lines prove nothing.
+const FEWEST_LINES: usize = 3;
+
+/// How many lines of the start decide.
+const SAMPLED_LINES: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    /// `path:12:text`, with `path-11-text` for context.
+    Numbered,
+    /// `path:text`
+    Unnumbered,
+    /// A line with the path, then `12:text` and `11-text`.
+    Headed,
+    /// A path in each line.
+    Paths,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Entry<'a> {
+    /// Under a heading, the path is empty.
+    Hit {
+        path: &'a [u8],
+        text: &'a [u8],
+    },
+    Path(&'a [u8]),
+    Context,
+    Separator,
+    Stray,
+}
+
+impl Syntax {
+    /// The syntax of `sample`, which is cleaned, if it is a search's or a listing's.
+    pub fn of(sample: &[u8]) -> Option<Syntax> {
+        let syntaxes = [Syntax::Numbered, Syntax::Headed, Syntax::Unnumbered, Syntax::Paths];
+        syntaxes.into_iter().find(|syntax| syntax.explains(sample))
+    }
+
+    fn explains(self, sample: &[u8]) -> bool {
+        let (mut lines, mut strays, mut paths, mut sure_paths, mut hits, mut diagnostics) = (0, 0, 0, 0, 0, 0);
+        for line in sample.lines().take(SAMPLED_LINES) {
+            let path = match self.read(line) {
+                Entry::Separator => continue,
+                Entry::Context => &[][..],
+                Entry::Path(path) => path,
+                Entry::Hit { path, text } => {
+                    hits += 1;
+                    diagnostics += usize::from(is_diagnostic(text));
+                    path
+                }
+                Entry::Stray => {
+                    strays += 1;
+                    &[]
+                }
+            };
+            lines += 1;
+            paths += usize::from(!path.is_empty());
+            sure_paths += usize::from(is_surely_path(path, self));
+            if strays > 3 + lines / 10 {
+                return false;
+            }
+        }
+        let has_hits = self == Syntax::Paths || (hits >= paths.max(1) && diagnostics * 2 < hits);
+        lines >= FEWEST_LINES && strays * 4 <= lines && has_hits && paths > 0 && sure_paths * 3 >= paths * 2
+    }
+
+    #[inline]
+    pub(super) fn read(self, line: &[u8]) -> Entry<'_> {
+        if line.is_empty() || line == b"--" {
+            return Entry::Separator;
+        }
+        let colon = || memchr::memchr(b':', &line[..line.len().min(LONGEST_PATH)]).filter(|&at| at > 0);
+        match self {
+            Syntax::Numbered => {
+                let hit = colon().and_then(|at| Some((&line[..at], after_number(&line[at + 1..], b':')?)));
+                match hit {
+                    Some((path, text)) if !path.contains(&b' ') || !is_context(path) => Entry::Hit { path, text },
+                    _ if is_context(line) => Entry::Context,
+                    _ => Entry::Stray,
+                }
+            }
+            Syntax::Unnumbered => match colon().map(|at| (&line[..at], &line[at + 1..])) {
+                // `path::test` is a test runner's, and `grep: path: denied` is the search's own complaint.
+                Some((path, text)) if !text.starts_with(b":") && !matches!(path, b"grep" | b"rg") => {
+                    Entry::Hit { path, text }
+                }
+                _ => Entry::Stray,
+            },
+            Syntax::Headed if let Some(text) = after_number(line, b':') => Entry::Hit { path: &[], text },
+            Syntax::Headed if after_number(line, b'-').is_some() && !is_dated_path(line) => Entry::Context,
+            Syntax::Headed | Syntax::Paths => match colon() {
+                _ if line.len() > LONGEST_PATH || line[0] <= b' ' => Entry::Stray,
+                Some(at) if line[at..].contains_str(": ") || line.ends_with(b":") => Entry::Stray,
+                _ => Entry::Path(line),
+            },
+        }
+    }
+}
+
+/// What follows the digits and `mark` that start `text`.
+#[inline]
+fn after_number(text: &[u8], mark: u8) -> Option<&[u8]> {
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (digits > 0 && text.get(digits) == Some(&mark)).then(|| &text[digits + 1..])
+}
+
+/// `path-12-`, with no space before it.
+fn is_context(line: &[u8]) -> bool {
+    let word = &line[..memchr::memchr(b' ', line).unwrap_or(line.len())];
+    memchr::memchr_iter(b'-', word).any(|at| after_number(&word[at + 1..], b'-').is_some())
+}
+
+/// `2024-05-01-post.md` is a heading, though it starts like a line of context.
+fn is_dated_path(line: &[u8]) -> bool {
+    after_number(line, b'-').and_then(|rest| after_number(rest, b'-')).is_some() && !line.contains(&b' ')
+}
+
+/// A compiler or a linter puts one space between the place and its message. Source has none, or an indent.
+fn is_diagnostic(text: &[u8]) -> bool {
+    let message = after_number(text, b':').unwrap_or(text);
+    matches!(message, [b' ', first, ..] if first.is_ascii_alphabetic() || *first == b'[')
+        || [&b"error:"[..], b"warning:", b"Error:", b"Warning:"].iter().any(|word| message.starts_with(word))
+}
+
+/// It has a directory or an extension, and nothing that marks a timestamp, a command or a sentence.
+fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
+    let extension = path.rsplit_once_str(".").map(|(_, extension)| extension);
+    let has_extension = extension.is_some_and(|it| {
+        it.len() <= 10 && it.first().is_some_and(u8::is_ascii_alphabetic) && it.iter().all(u8::is_ascii_alphanumeric)
+    });
+    let before_space = path.split(|&byte| byte == b' ').next().unwrap_or(path);
+    // In a directory's or a file's name a space is fine. `cc -c x.c`, `Wrote a/b.txt` and `a.py ... ok` are not paths.
+    let is_one_name = before_space.len() == path.len()
+        || (has_extension && before_space.contains(&b'/') && !path.contains_str(" -") && !path.contains_str(" /"));
+    let is_dated = path.first().is_some_and(u8::is_ascii_digit) && !has_extension;
+    let has_colon = syntax == Syntax::Paths && path.contains(&b':');
+    is_one_name
+        && !is_dated
+        && !has_colon
+        && (has_extension || path.contains(&b'/'))
+        && path.find_byteset(b"\t\"<>,;").is_none()
+}
