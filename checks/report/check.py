@@ -57,17 +57,17 @@ class Browser:
         self.driver = Chrome(options, ChromeService(chromedriver))
         self.driver.get("about:blank")
 
-    def command(self, name: str, **parameters: object) -> Any:
-        return self.driver.execute_cdp_cmd(name, parameters)
+    def command(self, name: str, **parameters: object) -> dict[str, Any]:
+        return dict(self.driver.execute_cdp_cmd(name, parameters))
 
-    def evaluate(self, script: str) -> Any:
-        return self.driver.execute_script(script)
+    def evaluate(self, script: str) -> list[Any]:
+        return list(self.driver.execute_script(script))
 
-    def log(self, kind: str) -> Any:
-        return self.driver.execute("getLog", {"type": kind})["value"]
+    def log(self, kind: str) -> list[dict[str, str]]:
+        return list(self.driver.execute("getLog", {"type": kind})["value"])
 
     def texts(self, selector: str) -> list[str]:
-        return list(self.evaluate(f"return [...document.querySelectorAll('{selector}')].map(it => it.textContent)"))
+        return self.evaluate(f"return [...document.querySelectorAll('{selector}')].map(it => it.textContent)")
 
     def open(self, page: Path, scheme: str = "light", width: int = WIDTHS["wide"]) -> None:
         """Loads a page, which must ask for nothing else and draw no complaint."""
@@ -100,7 +100,7 @@ def looks_right(browser: Browser, page: Path, screenshots: Path | None) -> None:
             if screenshots:
                 browser.save(screenshots / f"{page.stem}-{scheme}-{layout}.png")
             case = (page.name, scheme, layout)
-            assert browser.evaluate("return document.documentElement.scrollWidth") <= width, case
+            assert browser.evaluate("return [document.documentElement.scrollWidth]") == [width], case
             for element, ink, paper in browser.evaluate(COLOURS):
                 darker, lighter = sorted([luminance(ink), luminance(paper)])
                 assert (lighter + 0.05) / (darker + 0.05) >= LEAST_CONTRAST, (case, element, ink, paper)

@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
-/// Where Unicode keeps a picture for each control character.
-const CONTROL_PICTURES: u32 = 0x2400;
+/// How [`visible`] spells the escape character.
+pub const ESCAPE: &str = "\\e";
 
 pub fn size(bytes: u64) -> String {
     ByteSize(bytes).to_string()
@@ -56,9 +56,9 @@ pub fn visible(bytes: impl AsRef<[u8]>) -> String {
     for chunk in bytes.as_ref().utf8_chunks() {
         for character in chunk.valid().chars() {
             match character {
-                '\0'..=' ' if !matches!(character, '\t' | ' ') => {
-                    text.extend(char::from_u32(CONTROL_PICTURES + character as u32))
-                }
+                '\x1b' => text.push_str(ESCAPE),
+                '\t' => text.push(character),
+                '\0'..' ' => text.extend((character as u8).escape_ascii().map(char::from)),
                 '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                     text.extend(character.escape_unicode());
                 }
@@ -89,6 +89,6 @@ mod tests {
 
     #[test]
     fn controls_and_invalid_bytes_are_spelled_out() {
-        assert_eq!(visible(b"a\x1b[2J\n\xff\t\xe2\x80\xae\xc2\x9b"), "a␛[2J␊\\xff\t\\u{202e}\\u{9b}");
+        assert_eq!(visible(b"a\x1b[2J\n\xff\t\xe2\x80\xae\xc2\x9b"), "a\\e[2J\\n\\xff\t\\u{202e}\\u{9b}");
     }
 }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use toolspool_guard::Policy;
 use toolspool_results::{Door, Receipt, Results, bytes_of};
 use toolspool_store::batches::{BatchRecord, State};
 use toolspool_store::{AnswerRecord, Original, Record, Run, Store};
@@ -19,8 +20,8 @@ const READ_TOOL: &str = "read_result";
 /// `run` takes a line of the budget for each of its warnings.
 const MOST_WARNINGS: usize = 2;
 
-/// Budgets are set in whole KiB, and the gateway's is this unless set.
-const GATEWAY_BUDGETS: [usize; 2] = [64 << 10, 1 << 10];
+/// Each try reads the whole original. Past this much reading, a view that is labelled as remade will do.
+const SEARCH_BYTES: u64 = 256 << 20;
 
 pub struct Replay {
     pub text: String,
@@ -89,21 +90,26 @@ impl Replay {
         let receipt =
             Receipt { from: stretch.map(|all| all.start), cursor: stretch.map(|all| all.end), ..Receipt::of(record) };
         let room = budget.after(&receipt.at_its_longest().line()).less(1, 0);
-        let mut first = None;
-        for route in routes(results, results.store()?, record) {
-            for warnings in 0..=MOST_WARNINGS {
-                let view = render(input, room.less(0, warnings), &route)?;
-                let View { kind, elided, lossy, .. } = view;
-                let text = Receipt { kind: Some(kind), elided, lossy, ..receipt.clone() }.line() + &view.text;
-                if matches(&text) {
-                    return Ok(remade(text, view));
-                }
-                let short = text.lines().count() < room.lines() / 2;
-                first.get_or_insert(remade(text, view));
-                if short {
-                    break;
-                }
+        // Only a command's record says whether it failed.
+        let outcomes: &[bool] = if record.run.is_some() { &[input.failed] } else { &[false, true] };
+        let routes = routes(results, results.store()?, record);
+        let ways = routes.iter().flat_map(|route| outcomes.iter().map(move |&failed| (route, failed)));
+        let ways = ways.flat_map(|way| (0..=MOST_WARNINGS).map(move |warnings| (way, warnings)));
+        let most_tries =
+            if answers.is_empty() { 1 } else { (SEARCH_BYTES / input.source.len().max(1)).max(2) as usize };
+        let (mut first, mut tries, mut near_line_limit) = (None, 0, false);
+        for ((route, failed), warnings) in ways {
+            if tries == most_tries || warnings > 0 && !near_line_limit {
+                continue;
             }
+            let view = render(&Input { failed, ..input.clone() }, room.less(0, warnings), route)?;
+            let View { kind, elided, lossy, .. } = view;
+            let text = Receipt { kind: Some(kind), elided, lossy, ..receipt.clone() }.line() + &view.text;
+            if matches(&text) {
+                return Ok(remade(text, view));
+            }
+            (tries, near_line_limit) = (tries + 1, text.lines().count() > room.lines() / 2);
+            first.get_or_insert(remade(text, view));
         }
         Ok(Self { fidelity: Fidelity::Remade { answers: answers.len() }, ..first.expect("there is always a route") })
     }
@@ -129,7 +135,7 @@ impl Replay {
 
         let (input, route) = (Input { failed, ..input }, route_in(&sent, store, record));
         let mut last = None;
-        for bytes in GATEWAY_BUDGETS.map(|unit| sent.len().next_multiple_of(unit)).into_iter().chain([sent.len()]) {
+        for bytes in gateway_budgets(batch, sent.len()) {
             let view = render(&input, budget_of(bytes).after(receipt), &route)?;
             if sent[receipt.len()..] == view.text {
                 return Ok(Self { text: sent, shown: view.shown, fidelity: Fidelity::Exact });
@@ -144,6 +150,15 @@ impl Replay {
 /// What was left of a budget may be less than anyone can ask for.
 fn budget_of(bytes: usize) -> Budget {
     Budget::new(bytes).unwrap_or_else(|_| Budget::LEAST.less(Budget::LEAST.bytes() - bytes, 0))
+}
+
+/// The budgets that may have given a view of `sent` bytes: its usual share, and one that was set.
+fn gateway_budgets(batch: &BatchRecord, sent: usize) -> impl Iterator<Item = usize> {
+    let usual = Policy::default();
+    let (viewed, whole): (Vec<_>, Vec<_>) = batch.results.iter().partition(|member| member.view_bytes.is_some());
+    let left = usual.batch_budget.saturating_sub(whole.iter().map(|member| member.bytes as usize).sum());
+    let share = usual.budget.min(left / viewed.len());
+    [share, sent.next_multiple_of(Budget::LEAST.bytes()), sent].into_iter().filter(move |&bytes| bytes >= sent)
 }
 
 /// The routes of toolspool's own front doors, the likeliest first.

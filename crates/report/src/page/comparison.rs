@@ -10,7 +10,7 @@ use crate::comparison::excerpt::Row;
 use crate::comparison::replay::Fidelity;
 use crate::comparison::{Comparison, length};
 use crate::report::Chosen;
-use crate::words::{count, moment, number, percent, size, visible};
+use crate::words::{ESCAPE, count, moment, number, percent, size, visible};
 
 /// Rows that stay open on each side of a shown one.
 const OPEN_ROWS: usize = 2;
@@ -185,13 +185,27 @@ fn row(row: &Row) -> Markup {
                 @let whole = row.is_shown() && pieces.len() == 1;
                 div.line.shown[row.is_shown()].whole[whole] id=[row.is_shown().then(|| format!("at-{start}"))]
                     data-line=(number) {
-                    span { @for piece in pieces { @if piece.shown { mark { (piece.text) } } @else { (piece.text) } } }
+                    span { @for piece in pieces { @if piece.shown { mark { (dim_escapes(&piece.text)) } } @else { (dim_escapes(&piece.text)) } } }
                 }
             }
             Row::Cut { bytes, lines: [first, last], kept, shown } => div.cut.shown[*shown] {
                 (size(*bytes)) " in " (lines(*first, *last))
                 @if *kept { " left out of this report" } @else { " not kept, being past --max-result" }
             },
+        }
+    }
+}
+
+/// A coloured log is hard to read through its escape sequences, which belong to the original all the same.
+fn dim_escapes(text: &str) -> Markup {
+    let start = format!("{ESCAPE}[");
+    let mut parts = text.split(&start);
+    html! {
+        (parts.next().unwrap_or_default())
+        @for part in parts {
+            @let rest = part.trim_start_matches(|character| matches!(character, '0'..='?'));
+            @let rest = rest.strip_prefix(|last: char| last.is_ascii_alphabetic()).unwrap_or(rest);
+            i { (start) (part[..part.len() - rest.len()]) } (rest)
         }
     }
 }

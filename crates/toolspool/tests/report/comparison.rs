@@ -79,7 +79,7 @@ fn output_that_was_passed_on_is_marked_whole() {
     sandbox.run(&["run", "-c", r"printf 'a\r\n\n\033[1mb\xff'"]).ok();
     let page = page(&sandbox, &["last"]);
     assert!(page.contains("passed on whole"));
-    assert_eq!(marks(&page), ["a", "", r"␛[1mb\xff"]);
+    assert_eq!(marks(&page), ["a", "", r"<i>\e[1m</i>b\xff"]);
 }
 
 #[test]
@@ -110,4 +110,21 @@ fn a_gap_is_shown_with_the_true_end_after_it() {
     let page = page(&sandbox, &["last"]);
     assert!(page.contains("not kept, being past --max-result"));
     assert!(page.contains(r#"data-line="200000"><span><mark>test case_200000 ... ok"#));
+}
+
+#[test]
+fn a_share_of_a_batch_is_found_or_else_both_views_are_shown() {
+    let sandbox = sandbox!();
+    let prose: String =
+        (0..3000).map(|number| format!("Paragraph {number} {}\n", "goes on ".repeat(number % 17))).collect();
+    for (name, policy) in [("usual", Policy::default()), ("odd", Policy { batch_budget: 77_777, ..Policy::default() })]
+    {
+        let call_ids = [1, 2, 3, 4, 5].map(|number| format!("call_aXk29d_{name}_{number}"));
+        let results =
+            call_ids.each_ref().map(|call_id| ToolResult { call_id, text: prose.as_bytes(), ..Default::default() });
+        let sent = send_request(&sandbox, policy, &Request { results: &results, ..Default::default() }, false);
+        let page = page(&sandbox, &[&sent.id]);
+        assert!(page.contains(MATCHES) || name == "odd" && page.contains("The view that was sent"));
+        assert!(sent.view.unwrap().lines().all(|line| page.contains(line)));
+    }
 }
