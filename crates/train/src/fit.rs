@@ -1,7 +1,7 @@
 //! Training. Each member of the committee learns to put a softmax over a log's lines on the labelled ones.
 
 use fastrand::Rng;
-use toolspool_view::training::{BIAS, Features, MEASURES, MEMBERS, Model, OUTPUT, ROWS, UNITS};
+use toolspool_view::training::{BIAS, Features, MEASURES, MEMBERS, Model, OUTPUT, ROWS, UNITS, add};
 
 use crate::examples::Example;
 
@@ -80,16 +80,11 @@ fn gradient(member: &Member, example: &Example) -> Member {
         }
         let slopes = std::array::from_fn(|unit| if units[unit] > 0.0 { error * member[OUTPUT][unit] } else { 0.0 });
         add(&mut gradient[BIAS], &slopes, 1.0);
-        gradient.iter_mut().zip(&row.features.measures).for_each(|(units, &measure)| add(units, &slopes, measure));
-        row.features.set_marks(|mark| add(&mut gradient[MEASURES + mark], &slopes, 1.0));
+        row.features.for_each_input(|input, value| add(&mut gradient[input], &slopes, value));
     }
     gradient
 }
 
 fn activate(member: &Member, features: &Features) -> Units {
-    features.weighted(member, member[BIAS]).map(|unit| unit.max(0.0))
-}
-
-fn add(sums: &mut Units, units: &Units, times: f32) {
-    sums.iter_mut().zip(units).for_each(|(sum, unit)| *sum += unit * times);
+    features.weighted(member, &member[BIAS]).map(|unit| unit.max(0.0))
 }

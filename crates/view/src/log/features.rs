@@ -1,7 +1,7 @@
 //! The model's inputs for each line: its signals in the light of the whole log. Training uses this same code.
 
-use super::marks::{self, *};
 use super::outline::Entry;
+use super::signals::marks::{self, *};
 
 /// Qualities of a line that are averaged over its neighbours.
 const CHANNELS: usize = 8;
@@ -24,24 +24,40 @@ pub struct Features {
 }
 
 impl Features {
-    /// `sums` plus, for each input, its row of weights times its value.
-    #[inline]
-    pub fn weighted<const N: usize>(&self, rows: &[[f32; N]], mut sums: [f32; N]) -> [f32; N] {
-        for (row, measure) in rows[..MEASURES].iter().zip(&self.measures) {
-            sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight * measure);
-        }
-        self.set_marks(|mark| sums.iter_mut().zip(&rows[MEASURES + mark]).for_each(|(sum, weight)| *sum += weight));
+    /// `start` plus, for each input, its row of weights times its value.
+    ///
+    /// Inlined into what reduces its result, this is no longer kept in vector registers, and takes four times as long.
+    #[inline(never)]
+    pub fn weighted<const N: usize, const ROWS: usize>(&self, rows: &[[f32; N]; ROWS], start: &[f32; N]) -> [f32; N] {
+        let mut sums = *start;
+        self.for_each_input(
+            #[inline(always)]
+            |input, value| add(&mut sums, &rows[input], value),
+        );
         sums
     }
 
-    /// The inputs, counted from `MEASURES`, that are 1. The other marks are 0.
-    pub fn set_marks(&self, mut visit: impl FnMut(usize)) {
-        for (nth, mut marks) in self.marks.into_iter().enumerate() {
+    /// Visits every measure, and the marks that are set.
+    #[inline(always)]
+    pub fn for_each_input(&self, mut visit: impl FnMut(usize, f32)) {
+        for input in 0..MEASURES {
+            visit(input, self.measures[input]);
+        }
+        for nth in 0..MARKED {
+            let mut marks = self.marks[nth];
             while marks != 0 {
-                visit(nth * marks::COUNT + marks.trailing_zeros() as usize);
+                visit(MEASURES + nth * marks::COUNT + marks.trailing_zeros() as usize, 1.0);
                 marks &= marks - 1;
             }
         }
+    }
+}
+
+/// Hot loops here use indices, which become vector instructions even in a build that does not inline `zip`.
+#[inline(always)]
+pub fn add<const N: usize>(sums: &mut [f32; N], values: &[f32; N], times: f32) {
+    for nth in 0..N {
+        sums[nth] += values[nth] * times;
     }
 }
 
@@ -66,72 +82,74 @@ struct Ahead {
 /// Further than any log is long.
 const FAR: f32 = 1e9;
 
-/// Calls `visit` with the index and the features of every entry, in order.
-pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &Features)) {
+/// Calls `visit` for every entry in order, with its index and a way to get its features.
+pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &dyn Fn() -> Features)) {
     let ahead = look_ahead(entries);
     let mut behind = Surroundings::default();
     let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
     let (mut alarms, mut step_alarms, mut block_alarm, mut failed_steps) = (0.0, 0.0, 0.0f32, 0.0);
-    let mut features = Features { measures: [0.0; _], marks: [0; _] };
     for (at, (entry, ahead)) in entries.iter().zip(&ahead).enumerate() {
         let signals = &entry.signals;
         let head = &entries[entry.head as usize];
         if entry.head as usize == at {
             block_alarm = 0.0;
         }
-        let neighbour = |at: usize| entries.get(at).map_or(0, |entry| entry.signals.marks);
-        let words = f32::from(signals.words.max(1));
-        let own: [f32; OWN] = [
-            signals.alarm,
-            entry.fresh_alarm(),
-            near(entry.shape.others as f32, 1.0),
-            near(entry.shape.earlier as f32, 1.0),
-            near(entry.form.earlier as f32, 3.0),
-            near(entry.form.others as f32, 3.0),
-            near(entry.shape.others as f32, 8.0),
-            near(f32::from(entry.same_opening), 6.0),
-            near(f32::from(entry.same_closing), 6.0),
-            flag(entry.original as usize != at),
-            near(entry.bytes as f32, 60.0),
-            near(words, 5.0),
-            f32::from(signals.plain_words) / words,
-            f32::from(signals.new_words) / words,
-            flag(entry.after_blank),
-            flag(entries.get(at + 1).is_some_and(|next| next.after_blank)),
-            head.fresh_alarm(),
-            block_alarm,
-            ahead.block_alarm,
-            near((at - entry.head as usize) as f32, 3.0),
-            near(ahead.to_block_end, 3.0),
-            near(since_alarm, 3.0),
-            near(since_alarm, 20.0),
-            near(ahead.to_alarm, 3.0),
-            near(ahead.to_alarm, 20.0),
-            near(ahead.to_end, 20.0),
-            near(ahead.to_end, 300.0),
-            near(ahead.to_bad_exit, 5.0),
-            near(ahead.to_bad_exit, 50.0),
-            near(ahead.to_failed_step, 5.0),
-            near(ahead.to_failed_step, 40.0),
-            near(ahead.to_failed_step, 400.0),
-            flag(ahead.step_fails),
-            flag(ahead.step_fails && !ahead.command_between),
-            near(failed_steps, 0.5),
-            near(since_bad_exit, 10.0),
-            near(since_command, 5.0),
-            near(step_alarms, 2.0),
-            near(ahead.step_alarms, 2.0),
-            near(alarms, 10.0),
-            near(ahead.alarms, 10.0),
-            at as f32 / entries.len() as f32,
-        ];
-        let (first, rest) = features.measures.split_at_mut(OWN);
-        let (second, third) = rest.split_at_mut(FADES.len() * CHANNELS);
-        first.copy_from_slice(&own);
-        second.copy_from_slice(behind.as_flattened());
-        third.copy_from_slice(ahead.surroundings.as_flattened());
-        features.marks = [signals.marks, neighbour(at.wrapping_sub(1)), neighbour(at + 1), head.signals.marks];
-        visit(at, &features);
+        visit(at, &|| {
+            let mut features = Features { measures: [0.0; _], marks: [0; _] };
+            let neighbour = |at: usize| entries.get(at).map_or(0, |entry| entry.signals.marks);
+            let words = f32::from(signals.words.max(1));
+            let own: [f32; OWN] = [
+                signals.alarm,
+                entry.fresh_alarm(),
+                near(entry.shape.others as f32, 1.0),
+                near(entry.shape.earlier as f32, 1.0),
+                near(entry.form.earlier as f32, 3.0),
+                near(entry.form.others as f32, 3.0),
+                near(entry.shape.others as f32, 8.0),
+                near(f32::from(entry.same_opening), 6.0),
+                near(f32::from(entry.same_closing), 6.0),
+                flag(entry.original as usize != at),
+                near(entry.bytes as f32, 60.0),
+                near(words, 5.0),
+                f32::from(signals.plain_words) / words,
+                f32::from(signals.new_words) / words,
+                flag(entry.after_blank),
+                flag(entries.get(at + 1).is_some_and(|next| next.after_blank)),
+                head.fresh_alarm(),
+                block_alarm,
+                ahead.block_alarm,
+                near((at - entry.head as usize) as f32, 3.0),
+                near(ahead.to_block_end, 3.0),
+                near(since_alarm, 3.0),
+                near(since_alarm, 20.0),
+                near(ahead.to_alarm, 3.0),
+                near(ahead.to_alarm, 20.0),
+                near(ahead.to_end, 20.0),
+                near(ahead.to_end, 300.0),
+                near(ahead.to_bad_exit, 5.0),
+                near(ahead.to_bad_exit, 50.0),
+                near(ahead.to_failed_step, 5.0),
+                near(ahead.to_failed_step, 40.0),
+                near(ahead.to_failed_step, 400.0),
+                flag(ahead.step_fails),
+                flag(ahead.step_fails && !ahead.command_between),
+                near(failed_steps, 0.5),
+                near(since_bad_exit, 10.0),
+                near(since_command, 5.0),
+                near(step_alarms, 2.0),
+                near(ahead.step_alarms, 2.0),
+                near(alarms, 10.0),
+                near(ahead.alarms, 10.0),
+                at as f32 / entries.len() as f32,
+            ];
+            let (first, rest) = features.measures.split_at_mut(OWN);
+            let (second, third) = rest.split_at_mut(FADES.len() * CHANNELS);
+            first.copy_from_slice(&own);
+            second.copy_from_slice(behind.as_flattened());
+            third.copy_from_slice(ahead.surroundings.as_flattened());
+            features.marks = [signals.marks, neighbour(at.wrapping_sub(1)), neighbour(at + 1), head.signals.marks];
+            features
+        });
 
         blend(&mut behind, entry);
         let step = entry.stride();
@@ -141,13 +159,13 @@ pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &Features)) {
         alarms += entry.fresh_alarm();
         step_alarms = if entry.has(COMMAND) || entry.ends_step() { 0.0 } else { step_alarms + entry.fresh_alarm() };
         block_alarm = block_alarm.max(signals.alarm);
-        failed_steps += flag(entry.ends_step() && entry.has(BAD_EXIT));
+        failed_steps += flag(entry.fails_step());
     }
 }
 
 fn look_ahead(entries: &[Entry]) -> Vec<Ahead> {
     // Where no runner names a failed step, the whole log is one step, and it is the end that has to be explained.
-    let ends_badly = !entries.iter().any(|entry| entry.ends_step() && entry.has(BAD_EXIT));
+    let ends_badly = !entries.iter().any(|entry| entry.fails_step());
     let to_failure = if ends_badly { 0.0 } else { FAR };
     let mut state = Ahead {
         to_bad_exit: to_failure,
@@ -181,8 +199,8 @@ fn look_ahead(entries: &[Entry]) -> Vec<Ahead> {
     all
 }
 
+#[inline]
 fn blend(surroundings: &mut Surroundings, entry: &Entry) {
-    // The floor keeps faded averages clear of subnormal numbers, which are slow.
     let channels: [f32; CHANNELS] = [
         entry.fresh_alarm(),
         near(f32::from(entry.same_opening), 6.0),
@@ -192,20 +210,23 @@ fn blend(surroundings: &mut Surroundings, entry: &Entry) {
         flag(entry.has(WARNING | SKIP)),
         flag(entry.has(EXPECT | ASSERT | DIFF)),
         flag(entry.has(TALLY | NUMBERED | CROSS) || entry.has(FAIL) && entry.has(SHOUTED | LABEL)),
-    ]
-    .map(|channel| channel + 1e-9);
-    for (averages, fade) in surroundings.iter_mut().zip(FADES) {
-        for (average, channel) in averages.iter_mut().zip(channels) {
-            *average = *average * fade + channel * (1.0 - fade);
+    ];
+    for reach in 0..FADES.len() {
+        for nth in 0..CHANNELS {
+            // The floor keeps faded averages clear of subnormal numbers, which are slow.
+            let average = &mut surroundings[reach][nth];
+            *average += (channels[nth] + 1e-9 - *average) * (1.0 - FADES[reach]);
         }
     }
 }
 
 /// 1 at a distance of none, a half at `half`, and then ever less.
+#[inline]
 fn near(distance: f32, half: f32) -> f32 {
     half / (half + distance)
 }
 
+#[inline]
 fn flag(condition: bool) -> f32 {
     f32::from(u8::from(condition))
 }

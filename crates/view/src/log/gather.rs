@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::outline::{Entry, Outline};
 use super::search::{self, Repeats};
 use crate::Source;
-use crate::source::{kept, read};
-use crate::text::{Cleaner, LONGEST_LINE, Lines, Piece};
+use crate::source::{at_most, kept, read};
+use crate::text::{Cleaner, LONGEST_LINE, Lines, Piece, line_start};
 
 /// How much is read at one place.
 #[derive(Clone, Copy)]
@@ -16,11 +16,15 @@ struct Reach {
     bytes: u64,
 }
 
-/// Together these bound a view's memory, at some 250 bytes a line, and cover nineteen real logs in twenty whole.
-const START: Reach = Reach { lines: 4_000, bytes: 1 << 20 };
-const END: Reach = Reach { lines: 8_000, bytes: 1 << 20 };
+/// These bound a view's memory, at some 300 bytes a line. All but one real log in a hundred are read whole.
+const WHOLE: Reach = Reach { lines: 20_000, bytes: 4 << 20 };
+const START: Reach = Reach { lines: 2_000, bytes: 256 << 10 };
+const END: Reach = Reach { lines: 6_000, bytes: 1 << 20 };
 /// From a little before a find: enough for a message, its excerpt and the frames that matter.
 const AROUND_FIND: Reach = Reach { lines: 32, bytes: 64 << 10 };
+
+/// Bytes in a line, as a guess at how much memory to take at the start.
+const USUAL_LINE: usize = 48;
 
 /// A line that was read.
 #[derive(Clone, Debug)]
@@ -32,7 +36,7 @@ pub struct Row {
 }
 
 pub struct Log {
-    /// In order. Where one does not start at the end of the one before, lines between them were not read.
+    /// In order.
     pub rows: Vec<Row>,
     /// The rows that are not blank.
     pub entries: Vec<Entry>,
@@ -40,9 +44,21 @@ pub struct Log {
 }
 
 impl Log {
+    /// Whether the row at `at`, which is not the first, comes right after the one before it.
+    pub fn follows(&self, at: usize) -> bool {
+        self.rows[at - 1].span.end == self.rows[at].span.start
+    }
+
     pub fn read(source: &dyn Source, range: Range<u64>) -> io::Result<Log> {
-        let mut log = Gatherer { source, rows: Vec::new(), outline: Outline::default(), reached: range.start };
-        log.take(Lines::new(source, range.clone())?, START)?;
+        let start = if range.end - range.start <= WHOLE.bytes { WHOLE } else { START };
+        let lines = at_most(start.lines * USUAL_LINE, &range) / USUAL_LINE;
+        let mut log = Gatherer {
+            source,
+            rows: Vec::with_capacity(lines),
+            outline: Outline::with_capacity(lines),
+            reached: range.start,
+        };
+        log.take(Lines::new(source, range.clone())?, start)?;
         let middle = log.reached..start_of_end(source, log.reached..range.end)?;
         let mut unread = Repeats::default();
         if !middle.is_empty() {
@@ -50,12 +66,7 @@ impl Log {
             (finds, unread) = search::search(source, range.start, middle.clone(), log.outline.entries())?;
             let known = log.outline.entries().len();
             for (offset, number) in finds {
-                let end = middle.end.min(offset + AROUND_FIND.bytes);
-                let end = if end < middle.end { crate::text::line_start(source, offset, end)? } else { end };
-                // A line longer than the reach is still read, alone.
-                let (end, reach) =
-                    if end > offset { (end, AROUND_FIND) } else { (middle.end, Reach { lines: 1, ..AROUND_FIND }) };
-                log.take(Lines::numbered(source, offset..end, number), reach)?;
+                log.take(Lines::numbered(source, offset..middle.end, number), AROUND_FIND)?;
             }
             unread.discount(&log.outline.entries()[known..]);
         }
@@ -107,14 +118,11 @@ fn start_of_end(source: &dyn Source, range: Range<u64>) -> io::Result<u64> {
     let last = if after_gap.is_empty() { before_gap } else { after_gap };
     let from = last.start.max(last.end.saturating_sub(END.bytes));
     let bytes = read(source, from..last.end)?;
-    let line_ends = memchr::memrchr_iter(b'\n', &bytes);
-    match line_ends.take(END.lines + 1).enumerate().last() {
-        Some((END_LINES, at)) => Ok(from + at as u64 + 1),
-        _ => crate::text::line_start(source, last.start, from),
+    match memchr::memrchr_iter(b'\n', &bytes).nth(END.lines) {
+        Some(at) => Ok(from + at as u64 + 1),
+        None => line_start(source, last.start, from),
     }
 }
-
-const END_LINES: usize = END.lines;
 
 /// Whether a line sets a red colour or background.
 fn is_red(raw: &[u8]) -> bool {

@@ -6,30 +6,36 @@
 mod choose;
 mod features;
 mod gather;
-mod marks;
+mod messages;
 mod model;
 mod outline;
 mod repeats;
 mod search;
 mod select;
 mod signals;
+mod streams;
 pub mod training;
 mod verdict;
-mod words;
 mod worth;
 
 use std::io;
 
 use self::gather::Log;
 use self::model::{Model, TRAINED};
-use crate::text::{Lines, Sheet, line_start};
-use crate::{Budget, Kind, Stream, Streams, Subject, View};
+use self::outline::Entry;
+use crate::text::Sheet;
+use crate::{Budget, Kind, Subject, View};
 
 /// The lines and notes of a log with no failure. With the closing note and the receipt, that is under 2 KiB.
-const QUIET_ROOM: usize = 1500;
+const QUIET_ROOM: usize = 1400;
 
-/// A byte is shown only if a full budget of such bytes would hold this share of the evidence.
-const LEAST_YIELD: f32 = 0.02;
+/// The least share of the evidence for which a byte is shown: a line of 100 bytes needs one part in 5,000. This is
+/// what makes the budget a ceiling and not a quota.
+const PRICE: f32 = 2e-6;
+/// The price in a log with no failure, where the shares are shares of nothing much.
+const QUIET_PRICE: f32 = 2e-5;
+/// A runner that stamps every line makes each far longer, and no less telling.
+const STAMPED_PRICE: f32 = 4e-7;
 
 /// Whether an output that is shown whole is a log. `sample` is its uncleaned start. Every short output comes here.
 pub(crate) fn is_log(sample: &[u8], failed: bool) -> bool {
@@ -47,58 +53,35 @@ fn render_with(subject: &Subject, budget: Budget, model: &Model) -> io::Result<O
         return Ok(None);
     }
     let mut sheet = Sheet::new(subject, budget)?;
-    let mut room = sheet.left().bytes() + sheet.used().bytes;
-    if !subject.failed && !verdict::holds_failure(&log.entries) {
-        room = room.min(QUIET_ROOM);
-    }
-    let price = LEAST_YIELD / room.max(1) as f32;
+    let empty = sheet.used().bytes;
+    let Spending { room, price } = Spending::on(&log.entries, subject.failed, sheet.left().bytes() + empty);
     let mut worths = worth::weigh(&log.entries, model, price);
     if let Some(streams) = subject.streams {
-        for offset in share_of_lesser_stream(subject, streams, model, room / 4)? {
-            let row = log.rows.partition_point(|row| row.span.end <= offset);
-            if log.rows.get(row).is_some_and(|row| row.span.start <= offset) {
-                let entry = log.entries.binary_search_by_key(&row, |entry| entry.line as usize);
-                entry.into_iter().for_each(|entry| worths[entry].value += 1.0);
-            } else {
-                let before = sheet.used().bytes;
-                let start = line_start(subject.source, subject.range.start, offset)?;
-                if let Some(line) = Lines::new(subject.source, start..subject.range.end)?.next()? {
-                    sheet.add(crate::text::Piece::of(subject.source, &line, room / 8)?);
-                }
-                room = (room + before).saturating_sub(sheet.used().bytes);
-            }
+        for piece in streams::pin(subject, streams, model, room, &log, &mut worths)? {
+            sheet.add(piece);
         }
     }
+    let room = (room + empty).saturating_sub(sheet.used().bytes);
     for piece in select::pieces(subject.source, &log, &worths, room, price)? {
         sheet.add(piece);
     }
     Ok(Some(sheet.finish(Kind::Log)))
 }
 
-/// Where the lines start that the stream with less output, usually stderr, would show in `room` by itself.
-fn share_of_lesser_stream(
-    subject: &Subject,
-    streams: &dyn Streams,
-    model: &Model,
+/// How many bytes a view may take, and the least that each must be worth.
+struct Spending {
     room: usize,
-) -> io::Result<Vec<u64>> {
-    let range_in = |stream| {
-        io::Result::Ok(streams.offset_in(stream, subject.range.start)?..streams.offset_in(stream, subject.range.end)?)
-    };
-    let stderr = range_in(Stream::Stderr)?;
-    let (stream, range) = match stderr.end - stderr.start <= subject.size() / 2 {
-        true => (Stream::Stderr, stderr),
-        false => (Stream::Stdout, range_in(Stream::Stdout)?),
-    };
-    let source = streams.alone(stream);
-    let log = Log::read(&*source, range.clone())?;
-    let starts: Vec<u64> = if range.end - range.start <= room as u64 / 2 {
-        log.rows.iter().map(|row| row.span.start).collect()
-    } else {
-        let room = if verdict::holds_failure(&log.entries) { room } else { room.min(QUIET_ROOM / 2) };
-        let price = LEAST_YIELD / room.max(1) as f32;
-        let pieces = select::pieces(&*source, &log, &worth::weigh(&log.entries, model, price), room, price)?;
-        pieces.iter().map(|piece| piece.span.start).collect()
-    };
-    starts.into_iter().map(|start| streams.offset_in_whole(stream, start)).collect()
+    price: f32,
+}
+
+impl Spending {
+    fn on(entries: &[Entry], failed: bool, room: usize) -> Spending {
+        if !failed && !verdict::holds_failure(entries) {
+            return Spending { room: room.min(QUIET_ROOM), price: QUIET_PRICE };
+        }
+        let is_stamped = entries.iter().any(|entry| entry.fails_step() && entry.has(signals::marks::TIMED));
+        // Whoever raises the budget above the default wants more than the default would give.
+        let generosity = (room as f32 / Budget::default().bytes() as f32).max(1.0);
+        Spending { room, price: if is_stamped { STAMPED_PRICE } else { PRICE } / generosity }
+    }
 }

@@ -3,7 +3,7 @@
 use super::features::{Features, INPUTS};
 
 /// Networks in the committee. Each was trained alone, and their scores are averaged.
-pub const MEMBERS: usize = 4;
+pub const MEMBERS: usize = 3;
 /// Hidden units of one member.
 pub const UNITS: usize = 8;
 const WIDTH: usize = MEMBERS * UNITS;
@@ -35,11 +35,11 @@ impl Model {
 
     /// The logarithm of the line's share of the evidence, up to a constant for each log.
     pub fn score(&self, features: &Features) -> f32 {
-        let units = features.weighted(&self.0, self.0[BIAS]);
-        let mut sums = [0.0; UNITS];
-        for (units, weights) in units.chunks_exact(UNITS).zip(self.0[OUTPUT].chunks_exact(UNITS)) {
-            (0..UNITS).for_each(|nth| sums[nth] += units[nth].max(0.0) * weights[nth]);
+        let units = features.weighted(&self.0, &self.0[BIAS]);
+        let mut score = 0.0;
+        for (nth, unit) in units.iter().enumerate() {
+            score += unit.max(0.0) * self.0[OUTPUT][nth];
         }
-        sums.iter().sum::<f32>() / MEMBERS as f32
+        score / MEMBERS as f32
     }
 }

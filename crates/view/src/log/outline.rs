@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
-use super::marks::*;
-use super::signals::{Reader, Signals, without_timestamp};
-use super::words::scatter;
+use super::signals::marks::*;
+use super::signals::{Reader, Signals, scatter, without_timestamp};
+
+/// Lines under a title that are taken to belong to it.
+const LONGEST_REPORT: u32 = 200;
 
 /// One line that is not blank.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,25 +40,41 @@ pub struct Kin {
 }
 
 impl Entry {
+    #[inline]
     pub fn has(&self, any: Marks) -> bool {
         self.signals.marks & any != 0
     }
 
     /// The alarm, which wears off as a line is repeated.
+    #[inline]
     pub fn fresh_alarm(&self) -> f32 {
         self.signals.alarm * 3.0 / (3.0 + self.shape.earlier as f32)
     }
 
+    #[inline]
     pub fn is_alarming(&self) -> bool {
         self.fresh_alarm() >= 0.55
     }
 
     /// Whether a runner reports here how a command ended.
+    #[inline]
     pub fn ends_step(&self) -> bool {
         self.has(STEP) && self.has(BAD_EXIT | GOOD_EXIT)
     }
 
+    #[inline]
+    pub fn fails_step(&self) -> bool {
+        self.has(STEP) && self.has(BAD_EXIT)
+    }
+
+    /// Whether the line says that something is wrong.
+    #[inline]
+    pub fn is_message(&self) -> bool {
+        (self.signals.alarm >= SUSPECT || self.has(WARNING) && !self.has(PASSED)) && !self.has(FRAME | EXCERPT)
+    }
+
     /// How far the line carries the reader: a repeat hardly separates what stands before it from what follows.
+    #[inline]
     pub fn stride(&self) -> f32 {
         if self.shape.earlier > 2 { 0.25 } else { 1.0 }
     }
@@ -74,6 +92,18 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// For about this many lines.
+    pub fn with_capacity(lines: usize) -> Outline {
+        let table = || Table::with_capacity_and_hasher(lines, <_>::default());
+        Outline {
+            entries: Vec::with_capacity(lines),
+            shapes: table(),
+            forms: table(),
+            texts: table(),
+            ..Outline::default()
+        }
+    }
+
     /// `text` is cleaned, and `line` is the caller's index for it.
     pub fn push(&mut self, line: usize, text: &[u8], red: bool) {
         let signals = self.reader.read(text, red);
@@ -101,7 +131,7 @@ impl Outline {
             after_blank: std::mem::take(&mut self.after_blank),
             ..Entry::default()
         };
-        if let Some(last) = entries.last().filter(|last| continues(&entries[last.head as usize], last, &entry)) {
+        if let Some(last) = entries.last().filter(|last| continues(entries, last, &entry)) {
             entry.head = last.head;
         }
         self.entries.push(entry);
@@ -124,33 +154,50 @@ pub fn blocks(entries: &[Entry]) -> impl Iterator<Item = Range<usize>> {
         .map(|block| block[0].head as usize..block[0].head as usize + block.len())
 }
 
-/// Whether `entry` belongs to the block that `head` opened and that has come as far as `last`.
-fn continues(head: &Entry, last: &Entry, entry: &Entry) -> bool {
-    if entry.has(COMMAND | NUMBERED) || head.has(COMMAND) || entry.ends_step() {
+/// Whether `entry` belongs to the block that has come as far as `last`.
+fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
+    let head = &entries[last.head as usize];
+    if entry.has(COMMAND | NUMBERED | TITLE) || head.has(COMMAND) || entry.ends_step() {
         return false;
     }
-    if entry.has(PASSED) && !entry.has(EXCERPT | DIFF) && entry.signals.indent <= last.signals.indent {
+    if head.has(TITLE) {
+        // A report has blank lines and any margins, but a new heading after two blank lines is past its end.
+        return !entry.has(RULE) && entry.line < head.line + LONGEST_REPORT && entry.line < last.line + 3;
+    }
+    let (indent, is_head) = (entry.signals.indent, last.line == head.line);
+    if entry.has(PASSED) && !entry.has(EXCERPT | DIFF) && indent <= last.signals.indent {
         return false;
     }
-    let deeper = entry.signals.indent > head.signals.indent;
-    let is_head = last.line == head.line;
-    let reports = head.signals.alarm >= 0.5 || head.has(RULE | WARNING);
+    if entry.has(CROSS) {
+        return last.has(CROSS) && indent == 0 && entry.signals.opening == last.signals.opening;
+    }
+    let deeper = indent > head.signals.indent;
+    let reports = head.signals.alarm >= SUSPECT || head.has(RULE | WARNING);
     if entry.after_blank {
         return reports && (deeper || entry.has(EXCERPT | FRAME) || is_head && head.has(RULE | INTRODUCES));
     }
-    if is_head && head.has(INTRODUCES) && entry.has(DIAGNOSTIC) {
+    if is_head && head.has(INTRODUCES) && (reports || entry.has(DIAGNOSTIC)) {
         return true;
     }
-    if entry.has(CROSS) {
-        return head.has(RULE)
-            || last.has(CROSS) && entry.signals.opening == last.signals.opening && entry.signals.indent == 0;
+    if entry.has(FRAME | EXCERPT | DIFF)
+        || last.has(FRAME) && entry.has(EXCEPTION) && reports && !entry.has(ERROR | TIMED)
+    {
+        return true;
     }
-    let opens = entry.signals.alarm >= 0.6 && entry.has(LABEL | SHOUTED) && !reports;
-    deeper && !opens
-        || entry.has(FRAME | EXCERPT | DIFF)
-        || reports
-            && (is_head && entry.signals.opening != head.signals.opening && !entry.has(ROUTINE)
-                || entry.has(EXPECT | EXCEPTION | ADVICE))
+    if deeper {
+        return reports || !(entry.signals.alarm >= LIKELY && entry.has(LABEL | SHOUTED));
+    }
+    // A line of a form that has been seen outside such a block goes on with the log, and not with the message.
+    let was_elsewhere = entries
+        .get(entry.form.previous as usize)
+        .is_some_and(|previous| entries[previous.head as usize].signals.alarm < SUSPECT);
+    let is_another = was_elsewhere && !entry.has(EXPECT)
+        || entry.signals.opening == head.signals.opening
+        || entry.has(ROUTINE)
+        || entry.has(DIAGNOSTIC) && head.has(DIAGNOSTIC) && entry.has(ERROR | WARNING);
+    reports
+        && (entry.has(EXCEPTION) && !entry.has(DIAGNOSTIC) && entry.signals.shape != head.signals.shape
+            || !is_another && (is_head || entry.has(EXPECT | ADVICE)))
 }
 
 fn count_kin(entries: &mut [Entry]) {
@@ -192,6 +239,7 @@ pub type Table = HashMap<u32, u32, BuildHasherDefault<Rehash>>;
 pub struct Rehash(u64);
 
 impl Hasher for Rehash {
+    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }
@@ -200,6 +248,7 @@ impl Hasher for Rehash {
         bytes.iter().for_each(|&byte| self.write_u32(self.0 as u32 ^ u32::from(byte)));
     }
 
+    #[inline]
     fn write_u32(&mut self, key: u32) {
         self.0 = scatter(key.into());
     }

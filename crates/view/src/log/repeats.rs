@@ -1,59 +1,69 @@
 //! Which lines only repeat earlier ones, and how far the others are worn by their likeness to earlier ones.
 
-use super::marks::*;
 use super::outline::{Entry, Kin, blocks};
+use super::signals::marks::*;
 
-/// Messages fold once there are this many. Fewer are likely to be separate places that each need a fix.
+/// Messages of one shape fold once there are this many. Fewer are likely to be separate places that each need a fix.
 const MESSAGES_FOLD_FROM: u32 = 12;
 /// Other lines fold later, because traces, diffs and tables repeat themselves and are still one piece of evidence.
 const LINES_FOLD_FROM: u32 = 48;
-/// A block that has this many of its form before it keeps half of its worth.
+/// This many messages of one form are a flood, which a few examples and a count describe better than a list.
+const FLOOD: u32 = 40;
+/// How many of its form come before a block that keeps half of its worth: in a flood, and otherwise.
+const HALF_WORN_IN_FLOOD: f32 = 3.0;
 const HALF_WORN: f32 = 60.0;
 
 /// For each entry, the part of its worth that it keeps: 1 if it is the first of its kind, and 0 if it is folded.
-///
-/// A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
 pub fn freshness(entries: &[Entry]) -> Vec<f32> {
-    let (mf, lf, half) = (MESSAGES_FOLD_FROM, LINES_FOLD_FROM, HALF_WORN);
-    let mut freshness = vec![0.0; entries.len()];
+    let mut freshness = Vec::with_capacity(entries.len());
     for range in blocks(entries) {
-        let (start, block) = (range.start, &entries[range.clone()]);
-        let messages = || block.iter().filter(|entry| is_message(entry));
-        let earlier = messages().map(|entry| entry.form.earlier).min();
-        let only_warns =
-            messages().any(|entry| entry.has(WARNING)) && messages().all(|entry| entry.signals.alarm < 0.4);
-        let folds = match only_warns {
-            true => messages().all(|entry| repeats(entry.form, mf)),
-            false => block.iter().all(|entry| repeats(entry.shape, if is_message(entry) { mf } else { 2 })),
-        };
-        if earlier.is_some() && folds {
+        let block = &entries[range.clone()];
+        let Some(newest) = block.iter().filter(|entry| entry.is_message()).min_by_key(|entry| entry.form.earlier)
+        else {
+            let worn = |entry: &Entry| HALF_WORN / (HALF_WORN + entry.form.earlier as f32);
+            freshness.extend(
+                block.iter().map(|entry| if repeats(entry.shape, LINES_FOLD_FROM) { 0.0 } else { worn(entry) }),
+            );
             continue;
-        }
-        let mut within = vec![0; if earlier.is_some() && block.len() > 1 { block.len() } else { 0 }];
+        };
+        // A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
+        let kept = if is_repeated(block) { 0.0 } else { wear(newest.form) };
+        let mut before_in_block = vec![0; if block.len() > 1 { block.len() } else { 0 }];
         for (at, entry) in block.iter().enumerate() {
-            let previous = (entry.shape.previous as usize).checked_sub(start).filter(|&previous| previous < at);
-            let is_folded = match (earlier, previous) {
-                (None, _) => repeats(entry.shape, lf),
-                (Some(_), None) => false,
-                (Some(_), Some(previous)) => {
-                    within[at] = within[previous] + 1;
-                    within[at] >= if is_message(entry) { 3 } else { mf }
-                        && repeats(entry.shape, if is_message(entry) { mf } else { lf })
-                }
-            };
-            if !is_folded {
-                freshness[start + at] = half / (half + earlier.unwrap_or(entry.form.earlier) as f32);
+            let mut is_folded = false;
+            if let Some(previous) =
+                (entry.shape.previous as usize).checked_sub(range.start).filter(|&previous| previous < at)
+            {
+                before_in_block[at] = before_in_block[previous] + 1;
+                is_folded = match entry.is_message() {
+                    true => before_in_block[at] > 2 && repeats(entry.shape, MESSAGES_FOLD_FROM),
+                    false => before_in_block[at] >= LINES_FOLD_FROM,
+                };
             }
+            freshness.push(if is_folded { 0.0 } else { kept });
         }
     }
     freshness
 }
 
-/// Whether the line says that something is wrong.
-pub fn is_message(entry: &Entry) -> bool {
-    (entry.signals.alarm >= 0.4 || entry.has(WARNING) && !entry.has(PASSED)) && !entry.has(FRAME | EXCERPT)
+/// A warning repeats if its form does. A failure repeats only if no line of it has new words.
+fn is_repeated(block: &[Entry]) -> bool {
+    let mut messages = block.iter().filter(|entry| entry.is_message());
+    match messages.clone().all(|entry| entry.signals.alarm < SUSPECT) {
+        true => messages.all(|entry| repeats(entry.form, MESSAGES_FOLD_FROM)),
+        false => {
+            block.iter().all(|entry| repeats(entry.shape, if entry.is_message() { MESSAGES_FOLD_FROM } else { 0 }))
+        }
+    }
 }
 
 fn repeats(kin: Kin, from: u32) -> bool {
     kin.earlier > 0 && kin.others + 1 >= from
+}
+
+fn wear(form: Kin) -> f32 {
+    match repeats(form, FLOOD) {
+        true => 1.0 / (1.0 + (form.earlier as f32 / HALF_WORN_IN_FLOOD).powi(2)),
+        false => HALF_WORN / (HALF_WORN + form.earlier as f32),
+    }
 }

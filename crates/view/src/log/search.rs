@@ -5,18 +5,17 @@ use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
-use super::marks::{BLANK, REPORTED};
 use super::outline::{Entry, Table};
-use super::signals::{Reader, Signals};
-use super::words::scatter;
+use super::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
+use super::signals::{Reader, Signals, scatter};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill, kept, newlines, read};
 use crate::text::{Cleaner, line_start};
 
 /// Parts of the commonest words of failure. They are few and of four bytes, which keeps the search in vector registers.
-const NEEDLES: [&str; 16] = [
+const NEEDLES: [&str; 22] = [
     "rror", "RROR", "ERR!", "FAIL", "fail", "Fail", "FATA", "atal", "anic", "xcep", "CRIT", "SEVE", "egme", "bort",
-    "t ok", "anno",
+    "t ok", "anno", "ille", "enie", "ndef", "efus", "foun", "such",
 ];
 
 /// Bytes that messages hold, the likeliest first. One that a monotonous log has not used gives away a line that is
@@ -33,6 +32,7 @@ const MOST_FINDS: [usize; 3] = [32, 32, 128];
 const MOST_OF_A_FORM: u32 = 8;
 /// Lines read before a find, which often name the test or the file.
 const LINES_BEFORE: u64 = 6;
+const BYTES_BEFORE: u64 = 4096;
 /// Forms that are counted, which keeps memory flat.
 const MOST_REMEMBERED: usize = 1 << 14;
 
@@ -107,27 +107,8 @@ pub fn search(
                 break;
             }
             let block = &buf[..memchr::memrchr(b'\n', &buf[..filled]).map_or(filled, |at| at + 1)];
-            let mut found = unused.lines_in(block);
-            let mut from = 0;
-            while from < block.len() {
-                let hit =
-                    needles.as_ref().map_or(Some(0), |needles| needles.find(&block[from..]).map(|hit| hit.start()));
-                let Some(line) = hit.map(|hit| line_around(block, from + hit)) else { break };
-                found.extend(judge.wants(&block[line.clone()]).then_some(line.start));
-                from = line.end;
-            }
-            for at in found {
-                let (mut offset, mut number) =
-                    (line_start(source, floor, part.start + at as u64)?, number + newlines(&block[..at]));
-                for _ in 0..LINES_BEFORE {
-                    if offset > floor && part.start + at as u64 - offset < 4096 {
-                        let before = line_start(source, floor, offset - 1)?;
-                        if offset - before < 4096 {
-                            (offset, number) = (before, number - 1);
-                        }
-                    }
-                }
-                finds.push((offset, number));
+            for at in [unused.lines_in(block), judge.lines_in(block, needles.as_ref())].concat() {
+                finds.push(step_back(source, floor, part.start + at as u64, number + newlines(&block[..at]))?);
             }
             number += newlines(block);
             part.start += block.len() as u64;
@@ -136,6 +117,15 @@ pub fn search(
     finds.sort_unstable();
     finds.dedup();
     Ok((finds, judge.repeats))
+}
+
+/// The start and the number of the line a few before the one that holds `offset`, unless those between are long.
+fn step_back(source: &dyn Source, floor: u64, offset: u64, number: u64) -> io::Result<(u64, u64)> {
+    let start = line_start(source, floor, offset)?;
+    let from = floor.max(start.saturating_sub(BYTES_BEFORE));
+    let before = read(source, from..start)?;
+    let starts = memchr::memrchr_iter(b'\n', &before).map(|end| from + end as u64 + 1);
+    Ok(starts.zip((0..=LINES_BEFORE).map(|back| number - back)).last().unwrap_or((start, number)))
 }
 
 fn line_around(block: &[u8], at: usize) -> Range<usize> {
@@ -190,6 +180,19 @@ impl Judge {
         }
     }
 
+    /// The starts of the finds among the lines of `block` that hold a needle, or among all its lines.
+    fn lines_in(&mut self, block: &[u8], needles: Option<&AhoCorasick>) -> Vec<usize> {
+        let (mut found, mut from) = (Vec::new(), 0);
+        while from < block.len()
+            && let Some(hit) = needles.map_or(Some(0), |needles| needles.find(&block[from..]).map(|hit| hit.start()))
+        {
+            let line = line_around(block, from + hit);
+            found.extend(self.wants(&block[line.clone()]).then_some(line.start));
+            from = line.end;
+        }
+        found
+    }
+
     fn wants(&mut self, raw: &[u8]) -> bool {
         let skeleton = skeleton(raw);
         let slot = (skeleton >> 52) as usize;
@@ -212,8 +215,8 @@ impl Judge {
 
     fn is_find(&mut self, signals: &Signals) -> bool {
         let grade = match signals.alarm {
-            0.9.. if signals.marks & REPORTED != 0 => Grade::Failure,
-            0.4.. => Grade::Suspect,
+            CERTAIN.. if signals.marks & REPORTED != 0 => Grade::Failure,
+            SUSPECT.. => Grade::Suspect,
             _ => Grade::Unusual,
         } as usize;
         let of_form = self.forms.get(&signals.form).copied().unwrap_or(0);

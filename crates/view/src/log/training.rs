@@ -2,10 +2,10 @@
 
 use std::io;
 
-pub use super::features::{Features, MEASURES};
+pub use super::features::{Features, MEASURES, add};
 use super::gather::Log;
-use super::marks::COMMAND;
 pub use super::model::{BIAS, MEMBERS, Model, OUTPUT, ROWS, UNITS};
+use super::signals::marks::COMMAND;
 use crate::{Budget, Input, Kind, Route, Subject, View};
 
 /// A line that the model scores.
@@ -26,7 +26,7 @@ pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> 
         let near = &entries[at.saturating_sub(6)..entries.len().min(at + 12)];
         visit(Line {
             number: rows[entry.line as usize].number,
-            features,
+            features: &features(),
             is_suspect: near.len() < 18 || near.iter().any(|entry| entry.is_alarming() || entry.ends_step()),
             is_runners: entry.ends_step() || entry.has(COMMAND),
         });

@@ -1,7 +1,7 @@
 //! Two judgements of a whole output: whether it is a log, and whether it holds a failure. Neither is ever printed.
 
-use super::marks::*;
 use super::outline::Entry;
+use super::signals::marks::*;
 
 /// The last lines, in which tools say how they ended.
 const ENDING: usize = 12;
@@ -12,6 +12,9 @@ const WRITTEN_PER_PRINTED: usize = 2;
 const WRITTEN_PER_PRINTED_IF_CONCLUDED: usize = 16;
 /// An output with no report of a failure needs one line in this many to be recognisably a tool's.
 const LINES_PER_PRINTED: usize = 8;
+
+/// More odd lines than this are the usual variety of a table or a file of settings.
+const FEW_ODDITIES: usize = 6;
 
 /// Weighs the lines that only tools print against those that only people write.
 pub fn is_log(entries: &[Entry], failed: bool) -> bool {
@@ -28,8 +31,15 @@ pub fn is_log(entries: &[Entry], failed: bool) -> bool {
     }
     let reports = || entries.iter().any(|entry| is_printed(entry) && is_report(entry));
     printed * WRITTEN_PER_PRINTED >= written && (printed * LINES_PER_PRINTED > entries.len() || reports())
-        || written * 2 <= entries.len()
-            && oddities(entries).any(|at| (ENDING..entries.len().saturating_sub(ENDING)).contains(&at))
+        || has_outlier(entries, written)
+}
+
+/// Whether the start and the end would miss an odd line: an alarming one, or one of very few where nothing was written.
+fn has_outlier(entries: &[Entry], written: usize) -> bool {
+    let odd: Vec<usize> = oddities(entries).collect();
+    let are_telling = odd.len() <= FEW_ODDITIES && written * 2 <= entries.len();
+    let mut inner = odd.iter().filter(|at| (ENDING..entries.len().saturating_sub(ENDING)).contains(at));
+    inner.any(|&at| are_telling || entries[at].signals.alarm > SUSPECT && !is_written(&entries[at]))
 }
 
 fn is_printed(entry: &Entry) -> bool {
@@ -42,6 +52,7 @@ fn is_printed(entry: &Entry) -> bool {
             && (is_routine
                 || entry.has(FRAME) && entry.has(LOCATION)
                 || entry.has(DIAGNOSTIC)
+                || entry.has(BAD_EXIT) && entry.has(REPORTED)
                 || entry.has(REPORTED) && (is_listed || entry.signals.indent == 0 || entry.has(SHOUTED | EXCEPTION))
                 || entry.ends_step() && entry.signals.indent == 0
                 || entry.has(CROSS | TALLY | NONE_FAILED | PASSED) && !is_sentence)
@@ -49,7 +60,7 @@ fn is_printed(entry: &Entry) -> bool {
 
 fn is_written(entry: &Entry) -> bool {
     let is_prose = entry.has(GRAMMAR) && entry.signals.plain_words >= 5 && entry.form.others < 8;
-    (entry.has(CODE) || is_prose) && !is_printed(entry)
+    (entry.has(CODE) && (entry.shape.others < 20 || entry.bytes < 160) || is_prose) && !is_printed(entry)
 }
 
 /// The lines that are unlike the rest in a monotonous output, in which a few forms make up nearly all lines.
@@ -60,7 +71,7 @@ pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
     };
     let is_monotonous = entries.iter().filter(|entry| !is_common(entry)).count() <= 2 + entries.len() / 40;
     let is_odd = move |entry: &Entry| {
-        entry.form.others < 3 && (!is_common(entry) || entry.same_closing < 3 && entry.signals.alarm >= 0.4)
+        entry.form.others < 3 && (!is_common(entry) || entry.same_closing < 3 && entry.signals.alarm >= SUSPECT)
     };
     (0..if is_monotonous { entries.len() } else { 0 }).filter(move |&at| is_odd(&entries[at]))
 }
@@ -68,21 +79,22 @@ pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
 /// Whether anything in a log needs more than a few lines to explain it. Tests that pass often log errors, so a log
 /// that ends well needs a tool's own word that something failed.
 pub fn holds_failure(entries: &[Entry]) -> bool {
-    let is_bad = |entry: &Entry| entry.signals.alarm >= 0.4 || entry.has(TIMEOUT) && !entry.has(PASSED);
+    let is_bad = |entry: &Entry| entry.signals.alarm >= SUSPECT || entry.has(TIMEOUT) && !entry.has(PASSED);
     let is_good = |entry: &Entry| entry.has(NONE_FAILED | GOOD_EXIT) || entry.has(PASS) && entry.has(TEST | SUCCESS);
     let ends_well = ending(entries).iter().any(is_good);
     let is_verdict = |entry: &Entry| {
         let is_compilers = entry.has(DIAGNOSTIC) && entry.has(ERROR);
         let is_runners = entry.has(TALLY | CROSS) || entry.has(FAIL) && entry.has(SHOUTED);
-        entry.has(BAD_EXIT) && !entry.has(PASSED | CODE) || entry.signals.alarm >= 0.6 && (is_compilers || is_runners)
+        entry.has(BAD_EXIT) && !entry.has(PASSED | CODE)
+            || entry.signals.alarm >= LIKELY && (is_compilers || is_runners)
     };
-    let is_lint = |entry: &Entry| entry.has(DIAGNOSTIC) && entry.signals.alarm >= 0.4;
+    let is_lint = |entry: &Entry| entry.has(DIAGNOSTIC) && entry.signals.alarm >= SUSPECT;
     ending(entries).iter().rev().take_while(|entry| !is_good(entry)).any(is_bad)
         || entries.iter().any(|entry| is_verdict(entry) || !ends_well && (is_report(entry) || is_lint(entry)))
 }
 
 fn is_report(entry: &Entry) -> bool {
-    entry.signals.alarm >= 0.9 && entry.has(REPORTED | DIAGNOSTIC | CROSS)
+    entry.signals.alarm >= CERTAIN && entry.has(REPORTED | DIAGNOSTIC | CROSS)
 }
 
 fn ending(entries: &[Entry]) -> &[Entry] {

@@ -2,19 +2,42 @@
 //!
 //! The model's shares of the evidence add up to 1, and that is the unit of worth.
 
-use std::ops::Range;
-
 use super::features;
-use super::marks::*;
+use super::messages::{Gravity, Message, messages};
 use super::model::Model;
-use super::outline::{Entry, blocks};
+use super::outline::Entry;
 use super::repeats::freshness;
+use super::signals::marks::*;
 use super::verdict::oddities;
 
-/// Frames of one trace that count as part of its failure. The model may choose more.
-const FRAMES_THAT_MATTER: usize = 6;
-/// Lines of one block that count as part of its failure, besides those that are alarming themselves.
-const LONGEST_FAILURE: usize = 40;
+/// What the first failure is worth for each byte. The nth is worth an nth of that, and the last as much as the third.
+const FIRST_FAILURE: f32 = 4e-4;
+const LAST_FAILURE_RANK: f32 = 3.0;
+/// The part of that which is given to an error that is no tool's verdict.
+const MERE_ERROR: f32 = 0.2;
+/// The part that is given where a runner names the failed step. The model learnt from such logs, and knows better.
+const UNDER_RUNNER: f32 = 0.05;
+/// There, a block to which the model gives less than this is noise.
+const LEAST_SHARE_UNDER_RUNNER: f32 = 1e-4;
+/// In least prices: every distinct failure is shown wherever there is room, and after them the rest of their blocks.
+const ANY_FAILURE: f32 = 2.5;
+const REST_OF_BLOCK: f32 = 1.3;
+/// A line that states the failure is worth at least this many times its message's mean, so it is the last of it to go.
+const GIST: f32 = 2.0;
+/// The part of its share that a library's frame keeps when other traces have it too.
+const SHARED_LIBRARY_FRAME: f32 = 0.2;
+
+/// Of lines that are folded or routine, one in this many is scored.
+const SCORED_EVERY: u32 = 6;
+
+/// A line of this worth is in every view that has room for it.
+pub const PINNED: f32 = 1.0;
+/// The first lines, the last from the end, and the last summaries.
+const START: [f32; 3] = [PINNED, 0.002, 0.001];
+const END: [f32; 5] = [2.0 * PINNED, 0.02, 0.005, 0.002, 0.001];
+const SUMMARIES: [f32; 3] = [0.05, 0.02, 0.005];
+/// Shared among the lines that stand alone in a monotonous log.
+const ODDITIES: f32 = 0.1;
 
 #[derive(Clone, Copy, Default)]
 pub struct Worth {
@@ -25,104 +48,148 @@ pub struct Worth {
 
 /// `price` is the least worth for which a byte is shown.
 pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
-    let shares = shares(entries, model);
     let freshness = freshness(entries);
-    let mut worths = vec![Worth::default(); entries.len()];
-    // Copies of a text say nothing new, so their shares go to the first, unless another is in a far better place.
-    let mut holders: Vec<usize> = (0..entries.len()).collect();
-    for (at, entry) in entries.iter().enumerate() {
-        let holder = &mut holders[entry.original as usize];
-        if shares[at] * freshness[at] > 2.0 * shares[*holder] * freshness[*holder] {
-            *holder = at;
+    let mut worths = without_repeats(entries, &shares(entries, &freshness, model), &freshness);
+    join_frames(entries, &mut worths);
+    let mut messages = messages(entries, &freshness);
+    let is_under_runner = entries.iter().any(Entry::fails_step);
+    for message in &mut messages {
+        let share = even_out(entries, message, &mut worths);
+        if is_under_runner && share < LEAST_SHARE_UNDER_RUNNER {
+            message.gravity = Gravity::Remark;
         }
     }
-    for (at, entry) in entries.iter().enumerate() {
-        if freshness[at] > 0.0 {
-            worths[holders[entry.original as usize]].value += shares[at] * freshness[at];
-        } else {
-            let example = entry.shape.first as usize;
-            worths[example].value = worths[example].value.max(shares[at] * freshness[example]);
-        }
+    messages.retain(|message| message.gravity > Gravity::Remark);
+    let first = FIRST_FAILURE * if is_under_runner { UNDER_RUNNER } else { 1.0 };
+    add_failures(entries, &messages, first, price, &mut worths);
+    for at in
+        messages.iter().flat_map(|message| message.block.clone()).filter(|&at| entries[at].original as usize == at)
+    {
+        worths[at].value = worths[at].value.max(REST_OF_BLOCK * price * freshness[at] * bytes(&entries[at]));
     }
-    add_failures(entries, &shares, &freshness, price, &mut worths);
-    add_ends(entries, &mut worths);
+    add_ends(entries, &freshness, &mut worths);
+    let odd: Vec<usize> = oddities(entries).collect();
+    odd.iter().for_each(|&at| worths[at].value += ODDITIES / odd.len() as f32);
     worths
 }
 
-fn shares(entries: &[Entry], model: &Model) -> Vec<f32> {
-    let mut shares = Vec::with_capacity(entries.len());
-    features::for_each(entries, |_, features| shares.push(model.score(features)));
+fn shares(entries: &[Entry], freshness: &[f32], model: &Model) -> Vec<f32> {
+    let mut shares: Vec<f32> = Vec::with_capacity(entries.len());
+    let is_routine = |entry: &Entry| {
+        entry.has(PASSED | ROUTINE) && !entry.is_message() && entry.same_opening.max(entry.same_closing) >= 32
+    };
+    let mut routine_run = 0;
+    features::for_each(entries, |at, features| {
+        // Most of a long log is folded or routine, and for such a line the score of a recent one like it will do.
+        let Entry { shape, .. } = &entries[at];
+        routine_run = if is_routine(&entries[at]) { routine_run + 1 } else { 0 };
+        shares.push(if freshness[at] == 0.0 && shape.earlier % SCORED_EVERY != 0 {
+            shares[shape.previous as usize]
+        } else if routine_run > SCORED_EVERY && routine_run % SCORED_EVERY != 0 {
+            shares[at - 1]
+        } else {
+            model.score(&features())
+        });
+    });
     let top = shares.iter().copied().fold(f32::MIN, f32::max);
-    let t = 1.0;
-    shares.iter_mut().for_each(|share| *share = ((*share - top) / t).max(-30.0).exp());
+    // The floor keeps clear of subnormal numbers, which are slow.
+    shares.iter_mut().for_each(|share| *share = (*share - top).max(-30.0).exp());
     let total: f32 = shares.iter().sum();
     shares.iter_mut().for_each(|share| *share /= total);
     shares
 }
 
-/// Gives each distinct failure a worth for its whole block: most to the first, and to all enough to be shown where
-/// there is room.
-fn add_failures(entries: &[Entry], shares: &[f32], freshness: &[f32], price: f32, worths: &mut [Worth]) {
-    let last_failed_step = entries.iter().rposition(|entry| entry.ends_step() && entry.has(BAD_EXIT));
-    let mut step_ends = entries.iter().enumerate().filter(|(_, entry)| entry.ends_step()).peekable();
-    let (first, floor, lo) = (0.05, 2.0, 1e-5);
-    let mut rank = 0.0;
-    for block in blocks(entries) {
-        while step_ends.next_if(|(at, _)| *at < block.start).is_some() {}
-        let step_fails = last_failed_step.is_none() || step_ends.peek().is_some_and(|(_, end)| end.has(BAD_EXIT));
-        let reports = block
-            .clone()
-            .filter(|&at| freshness[at] > 0.0 && is_failure(&entries[at]) && entries[at].original as usize == at);
-        let Some(report) = reports.min_by_key(|&at| entries[at].form.earlier).filter(|_| step_fails) else { continue };
-        if last_failed_step.is_some() && block.clone().all(|at| shares[at] < lo) {
-            continue;
+/// Moves the shares of copies and of folded lines to their examples.
+fn without_repeats(entries: &[Entry], shares: &[f32], freshness: &[f32]) -> Vec<Worth> {
+    let kept = |at: usize| shares[at] * freshness[at];
+    // The example of a text is its first copy, unless another is in a far better place.
+    let mut examples: Vec<usize> = (0..entries.len()).collect();
+    for (at, entry) in entries.iter().enumerate() {
+        let example = &mut examples[entry.original as usize];
+        if kept(at) > 2.0 * kept(*example) {
+            *example = at;
         }
-        let lines: Vec<usize> = telling_lines(entries, block).filter(|&at| freshness[at] > 0.0).collect();
-        let bytes = |at: usize| entries[at].bytes.min(400) as f32 + 1.0;
-        let total: f32 = lines.iter().map(|&at| bytes(at)).sum();
-        let staleness = 1.0 + entries[report].form.earlier as f32;
-        rank += 1.0 / staleness;
-        let value = first / (rank * staleness) / total.clamp(100.0, 400.0) + floor * price * (1.0 + 50.0 / total);
-        for at in lines {
-            worths[at].value += value * bytes(at);
+    }
+    let mut worths = vec![Worth::default(); entries.len()];
+    for (at, entry) in entries.iter().enumerate() {
+        let (first, example) = (entry.shape.first as usize, examples[entry.original as usize]);
+        if freshness[at] == 0.0 {
+            worths[first].value = worths[first].value.max(shares[at] * freshness[first]);
+        } else if entry.has(LIBRARY) && entry.shape.others > 1 {
+            worths[example].value = worths[example].value.max(kept(at) * SHARED_LIBRARY_FRAME);
+        } else {
+            worths[example].value += kept(at);
+        }
+    }
+    worths
+}
+
+/// A frame and the line under it, which quotes its source or names its file, mean little apart.
+fn join_frames(entries: &[Entry], worths: &mut [Worth]) {
+    for at in 1..entries.len() {
+        let (frame, under) = (&entries[at - 1], &entries[at]);
+        if frame.has(FRAME) && under.signals.indent > frame.signals.indent {
+            let per_byte = (worths[at - 1].value + worths[at].value) / (bytes(frame) + bytes(under));
+            (worths[at - 1].value, worths[at].value) = (per_byte * bytes(frame), per_byte * bytes(under));
+        }
+    }
+}
+
+/// Spreads the worth of a message over its bytes, so that it tends to be shown whole or not at all, and returns it.
+/// The first failure of a form keeps half of each line's worth in place: part of it is better than none.
+fn even_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) -> f32 {
+    let share: f32 = message.lines.iter().map(|&at| worths[at].value).sum();
+    let is_first = message.freshness > 0.9 && message.gravity > Gravity::Remark;
+    let (per_byte, spread) = (share / size(entries, message), if is_first { 0.5 } else { 1.0 });
+    for &at in &message.lines {
+        let (entry, worth) = (&entries[at], &mut worths[at].value);
+        let even = per_byte * bytes(entry);
+        *worth += spread * (even - *worth);
+        if is_first && entry.has(REPORTED) && entry.form.earlier == 0 {
+            *worth = worth.max(GIST * even);
+        }
+    }
+    share
+}
+
+fn add_failures(entries: &[Entry], failures: &[Message], first: f32, price: f32, worths: &mut [Worth]) {
+    /// About what a short failure must also pay for the note before it.
+    const NOTE: f32 = 30.0;
+    // Errors are ranked apart from verdicts, and failures in full apart from the lists that name them a line each.
+    let mut ranks = [[0.0f32; 2]; 2];
+    for (nth, failure) in failures.iter().enumerate() {
+        let is_verdict = failure.gravity == Gravity::Verdict;
+        let rank = &mut ranks[usize::from(is_verdict)][usize::from(failure.lines.len() > 2)];
+        *rank += failure.freshness;
+        let rank = rank.min(LAST_FAILURE_RANK + (failures.len() - 1 - nth) as f32).max(1.0);
+        let by_rank = first / rank * if is_verdict { 1.0 } else { MERE_ERROR };
+        let per_byte = failure.freshness * (by_rank + ANY_FAILURE * price * (1.0 + NOTE / size(entries, failure)));
+        for &at in &failure.lines {
+            worths[at].value += per_byte * bytes(&entries[at]);
             worths[at].explains = !entries[at].has(FRAME);
         }
     }
 }
 
-fn is_failure(entry: &Entry) -> bool {
-    entry.signals.alarm >= 0.9 || entry.signals.alarm >= 0.4 && entry.has(NUMBERED | DIAGNOSTIC | TALLY | CRASH)
+fn size(entries: &[Entry], message: &Message) -> f32 {
+    message.lines.iter().map(|&at| bytes(&entries[at])).sum()
 }
 
-/// The lines of a block, less deep frames and the far reaches of a long one.
-fn telling_lines(entries: &[Entry], block: Range<usize>) -> impl Iterator<Item = usize> {
-    let (mut frames, mut lines) = (0, 0);
-    block.filter(move |&at| {
-        let entry = &entries[at];
-        if is_failure(entry) && entry.form.earlier < 3 {
-            (frames, lines) = (0, lines.min(LONGEST_FAILURE - FRAMES_THAT_MATTER));
-        }
-        frames += usize::from(entry.has(FRAME));
-        let tells = lines < LONGEST_FAILURE && (frames <= FRAMES_THAT_MATTER || !entry.has(FRAME));
-        lines += usize::from(tells);
-        tells
-    })
+/// About what a line takes in a view, where a long one is clipped.
+fn bytes(entry: &Entry) -> f32 {
+    entry.bytes.min(400) as f32 + 1.0
 }
 
-/// How the log began and how it ended, and the lines that stand alone in a monotonous one.
-fn add_ends(entries: &[Entry], worths: &mut [Worth]) {
-    for (worth, value) in worths.iter_mut().zip([1.0, 0.002, 0.001]) {
-        worth.value += value;
+/// How the log began, how it ended, and its summaries.
+fn add_ends(entries: &[Entry], freshness: &[f32], worths: &mut [Worth]) {
+    let is_summary = |entry: &Entry| {
+        let is_terse_verdict = entry.has(FAIL) && entry.has(SHOUTED) && entry.signals.words <= 3;
+        let is_last_of_form = entry.form.earlier == entry.form.others;
+        entry.fails_step() || is_last_of_form && (entry.has(TALLY | NONE_FAILED) || is_terse_verdict)
+    };
+    let summaries = (0..entries.len()).rev().filter(|&at| is_summary(&entries[at]));
+    summaries.zip(SUMMARIES).for_each(|(at, value)| worths[at].value += value);
+    for (at, value) in (0..entries.len()).zip(START).chain((0..entries.len()).rev().zip(END)) {
+        worths[at].value += if value >= PINNED { value } else { value * freshness[at] };
     }
-    for (worth, value) in worths.iter_mut().rev().zip([2.0, 0.02, 0.005, 0.002, 0.001]) {
-        worth.value += value;
-    }
-    let summaries = (0..entries.len())
-        .rev()
-        .filter(|&at| entries[at].has(TALLY | NONE_FAILED) || entries[at].ends_step() && entries[at].has(BAD_EXIT));
-    for (at, value) in summaries.zip([0.02, 0.01, 0.005]) {
-        worths[at].value += value;
-    }
-    let odd: Vec<usize> = oddities(entries).collect();
-    odd.iter().for_each(|&at| worths[at].value += 0.1 / odd.len() as f32);
 }

@@ -14,7 +14,7 @@ macro_rules! marks {
 }
 
 marks! {
-    // Families of words, listed in `words.rs`.
+    // Families of words, listed in `vocabulary.rs`.
     ERROR,
     FAIL,
     EXCEPTION,
@@ -42,6 +42,8 @@ marks! {
     CLEANUP,
     KEYWORD,
     GRAMMAR,
+    MODAL,
+    REQUEST,
     /// "not found", "no such", "does not match".
     MISSING,
     /// A word of failure that is only part of a name or a path.
@@ -72,12 +74,16 @@ marks! {
     DIAGNOSTIC,
     /// A frame of a stack trace.
     FRAME,
+    /// A frame in a runtime, a test runner or a dependency.
+    LIBRARY,
     /// A numbered line of source, or the carets under one.
     EXCERPT,
     /// Opens like a line of a diff.
     DIFF,
     /// A row of dashes or the like, with or without a title.
     RULE,
+    /// A rule that heads the report of one test.
+    TITLE,
     /// `1)`: how test runners number failures.
     NUMBERED,
     /// A command that a shell or a CI runner echoed.
@@ -97,3 +103,13 @@ marks! {
 
 /// The words that say outright that something failed.
 pub const FAILURE: Marks = ERROR | FAIL | EXCEPTION | CRASH;
+
+/// Levels of a line's alarm, which runs from 0 to 1: it hints at trouble, it speaks of failure, it reports one.
+pub const SUSPECT: f32 = 0.4;
+pub const LIKELY: f32 = 0.6;
+pub const CERTAIN: f32 = 0.9;
+
+#[inline]
+pub fn when(condition: bool, marks: Marks) -> Marks {
+    Marks::from(condition) * marks
+}

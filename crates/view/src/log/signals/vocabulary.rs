@@ -12,7 +12,7 @@ const FAMILIES: &[(Marks, &str)] = &[
     (ASSERT, "assert asserts asserted assertion"),
     (EXPECT, "expected expect expects expecting actual actually got received want wanted but instead differ differs"),
     (EXPECT, "difference diff equal equals obtained"),
-    (CANNOT, "cannot unable couldn could can denied refused rejected forbidden unauthorized impossible insufficient"),
+    (CANNOT, "cannot unable couldn denied refused rejected forbidden unauthorized impossible insufficient"),
     (INVALID, "invalid illegal unexpected undefined unknown unresolved unrecognized unsupported undeclared unbound"),
     (INVALID, "incompatible incorrect inconsistent mismatch malformed corrupt corrupted wrong bad broken missing"),
     (INVALID, "conflict conflicts duplicate ambiguous violation violates offense offenses problem problems issues"),
@@ -31,7 +31,9 @@ const FAMILIES: &[(Marks, &str)] = &[
     (TEST, "test tests spec specs suite suites example examples case scenario"),
     (ADVICE, "note help hint please try see rerun consider usage mean fix details report information"),
     (DEMAND, "should must requires required needs need only too never already longer"),
-    (EXIT, "exit exited exits exiting returned status"),
+    (EXIT, "exit exited exits exiting returned"),
+    (MODAL, "can could"),
+    (REQUEST, "http get post put patch delete status"),
     (STEP, "command process"),
     (NEGATION, "not no t nothing neither"),
     (FOUND, "found find such exist exists defined declared match matching matches resolve locate open load read"),
@@ -76,21 +78,25 @@ static TABLE: ([u64; SLOTS], [u32; SLOTS]) = {
 };
 
 /// Spreads the bits of `value` into the high ones.
+#[inline]
 pub const fn scatter(value: u64) -> u64 {
     value.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
+#[inline]
 const fn first_slot(key: u64) -> usize {
     (scatter(key) >> (64 - SLOTS.ilog2())) as usize
 }
 
 /// The key of the word of `length` ASCII letters that `bytes` starts with: up to eight of them, in lower case.
+#[inline]
 pub const fn key(bytes: [u8; 8], length: usize) -> u64 {
     let unused = 8usize.saturating_sub(length);
     (u64::from_le_bytes(bytes) | 0x2020_2020_2020_2020) & (u64::MAX >> (8 * unused))
 }
 
 /// The families of a word; none for most.
+#[inline]
 pub fn families(key: u64) -> Marks {
     let mut slot = first_slot(key);
     while (TABLE.0[slot] != key) & (TABLE.0[slot] != 0) {
