@@ -69,3 +69,49 @@ impl Write for Output {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use flate2::Compression;
+    use flate2::write::{GzEncoder, ZlibEncoder};
+
+    use super::*;
+
+    fn decoder(coding: &str) -> io::Result<Decoder> {
+        Decoder::new(&HeaderMap::from_iter([(header::CONTENT_ENCODING, coding.parse().unwrap())]))
+    }
+
+    fn zstd(bytes: &[u8]) -> Vec<u8> {
+        zstd::encode_all(bytes, 1).unwrap()
+    }
+
+    #[test]
+    fn every_coding_is_read_in_pieces_of_any_size() {
+        let long = b"a body that is longer than any buffer\n".repeat(10_000);
+        let (mut gzip, mut deflate) =
+            (GzEncoder::new(vec![], Compression::fast()), ZlibEncoder::new(vec![], Compression::fast()));
+        gzip.write_all(&long).and(deflate.write_all(&long)).unwrap();
+        let gzip = gzip.finish().unwrap();
+        for (coding, encoded, plain) in [
+            ("identity", long.clone(), &long[..]),
+            ("deflate", deflate.finish().unwrap(), &long),
+            ("zstd", zstd(&long), &long),
+            ("gzip, zstd", zstd(&gzip), &long),
+            ("GZIP", gzip, &long),
+            ("br", b"\x0b\x02\x80hello\x03".into(), b"hello"),
+        ] {
+            for size in [1, 100, encoded.len()] {
+                let mut decoder = decoder(coding).unwrap();
+                let pieces = encoded.chunks(size).map(|piece| decoder.decode(&Bytes::copy_from_slice(piece)).unwrap());
+                assert!(Vec::from_iter(pieces).concat() == plain, "{coding} in pieces of {size}");
+            }
+        }
+        assert!(decoder("compress").is_err());
+    }
+
+    #[test]
+    fn decoding_stops_at_the_limit() {
+        let frames = zstd(&vec![0; 1 << 20]).repeat(100_000);
+        assert_eq!(decoder("zstd").unwrap().decode(&frames.into()).unwrap_err().kind(), ErrorKind::FileTooLarge);
+    }
+}
