@@ -58,7 +58,7 @@ pub fn by_day(days: &[DayTally]) -> Markup {
     let left = |day: u64| (day - first) as f64 * width;
     html! {
         div.plot {
-            svg role="img" aria-label="Bytes produced, shown and read back on each day. The table below has the numbers." {
+            svg role="img" aria-label="Bytes produced, shown and read back on each day. The table has them too." {
                 @for line in 0..=GRID_LINES {
                     @let y = percentage(100.0 - (line * 100) as f64 / GRID_LINES as f64);
                     line x2="100%" y1=(y) y2=(y) {}

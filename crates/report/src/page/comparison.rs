@@ -44,11 +44,13 @@ pub fn section(chosen: Option<&Chosen>) -> Markup {
                     "Shown: " (size(comparison.shown_bytes())) " of " (size(comparison.bytes)) " ("
                     (percent(comparison.shown_bytes(), comparison.bytes)) "). " (fidelity(&comparison.replay.fidelity))
                 }
-                @if *withheld { p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." } }
+                @if *withheld {
+                    p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." }
+                }
                 @if let Some(problem) = &comparison.problem { p.notice { (visible(problem)) } }
             } @else {
                 p.notice {
-                    "This result holds text that the guard withheld, so it is not in this page. To see it: "
+                    "This result is withheld, or quotes one that is, so its text is not in this page. To see it: "
                     code { "toolspool report " (record.id) " --include-withheld" }
                 }
             }
@@ -152,7 +154,9 @@ fn original(rows: &[Row]) -> Markup {
                 @let folded = OPEN_ROWS..run.len() - OPEN_ROWS;
                 @for it in &run[..folded.start] { (row(it)) }
                 details {
-                    summary { (lines(line_span(&run[folded.start])[0], line_span(&run[folded.end - 1])[1])) " not shown" }
+                    summary {
+                        (lines(line_span(&run[folded.start])[0], line_span(&run[folded.end - 1])[1])) " not shown"
+                    }
                     @for it in &run[folded.clone()] { (row(it)) }
                 }
                 @for it in &run[folded.end..] { (row(it)) }
@@ -185,7 +189,9 @@ fn row(row: &Row) -> Markup {
                 @let whole = row.is_shown() && pieces.len() == 1;
                 div.line.shown[row.is_shown()].whole[whole] id=[row.is_shown().then(|| format!("at-{start}"))]
                     data-line=(number) {
-                    span { @for piece in pieces { @if piece.shown { mark { (dim_escapes(&piece.text)) } } @else { (dim_escapes(&piece.text)) } } }
+                    span {
+                        @for piece in pieces { @if piece.shown { mark { (dim_escapes(&piece.text)) } } @else { (dim_escapes(&piece.text)) } }
+                    }
                 }
             }
             Row::Cut { bytes, lines: [first, last], kept, shown } => div.cut.shown[*shown] {

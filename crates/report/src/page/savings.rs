@@ -53,7 +53,9 @@ fn totals(total: &Tally) -> Markup {
             }
             div.card { dt.produced { "Produced" } dd.figure { (size(total.produced)) } dd { "by tools" } }
             div.card { dt.shown { "Shown" } dd.figure { (size(total.shown)) } dd { (share(total.shown)) } }
-            div.card { dt.read-back { "Read back" } dd.figure { (size(total.read_back)) } dd { (share(total.read_back)) } }
+            div.card {
+                dt.read-back { "Read back" } dd.figure { (size(total.read_back)) } dd { (share(total.read_back)) }
+            }
         }
     }
 }
@@ -80,6 +82,8 @@ fn table(heading: &str, rows: &[(Markup, Tally)], cut: usize) -> Markup {
                 }
             }
         }
-        @if cut > 0 { p.fine { (number(cut as u64)) " more are in the totals. " code { "toolspool stats" } " lists them." } }
+        @if cut > 0 {
+            p.fine { (number(cut as u64)) " more are in the totals. " code { "toolspool stats" } " lists them." }
+        }
     }
 }

@@ -15,7 +15,7 @@ use super::output;
 
 /// Write one HTML page: the savings, the largest results, the guard's timeline, and an original beside its view
 ///
-/// The page loads nothing and runs no script. It holds command lines and part of one original, so only you can read it.
+/// The page loads nothing and runs no script. It holds command lines and part of one original, so its mode is 0600.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -39,7 +39,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let id = id.map(|id| resolve(results.store()?, &id)).transpose()?;
     let Report { html, id, withheld } = Report::of(&results, &Options { id, include_withheld })?;
     if withheld && !include_withheld {
-        output::warn("that result holds withheld text, which stays out of the report without --include-withheld");
+        output::warn("that result is withheld, or quotes one that is: its text stays out without --include-withheld");
     }
     if path == Path::new("-") {
         return output::print(html).map(|()| ExitCode::SUCCESS);
