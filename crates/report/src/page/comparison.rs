@@ -190,7 +190,10 @@ fn row(row: &Row) -> Markup {
                 div.line.shown[row.is_shown()].whole[whole] id=[row.is_shown().then(|| format!("at-{start}"))]
                     data-line=(number) {
                     span {
-                        @for piece in pieces { @if piece.shown { mark { (dim_escapes(&piece.text)) } } @else { (dim_escapes(&piece.text)) } }
+                        @for piece in pieces {
+                            @let text = dim_escapes(&piece.text);
+                            @if piece.shown { mark { (text) } } @else { (text) }
+                        }
                     }
                 }
             }
