@@ -20,10 +20,7 @@ pub fn freshness(entries: &[Entry]) -> Vec<f32> {
         let block = &entries[range.clone()];
         let Some(newest) = block.iter().filter(|entry| entry.is_message()).min_by_key(|entry| entry.form.earlier)
         else {
-            let worn = |entry: &Entry| HALF_WORN / (HALF_WORN + entry.form.earlier as f32);
-            freshness.extend(
-                block.iter().map(|entry| if repeats(entry.shape, LINES_FOLD_FROM) { 0.0 } else { worn(entry) }),
-            );
+            freshness.extend(range.map(|at| of_plain_line(&entries[at], at)));
             continue;
         };
         // A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
@@ -46,6 +43,18 @@ pub fn freshness(entries: &[Entry]) -> Vec<f32> {
     freshness
 }
 
+/// Lines of one form that stand together are a list, which may be the evidence. Scattered, they are routine.
+fn of_plain_line(entry: &Entry, at: usize) -> f32 {
+    let is_scattered = at as u32 - entry.form.first > 2 * entry.form.earlier;
+    if repeats(entry.shape, LINES_FOLD_FROM) {
+        0.0
+    } else if is_scattered && entry.signals.words > 8 && !entry.has(LOCATION | FRAME | DIFF | INDENTED) {
+        wear(entry.form)
+    } else {
+        HALF_WORN / (HALF_WORN + entry.form.earlier as f32)
+    }
+}
+
 /// A warning repeats if its form does. A failure repeats only if no line of it has new words.
 fn is_repeated(block: &[Entry]) -> bool {
     let mut messages = block.iter().filter(|entry| entry.is_message());
@@ -63,7 +72,7 @@ fn repeats(kin: Kin, from: u32) -> bool {
 
 fn wear(form: Kin) -> f32 {
     match repeats(form, FLOOD) {
-        true => 1.0 / (1.0 + (form.earlier as f32 / HALF_WORN_IN_FLOOD).powi(2)),
+        true => 1.0 / (1.0 + (form.earlier as f32 / HALF_WORN_IN_FLOOD).powi(3)),
         false => HALF_WORN / (HALF_WORN + form.earlier as f32),
     }
 }

@@ -68,7 +68,7 @@ pub fn pieces(source: &dyn Source, log: &Log, worths: &[Worth], room: usize, pri
 
 /// A line whose text is `length` bytes, in about `most`: whole, or its start and, if there is room, its end.
 fn clip(source: &dyn Source, line: &Line, length: usize, most: usize) -> io::Result<(Piece, Option<Piece>)> {
-    let of_end = (most / 3).min(most.saturating_sub(SHORT_CLIP));
+    let of_end = if most > SHORT_CLIP + CLIP_NOTE { (most / 3).min(most - SHORT_CLIP) } else { 0 };
     let start = Piece::of(source, line, if length <= most + CLIP_NOTE { most + CLIP_NOTE } else { most - of_end })?;
     let rest = start.span.end..line.span.end;
     let end = (of_end > 0 && !rest.is_empty()).then(|| Piece::read_end(source, line.number, rest, of_end));

@@ -7,8 +7,9 @@ use super::signals::marks::*;
 const ENDING: usize = 12;
 
 /// In a log, this many lines that people wrote may go with each that a tool printed: traces quote source. The
-/// doubt is settled further in favour of a log when it failed, or ends as logs do.
+/// doubt is settled further in favour of a log when it reports a failure, and further when it ends as logs do.
 const WRITTEN_PER_PRINTED: usize = 2;
+const WRITTEN_PER_PRINTED_IF_REPORTED: usize = 5;
 const WRITTEN_PER_PRINTED_IF_CONCLUDED: usize = 16;
 /// An output with no report of a failure needs one line in this many to be recognisably a tool's.
 const LINES_PER_PRINTED: usize = 8;
@@ -21,17 +22,16 @@ pub fn is_log(entries: &[Entry], failed: bool) -> bool {
     let count = |test: fn(&Entry) -> bool| entries.iter().filter(|entry| test(entry)).count();
     let (printed, written) = (count(is_printed), count(is_written));
     let is_summary = |entry: &Entry| is_printed(entry) && entry.has(BAD_EXIT | GOOD_EXIT | TALLY | NONE_FAILED);
-    if failed || ending(entries).iter().any(is_summary) {
-        let is_runners = |entry: &Entry| is_printed(entry) && entry.ends_step();
-        if printed > 0 && printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written
-            || ending(entries).iter().any(is_runners)
-        {
-            return true;
-        }
-    }
-    let reports = || entries.iter().any(|entry| is_printed(entry) && is_report(entry));
-    printed * WRITTEN_PER_PRINTED >= written && (printed * LINES_PER_PRINTED > entries.len() || reports())
-        || has_outlier(entries, written)
+    let is_log = if ending(entries).iter().any(|entry| is_printed(entry) && entry.ends_step()) {
+        true
+    } else if printed > 0 && (failed || ending(entries).iter().any(is_summary)) {
+        printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written
+    } else if entries.iter().any(|entry| is_printed(entry) && is_report(entry)) {
+        printed * WRITTEN_PER_PRINTED_IF_REPORTED >= written
+    } else {
+        printed * WRITTEN_PER_PRINTED >= written && printed * LINES_PER_PRINTED > entries.len()
+    };
+    is_log || has_outlier(entries, written)
 }
 
 /// Whether the start and the end would miss an odd line: an alarming one, or one of very few where nothing was written.
@@ -46,7 +46,9 @@ fn is_printed(entry: &Entry) -> bool {
     let is_sentence = entry.has(GRAMMAR) && entry.signals.plain_words >= 8;
     let is_listed = entry.same_opening.max(entry.same_closing) >= 20;
     let is_routine = entry.has(ROUTINE) && (is_listed || !entry.has(GRAMMAR) && entry.signals.indent == 0);
+    let has_level = entry.has(ROUTINE) && entry.has(CHATTER) && entry.signals.indent == 0 && is_listed;
     entry.has(TIMED | RED)
+        || has_level && !(entry.has(KEYWORD) && entry.has(CODE))
         || entry.has(REPORTED) && entry.has(DIAGNOSTIC)
         || !entry.has(CODE)
             && (is_routine

@@ -42,7 +42,7 @@ const FAMILIES: &[(Marks, &str)] = &[
     (PLACE, "line lines column col"),
     (CLEANUP, "cache caches cached caching cleanup cleaning uploading upload archive removing coverage"),
     (KEYWORD, "def fn func function class struct enum impl pub use import package return if else elif for while let"),
-    (KEYWORD, "var const static public private raise throw try except catch self end echo local fi then do set"),
+    (KEYWORD, "export var const static public private raise throw try except catch self end echo local fi then do"),
     (GRAMMAR, "the a an of and that which is are be it this you we or with as"),
 ];
 
