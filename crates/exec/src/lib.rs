@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use error::{Error, Result};
 pub use job::{Input, Job, Program, Setup};
-pub use platform::is_ignored;
+pub use platform::{end_with_caller, is_ignored};
 pub use pool::Supervisor;
 pub use supervisor::supervise;
 use toolspool_results::{Answer, Results};

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
+use std::process::Command;
 
 pub(crate) use os::*;
 use rustix::process::Pid;
@@ -22,6 +23,17 @@ pub fn is_ignored(signal: i32) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+/// On Linux, has the process sent TERM when the thread that spawns it dies.
+pub fn end_with_caller(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe {
+        let ask = || Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?);
+        std::os::unix::process::CommandExt::pre_exec(command, ask);
+    }
+    let _ = command;
 }
 
 #[cfg(target_os = "linux")]

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use serde::Serialize;
 use toolspool::exec::{self, Commands, Setup};
 use toolspool::results::{Answer, Door, Results};
@@ -13,6 +13,7 @@ use toolspool::view::Budget;
 
 use super::output;
 use super::settings::{self, File, Flags};
+use super::units::{Size, Span};
 
 pub struct Context {
     /// Flags and variables.
@@ -77,6 +78,32 @@ impl Context {
             Some(shell) => setup.with_shell(&shell.0),
             None => setup,
         })
+    }
+
+    /// This program with a subcommand and the settings in force, for a client that passes on no environment.
+    pub fn invocation(&self, subcommand: &str) -> Result<Vec<String>> {
+        let text = |path: PathBuf| path.into_os_string().into_string().map_err(|path| anyhow!("{path:?} is not UTF-8"));
+        let (flags, size, span) =
+            (&self.flags, |size: Size| size.0.to_string(), |span: Span| format!("{}ms", span.0.as_millis()));
+        let settings = [
+            ("store", Some(text(self.store_directory()?)?)),
+            ("config", self.file.path.clone().map(text).transpose()?),
+            (
+                "shell",
+                flags.shell.as_ref().map(|shell| shlex::try_join(shell.0.iter().map(String::as_str))).transpose()?,
+            ),
+            // A higher budget is meant for the gateway. Clients would cut the server's answers.
+            (
+                "budget",
+                flags.budget.filter(|budget| *budget < Budget::default()).map(|budget| budget.bytes().to_string()),
+            ),
+            ("max-result", flags.max_result.map(size)),
+            ("max-store", flags.max_store.map(size)),
+            ("keep-for", flags.keep_for.map(span)),
+            ("keep-pinned-for", flags.keep_pinned_for.map(span)),
+        ];
+        let settings = settings.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        Ok([text(env::current_exe()?)?, subcommand.into()].into_iter().chain(settings).collect())
     }
 
     /// The command that `id` names, and the service that reaches it.

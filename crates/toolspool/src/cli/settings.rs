@@ -60,7 +60,7 @@ pub struct File {
     pub workspace: workspace::Table,
     pub wrap: wrap::Table,
     #[serde(skip)]
-    directory: PathBuf,
+    pub path: Option<PathBuf>,
 }
 
 impl File {
@@ -74,10 +74,7 @@ impl File {
             Err(error) if path.is_none() && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(Self::default())
             }
-            text => anyhow::Ok(Self {
-                directory: std::path::absolute(&file)?.with_file_name(""),
-                ..toml::from_str(&text?)?
-            }),
+            text => anyhow::Ok(Self { path: Some(std::path::absolute(&file)?), ..toml::from_str(&text?)? }),
         };
         load().with_context(|| format!("cannot read the settings in {}", file.display()))
     }
@@ -85,7 +82,7 @@ impl File {
     /// A path from this file starts at the home directory if it begins with `~`, and else at the file's own.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let from_home = path.strip_prefix("~").ok().and_then(|rest| Some(etcetera::home_dir().ok()?.join(rest)));
-        from_home.unwrap_or_else(|| self.directory.join(path))
+        from_home.unwrap_or_else(|| self.path.as_ref().map_or(path.into(), |file| file.with_file_name("").join(path)))
     }
 }
 
