@@ -8,10 +8,14 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolspool_testkit::bench::{added, memory, side_by_side, time};
+use toolspool::view::{Budget, Input, Route, render};
+use toolspool_testkit::bench::{added, median_of, memory, side_by_side, time};
 use toolspool_testkit::{Client, Sandbox, process, sandbox};
 
 const SERVE: &str = "--serve";
+const SMALL: &str = "a small result";
+const SMALL_TARGET: Duration = Duration::from_micros(100);
+const LARGE_TARGET: Duration = Duration::from_micros(1500);
 
 fn main() {
     if env::args().any(|argument| argument == SERVE) {
@@ -21,27 +25,21 @@ fn main() {
     let text = |text: &str| json!({"content": [{"type": "text", "text": text}]});
     let mut both = text(&format!("{:#}", rows(1800)));
     both["structuredContent"] = rows(1800);
-    let cases = [
-        ("a small result", text("ok"), 5000, 100),
-        ("20 KB of log, within the budget", text(&log(20_000)), 1000, 100),
-        ("230 KB of log", text(&log(230_000)), 200, 1500),
-        ("230 KB of prose", text(&"It was the best of results, it was the worst. ".repeat(5000)), 200, 1500),
-        ("230 KB of JSON, and its structured copy", both, 200, 3000),
-        ("100 MB of log", text(&log(100_000_000)), 3, 1_000_000),
-    ];
-    for (what, result, runs, most) in cases {
-        sandbox.write(what, result.to_string());
-        let (mut wrapped, mut direct) = (connect(&sandbox, true), connect(&sandbox, false));
-        let times = side_by_side(runs, || call(&mut wrapped, what), || call(&mut direct, what));
-        added(what, times, Duration::from_micros(most));
-        if !(4..=1000).contains(&runs) {
-            memory("  and the wrapper's memory", process::peak_bytes(wrapped.server.id()), 256);
-        }
-    }
+    let prose = "It was the best of results, it was the worst. ".repeat(5000);
+    measure(&sandbox, SMALL, &text("ok"), 5000, SMALL_TARGET);
+    measure(&sandbox, "20 KB of log, within the budget", &text(&log(20_000)), 1000, SMALL_TARGET);
+    measure(&sandbox, "230 KB of prose", &text(&prose), 200, LARGE_TARGET);
+    measure(&sandbox, "230 KB of JSON, and its structured copy", &both, 200, LARGE_TARGET);
+    measure(&sandbox, "230 KB of log", &text(&log(230_000)), 200, LARGE_TARGET);
+    let (bytes, route) = (log(230_000).into_bytes(), Route::Operator { id: "id".into() });
+    let choosing = median_of(200, || time(|| render(&Input::whole(&bytes), Budget::default(), &route)));
+    println!("  of which choosing the view: {choosing:.2?}");
+    let huge = measure(&sandbox, "100 MB of log", &text(&log(100_000_000)), 3, Duration::from_secs(1));
+    memory("  and the wrapper's memory", process::peak_bytes(huge.server.id()), 256);
 
     let start = |wrapped| {
         let mut client = None;
-        time(|| call(client.insert(connect(&sandbox, wrapped)), "a small result"))
+        time(|| call(client.insert(connect(&sandbox, wrapped)), SMALL))
     };
     added(
         "starting, up to the first result",
@@ -49,6 +47,14 @@ fn main() {
         Duration::from_millis(20),
     );
     over_http(&sandbox);
+}
+
+/// Returns the client that has the wrapper.
+fn measure(sandbox: &Sandbox, what: &str, result: &Value, runs: usize, most: Duration) -> Client {
+    sandbox.write(what, result.to_string());
+    let (mut wrapped, mut direct) = (connect(sandbox, true), connect(sandbox, false));
+    added(what, side_by_side(runs, || call(&mut wrapped, what), || call(&mut direct, what)), most);
+    wrapped
 }
 
 fn connect(sandbox: &Sandbox, wrapped: bool) -> Client {
@@ -107,11 +113,7 @@ fn over_http(sandbox: &Sandbox) {
     let (mut socket, post) =
         (BufReader::new(TcpStream::connect(address).unwrap()), framed("POST / HTTP/1.1", &request("t")));
     let direct = || time(|| socket.get_mut().write_all(post.as_bytes()).map(|()| read_http(&mut socket)));
-    added(
-        "a small result over HTTP",
-        side_by_side(3000, || call(&mut wrapped, "t"), direct),
-        Duration::from_micros(100),
-    );
+    added("a small result over HTTP", side_by_side(3000, || call(&mut wrapped, "t"), direct), SMALL_TARGET);
 }
 
 fn read_http(connection: &mut BufReader<TcpStream>) -> Option<()> {

@@ -9,16 +9,16 @@ mod json;
 mod lines;
 mod message;
 mod relay;
+mod signals;
 mod stdio;
 mod tools;
 
 use std::fs::File;
-use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use http::{Endpoint, EndpointError, wrap_url};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signals::Signals;
 pub use stdio::{StartError, keep, wrap_process};
 pub use tools::{ToolBudget, ToolBudgets};
 use toolspool_results::Results;
@@ -49,16 +49,6 @@ pub enum Ending {
     Signal(i32),
     /// The server at a URL has gone, for this reason.
     Lost(String),
-}
-
-/// Calls `handle` for each signal that asks this process to end.
-fn on_signal(handle: impl Fn(i32) + Send + 'static) -> io::Result<()> {
-    // XFSZ is caught so that a limit on file size fails a write to the store, like a full disk, and kills nothing.
-    let wanted = [SIGHUP, SIGINT, SIGTERM, SIGXFSZ].into_iter();
-    let wanted = wanted.filter(|&signal| signal == SIGTERM || !toolspool_exec::is_ignored(signal));
-    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
-    std::thread::spawn(move || signals.forever().filter(|&signal| signal != SIGXFSZ).for_each(handle));
-    Ok(())
 }
 
 fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

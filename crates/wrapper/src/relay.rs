@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 
 use crate::bound::{Bounds, Call};
@@ -17,6 +18,7 @@ pub(crate) struct Relay {
     bounds: Bounds,
     /// The client's requests that the server has yet to answer. The server's own need no account.
     in_flight: Mutex<HashMap<Id, Request>>,
+    requests: AtomicU64,
     /// The tool of each task, since a task's result does not name it.
     tasks: Mutex<HashMap<String, String>>,
     client: Mutex<Box<dyn Write + Send>>,
@@ -30,7 +32,11 @@ struct Request {
     /// As the client wrote it.
     id: Vec<u8>,
     asks: Asks,
+    serial: u64,
 }
+
+/// One request in flight. Its id is not enough, since a client may use that again as soon as it has the response.
+pub(crate) struct Ticket(Id, u64);
 
 enum Asks {
     ToolList,
@@ -60,6 +66,7 @@ impl Relay {
             tools: Tools::new(results, budgets),
             bounds: Bounds::new(origin),
             in_flight: Mutex::default(),
+            requests: AtomicU64::default(),
             tasks: Mutex::default(),
             client: Mutex::new(Box::new(client)),
             hung_up: Box::new(hung_up),
@@ -107,30 +114,37 @@ impl Relay {
             Line::TooLong(outline) => {
                 tracing::warn!("from the server: {TOO_LONG}");
                 let responses = message::each(&Json::parse(&outline));
-                self.fail(responses.iter().filter_map(Id::of_response), &message::error(RESPONSE_TOO_LONG));
+                self.fail(
+                    &self.tickets(responses.iter().filter_map(Id::of_response)),
+                    &message::error(RESPONSE_TOO_LONG),
+                );
                 errors(&outline, Id::of_request, TOO_LONG)
             }
         }
     }
 
-    pub fn awaits(&self, id: &Id) -> bool {
-        lock(&self.in_flight).contains_key(id)
+    /// For those of these requests that are in flight.
+    pub fn tickets(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Ticket> {
+        let in_flight = lock(&self.in_flight);
+        ids.into_iter().filter_map(|id| in_flight.get(&id).map(|request| Ticket(id, request.serial))).collect()
+    }
+
+    /// The request's id as the client wrote it, while there has been no response.
+    pub fn unanswered(&self, Ticket(id, serial): &Ticket) -> Option<Vec<u8>> {
+        lock(&self.in_flight).get(id).filter(|request| request.serial == *serial).map(|request| request.id.clone())
     }
 
     /// Answers those of these requests that are still in flight with an error.
-    pub fn fail(&self, ids: impl IntoIterator<Item = Id>, error: &[u8]) {
-        for id in ids {
-            let request = lock(&self.in_flight).get(&id).map(|request| request.id.clone());
-            if let Some(id) = request {
-                self.server_sent(Line::Whole(&message::line(message::response(&id, "error", error))));
-            }
+    pub fn fail(&self, tickets: &[Ticket], error: &[u8]) {
+        for id in tickets.iter().filter_map(|ticket| self.unanswered(ticket)) {
+            self.server_sent(Line::Whole(&message::line(message::response(&id, "error", error))));
         }
     }
 
     /// Leaves no request of the client's unanswered.
     pub fn finish(&self, cause: &str) {
         let ids: Vec<_> = lock(&self.in_flight).keys().cloned().collect();
-        self.fail(ids, &message::error(cause));
+        self.fail(&self.tickets(ids), &message::error(cause));
         drop(self.reading.write());
     }
 
@@ -159,7 +173,8 @@ impl Relay {
     }
 
     fn expect(&self, id: &Json, asks: Asks) {
-        lock(&self.in_flight).extend(Id::of(id).map(|key| (key, Request { id: id.raw().into(), asks })));
+        let request = Request { id: id.raw().into(), asks, serial: self.requests.fetch_add(1, Ordering::Relaxed) };
+        lock(&self.in_flight).extend(Id::of(id).map(|id| (id, request)));
     }
 
     /// A search of a large original must not hold up the messages behind it.

@@ -1,8 +1,9 @@
 //! A result over the budget is stored, and becomes one view.
 
 use serde_json::{Value, json};
+use toolspool::guard::{self, Form, Guard, Policy, Refusal, Remedy, Request};
 use toolspool::store::Store;
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{ToolResult, sandbox};
 
 use crate::pair::{BUDGET, Pair, block, bounded, log, parse, text};
 
@@ -112,22 +113,29 @@ fn text_that_is_not_unicode_is_bounded_and_kept() {
 }
 
 #[test]
-fn marked_fields_are_on_record_at_any_size() {
+fn marked_fields_survive_withholding_at_any_size() {
     let mut pair = Pair::new(&[]);
     let store = Store::open(&pair.sandbox.store(), Default::default()).unwrap();
-    let kept = |id: &str| store.answers(&id.parse().unwrap()).unwrap().remove(0).kept;
+    let guard = Guard::new(store, Policy::default());
+    let kept = |result: &ToolResult| {
+        let results = [guard::ToolResult { call_id: result.id(), text: result.text.as_bytes(), ..Default::default() }];
+        let mut plan = guard.prepare(&Request { results: &results, ..Default::default() }).unwrap();
+        guard.refuse(&mut plan, &Refusal { cause: Default::default(), remedy: Remedy::Retry }).unwrap();
+        let Some(Form::Stub(stub)) = plan.forms().next() else { panic!("it was not withheld") };
+        stub.split_once("Kept from its result: ").map(|(_, kept)| kept.to_owned())
+    };
     let meta = json!({"toolspool/keep_when_withheld": ["deleted", "absent", "written"]});
     for output in ["done".to_owned(), log(2000)] {
         let data = json!({"written": [], "output": output, "deleted": ["LOG.md"]});
         let structured = json!({"content": [block("ok")], "structuredContent": data, "_meta": meta});
         for result in [structured, json!({"content": [block(&data.to_string())], "_meta": meta})] {
             let result = pair.call("t", &result);
-            assert_eq!(kept(result.id()).unwrap(), r#"{"deleted":["LOG.md"],"written":[]}"#);
+            assert_eq!(kept(&result).unwrap(), r#"{"deleted":["LOG.md"],"written":[]}"#);
             assert!(result.text.contains("LOG.md") && !result.whole.to_string().contains("keep_when_withheld"));
         }
     }
     let failed = json!({"structuredContent": {"deleted": [log(2000)]}, "isError": true, "_meta": meta});
-    assert_eq!(kept(pair.call("t", &failed).id()), None);
+    assert_eq!(kept(&pair.call("t", &failed)), None);
     let no_object = json!({"content": [block("words")], "_meta": meta});
     assert_eq!(pair.call("t", &no_object).whole, no_object);
 }

@@ -67,8 +67,8 @@ fn the_servers_death_ends_what_it_started() {
 
 #[test]
 fn a_server_that_closes_its_output_is_ended() {
-    let mut client =
-        Client::spawn(&mut sandbox!().command(&["wrap", "sh", "-c", "read call; exec sleep 600 >&-"]).current_dir("/"));
+    let sandbox = sandbox!();
+    let mut client = Client::spawn(&mut sandbox.command(&["wrap", "sh", "-c", "read call; exec sleep 600 >&-"]));
     fails_with(&client.request("ping", json!({})), "before it answered");
 }
 

@@ -192,3 +192,33 @@ fn secrets_reach_the_server_and_nothing_else() {
     fails_with(&refused, "307");
     assert!(!refused.to_string().contains("hunter2"));
 }
+
+#[test]
+fn a_tool_that_marks_a_header_wrongly_is_left_out() {
+    let (mut client, web, _sandbox) = start();
+    let mark = |kind, name| json!({"type": kind, "x-mcp-header": name});
+    let tools = [
+        json!({"a": mark("string", "A"), "x-mcp-header": {"type": "string"}}),
+        json!({"a": mark("string", "")}),
+        json!({"a": mark("string", "A b")}),
+        json!({"a": mark("object", "A")}),
+        json!({"a": mark("string", "A"), "b": mark("string", "a")}),
+        json!({"a": {"items": mark("string", "A")}}),
+    ]
+    .map(|properties| json!({"name": "t", "inputSchema": {"properties": properties}}));
+    for (params, offered) in [(stateless(json!({})), 1), (json!({}), tools.len())] {
+        let id = client.send("tools/list", params);
+        web.next().json(&response(id, &json!({"tools": tools, "nextCursor": "2"})));
+        assert_eq!(client.response(id)["result"]["tools"], json!(tools[..offered]));
+    }
+}
+
+#[test]
+fn an_id_may_be_used_again_at_once() {
+    let (mut client, web, _sandbox) = start();
+    for _ in 0..200 {
+        client.write_line(r#"{"id":1,"method":"ping"}"#);
+        web.next().json(&response(1, &json!({})));
+        assert_eq!(client.response(1)["result"], json!({}));
+    }
+}

@@ -1,6 +1,7 @@
 //! Storing both copies of a result, and the one view that stands for them.
 
 use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use toolspool_results::{Answer, Receipt, Results};
 use toolspool_store::{Durability, Origin, Record, ResultId, Role, Totals};
@@ -40,8 +41,12 @@ pub(super) fn keep(payload: &Payload, results: &Results, origin: &Origin) -> Ans
     }
 
     let input = Input { failed: payload.failed, ..Input::whole(&viewed) };
-    let shown = results.with_budget(room.after(&lead)).show(&record, &input, receipt, &notes);
-    let mut answer = shown.expect("bytes in memory can be read");
+    let show = || results.with_budget(room.after(&lead)).show(&record, &input, receipt.clone(), &notes).ok();
+    // Not even a fault in choosing the view may leave a call unanswered.
+    let mut answer = catch_unwind(AssertUnwindSafe(show)).ok().flatten().unwrap_or_else(|| {
+        let way = results.route(&record).way_to(&Place::default());
+        Answer::new(Receipt { elided: true, ..receipt }, &(note(format_args!("no view could be made; {way}")) + &notes))
+    });
     answer.text.insert_str(answer.receipt.line().len(), &lead);
     if !kept {
         return answer;

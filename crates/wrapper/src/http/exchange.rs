@@ -2,20 +2,20 @@
 
 use std::error::Error as _;
 use std::num::NonZeroUsize;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
-use tokio::sync::mpsc::UnboundedSender;
 
 use super::Endpoint;
 use super::mirror::{Mirror, VERSION};
 use crate::json::Json;
 use crate::lines::Line;
 use crate::message::{self, Id, MAX_BYTES, RESPONSE_TOO_LONG};
-use crate::relay::Relay;
+use crate::relay::{Relay, Ticket};
 use crate::{Ending, lock};
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -27,8 +27,11 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Attempts in a row to reopen a call's stream that may fail before the call does.
 const MOST_FAILURES: u32 = 2;
 
-/// Clients kill a server that lingers.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
+/// The server's own stream is tried for good, at most this many times [`RETRY`] apart.
+const LONGEST_BACKOFF: u32 = 30;
+
+/// Some servers send a stream's headers only with its first event.
+const OPEN_PATIENCE: Duration = Duration::from_millis(200);
 
 /// So much of an HTTP error's body is worth showing.
 const EXCERPT_BYTES: usize = 300;
@@ -40,7 +43,7 @@ pub(super) struct Session {
     endpoint: Endpoint,
     client: reqwest::Client,
     relay: Arc<Relay>,
-    ends: UnboundedSender<Ending>,
+    ends: Sender<Ending>,
     /// The session's id and revision, once `initialize` has given them.
     agreed: Mutex<HeaderMap>,
     mirror: Mutex<Mirror>,
@@ -50,8 +53,10 @@ pub(super) struct Session {
 #[derive(Default)]
 struct Awaited {
     method: String,
+    /// The request names its own revision, and belongs to no session.
+    stateless: bool,
     /// Empty for the server's own stream, which never has all that it waits for.
-    ids: Vec<Id>,
+    tickets: Vec<Ticket>,
 }
 
 enum Fault {
@@ -64,7 +69,7 @@ enum Fault {
 }
 
 impl Session {
-    pub fn new(endpoint: Endpoint, relay: Arc<Relay>, ends: UnboundedSender<Ending>) -> reqwest::Result<Self> {
+    pub fn new(endpoint: Endpoint, relay: Arc<Relay>, ends: Sender<Ending>) -> reqwest::Result<Self> {
         Ok(Self {
             client: endpoint.client()?,
             endpoint,
@@ -78,11 +83,11 @@ impl Session {
     /// Sends a message. Whatever happens, each request in it gets a response.
     pub async fn post(self: &Arc<Self>, body: Vec<u8>) {
         let json = Json::parse(&body);
-        let ids = message::each(&json).iter().filter_map(Id::of_request).collect();
-        let awaited = Awaited { method: json.get("method").word(), ids };
-        let mirrored = lock(&self.mirror).headers(&json);
-        let sessionless = !mirrored.is_empty() || awaited.method == "initialize";
-        let headers = if sessionless { mirrored } else { lock(&self.agreed).clone() };
+        let tickets = self.relay.tickets(message::each(&json).iter().filter_map(Id::of_request));
+        let awaited =
+            Awaited { method: json.get("method").word(), stateless: message::revision(&json).exists(), tickets };
+        let sessionless = awaited.stateless || awaited.method == "initialize";
+        let headers = if sessionless { lock(&self.mirror).headers(&json) } else { lock(&self.agreed).clone() };
         let initialized =
             message::each(&json).iter().any(|message| message.get("method").is("notifications/initialized"));
 
@@ -91,23 +96,23 @@ impl Session {
             self.listen().await;
         }
         let error = match outcome {
-            Ok(()) if awaited.ids.is_empty() => return,
+            Ok(()) if awaited.tickets.is_empty() => return,
             Ok(()) => message::error("the server ended its response before it answered"),
             Err(Fault::Refused(error)) => error,
             Err(Fault::Failed(cause)) => message::error(&cause),
             Err(Fault::Gone(cause)) => return drop(self.ends.send(Ending::Lost(cause))),
         };
-        if awaited.ids.is_empty() {
+        if awaited.tickets.is_empty() {
             tracing::warn!("the server did not take a message: {}", Json::parse(&error).get("message").word());
         }
-        self.relay.fail(awaited.ids, &error);
+        self.relay.fail(&awaited.tickets, &error);
     }
 
     /// Ends the session, if there is one.
     pub async fn close(&self) {
         let agreed = lock(&self.agreed).clone();
         if agreed.contains_key(SESSION) {
-            let _ = self.request(Method::DELETE, agreed).timeout(CLOSE_PATIENCE).send().await;
+            let _ = self.request(Method::DELETE, agreed).send().await;
         }
     }
 
@@ -118,13 +123,17 @@ impl Session {
         }
         if !is_stream(&response) {
             let body = self.body(&mut response).await?;
-            return match Json::parse(&body) {
-                json if json.is_object() || json.is_array() => Ok(self.deliver(body, awaited)),
-                _ if awaited.ids.is_empty() => Ok(()),
-                _ => Err(self.unexpected(response.status(), &body)),
-            };
+            if message::each(&Json::parse(&body))
+                .iter()
+                .any(|message| message.get("id").is_set() || message.get("method").is_set())
+            {
+                self.deliver(body, awaited);
+            } else if !awaited.tickets.is_empty() {
+                return Err(self.refusal(response.status(), &body));
+            }
+            return Ok(());
         }
-        if awaited.ids.is_empty() { Ok(()) } else { self.follow(response, awaited).await }
+        if awaited.tickets.is_empty() { Ok(()) } else { self.follow(response, awaited).await }
     }
 
     /// Opens the stream on which the server speaks unasked. The next request waits for that, so that nothing is missed.
@@ -137,14 +146,13 @@ impl Session {
                 let _ = session.ends.send(Ending::Lost(cause));
             }
         });
-        // Some servers send a stream's headers only with its first event.
-        let _ = tokio::time::timeout(Duration::from_millis(200), open).await;
+        let _ = tokio::time::timeout(OPEN_PATIENCE, open).await;
     }
 
     /// Reads a stream until all that it owes has come, and resumes it when it breaks off.
     async fn follow(&self, mut response: Response, awaited: &Awaited) -> Result<(), Fault> {
         let mut decoder = SseDecoder::with_limit(NonZeroUsize::new(MAX_BYTES).expect("the limit is not zero"));
-        let (mut retry, owed) = (RETRY, !awaited.ids.is_empty());
+        let (mut retry, owed) = (RETRY, !awaited.tickets.is_empty());
         loop {
             while let Ok(Some(mut chunk)) = response.chunk().await {
                 while let Some(event) = decoder.next(&mut chunk) {
@@ -158,7 +166,7 @@ impl Session {
                         Err(_) => tracing::warn!("from the server: {}", message::TOO_LONG),
                     }
                 }
-                if owed && !awaited.ids.iter().any(|id| self.relay.awaits(id)) {
+                if owed && awaited.tickets.iter().all(|ticket| self.relay.unanswered(ticket).is_none()) {
                     // A connection can be used again only when its response has been read to the end.
                     tokio::spawn(tokio::time::timeout(RETRY, async move { response.chunk().await }));
                     return Ok(());
@@ -166,12 +174,12 @@ impl Session {
             }
             decoder.reconnect();
             let last = decoder.last_event_id().cloned();
-            if owed && (last.is_none() || lock(&self.agreed).is_empty()) {
+            if owed && (last.is_none() || awaited.stateless) {
                 return Ok(());
             }
             let mut failures = 0;
             response = loop {
-                tokio::time::sleep(retry + RETRY * failures.min(30)).await;
+                tokio::time::sleep(retry + RETRY * failures.min(LONGEST_BACKOFF)).await;
                 match self.open_stream(last.as_deref()).await {
                     Err(Fault::Failed(_) | Fault::Refused(_)) if !owed || failures < MOST_FAILURES => failures += 1,
                     opened => break opened?,
@@ -185,20 +193,20 @@ impl Session {
         let last_event = last_event.and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok());
         headers.extend(last_event.map(|id| (HeaderName::from_static("last-event-id"), id)));
         let response = self.send(self.request(Method::GET, headers).header(ACCEPT, EVENTS)).await?;
-        if is_stream(&response) { Ok(response) } else { Err(self.unexpected(response.status(), b"")) }
+        if is_stream(&response) { Ok(response) } else { Err(self.refusal(response.status(), b"")) }
     }
 
-    fn deliver(&self, mut line: Vec<u8>, awaited: &Awaited) {
-        line.truncate(line.trim_ascii_end().len());
+    fn deliver(&self, message: Vec<u8>, awaited: &Awaited) {
+        let mut line = on_one_line(message);
         if line.is_empty() {
             return;
         }
-        // In JSON a line end is white space, and on a pipe it would end the message.
-        if memchr::memchr2(b'\n', b'\r', &line).is_some() {
-            line.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
-        }
         match awaited.method.as_str() {
-            "tools/list" => lock(&self.mirror).learn(&Json::parse(&line).get("result")),
+            "tools/list" if awaited.stateless => {
+                let list = Json::parse(&line).get("result").get("tools");
+                let sound = lock(&self.mirror).learn(&list).map(|sound| list.replaced_in(&line, &sound));
+                line = sound.unwrap_or(line);
+            }
             "initialize" => {
                 let revision = Json::parse(&line).get("result").get("protocolVersion").bytes();
                 let revision = HeaderValue::from_bytes(&revision).ok().filter(|revision| !revision.is_empty());
@@ -233,16 +241,11 @@ impl Session {
             return Ok(response);
         }
         let (status, body) = (response.status(), self.body(&mut response).await?);
-        let error = Json::parse(&body).get("error");
-        Err(if status == StatusCode::NOT_FOUND && in_session && error.get("code").raw() != b"-32601" {
-            Fault::Gone(format!("the server at {} has ended the session", self.endpoint.name()))
-        } else if error.get("code").exists() && error.get("message").is_string() {
-            Fault::Refused(
-                error.raw().iter().map(|&byte| if byte.is_ascii_whitespace() { b' ' } else { byte }).collect(),
-            )
-        } else {
-            self.unexpected(status, &body)
-        })
+        let no_such_method = Json::parse(&body).get("error").get("code").raw() == b"-32601";
+        if status == StatusCode::NOT_FOUND && in_session && !no_such_method {
+            return Err(Fault::Gone(format!("the server at {} has ended the session", self.endpoint.name())));
+        }
+        Err(self.refusal(status, &body))
     }
 
     async fn body(&self, response: &mut Response) -> Result<Vec<u8>, Fault> {
@@ -256,7 +259,12 @@ impl Session {
         Ok(body)
     }
 
-    fn unexpected(&self, status: StatusCode, body: &[u8]) -> Fault {
+    /// The server's own error if it gave one, which often lacks the request's id.
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> Fault {
+        let error = Json::parse(body).get("error");
+        if error.get("code").raw().last().is_some_and(u8::is_ascii_digit) && error.get("message").is_string() {
+            return Fault::Refused(on_one_line(error.raw().into()));
+        }
         let excerpt = String::from_utf8_lossy(&body[..body.len().min(EXCERPT_BYTES)]);
         let hint = if status == StatusCode::UNAUTHORIZED { " (give credentials with --header-env)" } else { "" };
         let name = self.endpoint.name();
@@ -275,4 +283,12 @@ impl Session {
 fn is_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
     kind.to_ascii_lowercase().starts_with(EVENTS.as_bytes())
+}
+
+/// In JSON a line end is white space, and on a pipe it would end the message.
+fn on_one_line(mut json: Vec<u8>) -> Vec<u8> {
+    json.truncate(json.trim_ascii_end().len());
+    let first = memchr::memchr2(b'\n', b'\r', &json).unwrap_or(json.len());
+    json[first..].iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
+    json
 }

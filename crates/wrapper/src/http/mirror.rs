@@ -4,10 +4,29 @@ use std::collections::HashMap;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::message;
 
 pub(super) const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+
+const MARK: &str = "x-mcp-header";
+
+/// The keywords other than `properties` that hold schemas.
+const OTHER_SCHEMAS: [&str; 13] = [
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "patternProperties",
+    "oneOf",
+    "anyOf",
+    "allOf",
+    "not",
+    "if",
+    "then",
+    "else",
+    "$defs",
+    "definitions",
+];
 
 const ENCODED: (&str, &str) = ("=?base64?", "?=");
 
@@ -24,11 +43,19 @@ struct Argument {
 }
 
 impl Mirror {
-    /// Takes note of a page of `tools/list`.
-    pub fn learn(&mut self, page: &Json) {
-        for tool in page.get("tools").inside().iter() {
-            self.0.insert(tool.get("name").word(), marked(&tool.get("inputSchema"), &[]));
+    /// Takes note of a page of `tools/list`. A client of this transport must not offer a tool that marks an argument
+    /// wrongly, so if there is one, this returns the list without it.
+    pub fn learn(&mut self, list: &Json) -> Option<Vec<u8>> {
+        let (tools, mut sound) = (list.inside(), Vec::new());
+        for tool in tools.iter() {
+            let (name, mut arguments) = (tool.get("name").word(), Vec::new());
+            match find_marks(&tool.get("inputSchema"), &[], &mut arguments) {
+                Ok(()) => sound.push(tool.raw().into()),
+                Err(fault) => tracing::warn!("the tool {name:?} is left out, since an {MARK} of its schema {fault}"),
+            }
+            self.0.insert(name, arguments);
         }
+        (sound.len() < tools.len()).then(|| json::array(sound))
     }
 
     /// None for a message of an earlier revision.
@@ -56,17 +83,26 @@ impl Mirror {
     }
 }
 
-fn marked(schema: &Json, path: &[String]) -> Vec<Argument> {
-    let mut found = Vec::new();
-    for property in schema.get("properties").inside().iter().filter(|_| path.len() < DEEPEST) {
-        let path = [path, &[String::from_utf8_lossy(&property.name()).into_owned()]].concat();
-        found.extend(marked(property, &path));
-        let name = Some(property.get("x-mcp-header").word()).filter(|name| !name.is_empty());
-        found.extend(
-            name.and_then(|name| format!("mcp-param-{name}").parse().ok()).map(|header| Argument { path, header }),
-        );
+fn find_marks(schema: &Json, path: &[String], found: &mut Vec<Argument>) -> Result<(), &'static str> {
+    let mentions = |value: Json, word: &str| memchr::memmem::find(value.raw(), &json::quoted(word)).is_some();
+    let (mark, kind) = (schema.get(MARK), schema.get("type"));
+    if path.is_empty() && mark.exists() || OTHER_SCHEMAS.iter().any(|keyword| mentions(schema.get(keyword), MARK)) {
+        return Err("is not on a plain property");
     }
-    found
+    if mark.exists() {
+        let header = format!("mcp-param-{}", mark.word()).parse().ok().filter(|_| !mark.bytes().is_empty());
+        let header = header.ok_or("is no name for a header")?;
+        if kind.exists() && !["string", "integer", "boolean"].iter().any(|plain| mentions(kind.clone(), plain)) {
+            return Err("is on a type that a header cannot hold");
+        }
+        if found.iter().any(|other| other.header == header) {
+            return Err("comes twice");
+        }
+        found.push(Argument { path: path.to_vec(), header });
+    }
+    schema.get("properties").inside().iter().filter(|_| path.len() < DEEPEST).try_for_each(|property| {
+        find_marks(property, &[path, &[String::from_utf8_lossy(&property.name()).into_owned()]].concat(), found)
+    })
 }
 
 /// Text that a header would change or misread goes as Base64.

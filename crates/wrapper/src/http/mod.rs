@@ -21,21 +21,24 @@ use tokio::time::timeout;
 use crate::json::Json;
 use crate::message::{self, Id};
 use crate::relay::Relay;
-use crate::{Client, Ending, LAST_WORDS, Settings, lines, on_signal};
+use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines};
 
 /// The next message waits this long at most for the server to accept one that has to come first.
 const ORDER_PATIENCE: Duration = Duration::from_secs(10);
+
+/// For the end of the session. Clients kill a server that lingers.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Messages read ahead of those being sent.
 const QUEUE: usize = 16;
 
 /// Relays between a client and the server at `endpoint` until either ends.
 pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::Result<Ending> {
-    let (ends, mut ended) = mpsc::unbounded_channel();
-    let (signals, hang_ups) = (ends.clone(), ends.clone());
-    on_signal(move |signal| drop(signals.send(Ending::Signal(signal))))?;
+    let (ends, ended) = std::sync::mpsc::channel();
+    let (stops, hang_ups) = (ends.clone(), ends.clone());
+    let signals = Signals::catch(move |signal| drop(stops.send(Ending::Signal(signal))))?;
     let relay = Relay::new(settings, client.output, move || drop(hang_ups.send(Ending::Exited(0))));
-    let session = Arc::new(Session::new(endpoint, relay.clone(), ends).map_err(io::Error::other)?);
+    let session = Arc::new(Session::new(endpoint, relay.clone(), ends.clone()).map_err(io::Error::other)?);
 
     let (queue, queued) = mpsc::channel(QUEUE);
     std::thread::spawn({
@@ -49,26 +52,28 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
     });
 
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let ending = runtime.block_on(async {
-        let sending = tokio::spawn(send_all(session.clone(), queued));
-        let stop = sending.abort_handle();
-        let ending = tokio::select! {
-            biased;
-            Some(ending) = ended.recv() => ending,
-            _ = sending => ended.try_recv().unwrap_or(Ending::Exited(0)),
-        };
-        stop.abort();
-        session.close().await;
-        let cause = match &ending {
-            Ending::Signal(_) => return ending,
-            Ending::Lost(cause) => cause.clone(),
-            Ending::Exited(_) => "the client's input ended before the server answered".into(),
-        };
-        let finishing = tokio::task::spawn_blocking(move || relay.finish(&cause));
-        // A client that does not read must not make the wrapper deaf to signals.
-        let signal = async { while !matches!(ended.recv().await, Some(Ending::Signal(_)) | None) {} };
-        tokio::select! { _ = finishing => ending, () = signal => ending }
+    let sending = runtime.spawn({
+        let session = session.clone();
+        async move {
+            send_all(session, queued).await;
+            let _ = ends.send(Ending::Exited(0));
+        }
     });
+    // This thread stays out of the runtime, which a client that does not read can hold up.
+    let ending = ended.recv().unwrap_or(Ending::Exited(0));
+    sending.abort();
+    let (closed, closing) = std::sync::mpsc::channel();
+    runtime.spawn(async move {
+        session.close().await;
+        closed.send(())
+    });
+    let _ = closing.recv_timeout(CLOSE_PATIENCE);
+    drop(signals);
+    match &ending {
+        Ending::Signal(_) => {}
+        Ending::Lost(cause) => relay.finish(cause),
+        Ending::Exited(_) => relay.finish("the client's input ended before the server answered"),
+    }
     runtime.shutdown_background();
     Ok(ending)
 }
@@ -78,9 +83,8 @@ async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
     let mut exchanges = JoinSet::new();
     let mut cancellable = HashMap::<Id, (AbortHandle, bool)>::new();
     while let Some(body) = queued.recv().await {
-        while let Some(done) = exchanges.try_join_next() {
-            done.ok().flatten().map(|id| cancellable.remove(&id));
-        }
+        while exchanges.try_join_next().is_some() {}
+        cancellable.retain(|_, (exchange, _)| !exchange.is_finished());
         let json = Json::parse(&body);
         if let Some((exchange, by_hanging_up)) = Id::cancelled_by(&json).and_then(|id| cancellable.remove(&id)) {
             exchange.abort();
@@ -92,11 +96,10 @@ async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
         let goes_first = json.get("method").is("initialize") || id.is_none() && !json.is_array();
         let (running, done) = tokio::sync::oneshot::channel::<()>();
         let exchange = exchanges.spawn({
-            let (session, id) = (session.clone(), id.clone());
+            let session = session.clone();
             async move {
                 session.post(body).await;
                 drop(running);
-                id
             }
         });
         cancellable.extend(id.map(|id| (id, (exchange, by_hanging_up))));

@@ -18,7 +18,7 @@ use rustix::process::{
 };
 
 use super::platform;
-use crate::{LAST_WORDS, on_signal};
+use crate::{LAST_WORDS, Signals};
 
 /// From TERM to KILL. Clients wait two seconds for the wrapper after their own TERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -53,7 +53,7 @@ enum Event {
 /// Runs the server on this process's standard streams, and returns its exit code, or 0 if it had to be ended.
 pub fn keep(mut server: Command) -> Result<u8, StartError> {
     let program = server.get_program().to_string_lossy().into_owned();
-    let (leader, inbox) = start(&mut server).map_err(|cause| StartError { program, cause })?;
+    let (leader, inbox, _signals) = start(&mut server).map_err(|cause| StartError { program, cause })?;
     let exit = match inbox.recv() {
         Ok(Event::InputClosed) => inbox.recv_timeout(LAST_WORDS).ok(),
         event => event.ok(),
@@ -62,10 +62,10 @@ pub fn keep(mut server: Command) -> Result<u8, StartError> {
     Ok(if let Some(Event::Exited(status)) = exit { code(status) } else { 0 })
 }
 
-fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>)> {
+fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
     let (events, inbox) = mpsc::channel();
     let (stops, closes) = (events.clone(), events.clone());
-    on_signal(move |_| drop(stops.send(Event::Stop)))?;
+    let signals = Signals::catch(move |_| drop(stops.send(Event::Stop)))?;
     platform::become_keeper(server)?;
     let leader = Pid::from_child(&server.process_group(0).spawn()?);
     // The wrapper must see the end of the output when the server closes it.
@@ -79,7 +79,7 @@ fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>)> {
         }
         let _ = events.send(Event::Childless);
     });
-    Ok((leader, inbox))
+    Ok((leader, inbox, signals))
 }
 
 /// TERM once for each group, and after the grace KILL until nothing is left.

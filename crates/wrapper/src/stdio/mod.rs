@@ -8,8 +8,8 @@ mod platform;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ pub use keeper::{StartError, keep};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::relay::Relay;
-use crate::{Client, Ending, LAST_WORDS, Settings, lines, lock, on_signal};
+use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines, lock};
 
 /// A server that has closed its output is usually about to exit, and its code is worth having.
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
@@ -36,12 +36,11 @@ enum Event {
 /// `keeper` must be a process that calls [`keep`] with the server's command.
 pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> io::Result<Ending> {
     let (events, inbox) = mpsc::channel();
-    let send = |events: &Sender<Event>| {
+    let [on_stop, on_hang_up, on_close, on_output_end, on_exit] = std::array::from_fn(|_| {
         let events = events.clone();
         move |event| drop(events.send(event))
-    };
-    let [on_stop, on_hang_up, on_close, on_output_end, on_exit] = std::array::from_fn(|_| send(&events));
-    on_signal(move |signal| on_stop(Event::Signal(signal)))?;
+    });
+    let signals = Signals::catch(move |signal| on_stop(Event::Signal(signal)))?;
     // In a group of its own, the keeper survives whatever kills the wrapper's.
     let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
     let (pid, output) = (Pid::from_child(&keeper), keeper.stdout.take().expect("it is piped"));
@@ -52,10 +51,6 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     // A server that has stopped reading hides the end of the client's input behind what is still to be written.
     let watched = client.input.try_clone()?;
     thread::spawn(move || keeper::await_hang_up(watched.as_fd()).map(|()| on_close(Event::Stop(2 * LAST_WORDS))));
-    // A write that fails needs no answer here: the server has gone, and its end fails the calls.
-    let tell_server = |input: &Mutex<Option<_>>, line: &[u8]| {
-        let _ = lock(input).as_mut().map(|input: &mut std::process::ChildStdin| input.write_all(line));
-    };
     thread::spawn({
         let (relay, input) = (relay.clone(), input.clone());
         move || {
@@ -82,18 +77,16 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     thread::spawn(move || on_exit(Event::Exited(keeper.wait())));
 
     let ending = await_end(&inbox, pid)?;
+    drop(signals);
     if let Ending::Exited(code) = ending {
-        let finished = send(&events);
-        thread::spawn(move || {
-            relay.finish(&format!("the server ended with exit code {code} before it answered"));
-            finished(Event::OutputEnded);
-        });
-        // A client that does not read must not make the wrapper deaf to signals.
-        if let Some(Event::Signal(signal)) = inbox.iter().find(|event| !matches!(event, Event::Stop(_))) {
-            return Ok(Ending::Signal(signal));
-        }
+        relay.finish(&format!("the server ended with exit code {code} before it answered"));
     }
     Ok(ending)
+}
+
+/// A write that fails needs no answer here: the server has gone, and its end fails the calls.
+fn tell_server(input: &Mutex<Option<ChildStdin>>, line: &[u8]) {
+    let _ = lock(input).as_mut().map(|input| input.write_all(line));
 }
 
 /// Waits until the server's whole tree has gone and its last message has been passed on.
