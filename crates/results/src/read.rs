@@ -53,9 +53,11 @@ impl FromStr for LineRange {
 }
 
 /// The bytes that a [`Read`] chose.
-struct Selection<'a> {
-    source: Box<dyn Source + 'a>,
-    range: Range<u64>,
+pub(crate) struct Selection<'a> {
+    pub source: Box<dyn Source + 'a>,
+    pub range: Range<u64>,
+    /// The same as `source`, unless a pointer chose that.
+    pub indexed: Option<Reader<'a>>,
 }
 
 impl Results {
@@ -67,11 +69,11 @@ impl Results {
             original.check_against(&record.totals).map_err(Error::Damaged)?;
         }
         let reader = original.reader(read.only());
-        let Selection { source, range } = select(&reader, read)?;
+        let selection = select(&reader, read)?;
         let receipt = Receipt::of(&record).with("unkept_bytes", (unkept > 0).then_some(unkept));
         let answer = match &read.pattern {
-            Some(pattern) => search::answer(&source, range, pattern, read.context, receipt, self.budget)?,
-            None => page_answer(&source, range, receipt, self.budget)?,
+            Some(pattern) => search::answer(&selection, pattern, read.context, receipt, self.budget)?,
+            None => page_answer(&selection.source, selection.range, receipt, self.budget)?,
         };
         Ok(self.deliver(&record, answer, Role::Page, None))
     }
@@ -80,7 +82,7 @@ impl Results {
     pub fn read_raw(&self, id: &ResultId, read: &Read, output: &mut dyn Write) -> Result<Option<String>> {
         let (record, original) = self.open(id)?;
         let reader = original.reader(read.only());
-        let Selection { source, range } = select(&reader, read)?;
+        let Selection { source, range, .. } = select(&reader, read)?;
         let gap =
             source.gap().map(|gap| gap.start.max(range.start)..gap.end.min(range.end)).filter(|gap| !gap.is_empty());
         let skipped = gap.clone().unwrap_or(range.end..range.end);
@@ -133,7 +135,7 @@ fn select<'a>(reader: &'a Reader, read: &Read) -> Result<Selection<'a>> {
         return Err(Error::PastEnd { unit: "offset", asked, last: len });
     }
     range.start = read.offset.unwrap_or(0).clamp(range.start, range.end);
-    Ok(Selection { source, range })
+    Ok(Selection { source, range, indexed: read.pointer.is_none().then_some(*reader) })
 }
 
 /// Where a line starts, in a source that has no index.

@@ -111,3 +111,16 @@ fn a_search_sees_into_lines_longer_than_its_window() {
     let shown = &search("needle")[0];
     assert!(shown.text.contains("éneedleé") && shown.text.contains("of a longer line") && !shown.receipt.lossy);
 }
+
+#[test]
+fn a_search_that_is_shared_among_threads_counts_each_line_once() {
+    let (_directory, results) = results(4096);
+    let text = ("x".repeat(9000) + "\n").repeat(1000);
+    let pages = pages(
+        &results,
+        text.as_bytes(),
+        Read { pattern: Some("^x".into()), context: Some(0), lines: Some("2-".parse().unwrap()), ..Read::default() },
+    );
+    assert_eq!(pages[0].receipt.more["matches"], 999);
+    assert_eq!(hit_numbers(&pages), (2..=1000).collect::<Vec<_>>());
+}

@@ -10,6 +10,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use toolspool_view::{Budget, Source, clean, note, page};
 
 use crate::bytes_of;
+use crate::read::Selection;
 use crate::{Answer, Error, Receipt, Result};
 use scan::{Hit, Scan};
 
@@ -25,21 +26,24 @@ const FRAME_BYTES: usize = 260;
 const CONTEXT_BYTES_PER_LINE: u64 = 4 << 10;
 
 pub(crate) fn answer(
-    source: &dyn Source,
-    range: Range<u64>,
+    selection: &Selection,
     pattern: &str,
     context: Option<usize>,
     receipt: Receipt,
     budget: Budget,
 ) -> Result<Answer> {
+    let (source, range, indexed) = (&*selection.source, &selection.range, selection.indexed);
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
     let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
-    // One more than can be shown, so that the first that is not shown is known.
-    let mut scan = Scan::new(&matcher, budget.lines() + 1);
     let gap = source.gap().unwrap_or(range.end..range.end);
     let parts = [range.start..gap.start.min(range.end), gap.end.max(range.start)..range.end];
+    // One more than can be shown, so that the first that is not shown is known.
+    let mut scan = Scan::new(&matcher, budget.lines() + 1);
     for part in parts.iter().filter(|part| !part.is_empty()) {
-        scan.run(source, part.clone())?;
+        match indexed {
+            Some(reader) => scan.run_in_parallel(reader, part.clone())?,
+            None => scan.run(source, part.clone())?,
+        }
     }
 
     let context = context.unwrap_or(DEFAULT_CONTEXT).min(budget.lines());

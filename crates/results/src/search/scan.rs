@@ -2,10 +2,12 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
+use std::thread;
 
 use grep_matcher::{LineMatchKind, Matcher};
 use grep_regex::RegexMatcher;
 use memchr::{memchr, memchr_iter, memrchr};
+use toolspool_store::Reader;
 use toolspool_view::Source;
 
 use crate::read::SourceRange;
@@ -15,6 +17,12 @@ const WINDOW_BYTES: usize = 256 << 10;
 
 /// The longest match that is sure to be found across two windows of one line.
 const OVERLAP_BYTES: usize = 16 << 10;
+
+/// About a millisecond of searching.
+const BYTES_WORTH_A_THREAD: u64 = 4 << 20;
+
+/// More would only wait for memory.
+const MAX_THREADS: u64 = 4;
 
 /// A line that matches.
 pub(super) struct Hit {
@@ -44,6 +52,37 @@ struct LongLine {
 impl<'a> Scan<'a> {
     pub fn new(matcher: &'a RegexMatcher, wanted: usize) -> Self {
         Self { matcher, hits: Vec::new(), wanted, total: 0, number: 0 }
+    }
+
+    /// [`Self::run`] on several cores, each with its own whole lines.
+    pub fn run_in_parallel(&mut self, reader: Reader, range: Range<u64>) -> io::Result<()> {
+        let len = range.end - range.start;
+        let threads = match len / BYTES_WORTH_A_THREAD {
+            0 | 1 => return self.run(&reader, range),
+            worthwhile => worthwhile.min(MAX_THREADS).min(thread::available_parallelism()?.get() as u64),
+        };
+        let mut edges = vec![range.start];
+        for share in 1..threads {
+            let line = reader.line_at(range.start + len / threads * share)?;
+            edges.push(reader.offset_of_line(line)?.max(range.start));
+        }
+        edges.push(range.end);
+        let (matcher, wanted) = (self.matcher, self.wanted);
+        thread::scope(|scope| {
+            let search = |edges: &[u64]| {
+                let share = edges[0]..edges[1];
+                scope.spawn(move || {
+                    let mut scan = Self::new(matcher, wanted);
+                    scan.run(&reader, share).map(|()| scan)
+                })
+            };
+            for share in edges.windows(2).map(search).collect::<Vec<_>>() {
+                let scan = share.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                self.total += scan.total;
+                self.hits.extend(scan.hits.into_iter().take(wanted - self.hits.len()));
+            }
+            Ok(())
+        })
     }
 
     /// Searches a range that has no gap.
