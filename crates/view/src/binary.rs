@@ -23,6 +23,9 @@ const SIGNATURES: [(&[u8], &str); 11] = [
     (b"\xfe\xff", "UTF-16 text"),
 ];
 
+/// A tar archive starts with a file's name, and says what it is only here.
+const TAR_SIGNATURE_AT: usize = 257;
+
 /// A log with a stray NUL is text, and so is text in a legacy encoding: it takes controls that no terminal uses.
 pub(crate) fn is_binary(sample: &[u8]) -> bool {
     let controls = sample.iter().filter(|&&byte| matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f)).count();
@@ -45,5 +48,8 @@ pub(crate) fn describe(subject: &Subject) -> io::Result<View> {
 }
 
 fn format_of(sample: &[u8]) -> Option<&'static str> {
+    if sample.get(TAR_SIGNATURE_AT..).is_some_and(|rest| rest.starts_with(b"ustar")) {
+        return Some("tar archive");
+    }
     SIGNATURES.iter().find(|(signature, _)| sample.starts_with(signature)).map(|&(_, format)| format)
 }

@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use std::{fmt, io};
 
 use bstr::ByteSlice;
-use parse::{Counts, Diff, File, parse, starts_commit};
+use parse::{Counts, Diff, File, is_statistic, parse, starts_commit};
 
 use crate::text::{Cost, Piece, Sheet};
 use crate::{Budget, Kind, Subject, View, ends, note};
@@ -24,15 +24,16 @@ const LEAST_SHEET: usize = 300;
 
 /// Whether `sample`, which is cleaned, starts a diff. A log that quotes one further on does not.
 pub(crate) fn is_diff(sample: &[u8]) -> bool {
-    let sample = sample.trim_ascii_start();
-    let starts = ["diff ", "--- ", "Index: ", "Only in "].iter().any(|start| sample.starts_with(start.as_bytes()));
-    (starts || sample.lines().next().is_some_and(starts_commit))
+    let first = sample.lines().find(|line| !line.is_empty()).unwrap_or_default();
+    let starts = ["diff ", "--- ", "Index: ", "Only in "].iter().any(|start| first.starts_with(start.as_bytes()));
+    (starts || starts_commit(first) || is_statistic(first))
         && (sample.contains_str("\n@@ -") || sample.contains_str("\ndiff --"))
 }
 
 pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
     let Some(diff) = parse(subject)? else { return Ok(None) };
-    let list = list_files(&diff, budget);
+    // A history is read for its commits as much as for its files.
+    let list = list_files(&diff, if diff.commit_count > 1 { budget.share(1, 2) } else { budget });
     let left = budget.after(&list);
     let mut sheet = Sheet::new(subject, left)?;
     diff.strays.add_to(&mut sheet, subject.source)?;
@@ -87,7 +88,7 @@ fn list_files(diff: &Diff, budget: Budget) -> String {
 
 fn entry(file: &File, with_lines: bool) -> String {
     let mut words = format!("{} {}", file.name, file.counts);
-    words.extend(file.change.iter().map(|change| format!(", {change}")));
+    words.extend(file.change.iter().filter(|_| file.patches == 1).map(|change| format!(", {change}")));
     words.extend((file.patches > 1).then(|| format!(" in {} patches", file.patches)));
     words.extend(
         (with_lines && file.patches == 1).then(|| format!(", lines {}-{}", file.lines.start(), file.lines.end())),

@@ -74,6 +74,8 @@ enum State {
     Between,
     Commit,
     Header,
+    /// In the encoded body of a binary patch, or the signature of a mailed one.
+    Filler,
     /// With how many more lines of the old and the new file it has, and the columns of signs: two for a merge.
     Hunk {
         old: u64,
@@ -116,6 +118,11 @@ pub(super) fn starts_commit(text: &[u8]) -> bool {
     let id = text.strip_prefix(b"commit ").or_else(|| text.strip_prefix(b"From ")).unwrap_or(text);
     let digits = id.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
     digits >= 7 && id.get(digits).is_none_or(|&byte| byte == b' ')
+}
+
+/// ` src/a.rs | 12 ++--` from `--stat`, which says nothing that the list of files does not.
+pub(super) fn is_statistic(text: &[u8]) -> bool {
+    text.starts_with(b" ") && text.contains_str(" | ")
 }
 
 impl Parser {
@@ -162,6 +169,8 @@ impl Parser {
             self.state = State::Commit;
             self.diff.commit_count += 1;
             self.diff.commits.extend((self.diff.commits.len() < MOST_REMEMBERED).then(|| Stretch::of(line)));
+        } else if text == b"-- " || self.state == State::Filler {
+            self.state = State::Filler;
         } else if is_in_header && !text.is_empty() {
             self.header_line(line, text);
         } else if self.state == State::Commit {
@@ -170,7 +179,10 @@ impl Parser {
             }
         } else {
             self.state = State::Between;
-            if !text.is_empty() && !text.starts_with(b"Index: ") && !text.starts_with(b"=====") {
+            let is_preface = text.starts_with(b"Index: ")
+                || text.starts_with(b"=====")
+                || (self.open.is_none() && is_statistic(text));
+            if !text.is_empty() && !is_preface {
                 self.diff.strays.push(line);
             }
         }
@@ -195,8 +207,7 @@ impl Parser {
             None if starts(&["index ", "old mode", "mode ", "similarity", "dissimilarity", "rename to", "copy to"]) => {
                 None
             }
-            // The encoded body of a binary patch.
-            None if self.open.as_ref().is_some_and(|open| open.change.as_deref() == Some("binary")) => None,
+            None if starts(&["literal ", "delta "]) => return self.state = State::Filler,
             None => {
                 self.state = State::Between;
                 return self.diff.strays.push(line);
@@ -252,8 +263,8 @@ impl Counts {
 /// Reads `@@ -12,7 +12,9 @@`, or a merge's `@@@ -1,2 -1,2 +1,3 @@@`.
 fn hunk_start(text: &[u8]) -> Option<State> {
     let columns = text.iter().take_while(|&&byte| byte == b'@').count().checked_sub(1).filter(|&it| it > 0)?;
-    let length = |range: &[u8], sign: &[u8]| match range.strip_prefix(sign)?.split_once_str(",") {
-        Some((_, length)) => length.to_str().ok()?.parse().ok(),
+    let length = |range: &[u8], sign: &[u8]| match range.strip_prefix(sign)?.split(|&byte| byte == b',').nth(1) {
+        Some(length) => length.to_str().ok()?.parse().ok(),
         None => Some(1),
     };
     let mut ranges = text.split(|&byte| byte == b' ').skip(1);

@@ -1,5 +1,7 @@
 //! Shares the room for a value among its members.
 
+use std::collections::BTreeSet;
+
 use super::document::{Document, Member, Members, Node, Shape};
 use super::excerpt::{Container, Excerpt};
 use super::reader::Fault;
@@ -62,7 +64,7 @@ pub(super) fn fit(
     let members = document.members(node, first)?;
     let is_quiet = detail == Detail::WithinBrief;
     let Some(container) = Container::new(node, pointer, members.count, is_quiet, room) else { return Ok(None) };
-    let mut chooser = Chooser { document, container, pointer, detail };
+    let mut chooser = Chooser { document, container, pointer, detail, offered: BTreeSet::new() };
     if pointer.is_empty() && node.shape == Shape::Object {
         chooser.add_keys(&members.listed)?;
     }
@@ -96,6 +98,8 @@ struct Chooser<'a, 'source> {
     container: Container<'a>,
     pointer: &'a str,
     detail: Detail,
+    /// A member is tried once. Trying again at every level would take time exponential in the depth.
+    offered: BTreeSet<u64>,
 }
 
 impl<'a> Chooser<'a, '_> {
@@ -201,6 +205,7 @@ impl<'a> Chooser<'a, '_> {
             (true, true) => Turn::SmallStandout,
             (true, false) => Turn::LargeStandout,
             (false, false) => Turn::Large,
+            _ if role == Role::Status => Turn::Telling,
             _ if is_scalar && (fields.is_constant(value.field) || is_link()?) => Turn::Dull,
             _ if role == Role::Other => Turn::Small,
             _ => Turn::Telling,
@@ -217,8 +222,8 @@ impl<'a> Chooser<'a, '_> {
 
     /// Shows as much of `member` as `allowance` lets, and returns whether it is now shown.
     fn offer(&mut self, member: &'a Member, detail: Detail, allowance: usize) -> Result<bool, Fault> {
-        if self.container.shows(member) {
-            return Ok(true);
+        if self.container.shows(member) || !self.offered.insert(member.index) {
+            return Ok(self.container.shows(member));
         }
         let pointer = format!("{}/{}", self.pointer, member.step());
         let value = fit(self.document, &member.value, &pointer, detail, self.container.room_for(member, allowance))?;

@@ -56,13 +56,17 @@ impl Splitter {
 
     /// Reads the next record, or what there is of it.
     #[inline]
-    fn record(&mut self, lines: &mut Lines, mut visit: impl FnMut(&mut Self, &Line)) -> io::Result<Option<Stretch>> {
+    fn record(
+        &mut self,
+        lines: &mut Lines,
+        mut visit: impl FnMut(&mut Self, &Line) -> io::Result<()>,
+    ) -> io::Result<Option<Stretch>> {
         let mut record: Option<Stretch> = None;
         while let Some(line) = lines.next()? {
             if record.is_none() && line.raw.is_empty() {
                 continue;
             }
-            visit(self, &line);
+            visit(self, &line)?;
             record.get_or_insert_with(|| Stretch::of(&line)).span.end = line.span.end;
             // The quote that closes a cell may lie in the part of a huge line that is not read.
             self.in_quotes &= !line.is_clipped();
@@ -137,6 +141,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
     records.header = splitter.record(&mut lines, |splitter, line| {
         let names = line.raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line.raw);
         splitter.split(names, |_, name| columns.push(fields.key(Fields::ROOT, None, name.trim_ascii())));
+        Ok(())
     })?;
 
     loop {
@@ -144,21 +149,24 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
         let record = splitter.record(&mut lines, |splitter, line| {
             let is_first = start.is_none();
             let start = *start.get_or_insert(line.span.start);
-            if records.skims(subject, line) {
-                if splitter.in_quotes || memchr::memchr(b'"', line.raw).is_some() {
+            if records.skimmer.skims(subject, line)? {
+                // An even number of quotes leaves none open.
+                if splitter.in_quotes || line.raw.iter().fold(false, |odd, &byte| odd ^ (byte == b'"')) {
                     splitter.split(line.raw, |_, _| {});
                 }
-                return;
+                return Ok(());
             }
             is_stray = is_first && line.raw[0] != b'"' && memchr::memchr(delimiter, line.raw).is_none();
             if is_stray {
-                return records.strays.push(line);
+                records.strays.push(line);
+                return Ok(());
             }
             splitter.split(line.raw, |column, cell| {
                 if let Some(&field) = columns.get(column) {
                     fields.observe(field, cell.trim_ascii(), start);
                 }
             });
+            Ok(())
         })?;
         match record {
             None => break,
@@ -173,8 +181,10 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
         // A record that goes on past this could not be shown anyway.
         let end = subject.range.end.min(start.saturating_add(4 * budget.bytes() as u64));
         let mut lines = Lines::numbered(subject.source, start..end, number);
-        let record =
-            Splitter::new(delimiter).record(&mut lines, |splitter, line| splitter.split(line.raw, |_, _| {}))?;
+        let record = Splitter::new(delimiter).record(&mut lines, |splitter, line| {
+            splitter.split(line.raw, |_, _| {});
+            Ok(())
+        })?;
         Ok(record.unwrap_or(Stretch { number, span: start..start }))
     })
 }

@@ -41,7 +41,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
     let mut lines = Lines::new(subject.source, subject.range.clone())?;
     while let Some(line) = lines.next()? {
         let mut record = Stretch::of(&line);
-        if matches!(line.raw, [b'{', .., b'}']) && records.skims(subject, &line) {
+        if matches!(line.raw, [b'{', .., b'}']) && records.skimmer.skims(subject, &line)? {
             records.push(record);
             continue;
         }
@@ -50,7 +50,8 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
         }
         reader.seek(record.span.start.max(text_start));
         let outcome = match reader.peek() {
-            Ok(Some(b'{' | b'[')) => survey.record(&mut reader, record.span.start),
+            // An indented value is part of a broken document.
+            Ok(Some(b'{' | b'[')) if line.raw[0] > b' ' => survey.record(&mut reader, record.span.start),
             other => other.and(Err(Fault::Syntax(record.span.start))),
         };
         match outcome {

@@ -2,19 +2,19 @@
 
 pub(crate) mod csv;
 pub(crate) mod jsonl;
+mod skimmer;
 
 use std::collections::VecDeque;
 use std::io;
 
-use crate::standout::{Fields, speaks_of_failure};
-use crate::text::{Line, Sheet, Strays, Stretch};
+use skimmer::Skimmer;
+
+use crate::standout::Fields;
+use crate::text::{Sheet, Strays, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// Of a list that is far too long, this many first records show its nature. More would only fill the budget.
 pub(crate) const FIRST_RECORDS: usize = 20;
-
-/// Past this many bytes, a record is looked into only if a fast search finds a word of failure in it.
-const SURVEYED_IN_FULL: u64 = 32 << 20;
 
 /// Remembered at each end. No budget has more lines.
 const END_RECORDS: usize = 2000;
@@ -27,8 +27,7 @@ struct Records {
     count: u64,
     first: Vec<Stretch>,
     last: VecDeque<Stretch>,
-    /// Some records were counted without being looked into.
-    is_skimmed: bool,
+    skimmer: Skimmer,
 }
 
 impl Records {
@@ -44,14 +43,6 @@ impl Records {
         self.last.push_back(record);
     }
 
-    /// Whether to count the record in `line` without looking into it.
-    #[inline]
-    fn skims(&mut self, subject: &Subject, line: &Line) -> bool {
-        let skims = line.span.start - subject.range.start > SURVEYED_IN_FULL && !speaks_of_failure(line.raw);
-        self.is_skimmed |= skims;
-        skims
-    }
-
     /// `None` if no record fits.
     fn render(
         &self,
@@ -62,7 +53,7 @@ impl Records {
         mut record_at: impl FnMut(u64) -> io::Result<Stretch>,
     ) -> io::Result<Option<View>> {
         let mut notes = note(format_args!("{} records", self.count));
-        if !self.is_skimmed {
+        if !self.skimmer.has_skimmed() {
             notes += &fields.counts(budget.share(1, 8));
         }
         let mut sheet = Sheet::new(subject, budget.after(&notes))?;

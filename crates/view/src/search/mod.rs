@@ -27,13 +27,14 @@ const MOST_MISSES: usize = 8;
 struct Found {
     tree: Tree,
     strays: Strays,
+    last: Option<Hit>,
     hits: u64,
     /// Runs of hits with one path. A search prints each file once.
     files: u64,
 }
 
 pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::Result<Option<View>> {
-    let Some(Found { tree, strays, hits, files }) = find(subject, syntax)? else { return Ok(None) };
+    let Some(Found { tree, strays, last, hits, files }) = find(subject, syntax)? else { return Ok(None) };
     let mut list = match syntax {
         Syntax::Paths => note(format_args!("{hits} paths, by directory")),
         _ => note(format_args!("{hits} hits in {files} files")),
@@ -43,8 +44,9 @@ pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::R
     let mut sheet = Sheet::new(subject, budget.after(&list))?;
     strays.add_to(&mut sheet, subject.source)?;
 
-    // Every file's first hit, then every file's second, and so on.
-    let mut waiting: Vec<&[Hit]> = tree.nodes.iter().map(|node| &node.hits[..]).collect();
+    // The true end and every file's first hit, then every file's second, and so on.
+    let mut waiting = vec![last.as_slice()];
+    waiting.extend(tree.nodes.iter().map(|node| &node.hits[..]));
     let mut misses = 0;
     while misses < MOST_MISSES && !waiting.is_empty() {
         for hits in std::mem::take(&mut waiting) {
@@ -63,7 +65,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::R
 
 /// `None` if too much of the subject is something else.
 fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
-    let mut found = Found { tree: Tree::new(), strays: Strays::default(), hits: 0, files: 0 };
+    let mut found = Found { tree: Tree::new(), strays: Strays::default(), last: None, hits: 0, files: 0 };
     let (mut cleaner, mut group, mut node) = (Cleaner::default(), Vec::new(), 0);
     let (mut heading, mut context): (Option<Stretch>, Option<Stretch>) = (None, None);
     // Whether context now follows a hit, and if so whether that hit is remembered.
@@ -92,7 +94,8 @@ fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
                 let mut lines = first.unwrap_or_else(|| Stretch::of(&line));
                 lines.span.end = line.span.end;
                 found.hits += 1;
-                after_hit = Some(found.tree.count(node, || Hit { heading: heading.clone(), lines }));
+                let hit = found.last.insert(Hit { heading: heading.clone(), lines });
+                after_hit = Some(found.tree.count(node, hit));
             }
             Entry::Context if after_hit.is_none() => drop(context.get_or_insert_with(|| Stretch::of(&line))),
             Entry::Context => {

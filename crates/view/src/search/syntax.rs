@@ -15,7 +15,7 @@ const SAMPLED_LINES: usize = 100;
 pub(crate) enum Syntax {
     /// `path:12:text`, with `path-11-text` for context.
     Numbered,
-    /// `path:text`
+    /// `path:text`, with `path-text` for context.
     Unnumbered,
     /// A line with the path, then `12:text` and `11-text`.
     Headed,
@@ -81,12 +81,14 @@ impl Syntax {
             Syntax::Numbered => {
                 let hit = colon().and_then(|at| Some((&line[..at], after_number(&line[at + 1..], b':')?)));
                 match hit {
-                    Some((path, text)) if !path.contains(&b' ') || !is_context(path) => Entry::Hit { path, text },
-                    _ if is_context(line) => Entry::Context,
+                    Some((path, text)) if !is_context_with_time(path) => Entry::Hit { path, text },
+                    _ if context_path(line).is_some() => Entry::Context,
                     _ => Entry::Stray,
                 }
             }
             Syntax::Unnumbered => match colon().map(|at| (&line[..at], &line[at + 1..])) {
+                Some((path, text)) if is_file_name(path) && !text.starts_with(b":") => Entry::Hit { path, text },
+                _ if memchr::memchr_iter(b'-', first_word(line)).any(|at| has_extension(&line[..at])) => Entry::Context,
                 // `path::test` is a test runner's, and `grep: path: denied` is the search's own complaint.
                 Some((path, text)) if !text.starts_with(b":") && !matches!(path, b"grep" | b"rg") => {
                     Entry::Hit { path, text }
@@ -111,10 +113,16 @@ fn after_number(text: &[u8], mark: u8) -> Option<&[u8]> {
     (digits > 0 && text.get(digits) == Some(&mark)).then(|| &text[digits + 1..])
 }
 
-/// `path-12-`, with no space before it.
-fn is_context(line: &[u8]) -> bool {
-    let word = &line[..memchr::memchr(b' ', line).unwrap_or(line.len())];
-    memchr::memchr_iter(b'-', word).any(|at| after_number(&word[at + 1..], b'-').is_some())
+/// What precedes the first colon in `a.rs-12-at 10:30:00`, but not in `2024-05-01-a b.md:3:`.
+fn is_context_with_time(start: &[u8]) -> bool {
+    memchr::memchr(b' ', start).is_some()
+        && context_path(start).is_some_and(|path| has_extension(path) || !has_extension(start))
+}
+
+/// The path in `path-12-text`, if it has no space.
+fn context_path(line: &[u8]) -> Option<&[u8]> {
+    let word = first_word(line);
+    memchr::memchr_iter(b'-', word).find(|&at| after_number(&word[at + 1..], b'-').is_some()).map(|at| &word[..at])
 }
 
 /// `2024-05-01-post.md` is a heading, though it starts like a line of context.
@@ -124,6 +132,7 @@ fn is_dated_path(line: &[u8]) -> bool {
 
 /// A compiler or a linter puts one space between the place and its message. Source has none, or an indent.
 fn is_diagnostic(text: &[u8]) -> bool {
+    let text = after_number(text, b':').unwrap_or(text);
     let message = after_number(text, b':').unwrap_or(text);
     matches!(message, [b' ', first, ..] if first.is_ascii_alphabetic() || *first == b'[')
         || [&b"error:"[..], b"warning:", b"Error:", b"Warning:"].iter().any(|word| message.starts_with(word))
@@ -131,11 +140,8 @@ fn is_diagnostic(text: &[u8]) -> bool {
 
 /// It has a directory or an extension, and nothing that marks a timestamp, a command or a sentence.
 fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
-    let extension = path.rsplit_once_str(".").map(|(_, extension)| extension);
-    let has_extension = extension.is_some_and(|it| {
-        it.len() <= 10 && it.first().is_some_and(u8::is_ascii_alphabetic) && it.iter().all(u8::is_ascii_alphanumeric)
-    });
-    let before_space = path.split(|&byte| byte == b' ').next().unwrap_or(path);
+    let has_extension = has_extension(path);
+    let before_space = first_word(path);
     // In a directory's or a file's name a space is fine. `cc -c x.c`, `Wrote a/b.txt` and `a.py ... ok` are not paths.
     let is_one_name = before_space.len() == path.len()
         || (has_extension && before_space.contains(&b'/') && !path.contains_str(" -") && !path.contains_str(" /"));
@@ -146,4 +152,19 @@ fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
         && !has_colon
         && (has_extension || path.contains(&b'/'))
         && path.find_byteset(b"\t\"<>,;").is_none()
+}
+
+fn first_word(line: &[u8]) -> &[u8] {
+    let start = &line[..line.len().min(LONGEST_PATH)];
+    &start[..memchr::memchr(b' ', start).unwrap_or(start.len())]
+}
+
+fn is_file_name(path: &[u8]) -> bool {
+    has_extension(path) && first_word(path).len() == path.len()
+}
+
+fn has_extension(path: &[u8]) -> bool {
+    memchr::memrchr(b'.', path).map(|at| &path[at + 1..]).is_some_and(|it| {
+        it.len() <= 10 && it.first().is_some_and(u8::is_ascii_alphabetic) && it.iter().all(u8::is_ascii_alphanumeric)
+    })
 }

@@ -35,6 +35,7 @@ pub(super) struct Node {
     pub hits: Vec<Hit>,
 }
 
+#[derive(Clone)]
 pub(super) struct Hit {
     pub heading: Option<Stretch>,
     /// With its context.
@@ -74,13 +75,13 @@ impl Tree {
 
     /// Returns whether the hit is remembered, as the node's last.
     #[inline]
-    pub fn count(&mut self, node: usize, hit: impl FnOnce() -> Hit) -> bool {
+    pub fn count(&mut self, node: usize, hit: &Hit) -> bool {
         let node = &mut self.nodes[node];
         node.count += 1;
         let is_kept = node.hits.is_empty() || (self.hits < MOST_HITS && node.hits.len() < MOST_HITS_IN_ONE);
         if is_kept {
             self.hits += 1;
-            node.hits.push(hit());
+            node.hits.push(hit.clone());
         }
         is_kept
     }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use bstr::ByteSlice;
 use values::{Value, Values};
 use words::Alarm;
-pub(crate) use words::{Role, speaks_of_failure};
+pub(crate) use words::{Role, find_failure};
 
 use crate::{Budget, note};
 
@@ -25,6 +25,9 @@ const MOST_STANDOUTS: usize = 256;
 
 /// Rarity alone is a weak sign, so only a few of those are offered.
 const MOST_MERELY_RARE: usize = 6;
+
+/// With nothing else to go by, one in this many is rare enough to stand out.
+const VERY_RARE: u64 = 50;
 
 /// How many fields have their values counted in a note.
 const MOST_COUNTED: usize = 4;
@@ -205,14 +208,15 @@ impl Fields {
     fn notable_values<'a>(&self, field: &'a Field) -> impl Iterator<Item = (&'a Value, Reason)> {
         let values = &field.values;
         let has_common_values = values.has_common_values();
-        let is_rare_field = field.step != Step::Any && values.seen * 50 <= self.get(field.parent).values.seen;
+        let is_rare_field = field.step != Step::Any && values.seen * VERY_RARE <= self.get(field.parent).values.seen;
         values.distinct.iter().filter_map(move |value| {
             let is_rare = is_rare_field || (has_common_values && values.is_rare(value));
+            let is_very_rare = is_rare_field || value.count * VERY_RARE <= values.seen;
             let reason = match value.alarm {
                 Alarm::Surely => Reason::Failure,
                 _ if is_rare && field.role == Role::Status => Reason::RareStatus,
                 Alarm::Maybe => Reason::PossibleFailure,
-                Alarm::None if is_rare && field.role != Role::Name => Reason::Rare,
+                Alarm::None if is_rare && is_very_rare && field.role != Role::Name => Reason::Rare,
                 Alarm::None => return None,
             };
             Some((value, reason))

@@ -33,8 +33,13 @@ static FAILURE: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings).expect("a few short words")
 });
 
-pub(crate) fn speaks_of_failure(text: &[u8]) -> bool {
-    FAILURE.is_match(text)
+/// Where the first word of failure starts.
+pub(crate) fn find_failure(text: &[u8]) -> Option<usize> {
+    FAILURE.find(text).map(|found| found.start())
+}
+
+fn speaks_of_failure(text: &[u8]) -> bool {
+    find_failure(text).is_some()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +75,7 @@ impl Role {
         let name = &letters[start..];
         let is = |words: &[&str]| words.iter().any(|word| name == word.as_bytes());
         let ends = |words: &[&str]| words.iter().any(|word| name.ends_with(word.as_bytes()));
-        if is(&["err", "errors", "errno", "failed", "failure", "failures", "rc", "panic"])
+        if is(&["err", "errors", "errno", "failed", "failure", "failures", "panic"])
             || ends(&["error", "exception", "traceback", "exitcode", "returncode", "errormessage", "failuremessages"])
         {
             Role::Error

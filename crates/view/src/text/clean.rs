@@ -86,7 +86,9 @@ impl Cleaner {
             b'\r' => self.cursor = 0,
             BACKSPACE => self.move_left(1),
             ESCAPE => {
-                let length = escape_length(bytes).unwrap_or(if bytes.get(1) == Some(&b'[') { bytes.len() } else { 1 });
+                // Of a title or a link that never ends, the text is shown: it may be the rest of the line.
+                let unended = if bytes.get(1) == Some(&b'[') { bytes.len() } else { bytes.len().min(2) };
+                let length = escape_length(bytes).unwrap_or(unended);
                 if let [_, b'[', parameter @ .., action @ (b'K' | b'G' | b'C' | b'D')] = &bytes[..length] {
                     self.edit(*action, parameter.to_str().ok().and_then(|digits| digits.parse().ok()).unwrap_or(0));
                 }

@@ -7,7 +7,7 @@ mod sheet;
 mod strays;
 mod stretch;
 
-pub(crate) use clean::{Cleaned, Cleaner};
+pub(crate) use clean::Cleaner;
 pub(crate) use lines::{LONGEST_LINE, Line, Lines, LinesBack, line_start};
 pub(crate) use piece::{Extent, Piece};
 pub(crate) use sheet::{Cost, Sheet};

@@ -74,11 +74,6 @@ impl Piece {
         }))
     }
 
-    /// Says that `count` lines or blocks like this one were folded into it.
-    pub fn with_repeats(self, count: u64) -> Piece {
-        Piece { remark: (count > 0).then(|| format!("{count} more like this")), ..self }
-    }
-
     fn whole_or_start(number: u64, span: Range<u64>, raw: &[u8], most: usize) -> Piece {
         let mut cleaner = Cleaner::default();
         let cleaned = cleaner.line(raw);

@@ -66,11 +66,6 @@ impl<'a> Sheet<'a> {
         self.room.less(self.used.bytes, self.used.lines)
     }
 
-    /// Whether a piece covers the byte at `offset`.
-    pub fn shows(&self, offset: u64) -> bool {
-        self.pieces.range(..=offset).next_back().is_some_and(|(_, piece)| offset < piece.span.end)
-    }
-
     /// Adds the piece if it fits. One that is on the sheet already counts as added.
     pub fn add(&mut self, piece: Piece) -> bool {
         self.add_all([piece])
