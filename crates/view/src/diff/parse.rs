@@ -273,8 +273,9 @@ fn hunk_start(text: &[u8]) -> Option<State> {
 
 /// The second path of `diff --git a/x b/x` or `diff -ru old/x new/x`.
 fn name_in_command(names: &[u8]) -> String {
-    let second = [&b" b/"[..], b" \"b/", b" "].into_iter().find_map(|mark| names.rsplit_once_str(mark));
-    name(second.map_or(names, |(_, second)| second))
+    let mut after_spaces = memchr::memrchr_iter(b' ', names).map(|at| &names[at + 1..]);
+    let last_word = memchr::memrchr(b' ', names).map_or(names, |at| &names[at + 1..]);
+    name(after_spaces.find_map(|rest| rest.strip_prefix(b"b/").or(rest.strip_prefix(b"\"b/"))).unwrap_or(last_word))
 }
 
 /// A tab parts the path from its date.

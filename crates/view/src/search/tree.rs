@@ -46,20 +46,24 @@ pub(super) struct Tree {
     /// A parent comes before its children.
     pub nodes: Vec<Node>,
     at_depth: [usize; DEEPEST + 1],
+    /// The latest node found at each depth. A path shares most of its steps with the one before.
+    latest: [usize; DEEPEST + 1],
     hits: usize,
 }
 
 impl Tree {
     pub fn new() -> Tree {
-        Tree { nodes: vec![Node::default()], at_depth: [0; DEEPEST + 1], hits: 0 }
+        Tree { nodes: vec![Node::default()], at_depth: [0; DEEPEST + 1], latest: [ROOT; DEEPEST + 1], hits: 0 }
     }
 
     /// The node that counts for `path`.
     pub fn node(&mut self, path: &[u8]) -> usize {
         let mut parent = ROOT;
         for (depth, name) in (1..=DEEPEST).zip(path.split_inclusive(|&byte| byte == b'/')) {
-            parent = match self.nodes[parent].children.get(name) {
-                Some(&child) => child,
+            let latest =
+                Some(self.latest[depth]).filter(|&it| self.nodes[it].parent == parent && *self.nodes[it].name == *name);
+            parent = match latest.or_else(|| self.nodes[parent].children.get(name).copied()) {
+                Some(child) => child,
                 None if self.at_depth[depth] == MOST_AT_ONE_DEPTH => break,
                 None => {
                     let child = self.nodes.len();
@@ -69,6 +73,7 @@ impl Tree {
                     child
                 }
             };
+            self.latest[depth] = parent;
         }
         parent
     }

@@ -15,6 +15,9 @@ use crate::{Budget, note};
 /// An object with more keys than this is a map, and its further keys count as one field.
 pub(crate) const MOST_KEYS: usize = 128;
 
+/// Past this many further keys, a map's keys are no longer searched for a telling name, which is slow.
+const HUGE_MAP: u64 = 4096;
+
 /// Bounds memory. Fields with a telling name may go on to twice this.
 const MOST_FIELDS: usize = 2048;
 
@@ -96,6 +99,12 @@ impl Fields {
     }
 
     fn unexpected_key(&mut self, parent: FieldId, previous: Option<FieldId>, key: &[u8]) -> FieldId {
+        let Field { any, values, .. } = self.get(parent);
+        if let Some(any) =
+            any.filter(|&any| previous == Some(any) && self.get(any).values.seen > HUGE_MAP * values.seen)
+        {
+            return any;
+        }
         let id = self.find(parent, key).unwrap_or_else(|| {
             let role = Role::of(key);
             let scale = if matches!(role, Role::Name | Role::Other) { 1 } else { 2 };
