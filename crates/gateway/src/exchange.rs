@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::HeaderValue;
 use axum::http::request::Parts;
 use axum::response::Response;
@@ -37,7 +37,7 @@ pub(crate) struct Exchange {
 
 impl Exchange {
     /// When the client hangs up this future is dropped, and the upstream request with it.
-    pub async fn run(mut self, body: Body) -> Result<Response, Fault> {
+    pub async fn run(mut self, body: &mut BodyDataStream) -> Result<Response, Fault> {
         let (body, api) = (read(body).await?, self.endpoint.api);
         self.shared.metrics.requests.add(api.name(), 1);
         self.shared.metrics.bytes_in.add(api.name(), body.len() as u64);
@@ -109,13 +109,13 @@ impl Exchange {
     }
 }
 
-async fn read(body: Body) -> Result<Bytes, Fault> {
-    let announced = body.size_hint().lower();
+async fn read(body: &mut BodyDataStream) -> Result<Bytes, Fault> {
+    let announced = HttpBody::size_hint(body).lower();
     if announced > LARGEST_BODY as u64 {
         return Err(Fault::TooLarge);
     }
-    let (mut bytes, mut pieces) = (Vec::with_capacity(announced as usize), body.into_data_stream());
-    while let Some(piece) = pieces.next().await {
+    let mut bytes = Vec::with_capacity(announced as usize);
+    while let Some(piece) = body.next().await {
         let piece = piece.map_err(|_| Fault::BrokenBody)?;
         if bytes.len() + piece.len() > LARGEST_BODY {
             return Err(Fault::TooLarge);

@@ -2,11 +2,14 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::HttpBody;
+use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::{ConnectInfo, Request, State};
+use axum::http::request::Parts;
 use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::TryStreamExt;
 use toolspool_dialects::{Api, Endpoint};
 use tracing::{debug, warn};
 
@@ -14,6 +17,9 @@ use crate::exchange::Exchange;
 use crate::fault::Fault;
 use crate::shared::Shared;
 use crate::{admission, metrics, routing, upstream};
+
+/// A client that is still sending when its connection closes sees a broken pipe, and not the error that was for it.
+const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn answer(
     State(shared): State<Arc<Shared>>,
@@ -24,7 +30,10 @@ pub(crate) async fn answer(
     let guessed = if request.headers().contains_key("anthropic-version") { Api::Anthropic } else { Api::Chat };
     let api = Endpoint::at(path).map(|endpoint| endpoint.api).or(Api::owning(path)).unwrap_or(guessed);
     let path = path.to_owned();
-    dispatch(shared.clone(), peer, request).await.unwrap_or_else(|fault| {
+    let (request, body) = request.into_parts();
+    let mut body = body.into_data_stream();
+    dispatch(shared.clone(), peer, request, &mut body).await.unwrap_or_else(|fault| {
+        tokio::spawn(tokio::time::timeout(DRAIN_LIMIT, body.try_all(|_| async { true })));
         shared.metrics.faults.add(fault.status().as_u16(), 1);
         match fault {
             // Clients probe for these as a matter of course.
@@ -35,8 +44,12 @@ pub(crate) async fn answer(
     })
 }
 
-async fn dispatch(shared: Arc<Shared>, peer: SocketAddr, request: Request) -> Result<Response, Fault> {
-    let (request, body) = request.into_parts();
+async fn dispatch(
+    shared: Arc<Shared>,
+    peer: SocketAddr,
+    request: Parts,
+    body: &mut BodyDataStream,
+) -> Result<Response, Fault> {
     let path = request.uri.path();
     // A load balancer has no token.
     if path == "/healthz" {
@@ -57,6 +70,7 @@ async fn dispatch(shared: Arc<Shared>, peer: SocketAddr, request: Request) -> Re
         let local_client = admission::shares_this_machine(peer, &request.headers);
         return Exchange { shared, endpoint, upstream, request, local_client }.run(body).await;
     }
-    let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
+    let body = std::mem::replace(body, Body::empty().into_data_stream());
+    let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body));
     shared.clients.send(&upstream, &request, body).await.map(upstream::pass_on)
 }

@@ -8,6 +8,8 @@ use std::str::FromStr;
 use reqwest::Url;
 use toolspool_dialects::{Api, Endpoint};
 
+use crate::upstream::Link;
+
 /// The base URL of a provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Upstream(Url);
@@ -48,8 +50,12 @@ impl Upstream {
         url
     }
 
-    pub(crate) fn is_loopback(&self) -> bool {
-        self.0.host_str().is_some_and(names_loopback)
+    pub(crate) fn link(&self) -> Link {
+        match (self.0.host_str().is_some_and(names_loopback), self.0.scheme()) {
+            (true, "http") => Link::PlainLoopback,
+            (true, _) => Link::Loopback,
+            (false, _) => Link::Remote,
+        }
     }
 }
 

@@ -35,12 +35,18 @@ const HOP_BY_HOP: [&str; 9] = [
 pub(crate) const OF_THE_BODY: [&str; 6] =
     ["content-encoding", "content-length", "content-md5", "content-digest", "repr-digest", "digest"];
 
-/// The system's proxy is for other machines only, so loopback has a client of its own.
-#[derive(Default)]
-pub(crate) struct Clients {
-    loopback: OnceLock<Result<Client, String>>,
-    remote: OnceLock<Result<Client, String>>,
+/// How an upstream is reached. Each way has a client of its own, made when it is first needed.
+#[derive(Clone, Copy)]
+pub(crate) enum Link {
+    /// It needs no root certificates, which a bare container lacks.
+    PlainLoopback,
+    Loopback,
+    /// Through the system's proxy, if there is one.
+    Remote,
 }
+
+#[derive(Default)]
+pub(crate) struct Clients([OnceLock<Result<Client, String>>; 3]);
 
 impl Clients {
     pub async fn send(
@@ -49,8 +55,7 @@ impl Clients {
         request: &Parts,
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response, Fault> {
-        let client = if to.is_loopback() { &self.loopback } else { &self.remote };
-        let client = client.get_or_init(|| build(to.is_loopback()).map_err(cause));
+        let client = self.0[to.link() as usize].get_or_init(|| build(to.link()).map_err(cause));
         let client =
             client.as_ref().map_err(|cause| Fault::Upstream { upstream: to.to_string(), cause: cause.clone() })?;
         let mut outgoing =
@@ -64,12 +69,16 @@ impl Clients {
     }
 }
 
-fn build(direct: bool) -> reqwest::Result<Client> {
+fn build(link: Link) -> reqwest::Result<Client> {
     // A redirect would take the credentials elsewhere, and only the guard may send a request twice.
     let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
     let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
     let builder = builder.connect_timeout(CONNECT_LIMIT).pool_idle_timeout(IDLE_LIMIT);
-    if direct { builder.no_proxy() } else { builder }.build()
+    match link {
+        Link::PlainLoopback => builder.no_proxy().tls_certs_only([]).build(),
+        Link::Loopback => builder.no_proxy().build(),
+        Link::Remote => builder.build(),
+    }
 }
 
 pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {

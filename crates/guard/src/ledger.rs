@@ -1,6 +1,8 @@
 //! All that the guard asks of storage.
 
-use toolspool_store::batches::{BatchId, BatchRecord, Change, Identity, Known, NewBatch, OwnResult, Selection};
+use toolspool_store::batches::{
+    BatchId, BatchRecord, Change, Identity, Known, NewBatch, OwnResult, Selection, Syncing,
+};
 use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
 use toolspool_view::Source;
 
@@ -10,8 +12,8 @@ pub trait Ledger {
     fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>>;
     fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>>;
     fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>>;
-    fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record>;
-    fn stage(&self, batch: &NewBatch) -> Result<bool>;
+    fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)>;
+    fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool>;
     fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>>;
     /// The whole of an original.
     fn read(&self, id: &ResultId) -> Result<Vec<u8>>;
@@ -36,12 +38,12 @@ impl Ledger for Store {
         self.batches(selection, most)
     }
 
-    fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record> {
-        self.write_for_batch(origin, bytes)
+    fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
+        self.write_originals(originals)
     }
 
-    fn stage(&self, batch: &NewBatch) -> Result<bool> {
-        self.stage(batch)
+    fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool> {
+        self.stage(batch, originals)
     }
 
     fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolspool_store::batches::{BatchId, Identity, Known, NewBatch, State, Step};
+use toolspool_store::batches::{BatchId, Identity, Known, NewBatch, State, Step, Syncing};
 
 use crate::bounds::purged_view;
 use crate::identity::identities;
@@ -18,8 +18,10 @@ impl<L: Ledger> Guard<L> {
         // Losing a race makes at least one more result known, so this ends.
         let (mut known, steps) = loop {
             let mut known = by_identity(self.ledger.recall(&identities)?);
-            let Some(batch) = self.new_batch(request, answered, &identities, &known)? else { break (known, vec![]) };
-            if self.ledger.stage(&batch)? {
+            let Some((batch, syncing)) = self.new_batch(request, answered, &identities, &known)? else {
+                break (known, vec![]);
+            };
+            if self.ledger.stage(&batch, syncing)? {
                 known.extend(by_identity(self.ledger.recall_batch(&batch.id)?));
                 break (known, vec![Step::Staged]);
             }
@@ -62,7 +64,7 @@ impl<L: Ledger> Guard<L> {
         answered: usize,
         identities: &[Identity],
         known: &HashMap<Identity, Known>,
-    ) -> Result<Option<NewBatch>> {
+    ) -> Result<Option<(NewBatch, Syncing)>> {
         let (mut fresh, mut budget) = (Vec::new(), self.policy.batch_budget);
         for (identity, result) in identities.iter().zip(request.results).skip(answered) {
             match known.get(identity) {
@@ -76,12 +78,9 @@ impl<L: Ledger> Guard<L> {
         if fresh.is_empty() {
             return Ok(None);
         }
-        Ok(Some(NewBatch {
-            id: BatchId::random(),
-            api: request.api.into(),
-            previous: identities.iter().rev().find_map(|identity| Some(known.get(identity)?.batch.clone())),
-            results: self.draft(request, &fresh, budget)?,
-        }))
+        let previous = identities.iter().rev().find_map(|identity| Some(known.get(identity)?.batch.clone()));
+        let (results, syncing) = self.draft(request, &fresh, budget)?;
+        Ok(Some((NewBatch { id: BatchId::random(), api: request.api.into(), previous, results }, syncing)))
     }
 }
 

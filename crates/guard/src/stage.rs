@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolspool_store::batches::{Identity, NewResult};
+use toolspool_store::batches::{Identity, NewResult, Syncing};
 use toolspool_store::{Origin, Record};
 use toolspool_view::Route;
 
@@ -14,6 +14,9 @@ use crate::{Error, Guard, Ledger, Purpose, Reach, Request, Result, ToolResult, s
 
 /// The most that a client is taken to put around one of toolspool's pages.
 const CLIENT_TEXT: usize = 16 << 10;
+
+/// The records of a result's text and of its attachments.
+type Originals = (Record, Option<Record>);
 
 /// A new result, and what has been found out about it.
 struct Fresh<'a> {
@@ -30,7 +33,8 @@ impl<L: Ledger> Guard<L> {
         request: &Request,
         results: &[(Identity, &ToolResult)],
         budget: usize,
-    ) -> Result<Vec<NewResult>> {
+    ) -> Result<(Vec<NewResult>, Syncing)> {
+        let (originals, syncing) = self.write(results)?;
         let receipts: BTreeSet<_> =
             results.iter().flat_map(|(_, result)| own::receipts(result.text)).map(|(_, id)| id).collect();
         let own_results =
@@ -47,7 +51,22 @@ impl<L: Ledger> Guard<L> {
         });
         let share = bounds::fair_share(wants.collect(), budget);
         let stub_share = (self.policy.batch_budget / fresh.len()).max(LEAST_SHARE);
-        fresh.iter().map(|fresh| self.draft_result(fresh, request.reach, share, stub_share)).collect()
+        let draft = |(fresh, originals)| self.draft_result(fresh, originals, request.reach, share, stub_share);
+        Ok((fresh.iter().zip(originals).map(draft).collect::<Result<_>>()?, syncing))
+    }
+
+    fn write(&self, results: &[(Identity, &ToolResult)]) -> Result<(Vec<Originals>, Syncing)> {
+        let attachments = Vec::from_iter(results.iter().map(|(_, result)| result.attachments.join("\n")));
+        let contents = results.iter().zip(&attachments).flat_map(|((_, result), attachments)| {
+            let origin = Origin { tool: result.tool.into(), label: result.call_id.into(), directory: String::new() };
+            let attachments = (!attachments.is_empty()).then(|| (origin.clone(), attachments.as_bytes()));
+            std::iter::once((origin, result.text)).chain(attachments)
+        });
+        let (records, syncing) = self.ledger.write_originals(&Vec::from_iter(contents))?;
+        let mut records = records.into_iter();
+        let mut next = || records.next().expect("each original has its record");
+        let pair = |attachments: &String| (next(), (!attachments.is_empty()).then(&mut next));
+        Ok((attachments.iter().map(pair).collect(), syncing))
     }
 
     fn bound(&self, request: &Request, result: &ToolResult, own: &[OwnAnswer]) -> Bound {
@@ -56,15 +75,15 @@ impl<L: Ledger> Guard<L> {
         if only_pages || request.purpose == Purpose::Repeat { Bound::None } else { self.policy.bound(result.tool) }
     }
 
-    fn draft_result(&self, fresh: &Fresh, reach: Reach, share: usize, stub_share: usize) -> Result<NewResult> {
+    fn draft_result(
+        &self,
+        fresh: &Fresh,
+        (original, attachments): Originals,
+        reach: Reach,
+        share: usize,
+        stub_share: usize,
+    ) -> Result<NewResult> {
         let Fresh { identity, result, ref own, bound } = *fresh;
-        let origin = Origin { tool: result.tool.into(), label: result.call_id.into(), directory: String::new() };
-        let original = self.ledger.write_for_batch(origin.clone(), result.text)?;
-        let attachments = match result.attachments {
-            [] => None,
-            blocks => Some(self.ledger.write_for_batch(origin, blocks.join("\n").as_bytes())?),
-        };
-
         let route = self.route(reach, &original);
         let view = match bound {
             Bound::View(bytes) if result.text.len() > bytes.min(share) => {

@@ -11,11 +11,13 @@ fn open(directory: &TempDir, retention: Retention) -> Store {
 }
 
 /// Each result is known by one number, and has a view if that is odd.
-fn batch(store: &Store, numbers: &[u8]) -> NewBatch {
-    let results = numbers.iter().map(|&number| NewResult {
+fn stage(store: &Store, numbers: &[u8]) -> Option<NewBatch> {
+    let originals = vec![(Origin::default(), &b"private original"[..]); numbers.len()];
+    let (originals, syncing) = store.write_originals(&originals).unwrap();
+    let results = numbers.iter().zip(originals).map(|(&number, original)| NewResult {
         identity: Identity([number; 32]),
         failed: false,
-        original: store.write_for_batch(Origin::default(), b"private original").unwrap(),
+        original,
         attachments: None,
         subject: None,
         declines: false,
@@ -23,13 +25,12 @@ fn batch(store: &Store, numbers: &[u8]) -> NewBatch {
         stub: "stub".into(),
         kept: Some(", private fields".into()),
     });
-    NewBatch { id: BatchId::random(), api: "test".into(), previous: None, results: results.collect() }
+    let batch = NewBatch { id: BatchId::random(), api: "test".into(), previous: None, results: results.collect() };
+    store.stage(&batch, syncing).unwrap().then_some(batch)
 }
 
 fn staged(store: &Store, numbers: &[u8]) -> NewBatch {
-    let batch = batch(store, numbers);
-    assert!(store.stage(&batch).unwrap());
-    batch
+    stage(store, numbers).unwrap()
 }
 
 fn settle(store: &Store, batch: &BatchId, to: State, step: Step) -> bool {
@@ -46,7 +47,7 @@ fn of_racing_connections_one_stages_and_one_settles() {
     let directory = TempDir::new().unwrap();
     let race = || {
         let store = open(&directory, Retention::default());
-        let staged = store.stage(&batch(&store, &[1, 2])).unwrap();
+        let staged = stage(&store, &[1, 2]).is_some();
         let winner = store.recall(&[Identity([2; 32])]).unwrap().remove(0).batch;
         (u8::from(staged), u8::from(settle(&store, &winner, State::Withheld, Step::Withheld)))
     };

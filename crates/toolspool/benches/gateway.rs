@@ -28,6 +28,7 @@ fn main() {
     let (gateway, direct) = (Gateway::start(&sandbox, &provider, &[]), Caller::new(&provider.url));
     let bench = Bench { provider, gateway, direct, seed: 0.into() };
     Api::ALL.into_iter().for_each(|api| bench.turns(api));
+    bench.small_batch();
     bench.first_token();
     bench::memory("memory, one client", process::peak_bytes(bench.gateway.process.id()), 32);
     bench.concurrent_streams();
@@ -74,6 +75,16 @@ impl Bench {
             self.both_ways(RUNS, || next.clone()),
             Duration::from_millis(2),
         );
+    }
+
+    /// Each result is a file of its own, and all are synced.
+    fn small_batch(&self) {
+        self.provider.always(Reply::of(Api::Anthropic, true, &Outcome::clean()));
+        let batch = || {
+            let ids = [(); 12].map(|()| format!("call_{}x", self.seed.replace(self.seed.get() + 1)));
+            Conversation::new(Api::Anthropic, true, "go").round(&ids.each_ref().map(|id| (&**id, "ok")))
+        };
+        bench::added("a new batch of 12 small results", self.both_ways(RUNS, batch), Duration::from_millis(5));
     }
 
     fn first_token(&self) {

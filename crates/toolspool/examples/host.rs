@@ -14,6 +14,7 @@ fn model(messages: &[String]) -> Result<&'static str, Refusal> {
 
 /// Sends one batch of results, and adds to the history what the model has then seen and said.
 fn send(guard: &Guard, history: &mut Vec<String>, results: &[ToolResult]) -> Result<()> {
+    // Each batch here has one result, so this counts batches.
     let withheld_before = history.iter().filter(|message| message.starts_with("[This result was withheld")).count();
     let reach = Reach::Tool("read_result");
     let mut plan = guard.prepare(&Request { api: "example", results, withheld_before, reach, ..Request::default() })?;

@@ -25,9 +25,13 @@ pub(super) const DIALECT: Dialect = Dialect {
     error,
 };
 
+/// `/v1/models` is everyone's, and the names of OpenAI's models can hold colons.
 fn owns(path: &str) -> bool {
-    let method = path.starts_with("/v1/models/") && DIALECT.endpoints.iter().any(|(ending, _)| path.ends_with(ending));
-    method || ["/v1beta", "/v1alpha", "/upload/v1beta"].iter().any(|root| under(path, root))
+    let methods =
+        [":generateContent", ":streamGenerateContent", ":countTokens", ":embedContent", ":batchEmbedContents"];
+    let roots = ["/v1beta", "/v1alpha", "/upload/v1beta", "/v1/cachedContents"];
+    path.starts_with("/v1/models/") && methods.iter().any(|method| path.ends_with(method))
+        || roots.iter().any(|root| under(path, root))
 }
 
 /// The API takes each name in two spellings.

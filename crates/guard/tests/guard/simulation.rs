@@ -7,7 +7,7 @@ use fastrand::Rng;
 use toolspool_guard::{
     BatchId, BatchRecord, Decision, Form, Guard, Ledger, Plan, Policy, Remedy, Selection, State, Step,
 };
-use toolspool_store::batches::{Change, Identity, Known, NewBatch, OwnResult};
+use toolspool_store::batches::{Change, Identity, Known, NewBatch, OwnResult, Syncing};
 use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
 
 use crate::{Host, id_in, lines, refusal, request, result};
@@ -42,12 +42,12 @@ impl Ledger for Frail<'_> {
     fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>> {
         self.around(|store| store.batches(selection, most))
     }
-    fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record> {
-        self.around(|store| store.write_for_batch(origin, bytes))
+    fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
+        self.around(|store| store.write_originals(originals))
     }
-    fn stage(&self, batch: &NewBatch) -> Result<bool> {
+    fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool> {
         self.rival.inspect(|rival| rival());
-        self.around(|store| store.stage(batch))
+        self.around(|store| store.stage(batch, originals))
     }
     fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
         self.around(|store| store.advance(batches, change))

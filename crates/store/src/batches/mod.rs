@@ -11,7 +11,7 @@ mod types;
 pub use advance::Change;
 pub use log::{BatchRecord, Member, Selection, StepRecord};
 pub use recall::{Known, OwnResult};
-pub use stage::{NewBatch, NewResult};
+pub use stage::{NewBatch, NewResult, Syncing};
 pub use types::{BatchId, Cause, Identity, State, Step};
 
 use crate::ledger::{Session, Value, params};

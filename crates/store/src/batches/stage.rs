@@ -1,11 +1,20 @@
 //! Putting a new batch on record.
 
+use std::thread::{self, JoinHandle};
+
 use super::advance::{pin, record_step};
 use super::{BatchId, Identity, State, Step, query_list};
 use crate::answers::count_usage;
+use crate::error::OnFile;
 use crate::layout::{self, marks_of};
 use crate::ledger::{Session, params};
 use crate::{Durability, Origin, Record, Result, ResultId, Role, Store, now_ms, results};
+
+/// Syncs that run together share one commit of the file system's journal.
+const SYNCS_AT_ONCE: usize = 8;
+
+/// Originals on their way to the disk.
+pub struct Syncing(Vec<JoinHandle<Result<()>>>);
 
 pub struct NewBatch {
     pub id: BatchId,
@@ -19,7 +28,7 @@ pub struct NewBatch {
 pub struct NewResult {
     pub identity: Identity,
     pub failed: bool,
-    /// From [`Store::write_for_batch`]. Its origin has the tool, and the call id as its label.
+    /// From [`Store::write_originals`]. Its origin has the tool, and the call id as its label.
     pub original: Record,
     pub attachments: Option<Record>,
     /// The result that this one is toolspool's own answer about.
@@ -41,33 +50,34 @@ impl NewBatch {
 }
 
 impl Store {
-    /// Writes an original, which the ledger learns of through [`Self::stage`].
-    pub fn write_for_batch(&self, origin: Origin, bytes: &[u8]) -> Result<Record> {
-        self.write_original(origin, bytes, Durability::Written)
+    /// Writes the originals of a batch, which the ledger learns of through [`Self::stage`]. They become durable while
+    /// the caller makes its views.
+    pub fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
+        let write = |(origin, bytes): &(Origin, &[u8])| self.write_original(origin.clone(), bytes, Durability::Written);
+        let records = originals.iter().map(write).collect::<Result<Vec<_>>>()?;
+        let mut paths = vec![self.layout.originals()];
+        for record in &records {
+            let path = self.layout.original(&record.id);
+            paths.extend((record.totals.disk_bytes > record.totals.bytes()).then(|| marks_of(&path)));
+            paths.push(path);
+        }
+        let syncs = paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE)).map(<[_]>::to_vec).map(|paths| {
+            let sync = move || paths.iter().try_for_each(|path| layout::sync(path));
+            thread::Builder::new().spawn(sync).on("sync", self.layout.root())
+        });
+        Ok((records, Syncing(syncs.collect::<Result<_>>()?)))
     }
 
     /// Makes a batch and its originals durable. Says false, and keeps none of it, if another request has staged any of
     /// its results meanwhile.
-    pub fn stage(&self, batch: &NewBatch) -> Result<bool> {
-        self.sync_originals(batch)?;
+    pub fn stage(&self, batch: &NewBatch, Syncing(syncs): Syncing) -> Result<bool> {
+        syncs.into_iter().try_for_each(|sync| sync.join().expect("a sync does not panic"))?;
         // After an error the write may yet have landed, so the files stay. Retention removes those without a record.
         let staged = self.ledger.transaction(Durability::Synced, |session| insert(session, batch))?;
         if !staged {
             batch.originals().try_for_each(|record| self.layout.remove(&record.id))?;
         }
         Ok(staged)
-    }
-
-    /// With all files written first, they share one commit of the file system's journal.
-    fn sync_originals(&self, batch: &NewBatch) -> Result<()> {
-        for record in batch.originals() {
-            let path = self.layout.original(&record.id);
-            layout::sync(&path)?;
-            if record.totals.disk_bytes > record.totals.bytes() {
-                layout::sync(&marks_of(&path))?;
-            }
-        }
-        layout::sync(&self.layout.originals())
     }
 }
 

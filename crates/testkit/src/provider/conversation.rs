@@ -29,7 +29,7 @@ impl Api {
     }
 
     pub(super) fn at(path: &str) -> Option<Self> {
-        let marks = ["/v1/messages", "/chat/completions", "/responses", "/v1beta/models/"];
+        let marks = ["/v1/messages", "/chat/completions", "/responses", "/models/mock:"];
         Self::ALL.into_iter().zip(marks).find(|(_, mark)| path.contains(mark)).map(|(api, _)| api)
     }
 

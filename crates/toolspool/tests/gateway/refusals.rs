@@ -101,7 +101,7 @@ fn only_some_errors_withhold_and_a_setting_adds_to_them() {
         rig.provider.next(Reply::json(status, &error));
         let answer = rig.send(&one_result(Api::Responses, true, "text"));
         assert_eq!(rig.provider.take().len(), 1 + usize::from(withholds), "{code}");
-        assert_eq!(answer.status == status && answer.text() == error.to_string(), !withholds);
+        assert_eq!(answer.status == status && answer.text() == format!("{error}"), !withholds);
     }
     assert_eq!(rig.steps(), ["staged"]);
     rig.sandbox
