@@ -14,6 +14,18 @@ const PROHIBITIVE: f32 = 1e3;
 
 /// Picks lines worth at least `least_price` a byte, at the lowest price at which they fit in `room`.
 pub fn choose(offers: &[Offer], room: usize, note: usize, least_price: f32) -> Vec<bool> {
+    // Lines that are not worth their bytes are shown only to save a note, so a run of them is shown all or not at all.
+    let is_poor = |offer: &Offer| offer.worth < least_price * offer.bytes as f32;
+    let lots = || offers.chunk_by(|one, next| is_poor(one) && is_poor(next));
+    let total = |lot: &[Offer]| Offer {
+        worth: lot.iter().map(|offer| offer.worth).sum(),
+        bytes: lot.iter().map(|offer| offer.bytes).sum(),
+    };
+    let chosen = choose_lots(&lots().map(total).collect::<Vec<_>>(), room, note, least_price);
+    lots().zip(chosen).flat_map(|(lot, shown)| std::iter::repeat_n(shown, lot.len())).collect()
+}
+
+fn choose_lots(offers: &[Offer], room: usize, note: usize, least_price: f32) -> Vec<bool> {
     let mut shown = vec![false; offers.len()];
     let mut steps = vec![(false, false); offers.len()];
     if pick(offers, note, least_price, &mut steps, &mut shown) <= room {

@@ -24,7 +24,7 @@ const END: Reach = Reach { lines: 6_000, bytes: 1 << 20 };
 const AROUND_FIND: Reach = Reach { lines: 32, bytes: 64 << 10 };
 
 /// Bytes in a line, as a guess at how much memory to take at the start.
-const USUAL_LINE: usize = 48;
+const USUAL_LINE: usize = 40;
 
 /// A line that was read.
 #[derive(Clone, Debug)]

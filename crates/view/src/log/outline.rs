@@ -73,6 +73,15 @@ impl Entry {
         (self.signals.alarm >= SUSPECT || self.has(WARNING) && !self.has(PASSED)) && !self.has(FRAME | EXCERPT)
     }
 
+    /// Whether the line is one of many that report work done or a test passed, or of a great many that open alike.
+    #[inline]
+    pub fn is_routine(&self) -> bool {
+        let is_listed = self.has(PASSED | ROUTINE) && self.same_opening.max(self.same_closing) >= 32;
+        let is_ubiquitous =
+            self.same_opening >= 400 && self.signals.words > 1 && !self.has(LOCATION | FRAME | DIFF | EXPECT | URL);
+        (is_listed || is_ubiquitous) && !self.is_message()
+    }
+
     /// How far the line carries the reader: a repeat hardly separates what stands before it from what follows.
     #[inline]
     pub fn stride(&self) -> f32 {
@@ -170,6 +179,17 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
     }
     if entry.has(CROSS) {
         return last.has(CROSS) && indent == 0 && entry.signals.opening == last.signals.opening;
+    }
+    // Routine that was under way before the head goes on after it, however far it is indented.
+    let before = (last.head as usize).checked_sub(1).map(|at| &entries[at]);
+    let is_same_work = |before: &Entry| before.signals.opening == entry.signals.opening && before.has(ROUTINE);
+    if entry.has(ROUTINE)
+        && !entry.has(WARNING)
+        && head.signals.alarm >= SUSPECT
+        && (entry.has(PROGRESS | FETCH) && !entry.has(EXCERPT | DIFF | LOCATION | CODE | QUOTED)
+            || before.is_some_and(is_same_work))
+    {
+        return false;
     }
     let deeper = indent > head.signals.indent;
     let reports = head.signals.alarm >= SUSPECT || head.has(RULE | WARNING);

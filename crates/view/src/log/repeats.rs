@@ -13,6 +13,9 @@ const FLOOD: u32 = 40;
 const HALF_WORN_IN_FLOOD: f32 = 3.0;
 const HALF_WORN: f32 = 60.0;
 
+/// Thousands of routine lines hold a large share between them, and would fill a view that has little else to show.
+const ROUTINE_KEEPS: f32 = 0.03;
+
 /// For each entry, the part of its worth that it keeps: 1 if it is the first of its kind, and 0 if it is folded.
 pub fn freshness(entries: &[Entry]) -> Vec<f32> {
     let mut freshness = Vec::with_capacity(entries.len());
@@ -48,6 +51,8 @@ fn of_plain_line(entry: &Entry, at: usize) -> f32 {
     let is_scattered = at as u32 - entry.form.first > 2 * entry.form.earlier;
     if repeats(entry.shape, LINES_FOLD_FROM) {
         0.0
+    } else if entry.is_routine() {
+        ROUTINE_KEEPS
     } else if is_scattered && entry.signals.words > 8 && !entry.has(LOCATION | FRAME | DIFF | INDENTED) {
         wear(entry.form)
     } else {

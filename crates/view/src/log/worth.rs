@@ -22,6 +22,7 @@ const LEAST_SHARE_UNDER_RUNNER: f32 = 1e-4;
 /// In least prices: every distinct failure is shown wherever there is room, and after them the rest of their blocks.
 const ANY_FAILURE: f32 = 2.5;
 const REST_OF_BLOCK: f32 = 1.3;
+const LONGEST_REST: usize = 200;
 /// A line that states the failure is worth at least this many times its message's mean, so it is the last of it to go.
 const GIST: f32 = 2.0;
 /// The part of its share that a library's frame keeps when other traces have it too.
@@ -62,8 +63,10 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
     messages.retain(|message| message.gravity > Gravity::Remark);
     let first = FIRST_FAILURE * if is_under_runner { UNDER_RUNNER } else { 1.0 };
     add_failures(entries, &messages, first, price, &mut worths);
-    for at in
-        messages.iter().flat_map(|message| message.block.clone()).filter(|&at| entries[at].original as usize == at)
+    for at in messages
+        .iter()
+        .flat_map(|message| message.block.clone().take(LONGEST_REST))
+        .filter(|&at| entries[at].original as usize == at)
     {
         worths[at].value = worths[at].value.max(REST_OF_BLOCK * price * freshness[at] * bytes(&entries[at]));
     }
@@ -75,14 +78,11 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
 
 fn shares(entries: &[Entry], freshness: &[f32], model: &Model) -> Vec<f32> {
     let mut shares: Vec<f32> = Vec::with_capacity(entries.len());
-    let is_routine = |entry: &Entry| {
-        entry.has(PASSED | ROUTINE) && !entry.is_message() && entry.same_opening.max(entry.same_closing) >= 32
-    };
     let mut routine_run = 0;
     features::for_each(entries, |at, features| {
         // Most of a long log is folded or routine, and for such a line the score of a recent one like it will do.
         let Entry { shape, .. } = &entries[at];
-        routine_run = if is_routine(&entries[at]) { routine_run + 1 } else { 0 };
+        routine_run = if entries[at].is_routine() { routine_run + 1 } else { 0 };
         shares.push(if freshness[at] == 0.0 && shape.earlier % SCORED_EVERY != 0 {
             shares[shape.previous as usize]
         } else if routine_run > SCORED_EVERY && routine_run % SCORED_EVERY != 0 {

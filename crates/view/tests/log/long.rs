@@ -157,3 +157,15 @@ fn a_failure_after_a_long_row_of_dots_is_shown() {
     let view = view(&with_fault(WHOLE, 1500, &line, |nth| format!("Running {}", name(nth))), 4096);
     assert_shows(&view, &["tests/dates.py ...", "[line 1500 bytes ", "...Fatal error: Segmentation fault\n"]);
 }
+
+#[test]
+fn one_error_does_not_fill_the_budget_with_routine() {
+    let routines: [Routine; 2] = [
+        |nth| format!("   Compiling {} v0.1.0", name(nth)),
+        |nth| format!("handled {} for {}", name(nth), name(nth * 7)),
+    ];
+    for routine in routines {
+        let view = view(&with_fault(8000, 4000, "error: bad", routine), DEFAULT);
+        assert!(view.text.contains("error: bad") && view.text.len() < 6000, "{}", view.text);
+    }
+}
