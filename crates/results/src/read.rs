@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use toolspool_store::{Original, Reader, Record, ResultId, Role};
-use toolspool_view::{Budget, Source, Stream, page, pointed};
+use toolspool_view::{Budget, Source, Stream, kept, lost, page, pointed};
 
 use crate::{Answer, Door, Error, Receipt, Result, Results, search};
 
@@ -83,10 +83,8 @@ impl Results {
         let (record, original) = self.open(id)?;
         let reader = original.reader(read.only());
         let Selection { source, range, .. } = select(&reader, read)?;
-        let gap =
-            source.gap().map(|gap| gap.start.max(range.start)..gap.end.min(range.end)).filter(|gap| !gap.is_empty());
-        let skipped = gap.clone().unwrap_or(range.end..range.end);
-        for part in [range.start..skipped.start, skipped.end..range.end] {
+        let gap = lost(&source, &range);
+        for part in kept(&source, range) {
             let mut bytes = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source: &source, range: part });
             while let block @ [_, ..] = io::BufRead::fill_buf(&mut bytes)? {
                 let len = block.len();

@@ -39,7 +39,7 @@ pub use log::training;
 pub use page::{Page, page};
 pub use render::render;
 pub use route::{Place, Route, note};
-pub use source::{Source, Stream, Streams, UnknownStream};
+pub use source::{Source, Stream, Streams, UnknownStream, kept, lost};
 pub use text::clean::{clean, whole_prefix};
 use view::Subject;
 pub use view::{Input, View};

@@ -134,13 +134,13 @@ pub(crate) fn read(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>
 }
 
 /// The parts of `range` before and after the gap. Either may be empty.
-pub(crate) fn kept(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
+pub fn kept(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
     let gap = lost(source, &range).unwrap_or(range.end..range.end);
     [range.start..gap.start, gap.end..range.end]
 }
 
 /// The part of `range` that was not kept.
-pub(crate) fn lost(source: &dyn Source, range: &Range<u64>) -> Option<Range<u64>> {
+pub fn lost(source: &dyn Source, range: &Range<u64>) -> Option<Range<u64>> {
     source.gap().map(|gap| gap.start.max(range.start)..gap.end.min(range.end)).filter(|lost| !lost.is_empty())
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use toolspool_view::{Budget, Source, clean, note, page};
+use toolspool_view::{Budget, Source, clean, kept, note, page};
 
 use crate::bytes_of;
 use crate::read::Selection;
@@ -35,8 +35,7 @@ pub(crate) fn answer(
     let (source, range, indexed) = (&*selection.source, &selection.range, selection.indexed);
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
     let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
-    let gap = source.gap().unwrap_or(range.end..range.end);
-    let parts = [range.start..gap.start.min(range.end), gap.end.max(range.start)..range.end];
+    let parts = kept(source, range.clone());
     // One more than can be shown, so that the first that is not shown is known.
     let mut scan = Scan::new(&matcher, budget.lines() + 1);
     for part in parts.iter().filter(|part| !part.is_empty()) {
@@ -50,7 +49,7 @@ pub(crate) fn answer(
     let mut layout = Layout { source, matcher: &matcher, last_line: None, shown_to: 0, lossy: false };
     let (mut body, mut room, mut shown) = (String::new(), budget.after(&receipt.line()).less(FRAME_BYTES, 2), 0);
     for (index, hit) in scan.hits.iter().enumerate() {
-        let part = &parts[usize::from(hit.line.start >= gap.end)];
+        let part = &parts[usize::from(hit.line.start >= parts[0].end)];
         let next = scan.hits.get(index + 1).map_or(part.end, |next| next.line.start.min(part.end));
         let bounds = layout.shown_to.max(part.start)..next;
         // The first hit gives up context until it fits, so that every answer advances.
