@@ -16,7 +16,7 @@ impl<L: Ledger> Guard<L> {
     }
 
     /// Withholds a batch or, if it is withheld already, drops its kept fields. Without a name it takes the first of
-    /// these steps that is left, going back through the conversation that was refused last.
+    /// these steps that is left, going back through the conversation that last stayed refused.
     pub fn unstick(&self, name: Option<&str>) -> Result<BatchRecord> {
         let batch = match name {
             Some(name) => self.batch(name)?,
@@ -41,7 +41,7 @@ impl<L: Ledger> Guard<L> {
     }
 
     fn next_suspect(&self) -> Result<BatchRecord> {
-        let mut batch = self.ledger.batches(Selection::Refused, 1)?.pop().ok_or(Error::NoSuspect)?;
+        let mut batch = self.ledger.batches(Selection::LastStuck, 1)?.pop().ok_or(Error::NoSuspect)?;
         while is_bare(&batch) {
             batch = self.batch(&batch.previous.ok_or(Error::NoSuspect)?.to_string())?;
         }

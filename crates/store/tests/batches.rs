@@ -110,6 +110,18 @@ fn retention_counts_from_the_last_use() {
 }
 
 #[test]
+fn verify_finds_a_withheld_result_that_has_lost_its_stub() {
+    let directory = TempDir::new().unwrap();
+    let store = open(&directory, Retention::default());
+    settle(&store, &staged(&store, &[1]).id, State::Withheld, Step::Withheld);
+    rusqlite::Connection::open(directory.path().join("ledger.db"))
+        .unwrap()
+        .execute("DELETE FROM replacements", [])
+        .unwrap();
+    assert!(store.verify().unwrap().problems[0].contains("nothing stands for"));
+}
+
+#[test]
 fn a_history_of_any_length_is_recalled() {
     let directory = TempDir::new().unwrap();
     let store = open(&directory, Retention::default());

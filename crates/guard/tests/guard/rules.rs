@@ -139,6 +139,9 @@ fn an_operator_goes_back_through_a_stuck_conversation_and_forth_again() {
     host.guard.refuse(&mut host.prepare(&results, 1), &refusal(Remedy::Retry)).unwrap();
     let now = || texts(&host.prepare(&results, 1));
     assert!(now()[1].contains("Kept from"));
+    assert!(host.guard.unstick(None).is_err(), "the retry may yet succeed");
+    host.guard.refuse(&mut host.prepare(&results, 1), &refusal(Remedy::Retry)).unwrap();
+    host.stubs(&[result("c", "in another conversation, which went on")]);
 
     host.guard.unstick(None).unwrap();
     assert!(now()[0].is_empty() && now()[1].contains("id=") && !now()[1].contains("Kept from"));

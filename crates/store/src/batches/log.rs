@@ -49,8 +49,8 @@ pub struct StepRecord {
 pub enum Selection<'a> {
     All,
     In(State),
-    /// Those that drew a refusal.
-    Refused,
+    /// The one whose refusal last went to a client although nothing more was withheld for it.
+    LastStuck,
     /// Those whose id starts with this.
     Named(&'a str),
 }
@@ -61,7 +61,11 @@ impl Store {
         let (condition, value): (_, Option<Value>) = match selection {
             Selection::All => ("", None),
             Selection::In(state) => ("WHERE state = ?2", Some(state.into())),
-            Selection::Refused => ("WHERE id IN (SELECT batch FROM batch_steps WHERE category IS NOT NULL)", None),
+            Selection::LastStuck => (
+                "WHERE id = (SELECT batch FROM batch_steps WHERE step IN ('refused_again', 'passed_on')
+                    ORDER BY sequence DESC LIMIT 1)",
+                None,
+            ),
             Selection::Named(start) => ("WHERE id >= ?2 AND id < ?2 || '~'", Some(start.into())),
         };
         let sql = format!(

@@ -48,7 +48,7 @@ enum Verb {
     /// Withhold an older batch or, if it is withheld, drop its kept fields. This edits old history, which costs the
     /// prompt cache and signed thinking
     Unstick {
-        /// Its id, or the start of that [default: the newest that is left in the conversation that was refused last]
+        /// Its id, or the start of that [default: the newest that is left in the conversation that was last stuck]
         batch: Option<String>,
     },
 }
