@@ -67,11 +67,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         return Ok(keep(&args.server));
     }
     tracing_subscriber::fmt().with_writer(io::stderr).without_time().log_internal_errors(false).init();
-    // With descriptors of its own, the relay has no buffer between it and the pipes.
-    let client = Client {
-        input: io::stdin().as_fd().try_clone_to_owned()?.into(),
-        output: io::stdout().as_fd().try_clone_to_owned()?.into(),
-    };
+    let client = Client { input: own(io::stdin())?, output: own(io::stdout())? };
     let ending = if let Some(url) = &args.url {
         let endpoint = args.endpoint(url)?;
         wrapper::wrap_url(args.settings(endpoint.name(), context)?, client, endpoint)
@@ -87,6 +83,12 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Ending::Signal(signal) => Ok((128 + signal as u8).into()),
         Ending::Lost(cause) => bail!(cause),
     }
+}
+
+/// The stream with no buffer, and blocking even if a launcher written in Node has left it otherwise.
+fn own(stream: impl AsFd) -> io::Result<fs::File> {
+    rustix::io::ioctl_fionbio(&stream, false)?;
+    Ok(stream.as_fd().try_clone_to_owned()?.into())
 }
 
 fn keep(server: &[OsString]) -> ExitCode {

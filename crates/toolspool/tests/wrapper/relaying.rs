@@ -1,5 +1,9 @@
 //! What needs no bounding goes on byte for byte.
 
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
 use serde_json::json;
 use toolspool_testkit::sandbox;
 
@@ -93,4 +97,18 @@ fn a_batch_is_bounded_item_by_item_and_answered_as_one() {
 fn stderr_and_the_environment_pass() {
     let ran = sandbox!().script(r#"WORD=hello "$TOOLSPOOL" wrap -- sh -c 'printf "%s\377" "$WORD" >&2'"#).ok();
     assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("", "hello\u{fffd}"));
+}
+
+#[test]
+fn a_socket_that_does_not_block_works_like_a_pipe() {
+    let (sandbox, (mut near, far)) = (sandbox!(), UnixStream::pair().unwrap());
+    far.set_nonblocking(true).unwrap();
+    let end = || OwnedFd::from(far.try_clone().unwrap());
+    let server = "head -c 3000000 /dev/zero; echo; exec head -1";
+    let mut wrap = sandbox.command(&["wrap", "--", "sh", "-c", server]).stdin(end()).stdout(end()).spawn().unwrap();
+    drop(far);
+    near.read_exact(&mut vec![0; 3_000_001]).unwrap();
+    near.write_all(b"{}\n").unwrap();
+    assert_eq!(std::io::read_to_string(near).unwrap(), "{}\n");
+    assert!(wrap.wait().unwrap().success());
 }
