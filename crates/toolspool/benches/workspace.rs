@@ -13,10 +13,11 @@ use toolspool_testkit::{Sandbox, sandbox};
 const FILES: usize = 50_000;
 const RUNS: usize = 15;
 
-/// An edit and its materialize sync two new files with their directories, the draft and its copy on disk, and three
-/// commits of the ledger. Their other syncs find nothing to write, and are left out of the floor.
+/// An edit and its materialize make 11 fsyncs, as `strace -e fsync` shows: two new files with their directories, which
+/// are the draft and its copy on disk; three commits of the ledger; and four of what is stored already.
 const SYNCED_FILES: usize = 2;
 const SYNCED_COMMITS: usize = 3;
+const SYNCED_AGAIN: usize = 4;
 
 fn main() {
     let sandbox = sandbox!();
@@ -102,4 +103,5 @@ fn syncs(sandbox: &Sandbox) {
     }
     let mut log = File::options().create(true).append(true).open(directory.join("log")).unwrap();
     (0..SYNCED_COMMITS).for_each(|_| write(&mut log));
+    (0..SYNCED_AGAIN).for_each(|_| log.sync_all().unwrap());
 }
