@@ -144,7 +144,7 @@ pub fn recover(store: &Store) {
 fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
     let started = Instant::now();
     loop {
-        let record = store.record(id)?;
+        let mut record = store.record(id)?;
         if record.run.is_none() {
             return Err(Error::NotACommand(id.clone()));
         }
@@ -158,7 +158,18 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
             state.record.cursor = record.cursor;
             return Ok((*state, Some(link)));
         }
-        recover(store);
+        let mut abandoned = false;
+        let closed = store.close_abandoned(|record| {
+            supervisor::end_abandoned(record);
+            abandoned |= record.id == *id;
+        });
+        // It is lost all the same where the ledger cannot be told so.
+        if abandoned && closed.is_err() {
+            record.catch_up_with(&store.original(id)?);
+            record.open = false;
+            record.run.iter_mut().filter(|run| run.status == Status::Running).for_each(|run| run.status = Status::Lost);
+            return Ok((State::of(record), None));
+        }
         std::thread::sleep(started.elapsed() / 2);
     }
 }

@@ -124,3 +124,12 @@ fn a_search_that_is_shared_among_threads_counts_each_line_once() {
     assert_eq!(pages[0].receipt.more["matches"], 999);
     assert_eq!(hit_numbers(&pages), (2..=1000).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_search_finds_coloured_text_as_a_view_shows_it() {
+    let (_directory, results) = results(4096);
+    let text = b"plain\n\x1b[31merror\x1b[0m: bad\nerror: bad\n";
+    let found =
+        pages(&results, text, Read { pattern: Some("^error: bad$".into()), context: Some(0), ..Read::default() });
+    assert_eq!(body(&found[0]), "2:error: bad\n3:error: bad\n");
+}

@@ -30,6 +30,9 @@ const KILL_PATIENCE: Duration = Duration::from_secs(3);
 const LOOK_SOON: Duration = Duration::from_millis(10);
 const LOOK_LATER: Duration = Duration::from_secs(1);
 
+/// While the ledger refuses a command's outcome, only its supervisor knows that, and stays to tell it.
+const SAVE_PATIENCE: Duration = Duration::from_secs(60 * 60);
+
 pub(super) struct Command {
     /// Absent if the record is not in a ledger.
     store: Option<Store>,
@@ -42,6 +45,8 @@ pub(super) struct Command {
     started: Instant,
     times_out: Option<Instant>,
     next_look: Option<Instant>,
+    /// Since when the ledger has refused the record's present state.
+    unsaved_since: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +89,7 @@ impl Command {
             started,
             times_out: timeout.and_then(|timeout| started.checked_add(timeout)),
             next_look: None,
+            unsaved_since: None,
         };
         if let Some(Failure { exit_code, problem }) = failure {
             let run = command.run();
@@ -113,9 +119,14 @@ impl Command {
         matches!(self.phase, Phase::Closed)
     }
 
-    /// Whether no process is left, not even a daemon.
-    pub fn is_childless(&self) -> bool {
-        self.is_closed() && self.tree.as_ref().is_none_or(|tree| tree.childless)
+    /// Whether the supervisor has nothing more to do for it.
+    pub fn is_done(&self) -> bool {
+        self.is_closed() && self.unsaved_since.is_none_or(|since| since.elapsed() > SAVE_PATIENCE)
+    }
+
+    /// Whether that is so, and no process is left, not even a daemon.
+    fn is_childless(&self) -> bool {
+        self.is_done() && self.tree.as_ref().is_none_or(|tree| tree.childless)
     }
 
     pub fn state(&self) -> State {
@@ -162,6 +173,11 @@ impl Command {
             self.end(Status::TimedOut);
         }
         if stirred || self.next_look.is_some_and(|at| at <= now) {
+            self.next_look = None;
+            // A locked ledger must not hold up the draining of a command that runs.
+            if self.unsaved_since.is_some() && self.is_closed() {
+                self.save();
+            }
             self.look(now, buffer);
         }
         self.record.totals = self.output.spool.totals();
@@ -221,8 +237,11 @@ impl Command {
         if self.is_closed() {
             self.input.close();
         }
-        // If this fails, those who are watching still hear the outcome, and later readers find the command `lost`.
-        let _ = self.store.as_ref().map(|store| store.update(&self.record));
+        let refused = self.store.as_ref().is_some_and(|store| store.update(&self.record).is_err());
+        self.unsaved_since = refused.then(|| self.unsaved_since.unwrap_or_else(Instant::now));
+        if refused {
+            self.next_look = Some(Instant::now() + LOOK_LATER);
+        }
     }
 
     fn run(&mut self) -> &mut Run {

@@ -108,7 +108,7 @@ impl Supervisor {
 
     fn follow(&mut self, command: &mut Command, socket: Option<Socket>) -> io::Result<()> {
         let mut peers: Vec<Peer> = Vec::new();
-        while !command.is_closed() {
+        while !command.is_done() {
             let links = self.owner.iter().chain(&peers).map(|peer| peer.link.as_fd());
             let sources = command.output.sources().chain([self.signals.get_read().as_fd()]).chain(links);
             let ready = ready(sources.chain(socket.iter().map(AsFd::as_fd)), PollFlags::IN, command.deadline())?;
@@ -119,14 +119,18 @@ impl Supervisor {
             command.output.read(streams, &mut self.buffer);
             let signalled = next_is_ready();
             if signalled && self.signals.pending().filter(|&signal| is_request_to_end(signal)).count() > 0 {
+                if command.is_closed() {
+                    self.owner = None;
+                    break;
+                }
                 command.end(Status::Stopped);
             }
             command.advance(signalled || command.output.sources().len() < streams.len(), &mut self.buffer);
 
             if let Some(owner) = self.owner.take() {
                 let detached = owner.detach == Some(true);
-                // Once the command is closed, what the owner says next may be about another.
-                self.owner = owner.serve(next_is_ready() && !command.is_closed(), command);
+                // Once the command is done, what the owner says next may be about another.
+                self.owner = owner.serve(next_is_ready() && !command.is_done(), command);
                 if self.owner.is_none() && !detached {
                     command.end(Status::Stopped);
                 }

@@ -161,7 +161,7 @@ impl CommandTools {
             tool: "run_command".into(),
             program,
             directory: self.directory.clone(),
-            cwd: run.cwd,
+            cwd: run.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
             env: run.env.into_iter().collect(),
             timeout: (timeout_ms > 0).then(|| Duration::from_millis(timeout_ms)),
             input: if run.stdin { Input::Open } else { Input::Closed },

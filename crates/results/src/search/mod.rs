@@ -16,6 +16,9 @@ use scan::{Hit, Scan};
 
 const DEFAULT_CONTEXT: usize = 2;
 
+/// Up to this size, coloured lines are also searched as a view shows them. That is many times slower.
+const LARGEST_CLEANED: u64 = 32 << 20;
+
 /// Of a longer line, this much is shown: around the match, or from its start.
 const LINE_BYTES: u64 = 400;
 
@@ -37,7 +40,7 @@ pub(crate) fn answer(
     let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
     let parts = kept(source, range.clone());
     // One more than can be shown, so that the first that is not shown is known.
-    let mut scan = Scan::new(&matcher, budget.lines() + 1);
+    let mut scan = Scan::new(&matcher, budget.lines() + 1, source.len() <= LARGEST_CLEANED);
     for part in parts.iter().filter(|part| !part.is_empty()) {
         match indexed {
             Some(reader) => scan.run_in_parallel(reader, part.clone())?,

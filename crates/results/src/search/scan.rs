@@ -8,7 +8,7 @@ use grep_matcher::{LineMatchKind, Matcher};
 use grep_regex::RegexMatcher;
 use memchr::{memchr, memchr_iter, memrchr};
 use toolspool_store::Reader;
-use toolspool_view::Source;
+use toolspool_view::{Source, clean};
 
 use crate::read::SourceRange;
 
@@ -24,6 +24,8 @@ const BYTES_WORTH_A_THREAD: u64 = 4 << 20;
 /// More would only wait for memory.
 const MAX_THREADS: u64 = 4;
 
+const ESCAPE: u8 = 0x1b;
+
 /// A line that matches.
 pub(super) struct Hit {
     pub number: u64,
@@ -35,6 +37,8 @@ pub(super) struct Hit {
 
 pub(super) struct Scan<'a> {
     matcher: &'a RegexMatcher,
+    /// Whether a line with escape sequences also matches by the text that a view shows of it.
+    sees_through_colour: bool,
     /// The first hits, up to `wanted`.
     pub hits: Vec<Hit>,
     wanted: usize,
@@ -50,8 +54,8 @@ struct LongLine {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(matcher: &'a RegexMatcher, wanted: usize) -> Self {
-        Self { matcher, hits: Vec::new(), wanted, total: 0, number: 0 }
+    pub fn new(matcher: &'a RegexMatcher, wanted: usize, sees_through_colour: bool) -> Self {
+        Self { matcher, sees_through_colour, hits: Vec::new(), wanted, total: 0, number: 0 }
     }
 
     /// [`Self::run`] on several cores, each with its own whole lines.
@@ -67,12 +71,12 @@ impl<'a> Scan<'a> {
             edges.push(reader.offset_of_line(line)?.max(range.start));
         }
         edges.push(range.end);
-        let (matcher, wanted) = (self.matcher, self.wanted);
+        let Self { matcher, wanted, sees_through_colour, .. } = *self;
         thread::scope(|scope| {
             let search = |edges: &[u64]| {
                 let share = edges[0]..edges[1];
                 scope.spawn(move || {
-                    let mut scan = Self::new(matcher, wanted);
+                    let mut scan = Self::new(matcher, wanted, sees_through_colour);
                     scan.run(&reader, share).map(|()| scan)
                 })
             };
@@ -112,7 +116,22 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
+    fn coloured_lines(&mut self, text: &[u8], mut offset: u64) {
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            let as_shown = || self.first_match(memchr(ESCAPE, line).map(|_| clean(line))?.as_bytes(), 0);
+            if let Some(first) = self.first_match(line, 0).or_else(as_shown) {
+                let at = first.start.min(line.len() - 1);
+                self.found(offset..offset + line.len() as u64, offset + at as u64);
+            }
+            offset += line.len() as u64;
+            self.number += 1;
+        }
+    }
+
     fn lines(&mut self, text: &[u8], offset: u64) {
+        if self.sees_through_colour && memchr(ESCAPE, text).is_some() {
+            return self.coloured_lines(text, offset);
+        }
         let (mut searched, mut counted) = (0, 0);
         while searched < text.len()
             && let Ok(Some(found)) = self.matcher.find_candidate_line(&text[searched..])

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use toolspool::exec::{self, Cancel, Commands, Input, Job, Program, Supervisor, Wait, Watch};
@@ -66,13 +66,20 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let job = Job {
         directory: context::here(),
         timeout: args.timeout.map(|span| span.0).filter(|timeout| !timeout.is_zero()),
-        input: if args.wait.is_some() { Input::InheritedOrOpen } else { Input::Inherited },
+        input: match args.wait {
+            Some(_) => Input::InheritedOrOpen,
+            // Job control does not reach the command's session, so nothing else keeps it from the shell's keys.
+            None if is_in_background() => Input::Closed,
+            None => Input::Inherited,
+        },
         pty: args.pty,
         ..Job::new(args.line.map_or(Program::Argv(args.command), Program::Shell))
     };
     let commands = Commands::new(context.results()?, setup);
     let watch = commands.start_under(supervisor, &job)?;
-    let mut run = Foreground { context, watch, signals, budget: context.budget(), interruptions: 0 };
+    let (budget, can_suspend) = (context.budget(), !(args.pty && io::stdin().is_terminal()));
+    let mut run =
+        Foreground { context, watch, signals, budget, interruptions: 0, can_suspend, has_printed_view: false };
     let followed = run.follow(args.wait.map(|span| span.0));
     if run.interruptions > 0 {
         run.watch.stop()?;
@@ -88,7 +95,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 type Signals = SignalDelivery<UnixStream, SignalOnly>;
 
 fn catch_signals() -> io::Result<Signals> {
-    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
+    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP];
     let (woken, wake) = UnixStream::pair()?;
     // Under `nohup`, a hang-up is not for the command either.
     SignalDelivery::with_pipe(
@@ -99,6 +106,10 @@ fn catch_signals() -> io::Result<Signals> {
     )
 }
 
+fn is_in_background() -> bool {
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
 struct Foreground<'a> {
     context: &'a Context,
     watch: Watch,
@@ -107,6 +118,9 @@ struct Foreground<'a> {
     budget: Budget,
     /// Signals that asked for an end. The first is the command's to act on, and the second stops it.
     interruptions: u32,
+    /// Not while the supervisor passes the terminal's keys on, since that would go on taking them.
+    can_suspend: bool,
+    has_printed_view: bool,
 }
 
 impl Foreground<'_> {
@@ -126,6 +140,10 @@ impl Foreground<'_> {
             wait.limit = next.map(|next| next.saturating_sub(started.elapsed()));
             self.watch.wait(0, &wait)?;
             for signal in self.signals.pending() {
+                if signal == SIGTSTP {
+                    self.suspend()?;
+                    continue;
+                }
                 self.watch.signal(signal)?;
                 if matches!(signal, SIGINT | SIGTERM | SIGHUP) {
                     self.interruptions += 1;
@@ -140,11 +158,24 @@ impl Foreground<'_> {
             if announce_at.take_if(is_due).is_some() {
                 bar.suspend(|| self.warn(format!("still running as id={}", self.watch.record().id)));
             }
-            // JSON is one document, so it waits for the end.
-            if show_at.take_if(is_due).is_some() && !self.context.flags.json {
-                bar.suspend(|| self.print_view())?;
+            match show_at.take_if(is_due) {
+                // JSON is one document, so it waits for the end.
+                Some(_) if self.context.flags.json => announce_at = Some(Duration::ZERO),
+                // The rest of the budget is for what the command prints until it ends.
+                Some(_) => bar.suspend(|| self.print_view(self.budget.share(2, 3)))?,
+                None => {}
             }
             bar.set_message(format!("{} printed", ByteSize(self.watch.record().totals.bytes())));
+        }
+        Ok(())
+    }
+
+    /// Stops the command along with this process, until the shell continues that.
+    fn suspend(&mut self) -> Result<()> {
+        if self.can_suspend {
+            self.watch.signal(SIGSTOP)?;
+            signal_hook::low_level::raise(SIGSTOP)?;
+            self.watch.signal(SIGCONT)?;
         }
         Ok(())
     }
@@ -155,7 +186,7 @@ impl Foreground<'_> {
         let by_itself = matches!(status, Some(Status::Exited | Status::Signaled | Status::FailedToStart))
             && self.interruptions == 0;
         if !by_itself || self.context.flags.json || record.totals.bytes() > self.context.budget().bytes() as u64 {
-            return self.print_view();
+            return self.print_view(self.budget);
         }
         let (original, notes) = (self.watch.original()?, self.watch.notes());
         let bytes = |only| {
@@ -166,7 +197,7 @@ impl Foreground<'_> {
         let fits = bytes(None)?.is_some_and(|both| self.context.budget().after(&notes).holds(&both));
         let (true, Some(stdout), Some(stderr)) = (fits, bytes(Some(Stream::Stdout))?, bytes(Some(Stream::Stderr))?)
         else {
-            return self.print_view();
+            return self.print_view(self.budget);
         };
         output::print(&stdout)?;
         output::write(io::stderr(), &[&stderr, notes.as_bytes()].concat())?;
@@ -175,14 +206,13 @@ impl Foreground<'_> {
         Ok(())
     }
 
-    fn print_view(&mut self) -> Result<()> {
+    fn print_view(&mut self, mut budget: Budget) -> Result<()> {
         // With a warning on stderr, a redirect of stdout is never silently short.
         const WARNING: &str = "stdout has a receipt and a view, not the exact output";
-        if !self.context.flags.json {
+        if !self.context.flags.json && !std::mem::replace(&mut self.has_printed_view, true) {
             self.warn(WARNING.into());
+            budget = budget.min(self.budget);
         }
-        // What follows a view that a signal brought forward needs room of its own.
-        let budget = self.budget.max(Budget::LEAST.share(3, 4));
         let answer = self.watch.answer_within(budget)?;
         self.budget = self.budget.after(&answer.text);
         self.context.print_answer(&answer)

@@ -45,19 +45,19 @@ fn it_exits_as_a_shell_would() {
 }
 
 /// Starts `run`, and waits until its command has printed `ready`.
-fn foreground(sandbox: &Sandbox, command: &str) -> (Child, String) {
+fn foreground(sandbox: &Sandbox, command: &str) -> Child {
     sandbox.script("mkfifo started").ok();
     let mut run = sandbox.command(&["run", "-c", &command.replace("READY", "echo ready; echo > started")]);
     let child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     std::fs::read(sandbox.root().join("started")).unwrap();
-    (child, sandbox.run(&["read", "last"]).stdout)
+    child
 }
 
 #[test]
 fn a_signal_is_passed_on_and_brings_the_view_so_far() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let sandbox = sandbox!();
-        let (child, _) = foreground(&sandbox, "seq 50000; READY; exec sleep 600");
+        let child = foreground(&sandbox, "seq 50000; READY; exec sleep 600");
         process::signal(child.id(), signal);
         let ran = Ran::from(child.wait_with_output().unwrap());
         assert!(ran.code == Some(code) && ran.stdout.contains("50000\nready\n"), "{ran:?}");
@@ -68,7 +68,7 @@ fn a_signal_is_passed_on_and_brings_the_view_so_far() {
 fn a_command_that_outlasts_a_signal_is_shown_at_once_and_awaited() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let (mut child, _) = foreground(&sandbox, "trap '' TERM; READY; read < gate; echo cleaned up; exit 5");
+    let mut child = foreground(&sandbox, "trap '' TERM; READY; read < gate; echo cleaned up; exit 5");
     process::signal(child.id(), Signal::TERM);
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
     assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "ready"));
@@ -80,7 +80,7 @@ fn a_command_that_outlasts_a_signal_is_shown_at_once_and_awaited() {
 #[test]
 fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
     let sandbox = sandbox!();
-    let (mut child, _) = foreground(&sandbox, "echo pid $$; READY; exec sleep 600");
+    let mut child = foreground(&sandbox, "echo pid $$; READY; exec sleep 600");
     let line = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     let original = String::from_utf8(sandbox.original(line.split_once("id=").unwrap().1)).unwrap();
     child.kill().and_then(|()| child.wait()).unwrap();
@@ -120,6 +120,58 @@ fn a_disk_that_fills_costs_neither_the_command_nor_its_end() {
     sandbox.run(&["verify"]).ok();
     assert!(sandbox.script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view").ok().stdout.contains("File too large"));
     sandbox.script("$TOOLSPOOL list > /dev/full").fails_with("No space left");
+}
+
+#[test]
+fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
+    let sandbox = sandbox!();
+    if sandbox.script("unshare --map-root-user --mount true").code != Some(0) {
+        return eprintln!("skipped: this machine gives no mount namespace for a small disk");
+    }
+    let script = r#"
+        mkdir store && mount -t tmpfs -o size=8m tmpfs store || exit
+        $TOOLSPOOL run -c 'seq 2000000; echo the end; exit 3' > first; echo $?
+        $TOOLSPOOL poll last > second; echo $?
+        $TOOLSPOOL purge --all; $TOOLSPOOL run --json seq 100000 > third"#;
+    let ran = Ran::from(
+        sandbox.program("unshare").args(["--map-root-user", "--mount", "bash", "-c", script]).output().unwrap(),
+    );
+    assert!(ran.stdout.starts_with("3\n3\nremoved 1 results"), "{ran:?}");
+    let [first, second, third] =
+        ["first", "second", "third"].map(|name| std::fs::read_to_string(sandbox.root().join(name)).unwrap());
+    assert!(
+        first.contains("stdout_bytes=14888904") && first.contains("\nthe end\n") && first.contains("No space left"),
+        "{first}"
+    );
+    assert!(second.contains("from=14888904") && second.contains("No space left"), "{second}");
+    assert!(!third.contains("not kept"), "{third}");
+}
+
+#[test]
+fn a_view_that_a_signal_brings_forward_shares_the_budget_with_the_last() {
+    let sandbox = sandbox!();
+    let mut gate = Gate::new(&sandbox);
+    let mut child = foreground(&sandbox, "trap '' TERM; seq 90000; READY; read < gate; seq 90000");
+    process::signal(child.id(), Signal::TERM);
+    let mut first = [0];
+    child.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
+    gate.open();
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert!(ran.stdout.matches("\n90000\n").count() == 2 && (ran.stdout + &ran.stderr).lines().count() < 2000);
+}
+
+#[test]
+fn suspending_run_suspends_the_command() {
+    let sandbox = sandbox!();
+    let mut gate = Gate::new(&sandbox);
+    let child = foreground(&sandbox, "READY; read < gate");
+    process::signal(child.id(), Signal::TSTP);
+    let run = rustix::process::Pid::from_child(&child);
+    rustix::process::waitpid(Some(run), rustix::process::WaitOptions::UNTRACED).unwrap();
+    gate.open();
+    assert!(sandbox.run(&["poll", "last", "--wait", "200ms"]).stdout.contains("status=running"));
+    process::signal(child.id(), Signal::CONT);
+    Ran::from(child.wait_with_output().unwrap()).ok();
 }
 
 #[test]
