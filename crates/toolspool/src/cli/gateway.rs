@@ -107,6 +107,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     // Each stream takes two descriptors, and the usual soft limit is 1,024.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    keep_freed_memory();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
 
     let runtime = tokio::runtime::Runtime::new()?;
@@ -129,6 +130,23 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     });
     runtime.shutdown_background();
     served
+}
+
+/// glibc gives a request's buffers back to the kernel, and the next request faults them in again: a tenth of its time.
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::c_int;
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        const M_TRIM_THRESHOLD: c_int = -1;
+        const M_MMAP_THRESHOLD: c_int = -3;
+        /// Above what a usual request needs at once.
+        const KEPT_BYTES: c_int = 4 << 20;
+        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+        mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+    }
 }
 
 impl Options {
