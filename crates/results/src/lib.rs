@@ -18,7 +18,7 @@ pub use answer::Answer;
 pub use error::{Error, Result, bounded_message};
 pub use keep::Keep;
 pub use list::Listing;
-pub use read::{LineRange, Read, bytes_of};
+pub use read::{LineRange, Read, bytes_of, page_of, range_of};
 pub use receipt::Receipt;
 use toolspool_store::{Record, ResultId, Role, Store};
 use toolspool_view::{Budget, Input, Route, render};

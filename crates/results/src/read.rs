@@ -73,7 +73,10 @@ impl Results {
         let receipt = Receipt::of(&record).with("unkept_bytes", (unkept > 0).then_some(unkept));
         let answer = match &read.pattern {
             Some(pattern) => search::answer(&selection, pattern, read.context, receipt, self.budget)?,
-            None => page_answer(&selection.source, selection.range, receipt, self.budget)?,
+            None => {
+                let (receipt, text) = page_of(&selection.source, selection.range, receipt, self.budget)?;
+                Answer::new(receipt, &text)
+            }
         };
         Ok(self.deliver(&record, answer, Role::Page, None))
     }
@@ -111,46 +114,57 @@ impl Results {
 }
 
 fn select<'a>(reader: &'a Reader, read: &Read) -> Result<Selection<'a>> {
-    let line_starts = |start_of: &dyn Fn(u64) -> io::Result<u64>| {
-        read.lines
-            .map(|lines| Ok::<_, Error>(start_of(lines.first)?..start_of(lines.last.saturating_add(1))?))
-            .transpose()
-    };
-    let (source, lines): (Box<dyn Source>, _) = match &read.pointer {
-        Some(pointer) => {
-            let value = pointed(reader, pointer)?;
-            let lines = line_starts(&|line| scan_to_line(&value, line))?;
-            (value, lines)
-        }
-        None => (Box::new(reader), line_starts(&|line| reader.offset_of_line(line))?),
-    };
+    let Read { lines, offset, .. } = *read;
+    if let Some(pointer) = &read.pointer {
+        let source = pointed(reader, pointer)?;
+        return Ok(Selection { range: range_of(&source, lines, offset)?, source, indexed: None });
+    }
+    let locate =
+        |LineRange { first, last }| Ok(reader.offset_of_line(first)?..reader.offset_of_line(last.saturating_add(1))?);
+    Ok(Selection { range: narrow(reader, lines, offset, locate)?, source: Box::new(reader), indexed: Some(*reader) })
+}
+
+/// The bytes that `lines` and then `offset` choose, in a source that has no index.
+pub fn range_of(source: &dyn Source, lines: Option<LineRange>, offset: Option<u64>) -> Result<Range<u64>> {
+    narrow(source, lines, offset, |lines| scan_for(source, lines))
+}
+
+fn narrow(
+    source: &dyn Source,
+    lines: Option<LineRange>,
+    offset: Option<u64>,
+    locate: impl FnOnce(LineRange) -> io::Result<Range<u64>>,
+) -> Result<Range<u64>> {
     let len = source.len();
-    let mut range = lines.unwrap_or(0..len);
-    if let Some(LineRange { first: asked @ 2.., .. }) = read.lines.filter(|_| range.start == len) {
+    let mut range = lines.map(locate).transpose()?.unwrap_or(0..len);
+    if let Some(LineRange { first: asked @ 2.., .. }) = lines.filter(|_| range.start == len) {
         return Err(Error::PastEnd { unit: "line", asked, last: source.line_at(len.saturating_sub(1))? });
     }
-    if let Some(asked) = read.offset.filter(|&offset| offset > len) {
+    if let Some(asked) = offset.filter(|&offset| offset > len) {
         return Err(Error::PastEnd { unit: "offset", asked, last: len });
     }
-    range.start = read.offset.unwrap_or(0).clamp(range.start, range.end);
-    Ok(Selection { source, range, indexed: read.pointer.is_none().then_some(*reader) })
+    range.start = offset.unwrap_or(0).clamp(range.start, range.end);
+    Ok(range)
 }
 
-/// Where a line starts, in a source that has no index.
-fn scan_to_line(source: &dyn Source, line: u64) -> io::Result<u64> {
-    let mut lines = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source, range: 0..source.len() });
+fn scan_for(source: &dyn Source, LineRange { first, last }: LineRange) -> io::Result<Range<u64>> {
+    let mut text = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source, range: 0..source.len() });
     let mut offset = 0;
-    for _ in 1..line {
-        match io::BufRead::skip_until(&mut lines, b'\n')? {
-            0 => break,
-            len => offset += len as u64,
+    let mut skip = |count: u64| {
+        for _ in 0..count {
+            match io::BufRead::skip_until(&mut text, b'\n')? {
+                0 => break,
+                len => offset += len as u64,
+            }
         }
-    }
-    Ok(offset)
+        io::Result::Ok(offset)
+    };
+    Ok(skip(first.saturating_sub(1))?..if last == u64::MAX { source.len() } else { skip(last - first + 1)? })
 }
 
-/// A page holds nothing but the original's text, so all that there is to say about it is in the receipt.
-fn page_answer(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget: Budget) -> Result<Answer> {
+/// As much of `range` as fits the budget beside its receipt. A page holds nothing but the original's text, so all
+/// that there is to say about it is added to the receipt.
+pub fn page_of(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget: Budget) -> Result<(Receipt, String)> {
     let gap = source.gap().unwrap_or_default();
     let past_gap = |offset| if gap.contains(&offset) { gap.end } else { offset };
     let from = past_gap(range.start);
@@ -167,7 +181,7 @@ fn page_answer(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget:
             .with("gap_bytes", (!gap.is_empty()).then_some(gap.end));
     let page = page(source, from..range.end.max(from), budget.after(&longest.line()))?;
     let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
-    Ok(Answer::new(describe(page.end, last_line, page.lossy), &page.text))
+    Ok((describe(page.end, last_line, page.lossy), page.text))
 }
 
 /// The bytes of a range that has no gap.

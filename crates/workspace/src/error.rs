@@ -54,7 +54,7 @@ pub enum Error {
     UnknownBranch { name: String, branches: String },
     #[error("there is nothing to undo")]
     NothingToUndo,
-    #[error("call {call} was not undone: {reasons}")]
+    #[error("call {call} was not undone (to undo another, give its id from the log): {reasons}")]
     NotUndone { call: String, reasons: String },
     #[error("the glob is not valid: {0}")]
     Glob(#[from] globset::Error),

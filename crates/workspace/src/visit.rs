@@ -216,6 +216,11 @@ impl<'a> Visit<'a> {
         Ok(self.mount.ledger.seen(path)?.remove(&self.workspace.reader.name))
     }
 
+    /// Whether this branch's files come from what a reader has in mind, which a draft of another branch is not.
+    pub fn descends_from(&self, seen: &Seen) -> bool {
+        seen.branch == self.branch || seen.content == seen.base
+    }
+
     pub fn saw(&self, path: &RelPath, content: Version, base: Version, both_sides: bool) -> Change {
         let seen = Seen { content, base, branch: self.branch.clone(), both_sides };
         Change::Seen { reader: self.workspace.reader.name.clone(), path: path.to_vec(), seen }

@@ -129,8 +129,8 @@ impl Toolbox for WorkspaceTools {
         let answer = match call.name {
             "workspace_read" => {
                 arguments!(call => path: String, lines: Text, offset: Option<u64>);
-                let Reading { answer, image } =
-                    workspace.read(&path, lines.map(|lines| lines.parse()).transpose()?, offset)?;
+                let lines = lines.filter(|lines| !lines.is_empty()).map(|lines| lines.parse()).transpose()?;
+                let Reading { answer, image } = workspace.read(&path, lines, offset)?;
                 let image = image.map(|image| Image { bytes: image.bytes, mime_type: image.media_type });
                 return Ok(Reply { image, ..answer.into() });
             }

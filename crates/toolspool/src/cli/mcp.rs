@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use toolspool::exec::Commands;
 use toolspool::results::Door;
 use toolspool_mcp::Server;
@@ -38,6 +38,10 @@ enum Tools {
 
 /// However this process ends, its supervisors see their link close and end their commands.
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    ensure!(
+        args.tools == Tools::All || !args.mounts.are_flags(),
+        "--mount needs the workspace's tools, and `--tools read` offers only read_result: leave one of them out"
+    );
     let results = context.results_through(Door::Tool { name: READ_RESULT.into() })?;
     let mut toolboxes: Vec<Arc<dyn Toolbox>> = vec![Arc::new(ReadTool)];
     if args.tools == Tools::All {

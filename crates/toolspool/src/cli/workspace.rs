@@ -24,6 +24,8 @@ use super::{output, progress};
 /// Every command line is the same reader, so that a `write` is built on the `read` before it.
 const READER: &str = "command line";
 
+const MOUNT_VARIABLE: &str = "TOOLSPOOL_MOUNT";
+
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
 /// Edit files as drafts, and write them to disk without erasing anyone's changes
@@ -48,7 +50,7 @@ pub struct Args {
 pub struct Mounts {
     /// A directory for the workspace; `:ro` makes it read-only, `:auto` materializes each edit at once. May be
     /// repeated, and replaces the settings file's mounts
-    #[arg(long, global = true, env = "TOOLSPOOL_MOUNT", value_name = "NAME=DIR[:ro|:auto]")]
+    #[arg(long, global = true, env = MOUNT_VARIABLE, value_name = "NAME=DIR[:ro|:auto]")]
     mount: Vec<MountSpec>,
 }
 
@@ -265,6 +267,12 @@ fn watcher(line: ProgressBar) -> Watcher {
 }
 
 impl Mounts {
+    /// Whether they were given for this command, and do not stand for all commands in the environment.
+    pub fn are_flags(&self) -> bool {
+        let standing = std::env::var(MOUNT_VARIABLE).ok().and_then(|mount| mount.parse().ok());
+        self.mount.iter().any(|mount| Some(mount) != standing.as_ref())
+    }
+
     fn settings(&self, Context { file, .. }: &Context) -> Settings {
         // A client's configuration passes no shell that would expand a `~`.
         let from_flag = |mount: &MountSpec| match &mount.directory {

@@ -64,3 +64,26 @@ fn the_users_own_ignore_rules_count() {
     sandbox.write(".config/git/ignore", "*.swp\n");
     assert_eq!(workspace(&sandbox, &["sync", "--json"]).json()["receipt"]["ignored"], 1);
 }
+
+#[test]
+fn a_server_without_the_workspaces_tools_refuses_a_mount_flag_but_not_a_standing_mount() {
+    let sandbox = sandbox!();
+    sandbox.run(&["mcp", "--tools", "read", "--mount", "m=."]).fails_with("--mount needs");
+    let mut server = sandbox.program(env!("CARGO_BIN_EXE_toolspool"));
+    let ended = server.args(["mcp", "--tools", "read"]).env("TOOLSPOOL_MOUNT", "m=.").output().unwrap();
+    assert!(ended.status.success(), "{ended:?}");
+}
+
+#[test]
+fn purging_everything_keeps_drafts_and_their_bases_but_not_what_undo_needs() {
+    let sandbox = sandbox!();
+    sandbox.write("project/f", "a\nb\nc\n");
+    workspace(&sandbox, &["edit", "m/f", "--old", "a", "--new", "A"]).ok();
+    workspace(&sandbox, &["materialize"]).ok();
+    workspace(&sandbox, &["edit", "m/f", "--old", "A", "--new", "draft"]).ok();
+    sandbox.run(&["purge", "--all"]).ok();
+    workspace(&sandbox, &["undo"]).fails_with("nothing to undo");
+    sandbox.write("project/f", "A\nb\nC\n");
+    workspace(&sandbox, &["materialize"]).ok();
+    assert_eq!(on_disk(&sandbox, "f"), "draft\nb\nC\n");
+}

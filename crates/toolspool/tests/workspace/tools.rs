@@ -38,6 +38,7 @@ fn each_tool_takes_its_arguments_and_answers_with_a_receipt() {
     let calls = [
         ("sync", json!({"path": "m", "discard": false, "accept_root": true}), "synced=2"),
         ("workspace_read", json!({"path": "m/f", "lines": "2", "offset": null}), "\nb\n"),
+        ("workspace_read", json!({"path": "m/f", "lines": "", "offset": 0}), "\na a\nb\n"),
         ("workspace_edit", json!({"path": "m/f", "old": "a", "new": "c", "all": true}), "replaced=2"),
         ("workspace_write", json!({"path": "m/g.rs", "content": "c\n"}), "state=draft"),
         ("workspace_delete", json!({"path": "m/doomed"}), "deleted=true"),

@@ -1,13 +1,13 @@
 //! `workspace_read`.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use toolspool_results::{Answer, LineRange, Receipt, bytes_of};
-use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, News};
-use toolspool_view::{Source, page};
+use toolspool_results::{Answer, LineRange, bytes_of, page_of, range_of};
+use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, News, Seen, Version};
+use toolspool_view::Source;
 
 use crate::disk::Found;
 use crate::plan::{self, MAX_TEXT_BYTES};
@@ -15,9 +15,9 @@ use crate::reply::Reply;
 use crate::visit::{Snapshot, Standing, Terms, Visit};
 use crate::{Error, Result, Workspace};
 
-/// A read stores a file of up to this size whole. Of a larger one it stores the page, or paging through the file
-/// would copy it once for every page.
-const STORED_WHOLE: u64 = 256 << 10;
+/// A read from the start stores the whole file, up to [`MAX_TEXT_BYTES`]. A read of a part does so only up to this
+/// size, or paging through a file would copy it once for every page.
+const STORED_WITH_ANY_PAGE: u64 = 256 << 10;
 
 /// Providers take 5 MB of base64.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
@@ -52,6 +52,8 @@ struct Shown {
     body: String,
     /// The media type, if the data is an image to hand over.
     image: Option<&'static str>,
+    /// The bytes that a page shows, unless they are all.
+    part: Option<Range<u64>>,
 }
 
 /// What a read pages through.
@@ -62,7 +64,8 @@ enum Content {
 
 impl Workspace {
     /// A page of a file as it is now: its draft, brought up to date with disk, or else disk. The version that it
-    /// comes from becomes the base of this reader's next write.
+    /// comes from becomes the base of this reader's next write, but for changes since their last read that the page
+    /// does not show.
     pub fn read(&self, path: &str, lines: Option<LineRange>, offset: Option<u64>) -> Result<Reading> {
         let (mount, asked) = self.locate(path)?;
         let visit = Visit::start(self, mount, Terms::default())?;
@@ -92,14 +95,19 @@ impl Workspace {
         let mut reply = Reply::new(self, "workspace_read", Some(path));
         let is_part = lines.is_some() || offset.is_some();
         reply.fact("state", standing.draft.map(|_| if conflict.is_some() { "conflict" } else { "draft" }));
-        reply.fact("changed_since_read", is_part && seen.is_some_and(|seen| seen.content != version));
-        let path = standing.path.clone();
+        reply.fact("changed_since_read", is_part && seen.as_ref().is_some_and(|seen| seen.content != version));
+        let (path, has_draft) = (standing.path.clone(), standing.draft.is_some());
         let content = visit.content(standing, &mut reply)?;
-        let Shown { data, body, image } =
+        let Shown { data, body, image, part } =
             self.present(&mut reply, &content, lines, offset).map_err(|error| match error {
                 toolspool_results::Error::Original(cause) => mount.unseen(&path)(cause),
                 other => other.into(),
             })?;
+        if let Some((seen, part)) = seen.zip(part).filter(|_| conflict.is_none())
+            && let Some(known) = visit.known_after(&seen, version, part)?
+        {
+            changes.push(visit.saw(&path, Some(known), if has_draft { seen.base } else { Some(known) }, false));
+        }
         visit.commit(&changes)?;
         drop(visit);
         Ok(Reading {
@@ -117,7 +125,10 @@ impl Workspace {
     ) -> toolspool_results::Result<Shown> {
         let len = content.len();
         reply.fact("bytes", len);
-        let whole = bytes_of(content, 0..if len <= STORED_WHOLE { len } else { 0 })?;
+        let is_from_start = lines.is_none() && offset.unwrap_or(0) == 0;
+        let stores_whole = len <= if is_from_start { MAX_TEXT_BYTES } else { STORED_WITH_ANY_PAGE };
+        reply.fact("stored", (!stores_whole).then_some("page"));
+        let data = |page| bytes_of(content, if stores_whole { 0..len } else { page });
         let start = bytes_of(content, 0..len.min(SAMPLE_BYTES))?;
         let starts = |magic: &[u8]| {
             start.len() >= magic.len() && magic.iter().zip(&start).all(|(want, is)| want == is || *want == b'?')
@@ -135,28 +146,30 @@ impl Workspace {
                 };
                 reply.say(format_args!("{what}, and is not shown; read it with an offset to see its bytes"));
             }
-            let data = if image.is_some() { bytes_of(content, 0..len)? } else { whole };
-            return Ok(Shown { data, body: reply.notes(), image });
+            return Ok(Shown { data: data(0..0)?, body: reply.notes(), image, part: None });
         }
 
-        let range = content.select(lines, offset)?;
-        let first_line = content.line_at(range.start)?;
-        let describe = |receipt, end: u64, last_line: u64, lossy| {
-            Receipt { from: Some(range.start), next_offset: (end < len).then_some(end), lossy, ..receipt }
-                .with("lines", (end > range.start).then(|| format!("{first_line}-{last_line}")))
-        };
-        let (notes, budget) = (reply.notes(), self.results.budget());
-        let longest = describe(reply.receipt_so_far(), len, first_line + budget.lines() as u64, true);
-        let room = budget.after(&Receipt { next_offset: Some(len), ..longest }.line()).after(&notes);
-        let page = page(content, range.clone(), room)?;
-        let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
-        reply.receipt = describe(reply.receipt_so_far(), page.end, last_line, page.lossy);
-        let data = if len <= STORED_WHOLE { whole } else { bytes_of(content, range.start..page.end)? };
-        Ok(Shown { data, body: notes + &page.text, image: None })
+        let (range, notes) = (range_of(content, lines, offset)?, reply.notes());
+        let room = self.results.budget().after(&notes);
+        let (receipt, text) = page_of(content, range.clone(), reply.receipt_so_far(), room)?;
+        let page = range.start..receipt.next_offset.unwrap_or(len);
+        reply.receipt = receipt;
+        let part = (page != (0..len)).then(|| page.clone());
+        Ok(Shown { data: data(page)?, body: notes + &text, image: None, part })
     }
 }
 
 impl Visit<'_> {
+    /// What a reader has in mind after a part of `version`, if there are changes that they have still not seen. Taking
+    /// `version` for it would let their next whole write erase those.
+    fn known_after(&self, seen: &Seen, version: Version, part: Range<u64>) -> Result<Option<ContentId>> {
+        let versions = seen.content.zip(version).filter(|(known, now)| known != now && self.descends_from(seen));
+        let Some((known, now)) = versions else { return Ok(None) };
+        let Some((known, now)) = self.text(known)?.zip(self.text(now)?) else { return Ok(None) };
+        let known = plan::with_changes_in(&known, &now, part.start as usize..part.end as usize);
+        Ok((known != now).then(|| self.workspace.store.put_content(&known)).transpose()?)
+    }
+
     fn content(&self, standing: Standing, reply: &mut Reply) -> Result<Content> {
         let Standing { path, disk, draft, .. } = standing;
         if let Some(draft @ Draft { conflict: Some(conflict), .. }) = draft {
@@ -199,44 +212,6 @@ impl Visit<'_> {
         ));
         Ok(text)
     }
-}
-
-impl Content {
-    fn select(&self, lines: Option<LineRange>, offset: Option<u64>) -> toolspool_results::Result<Range<u64>> {
-        use toolspool_results::Error::PastEnd;
-        let len = self.len();
-        let mut range = match (lines, self) {
-            (None, _) => 0..len,
-            (Some(lines), Self::Held(bytes)) => span(&bytes[..], lines, len)?,
-            (Some(lines), Self::Large { file, .. }) => {
-                (&*file).rewind()?;
-                span(BufReader::with_capacity(STORED_WHOLE as usize, file), lines, len)?
-            }
-        };
-        if let Some(LineRange { first: asked @ 2.., .. }) = lines.filter(|_| range.start == len) {
-            return Err(PastEnd { unit: "line", asked, last: self.line_at(len.saturating_sub(1))? });
-        }
-        if let Some(asked) = offset.filter(|&offset| offset > len) {
-            return Err(PastEnd { unit: "offset", asked, last: len });
-        }
-        range.start = offset.unwrap_or(0).clamp(range.start, range.end);
-        Ok(range)
-    }
-}
-
-/// Where some lines are in a text of `len` bytes.
-fn span(mut text: impl BufRead, lines: LineRange, len: u64) -> io::Result<Range<u64>> {
-    let mut offset = 0;
-    let mut skip = |count: u64| {
-        for _ in 0..count {
-            match text.skip_until(b'\n')? {
-                0 => break,
-                skipped => offset += skipped as u64,
-            }
-        }
-        io::Result::Ok(offset.min(len))
-    };
-    Ok(skip(lines.first - 1)?..if lines.last == u64::MAX { len } else { skip(lines.last - lines.first + 1)? })
 }
 
 impl Source for Content {

@@ -45,6 +45,8 @@ struct Hits<'a> {
     mount: &'a Mount,
     path: &'a RelPath,
     text: Vec<u8>,
+    /// Also when none was kept.
+    any: bool,
 }
 
 impl Workspace {
@@ -90,10 +92,14 @@ impl Workspace {
 
 impl Search {
     fn file(&self, file: &File, mount: &Mount, path: RelPath) -> io::Result<Option<(RelPath, Vec<u8>)>> {
-        let mut hits = Hits { search: self, mount, path: &path, text: Vec::new() };
-        SEARCHER.with_borrow_mut(|searcher| searcher.search_file(&self.matcher, file, &mut hits))?;
-        let text = hits.text;
-        Ok((!text.is_empty()).then_some((path, text)))
+        let mut hits = Hits { search: self, mount, path: &path, text: Vec::new(), any: false };
+        SEARCHER.with_borrow_mut(|searcher| searcher.search_file(&self.matcher, file, &mut hits)).map_err(|error| {
+            // The searcher's only error of its own is for its heap limit.
+            let too_long = || io::Error::other(format!("it has a line of over {} MiB", MAX_LINE_BYTES >> 20));
+            if error.kind() == io::ErrorKind::Other { too_long() } else { error }
+        })?;
+        let Hits { text, any, .. } = hits;
+        Ok(any.then_some((path, text)))
     }
 }
 
@@ -102,6 +108,7 @@ impl Sink for Hits<'_> {
 
     fn matched(&mut self, _: &Searcher, hit: &SinkMatch) -> io::Result<bool> {
         self.search.matches.fetch_add(1, Relaxed);
+        self.any = true;
         if self.search.kept_bytes.load(Relaxed) > MAX_KEPT_BYTES {
             return Ok(true);
         }

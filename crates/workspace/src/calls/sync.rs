@@ -1,6 +1,6 @@
 //! `sync`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use toolspool_results::Answer;
 use toolspool_store::drafts::{Call, Change, Draft, Entry, Shift, Step, StepState};
@@ -129,7 +129,10 @@ impl Visit<'_> {
 
 impl Findings {
     fn tell(self, reply: &mut Reply) {
-        let synced: Vec<_> = [&self.removed, &self.changed, &self.added, &self.indexed].into_iter().flatten().collect();
+        // A draft can take in a change that an earlier sync reported, on another branch.
+        let mut listed = HashSet::new();
+        let synced = [&self.removed, &self.changed, &self.merged, &self.added, &self.indexed].into_iter().flatten();
+        let synced: Vec<_> = synced.filter(|&path| listed.insert(path)).collect();
         if let Some(missing) = &self.missing {
             reply.say(missing);
         } else if !self.indexed.is_empty() {

@@ -74,7 +74,7 @@ impl Workspace {
         // that they have missed, which a later whole write would otherwise erase.
         let in_mind = match visit.seen(&standing.path)? {
             Some(seen) if seen.content == Some(current) => Some((content, disk)),
-            Some(seen) if seen.branch == visit.branch || seen.content == seen.base => {
+            Some(seen) if visit.descends_from(&seen) => {
                 let known = seen.content.map(|id| visit.text(id)).transpose()?.flatten();
                 let edited = known.and_then(|text| replacement.apply(&text).ok());
                 edited.map(|(text, _)| self.store.put_content(&text)).transpose()?.map(|id| (Some(id), seen.base))
@@ -124,8 +124,9 @@ impl Workspace {
 
     /// Refuses early what no state of the disk would allow.
     fn aim(&self, path: &str, branch: Option<&str>) -> Result<(&Mount, RelPath, Terms)> {
+        let is_directory = path.ends_with('/');
         let (mount, path) = self.locate(path)?;
-        match mount.protects(&path) {
+        match mount.protects(&path).or(is_directory.then_some("with a / at its end, it names a directory")) {
             Some(reason) => Err(mount.refuse(&path, reason)),
             None => Ok((mount, path, Terms::on_branch(mount, branch)?)),
         }

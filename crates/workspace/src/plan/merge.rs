@@ -46,6 +46,23 @@ pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<usize>
     (text, clashes)
 }
 
+/// `old` with those of the changes towards `new` that show in a part of `new`. A change that runs past the part is
+/// taken as far as it shows, so that parts which follow each other add up to `new`.
+pub(crate) fn with_changes_in(old: &[u8], new: &[u8], part: Range<usize>) -> Vec<u8> {
+    let old = Lines::of(old);
+    let Side { lines: new, hunks, .. } = Side::of(&old, new);
+    let line_at = |offset| new.starts.partition_point(|&start| start <= offset) as u32 - 1;
+    let shown = memchr::memchr_iter(b'\n', &new.text[..part.start]).count() as u32..line_at(part.end);
+    let (mut text, mut done) = (Vec::new(), 0);
+    for Hunk { before, after } in hunks.into_iter().rev().filter(|hunk| shown.contains(&hunk.after.start)) {
+        text.extend(old.get(done..before.start));
+        text.extend(new.get(after.start..after.end.min(shown.end)));
+        done = before.end;
+    }
+    text.extend(old.from(done));
+    text
+}
+
 fn regions<'a>(base: &'a [u8], sides: [&'a [u8]; 2]) -> Vec<Region<'a>> {
     let base = Lines::of(base);
     let mut sides = sides.map(|side| Side::of(&base, side));
@@ -66,7 +83,7 @@ fn regions<'a>(base: &'a [u8], sides: [&'a [u8]; 2]) -> Vec<Region<'a>> {
             _ => Region::Agreed(theirs),
         });
     }
-    regions.push(Region::Agreed(&base.text[base.starts[done as usize]..]));
+    regions.push(Region::Agreed(base.from(done)));
     regions
 }
 
@@ -80,6 +97,10 @@ impl<'a> Lines<'a> {
     fn of(text: &'a [u8]) -> Self {
         let after_ends = memchr::memchr_iter(b'\n', text).map(|end| end + 1);
         Self { text, starts: [0].into_iter().chain(after_ends).chain([text.len()]).collect() }
+    }
+
+    fn from(&self, line: u32) -> &'a [u8] {
+        &self.text[self.starts[line as usize]..]
     }
 
     fn get(&self, lines: Range<u32>) -> &'a [u8] {
@@ -116,5 +137,29 @@ impl<'a> Side<'a> {
 
     fn line_for(&self, line_of_base: u32) -> u32 {
         line_of_base.saturating_add_signed(self.shift)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_that_follow_each_other_add_up_however_often_lines_repeat() {
+        for seed in 0..500 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let kinds = rng.u8(2..30);
+            let mut lines: Vec<_> = (0..40).map(|_| format!("{}\n", rng.u8(..kinds))).collect();
+            let mut known = lines.concat().into_bytes();
+            for _ in 0..4 {
+                let at = rng.usize(..lines.len() - 3);
+                lines.splice(at..at + rng.usize(..4), (0..rng.u8(..4)).map(|_| format!("{}\n", rng.u8(..kinds))));
+            }
+            let (new, step) = (lines.concat().into_bytes(), rng.usize(5..40));
+            for start in (0..new.len()).step_by(step) {
+                known = with_changes_in(&known, &new, start..new.len().min(start + step));
+            }
+            assert_eq!(known, new, "seed {seed}");
+        }
     }
 }

@@ -5,7 +5,7 @@ mod merge;
 
 pub use edit::Mismatch;
 pub(crate) use edit::Replacement;
-pub(crate) use merge::{both_sides, merge};
+pub(crate) use merge::{both_sides, merge, with_changes_in};
 use toolspool_store::drafts::{Conflict, ContentId, Draft, Seen, Version};
 
 /// Merging and editing hold a text in memory several times over. No one edits a larger file by lines.
@@ -74,6 +74,8 @@ impl Rewrite<'_> {
             (_, None) if content.is_none() => {
                 return Ok(self.draft.map_or(on(disk, None), |draft| on(draft.base, draft.conflict)));
             }
+            // Nor does it rest on a time when there was no file.
+            (None, Some(Seen { base: None, .. })) if content.is_none() => return Ok(on(disk, None)),
             (None, None) => return Ok(on(None, disk.map(|_| Conflict::Unread))),
             (None, Some(seen)) => return Ok(on(if seen.content == disk { disk } else { seen.base }, None)),
             (Some(draft), _) if draft.content == content && draft.conflict.is_none() => {

@@ -71,3 +71,15 @@ fn servers_that_edit_and_materialize_at_once_lose_nothing() {
     });
     assert_eq!(site.disk("f"), text("new"));
 }
+
+#[test]
+fn a_draft_that_takes_in_a_change_synced_on_another_branch_is_among_the_synced() {
+    let site = Site::new(&[("f", "a\nb\n")]);
+    site.workspace.branch("other").unwrap();
+    site.edit("m/f", "a", "A");
+    site.workspace.switch("other").unwrap();
+    append(&site.path("f"), "c\n");
+    site.sync();
+    site.workspace.switch("main").unwrap();
+    assert_eq!(site.sync()["synced"], serde_json::json!(["m/f"]));
+}

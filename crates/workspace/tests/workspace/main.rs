@@ -3,6 +3,7 @@
 mod answers;
 mod branches;
 mod files;
+mod limits;
 mod merging;
 mod model;
 mod paths;

@@ -137,3 +137,8 @@ fn one_name_cannot_be_a_file_and_a_directory() {
         assert_fails(site.workspace.write(path, &b"x"[..], None), "director");
     }
 }
+
+#[test]
+fn a_path_that_ends_in_a_slash_makes_no_file() {
+    assert_fails(Site::new(&[]).workspace.write("m/new/", &b""[..], None), "names a directory");
+}

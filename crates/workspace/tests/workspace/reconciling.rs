@@ -219,3 +219,54 @@ fn an_automatic_mount_writes_at_once_under_the_same_checks() {
     agent.undo();
     assert_eq!((site.disk("f"), site.disk("unread")), ("A\nb\nc\nd\ne\n".into(), BASE.into()));
 }
+
+#[test]
+fn a_read_of_some_lines_does_not_let_a_write_erase_changes_in_others() {
+    for has_draft in [false, true] {
+        let site = Site::new(&[("f", "a\nb\nc\nd\ne\n")]);
+        site.read("m/f");
+        let middle = if has_draft { "C" } else { "c" };
+        site.edit("m/f", "c", middle);
+        site.put("f", "shown\nb\nc\nd\ne\nnot shown\n");
+        site.workspace.read("m/f", Some("1-2".parse().unwrap()), None).unwrap();
+        site.write("m/f", &format!("rewritten\nb\n{middle}\nd\ne\n"));
+        site.materialize(PLAIN);
+        assert_eq!(site.disk("f"), format!("rewritten\nb\n{middle}\nd\ne\nnot shown\n"));
+    }
+}
+
+#[test]
+fn a_changed_file_that_was_read_page_by_page_is_the_base() {
+    let lines = |word: &str, count| (0..count).map(|line| format!("{word} {line}\n")).collect::<String>();
+    let old = lines("old", 300);
+    for new in [
+        lines("new", 400),
+        old.clone() + &lines("more", 300),
+        old.replace("7\n", "seven\n") + "no line end",
+        lines("old", 200),
+        "x".repeat(3000) + &old,
+    ] {
+        let site = Site::new(&[("f", &old)]);
+        let agent = Agent::new(&site.store, toolspool_view::Budget::LEAST, site.settings(&["m=m"]));
+        agent.read("m/f");
+        site.put("f", new);
+        let mut offset = Some(0);
+        while offset.is_some() {
+            offset = agent.workspace.read("m/f", None, offset).unwrap().answer.receipt.next_offset;
+        }
+        agent.write("m/f", "ours\n");
+        agent.materialize(PLAIN);
+        assert_eq!(site.disk("f"), "ours\n");
+    }
+}
+
+#[test]
+fn a_file_that_has_come_back_can_be_deleted_again() {
+    let site = Site::new(&[]);
+    for text in ["first\n", "second\n"] {
+        site.put("f", text);
+        assert_eq!(site.delete("m/f")["state"], "pending_deletion");
+        assert_eq!(site.materialize(DELETING)["deleted"], json!(["m/f"]));
+        assert!(site.has_stored(text));
+    }
+}
