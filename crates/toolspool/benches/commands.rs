@@ -1,6 +1,6 @@
 //! Commands and reading back, each beside its floor.
 //!
-//! `LOGS` names a folder whose `.log` files are repeated to make the large input. It needs ripgrep.
+//! `LOGS` names a folder whose `.log` and `.txt` files are repeated to make the large input. It needs ripgrep.
 
 use std::cell::RefCell;
 use std::fs::{self, File};
@@ -51,7 +51,7 @@ fn small_commands(sandbox: &Sandbox) {
 fn write_large_log(sandbox: &Sandbox) {
     fn logs(path: PathBuf) -> Vec<u8> {
         let Ok(entries) = fs::read_dir(&path) else {
-            return if path.extension().is_some_and(|extension| extension == "log") {
+            return if path.extension().is_some_and(|extension| extension == "log" || extension == "txt") {
                 fs::read(path).unwrap()
             } else {
                 Vec::new()
@@ -61,9 +61,9 @@ fn write_large_log(sandbox: &Sandbox) {
         paths.sort();
         paths.into_iter().flat_map(logs).collect()
     }
-    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("../view/tests");
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("../view/tests/log/fixtures");
     let text = logs(std::env::var_os("LOGS").map_or(own, PathBuf::from));
-    assert!(!text.is_empty(), "LOGS holds no .log file");
+    assert!(!text.is_empty(), "LOGS holds no logs");
     println!("the large input repeats {} bytes of logs", text.len());
     let mut file = File::create(sandbox.root().join("large.log")).unwrap();
     (0..LARGE_BYTES.div_ceil(text.len() as u64)).for_each(|_| file.write_all(&text).unwrap());
