@@ -10,7 +10,7 @@ use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, News, Seen, Ve
 use toolspool_view::Source;
 
 use crate::disk::Found;
-use crate::plan::{self, MAX_TEXT_BYTES};
+use crate::plan::{self, Clash, MAX_TEXT_BYTES};
 use crate::reply::Reply;
 use crate::visit::{Snapshot, Standing, Terms, Visit};
 use crate::{Error, Result, Workspace};
@@ -73,11 +73,11 @@ impl Workspace {
         let (seen, mut changes) = (visit.seen(&standing.path)?, visit.record(&standing)?);
         let (spelled, disk, conflict) = (mount.spell(&standing.path), standing.disk.version(), standing.conflict());
         let version = standing.draft.map_or(disk, |draft| draft.content);
-        changes.push(visit.saw(&standing.path, version, disk, conflict.is_some()));
         if version.is_none() && conflict.is_none() {
             if let Found::Obstacle(what) = standing.disk {
                 return Err(mount.refuse(&standing.path, what));
             }
+            changes.push(visit.saw(&standing.path, None, disk, false));
             visit.commit(if seen.is_some() || standing.recorded.is_some() { &changes } else { &[] })?;
             return Err(if standing.draft.is_some() {
                 Error::PendingDeletion(spelled)
@@ -97,17 +97,25 @@ impl Workspace {
         reply.fact("state", standing.draft.map(|_| if conflict.is_some() { "conflict" } else { "draft" }));
         reply.fact("changed_since_read", is_part && seen.as_ref().is_some_and(|seen| seen.content != version));
         let (path, has_draft) = (standing.path.clone(), standing.draft.is_some());
-        let content = visit.content(standing, &mut reply)?;
+        let (content, clashes) = visit.content(standing, &mut reply)?;
         let Shown { data, body, image, part } =
             self.present(&mut reply, &content, lines, offset).map_err(|error| match error {
                 toolspool_results::Error::Original(cause) => mount.unseen(&path)(cause),
                 other => other.into(),
             })?;
-        if let Some((seen, part)) = seen.zip(part).filter(|_| conflict.is_none())
-            && let Some(known) = visit.known_after(&seen, version, part)?
-        {
-            changes.push(visit.saw(&path, Some(known), if has_draft { seen.base } else { Some(known) }, false));
-        }
+        let in_mind = match (seen, part) {
+            // A page of a conflict that has no clash on it shows nothing of what a write would settle.
+            (_, Some(part)) if conflict.is_some() => {
+                let is_shown = |Clash { bytes, .. }: &Clash| bytes.start < part.end && part.start < bytes.end;
+                clashes.iter().any(is_shown).then_some((version, disk))
+            }
+            (Some(seen), Some(part)) => Some(match visit.known_after(&seen, version, part)? {
+                None => (version, disk),
+                known => (known, if has_draft { seen.base } else { known }),
+            }),
+            _ => Some((version, disk)),
+        };
+        changes.extend(in_mind.map(|(content, base)| visit.saw(&path, content, base, conflict.is_some())));
         visit.commit(&changes)?;
         drop(visit);
         Ok(Reading {
@@ -170,18 +178,20 @@ impl Visit<'_> {
         Ok((known != now).then(|| self.workspace.store.put_content(&known)).transpose()?)
     }
 
-    fn content(&self, standing: Standing, reply: &mut Reply) -> Result<Content> {
+    fn content(&self, standing: Standing, reply: &mut Reply) -> Result<(Content, Vec<Clash>)> {
         let Standing { path, disk, draft, .. } = standing;
         if let Some(draft @ Draft { conflict: Some(conflict), .. }) = draft {
-            return self.both_sides(draft, conflict, &disk, reply).map(Content::Held);
+            return self
+                .both_sides(draft, conflict, &disk, reply)
+                .map(|(text, clashes)| (Content::Held(text), clashes));
         }
         let file = match (draft.and_then(|draft| draft.content), disk) {
             (Some(id), _) => self.workspace.store.open_content(id)?,
-            (None, Found::File(Snapshot { bytes: Some(bytes), .. })) => return Ok(Content::Held(bytes)),
+            (None, Found::File(Snapshot { bytes: Some(bytes), .. })) => return Ok((Content::Held(bytes), Vec::new())),
             (None, Found::File(Snapshot { file, .. })) => file,
             (None, _) => return Err(Error::NotFound(self.mount.spell(&path))),
         };
-        Ok(Content::Large { len: file.metadata().map_err(self.mount.unseen(&path))?.len(), file })
+        Ok((Content::Large { len: file.metadata().map_err(self.mount.unseen(&path))?.len(), file }, Vec::new()))
     }
 
     fn both_sides(
@@ -190,7 +200,7 @@ impl Visit<'_> {
         conflict: Conflict,
         disk: &Found<Snapshot>,
         reply: &mut Reply,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<(Vec<u8>, Vec<Clash>)> {
         let stored = |id: Option<ContentId>| id.map(|id| self.text(id)).transpose();
         let on_disk = disk.snapshot().map(|snapshot| snapshot.bytes.clone().filter(|bytes| plan::is_text(bytes)));
         let sides = [stored(draft.content)?, on_disk];
@@ -202,15 +212,15 @@ impl Visit<'_> {
             None => b"[no file]\n".to_vec(),
         });
         let (text, clashes) = plan::both_sides(&base, [&ours, &theirs]);
-        let named: Vec<_> = clashes.iter().take(CLASHES_NAMED).map(usize::to_string).collect();
+        let named: Vec<_> = clashes.iter().take(CLASHES_NAMED).map(|clash| clash.first_line.to_string()).collect();
         reply.fact("clashes", clashes.len());
         reply.say(format_args!(
-            "conflict: {}. Both sides are below, between markers from line {}. To end it, write the file as it should \
-             be, or sync with discard (disk wins), or materialize with force (the workspace wins)",
+            "conflict: {}. Both sides are between markers, from line {}. To end it, read them and write the file as it \
+             should be, or sync with discard (disk wins), or materialize with force (the workspace wins)",
             plan::explain(conflict),
             named.join(", ")
         ));
-        Ok(text)
+        Ok((text, clashes))
     }
 }
 

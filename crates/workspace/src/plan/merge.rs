@@ -13,15 +13,20 @@ enum Region<'a> {
     Contested([&'a [u8]; 2]),
 }
 
+/// A place where both sides are shown, with their markers.
+pub(crate) struct Clash {
+    pub first_line: usize,
+    pub bytes: Range<u64>,
+}
+
 /// Both sides' changes to `base`, unless two of them touch. As in git, an unchanged line must lie between them.
 pub(crate) fn merge(base: &[u8], sides: [&[u8]; 2]) -> Option<Vec<u8>> {
     let agreed = |region| if let Region::Agreed(text) = region { Some(text) } else { None };
     Some(regions(base, sides).into_iter().map(agreed).collect::<Option<Vec<_>>>()?.concat())
 }
 
-/// The merge of the workspace's side and disk's, with both between markers wherever they clash, and the number of
-/// the line on which each clash starts.
-pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<usize>) {
+/// The merge of the workspace's side and disk's, with both between markers wherever they clash.
+pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<Clash>) {
     let mut regions = regions(base, sides);
     // A conflict stays one when disk moves on to something that would merge.
     if regions.iter().all(|region| matches!(region, Region::Agreed(_))) {
@@ -33,12 +38,12 @@ pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<usize>
         match region {
             Region::Agreed(agreed) => text.extend(agreed),
             Region::Contested([ours, theirs]) => {
-                clashes.push(line);
                 for (before, marker) in [(&b""[..], OPENING), (ours, MIDDLE), (theirs, CLOSING)] {
                     text.extend(before);
                     text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
                     text.extend(marker.as_bytes());
                 }
+                clashes.push(Clash { first_line: line, bytes: start as u64..text.len() as u64 });
             }
         }
         line += memchr::memchr_iter(b'\n', &text[start..]).count();

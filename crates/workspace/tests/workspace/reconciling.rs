@@ -270,3 +270,16 @@ fn a_file_that_has_come_back_can_be_deleted_again() {
         assert!(site.has_stored(text));
     }
 }
+
+#[test]
+fn a_page_without_the_clash_does_not_let_a_write_end_the_conflict() {
+    let site = Site::new(&[("f", "a\nb\nc\n")]);
+    site.read("m/f");
+    site.edit("m/f", "c", "ours");
+    site.put("f", "a\nb\ntheirs\n");
+    let read = |lines: &str| site.workspace.read("m/f", Some(lines.parse().unwrap()), None).unwrap();
+    read("1-2");
+    assert_eq!(site.write("m/f", "a\nb\nblind\n")["state"], "conflict");
+    let _ = (read("3-"), read("1-2"));
+    assert_eq!(site.write("m/f", "a\nb\nboth\n")["state"], "draft");
+}
