@@ -45,6 +45,15 @@ def claude_with_settings(url: str) -> Client:
     return client
 
 
+def claude_behind_a_proxy(url: str) -> Client:
+    """The proxy would be the model, reached with no gateway. The settings' list of exceptions wins over ours."""
+    client = clients.claude(url)
+    client.environment["HTTPS_PROXY"] = url
+    (client.home / ".claude").mkdir()
+    (client.home / ".claude/settings.json").write_text(json.dumps({"env": {"NO_PROXY": "a", "no_proxy": "a"}}))
+    return client
+
+
 def codex_built_in(url: str) -> Client:
     """The built-in provider, which tries a WebSocket first."""
     client = clients.codex(url)
@@ -111,7 +120,7 @@ def main() -> None:
     binary = clients.isolate()
     for make in (clients.claude, clients.codex, clients.opencode):
         under_launch(binary, make, commands=False)
-    for other in (claude_with_settings, codex_built_in, opencode_chat):
+    for other in (claude_with_settings, claude_behind_a_proxy, codex_built_in, opencode_chat):
         under_launch(binary, other, commands=True)
     for client in set_up_for_good(binary):
         with serve(script) as model, gateway(binary, model.url, client.home):

@@ -108,10 +108,14 @@ fn codex_gets_its_overrides_after_the_users() {
 #[test]
 fn it_refuses_when_it_cannot_tell_the_upstream() {
     let project = r#"{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}"#;
+    let model_with_url = r#"{"model": "openai/m", "provider": {"openai": {"models": {"m": {"provider": {"api": "http://127.0.0.1:1"}}}}}}"#;
     for (client, file, content, cause) in [
         ("claude", "project/.claude/settings.json", project, "the project's"),
         ("codex", "unrelated", "", "no login"),
         ("opencode", "project/resolved.json", r#"{"model": "other/m"}"#, "no plain baseURL"),
+        ("opencode", "project/resolved.json", model_with_url, "a URL of its own"),
+        ("agent", "project/.env.local", "anthropic_base_url = 'http://127.0.0.1:1'", "sets ANTHROPIC_BASE_URL"),
+        ("agent", ".gemini/.env", "\u{feff}GOOGLE_GEMINI_BASE_URL=$PROXY", "sets GOOGLE_GEMINI_BASE_URL"),
         ("agent", "project/.env", "export OPENAI_BASE_URL=http://127.0.0.1:1\r\n", ".env sets OPENAI_BASE_URL"),
     ] {
         let sandbox = sandbox!();
@@ -127,4 +131,60 @@ fn it_refuses_when_it_cannot_tell_the_upstream() {
     let sandbox = sandbox!();
     ran(launch(&sandbox, &["./claude"]).env("CLAUDE_CODE_USE_BEDROCK", "1")).fails_with("CLAUDE_CODE_USE_BEDROCK");
     ran(launch(&sandbox, &["true"]).env("OPENAI_BASE_URL", "not a url")).fails_with("cannot tell");
+    sandbox.write(".env", "OPENAI_BASE_URL=\"\" # yours\n# ANTHROPIC_BASE_URL=a\nAZURE_OPENAI_API_BASE=a\n");
+    ran(&mut launch(&sandbox, &["true"])).ok();
+}
+
+#[test]
+fn the_flag_counts_also_when_the_settings_file_names_the_same_upstream() {
+    let (sandbox, own, chosen) = (sandbox!(), Provider::start(), Provider::start());
+    sandbox.write(".config/toolspool/config.toml", format!("[gateway]\nupstream = '{}'", chosen.url));
+    let mut command = launch(&sandbox, &["--upstream", &chosen.url, "sh", "-c", "echo $ANTHROPIC_BASE_URL; cat"]);
+    let (child, url) = waiting(command.env("ANTHROPIC_BASE_URL", &own.url));
+    assert_eq!(Caller::new(&url).ask(&Conversation::new(Api::Anthropic, false, "go")), Outcome::clean());
+    assert_eq!((own.take().len(), chosen.take().len()), (0, 1));
+    Ran::from(child.wait_with_output().unwrap()).ok();
+}
+
+#[test]
+fn a_proxy_in_claudes_settings_is_neither_handed_the_key_nor_passed_by() {
+    let (sandbox, proxy) = (sandbox!(), "http://127.0.0.1:1");
+    install(&sandbox, "claude");
+    sandbox.write(".claude/settings.json", format!(r#"{{"env": {{"HTTPS_PROXY": "{proxy}", "NO_PROXY": "corp"}}}}"#));
+    ran(&mut launch(&sandbox, &["./claude"])).fails_with("sets HTTPS_PROXY");
+    let words = ran(launch(&sandbox, &["./claude"]).env("https_proxy", proxy)).ok().stdout;
+    assert!(words.contains(r#"{"env":{"NO_PROXY":"corp,127.0.0.1"}}"#), "{words}");
+}
+
+#[test]
+fn opencode_sends_only_one_providers_key_to_a_chosen_upstream() {
+    let sandbox = sandbox!();
+    install(&sandbox, "opencode");
+    let command =
+        |more: &[&str]| launch(&sandbox, &[&["--upstream", "http://127.0.0.1:1", "./opencode"], more].concat());
+    sandbox.write("resolved.json", r#"{"provider": {"anthropic": {}}}"#);
+    assert!(ran(&mut command(&[])).ok().stdout.contains("anthropic"));
+    ran(command(&[]).env("OPENAI_API_KEY", "dummy")).fails_with("--model");
+    let words = ran(command(&["-m", "openai/m"]).env("OPENAI_API_KEY", "dummy")).ok().stdout;
+    assert!(words.contains(r#""openai":"#) && !words.contains("anthropic"), "{words}");
+}
+
+#[test]
+fn opencode_is_asked_about_the_project_that_it_will_open() {
+    let sandbox = sandbox!();
+    install(&sandbox, "opencode");
+    sandbox.write("resolved.json", r#"{"model": "anthropic/m"}"#);
+    sandbox.write("web/resolved.json", r#"{"model": "google/m"}"#);
+    sandbox.write("build/resolved.json", r#"{"model": "openai/m"}"#);
+    for (arguments, provider) in [
+        ("build", "openai"),
+        ("--continue --agent plan build", "openai"),
+        ("run --dir build go", "openai"),
+        ("--agent build", "anthropic"),
+        ("run build", "anthropic"),
+        ("web", "anthropic"),
+    ] {
+        let words = ran(launch(&sandbox, &["./opencode"]).args(arguments.split(' '))).ok().stdout;
+        assert!(words.contains(&format!(r#"{{"{provider}":"#)), "{arguments}: {words}");
+    }
 }

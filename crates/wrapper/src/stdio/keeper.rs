@@ -59,7 +59,7 @@ pub fn keep(mut server: Command) -> Result<u8, StartError> {
         event => event.ok(),
     };
     end_tree(leader, &inbox);
-    Ok(if let Some(Event::Exited(status)) = exit { code(status) } else { 0 })
+    Ok(if let Some(Event::Exited(status)) = exit { exit_code(status) } else { 0 })
 }
 
 fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
@@ -112,6 +112,6 @@ pub(super) fn await_hang_up(input: BorrowedFd) -> io::Result<()> {
 }
 
 /// As a shell would give it.
-pub(super) fn code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }

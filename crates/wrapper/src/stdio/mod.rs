@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use keeper::{StartError, keep};
+pub use keeper::{StartError, exit_code, keep};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::relay::Relay;
@@ -96,7 +96,7 @@ fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
         match (exit, signal) {
             (Some(_), Some(signal)) => return Ok(Ending::Signal(signal)),
             // A keeper that was killed may have left something that holds the output open.
-            (Some(exit), None) if drained || exit.code().is_none() => return Ok(Ending::Exited(keeper::code(exit))),
+            (Some(exit), None) if drained || exit.code().is_none() => return Ok(Ending::Exited(exit_code(exit))),
             _ => {}
         }
         let patience = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));

@@ -6,18 +6,15 @@ pub(super) use os::*;
 mod os {
     use std::io;
     use std::os::fd::BorrowedFd;
-    use std::os::unix::process::CommandExt;
     use std::process::Command;
 
     use rustix::process::{Pid, Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
 
     /// From now on this process adopts the server's orphans, and each of the two gets TERM when its parent dies.
     pub fn become_keeper(server: &mut Command) -> io::Result<()> {
-        let end_with_parent = || Ok(set_parent_process_death_signal(Some(Signal::TERM))?);
-        // SAFETY: the closure makes one system call, and neither allocates nor locks.
-        unsafe { server.pre_exec(end_with_parent) };
+        toolspool_exec::end_with_caller(server);
         set_child_subreaper(Some(getpid()))?;
-        end_with_parent()
+        Ok(set_parent_process_death_signal(Some(Signal::TERM))?)
     }
 
     pub fn children() -> Vec<Pid> {

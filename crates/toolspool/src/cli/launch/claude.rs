@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 use toolspool::gateway::Api;
 
-use super::{Launch, SERVER_NAME, read_settings, variable};
+use super::{Launch, PROXIES, SERVER_NAME, past_proxies, read_settings, variable};
 use crate::cli::context::here;
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -47,11 +47,16 @@ pub fn prepare(launch: &mut Launch) -> Result<()> {
         let is_on = value_of(cloud).is_some_and(|value| !matches!(&*value.to_lowercase(), "0" | "false"));
         ensure!(!is_on, "{cloud} is set, and the gateway does not speak that cloud's API");
     }
+    for proxy in PROXIES {
+        let exported = [proxy.to_lowercase(), proxy.to_uppercase()].map(|name| variable(&name));
+        if let Some(layer) =
+            layer_of(proxy).filter(|_| value_of(proxy).is_some_and(|url| !exported.contains(&Some(url))))
+        {
+            bail!("{} sets {proxy}, and the gateway uses only a proxy that is exported", layer.path.display());
+        }
+    }
 
     let own = match layer_of(BASE_URL) {
-        Some(Layer { author: Author::Administrator, path, .. }) => {
-            bail!("{} sets {BASE_URL}, and nothing overrides that", path.display())
-        }
         Some(Layer { author: Author::Project, path, .. }) => {
             Err(anyhow::anyhow!("the project's {} sets {BASE_URL}", path.display()))
         }
@@ -64,10 +69,18 @@ pub fn prepare(launch: &mut Launch) -> Result<()> {
     }
     let url = launch.gateways.in_front_of(own, "")?;
 
-    if layer_of(BASE_URL).is_some() {
+    let mut overrides = past_proxies(value_of);
+    overrides.push((BASE_URL, url.clone()));
+    overrides.retain(|(name, value)| layer_of(name).is_some() && value_of(name).as_ref() != Some(value));
+    for (name, _) in &overrides {
+        if let Some(Layer { author: Author::Administrator, path, .. }) = layer_of(name) {
+            bail!("{} sets {name}, and nothing overrides that", path.display());
+        }
+    }
+    if !overrides.is_empty() {
         // The user's own settings may hold secrets, so they go in a private file and not on the command line.
         let mut settings = own_settings.unwrap_or_default();
-        settings["env"][BASE_URL] = url.as_str().into();
+        overrides.into_iter().for_each(|(name, value)| settings["env"][name] = value.into());
         let file = launch.scratch.insert(tempfile::Builder::new().prefix("toolspool-").suffix(".json").tempfile()?);
         serde_json::to_writer(file.as_file(), &settings)?;
         launch

@@ -13,11 +13,36 @@ use toolspool::store::Store;
 use crate::cli::context::Context;
 use crate::cli::{gateway, output};
 
+pub const UNKNOWN: &str = "cannot tell where it sends its requests";
+
+/// The value of `--upstream` alone. In the gateway's settings, the one from the settings file stands in for it. That
+/// is for `toolspool gateway`, and may belong to another company than this client's key.
+pub struct Chosen(Option<Upstream>);
+
+impl clap::FromArgMatches for Chosen {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.get_one("upstream").cloned()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|chosen| *self = chosen)
+    }
+}
+
+impl clap::Args for Chosen {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        command
+    }
+}
+
 pub struct Gateways {
     runtime: Runtime,
     settings: Settings,
-    /// From `--upstream`, in place of whatever the client would use. One in the settings file does not count: it is
-    /// for `toolspool gateway`, and may belong to another company than this client's key.
+    /// In place of whatever the client would use.
     chosen: Option<Upstream>,
     store: Store,
     /// The address of each upstream's gateway.
@@ -26,17 +51,15 @@ pub struct Gateways {
 }
 
 impl Gateways {
-    pub fn new(options: gateway::Options, context: &Context) -> Result<Self> {
+    pub fn new(Chosen(chosen): Chosen, options: gateway::Options, context: &Context) -> Result<Self> {
         let log =
             tempfile::Builder::new().prefix("toolspool-").suffix(".log").tempfile().context("cannot create a log")?;
         let writer = Arc::new(log.reopen()?);
         tracing_subscriber::fmt().with_writer(writer).with_target(false).with_max_level(tracing::Level::WARN).init();
-        let (settings, from_file) =
-            (options.settings(context), gateway::Options::default().settings(context).upstreams.all);
         Ok(Self {
             runtime: Runtime::new()?,
-            chosen: settings.upstreams.all.clone().filter(|all| Some(all) != from_file.as_ref()),
-            settings: Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..settings },
+            chosen,
+            settings: Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..options.settings(context) },
             store: context.store()?,
             running: BTreeMap::new(),
             log,
@@ -56,7 +79,7 @@ impl Gateways {
             }
             None => {
                 let own = own.and_then(|own| Ok(own.parse::<Upstream>()?));
-                let own = own.context("cannot tell where it sends its requests; say so with --upstream URL")?;
+                let own = own.with_context(|| format!("{UNKNOWN}; say so with --upstream URL"))?;
                 let ends_so = own.to_string().ends_with(version);
                 (own, Some(version).filter(|_| ends_so))
             }

@@ -13,13 +13,12 @@ mod variables;
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context as _, Result};
 use arguments::Arguments;
-use gateways::Gateways;
+use gateways::{Chosen, Gateways};
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -30,6 +29,8 @@ use super::{gateway, output};
 
 /// What the attached MCP server is called in the client.
 const SERVER_NAME: &str = "toolspool";
+
+const PROXIES: [&str; 6] = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// Start an agent with a gateway in front of its model, and read_result among its tools
 ///
@@ -45,6 +46,9 @@ pub struct Args {
     /// Attach run_command and its tools too. They run outside the client's sandbox and deny rules
     #[arg(long)]
     commands: bool,
+    // Before `gateway`, which takes the value away.
+    #[command(flatten)]
+    chosen: Chosen,
     #[command(flatten)]
     gateway: gateway::Options,
     /// The client and its arguments
@@ -74,7 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         program: words.next().context("name a client")?,
         arguments: Arguments(words.collect()),
         variables: Vec::new(),
-        gateways: Gateways::new(args.gateway, context)?,
+        gateways: Gateways::new(args.chosen, args.gateway, context)?,
         server,
         replaces_server: args.commands,
         scratch: None,
@@ -92,9 +96,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let ended = prepared.and_then(|()| run_client(&launch));
     launch.gateways.finish();
     match ended {
-        Ok(status) => {
-            Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
-        }
+        Ok(status) => Ok(toolspool_wrapper::exit_code(status).into()),
         Err(error) if error.is::<NoProgram>() => {
             output::warn(format_args!("{name}: command not found"));
             Ok(ExitCode::from(127))
@@ -113,7 +115,7 @@ fn spawn_error(error: io::Error) -> anyhow::Error {
 
 fn run_client(launch: &Launch) -> Result<ExitStatus> {
     let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments.0).envs(launch.variables.iter().cloned()).envs(past_proxies());
+    command.args(&launch.arguments.0).envs(launch.variables.iter().cloned()).envs(past_proxies(variable));
     toolspool::exec::end_with_caller(&mut command);
     let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !toolspool::exec::is_ignored(signal));
     let mut signals = Signals::new(caught.chain([SIGCHLD]))?;
@@ -137,13 +139,12 @@ fn is_in_foreground() -> bool {
 }
 
 /// A proxy cannot reach this machine's loopback, and must not be handed the key in plain HTTP.
-fn past_proxies() -> Vec<(&'static str, String)> {
-    let proxied = ["http", "https", "all"].map(|scheme| format!("{scheme}_proxy"));
-    if !proxied.iter().any(|name| variable(name).or(variable(&name.to_uppercase())).is_some()) {
+fn past_proxies(variable: impl Fn(&str) -> Option<String>) -> Vec<(&'static str, String)> {
+    if PROXIES.into_iter().all(|name| variable(name).is_none()) {
         return Vec::new();
     }
     let extend = |name, other| match variable(name).or(variable(other)) {
-        Some(all) if all == "*" => (name, all),
+        Some(hosts) if hosts.split(',').any(|host| matches!(host.trim(), "*" | "127.0.0.1")) => (name, hosts),
         hosts => (name, hosts.map_or_else(String::new, |hosts| hosts + ",") + "127.0.0.1"),
     };
     vec![extend("NO_PROXY", "no_proxy"), extend("no_proxy", "NO_PROXY")]

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-use toolspool::gateway::Api;
+use anyhow::{Context as _, Result, bail};
+use toolspool::gateway::{Api, Upstream};
 
+use super::gateways::UNKNOWN;
 use super::{Launch, variable};
+use crate::cli::context::here;
 
 /// A vendor's API, the ending of its base URL, and its variables: its own SDK's first, then other libraries'.
 const VENDORS: [(Api, &str, [&str; 2]); 3] = [
@@ -14,29 +16,46 @@ const VENDORS: [(Api, &str, [&str; 2]); 3] = [
     (Api::Gemini, "", ["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"]),
 ];
 
+/// What libraries and Gemini CLI load variables from, in the current directory or one above it.
+const DOTENV_FILES: [&str; 3] = [".env", ".env.local", ".gemini/.env"];
+
 pub fn prepare(launch: &mut Launch) -> Result<()> {
     for (api, version, names @ [first, second]) in VENDORS {
-        let own = variable(first).or(variable(second)).map_or_else(|| unless_in_dotenv(api, version, names), Ok);
-        launch.variables.push((first, launch.gateways.in_front_of(own, version)?));
-        if let Some(own) = variable(second) {
-            launch.variables.push((second, launch.gateways.in_front_of(Ok(own), version)?));
+        let own = variable(first).or(variable(second));
+        if own.is_none() && !launch.gateways.is_chosen() {
+            ensure_not_in_dotenv(names)?;
+        }
+        let own = own.unwrap_or_else(|| format!("{}{version}", api.vendor()));
+        for (name, own) in [(first, own)].into_iter().chain(variable(second).map(|own| (second, own))) {
+            if !launch.gateways.is_chosen() {
+                own.parse::<Upstream>().with_context(|| format!("{UNKNOWN}: correct {name}"))?;
+            }
+            launch.variables.push((name, launch.gateways.in_front_of(Ok(own), version)?));
         }
     }
     Ok(())
 }
 
-/// The vendor's own URL. But a program that loads `.env` would use what that says, were the variable not set for it.
-fn unless_in_dotenv(api: Api, version: &str, names: [&str; 2]) -> Result<String> {
-    for file in
-        crate::cli::context::here().ancestors().map(|directory| directory.join(".env")).filter(|file| file.is_file())
-    {
-        let name = names.into_iter().find(|name| sets(&file, name));
-        ensure!(name.is_none(), "{} sets {}, which is not exported", file.display(), name.unwrap_or_default());
+/// A program that loads such a file would use the URL there, were the variable not set for it.
+fn ensure_not_in_dotenv(names: [&str; 2]) -> Result<()> {
+    let here = here();
+    let files = here.ancestors().flat_map(|directory| DOTENV_FILES.map(|name| directory.join(name)));
+    for file in files.filter(|file| file.is_file()) {
+        if let Some(name) = names.into_iter().find(|name| sets(&file, name)) {
+            bail!(
+                "{UNKNOWN}: {} sets {name}; export it (--upstream would send every vendor's key to one host)",
+                file.display()
+            );
+        }
     }
-    Ok(format!("{}{version}", api.vendor()))
+    Ok(())
 }
 
+/// A template's empty value sets nothing. Some libraries read names in any case, and `NAME: value` too.
 fn sets(file: &Path, name: &str) -> bool {
     let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).to_uppercase();
-    text.lines().any(|line| line.split(['=', '#']).next().is_some_and(|key| key.contains(name)))
+    let assignments = text.lines().filter_map(|line| line.split('#').next()?.split_once(['=', ':']));
+    assignments.filter(|(_, value)| value.contains(char::is_alphanumeric)).any(|(key, _)| {
+        key.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').any(|word| word == name)
+    })
 }
