@@ -6,7 +6,7 @@ use crate::json::Json;
 pub const OPT_IN_SIGNALS: [&str; 3] = [MODEL_REFUSAL, "bio_policy", "cyber_policy"];
 
 /// The model's own refusal, in a field for that purpose.
-pub(crate) const MODEL_REFUSAL: &str = "model_refusal";
+const MODEL_REFUSAL: &str = "model_refusal";
 
 /// A signal goes into the ledger, the log and a metric. Real ones are single words.
 const LONGEST_CATEGORY: usize = 64;
@@ -48,6 +48,8 @@ pub(crate) struct Findings {
     pub content: bool,
     /// The model has finished, but a filter may yet object.
     pub finished: bool,
+    /// The model itself has refused, which no setting names. A filter's signal may yet follow.
+    model_refused: bool,
     pub verdict: Option<Verdict>,
     pub usage: Usage,
 }
@@ -67,14 +69,22 @@ impl Findings {
         self.verdict.get_or_insert(Verdict::Refused(Refusal { category, remedy }));
     }
 
-    pub fn refuse_if_opted_in(&mut self, signal: &str) {
-        let named = self.opted_in.iter().any(|name| name == signal);
-        self.refuse(signal, if named { Remedy::Withhold } else { Remedy::PassOn });
+    fn remedy_for(&self, opt_in_signal: &str) -> Remedy {
+        if self.opted_in.iter().any(|name| name == opt_in_signal) { Remedy::Withhold } else { Remedy::PassOn }
+    }
+
+    pub fn model_refuses(&mut self) {
+        match self.remedy_for(MODEL_REFUSAL) {
+            Remedy::Withhold => self.refuse(MODEL_REFUSAL, Remedy::Withhold),
+            Remedy::PassOn => self.model_refused = true,
+        }
     }
 
     /// Nothing more can come that would change the outcome.
     pub fn close(&mut self) {
-        if self.finished {
+        if self.model_refused {
+            self.refuse(MODEL_REFUSAL, Remedy::PassOn);
+        } else if self.finished {
             self.verdict.get_or_insert(Verdict::Clean);
         }
     }
@@ -96,7 +106,7 @@ impl Findings {
                 | "image_content_policy_violation"
                 | "ResponsibleAIPolicyViolation"
                 | "ContentFiltered" => self.refuse(&code, Remedy::Withhold),
-                "bio_policy" | "cyber_policy" => self.refuse_if_opted_in(&code),
+                "bio_policy" | "cyber_policy" => self.refuse(&code, self.remedy_for(&code)),
                 "misalignment_policy_violation" => self.refuse(&code, Remedy::PassOn),
                 _ => {}
             }

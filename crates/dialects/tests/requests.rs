@@ -186,3 +186,26 @@ fn endpoints_are_known_at_any_host() {
         assert_eq!(Endpoint::at(path).map(|found| (found.api, found.operation)), expected, "{path}");
     }
 }
+
+#[test]
+fn a_reference_to_the_models_output_is_an_assistant_turn() {
+    let output = json!({"type": "function_call_output", "call_id": "a", "output": "x"});
+    for (item, answered) in [
+        (json!({"type": "item_reference", "id": "fc_1"}), 1),
+        (json!({"id": "msg_1"}), 1),
+        (json!({"type": "item_reference", "id": "fco_1"}), 0),
+        (json!({"id": "msg_1", "role": "user", "content": "go on"}), 0),
+    ] {
+        let body = json!({"input": [output, item]}).to_string();
+        assert_eq!(Request::parse(Api::Responses, body.as_bytes()).unwrap().answered, answered, "{item}");
+    }
+}
+
+#[test]
+fn an_empty_gemini_error_is_no_failure() {
+    for (error, failed) in [(json!(false), false), (json!(""), false), (json!(0), false), (json!("gone"), true)] {
+        let response = json!({"name": "delete", "response": {"error": error, "deleted": ["a"]}});
+        let body = json!({"contents": [{"parts": [{"functionResponse": response}]}]}).to_string();
+        assert_eq!(Request::parse(Api::Gemini, body.as_bytes()).unwrap().results[0].failed, failed, "{error}");
+    }
+}

@@ -165,3 +165,18 @@ fn usage_is_gathered_from_several_events() {
     ];
     assert_eq!(watch(Anthropic, stream(&events).trim_end(), &[]).usage(), Usage { input_tokens: 95, output_tokens: 2 });
 }
+
+#[test]
+fn a_filter_counts_after_the_models_own_refusal() {
+    let says = json!({"choices": [{"delta": {"refusal": "No."}}]});
+    let filtered = json!({"choices": [{"finish_reason": "content_filter"}]});
+    let delta = json!({"type": "response.refusal.delta", "delta": "No."});
+    let incomplete = json!({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}});
+    let incomplete = json!({"type": "response.incomplete", "response": incomplete});
+    for (api, events) in [(Chat, [says, filtered]), (Responses, [delta, incomplete])] {
+        assert_eq!(meaning(api, &stream(&events)), "yes");
+        assert!(!watch(api, &stream(&events), &[]).has_content());
+        let alone = watch(api, &stream(&events[..1]), &[]);
+        assert!(matches!(alone.verdict(), Some(Verdict::Refused(refusal)) if refusal.remedy == Remedy::PassOn));
+    }
+}

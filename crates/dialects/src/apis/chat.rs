@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Dialect, Operation, under};
 use crate::json::Json;
 use crate::slot::Content;
-use crate::verdict::{Findings, MODEL_REFUSAL};
+use crate::verdict::Findings;
 use crate::{Remedy, Request};
 
 pub(super) const VENDOR: &str = "https://api.openai.com";
@@ -53,7 +53,7 @@ fn read_response(chunk: Json, findings: &mut Findings) {
             findings.refuse(&reason.word(), Remedy::Withhold);
         }
         if delta.get("refusal").has_text() {
-            findings.refuse_if_opted_in(MODEL_REFUSAL);
+            findings.model_refuses();
         }
         findings.finished |= reason.has_text() && !reason.is("error");
         let says = ["content", "reasoning", "reasoning_content"].iter().any(|name| delta.get(name).has_text());

@@ -67,7 +67,8 @@ fn result<'a>(function: Json<'_, 'a>, request: &mut Request<'a>) {
     if !response.is_object() {
         return;
     }
-    let failed = response.get("error").is_set();
+    // Tools that always send this member fill it with one of these when all went well.
+    let failed = !matches!(response.get("error").raw(), "" | "null" | "false" | "0" | "\"\"");
     let mut members = response.members();
     let (data, mut slot) = match (members.next(), members.next()) {
         (Some((name, value)), None) if ENVELOPES.iter().any(|envelope| name.is(envelope)) => {

@@ -3,7 +3,7 @@
 use super::{Dialect, Operation, chat, under};
 use crate::json::Json;
 use crate::slot::{Content, Slot, joined};
-use crate::verdict::{Findings, MODEL_REFUSAL};
+use crate::verdict::Findings;
 use crate::{Remedy, Request};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -46,6 +46,7 @@ fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
             }
             "additional_tools" | "tool_search_output" => offer(item, request),
             "reasoning" | "program" => request.assistant_turn(),
+            "item_reference" | "" if names_model_output(item) => request.assistant_turn(),
             kind if kind.ends_with("_call") => {
                 request.assistant_turn();
                 let built_in = || kind.trim_end_matches("_call").to_owned().into();
@@ -56,6 +57,12 @@ fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
             _ => {}
         }
     }
+}
+
+/// Whether an item with no role stands for a stored message, reasoning item or call, by the start of its id.
+fn names_model_output(item: Json) -> bool {
+    let id = item.get("id").word();
+    !item.get("role").is_set() && ["msg_", "rs_", "fc_", "ctc_"].iter().any(|start| id.starts_with(start))
 }
 
 fn offer<'a>(holder: Json<'_, 'a>, request: &mut Request<'a>) {
@@ -78,7 +85,7 @@ fn read_response(event: Json, findings: &mut Findings) {
     match &*event.get("type").word() {
         // Azure gives the reason for a failed response only in an event like this one, after it.
         "error" => findings.openai_error(event.get("error").or(event)),
-        "response.refusal.delta" | "response.refusal.done" => findings.refuse_if_opted_in(MODEL_REFUSAL),
+        "response.refusal.delta" | "response.refusal.done" => findings.model_refuses(),
         "response.output_item.added" | "response.output_item.done" => item(event.get("item"), findings),
         kind if kind.ends_with(".delta") => findings.content_if(event.get("delta").has_text()),
         _ => response(event.get("response").or(event), findings),
@@ -103,7 +110,7 @@ fn response(response: Json, findings: &mut Findings) {
 fn item(item: Json, findings: &mut Findings) {
     let parts = || item.get("content").items();
     if parts().any(|part| part.get("type").is("refusal")) {
-        findings.refuse_if_opted_in(MODEL_REFUSAL);
+        findings.model_refuses();
     }
     let calls = item.get("type").word().ends_with("_call");
     findings.content_if(calls || parts().any(|part| part.get("text").has_text()));
