@@ -63,8 +63,8 @@ impl Relay {
         hung_up: impl Fn() + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
+            bounds: Bounds::new(origin, results.clone()),
             tools: Tools::new(results, budgets),
-            bounds: Bounds::new(origin),
             in_flight: Mutex::default(),
             requests: AtomicU64::default(),
             tasks: Mutex::default(),
@@ -146,6 +146,7 @@ impl Relay {
         let ids: Vec<_> = lock(&self.in_flight).keys().cloned().collect();
         self.fail(&self.tickets(ids), &message::error(cause));
         drop(self.reading.write());
+        self.bounds.finish();
     }
 
     /// Puts a request on account, unless it is a call of the read tool.

@@ -46,11 +46,32 @@ fn the_budget_counts_decoded_text_both_copies_and_lines() {
 }
 
 #[test]
+fn results_that_pass_are_counted_once_and_not_stored() {
+    let mut pair = Pair::new(&["--tool-budget", "exempt=off"]);
+    pair.call("small", &text("12345"));
+    pair.call("small", &json!({"content": [block("ok")], "structuredContent": {"a": 1}}));
+    pair.call("exempt", &text(&"x".repeat(2 * BUDGET)));
+    pair.call("task", &json!({"task": {"taskId": "t"}}));
+    for _ in 0..2 {
+        pair.ask("tasks/result", json!({"taskId": "t"}), &text("123"));
+    }
+    pair.server.output = None;
+    while pair.client.read_line().is_some() {}
+    let store = Store::open(&pair.sandbox.store(), Default::default()).unwrap();
+    let usage = store.usage().unwrap();
+    let counts = Vec::from_iter(usage.iter().map(|row| (&*row.tool, row.answers, row.produced, row.shown)));
+    let exempt = 2 * BUDGET as u64;
+    assert_eq!(counts, [("exempt", 1, exempt, exempt), ("small", 2, 12, 12), ("task", 1, 3, 3)]);
+    assert!(!pair.sandbox.run(&["list"]).ok().stdout.contains("small"));
+}
+
+#[test]
 fn both_copies_are_kept() {
     let (mut pair, data) = (Pair::new(&[]), rows(3000));
     let pretty = format!("{data:#}");
     let result = pair.call("t", &json!({"content": [block(&pretty)], "structuredContent": data}));
     assert_eq!(pair.original(bounded(&result.whole)), pretty);
+    assert_eq!(pair.sandbox.original("last"), pretty.as_bytes());
     let copy = &result.receipt["structured_id"];
     assert_eq!(pair.original(copy), data.to_string());
     assert!(result.body().contains(copy.as_str().unwrap()));

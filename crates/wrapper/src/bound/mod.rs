@@ -1,5 +1,6 @@
 //! Putting a view in the place of a result that is over its budget.
 
+mod passed;
 mod payload;
 mod view;
 
@@ -7,8 +8,9 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use passed::Passed;
 use payload::{MARKS_KEY, Payload};
-use toolspool_results::Answer;
+use toolspool_results::{Answer, Results};
 use toolspool_store::Origin;
 
 use crate::json::{self, Json};
@@ -23,8 +25,9 @@ const REMEMBERED_ANSWERS: usize = 64;
 pub(crate) struct Bounds {
     /// What the results have in common.
     origin: Origin,
-    /// The latest answers for tasks, by the hash of the task's id and result.
-    answers: Mutex<VecDeque<(blake3::Hash, Answer)>>,
+    /// The latest answers for tasks, by the hash of the task's id and result. A result that passed has none.
+    answers: Mutex<VecDeque<(blake3::Hash, Option<Answer>)>>,
+    passed: Passed,
 }
 
 /// Where a result comes from.
@@ -36,8 +39,13 @@ pub(crate) struct Call<'a> {
 }
 
 impl Bounds {
-    pub fn new(origin: Origin) -> Self {
-        Self { origin, answers: Mutex::default() }
+    pub fn new(origin: Origin, results: Results) -> Self {
+        Self { origin, answers: Mutex::default(), passed: Passed::new(results) }
+    }
+
+    /// Gives the ledger a moment to take the last counts.
+    pub fn finish(&self) {
+        self.passed.flush();
     }
 
     /// A response or a task with its `result` or `error` bounded, if that needs it.
@@ -51,8 +59,8 @@ impl Bounds {
     }
 
     fn result(&self, result: &Json, call: Call) -> Option<Vec<u8>> {
-        let payload = Payload::of_result(result, call.tools.budget(call.tool)?)?;
-        let answer = self.answer(result, &payload, call);
+        let payload = Payload::of_result(result, call.tools.budget(call.tool).unwrap_or_default());
+        let answer = self.answer(result, &payload, call)?;
         let view = serde_json::json!({"type": "text", "text": answer.text}).to_string();
         let mut blocks: Vec<Cow<[u8]>> = payload.passing.iter().map(|&block| block.into()).collect();
         blocks.insert(payload.place, view.as_bytes().into());
@@ -65,23 +73,31 @@ impl Bounds {
     }
 
     fn error(&self, error: &Json, call: Call) -> Option<Vec<u8>> {
-        let answer = self.answer(error, &Payload::of_error(error, call.tools.budget(call.tool)?)?, call);
+        let payload = Payload::of_error(error, call.tools.budget(call.tool).unwrap_or_default());
+        let answer = self.answer(error, &payload, call)?;
         let data = Json::default().with(&[(RECEIPT_KEY, Some(&receipt(&answer)))]);
         Some(error.with(&[("message", Some(&json::quoted(&answer.text))), ("data", Some(&data))]))
     }
 
-    fn answer(&self, whole: &Json, payload: &Payload, call: Call) -> Answer {
-        let keep = || {
-            let tool = Some(call.tool).filter(|tool| !tool.is_empty()).unwrap_or(&self.origin.tool);
-            let label = format!("{} {tool}", self.origin.label);
-            view::keep(payload, &call.tools.announce(), &Origin { tool: tool.into(), label, ..self.origin.clone() })
+    /// Nothing for a result that goes on as it is.
+    fn answer(&self, whole: &Json, payload: &Payload, call: Call) -> Option<Answer> {
+        let bytes = Some(payload.larger_copy()).filter(|&bytes| bytes > 0)?;
+        let tool = Some(call.tool).filter(|tool| !tool.is_empty()).unwrap_or(&self.origin.tool);
+        let settle = || {
+            if call.tools.budget(call.tool).is_none() || !payload.needs_view() {
+                self.passed.count(tool, bytes);
+                return None;
+            }
+            let origin =
+                Origin { tool: tool.into(), label: format!("{} {tool}", self.origin.label), ..self.origin.clone() };
+            Some(view::keep(payload, &call.tools.announce(), &origin))
         };
-        let Some(task) = call.task else { return keep() };
+        let Some(task) = call.task else { return settle() };
         let hash = blake3::Hasher::new().update(task.as_bytes()).update(whole.raw()).finalize();
         let mut answers = lock(&self.answers);
         answers.iter().find(|(known, _)| *known == hash).map(|(_, answer)| answer.clone()).unwrap_or_else(|| {
             answers.truncate(REMEMBERED_ANSWERS - 1);
-            answers.push_front((hash, keep()));
+            answers.push_front((hash, settle()));
             answers[0].1.clone()
         })
     }

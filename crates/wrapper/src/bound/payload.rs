@@ -14,10 +14,11 @@ const ERROR_BYTES: usize = 9_900;
 /// Whatever else takes a share of the budget leaves this much for the receipt and the notes.
 pub(super) const FRAME_BYTES: usize = 640;
 
-/// A result that has to become a view.
 pub(super) struct Payload<'a> {
     /// The text blocks, with a line end between two.
     pub text: Cow<'a, [u8]>,
+    /// How many line ends were put between blocks.
+    separators: usize,
     /// `structuredContent` or an error's `data`, as JSON. Empty if there is none.
     pub data: &'a [u8],
     /// What the protocol calls `data`.
@@ -36,8 +37,7 @@ pub(super) struct Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    /// Nothing for a result that can go on as it is.
-    pub fn of_result(result: &Json<'a>, budget: Budget) -> Option<Self> {
+    pub fn of_result(result: &Json<'a>, budget: Budget) -> Self {
         let failed = result.get("isError").raw() == b"true";
         let mut payload = Self::new(&result.get("structuredContent"), "structuredContent", failed, budget);
         let blocks = Some(result.get("content")).filter(Json::is_array).unwrap_or_default().inside();
@@ -61,24 +61,23 @@ impl<'a> Payload<'a> {
                 }
             }
         }
-        let separators = texts.len().saturating_sub(1);
+        payload.separators = texts.len().saturating_sub(1);
         payload.place = place.unwrap_or(0);
-        payload.text = if separators == 0 { texts.pop().unwrap_or_default() } else { texts.join(&b'\n').into() };
+        payload.text =
+            if payload.separators == 0 { texts.pop().unwrap_or_default() } else { texts.join(&b'\n').into() };
         payload.kept = payload.kept_fields(&result.get("_meta").get(MARKS_KEY));
-        // The gateway finds kept fields through a receipt, so a result that marks some gets one at any size.
-        (payload.kept.is_some() || !payload.fits(separators)).then_some(payload)
+        payload
     }
 
-    /// The same for a JSON-RPC error.
-    pub fn of_error(error: &Json<'a>, budget: Budget) -> Option<Self> {
-        let payload =
-            Self { text: error.get("message").bytes(), ..Self::new(&error.get("data"), "data", true, budget) };
-        (!payload.fits(0)).then_some(payload)
+    /// Of a JSON-RPC error.
+    pub fn of_error(error: &Json<'a>, budget: Budget) -> Self {
+        Self { text: error.get("message").bytes(), ..Self::new(&error.get("data"), "data", true, budget) }
     }
 
     fn new(data: &Json<'a>, data_name: &'static str, failed: bool, budget: Budget) -> Self {
         Self {
             text: Cow::default(),
+            separators: 0,
             data: if data.is_set() { data.raw() } else { &[] },
             data_name,
             resources: Vec::new(),
@@ -90,9 +89,19 @@ impl<'a> Payload<'a> {
         }
     }
 
+    /// The gateway finds kept fields through a receipt, so a result that marks some gets one at any size.
+    pub fn needs_view(&self) -> bool {
+        self.kept.is_some() || !self.fits()
+    }
+
+    /// Its length. Most clients show only one of the two.
+    pub fn larger_copy(&self) -> usize {
+        self.text.len().max(self.data.len())
+    }
+
     /// Both copies count, since some clients show both. The line ends that were put between blocks take no bytes.
-    fn fits(&self, separators: usize) -> bool {
-        let bytes = self.text.len() - separators + self.data.len();
+    fn fits(&self) -> bool {
+        let bytes = self.text.len() - self.separators + self.data.len();
         let ended = self.text.strip_suffix(b"\n").unwrap_or(&self.text);
         bytes <= self.room.bytes() && memchr::memchr_iter(b'\n', ended).count() < self.room.lines()
     }

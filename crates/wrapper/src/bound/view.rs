@@ -31,7 +31,9 @@ pub(super) fn keep(payload: &Payload, results: &Results, origin: &Origin) -> Ans
     let kept = record.totals.unkept.is_none();
     let (mut receipt, mut notes) = (Receipt::of(&record), resource_note(&payload.resources));
     if !other.is_empty() && other != viewed {
-        let copy = kept.then(|| put(results, origin, other)).filter(|copy| copy.totals.unkept.is_none());
+        // With no directory, it is not what `last` means.
+        let origin = Origin { directory: String::new(), ..origin.clone() };
+        let copy = kept.then(|| put(results, &origin, other)).filter(|copy| copy.totals.unkept.is_none());
         if summary.is_none() {
             let way =
                 copy.as_ref().map_or("it was not kept".into(), |copy| results.route(copy).way_to(&Place::default()));
