@@ -172,7 +172,9 @@ pub fn page_of(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget:
     let describe = |end: u64, last_line: u64, lossy| {
         let next = past_gap(end);
         let skipped = (from - range.start) + (next - end);
-        Receipt { from: Some(from), next_offset: (next < source.len()).then_some(next), lossy, ..receipt.clone() }
+        // An offset at the end of the lines that were asked for leads nowhere further.
+        let next_offset = (range.start < next && next < source.len()).then_some(next);
+        Receipt { from: Some(from), next_offset, lossy, ..receipt.clone() }
             .with("lines", (end > from).then(|| format!("{first_line}-{last_line}")))
             .with("gap_bytes", (skipped > 0).then_some(skipped))
     };

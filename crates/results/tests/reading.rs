@@ -133,3 +133,16 @@ fn a_search_finds_coloured_text_as_a_view_shows_it() {
         pages(&results, text, Read { pattern: Some("^error: bad$".into()), context: Some(0), ..Read::default() });
     assert_eq!(body(&found[0]), "2:error: bad\n3:error: bad\n");
 }
+
+#[test]
+fn following_next_offset_within_lines_comes_to_an_end() {
+    let (_directory, results) = results(1024);
+    let text: String = (1..=9000).map(|line| format!("{line}\n")).collect();
+    for (lines, first, last) in [("5-7", 5, 7), ("5-2000", 5, 2000)] {
+        let pages = pages(&results, text.as_bytes(), Read { lines: Some(lines.parse().unwrap()), ..Read::default() });
+        assert_eq!(
+            pages.iter().map(body).collect::<String>(),
+            (first..=last).map(|line| format!("{line}\n")).collect::<String>()
+        );
+    }
+}
