@@ -114,3 +114,16 @@ fn a_server_lists_only_its_own_results() {
     let listed = client.call("read_result", json!({}));
     assert!(listed.text.contains(own.id()) && listed.text.contains("echo mine") && !listed.text.contains(&other));
 }
+
+#[test]
+fn more_calls_than_may_be_unanswered_are_all_served_whether_cancelled_or_not() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    let sleeper = client.call("run_command", json!({"command": "sleep 600", "wait_ms": 0}));
+    for _ in 0..300 {
+        let poll = client.start_call("poll_command", json!({"id": sleeper.id()}));
+        client.notify("notifications/cancelled", json!({"requestId": poll}));
+    }
+    let pings: Vec<_> = (0..300).map(|_| client.send("ping", json!({}))).collect();
+    assert!(pings.into_iter().all(|ping| client.response(ping)["result"].is_object()));
+}
