@@ -6,7 +6,7 @@ use toolspool_store::batches::Identity;
 
 use crate::Request;
 
-/// A run of letters this long is taken to be random.
+/// A run of letters this long is taken to be random, and an id shorter than this never is.
 const RANDOM_LETTERS: usize = 16;
 
 /// A number this long is a time or is random.
@@ -32,14 +32,15 @@ pub(crate) fn identities(request: &Request) -> Vec<Identity> {
     request.results.iter().map(identity).collect()
 }
 
-/// Whether an id is only words and small numbers, as `call_0` and `functions.Bash:3` are, or is empty.
+/// Whether an id is short, or only words and small numbers, as `functions.Bash:3` is.
 fn is_counter_like(id: &str) -> bool {
-    id.split(|letter: char| !letter.is_ascii_alphanumeric()).all(|run| {
-        let (word, number) = run.split_at(run.trim_end_matches(|letter: char| letter.is_ascii_digit()).len());
-        word.len() < RANDOM_LETTERS
-            && word.bytes().all(|letter| letter.is_ascii_alphabetic())
-            && number.trim_start_matches('0').len() < RANDOM_DIGITS
-    })
+    id.len() < RANDOM_LETTERS
+        || id.split(|letter: char| !letter.is_ascii_alphanumeric()).all(|run| {
+            let (word, number) = run.split_at(run.trim_end_matches(|letter: char| letter.is_ascii_digit()).len());
+            word.len() < RANDOM_LETTERS
+                && word.bytes().all(|letter| letter.is_ascii_alphabetic())
+                && number.trim_start_matches('0').len() < RANDOM_DIGITS
+        })
 }
 
 #[cfg(test)]
@@ -49,10 +50,11 @@ mod tests {
 
     #[test]
     fn counters_are_told_from_random_ids() {
-        for id in ["", "0", "call_0", "call12", "toolu_01", "functions.Bash:3", "call_0000000000000007", "run_shell"] {
+        for id in ["", "call_0", "call_a1b", "toolu_01A", "functions.Bash:3", "call_0000000000000007", "run_shell"] {
             assert!(is_counter_like(id), "{id}");
         }
-        let random = ["toolu_01A09q90qw90lq917835lq9", "call_aBcDeFgHiJkLmNoPqRsT", "ls-1767225600000", "9f2c1b7e-4d"];
+        let random =
+            ["toolu_01A09q90qw90lq917835lq9", "call_aBcDeFgHiJkLmNoPqRsT", "ls-1767225600000", "9f2c1b7e-4d3a-8c55"];
         for id in random {
             assert!(!is_counter_like(id), "{id}");
         }
@@ -60,8 +62,11 @@ mod tests {
 
     #[test]
     fn identities_are_the_same_in_every_version() {
-        let results =
-            ["call_0", "call_0", "call_9x7Q"].map(|call_id| ToolResult { call_id, text: b"ok", ..<_>::default() });
+        let results = ["call_0", "call_0", "call_9x7QmT2bLw4z"].map(|call_id| ToolResult {
+            call_id,
+            text: b"ok",
+            ..<_>::default()
+        });
         let found = identities(&Request { results: &results, conversation: b"go", ..<_>::default() });
         let starts: Vec<u32> =
             found.iter().map(|identity| u32::from_be_bytes(*identity.0.first_chunk().unwrap())).collect();

@@ -54,7 +54,8 @@ fn answer_at<'a>(text: &[u8], about: &'a OwnResult) -> Option<OwnAnswer<'a>> {
         if let Some(record) = matching.max_by_key(|record| record.bytes) {
             return Some(OwnAnswer { about, record, bytes: record.bytes + escapes });
         }
-        let literal = format!("\"{text}\"");
+        // An escaped text has no control character, so it ends at one if it has no closing quote.
+        let literal = format!("\"{}\"", text.split(|letter| letter < ' ').next()?);
         let mut strings = serde_json::Deserializer::from_str(&literal).into_iter::<String>();
         text = Cow::Owned(strings.next()?.ok()?);
         escapes += strings.byte_offset().saturating_sub(text.len());

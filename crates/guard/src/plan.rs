@@ -79,7 +79,7 @@ impl Plan {
 
     /// Whether the guard has any use for this request's verdict.
     pub fn wants_verdict(&self) -> bool {
-        self.purpose != Purpose::Inspect && !self.newest(&[State::Pending, State::Refused, State::Withheld]).is_empty()
+        self.purpose != Purpose::Inspect && self.last_known().is_some()
     }
 
     /// The steps that this request has put on record since the last call, one for each batch that took them.
@@ -96,6 +96,10 @@ impl Plan {
             tool: known.tool.clone(),
             original: known.original.clone(),
         })
+    }
+
+    pub(crate) fn last_known(&self) -> Option<&Known> {
+        self.results.iter().rev().find_map(|result| result.known.as_ref())
     }
 
     /// The batches in these states that no assistant turn follows.

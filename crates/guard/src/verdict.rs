@@ -90,7 +90,14 @@ impl<L: Ledger> Guard<L> {
         // With pending batches, another request has settled them first.
         let step = if pending.is_empty() { Step::RefusedAgain } else { Step::PassedOn };
         let withheld = self.take(plan, &plan.newest(WITHHELD), change(WITHHELD, State::Withheld, &[step], cause))?;
-        Ok(Decision::PassOn(if withheld.is_empty() { Reason::NoPendingBatch } else { Reason::AlreadyWithheld }))
+        if !withheld.is_empty() {
+            return Ok(Decision::PassOn(Reason::AlreadyWithheld));
+        }
+        // The step changes no state. It tells an operator, and `unstick`, which conversation is stuck.
+        if let Some((batch, state)) = plan.last_known().map(|known| (known.batch.clone(), known.state)) {
+            self.take(plan, &[batch], change(&[state], state, &[Step::PassedOn], cause))?;
+        }
+        Ok(Decision::PassOn(Reason::NoPendingBatch))
     }
 
     /// Withholds the pending batches of a request that was aborted or never sent, and returns them.

@@ -25,7 +25,7 @@ fn a_clean_response_accepts_for_good() {
         assert_eq!(host.guard.refuse(plan, &refusal(Remedy::Retry)).unwrap(), Decision::PassOn(Reason::NoPendingBatch));
         assert_eq!(texts(plan), [""]);
     }
-    assert_eq!(host.steps(), [[Staged, Accepted]]);
+    assert_eq!(host.steps(), [[Staged, Accepted, PassedOn, PassedOn]]);
 }
 
 #[test]
@@ -172,4 +172,23 @@ fn a_purge_lets_nothing_through_and_stores_nothing_again() {
     assert!(sent[0].len() <= 64 << 10 && !sent[1].contains("secret"));
     assert_eq!(texts(&host.prepare(&results, 2)), sent);
     assert!(host.store().recent(1).unwrap().is_empty());
+}
+
+#[test]
+fn a_refusal_with_no_pending_batch_is_on_record_and_leads_unstick_to_its_conversation() {
+    let host = Host::new();
+    let (other, stuck) = ([result("call_other", "a")], [result("call_stuck", "b")]);
+    host.stubs(&other);
+    host.guard.refuse(&mut host.prepare(&other, 0), &refusal(Remedy::Retry)).unwrap();
+    host.guard.accept(&mut host.prepare(&stuck, 0)).unwrap();
+
+    let mut later = host.prepare(&stuck, 1);
+    assert!(later.wants_verdict());
+    assert_eq!(
+        host.guard.refuse(&mut later, &refusal(Remedy::Retry)).unwrap(),
+        Decision::PassOn(Reason::NoPendingBatch)
+    );
+    assert_eq!(host.steps()[1], [Staged, Accepted, PassedOn]);
+    assert_eq!(texts(&host.prepare(&stuck, 1)), [""]);
+    assert_eq!(host.guard.unstick(None).unwrap().results[0].call_id, "call_stuck");
 }

@@ -90,9 +90,10 @@ fn own_answers_are_found_wrapped_or_escaped_but_not_quoted() {
         format!("Wall time: 1 s\nOutput:\n{answer}<system-reminder>x</system-reminder>"),
         escaped.replace('é', "\\u00e9"),
         json!({"output": escaped}).to_string(),
+        format!("{}\nmore", json!(answer).to_string().trim_matches('"')),
     ];
     let stubs = host.stubs(&found.each_ref().map(|text| result("", text)));
-    assert_eq!(Vec::from_iter(stubs.iter().map(|stub| kept(stub))), [Some(fields); 4]);
+    assert_eq!(Vec::from_iter(stubs.iter().map(|stub| kept(stub))), [Some(fields); 5]);
 
     let quoted = format!("notes.txt:4:{}\nnotes.txt:9:more", answer.lines().next().unwrap());
     let page = host.own_answer(None, Role::Page, &answer, None);
