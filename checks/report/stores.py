@@ -51,7 +51,7 @@ class Store:
                 for tool, (weight, ratio) in tools.items():
                     produced = weight * 9_000 * (3 + back * weight % 11)
                     row = (today - back, tool, weight + back, produced, produced // ratio, produced // (25 + back))
-                    database.execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?)", row)
+                    database.execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, 0)", row)
 
     @contextmanager
     def gateway(self) -> Iterator[Turn]:

@@ -5,20 +5,12 @@ use std::net::SocketAddr;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 
-use crate::TOKEN_HEADER;
 use crate::fault::Fault;
 use crate::routing::names_loopback;
 
-pub(crate) fn admit(token: Option<&str>, headers: &HeaderMap) -> Result<(), Fault> {
-    match token {
-        // Hashes compare in constant time.
-        Some(token) => match headers.get(TOKEN_HEADER) {
-            Some(given) if blake3::hash(given.as_bytes()) == blake3::hash(token.as_bytes()) => Ok(()),
-            _ => Err(Fault::NoToken),
-        },
-        None if is_from_a_page(headers) || !is_for_loopback(headers) => Err(Fault::NotLocal),
-        None => Ok(()),
-    }
+/// For a gateway that has no token.
+pub(crate) fn admit_local(headers: &HeaderMap) -> Result<(), Fault> {
+    if is_from_a_page(headers) || !is_for_loopback(headers) { Err(Fault::NotLocal) } else { Ok(()) }
 }
 
 /// A browser adds one of these to whatever a page sends, and the page cannot take them off.

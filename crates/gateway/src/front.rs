@@ -15,14 +15,16 @@ use tracing::{debug, warn};
 
 use crate::exchange::Exchange;
 use crate::fault::Fault;
-use crate::shared::Shared;
-use crate::{admission, metrics, routing, upstream};
+use crate::tenants::Tenants;
+use crate::{MCP_PATH, TOKEN_HEADER, admission, metrics, routing, upstream};
 
 /// A client that is still sending when its connection closes sees a broken pipe, and not the error that was for it.
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 
+const BEARER: &[u8] = b"Bearer ";
+
 pub(crate) async fn answer(
-    State(shared): State<Arc<Shared>>,
+    State(tenants): State<Arc<Tenants>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
 ) -> Response {
@@ -32,9 +34,9 @@ pub(crate) async fn answer(
     let path = path.to_owned();
     let (request, body) = request.into_parts();
     let mut body = body.into_data_stream();
-    dispatch(shared.clone(), peer, request, &mut body).await.unwrap_or_else(|fault| {
+    dispatch(&tenants, peer, request, &mut body).await.unwrap_or_else(|fault| {
         tokio::spawn(tokio::time::timeout(DRAIN_LIMIT, body.try_all(|_| async { true })));
-        shared.metrics.faults.add(fault.status().as_u16(), 1);
+        tenants.all[0].metrics.faults.add(fault.status().as_u16(), 1);
         match fault {
             // Clients probe for these as a matter of course.
             Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
@@ -45,7 +47,7 @@ pub(crate) async fn answer(
 }
 
 async fn dispatch(
-    shared: Arc<Shared>,
+    tenants: &Tenants,
     peer: SocketAddr,
     request: Parts,
     body: &mut BodyDataStream,
@@ -55,7 +57,20 @@ async fn dispatch(
     if path == "/healthz" {
         return Ok("ok\n".into_response());
     }
-    admission::admit(shared.settings.token.as_deref(), &request.headers)?;
+    // An embedded store with no token has only local clients, which read it themselves.
+    let reads = cfg!(feature = "shared-store")
+        && path.trim_end_matches('/') == MCP_PATH
+        && (tenants.have_tokens() || tenants.all[0].guard.ledger().is_shared());
+    let header = |name: &str| request.headers.get(name).map(|value| value.as_bytes());
+    // Everywhere else that header holds the provider's key.
+    let bearer = header("authorization").filter(|_| reads).and_then(|value| value.split_at_checked(BEARER.len()));
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(BEARER)).map(|(_, token)| token);
+    let shared = tenants.admit(header(TOKEN_HEADER).or(bearer), &request.headers)?;
+    #[cfg(feature = "shared-store")]
+    if reads {
+        let body = Body::from_stream(std::mem::replace(body, Body::empty().into_data_stream()));
+        return Ok(shared.reader.answer(Request::from_parts(request, body)).await);
+    }
     if path == "/metrics" {
         return Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], shared.metrics.text()).into_response());
     }

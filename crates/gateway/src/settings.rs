@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use toolspool_guard::Policy;
+use toolspool_view::Budget;
 
 use crate::Upstreams;
 
@@ -31,6 +32,8 @@ pub struct Settings {
     pub token: Option<String>,
     pub upstreams: Upstreams,
     pub policy: Policy,
+    /// The most text in one answer of `read_result` at [`crate::MCP_PATH`].
+    pub read_budget: Budget,
     /// Some of [`toolspool_dialects::OPT_IN_SIGNALS`].
     pub opt_in: Vec<String>,
     pub hold: Hold,
@@ -64,6 +67,7 @@ impl Default for Settings {
             token: None,
             upstreams: Upstreams::default(),
             policy: Policy::default(),
+            read_budget: Budget::default(),
             opt_in: Vec::new(),
             hold: Hold::default(),
             hold_limit: None,

@@ -18,6 +18,9 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// Shorter than providers keep an idle connection, so that a request is not sent into one that is closing.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
+/// An upstream that sends nothing for this long has gone. The SDKs give up after 10 minutes, and some clients never.
+const STALL_LIMIT: Duration = Duration::from_secs(15 * 60);
+
 /// These concern one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -72,7 +75,7 @@ impl Clients {
 fn build(link: Link) -> reqwest::Result<Client> {
     // A redirect would take the credentials elsewhere, and only the guard may send a request twice.
     let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+    let builder = builder.read_timeout(STALL_LIMIT).no_gzip().no_deflate().no_brotli().no_zstd();
     let builder = builder.connect_timeout(CONNECT_LIMIT).pool_idle_timeout(IDLE_LIMIT);
     match link {
         Link::PlainLoopback => builder.no_proxy().tls_certs_only([]).build(),

@@ -59,12 +59,12 @@ impl Ledger for Store {
                 Ok(0) => Err(std::io::ErrorKind::UnexpectedEof.into()),
                 other => other,
             }
-            .map_err(|cause| Error::File { action: "read", path: self.path_of(id), cause })?;
+            .map_err(|cause| Error::Unreadable(id.clone(), cause))?;
         }
         Ok(bytes)
     }
 
     fn file(&self, id: &ResultId) -> Option<String> {
-        self.path_of(id).into_os_string().into_string().ok()
+        self.path_of(id).into_os_string().into_string().ok().filter(|_| !self.is_shared())
     }
 }

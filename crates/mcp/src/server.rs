@@ -1,7 +1,6 @@
 //! The protocol around the tools: listing, dispatch, progress and cancellation.
 
 use std::convert::Infallible;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +8,8 @@ use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
     PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use toolspool_exec::Cancel;
 use toolspool_results::{Results, bounded_message};
 use toolspool_view::Budget;
@@ -26,9 +24,6 @@ const ALWAYS_LOAD_KEY: &str = "anthropic/alwaysLoad";
 
 /// Often enough for a client that shows it, and well within any timeout that it resets.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
-
-/// The longest message from a client: a file to write, or input to send.
-const MAX_REQUEST_BYTES: usize = 256 << 20;
 
 /// Serves the tools of some toolboxes.
 #[derive(Clone)]
@@ -49,16 +44,6 @@ impl Server {
         });
         let instructions = toolboxes.iter().map(|toolbox| toolbox.instructions()).collect::<Vec<_>>().join(" ");
         Self { results, tools: tools.collect(), instructions }
-    }
-
-    /// Serves one client on standard input and output, until it goes away.
-    pub async fn serve_stdio(self) -> io::Result<()> {
-        let (input, output) = rmcp::transport::stdio();
-        match self.serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES)).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(io::Error::other(error)),
-        }
     }
 }
 

@@ -22,17 +22,18 @@ const BLOCK_BYTES: u64 = 256 << 10;
 
 pub struct Batches<'a> {
     store: &'a Store,
-    /// Oldest first.
-    pub all: Vec<BatchRecord>,
+    withheld_members: Vec<Member>,
     /// The results of withheld batches, and those that they are views or pages of.
     withheld: HashSet<ResultId>,
 }
 
 impl<'a> Batches<'a> {
     pub fn of(store: &'a Store) -> Result<Self> {
-        let mut batches = Self { store, all: store.batches(Selection::All, u32::MAX)?, withheld: HashSet::new() };
+        let members =
+            store.batches(Selection::In(State::Withheld), u32::MAX)?.into_iter().flat_map(|batch| batch.results);
+        let mut batches = Self { store, withheld_members: members.collect(), withheld: HashSet::new() };
         let mut withheld = HashSet::new();
-        for member in batches.withheld_members() {
+        for member in &batches.withheld_members {
             withheld.insert(member.id.clone());
             withheld.extend(batches.quoted_by(&member.id)?);
         }
@@ -41,8 +42,11 @@ impl<'a> Batches<'a> {
     }
 
     /// The batch that a result was staged in, if it was.
-    pub fn find(&self, id: &ResultId) -> Option<(&BatchRecord, &Member)> {
-        self.all.iter().rev().find_map(|batch| Some((batch, batch.results.iter().find(|member| member.id == *id)?)))
+    pub fn find(&self, id: &ResultId) -> Result<Option<(BatchRecord, Member)>> {
+        let batch = self.store.batches(Selection::Holding(id), 1)?.pop();
+        Ok(batch.and_then(|batch| {
+            batch.results.iter().find(|member| member.id == *id).cloned().map(|member| (batch, member))
+        }))
     }
 
     /// Whether a result holds withheld text: it is withheld, a view or page of it is, or it is a view or page of one
@@ -50,7 +54,7 @@ impl<'a> Batches<'a> {
     pub fn withholds(&self, record: &Record) -> Result<bool> {
         // A result's images and other blocks are an original of their own, under the same call id.
         let same_call = |member: &Member| member.tool == record.origin.tool && member.call_id == record.origin.label;
-        let attached = self.withheld_members().any(same_call) && self.find(&record.id).is_none();
+        let attached = self.withheld_members.iter().any(same_call) && self.find(&record.id)?.is_none();
         if record.declined || attached || self.withheld.contains(&record.id) {
             return Ok(true);
         }
@@ -73,16 +77,12 @@ impl<'a> Batches<'a> {
             return Ok(false);
         };
         let text = text.trim_ascii();
-        for member in self.withheld_members().filter(|_| text.len() >= LEAST_COPY_BYTES) {
+        for member in self.withheld_members.iter().filter(|_| text.len() >= LEAST_COPY_BYTES) {
             if self.start_of(&member.id)?.is_some_and(|withheld| memmem::find(&withheld, text).is_some()) {
                 return Ok(true);
             }
         }
         Ok(false)
-    }
-
-    fn withheld_members(&self) -> impl Iterator<Item = &Member> {
-        self.all.iter().filter(|batch| batch.state == State::Withheld).flat_map(|batch| &batch.results)
     }
 
     /// The ids in the receipts that an original holds.
@@ -96,10 +96,11 @@ impl<'a> Batches<'a> {
 
     /// Nothing, if the original is gone.
     fn read<T>(&self, id: &ResultId, read: impl Fn(&dyn Source) -> io::Result<T>) -> Result<Option<T>> {
-        use toolspool_store::Error::{Expired, Purged, Unknown};
+        use toolspool_store::Error::{Expired, File, Purged, Unknown};
         match self.store.original(id) {
             Ok(original) => Ok(Some(read(&original.reader(None))?)),
             Err(Expired(_) | Purged(_) | Unknown(_)) => Ok(None),
+            Err(File { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

@@ -57,7 +57,8 @@ impl Report {
             None => worth_comparing(results, &batches, &largest)?,
         };
         let chosen = record.map(|record| Chosen::of(results, &batches, record, options)).transpose()?;
-        let html = page::page(&Stats::of(store, None)?, &largest, &batches.all, chosen.as_ref(), now_ms());
+        let html =
+            page::page(&Stats::of(store, None)?, &largest, &page::Timeline::of(store)?, chosen.as_ref(), now_ms());
         let withheld = chosen.as_ref().is_some_and(|chosen| chosen.withheld);
         Ok(Self { html, id: chosen.map(|chosen| chosen.record.id), withheld })
     }
@@ -65,7 +66,7 @@ impl Report {
 
 impl Large {
     fn of(store: &Store, batches: &Batches, record: Record) -> Result<Self> {
-        if let Some((batch, member)) = batches.find(&record.id) {
+        if let Some((batch, member)) = batches.find(&record.id)? {
             let withheld = batch.state == State::Withheld;
             return Ok(Self {
                 record,
@@ -94,7 +95,7 @@ fn worth_comparing(results: &Results, batches: &Batches, largest: &[Large]) -> R
     let recent = results.store()?.recent(RECENT)?;
     let over_budget = recent.iter().filter(|record| record.totals.bytes() > results.budget().bytes() as u64);
     for record in over_budget.chain(largest.iter().map(|large| &large.record)) {
-        if !batches.withholds(record)? {
+        if results.store()?.original(&record.id).is_ok() && !batches.withholds(record)? {
             return Ok(Some(record.clone()));
         }
     }

@@ -1,9 +1,12 @@
 //! What toolspool said about its results: a fingerprint of each answer, and the byte counts by tool and day.
 
-use crate::ledger::{Session, params};
+use crate::ledger::{Row, Session, params};
 use crate::{Durability, Result, ResultId, Store, now_ms};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+
+/// A client names its tools, and PostgreSQL limits the size of a key.
+const TOOL_BYTES: usize = 1024;
 
 /// What an answer was for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +42,19 @@ pub struct Usage {
 }
 
 impl AnswerRecord {
+    pub(crate) const COLUMNS: &str = "bytes, digest, page, budget, kept";
+
+    /// Reads [`Self::COLUMNS`].
+    pub(crate) fn from_row(mut row: Row) -> Result<Self> {
+        Ok(Self {
+            bytes: row.take::<u64>()? as usize,
+            digest: row.take()?,
+            page: row.take()?,
+            budget: row.take::<u64>()? as usize,
+            kept: row.take()?,
+        })
+    }
+
     /// Whether `text` starts with this answer.
     pub fn starts(&self, text: &str) -> bool {
         text.as_bytes().get(..self.bytes).is_some_and(|start| blake3::hash(start).as_bytes()[..] == self.digest)
@@ -58,7 +74,7 @@ impl Store {
         let trimmed = text.trim_end().as_bytes();
         let digest = blake3::hash(trimmed);
         self.ledger.transaction(Durability::Written, |session| {
-            session.execute(
+            session.defer(
                 "INSERT INTO answers (result, digest, bytes, page, budget, kept) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                  ON CONFLICT DO NOTHING",
                 params![id, &digest.as_bytes()[..], trimmed.len() as u64, role == Role::Page, budget as u64, kept],
@@ -74,24 +90,16 @@ impl Store {
 
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
-        let sql = "SELECT bytes, digest, page, budget, kept FROM answers WHERE result = ?1";
-        let rows = self.ledger.session(|session| session.query(sql, params![id]))?;
-        rows.into_iter()
-            .map(|mut row| {
-                Ok(AnswerRecord {
-                    bytes: row.take::<u64>()? as usize,
-                    digest: row.take()?,
-                    page: row.take()?,
-                    budget: row.take::<u64>()? as usize,
-                    kept: row.take()?,
-                })
-            })
-            .collect()
+        let sql = format!("SELECT {} FROM answers WHERE result = ?1", AnswerRecord::COLUMNS);
+        let rows = self.ledger.session(|session| session.query(&sql, params![id]))?;
+        rows.into_iter().map(AnswerRecord::from_row).collect()
     }
 
     /// Oldest day first.
     pub fn usage(&self) -> Result<Vec<Usage>> {
-        let sql = "SELECT day, tool, answers, produced, shown, read_back FROM usage ORDER BY day, tool";
+        let sql = "SELECT day, tool, CAST(sum(answers) AS BIGINT), CAST(sum(produced) AS BIGINT),
+                CAST(sum(shown) AS BIGINT), CAST(sum(read_back) AS BIGINT)
+            FROM usage GROUP BY day, tool ORDER BY day, tool";
         let rows = self.ledger.session(|session| session.query(sql, &[]))?;
         rows.into_iter()
             .map(|mut row| {
@@ -114,11 +122,11 @@ pub(crate) fn count_usage(session: &mut dyn Session, tool: &str, role: Role, byt
         Role::View { produced } => (produced, bytes, 0),
         Role::Page => (0, 0, bytes),
     };
-    session.execute(
-        "INSERT INTO usage (day, tool, answers, produced, shown, read_back) VALUES (?1, ?2, 1, ?3, ?4, ?5)
-         ON CONFLICT (day, tool) DO UPDATE SET answers = usage.answers + 1, produced = usage.produced + ?3,
+    let (tool, lane) = (&tool[..tool.floor_char_boundary(TOOL_BYTES)], session.lane());
+    session.defer(
+        "INSERT INTO usage (day, tool, answers, produced, shown, read_back, lane) VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
+         ON CONFLICT (day, tool, lane) DO UPDATE SET answers = usage.answers + 1, produced = usage.produced + ?3,
              shown = usage.shown + ?4, read_back = usage.read_back + ?5",
-        params![now_ms() / DAY_MS, tool, produced, shown, read_back],
-    )?;
-    Ok(())
+        params![now_ms() / DAY_MS, tool, produced, shown, read_back, lane],
+    )
 }

@@ -28,9 +28,34 @@ pub enum Error {
     File { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("the store's ledger failed: {0}")]
     Ledger(String),
+    #[error("the store's ledger failed: {0}")]
+    LedgerFull(String),
+    #[error("the store's ledger is locked: another process has held its lock for {0:?}")]
+    Locked(std::time::Duration),
+    /// A unique key is taken, as when another writer came first.
+    #[error("the store's ledger already has that record")]
+    Conflict,
+    #[error("the store's object storage failed: {0}")]
+    Objects(String),
+    #[error("cannot read the original of {0}: {1}")]
+    Unreadable(ResultId, io::Error),
+    #[error("{0} stay on their own machine, and cannot use a shared store: give --store a directory")]
+    NotEmbedded(&'static str),
+    #[error("{0}")]
+    Setting(String),
     /// Stands for an earlier failure to open the store.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl Error {
+    pub(crate) fn is_full_disk(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        match self {
+            Self::File { cause, .. } => matches!(cause.kind(), StorageFull | QuotaExceeded),
+            other => matches!(other, Self::LedgerFull(_)),
+        }
+    }
 }
 
 /// Names the file in an I/O error.

@@ -6,10 +6,13 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::OnFile;
+use crate::reserve::Reserve;
 use crate::{Result, ResultId};
 
 const PRIVATE_DIRECTORY: u32 = 0o700;
 const PRIVATE_FILE: u32 = 0o600;
+
+const LEDGER: &str = "ledger.db";
 
 pub(crate) struct Layout {
     root: PathBuf,
@@ -30,12 +33,32 @@ impl Layout {
         Ok(layout)
     }
 
+    /// For a shared store. Nothing can be created here, so whatever needs a directory fails, and its error says why.
+    #[cfg(feature = "shared-store")]
+    pub fn nowhere() -> Self {
+        Self { root: "/dev/null/a shared store has no directory".into() }
+    }
+
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join(LEDGER).is_file()
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
 
     pub fn ledger(&self) -> PathBuf {
-        self.root.join("ledger.db")
+        self.root.join(LEDGER)
+    }
+
+    pub fn reserve(&self) -> Reserve {
+        Reserve(self.root.join("reserve"))
+    }
+
+    /// Whether there is an original, or a workspace's content.
+    pub fn holds_anything(&self) -> bool {
+        let has_entry = |directory| fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
+        has_entry(self.originals()) || has_entry(self.root.join("contents"))
     }
 
     pub fn originals(&self) -> PathBuf {

@@ -3,18 +3,27 @@
 //! An original is a plain file. The ledger is a database that many processes share. Bytes always reach their file
 //! before the ledger names them, and leave it after the ledger forgets them, so a crash leaves at worst a stray file,
 //! which retention removes.
+//!
+//! With the feature `shared-store`, the ledger can be in PostgreSQL and the originals in an object store. Only the two
+//! seams differ, `Ledger` and `Originals`: all else is written once.
 
 mod answers;
 pub mod batches;
+mod clock;
 pub mod drafts;
 mod error;
 mod id;
 mod layout;
 mod ledger;
 mod original;
+mod originals;
 mod record;
+mod reserve;
 mod results;
 mod retention;
+#[cfg(feature = "shared-store")]
+mod shared;
+mod tenant;
 mod verify;
 
 use std::path::Path;
@@ -28,28 +37,59 @@ pub use ledger::Durability;
 pub use original::{Original, Reader, Spool, Unkept};
 pub use record::{Origin, Record, Run, Status, Totals};
 pub use retention::{Removed, Retention};
+#[cfg(feature = "shared-store")]
+pub use shared::{Migrated, Shared};
+pub use tenant::Tenant;
 pub use verify::Verdict;
 
 use layout::Layout;
 use ledger::Ledger;
+use originals::Originals;
 
 /// A handle to one store. Clones share its connection.
 #[derive(Clone)]
 pub struct Store {
     layout: Arc<Layout>,
     ledger: Arc<Ledger>,
+    originals: Arc<dyn Originals>,
     retention: Retention,
+    #[cfg(feature = "shared-store")]
+    shared: Option<Arc<shared::Share>>,
 }
 
 impl Store {
-    /// Opens the store in `directory`, creating it if need be.
+    /// Opens the embedded store in `directory`, creating it if need be.
     pub fn open(directory: &Path, retention: Retention) -> Result<Self> {
-        let layout = Layout::create(directory)?;
-        let ledger = Ledger::embedded(&layout)?;
-        Ok(Self { layout: Arc::new(layout), ledger: Arc::new(ledger), retention })
+        let layout = Arc::new(Layout::create(directory)?);
+        Ok(Self {
+            ledger: Arc::new(layout.reserve().drawn_on(|| Ledger::embedded(&layout))?),
+            originals: layout.clone(),
+            layout,
+            retention,
+            #[cfg(feature = "shared-store")]
+            shared: None,
+        })
     }
 
-    /// The store's directory, as an absolute path.
+    /// Whether there is an embedded store in `directory`.
+    pub fn is_in(directory: &Path) -> bool {
+        Layout::is_in(directory)
+    }
+
+    /// The URL of a shared store, without its password. Such a store has no directory, files or sockets.
+    pub fn url(&self) -> Option<&str> {
+        #[cfg(feature = "shared-store")]
+        if let Some(shared) = &self.shared {
+            return Some(&shared.url);
+        }
+        None
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.url().is_some()
+    }
+
+    /// An embedded store's directory, as an absolute path.
     pub fn directory(&self) -> &Path {
         self.layout.root()
     }
@@ -67,6 +107,11 @@ impl Store {
     pub fn socket_of(&self, id: &ResultId) -> std::path::PathBuf {
         self.layout.socket(id)
     }
+}
+
+/// Whether a URL with this scheme names a shared store.
+pub fn is_postgres(scheme: &str) -> bool {
+    ["postgres", "postgresql"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known))
 }
 
 /// The ledger's clock: milliseconds since the Unix epoch.

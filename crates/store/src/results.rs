@@ -9,41 +9,33 @@ const MAX_RUNNING: usize = 64;
 impl Store {
     /// Starts an original. The ledger learns of it through [`Self::add`].
     pub fn spool(&self) -> Result<Spool> {
-        self.spool_up_to(self.retention.max_result)
+        self.originals.spool(self.retention.max_result)
     }
 
-    fn spool_up_to(&self, max_bytes: u64) -> Result<Spool> {
-        let id = ResultId::random();
-        Spool::on_disk(self.layout.original(&id), id, max_bytes)
-    }
-
-    /// Writes an original that is already in memory, whole whatever its size, for a caller that then [`insert`]s the
-    /// record in a transaction of its own.
-    pub(crate) fn write_original(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
-        let mut spool = self.spool_up_to(u64::MAX)?;
-        spool.append(toolspool_view::Stream::Stdout, bytes);
-        let record = Record::new(spool.id().clone(), origin, spool.totals());
-        spool.finish(durability).inspect_err(|_| drop(self.layout.remove(&record.id)))?;
-        Ok(record)
-    }
-
-    /// Stores an original that is already in memory.
+    /// Stores an original that is already in memory, whole whatever its size.
     pub fn put(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
-        let record = self.write_original(origin, bytes, durability)?;
-        self.ledger.transaction(durability, |session| insert(session, &record))?;
+        let record = self.originals.write(origin, bytes, durability)?;
+        self.ledger.transaction(self.for_an_id(durability), |session| insert(session, &record, false))?;
         Ok(record)
     }
 
-    /// Enters a spooled original in the ledger. An open one is refused when too many commands are running.
+    /// What was said of an id must survive the death of any process, and a database server is one.
+    pub(crate) fn for_an_id(&self, durability: Durability) -> Durability {
+        if self.is_shared() { Durability::Synced } else { durability }
+    }
+
+    /// Enters an original in the ledger, while its spool lives. An open one is refused when too many commands are
+    /// running.
     pub fn add(&self, record: &Record) -> Result<()> {
-        let added = self.ledger.transaction(Durability::Written, |session| {
+        self.originals.publish(record)?;
+        let added = self.ledger.transaction(self.for_an_id(Durability::Written), |session| {
             let running = "SELECT count(*) FROM results WHERE open = 1";
             if record.open && session.column::<u64>(running, &[])?[0] >= MAX_RUNNING as u64 {
                 return Err(Error::TooManyCommands(MAX_RUNNING));
             }
-            insert(session, record)
+            insert(session, record, false)
         });
-        added.inspect_err(|_| drop(self.layout.remove(&record.id)))
+        added.inspect_err(|_| drop(self.originals.remove_all(std::slice::from_ref(&record.id))))
     }
 
     /// Saves the state of an open result. Once it is saved as closed, it never changes again.
@@ -95,8 +87,7 @@ impl Store {
 
     /// The original, followed by what its spool had to hold in memory.
     pub fn original_with(&self, id: &ResultId, unkept: Option<&Unkept>) -> Result<Original> {
-        // Retention may have come between the caller's look at the record and now.
-        Original::open(&self.layout.original(id), unkept).or_else(|error| self.record(id).and(Err(error)))
+        self.originals.open(id, &|| self.record(id), unkept)
     }
 
     /// The only id that starts with `prefix`.
@@ -168,12 +159,12 @@ impl Store {
     }
 }
 
-pub(crate) fn insert(session: &mut dyn Session, record: &Record) -> Result<()> {
+pub(crate) fn insert(session: &mut dyn Session, record: &Record, pinned: bool) -> Result<()> {
     let Record { id, origin, created_ms, open, totals, run, .. } = record;
-    session.execute(
+    session.defer(
         "INSERT INTO results (id, tool, label, directory, created_ms, used_ms, open, stdout_bytes, stderr_bytes,
-             disk_bytes, checksum, unkept, run)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+             disk_bytes, checksum, unkept, run, pinned)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
         params![
             id,
             &*origin.tool,
@@ -186,15 +177,16 @@ pub(crate) fn insert(session: &mut dyn Session, record: &Record) -> Result<()> {
             totals.disk_bytes,
             totals.checksum,
             totals.unkept.as_deref(),
-            run.as_ref()
+            run.as_ref(),
+            pinned
         ],
     )?;
-    count_toward_cap(session, record)
+    if pinned { Ok(()) } else { count_toward_cap(session, record) }
 }
 
 fn count_toward_cap(session: &mut dyn Session, record: &Record) -> Result<()> {
     if !record.open && record.totals.disk_bytes > 0 {
-        session.execute("UPDATE upkeep SET capped_bytes = capped_bytes + ?1", params![record.totals.disk_bytes])?;
+        session.defer("UPDATE upkeep SET capped_bytes = capped_bytes + ?1", params![record.totals.disk_bytes])?;
     }
     Ok(())
 }

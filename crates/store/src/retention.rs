@@ -1,12 +1,11 @@
 //! What the store lets go of, and when.
 
 use std::collections::HashSet;
-use std::fs;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::OnFile;
+use crate::clock::{Boot, Now, millis};
 use crate::ledger::{Session, params};
 use crate::{Durability, Error, Result, ResultId, Store, batches, drafts, now_ms};
 
@@ -16,9 +15,6 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A result of at most this size is spared for its first hour: an agent is probably still working with it, and
 /// removing it would free little.
 const SMALL_BYTES: u64 = 1 << 20;
-
-/// A file younger than this may be about to get its record.
-const IN_FLIGHT: Duration = Duration::from_secs(60);
 
 /// How long the id of a removed result is remembered.
 const REMEMBER_REMOVED: Duration = DAY.saturating_mul(365);
@@ -54,25 +50,33 @@ pub struct Removed {
 impl Store {
     /// Applies retention if that is due, sparing `newest`, whose id was just given out. Whoever adds results calls this.
     pub fn tidy(&self, newest: &ResultId) -> Result<()> {
-        let now = now_ms();
+        let now = self.ledger.now_ms()?;
         let interval = millis(HOUR.min(self.retention.keep_for / 10));
         let due = self.ledger.session(|session| {
-            let sql = "SELECT 1 FROM upkeep WHERE abs(?1 - swept_ms) >= ?2 OR capped_bytes > ?3";
+            let sql = "SELECT swept_ms FROM upkeep WHERE abs(?1 - swept_ms) >= ?2 OR capped_bytes > ?3";
             session.first(sql, params![now, interval, self.retention.max_store])
         })?;
-        if due.is_some() {
-            self.sweep(now, Some(newest))?;
-        }
-        Ok(())
+        let Some(swept_ms) = due.map(|mut row| row.take::<u64>()).transpose()? else { return Ok(()) };
+        self.sweep(self.start_sweep(now)?, Some(newest))?;
+        // Listing a bucket is slow, and is charged for.
+        if self.is_shared() && swept_ms / millis(DAY) == now / millis(DAY) { Ok(()) } else { self.remove_strays() }
     }
 
-    /// Applies retention now.
+    /// Applies retention now, and believes the wall clock.
     pub fn prune(&self) -> Result<Removed> {
-        self.sweep(now_ms(), None)
+        let removed = self.layout.reserve().drawn_on(|| {
+            let now = self.start_sweep(self.ledger.now_ms()?)?;
+            self.sweep(Now::at(now.ms), None)
+        })?;
+        self.remove_strays().map(|()| removed)
     }
 
     /// Deletes one result, or with no id every result but the running commands, and leaves no trace of its text.
     pub fn purge(&self, only: Option<&ResultId>) -> Result<Removed> {
+        self.layout.reserve().drawn_on(|| self.purge_once(only))
+    }
+
+    fn purge_once(&self, only: Option<&ResultId>) -> Result<Removed> {
         let ids = match only {
             Some(id) if self.record(id)?.open => return Err(Error::StillRunning(id.clone())),
             Some(id) => vec![id.clone()],
@@ -81,28 +85,35 @@ impl Store {
         let removed = self.remove(&ids, Removal::Purge)?;
         if only.is_none() {
             self.remove_strays()?;
-            drafts::expire(self, now_ms())?;
+            self.expire_drafts(now_ms())?;
         }
         self.ledger.scrub()?;
         Ok(removed)
     }
 
-    fn sweep(&self, now: u64, spared: Option<&ResultId>) -> Result<Removed> {
-        let before = |age| now.saturating_sub(millis(age));
-        let (old, old_pinned) = (before(self.retention.keep_for), before(self.retention.keep_pinned_for));
+    fn start_sweep(&self, now_ms: u64) -> Result<Now> {
+        // A shared ledger is swept from many machines, and checks their clocks against its own.
+        let boot = (!self.is_shared()).then(Boot::current).flatten();
+        let longest = self.retention.keep_for.max(self.retention.keep_pinned_for).max(REMEMBER_REMOVED);
+        self.ledger.transaction(Durability::Written, |session| Now::of_sweep(session, now_ms, boot, longest))
+    }
+
+    fn sweep(&self, now: Now, spared: Option<&ResultId>) -> Result<Removed> {
+        let (old, old_pinned) = (now.before(self.retention.keep_for), now.before(self.retention.keep_pinned_for));
         let mut doomed = self.ledger.transaction(Durability::Written, |session| {
-            session.execute("UPDATE upkeep SET swept_ms = ?1", params![now])?;
-            session.execute("DELETE FROM removed WHERE removed_ms < ?1", params![before(REMEMBER_REMOVED)])?;
+            session.defer("DELETE FROM removed WHERE removed_ms < ?1", params![now.before(REMEMBER_REMOVED)])?;
             batches::expire(session, old_pinned)?;
             let sql = "SELECT id FROM results WHERE open = 0 AND (used_ms < ?1 AND pinned = 0 OR used_ms < ?2 AND pinned = 1)";
             session.column::<ResultId>(sql, params![old, old_pinned])
         })?;
-        doomed.extend(self.ledger.session(|session| self.over_cap(session, old, before(HOUR), spared))?);
+        doomed.extend(self.ledger.session(|session| self.over_cap(session, old, now.before(HOUR), spared))?);
         doomed.retain(|id| Some(id) != spared);
         let removed = self.remove(&doomed, Removal::Expire { pinned_before: old_pinned })?;
-        self.remove_strays()?;
-        drafts::expire(self, old_pinned)?;
-        Ok(removed)
+        self.expire_drafts(old_pinned).map(|()| removed)
+    }
+
+    fn expire_drafts(&self, before_ms: u64) -> Result<()> {
+        if self.is_shared() { Ok(()) } else { drafts::expire(self, before_ms) }
     }
 
     /// The largest results, as many as bring those that were used since `old` under the cap.
@@ -140,9 +151,9 @@ impl Store {
     fn remove(&self, ids: &[ResultId], removal: Removal) -> Result<Removed> {
         let mut removed = Removed::default();
         for some in ids.chunks(REMOVALS_AT_ONCE) {
-            let gone =
-                self.ledger.transaction(Durability::Written, |session| forget(session, some, removal, &mut removed))?;
-            gone.into_iter().try_for_each(|id| self.layout.remove(id))?;
+            let durability = self.for_an_id(Durability::Written);
+            let gone = self.ledger.transaction(durability, |session| forget(session, some, removal, &mut removed))?;
+            self.originals.remove_all(&gone)?;
         }
         let recount = "UPDATE upkeep SET capped_bytes =
             (SELECT coalesce(sum(disk_bytes), 0) FROM results WHERE open = 0 AND pinned = 0)";
@@ -150,21 +161,14 @@ impl Store {
         Ok(removed)
     }
 
-    /// Removes the files that a crash left without a record.
     fn remove_strays(&self) -> Result<()> {
-        let known = self.ledger.session(|session| session.column("SELECT id FROM results", &[]))?;
-        let known: HashSet<ResultId> = known.into_iter().collect();
-        let directory = self.layout.originals();
-        for entry in fs::read_dir(&directory).on("list", &directory)?.flatten() {
-            let id = entry.path().file_stem().and_then(|stem| stem.to_str()?.parse().ok());
-            let Some(id) = id.filter(|id| !known.contains(id)) else { continue };
-            let modified = entry.metadata().and_then(|metadata| metadata.modified());
-            let old = modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed >= IN_FLIGHT));
-            if old && !self.layout.has_writer(&id) && self.select("WHERE id = ?1", params![&id])?.is_empty() {
-                self.layout.remove(&id)?;
-            }
-        }
-        Ok(())
+        self.originals.remove_strays(&|mut ids| {
+            let sql = "SELECT id FROM results WHERE id IN ({list})";
+            let known = self.ledger.session(|session| session.rows_in(sql, &[], &ids, |mut row| row.take()))?;
+            let known: HashSet<ResultId> = known.into_iter().collect();
+            ids.retain(|id| !known.contains(id));
+            Ok(ids)
+        })
     }
 }
 
@@ -177,33 +181,27 @@ enum Removal {
     },
 }
 
-/// Takes results out of the ledger, and returns those whose files can go.
-fn forget<'a>(
+/// Takes results out of the ledger, and returns those whose originals can go.
+fn forget(
     session: &mut dyn Session,
-    ids: &'a [ResultId],
+    ids: &[ResultId],
     removal: Removal,
     removed: &mut Removed,
-) -> Result<Vec<&'a ResultId>> {
+) -> Result<Vec<ResultId>> {
     let (purged, pinned_before) = match removal {
         Removal::Purge => (true, i64::MAX as u64),
         Removal::Expire { pinned_before } => (false, pinned_before),
     };
-    let mut gone = Vec::new();
-    for id in ids {
-        let delete = "DELETE FROM results WHERE id = ?1 AND (pinned = 0 OR used_ms < ?2) RETURNING disk_bytes, pinned";
-        let Some(mut row) = session.first(delete, params![id, pinned_before])? else { continue };
-        session.execute(
-            "INSERT INTO removed (id, purged, removed_ms) VALUES (?1, ?2, ?3)",
-            params![id, purged, now_ms()],
-        )?;
+    let delete = "DELETE FROM results WHERE id IN ({list}) AND (pinned = 0 OR used_ms < ?1)
+        RETURNING id, disk_bytes, pinned";
+    let gone = session.rows_in(delete, params![pinned_before], ids, |mut row| {
+        let id: ResultId = row.take()?;
         removed.results += 1;
         removed.bytes += row.take::<u64>()?;
         removed.pinned += row.take::<u64>()?;
-        gone.push(id);
-    }
+        Ok(id)
+    })?;
+    let remember = "INSERT INTO removed (id, purged, removed_ms) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+    gone.iter().try_for_each(|id| session.defer(remember, params![id, purged, now_ms()]))?;
     Ok(gone)
-}
-
-fn millis(duration: Duration) -> u64 {
-    duration.as_millis().min(i64::MAX as u128) as u64
 }

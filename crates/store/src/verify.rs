@@ -19,6 +19,8 @@ impl Store {
     /// Reads every original and checks it against its record.
     pub fn verify(&self) -> Result<Verdict> {
         let mut verdict = Verdict { results: 0, problems: self.ledger.problems()? };
+        #[cfg(feature = "shared-store")]
+        self.reach_originals()?;
         let mut after = String::new();
         loop {
             let records = self.select("WHERE id > ?1 ORDER BY id LIMIT ?2", params![&*after, RECORDS_AT_ONCE])?;
@@ -30,7 +32,9 @@ impl Store {
             verdict.problems.extend(problems);
         }
         verdict.problems.extend(batches::problems(self)?);
-        verdict.problems.extend(drafts::problems(self)?);
+        if !self.is_shared() {
+            verdict.problems.extend(drafts::problems(self)?);
+        }
         Ok(verdict)
     }
 

@@ -4,7 +4,9 @@ pub mod bench;
 mod mcp;
 pub mod process;
 pub mod provider;
+pub mod relay;
 mod sandbox;
+pub mod services;
 
 pub use mcp::{Client, ToolResult};
 pub use sandbox::{Ran, Sandbox};

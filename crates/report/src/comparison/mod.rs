@@ -12,11 +12,13 @@ use toolspool_view::Source;
 use crate::Result;
 use crate::batches::Batches;
 use excerpt::Row;
-use replay::Replay;
+use replay::{Fidelity, Replay};
 
 pub struct Comparison {
     pub replay: Replay,
     pub rows: Vec<Row>,
+    /// Of the original, and never more than its reader was given: a view leaves out indentation and escapes.
+    pub shown_bytes: u64,
     pub bytes: u64,
     pub lines: u64,
     /// How the original differs from what was produced.
@@ -29,17 +31,21 @@ impl Comparison {
         record.catch_up_with(&original);
         let replay = Replay::of(results, batches, record, &original)?;
         let source = original.reader(None);
+        let views = results.store()?.answers(&record.id)?.into_iter().filter(|answer| !answer.page);
+        let given = match &replay.fidelity {
+            Fidelity::Whole => usize::MAX,
+            Fidelity::Near { sent } => sent.len(),
+            Fidelity::Remade { answers: 1.. } => views.map(|answer| answer.bytes).sum(),
+            _ => replay.text.len(),
+        };
         Ok(Self {
+            shown_bytes: replay.shown.iter().map(length).sum::<u64>().min(given as u64),
             rows: excerpt::rows(&source, &replay.shown)?,
             bytes: source.len(),
             lines: source.len().checked_sub(1).map_or(Ok(0), |last| source.line_at(last))?,
             problem: original.check_against(&record.totals).err(),
             replay,
         })
-    }
-
-    pub fn shown_bytes(&self) -> u64 {
-        self.replay.shown.iter().map(length).sum()
     }
 }
 

@@ -53,10 +53,10 @@ impl Replay {
             failed: record.run.as_ref().is_some_and(Run::failed),
             ..Input::whole(&source)
         };
-        if let Some((batch, member)) = batches.find(&record.id) {
+        if let Some((batch, member)) = batches.find(&record.id)? {
             return match member.view_bytes {
                 None if batch.state != State::Withheld => Ok(Self::whole(&source)),
-                _ => Self::of_staged(results, batch, record, input),
+                _ => Self::of_staged(results, &batch, record, input),
             };
         }
         let mut answers = store.answers(&record.id)?;
@@ -166,7 +166,7 @@ fn routes(results: &Results, store: &Store, record: &Record) -> Vec<Route> {
     let doors = [
         Door::Tool { name: READ_TOOL.into() },
         Door::Cli { store: None },
-        Door::Cli { store: Some(store.directory().to_string_lossy().into_owned()) },
+        Door::Cli { store: Some(store.url().map_or_else(|| store.directory().to_string_lossy().into(), Into::into)) },
     ];
     let mut routes = Vec::from(doors.map(|door| results.with_door(door).route(record)));
     if matches!(record.origin.tool.as_str(), "run" | "view") {

@@ -41,8 +41,8 @@ pub fn section(chosen: Option<&Chosen>) -> Markup {
             @if let Some(comparison) = comparison {
                 (map(comparison))
                 p.fine {
-                    "Shown: " (size(comparison.shown_bytes())) " of " (size(comparison.bytes)) " ("
-                    (percent(comparison.shown_bytes(), comparison.bytes)) "). " (fidelity(&comparison.replay.fidelity))
+                    "Shown: " (size(comparison.shown_bytes)) " of " (size(comparison.bytes)) " ("
+                    (percent(comparison.shown_bytes, comparison.bytes)) "). " (fidelity(&comparison.replay.fidelity))
                 }
                 @if *withheld {
                     p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." }

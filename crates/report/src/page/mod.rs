@@ -8,7 +8,7 @@ mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
-use toolspool_store::batches::BatchRecord;
+pub use timeline::Timeline;
 use toolspool_store::{Record, Status};
 
 use crate::Stats;
@@ -20,7 +20,7 @@ const STYLE: &str = include_str!("style.css");
 /// Tools, call ids and categories are named by other programs, at any length.
 const NAME_CHARACTERS: usize = 80;
 
-pub fn page(stats: &Stats, largest: &[Large], batches: &[BatchRecord], chosen: Option<&Chosen>, now_ms: u64) -> String {
+pub fn page(stats: &Stats, largest: &[Large], batches: &Timeline, chosen: Option<&Chosen>, now_ms: u64) -> String {
     let style_hash = data_encoding::BASE64.encode(&Sha256::digest(STYLE));
     let policy = format!("default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'");
     let sections = [

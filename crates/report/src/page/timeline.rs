@@ -1,38 +1,52 @@
 //! What the guard did. A batch's record holds none of its results' text.
 
 use maud::{Markup, html};
-use toolspool_store::batches::{BatchRecord, State, Step, StepRecord};
+use toolspool_store::Store;
+use toolspool_store::batches::{BatchRecord, Counts, Selection, State, Step, StepRecord};
 
 use super::{empty, name};
 use crate::words::{count, day_of, moment, number, size};
 
 /// The newest batches get a tick each.
-const TICKS: usize = 90;
+const TICKS: u32 = 90;
 
 /// Batches told in full, and the results and steps told of each.
-const EVENTS: usize = 20;
+const EVENTS: u32 = 20;
 const RESULTS: usize = 6;
 const STEPS: usize = 12;
 
 const STATES: [State; 5] = [State::Accepted, State::Pending, State::Refused, State::Withheld, State::Restored];
 
-pub fn section(batches: &[BatchRecord]) -> Markup {
-    if batches.is_empty() {
+/// The batches that are shown, oldest first, and how many there are.
+pub struct Timeline {
+    counts: Counts,
+    ticks: Vec<BatchRecord>,
+    events: Vec<BatchRecord>,
+}
+
+impl Timeline {
+    pub fn of(store: &Store) -> toolspool_store::Result<Self> {
+        Ok(Self {
+            ticks: store.batches(Selection::All, TICKS)?,
+            events: store.batches(Selection::Eventful, EVENTS)?,
+            counts: store.count_batches()?,
+        })
+    }
+}
+
+pub fn section(Timeline { counts, ticks, events }: &Timeline) -> Markup {
+    if ticks.is_empty() {
         return empty("The guard has seen no batch. Put it in front of an agent:", "toolspool launch -- claude");
     }
-    let eventful =
-        |batch: &&BatchRecord| batch.steps.iter().any(|at| !matches!(at.step, Step::Staged | Step::Accepted));
-    let events: Vec<_> = batches.iter().rev().filter(eventful).collect();
-    let ticks = newest(batches, TICKS);
     html! {
         p.lead {
-            (count(batches.len() as u64, "batch", "batches")) " of tool results on record. "
+            (count(counts.all, "batch", "batches")) " of tool results on record. "
             @if events.is_empty() { "None was refused or withheld." }
-            @else { (number(events.len() as u64)) " drew a refusal or needed an operator." }
+            @else { (number(counts.eventful)) " drew a refusal or needed an operator." }
         }
         div.card {
             div.head {
-                h3 { @if ticks.len() < batches.len() { "The last " (TICKS) " batches" } @else { "Batches, in order" } }
+                h3 { @if counts.all > TICKS.into() { "The last " (TICKS) " batches" } @else { "Batches, in order" } }
                 ul.legend {
                     @for state in STATES {
                         @let batches = ticks.iter().filter(|batch| batch.state == state).count();
@@ -43,9 +57,9 @@ pub fn section(batches: &[BatchRecord]) -> Markup {
             div.ticks aria-hidden="true" {
                 @for batch in ticks { i class=(batch.state) title={ (moment(batch.created_ms)) " " (batch.state) } {} }
             }
-            @if !events.is_empty() { ol.timeline { @for batch in events.iter().take(EVENTS) { (event(batch)) } } }
-            @if events.len() > EVENTS {
-                p.fine { (events.len() - EVENTS) " older ones are in " code { "toolspool guard log" } "." }
+            @if !events.is_empty() { ol.timeline { @for batch in events.iter().rev() { (event(batch)) } } }
+            @if counts.eventful > EVENTS.into() {
+                p.fine { (counts.eventful - u64::from(EVENTS)) " older ones are in " code { "toolspool guard log" } "." }
             }
         }
     }

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{BatchId, Cause, State, Step, query_list};
+use super::{BatchId, Cause, State, Step};
 use crate::ledger::{Row, Session, Value};
 use crate::{Result, ResultId, Store};
+
+const EVENTFUL: &str = "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct BatchRecord {
@@ -51,11 +53,28 @@ pub enum Selection<'a> {
     In(State),
     /// The one whose refusal last went to a client although nothing more was withheld for it.
     LastStuck,
+    /// Those that took any step but staging and acceptance.
+    Eventful,
+    /// The one that this original was staged in.
+    Holding(&'a ResultId),
     /// Those whose id starts with this.
     Named(&'a str),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    pub all: u64,
+    /// Those of [`Selection::Eventful`].
+    pub eventful: u64,
+}
+
 impl Store {
+    pub fn count_batches(&self) -> Result<Counts> {
+        let sql = format!("SELECT (SELECT count(*) FROM batches), (SELECT count(*) FROM batches {EVENTFUL})");
+        let mut row = self.ledger.session(|session| session.query(&sql, &[]))?.remove(0);
+        Ok(Counts { all: row.take()?, eventful: row.take()? })
+    }
+
     /// The newest batches of a selection, oldest first.
     pub fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>> {
         let (condition, value): (_, Option<Value>) = match selection {
@@ -66,6 +85,10 @@ impl Store {
                     ORDER BY sequence DESC LIMIT 1)",
                 None,
             ),
+            Selection::Eventful => (EVENTFUL, None),
+            Selection::Holding(id) => {
+                ("WHERE id IN (SELECT batch FROM batch_results WHERE original = ?2)", Some(id.into()))
+            }
             Selection::Named(start) => ("WHERE id >= ?2 AND id < ?2 || '~'", Some(start.into())),
         };
         let sql = format!(
@@ -87,12 +110,12 @@ fn fill(session: &mut dyn Session, batches: &mut [BatchRecord]) -> Result<()> {
     let sql = "SELECT batch, batch_results.original, call_id, tool, bytes, view_bytes, coalesce(length(kept), 0)
         FROM batch_results LEFT JOIN replacements ON replacements.original = batch_results.original
         WHERE batch IN ({list}) ORDER BY ordinal";
-    for (batch, member) in query_list(session, sql, &[], &ids, member)? {
+    for (batch, member) in session.rows_in(sql, &[], &ids, member)? {
         batches[place[&batch]].results.push(member);
     }
     let sql = "SELECT batch, step, at_ms, category, input_tokens, output_tokens FROM batch_steps
         WHERE batch IN ({list}) ORDER BY sequence";
-    for (batch, step) in query_list(session, sql, &[], &ids, step)? {
+    for (batch, step) in session.rows_in(sql, &[], &ids, step)? {
         let batch = &mut batches[place[&batch]];
         batch.category = step.cause.as_ref().map(|cause| cause.category.clone()).or(batch.category.take());
         batch.steps.push(step);

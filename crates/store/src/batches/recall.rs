@@ -1,10 +1,10 @@
 //! What the ledger already knows of the results in a request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::advance::originals;
-use super::{BatchId, Identity, State, query_list};
+use super::{BatchId, Identity, State};
 use crate::ledger::{Row, params};
 use crate::{AnswerRecord, Durability, Result, ResultId, Store, now_ms};
 
@@ -51,7 +51,7 @@ impl Store {
     /// Those of the results that are on record, in no order, in one query. This counts as a use of their batches.
     pub fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         let sql = format!("{SELECT} WHERE identity IN ({{list}})");
-        let known = self.ledger.session(|session| query_list(session, &sql, &[], identities, Known::from_row))?;
+        let known = self.ledger.session(|session| session.rows_in(&sql, &[], identities, Known::from_row))?;
         let now = now_ms();
         let precision = USE_PRECISION.min(self.retention.keep_pinned_for / 100).as_millis() as u64;
         let stale = known.iter().filter(|known| known.used_ms + precision < now).map(|known| &known.batch);
@@ -63,7 +63,7 @@ impl Store {
                 format!("UPDATE results SET used_ms = ?1 WHERE pinned = 1 AND id IN ({pinned})"),
             ];
             self.ledger.transaction(Durability::Written, |session| {
-                updates.iter().try_for_each(|sql| query_list(session, sql, params![now], stale.clone(), Ok).map(drop))
+                updates.iter().try_for_each(|sql| session.rows_in(sql, params![now], stale.clone(), Ok).map(drop))
             })?;
         }
         Ok(known)
@@ -81,8 +81,15 @@ impl Store {
                 WHERE (original = results.id OR subject = results.id) AND state = 'withheld')
             FROM results WHERE id IN ({list})";
         let read = |mut row: Row| Ok((row.take()?, row.take()?));
-        let found = self.ledger.session(|session| query_list(session, sql, &[], ids, read))?;
-        found.into_iter().map(|(id, withheld)| Ok(OwnResult { answers: self.answers(&id)?, id, withheld })).collect()
+        let found = self.ledger.session(|session| session.rows_in(sql, &[], ids, read))?;
+        let own = |(id, withheld): (ResultId, bool)| (id.clone(), OwnResult { id, answers: Vec::new(), withheld });
+        let mut own: BTreeMap<_, _> = found.into_iter().map(own).collect();
+        let sql = format!("SELECT result, {} FROM answers WHERE result IN ({{list}})", AnswerRecord::COLUMNS);
+        let read = |mut row: Row| Ok((row.take::<ResultId>()?, AnswerRecord::from_row(row)?));
+        for (id, answer) in self.ledger.session(|session| session.rows_in(&sql, &[], own.keys(), read))? {
+            own.entry(id).and_modify(|result| result.answers.push(answer));
+        }
+        Ok(own.into_values().collect())
     }
 }
 

@@ -1,20 +1,10 @@
 //! Putting a new batch on record.
 
-use std::thread::{self, JoinHandle};
-
-use super::advance::{pin, record_step};
-use super::{BatchId, Identity, State, Step, query_list};
+use super::advance::record_step;
+use super::{BatchId, Identity, State, Step, Syncing};
 use crate::answers::count_usage;
-use crate::error::OnFile;
-use crate::layout::{self, marks_of};
 use crate::ledger::{Session, params};
-use crate::{Durability, Origin, Record, Result, ResultId, Role, Store, now_ms, results};
-
-/// Syncs that run together share one commit of the file system's journal.
-const SYNCS_AT_ONCE: usize = 8;
-
-/// Originals on their way to the disk.
-pub struct Syncing(Vec<JoinHandle<Result<()>>>);
+use crate::{Durability, Error, Origin, Record, Result, ResultId, Role, Store, now_ms, results};
 
 pub struct NewBatch {
     pub id: BatchId,
@@ -53,48 +43,36 @@ impl Store {
     /// Writes the originals of a batch, which the ledger learns of through [`Self::stage`]. They become durable while
     /// the caller makes its views.
     pub fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
-        let write = |(origin, bytes): &(Origin, &[u8])| self.write_original(origin.clone(), bytes, Durability::Written);
-        let records = originals.iter().map(write).collect::<Result<Vec<_>>>()?;
-        let mut paths = vec![self.layout.originals()];
-        for record in &records {
-            let path = self.layout.original(&record.id);
-            paths.extend((record.totals.disk_bytes > record.totals.bytes()).then(|| marks_of(&path)));
-            paths.push(path);
-        }
-        let syncs = paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE)).map(<[_]>::to_vec).map(|paths| {
-            let sync = move || paths.iter().try_for_each(|path| layout::sync(path));
-            thread::Builder::new().spawn(sync).on("sync", self.layout.root())
-        });
-        Ok((records, Syncing(syncs.collect::<Result<_>>()?)))
+        self.originals.write_all(originals)
     }
 
     /// Makes a batch and its originals durable. Says false, and keeps none of it, if another request has staged any of
     /// its results meanwhile.
-    pub fn stage(&self, batch: &NewBatch, Syncing(syncs): Syncing) -> Result<bool> {
-        syncs.into_iter().try_for_each(|sync| sync.join().expect("a sync does not panic"))?;
-        // After an error the write may yet have landed, so the files stay. Retention removes those without a record.
-        let staged = self.ledger.transaction(Durability::Synced, |session| insert(session, batch))?;
-        if !staged {
-            batch.originals().try_for_each(|record| self.layout.remove(&record.id))?;
+    pub fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool> {
+        originals.wait()?;
+        match self.ledger.transaction(Durability::Synced, |session| insert(session, batch)) {
+            Err(Error::Conflict) => {
+                self.originals.remove_all(&Vec::from_iter(batch.originals().map(|record| record.id.clone())))?;
+                Ok(false)
+            }
+            // After an error the write may yet have landed, so the originals stay. Retention removes strays.
+            other => other.map(|()| true),
         }
-        Ok(staged)
     }
 }
 
-fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<bool> {
-    let identities = batch.results.iter().map(|result| &result.identity);
-    if !query_list(session, "SELECT 1 FROM batch_results WHERE identity IN ({list})", &[], identities, Ok)?.is_empty() {
-        return Ok(false);
-    }
-    session.execute(
+/// An identity is a unique key, which settles a race.
+fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
+    session.defer(
         "INSERT INTO batches (id, state, api, previous, created_ms, used_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?5)",
         params![&batch.id, State::Pending, &*batch.api, batch.previous.as_ref(), now_ms()],
     )?;
-    batch.originals().try_for_each(|record| results::insert(session, record))?;
+    // Any result may be withheld until its batch is accepted, so all are pinned.
+    batch.originals().try_for_each(|record| results::insert(session, record, true))?;
     for (ordinal, result) in (0u64..).zip(&batch.results) {
         let Record { id, origin, totals, .. } = &result.original;
         let view_bytes = result.view.as_ref().map(|view| view.len() as u64);
-        session.execute(
+        session.defer(
             "INSERT INTO batch_results (identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original,
                  attachments, subject, declines)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
@@ -113,17 +91,19 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<bool> {
                 result.declines
             ],
         )?;
-        session.execute(
+        session.defer(
             "INSERT INTO replacements (original, stub, kept, view_text) VALUES (?1, ?2, ?3, ?4)",
             params![id, &*result.stub, result.kept.as_deref(), result.view.as_deref()],
         )?;
-        // toolspool's own answers were counted when they were given.
-        if result.subject.is_none() {
-            let role = Role::View { produced: totals.bytes() };
-            count_usage(session, &origin.tool, role, view_bytes.unwrap_or(totals.bytes()))?;
-        }
     }
-    pin(session, &batch.id)?;
     record_step(session, &batch.id, Step::Staged, None)?;
-    Ok(true)
+    // toolspool's own answers were counted when they were given.
+    let mut counted = Vec::from_iter(batch.results.iter().filter(|result| result.subject.is_none()));
+    // Writers that take the same rows in the same order cannot deadlock.
+    counted.sort_by_key(|result| &result.original.origin.tool);
+    counted.into_iter().try_for_each(|NewResult { original, view, .. }| {
+        let produced = original.totals.bytes();
+        let shown = view.as_ref().map_or(produced, |view| view.len() as u64);
+        count_usage(session, &original.origin.tool, Role::View { produced }, shown)
+    })
 }

@@ -6,17 +6,17 @@ mod value;
 pub(crate) use value::{FromValue, Row, Value, params};
 
 use crate::layout::Layout;
-use crate::{Result, batches, drafts};
+#[cfg(feature = "shared-store")]
+use crate::shared::postgres;
+use crate::{Result, now_ms};
 
-/// The version of the tables and of the files' layout.
-const FORMAT: u64 = 1;
-
-const SCHEMA: [&str; 3] = [include_str!("schema.sql"), batches::SCHEMA, drafts::SCHEMA];
+/// The tables of results, which every ledger has.
+pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 
 /// What a write must survive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
-    /// The death of any process.
+    /// The death of any toolspool process.
     Written,
     /// A power cut too.
     Synced,
@@ -29,6 +29,20 @@ pub(crate) trait Session {
     /// Returns the number of rows changed.
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
 
+    /// Runs a statement that has `IN ({list})`, perhaps once for each share of the list.
+    fn query_in(&mut self, sql: &str, params: &[Value], list: Vec<Value>) -> Result<Vec<Row>>;
+
+    /// Runs a statement whose outcome is not needed, in its turn. A database across a network gets it together with
+    /// the next query or the commit, which then fails in its place.
+    fn defer(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
+
+    /// Which of several rows this session adds to, where all writers would otherwise queue for one.
+    fn lane(&self) -> u64 {
+        0
+    }
+
     fn first(&mut self, sql: &str, params: &[Value]) -> Result<Option<Row>> {
         Ok(self.query(sql, params)?.into_iter().next())
     }
@@ -39,36 +53,80 @@ impl dyn Session + '_ {
     pub fn column<T: FromValue>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
         self.query(sql, params)?.into_iter().map(|mut row| row.take()).collect()
     }
+
+    /// Reads the rows of [`Session::query_in`].
+    pub fn rows_in<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        list: impl IntoIterator<Item = impl Into<Value>>,
+        read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let list: Vec<Value> = list.into_iter().map(Into::into).collect();
+        if list.is_empty() { Ok(Vec::new()) } else { self.query_in(sql, params, list)?.into_iter().map(read).collect() }
+    }
 }
 
-pub(crate) struct Ledger(sqlite::Database);
+pub(crate) enum Ledger {
+    Embedded(Box<sqlite::Database>),
+    #[cfg(feature = "shared-store")]
+    Shared(postgres::Database),
+}
 
 impl Ledger {
     pub fn embedded(layout: &Layout) -> Result<Self> {
-        sqlite::Database::open(layout).map(Self)
+        Ok(Self::Embedded(sqlite::Database::open(layout)?.into()))
     }
 
     /// Runs statements that each stand alone.
     pub fn session<T>(&self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
-        self.0.session(work)
+        match self {
+            Self::Embedded(database) => database.session(work),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(database) => database.session(None, work),
+        }
     }
 
-    /// Runs statements as one write, which no other write interleaves. An error undoes all of it.
+    /// Runs statements as one write. An error undoes all of it.
+    ///
+    /// No other write interleaves in the embedded ledger. In a shared one, others wait only for the rows that it has
+    /// changed, so a decision must be a conditional write or rest on a unique key: a read may be stale at once.
     pub fn transaction<T>(
         &self,
         durability: Durability,
         work: impl FnOnce(&mut dyn Session) -> Result<T>,
     ) -> Result<T> {
-        self.0.transaction(durability, work)
+        match self {
+            Self::Embedded(database) => database.transaction(durability, work),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(database) => database.session(Some(durability), work),
+        }
     }
 
-    /// Leaves no copy of deleted rows on disk.
+    /// A time that has certainly come. For a shared ledger, the server and this machine must both say so.
+    pub fn now_ms(&self) -> Result<u64> {
+        match self {
+            Self::Embedded(_) => Ok(now_ms()),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(database) => Ok(database.now_ms()?.min(now_ms())),
+        }
+    }
+
+    /// Leaves no copy of deleted rows on disk. A server's disks are its operator's.
     pub fn scrub(&self) -> Result<()> {
-        self.0.scrub()
+        match self {
+            Self::Embedded(database) => database.scrub(),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(_) => Ok(()),
+        }
     }
 
-    /// What the database finds wrong with itself.
+    /// What the embedded database finds wrong with itself.
     pub fn problems(&self) -> Result<Vec<String>> {
-        self.0.problems()
+        match self {
+            Self::Embedded(database) => database.problems(),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(_) => Ok(Vec::new()),
+        }
     }
 }

@@ -46,12 +46,18 @@ CREATE TABLE usage (
     produced  BIGINT NOT NULL,
     shown     BIGINT NOT NULL,
     read_back BIGINT NOT NULL,
-    PRIMARY KEY (day, tool)
+    lane      BIGINT NOT NULL DEFAULT 0,  -- writers that would wait for one row add to several
+    PRIMARY KEY (day, tool, lane)
 ) WITHOUT ROWID;
 
 -- One row. `capped_bytes` is never less than what the unpinned results take, and each sweep makes it exact.
 CREATE TABLE upkeep (
     swept_ms     BIGINT NOT NULL,
-    capped_bytes BIGINT NOT NULL
+    capped_bytes BIGINT NOT NULL,
+    boot         TEXT,                       -- the boot and its age at the last sweep
+    uptime_ms    BIGINT NOT NULL DEFAULT 0,
+    leap_ms      BIGINT NOT NULL DEFAULT 0,  -- how far the wall clock has leapt forward, and when it last did
+    leapt_ms     BIGINT NOT NULL DEFAULT 0,
+    name         BIGINT NOT NULL DEFAULT 0   -- tells an embedded store's usage from others' after a migration
 );
-INSERT INTO upkeep VALUES (0, 0);
+INSERT INTO upkeep (swept_ms, capped_bytes) VALUES (0, 0);

@@ -3,19 +3,33 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
+use rusqlite::ffi::{SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ToSql, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, ErrorCode, ToSql, TransactionBehavior, params_from_iter};
 
-use super::{Durability, FORMAT, Row, SCHEMA, Session, Value};
+use super::{Durability, Row, Session, Value};
 use crate::error::OnFile;
 use crate::layout::{self, Layout};
-use crate::{Error, Result};
+use crate::reserve::Reserve;
+use crate::{Error, Result, batches, drafts};
+
+/// The version of the tables and of the files' layout.
+const FORMAT: u64 = 1;
+
+const SCHEMA: [&str; 3] = [super::SCHEMA, batches::SCHEMA, drafts::SCHEMA];
+
+/// Well under the number of parameters that a statement may have.
+const LONGEST_LIST: usize = 16_384;
 
 /// Writes take microseconds, so a lock that is held this long is stuck.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// One call makes several writes. For this long after one has waited in vain, the others wait only briefly.
+const STUCK_FOR: Duration = Duration::from_secs(5);
+const BRIEF_PATIENCE: Duration = Duration::from_millis(100);
 
 /// SQLite's own back-off grows to 100 ms, which starves the longest waiter. Even pauses keep the queue fair.
 const LOCK_PAUSE: Duration = Duration::from_millis(1);
@@ -27,9 +41,12 @@ const LOG_WORTH_FOLDING: u64 = 512 << 10;
 /// Enough for every statement that the store runs.
 const CACHED_STATEMENTS: usize = 96;
 
-pub(super) struct Database {
+pub(crate) struct Database {
     connection: Mutex<Connection>,
     log: PathBuf,
+    reserve: Reserve,
+    /// When a full wait for the lock last ran out.
+    stuck: Mutex<Option<Instant>>,
 }
 
 impl Database {
@@ -38,28 +55,43 @@ impl Database {
         // SQLite does not wait for a lock while it changes the journal mode, so openers take turns.
         let turn = File::open(layout.root()).on("open", layout.root())?;
         turn.lock().on("lock", layout.root())?;
-        if !path.exists() {
+        match fs::metadata(&path) {
+            Ok(file) if file.len() > 0 => {}
+            Ok(_) => may_start_anew(layout)?,
             // SQLite gives its other files the mode of this one.
-            layout::create_file(&path)?;
+            Err(_) => may_start_anew(layout).and_then(|()| layout::create_file(&path).map(drop))?,
         }
-        let mut connection = Connection::open(&path)?;
-        connection.busy_handler(Some(wait_for_lock))?;
+        // SQLite names no cause. Opening the file to learn it would, on closing, drop this process's locks on it.
+        let explain = |error| match rustix::fs::access(&path, rustix::fs::Access::WRITE_OK) {
+            Err(cause) => Error::File { action: "write", path: path.clone(), cause: cause.into() },
+            Ok(()) => error,
+        };
+        let connection = Mutex::new(Self::connect(layout).map_err(explain)?);
+        Ok(Self { connection, log: path.with_extension("db-wal"), reserve: layout.reserve(), stuck: Mutex::default() })
+    }
+
+    fn connect(layout: &Layout) -> Result<Connection> {
+        let mut connection = Connection::open(layout.ledger())?;
+        connection.busy_handler(Some(wait_patiently))?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
         match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?.into() {
-            0 => connection.execute_batch(&format!(
-                "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {} PRAGMA user_version = {FORMAT}; COMMIT",
-                SCHEMA.concat()
-            ))?,
+            0 => may_start_anew(layout).and_then(|()| {
+                Ok(connection.execute_batch(&format!(
+                    "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {} UPDATE upkeep SET name = random();
+                 PRAGMA user_version = {FORMAT}; COMMIT",
+                    SCHEMA.concat()
+                ))?)
+            })?,
             FORMAT => {}
             found => return Err(Error::NewerFormat { found, known: FORMAT }),
         }
-        Ok(Self { connection: Mutex::new(connection), log: path.with_extension("db-wal") })
+        Ok(connection)
     }
 
     pub fn session<T>(&self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
-        work(&mut &*self.connection())
+        self.attempt(|connection| work(&mut &*connection))
     }
 
     pub fn transaction<T>(
@@ -67,7 +99,6 @@ impl Database {
         durability: Durability,
         work: impl FnOnce(&mut dyn Session) -> Result<T>,
     ) -> Result<T> {
-        let mut connection = self.connection();
         let commit = |connection: &mut Connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let outcome = work(&mut &*transaction)?;
@@ -75,11 +106,36 @@ impl Database {
             Ok(outcome)
         };
         if durability == Durability::Written {
-            return commit(&mut connection);
+            return self.attempt(commit);
         }
-        connection.execute_batch("PRAGMA synchronous = FULL")?;
-        let outcome = commit(&mut connection);
-        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        self.attempt(|connection| {
+            connection.execute_batch("PRAGMA synchronous = FULL")?;
+            let outcome = commit(connection);
+            connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+            outcome
+        })
+    }
+
+    /// Lets the next attempt profit from what this one runs into.
+    fn attempt<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection();
+        let mut stuck = self.stuck.lock().unwrap_or_else(PoisonError::into_inner);
+        let changes = connection.total_changes();
+        if stuck.take_if(|since| since.elapsed() >= STUCK_FOR).is_some() {
+            connection.busy_handler(Some(wait_patiently))?;
+        }
+        let outcome = work(&mut connection);
+        match &outcome {
+            Err(Error::Locked(_)) if stuck.is_none() => {
+                *stuck = Some(Instant::now());
+                connection.busy_handler(Some(|pauses| wait_for_lock(pauses, BRIEF_PATIENCE)))?;
+            }
+            Err(error) => self.reserve.release_for(error),
+            Ok(_) if stuck.take_if(|_| connection.total_changes() > changes).is_some() => {
+                connection.busy_handler(Some(wait_patiently))?;
+            }
+            Ok(_) => {}
+        }
         outcome
     }
 
@@ -106,11 +162,25 @@ impl Drop for Database {
     }
 }
 
-fn wait_for_lock(pauses: i32) -> bool {
+/// A new ledger would take every original for a stray, and remove it.
+fn may_start_anew(layout: &Layout) -> Result<()> {
+    if !layout.holds_anything() {
+        return Ok(());
+    }
+    let ledger = layout.ledger();
+    let remedy = "restore it, or move the store away";
+    Err(Error::Ledger(format!("{} is missing or empty, but the store holds originals: {remedy}", ledger.display())))
+}
+
+fn wait_patiently(pauses: i32) -> bool {
+    wait_for_lock(pauses, LOCK_PATIENCE)
+}
+
+fn wait_for_lock(pauses: i32, patience: Duration) -> bool {
     // Most locks are gone within the first few, shorter pauses.
     let pauses = pauses.unsigned_abs();
     std::thread::sleep(LOCK_PAUSE.min(Duration::from_micros(20) * (pauses + 1)));
-    LOCK_PAUSE * pauses < LOCK_PATIENCE
+    LOCK_PAUSE * pauses < patience
 }
 
 impl Session for &Connection {
@@ -125,6 +195,18 @@ impl Session for &Connection {
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
         Ok(self.prepare_cached(sql)?.execute(params_from_iter(params))? as u64)
+    }
+
+    fn query_in(&mut self, sql: &str, params: &[Value], list: Vec<Value>) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for some in list.chunks(LONGEST_LIST) {
+            // Padded lists have few lengths, so their statements stay prepared.
+            let padded = some.iter().chain(std::iter::repeat(&some[0])).take(some.len().next_power_of_two());
+            let values: Vec<Value> = params.iter().chain(padded).cloned().collect();
+            let marks: Vec<String> = (params.len()..values.len()).map(|index| format!("?{}", index + 1)).collect();
+            rows.extend(self.query(&sql.replace("{list}", &marks.join(",")), &values)?);
+        }
+        Ok(rows)
     }
 }
 
@@ -151,6 +233,12 @@ impl ToSql for Value {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Ledger(error.to_string())
+        match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
+            Some((_, SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE)) => Self::Conflict,
+            Some((ErrorCode::DatabaseBusy, _)) => Self::Locked(LOCK_PATIENCE),
+            // A quota, or no room for the shared index, is an I/O error to SQLite.
+            Some((ErrorCode::DiskFull | ErrorCode::SystemIoFailure, _)) => Self::LedgerFull(error.to_string()),
+            _ => Self::Ledger(error.to_string()),
+        }
     }
 }

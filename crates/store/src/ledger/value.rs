@@ -27,6 +27,11 @@ impl Row {
         Self(columns.into_iter())
     }
 
+    #[cfg(feature = "shared-store")]
+    pub fn into_values(self) -> Vec<Value> {
+        self.0.collect()
+    }
+
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
         let malformed = || Error::Ledger(format!("a column holds no {}", std::any::type_name::<T>()));
         self.0.next().and_then(T::from_value).ok_or_else(malformed)

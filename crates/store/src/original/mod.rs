@@ -4,6 +4,8 @@
 //! gap and its true end. Offsets and line numbers count the gap.
 
 mod mark;
+#[cfg(feature = "shared-store")]
+pub(crate) mod packed;
 mod part;
 mod reader;
 mod sink;

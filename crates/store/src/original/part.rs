@@ -11,7 +11,7 @@ use super::mark::Mark;
 use crate::layout::{if_present, marks_of};
 
 /// Bytes that can be read at any offset.
-pub(super) type Bytes = Box<dyn Source + Send + Sync>;
+pub(crate) type Bytes = Box<dyn Source + Send + Sync>;
 
 pub(super) struct Part {
     /// Offsets in the whole original.
@@ -63,6 +63,13 @@ impl Part {
         self.data.len() + self.marks.len()
     }
 
+    /// Its marks, as they are written.
+    #[cfg(feature = "shared-store")]
+    pub fn marks(&self) -> io::Result<Vec<u8>> {
+        let mut marks = vec![0; self.marks.len() as usize];
+        fill(&*self.marks, 0, &mut marks).map(|()| marks)
+    }
+
     /// Fills `buffer` from an offset in the whole original.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         fill(&*self.data, offset.checked_sub(self.start).ok_or_else(damaged)?, buffer)
@@ -110,7 +117,7 @@ fn fill(source: &dyn Source, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn damaged() -> io::Error {
+pub(super) fn damaged() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "the stored original does not match its index")
 }
 

@@ -7,10 +7,11 @@ use toolspool_view::Stream;
 use super::Original;
 use super::mark::{Mark, Position};
 use super::sink::{Files, HELD_PART_BYTES, TAIL_PARTS, Unkept};
+use crate::reserve::Reserve;
 use crate::{Durability, Error, Result, ResultId, Totals};
 
 /// Marks are about this far apart at most, which bounds the scan that finds a line.
-const MARK_STRIDE: u64 = 256 << 10;
+pub(super) const MARK_STRIDE: u64 = 256 << 10;
 
 /// The size of the parts past the limit. The kept end is between one and two of them.
 const MAX_TAIL_PART_BYTES: u64 = 16 << 20;
@@ -28,6 +29,10 @@ pub struct Spool {
     part_bytes: u64,
     max_bytes: u64,
     checksum: crc32fast::Hasher,
+    /// Released if the disk fills.
+    reserve: Option<Reserve>,
+    /// Holds the files of an original that is on its way to an object store.
+    _temporary: Option<tempfile::TempDir>,
 }
 
 impl Spool {
@@ -35,6 +40,31 @@ impl Spool {
         let part_bytes = (max_bytes / 8).clamp(1, MAX_TAIL_PART_BYTES);
         let head_bytes = max_bytes.saturating_sub(part_bytes * TAIL_PARTS as u64).max(1);
         Ok(Self { files: Some(Files::create(path)?), part_end: head_bytes, part_bytes, max_bytes, ..Self::new(id) })
+    }
+
+    pub(crate) fn with_reserve(self, reserve: Reserve) -> Self {
+        Self { reserve: Some(reserve), ..self }
+    }
+
+    /// A spool whose files go when it does.
+    #[cfg(feature = "shared-store")]
+    pub(crate) fn temporary(max_bytes: u64) -> Result<Self> {
+        use std::os::unix::fs::PermissionsExt;
+
+        use crate::error::OnFile;
+
+        let id = ResultId::random();
+        let (path, private) = (Self::temporary_path(&id), std::fs::Permissions::from_mode(0o700));
+        let name = path.parent().and_then(|directory| directory.file_name()).unwrap_or_default();
+        let directory = tempfile::Builder::new().prefix(name).rand_bytes(0).permissions(private).tempdir();
+        Ok(Self { _temporary: Some(directory.on("create", &path)?), ..Self::on_disk(path, id, max_bytes)? })
+    }
+
+    /// An id is the right to read, so the name that other users can see does not give it away.
+    #[cfg(feature = "shared-store")]
+    pub(crate) fn temporary_path(id: &ResultId) -> PathBuf {
+        let name = blake3::hash(id.as_str().as_bytes()).to_hex();
+        tempfile::env::temp_dir().join(format!("toolspool-{}/original", &name[..ResultId::LEN]))
     }
 
     /// A spool for a store that cannot be written.
@@ -55,6 +85,8 @@ impl Spool {
             part_bytes: 0,
             max_bytes: 0,
             checksum: crc32fast::Hasher::new(),
+            reserve: None,
+            _temporary: None,
         }
     }
 
@@ -104,6 +136,7 @@ impl Spool {
     }
 
     fn give_up(&mut self, cause: Error) {
+        self.reserve.iter().for_each(|reserve| reserve.release_for(&cause));
         let unkept = Unkept::new(cause.to_string());
         self.unkept = Some((cause, unkept));
         (self.part_end, self.part_bytes) = (self.at.offset, HELD_PART_BYTES);

@@ -4,15 +4,15 @@ use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Serialize;
-use toolspool::exec::{self, Commands, Setup};
+use toolspool::exec::{Commands, Setup};
 use toolspool::results::{Answer, Door, Results};
-use toolspool::store::{self, Origin, ResultId, Retention, Store};
+use toolspool::store::{self, Origin, ResultId, Store};
 use toolspool::view::Budget;
 
 use super::output;
-use super::settings::{self, File, Flags};
+use super::settings::{File, Flags};
 use super::units::{Size, Span};
 
 pub struct Context {
@@ -30,48 +30,41 @@ impl Context {
         self.flags.budget.or(self.file.budget).unwrap_or_default()
     }
 
-    pub fn store_directory(&self) -> Result<PathBuf> {
-        let chosen = self.flags.store.clone().or_else(|| Some(self.file.resolve(self.file.store.as_ref()?)));
-        Ok(std::path::absolute(chosen.map_or_else(settings::default_store, Ok)?)?)
-    }
-
-    /// Opens the store, and cleans up after any supervisor that has died.
     pub fn store(&self) -> Result<Store> {
         Ok(self.open_store()?)
     }
 
-    fn open_store(&self) -> store::Result<Store> {
-        let (flags, file, usual) = (&self.flags, &self.file, Retention::default());
-        let retention = Retention {
-            max_result: flags.max_result.or(file.max_result).map_or(usual.max_result, |size| size.0),
-            max_store: flags.max_store.or(file.max_store).map_or(usual.max_store, |size| size.0),
-            keep_for: flags.keep_for.or(file.keep_for).map_or(usual.keep_for, |span| span.0),
-            keep_pinned_for: flags
-                .keep_pinned_for
-                .or(file.keep_pinned_for)
-                .map_or(usual.keep_pinned_for, |span| span.0),
-        };
-        let directory = self.store_directory().map_err(|error| store::Error::Unavailable(error.to_string()))?;
-        Store::open(&directory, retention).inspect(exec::recover)
-    }
-
     /// Results for a reader who has this command line.
     pub fn results(&self) -> Result<Results> {
-        let elsewhere = self.flags.store.is_some() || self.flags.config.is_some() && self.file.store.is_some();
-        let store = elsewhere.then(|| self.store_directory()).transpose()?;
-        self.results_through(Door::Cli { store: store.map(|store| store.to_string_lossy().into_owned()) })
+        let results = self.results_through(Door::Cli { store: None })?;
+        if self.flags.store.is_none()
+            && self.flags.tenant.is_none()
+            && (self.flags.config.is_none() || self.file.store.is_none())
+        {
+            return Ok(results);
+        }
+        let store = match results.store().ok().and_then(Store::url) {
+            Some(url) => url.to_owned(),
+            None => self.store_directory()?.to_string_lossy().into_owned(),
+        };
+        Ok(results.with_door(Door::Cli { store: Some(store) }))
     }
 
-    /// A store that does not open stops only the calls that need it. One of a newer format is refused at once.
+    /// An embedded store that does not open stops only the calls that need it. One of a newer format is refused at
+    /// once, and so is a shared one.
     pub fn results_through(&self, door: Door) -> Result<Results> {
         match self.open_store() {
             Ok(store) => Ok(Results::new(store, door, self.budget())),
             Err(newer @ store::Error::NewerFormat { .. }) => Err(newer.into()),
+            Err(cause) if self.is_shared()? => Err(cause.into()),
             Err(cause) => Ok(Results::without_store(&cause, door, self.budget())),
         }
     }
 
     pub fn setup(&self) -> Result<Setup> {
+        if let Err(refusal @ store::Error::NotEmbedded(_)) = self.need_embedded("running commands") {
+            bail!("{refusal}. `read` and `mcp --tools read` can use one");
+        }
         let program = env::current_exe().context("cannot find this program, to start a supervisor")?;
         let setup = Setup::new(program, |name| env::var_os(name));
         Ok(match self.flags.shell.as_ref().or(self.file.shell.as_ref()) {
@@ -108,8 +101,8 @@ impl Context {
 
     /// The command that `id` names, and the service that reaches it.
     pub fn command(&self, id: &str) -> Result<(ResultId, Commands)> {
-        let results = self.results()?;
-        Ok((resolve(results.store()?, id)?, Commands::new(results, self.setup()?)))
+        let (setup, results) = (self.setup()?, self.results()?);
+        Ok((resolve(results.store()?, id)?, Commands::new(results, setup)))
     }
 
     pub fn print_answer(&self, answer: &Answer) -> Result<()> {

@@ -15,8 +15,8 @@ use toolspool::guard::Policy;
 use toolspool::view::Budget;
 
 use super::context::Context;
-use super::output;
 use super::units::{self, Size, Span};
+use super::{output, tenants};
 
 /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
 #[derive(clap::Args)]
@@ -34,6 +34,9 @@ pub struct Args {
     /// What clients must send in the header x-toolspool-token. Needed for any address but loopback
     #[arg(long, env = "TOOLSPOOL_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// Tokens that each lead to one tenant's part of a shared store. A name may have several
+    #[arg(long, env = "TOOLSPOOL_TENANTS", hide_env_values = true, value_name = "NAME=TOKEN", value_delimiter = ',')]
+    tenants: Vec<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -43,7 +46,7 @@ pub struct Args {
 pub struct Options {
     /// Send everything here, in place of each API's vendor
     #[arg(long, env = "TOOLSPOOL_UPSTREAM", value_name = "URL")]
-    upstream: Option<Upstream>,
+    pub upstream: Option<Upstream>,
     /// The most text in one batch of results [default: 192KiB]
     #[arg(long, env = "TOOLSPOOL_BATCH_BUDGET", value_name = "SIZE", value_parser = units::budget)]
     batch_budget: Option<Budget>,
@@ -70,6 +73,8 @@ pub struct Options {
 pub struct Table {
     listen: Option<Parsed<Address>>,
     token: Option<String>,
+    /// Read by hand, since an error of the library would quote a token.
+    tenants: Option<toml::Value>,
     upstream: Option<Parsed<Upstream>>,
     upstreams: BTreeMap<Parsed<ApiName>, Parsed<Upstream>>,
     #[serde(deserialize_with = "units::optional_budget")]
@@ -102,8 +107,8 @@ enum Held {
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (table, mut settings) = (&context.file.gateway, args.options.settings(context));
     settings.listen = args.listen.or(table.listen.map(|listen| listen.0)).map_or(settings.listen, |address| address.0);
-    settings.token = args.token.or_else(|| table.token.clone());
-    let store = context.store()?;
+    let token = args.token.or_else(|| table.token.clone());
+    let tenancies = tenants::tenancies(token, &args.tenants, table.tenants.as_ref(), context)?;
     // Each stream takes two descriptors, and the usual soft limit is 1,024.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -113,7 +118,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let gateway = Gateway::bind(settings, store)?;
+        let gateway = Gateway::bind_tenants(settings, tenancies)?;
         let url = format!("http://{}", gateway.address());
         output::warn(format_args!("listening on {url}"));
         context.print(&serde_json::json!({"url": url}), "")?;
@@ -171,6 +176,7 @@ impl Options {
                 by_api: table.upstreams.iter().map(|(api, upstream)| (api.0.0, upstream.0.clone())).collect(),
             },
             policy,
+            read_budget: context.budget().min(usual.read_budget),
             opt_in: self.opt_in.unwrap_or_else(|| table.opt_in.clone()),
             hold: match self.hold.or(table.hold) {
                 Some(Held::Whole) => Hold::Whole,

@@ -5,7 +5,10 @@ mod follow;
 mod gateway;
 mod guard;
 mod launch;
+mod location;
 mod mcp;
+#[cfg(feature = "shared-store")]
+mod migrate;
 mod output;
 mod progress;
 mod read;
@@ -13,6 +16,7 @@ mod report;
 mod run;
 mod settings;
 mod stats;
+mod tenants;
 mod units;
 mod upkeep;
 mod view;
@@ -21,6 +25,7 @@ mod wrap;
 
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use context::Context;
 use toolspool::results::bounded_message;
@@ -53,15 +58,19 @@ enum Command {
     Run(run::Args),
     Poll(follow::PollArgs),
     Send(follow::SendArgs),
+    #[command(after_help = "Example:\n  toolspool stop last")]
     Stop(follow::StopArgs),
     View(view::Args),
     Read(read::Args),
     /// List recent results
+    #[command(after_help = "Example:\n  toolspool list --json | jq -r '.results[].id'")]
     List,
     /// Apply retention now
+    #[command(after_help = "Example:\n  toolspool prune --keep-for 2d --max-store 1GiB")]
     Prune,
     Purge(upkeep::PurgeArgs),
     /// Check the store, and exit with 0 if it is sound
+    #[command(after_help = "Example:\n  toolspool verify --store /var/lib/toolspool")]
     Verify,
     Mcp(mcp::Args),
     Wrap(wrap::Args),
@@ -71,6 +80,14 @@ enum Command {
     Workspace(workspace::Args),
     Stats(stats::Args),
     Report(report::Args),
+    #[cfg(feature = "shared-store")]
+    Migrate(migrate::Args),
+    /// Copy an embedded store into a shared one (needs a build with the feature shared-store)
+    #[cfg(not(feature = "shared-store"))]
+    Migrate {
+        #[arg(long, value_name = "DIR")]
+        from: Option<std::path::PathBuf>,
+    },
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(toolspool completions bash)")]
     Completions {
@@ -80,7 +97,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { flags, command } = Cli::parse();
+    let Cli { flags, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return misused(&error),
+    };
     let failure = if matches!(command, Command::Run(_)) { RUN_FAILED.into() } else { ExitCode::FAILURE };
     let mut budget = flags.budget.unwrap_or_default();
     let outcome = Context::new(flags).and_then(|context| {
@@ -92,6 +112,17 @@ pub fn main() -> ExitCode {
         output::warn(bounded_message(&format_args!("{error:#}"), room));
         failure
     })
+}
+
+/// The parser quotes an argument whole, however long it is.
+fn misused(error: &clap::Error) -> ExitCode {
+    let (text, is_help) = (error.to_string(), error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand);
+    let bounded = bounded_message(&text, Budget::LEAST.less(1, 1));
+    if !error.use_stderr() || is_help || bounded.trim_end() == text.trim_end() {
+        error.exit();
+    }
+    let _ = output::write(std::io::stderr(), (bounded + "\n").as_bytes());
+    ExitCode::from(error.exit_code() as u8)
 }
 
 fn dispatch(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
@@ -111,9 +142,16 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
         Command::Launch(args) => launch::run(args, context),
         Command::Gateway(args) => gateway::run(args, context),
         Command::Guard(args) => guard::run(args, context),
-        Command::Workspace(args) => workspace::run(args, context),
+        Command::Workspace(args) => {
+            context.need_embedded("workspaces")?;
+            workspace::run(args, context)
+        }
         Command::Stats(args) => stats::run(args, context),
         Command::Report(args) => report::run(args, context),
+        #[cfg(feature = "shared-store")]
+        Command::Migrate(args) => migrate::run(args, context),
+        #[cfg(not(feature = "shared-store"))]
+        Command::Migrate { .. } => anyhow::bail!(location::NOT_BUILT),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "toolspool", &mut script);

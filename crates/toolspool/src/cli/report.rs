@@ -55,8 +55,12 @@ fn replace(path: &Path, html: &str) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other("it is not a regular file: name one, or `-` for standard output"));
     }
+    let directory = path.parent().unwrap_or(path);
+    if !directory.exists() {
+        return Err(io::Error::other(format!("the directory {} does not exist", directory.display())));
+    }
     // The library's own error would name the temporary file.
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
+    let mut file = NamedTempFile::new_in(directory).map_err(|error| error.kind())?;
     file.write_all(html.as_bytes())?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }

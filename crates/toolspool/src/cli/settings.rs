@@ -5,7 +5,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toolspool::view::Budget;
@@ -16,9 +16,16 @@ use super::{gateway, workspace, wrap};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Flags {
-    /// The store's directory [default: toolspool in the user's state directory]
-    #[arg(long, global = true, env = "TOOLSPOOL_STORE", value_name = "DIR")]
+    /// The store's directory, or a shared store's postgres:// URL [default: toolspool in the user's state directory]
+    #[arg(long, global = true, env = "TOOLSPOOL_STORE", hide_env_values = true, value_name = "DIR|URL")]
     pub store: Option<PathBuf>,
+    /// Where a shared store keeps its originals: s3://BUCKET/PREFIX or file:///DIRECTORY [default: where it first did]
+    #[arg(long, global = true, env = "TOOLSPOOL_OBJECTS", hide_env_values = true, value_name = "URL")]
+    #[arg(hide_short_help = true)]
+    pub objects: Option<String>,
+    /// Whose part of a shared store to use [default: default]
+    #[arg(long, global = true, env = "TOOLSPOOL_TENANT", value_name = "NAME", hide_short_help = true)]
+    pub tenant: Option<String>,
     /// The most text in one response [default: 24KiB, and 64KiB for the gateway; at least 1KiB]
     #[arg(long, global = true, env = "TOOLSPOOL_BUDGET", value_name = "SIZE", value_parser = units::budget)]
     pub budget: Option<Budget>,
@@ -49,6 +56,8 @@ pub struct Flags {
 #[serde(default, deny_unknown_fields)]
 pub struct File {
     pub store: Option<PathBuf>,
+    pub objects: Option<String>,
+    pub tenant: Option<String>,
     #[serde(deserialize_with = "units::optional_budget")]
     pub budget: Option<Budget>,
     pub max_result: Option<Size>,
@@ -74,9 +83,19 @@ impl File {
             Err(error) if path.is_none() && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(Self::default())
             }
-            text => anyhow::Ok(Self { path: Some(std::path::absolute(&file)?), ..toml::from_str(&text?)? }),
+            text => anyhow::Ok(Self { path: Some(std::path::absolute(&file)?), ..Self::parse(&text?)? }),
         };
         load().with_context(|| format!("cannot read the settings in {}", file.display()))
+    }
+
+    /// The library's own message shows the line, which may hold a password or a token.
+    fn parse(text: &str) -> Result<Self> {
+        toml::from_str(text).map_err(|mut error: toml::de::Error| {
+            let line =
+                error.span().and_then(|span| text.get(..span.start)).map_or(0, |before| before.split('\n').count());
+            error.set_input(None);
+            anyhow!("line {line}: {}", error.to_string().trim_end().replace('\n', " "))
+        })
     }
 
     /// A path from this file starts at the home directory if it begins with `~`, and else at the file's own.

@@ -17,7 +17,7 @@ pub struct PurgeArgs {
     /// An id, the start of one, or `last`
     #[arg(required_unless_present = "all")]
     id: Option<String>,
-    /// Everything but running commands and the workspace's drafts
+    /// Everything but running commands and the workspace's drafts. The workspace's undo history goes too
     #[arg(long, conflicts_with = "id")]
     all: bool,
 }
@@ -41,6 +41,9 @@ pub fn purge(args: PurgeArgs, context: &Context) -> Result<ExitCode> {
              on, its history changes, which costs the prompt cache and any signed thinking",
             removed.pinned
         ));
+    }
+    if args.all && !store.is_shared() {
+        output::warn("any undo history of the workspace is gone too; its drafts stay");
     }
     print_removed(removed, context)
 }

@@ -8,7 +8,7 @@ fn add_past(sandbox: &Sandbox, days_ago: u32, tool: &str) {
     store(sandbox);
     let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
     ledger
-        .execute("INSERT INTO usage VALUES (unixepoch() / 86400 - ?1, ?2, 1, 9000, 900, 100)", (days_ago, tool))
+        .execute("INSERT INTO usage VALUES (unixepoch() / 86400 - ?1, ?2, 1, 9000, 900, 100, 0)", (days_ago, tool))
         .unwrap();
 }
 
