@@ -9,7 +9,7 @@ mod answer;
 mod error;
 mod job;
 mod link;
-mod platform;
+pub mod platform;
 mod pool;
 mod protocol;
 mod supervisor;
@@ -21,7 +21,6 @@ use std::time::{Duration, Instant};
 
 pub use error::{Error, Result};
 pub use job::{Input, Job, Program, Setup};
-pub use platform::{end_with_caller, is_ignored};
 pub use pool::Supervisor;
 pub use supervisor::supervise;
 use toolspool_results::{Answer, Results};

@@ -2,15 +2,17 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) use os::*;
+pub(crate) use os::{ADOPTS_ORPHANS, birth, has_variable, holds_any, processes, with_short_path};
+pub use os::{adopt_orphans, end_with_parent, widen};
 use rustix::process::Pid;
 
 /// A process that has not exited.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Process {
+pub struct Process {
     pub pid: Pid,
     pub parent: i32,
     pub session: i32,
@@ -25,15 +27,16 @@ pub fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// On Linux, has the process sent TERM when the thread that spawns it dies.
+/// Has the process sent TERM when the thread that spawns it dies, where [`end_with_parent`] can.
 pub fn end_with_caller(command: &mut Command) {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-    unsafe {
-        let ask = || Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?);
-        std::os::unix::process::CommandExt::pre_exec(command, ask);
-    }
-    let _ = command;
+    // SAFETY: the function makes one system call at most, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(end_with_parent) };
+}
+
+/// The live children of this process, adopted ones too.
+pub fn children() -> Vec<Pid> {
+    let own = rustix::process::getpid().as_raw_pid();
+    processes().into_iter().filter(|process| process.parent == own).map(|process| process.pid).collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -48,16 +51,19 @@ mod os {
     /// Whether every process that a command leaves behind becomes its supervisor's child.
     pub const ADOPTS_ORPHANS: bool = true;
 
-    /// Fewer and larger reads for a command that prints fast.
-    const PIPE_BYTES: usize = 256 << 10;
+    /// Has this process sent TERM when its parent dies.
+    pub fn end_with_parent() -> io::Result<()> {
+        Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?)
+    }
 
     pub fn adopt_orphans() -> io::Result<()> {
         Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
     }
 
-    pub fn widen(pipe: BorrowedFd) {
+    /// Fewer and larger reads from a process that prints fast.
+    pub fn widen(pipe: BorrowedFd, bytes: usize) {
         // It is refused once a user's pipes take too much memory, and a narrow pipe works too.
-        let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES);
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
     }
 
     /// A socket's address holds about 100 bytes, and a store's path may be longer.
@@ -132,7 +138,11 @@ mod os {
         Ok(())
     }
 
-    pub fn widen(_pipe: BorrowedFd) {}
+    pub fn end_with_parent() -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn widen(_pipe: BorrowedFd, _bytes: usize) {}
 
     pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         use_it(path)

@@ -11,6 +11,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::thread::{self, Scope};
 
 use rustix::event::PollFlags;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -87,7 +88,8 @@ impl Supervisor {
         let mut command = Command::start(store.clone(), running(start, &spool), spool, &start.launch, start.timeout);
         // An owner that has gone is found out by the loop.
         let _ = self.tell_owner(&Reply::State(Box::new(command.state())));
-        self.follow(&mut command, socket)?;
+        // A command may end because of its input, and whoever sent that must still hear that it was taken.
+        thread::scope(|senders| self.follow(&mut command, socket, senders))?;
         self.last = Some(Reply::State(Box::new(command.state())));
         let _ = store.map(|store| store.tidy(&command.record.id));
         Ok(())
@@ -106,7 +108,12 @@ impl Supervisor {
         Ok((store.clone(), spool, socket))
     }
 
-    fn follow(&mut self, command: &mut Command, socket: Option<Socket>) -> io::Result<()> {
+    fn follow<'s>(
+        &mut self,
+        command: &mut Command,
+        socket: Option<Socket>,
+        senders: &'s Scope<'s, '_>,
+    ) -> io::Result<()> {
         let mut peers: Vec<Peer> = Vec::new();
         while !command.is_done() {
             let links = self.owner.iter().chain(&peers).map(|peer| peer.link.as_fd());
@@ -130,12 +137,12 @@ impl Supervisor {
             if let Some(owner) = self.owner.take() {
                 let detached = owner.detach == Some(true);
                 // Once the command is done, what the owner says next may be about another.
-                self.owner = owner.serve(next_is_ready() && !command.is_done(), command);
+                self.owner = owner.serve(next_is_ready() && !command.is_done(), command, senders);
                 if self.owner.is_none() && !detached {
                     command.end(Status::Stopped);
                 }
             }
-            peers = peers.into_iter().filter_map(|peer| peer.serve(next_is_ready(), command)).collect();
+            peers = peers.into_iter().filter_map(|peer| peer.serve(next_is_ready(), command, senders)).collect();
             peers.extend(socket.as_ref().filter(|_| next_is_ready()).and_then(|socket| socket.accept().ok()));
         }
         Ok(())

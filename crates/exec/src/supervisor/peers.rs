@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
+use std::thread::{self, Scope};
 use std::time::Instant;
 
 use toolspool_store::Status;
@@ -29,7 +30,7 @@ impl Peer {
 
     /// Handles the request that is waiting, if `ready`, and answers a watch whose time has come. Returns the peer
     /// unless it is done.
-    pub fn serve(mut self, ready: bool, command: &mut Command) -> Option<Self> {
+    pub fn serve<'s>(mut self, ready: bool, command: &mut Command, senders: &'s Scope<'s, '_>) -> Option<Self> {
         if ready {
             let request = self.link.next_request().ok()?;
             self.watching = None;
@@ -42,7 +43,7 @@ impl Peer {
                         let sent = input.send(&bytes, eof, state.record.totals.bytes(), deadline);
                         self.link.reply(&sent.map_or_else(Reply::Refused, |()| Reply::State(Box::new(state))))
                     };
-                    let _ = std::thread::Builder::new().spawn(send);
+                    let _ = thread::Builder::new().spawn_scoped(senders, send);
                     return None;
                 }
                 Request::Signal(signal) => command.signal(signal),

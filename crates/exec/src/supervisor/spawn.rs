@@ -94,7 +94,7 @@ fn pipes(input: Input) -> io::Result<(OurEnds, TheirEnds)> {
     let pipe =
         || io::pipe().map(|(reader, writer)| (File::from(OwnedFd::from(reader)), File::from(OwnedFd::from(writer))));
     let ((our_stdout, stdout), (our_stderr, stderr)) = (pipe()?, pipe()?);
-    platform::widen(stdout.as_fd());
+    platform::widen(stdout.as_fd(), super::READ_BYTES);
     let (stdin, input) = match input {
         Input::Closed => (Stdio::null(), None),
         Input::Inherited => (Stdio::inherit(), None),

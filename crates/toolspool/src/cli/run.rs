@@ -102,7 +102,7 @@ fn catch_signals() -> io::Result<Signals> {
         woken,
         wake,
         SignalOnly,
-        wanted.into_iter().filter(|&signal| signal != SIGHUP || !exec::is_ignored(signal)),
+        wanted.into_iter().filter(|&signal| signal != SIGHUP || !exec::platform::is_ignored(signal)),
     )
 }
 

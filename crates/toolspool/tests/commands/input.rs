@@ -70,3 +70,13 @@ fn run_passes_its_own_input_on() {
     assert!(sandbox.run_with_input(&["run", "--pty", "sort"], "b\na\n").ok().stdout.ends_with("a\r\nb\r\n"));
     assert_eq!(sandbox.script("yes | $TOOLSPOOL run -- head -n 1").ok().stdout, "y\n");
 }
+
+#[test]
+fn input_that_ends_its_command_was_still_taken() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    let cats: Vec<_> = (0..24).map(|_| start(&mut client, "echo ready; exec cat")).collect();
+    let send = |id| json!({"id": id, "text": "last\n", "eof": true, "until": "never"});
+    let sends: Vec<_> = cats.iter().map(|cat| client.start_call("send_input", send(cat.id()))).collect();
+    sends.into_iter().for_each(|send| assert_eq!(client.finish_call(send).body(), "last\n"));
+}

@@ -16,8 +16,8 @@ use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group, wait,
 };
+use toolspool_exec::platform;
 
-use super::platform;
 use crate::{LAST_WORDS, Signals};
 
 /// From TERM to KILL. Clients wait two seconds for the wrapper after their own TERM.
@@ -66,7 +66,9 @@ fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
     let (events, inbox) = mpsc::channel();
     let (stops, closes) = (events.clone(), events.clone());
     let signals = Signals::catch(move |_| drop(stops.send(Event::Stop)))?;
-    platform::become_keeper(server)?;
+    platform::adopt_orphans()?;
+    platform::end_with_parent()?;
+    platform::end_with_caller(server);
     let leader = Pid::from_child(&server.process_group(0).spawn()?);
     // The wrapper must see the end of the output when the server closes it.
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;

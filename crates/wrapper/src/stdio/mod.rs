@@ -3,7 +3,6 @@
 //! Each direction has a thread that blocks on its pipe, which is the shortest way from one to the other.
 
 mod keeper;
-mod platform;
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -44,7 +43,7 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     // In a group of its own, the keeper survives whatever kills the wrapper's.
     let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
     let (pid, output) = (Pid::from_child(&keeper), keeper.stdout.take().expect("it is piped"));
-    platform::widen(output.as_fd());
+    toolspool_exec::platform::widen(output.as_fd(), crate::lines::READ_BYTES);
     let input = Arc::new(Mutex::new(keeper.stdin.take()));
     let relay = Relay::new(settings, client.output, move || on_hang_up(Event::Stop(Duration::ZERO)));
 

@@ -116,8 +116,9 @@ fn spawn_error(error: io::Error) -> anyhow::Error {
 fn run_client(launch: &Launch) -> Result<ExitStatus> {
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments.0).envs(launch.variables.iter().cloned()).envs(past_proxies(variable));
-    toolspool::exec::end_with_caller(&mut command);
-    let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !toolspool::exec::is_ignored(signal));
+    toolspool::exec::platform::end_with_caller(&mut command);
+    let caught =
+        [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !toolspool::exec::platform::is_ignored(signal));
     let mut signals = Signals::new(caught.chain([SIGCHLD]))?;
     let mut client = command.spawn().map_err(spawn_error)?;
     loop {
