@@ -81,3 +81,20 @@ impl Drop for Doing {
         }
     }
 }
+
+const MAY_PANIC: &str = "may panic";
+
+/// The test kit panics at any fault, with its cause. Under a fault that was planted, that is an answer.
+pub fn message_of_panic<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    let thread = std::thread::Builder::new().name(MAY_PANIC.into()).spawn(work).unwrap();
+    thread.join().map_err(|message| *message.downcast().unwrap())
+}
+
+pub fn hide_expected_panics() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(MAY_PANIC) {
+            print(panic);
+        }
+    }));
+}

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use toolspool_testkit::provider::{Answered, Api, Conversation, Gateway, Provider, build_log, id_in};
 use toolspool_testkit::{Client, Ran, Sandbox};
+
+use crate::check::message_of_panic;
 
 pub const MOUNT: [&str; 2] = ["--mount", "m=project"];
 
@@ -176,12 +177,11 @@ impl Door {
     fn gateway<'a>(self, mut command: Command, conversation: Conversation, text: String) -> Knock<'a> {
         let provider = Provider::start();
         command.args(["gateway", "--listen", "127.0.0.1:0", "--upstream", &provider.url]);
-        // The launcher panics with the log of a gateway that will not start.
-        let started = catch_unwind(AssertUnwindSafe(|| Gateway::spawn(&mut command)));
+        let started = message_of_panic(move || Gateway::spawn(&mut command));
         Box::new(move || {
             let gateway = match started {
                 Ok(gateway) => gateway,
-                Err(log) => return Heard { door: self, words: *log.downcast().unwrap(), kept: None },
+                Err(log) => return Heard { door: self, words: log, kept: None },
             };
             let answer = Answered::to(gateway.client.turn(&conversation));
             if answer.status == 200 {

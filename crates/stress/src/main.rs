@@ -45,6 +45,7 @@ fn main() -> ExitCode {
     let trial = Trial { binary, seed: args.seed, short: args.short };
     if args.inside {
         tree::adopt_orphans();
+        check::hide_expected_panics();
         println!("{}", (checks[0].run)(&trial));
         return ExitCode::SUCCESS;
     }

@@ -9,6 +9,7 @@ use toolspool_testkit::{Client, Sandbox};
 
 use crate::check::{Check, Need, Trial, at_once};
 use crate::doors::{Door, Heard, Knock, MOUNT, assert_sound, last_sent, one_result};
+use crate::tree;
 
 pub const CHECKS: &[Check] = &[
     Check::new("faults/locked_ledger", locked_ledger),
@@ -126,7 +127,9 @@ fn full_disk(trial: &Trial) -> String {
         let causes = ["No space left", "disk is full"];
         let knocked = site.knock(doors, &causes);
         if room == 0 {
-            figure = knocked.refusing(&Door::ALL);
+            // A door that closes can free a few pages for another.
+            assert!(!knocked.refused.is_empty(), "the disk was not full");
+            figure = knocked.refusing(&[]);
             sandbox.script("head -c 16M /dev/zero >> store/ballast");
             let late = site.open(&[]);
             site.knock(late, &causes);
@@ -141,7 +144,7 @@ fn full_disk(trial: &Trial) -> String {
 fn read_only_store(trial: &Trial) -> String {
     let sandbox = on_tmpfs(trial);
     let mut site = Site::new(trial, &sandbox);
-    crate::tree::assert_nothing_is_left();
+    tree::assert_nothing_is_left();
     sandbox.script("mount -o remount,ro store").ok();
     let doors = site.open(&[]);
     let figure = site.knock(doors, &["Read-only", "readonly", "read-only"]).refusing(&Door::ALL);
@@ -179,14 +182,15 @@ fn locked_ledger(trial: &Trial) -> String {
 
 /// Returns the ledger's bytes, with its log folded in.
 fn settled_ledger(sandbox: &Sandbox) -> Vec<u8> {
-    crate::tree::assert_nothing_is_left();
+    tree::assert_nothing_is_left();
     let ledger = sandbox.store().join("ledger.db");
     rusqlite::Connection::open(&ledger).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     fs::read(ledger).unwrap()
 }
 
 fn put_ledger(sandbox: &Sandbox, bytes: &[u8]) {
-    crate::tree::assert_nothing_is_left();
+    // A supervisor stays for as long as the ledger refuses its command's outcome.
+    tree::kill_descendants();
     sandbox.script("rm -f store/ledger.db-*").ok();
     fs::write(sandbox.store().join("ledger.db"), bytes).unwrap();
 }
