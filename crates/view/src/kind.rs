@@ -56,6 +56,7 @@ impl Structure {
         if jsonl::is_jsonl(sample) {
             return Some(Structure::Jsonl);
         }
+        let sample = sample.strip_prefix(json::BYTE_ORDER_MARK).unwrap_or(sample);
         // Git and grep colour their output from its first line on.
         let cleaned = (sample.first() == Some(&0x1b)).then(|| clean(sample));
         let text = cleaned.as_ref().map_or(sample, String::as_bytes);

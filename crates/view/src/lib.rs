@@ -28,6 +28,7 @@ mod route;
 mod search;
 mod source;
 mod standout;
+mod strays;
 mod text;
 mod view;
 

@@ -6,7 +6,7 @@ use crate::kind::{SAMPLE, Structure};
 use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
-use crate::{Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, log, note};
+use crate::{Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, json, log, note};
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
 const LARGEST_CLEANED_WHOLE: u64 = 16 << 20;
@@ -56,8 +56,8 @@ fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
     {
         return Ok(view);
     }
-    // JSON that is broken or too deep is no log, whatever words it holds.
-    if structure != Some(Structure::Json)
+    // JSON that is cut short or too deep is no log, whatever words it holds.
+    if (structure != Some(Structure::Json) || json::is_interrupted(subject)?)
         && let Some(view) = log::render(subject, budget)?
     {
         return Ok(view);

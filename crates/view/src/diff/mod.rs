@@ -22,6 +22,9 @@ const COMMIT_START: usize = 280;
 /// What the list of files leaves for the notes that follow it.
 const LEAST_SHEET: usize = 300;
 
+/// After this many hunks that were read and did not fit, the sheet counts as full.
+const MOST_MISSES: usize = 64;
+
 /// Whether `sample`, which is cleaned, starts a diff. A log that quotes one further on does not.
 pub(crate) fn is_diff(sample: &[u8]) -> bool {
     let first = sample.lines().find(|line| !line.is_empty()).unwrap_or_default();
@@ -117,14 +120,17 @@ fn add_hunks(sheet: &mut Sheet, subject: &Subject, diff: &Diff) -> io::Result<us
         patch.hunks.get(hunk).map(|next| Reverse((order, had + next.size(), at, hunk)))
     };
     let mut turns: BinaryHeap<_> = (0..diff.patches.len()).filter_map(|at| turn(at, 0, 0)).collect();
-    let mut shown = 0;
-    while let Some(Reverse((_, had, at, index))) = turns.pop() {
+    let (mut shown, mut misses) = (0, 0);
+    while misses < MOST_MISSES
+        && let Some(Reverse((_, had, at, index))) = turns.pop()
+    {
         let (patch, room) = (&diff.patches[at], sheet.left().bytes());
         let hunk = &patch.hunks[index];
         let mut is_added = false;
         if let Some(mut pieces) = hunk.whole(subject.source, room)? {
             pieces.extend(heading(subject, diff, at)?);
             is_added = sheet.add_all(pieces);
+            misses += usize::from(!is_added);
         }
         shown += usize::from(is_added);
         turns.extend(turn(at, index + 1, if is_added { had } else { had - hunk.size() }));

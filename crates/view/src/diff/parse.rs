@@ -7,7 +7,8 @@ use std::ops::RangeInclusive;
 use bstr::ByteSlice;
 
 use crate::Subject;
-use crate::text::{Cleaner, Line, Lines, Strays, Stretch};
+use crate::strays::Strays;
+use crate::text::{Cleaner, Line, Lines, Stretch};
 
 /// More than any budget has lines for. Files, patches and commits past this are only counted.
 const MOST_REMEMBERED: usize = 4096;
@@ -72,7 +73,10 @@ struct Open {
 enum State {
     #[default]
     Between,
-    Commit,
+    /// Before a commit's first patch. Only a mailed one has its message at the margin.
+    Commit {
+        is_mailed: bool,
+    },
     Header,
     /// In the encoded body of a binary patch, or the signature of a mailed one.
     Filler,
@@ -100,7 +104,7 @@ pub(super) fn parse(subject: &Subject) -> io::Result<Option<Diff>> {
     let (mut parser, mut cleaner, mut count) = (Parser::default(), Cleaner::default(), 0);
     let mut lines = Lines::new(subject.source, subject.range.clone())?;
     while let Some(line) = lines.next()? {
-        let text = if line.raw.first() == Some(&0x1b) { cleaner.line(line.raw).text.as_bytes() } else { line.raw };
+        let text = cleaner.undressed(line.raw);
         count += 1;
         if !parser.hunk_line(&line, text) {
             parser.other_line(&line, text);
@@ -123,6 +127,17 @@ pub(super) fn starts_commit(text: &[u8]) -> bool {
 /// ` src/a.rs | 12 ++--` from `--stat`, which says nothing that the list of files does not.
 pub(super) fn is_statistic(text: &[u8]) -> bool {
     text.starts_with(b" ") && text.contains_str(" | ")
+}
+
+/// A header, an indented line of the message, or a line of `--stat`, `--numstat` or `--raw`.
+fn describes_commit(text: &[u8]) -> bool {
+    const STARTS: [&str; 10] = [" ", ":", "---", "Author", "Commit", "Date:", "Merge:", "Notes", "Reflog", "gpg:"];
+    text.is_empty() || text.contains(&b'\t') || STARTS.iter().any(|start| text.starts_with(start.as_bytes()))
+}
+
+/// Encoded bytes, their heading, or the version of git that signs a mail.
+fn is_filler(text: &[u8]) -> bool {
+    !text.contains(&b' ') || text[0].is_ascii_digit() || text.starts_with(b"literal ") || text.starts_with(b"delta ")
 }
 
 impl Parser {
@@ -166,14 +181,14 @@ impl Parser {
             (self.state, self.hunks, open.has_hunks) = (state, self.hunks + 1, true);
         } else if starts_commit(text) {
             self.close();
-            self.state = State::Commit;
+            self.state = State::Commit { is_mailed: text.starts_with(b"From ") };
             self.diff.commit_count += 1;
             self.diff.commits.extend((self.diff.commits.len() < MOST_REMEMBERED).then(|| Stretch::of(line)));
-        } else if text == b"-- " || self.state == State::Filler {
+        } else if text == b"-- " || self.state == State::Filler && is_filler(text) {
             self.state = State::Filler;
         } else if is_in_header && !text.is_empty() {
             self.header_line(line, text);
-        } else if self.state == State::Commit {
+        } else if matches!(self.state, State::Commit { is_mailed } if is_mailed || describes_commit(text)) {
             if let Some(commit) = self.diff.commits.get_mut(self.diff.commit_count as usize - 1) {
                 commit.span.end = line.span.end;
             }

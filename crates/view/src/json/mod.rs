@@ -11,6 +11,7 @@ mod string;
 mod survey;
 
 use std::io;
+use std::ops::Range;
 
 use choose::Detail;
 use document::Document;
@@ -19,7 +20,7 @@ pub use pointer::{PointerError, pointed};
 pub(crate) use reader::{BYTE_ORDER_MARK, Fault, Reader};
 pub(crate) use survey::Survey;
 
-use crate::{Budget, Kind, Place, Subject, View};
+use crate::{Budget, Kind, Place, Source, Subject, View};
 
 /// The closing note reads a pointer up to this long. For a longer one it reads the top level.
 const LONGEST_CALLED_POINTER: usize = 48;
@@ -29,16 +30,32 @@ const SHORTEST_CUT: usize = 24;
 
 /// Whether `sample` is one JSON value, or the start of one if it is not `complete`.
 pub(crate) fn is_json(sample: &[u8], complete: bool) -> bool {
-    let read = || -> Result<bool, Fault> {
-        let mut reader = Reader::new(&sample, 0..sample.len() as u64)?;
-        if !matches!(reader.peek()?, Some(b'[' | b'{' | b'"')) {
-            return Ok(false);
-        }
-        reader.skip(0)?;
-        Ok(reader.peek()?.is_none())
-    };
-    // A sample that ends inside a number or a word fails at that token's start.
-    read().unwrap_or_else(|fault| matches!(fault, Fault::Syntax(at) if !complete && at + 64 > sample.len() as u64))
+    let end = sample.len() as u64;
+    is_one_value(&sample, 0..end).unwrap_or_else(|fault| !complete && is_cut_short(&fault, end))
+}
+
+/// Whether JSON gives way to something else, as when a log starts with a document.
+pub(crate) fn is_interrupted(subject: &Subject) -> io::Result<bool> {
+    match is_one_value(subject.source, subject.range.clone()) {
+        Ok(is_one) => Ok(!is_one),
+        Err(Fault::Io(error)) => Err(error),
+        Err(Fault::TooDeep) => Ok(false),
+        Err(fault) => Ok(!is_cut_short(&fault, subject.range.end) && subject.source.gap().is_none()),
+    }
+}
+
+fn is_one_value(source: &dyn Source, range: Range<u64>) -> Result<bool, Fault> {
+    let mut reader = Reader::new(source, range)?;
+    if !matches!(reader.peek()?, Some(b'[' | b'{' | b'"')) {
+        return Ok(false);
+    }
+    reader.skip(0)?;
+    Ok(reader.peek()?.is_none())
+}
+
+/// JSON that ends inside a number or a word fails at that token's start.
+fn is_cut_short(fault: &Fault, end: u64) -> bool {
+    matches!(fault, Fault::Syntax(at) if at + 64 > end)
 }
 
 /// `None` if the subject is not one JSON value, or the budget cannot hold the notes.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill};
+use crate::text::lanes::length_before;
 
 /// Deeper JSON is treated as text. This also bounds the recursion of everything that walks a document.
 pub(crate) const DEEPEST: usize = 128;
@@ -162,6 +163,19 @@ impl<'a> Reader<'a> {
         Ok(Token { span: start..self.offset(), text: &self.buf[self.at - length..][..length.min(LONGEST_TOKEN)] })
     }
 
+    /// In an array, steps over some of the numbers that are next, each with its comma, and returns how many.
+    pub fn skip_numbers(&mut self) -> u64 {
+        let near = &self.buf[self.at..self.buf.len().min(self.at + LONGEST_TOKEN)];
+        let (mut rest, mut count) = (near, 0);
+        while let number = rest.strip_prefix(b" ").unwrap_or(rest)
+            && let Some([b',', after @ ..]) = number_length(number).map(|length| &number[length..])
+        {
+            (rest, count) = (after, count + 1);
+        }
+        self.at += near.len() - rest.len();
+        count
+    }
+
     /// Steps over the next value, which lies in `depth` arrays and objects, and returns its span.
     pub fn skip(&mut self, depth: usize) -> Result<Range<u64>, Fault> {
         let first = self.peek()?;
@@ -261,37 +275,27 @@ fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
     }
 }
 
-/// The index of the first quote, backslash or control. Most strings are short, so eight bytes at a time in a register
-/// beats calling a vector search.
+/// The index of the first quote, backslash or control.
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let found = below(word, b' ') | equal(b'"') | equal(b'\\');
-        if found != 0 {
-            return index * 8 + found.trailing_zeros() as usize / 8;
-        }
-    }
-    words.len() * 8 + rest.iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
+    length_before(bytes, |lanes| lanes.first_below(b' ') | lanes.first_equal(b'"') | lanes.first_equal(b'\\'))
 }
 
-#[inline]
+#[inline(always)]
 fn number_length(bytes: &[u8]) -> Option<usize> {
-    let digits_from = |at: usize| {
-        let count = bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (count > 0).then_some(at + count)
-    };
     let mut at = usize::from(bytes.first() == Some(&b'-'));
-    at = if bytes.get(at) == Some(&b'0') { at + 1 } else { digits_from(at)? };
+    at = if bytes.get(at) == Some(&b'0') { at + 1 } else { after_digits(bytes, at)? };
     if bytes.get(at) == Some(&b'.') {
-        at = digits_from(at + 1)?;
+        at = after_digits(bytes, at + 1)?;
     }
     if let Some(b'e' | b'E') = bytes.get(at) {
-        at = digits_from(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+        at = after_digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
     }
     Some(at)
+}
+
+#[inline(always)]
+fn after_digits(bytes: &[u8], at: usize) -> Option<usize> {
+    let count = length_before(&bytes[at..], |lanes| lanes.outside(b'0', b'9'));
+    (count > 0).then_some(at + count)
 }

@@ -75,7 +75,11 @@ impl Survey {
                 positions.push(Position { offset: noted, index: members });
             }
             let member = match open {
-                b'[' => self.fields.any(field),
+                b'[' => {
+                    let item = self.fields.any(field);
+                    members += self.fields.count_numbers(item, || reader.skip_numbers());
+                    item
+                }
                 _ => reader.key(|key| self.fields.key(field, previous, key.inside()))?,
             };
             self.value(reader, member, depth + 1)?;

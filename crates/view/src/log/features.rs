@@ -82,19 +82,19 @@ struct Ahead {
 /// Further than any log is long.
 const FAR: f32 = 1e9;
 
-/// Calls `visit` for every entry in order, with its index and a way to get its features.
-pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &dyn Fn() -> Features)) {
-    let ahead = look_ahead(entries);
+/// Calls `visit` in order, with the index and the features of every entry that is wanted.
+pub fn for_each(entries: &[Entry], is_wanted: impl Fn(usize) -> bool, mut visit: impl FnMut(usize, &Features)) {
+    let mut aheads = look_ahead(entries, &is_wanted);
     let mut behind = Surroundings::default();
     let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
     let (mut alarms, mut step_alarms, mut block_alarm, mut failed_steps) = (0.0, 0.0, 0.0f32, 0.0);
-    for (at, (entry, ahead)) in entries.iter().zip(&ahead).enumerate() {
+    for (at, entry) in entries.iter().enumerate() {
         let signals = &entry.signals;
         let head = &entries[entry.head as usize];
         if entry.head as usize == at {
             block_alarm = 0.0;
         }
-        visit(at, &|| {
+        if let Some(ahead) = aheads.pop_if(|_| is_wanted(at)) {
             let mut features = Features { measures: [0.0; _], marks: [0; _] };
             let neighbour = |at: usize| entries.get(at).map_or(0, |entry| entry.signals.marks);
             let words = f32::from(signals.words.max(1));
@@ -148,8 +148,8 @@ pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &dyn Fn() -> Fea
             second.copy_from_slice(behind.as_flattened());
             third.copy_from_slice(ahead.surroundings.as_flattened());
             features.marks = [signals.marks, neighbour(at.wrapping_sub(1)), neighbour(at + 1), head.signals.marks];
-            features
-        });
+            visit(at, &features);
+        }
 
         blend(&mut behind, entry);
         let step = entry.stride();
@@ -163,7 +163,8 @@ pub fn for_each(entries: &[Entry], mut visit: impl FnMut(usize, &dyn Fn() -> Fea
     }
 }
 
-fn look_ahead(entries: &[Entry]) -> Vec<Ahead> {
+/// For the entries that are wanted, the last first.
+fn look_ahead(entries: &[Entry], is_wanted: impl Fn(usize) -> bool) -> Vec<Ahead> {
     // Where no runner names a failed step, the whole log is one step, and it is the end that has to be explained.
     let ends_badly = !entries.iter().any(|entry| entry.fails_step());
     let to_failure = if ends_badly { 0.0 } else { FAR };
@@ -174,9 +175,11 @@ fn look_ahead(entries: &[Entry]) -> Vec<Ahead> {
         step_fails: ends_badly,
         ..Ahead::default()
     };
-    let mut all = vec![state; entries.len()];
+    let mut all = Vec::with_capacity(entries.len());
     for (at, entry) in entries.iter().enumerate().rev() {
-        all[at] = state;
+        if is_wanted(at) {
+            all.push(state);
+        }
         blend(&mut state.surroundings, entry);
         let step = entry.stride();
         state.to_end += step;

@@ -24,7 +24,7 @@ const END: Reach = Reach { lines: 6_000, bytes: 1 << 20 };
 const AROUND_FIND: Reach = Reach { lines: 32, bytes: 64 << 10 };
 
 /// Bytes in a line, as a guess at how much memory to take at the start.
-const USUAL_LINE: usize = 40;
+const USUAL_LINE: usize = 28;
 
 /// A line that was read.
 #[derive(Clone, Debug)]
@@ -100,11 +100,11 @@ impl Gatherer<'_> {
             let long;
             let text = if line.is_clipped() {
                 long = Piece::of(self.source, &line, LONGEST_LINE)?;
-                &long.text
+                long.text.as_bytes()
             } else {
-                cleaner.line(line.raw).text
+                cleaner.bytes(line.raw)
             };
-            self.outline.push(self.rows.len(), text.as_bytes(), text.len() < line.raw.len() && is_red(line.raw));
+            self.outline.push(self.rows.len(), text, text.len() < line.raw.len() && is_red(line.raw));
             self.rows.push(Row { number: line.number, span: line.span.clone(), bytes: text.len() as u32 });
             self.reached = line.span.end;
         }

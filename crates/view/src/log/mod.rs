@@ -12,7 +12,7 @@ mod outline;
 mod repeats;
 mod search;
 mod select;
-mod signals;
+pub(crate) mod signals;
 mod streams;
 pub mod training;
 mod verdict;

@@ -5,7 +5,8 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
 use super::signals::marks::*;
-use super::signals::{Reader, Signals, scatter, without_timestamp};
+use super::signals::{Reader, Signals, without_timestamp};
+use crate::text::lanes::scatter;
 
 /// Lines under a title that are taken to belong to it.
 const LONGEST_REPORT: u32 = 200;
@@ -73,6 +74,12 @@ impl Entry {
         (self.signals.alarm >= SUSPECT || self.has(WARNING) && !self.has(PASSED)) && !self.has(FRAME | EXCERPT)
     }
 
+    /// Whether the line counts failures or gives a bad status, and the first of its form does not: "2 failed" after
+    /// "0 failed". It is then no repeat of its form.
+    pub fn turns_bad(&self, entries: &[Entry]) -> bool {
+        self.has(TALLY | BAD_EXIT) && !entries[self.form.first as usize].has(TALLY | BAD_EXIT)
+    }
+
     /// Whether the line is one of many that report work done or a test passed, or of a great many that open alike.
     #[inline]
     pub fn is_routine(&self) -> bool {
@@ -103,12 +110,12 @@ pub struct Outline {
 impl Outline {
     /// For about this many lines.
     pub fn with_capacity(lines: usize) -> Outline {
-        let table = || Table::with_capacity_and_hasher(lines, <_>::default());
+        let table = |lines| Table::with_capacity_and_hasher(lines, <_>::default());
         Outline {
             entries: Vec::with_capacity(lines),
-            shapes: table(),
-            forms: table(),
-            texts: table(),
+            shapes: table(lines / 4),
+            forms: table(lines / 4),
+            texts: table(lines),
             ..Outline::default()
         }
     }

@@ -27,7 +27,8 @@ pub fn freshness(entries: &[Entry]) -> Vec<f32> {
             continue;
         };
         // A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
-        let kept = if is_repeated(block) { 0.0 } else { wear(newest.form) };
+        let kin = if newest.turns_bad(entries) { newest.shape } else { newest.form };
+        let kept = if is_repeated(block) { 0.0 } else { wear(kin) };
         let mut before_in_block = vec![0; if block.len() > 1 { block.len() } else { 0 }];
         for (at, entry) in block.iter().enumerate() {
             let mut is_folded = false;

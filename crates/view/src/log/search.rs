@@ -7,9 +7,10 @@ use aho_corasick::AhoCorasick;
 
 use super::outline::{Entry, Table};
 use super::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
-use super::signals::{Reader, Signals, scatter};
+use super::signals::{Reader, Signals};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill, kept, newlines, read};
+use crate::text::lanes::skeleton;
 use crate::text::{Cleaner, line_start};
 
 /// Parts of the commonest words of failure. They are few and of four bytes, which keeps the search in vector registers.
@@ -35,6 +36,9 @@ const LINES_BEFORE: u64 = 6;
 const BYTES_BEFORE: u64 = 4096;
 /// Forms that are counted, which keeps memory flat.
 const MOST_REMEMBERED: usize = 1 << 14;
+
+/// Lines whose judgement is remembered. A power of two.
+const RECENT: usize = 1 << 12;
 
 enum Grade {
     Unusual,
@@ -175,7 +179,7 @@ impl Judge {
             shapes: known.iter().map(|entry| (entry.signals.shape, 0)).collect(),
             forms: Table::default(),
             grades: [0; _],
-            recent: vec![(0, None); 1 << 12],
+            recent: vec![(0, None); RECENT],
             repeats: Repeats { counts: Table::default(), coverage },
         }
     }
@@ -189,19 +193,33 @@ impl Judge {
             let line = line_around(block, from + hit);
             found.extend(self.wants(&block[line.clone()]).then_some(line.start));
             from = line.end;
+            // In a flood, the next line too was judged lately, so it needs no search.
+            while let Some(next) = memchr::memchr(b'\n', &block[from..]).map(|end| &block[from..=from + end])
+                && let skeleton = skeleton(next)
+                && self.recent[slot(skeleton)].0 == skeleton
+            {
+                self.count(slot(skeleton));
+                from += next.len();
+            }
         }
         found
     }
 
     fn wants(&mut self, raw: &[u8]) -> bool {
         let skeleton = skeleton(raw);
-        let slot = (skeleton >> 52) as usize;
+        let slot = slot(skeleton);
         let mut wanted = false;
         if self.recent[slot].0 != skeleton {
-            let signals = self.reader.read(self.cleaner.line(raw).text.as_bytes(), false);
+            let signals = self.reader.read(self.cleaner.bytes(raw), false);
             self.recent[slot] = (skeleton, (signals.alarm > 0.0).then_some(signals.form));
             wanted = signals.marks & BLANK == 0 && self.is_find(&signals);
         }
+        self.count(slot);
+        wanted
+    }
+
+    #[inline]
+    fn count(&mut self, slot: usize) {
         if let Some(form) = self.recent[slot].1 {
             let has_room = self.repeats.counts.len() < MOST_REMEMBERED;
             match self.repeats.counts.get_mut(&form) {
@@ -210,7 +228,6 @@ impl Judge {
                 None => {}
             }
         }
-        wanted
     }
 
     fn is_find(&mut self, signals: &Signals) -> bool {
@@ -235,17 +252,6 @@ impl Judge {
     }
 }
 
-/// A hash of a line in which all digits are alike. It costs a tenth of the line's signals.
-fn skeleton(raw: &[u8]) -> u64 {
-    const ONES: u64 = u64::MAX / 255;
-    let mix = |hash: u64, chunk: [u8; 8]| {
-        let word = u64::from_le_bytes(chunk);
-        let low = word & (0x7f * ONES);
-        let digits = (low + (0x80 - u64::from(b'0')) * ONES) & !(low + (0x7f - u64::from(b'9')) * ONES) & (0x80 * ONES);
-        scatter(hash.rotate_left(29) ^ word & !((digits >> 7) * 0x0f))
-    };
-    let (chunks, rest) = raw.as_chunks::<8>();
-    let last =
-        raw.last_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
-    mix(chunks.iter().copied().fold(raw.len() as u64, mix), last)
+fn slot(skeleton: u64) -> usize {
+    (skeleton >> (64 - RECENT.ilog2())) as usize
 }

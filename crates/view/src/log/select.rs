@@ -95,7 +95,8 @@ fn counts(log: &Log, shown: &[bool]) -> BTreeMap<usize, String> {
     (0..entries.len()).filter(|&at| !is_shown(at)).for_each(|at| hidden[entries[at].form.first as usize] += 1);
     let mut by_form = BTreeMap::new();
     for block in blocks(entries) {
-        let Some(example) = block.clone().find(|&at| is_shown(at) && entries[at].is_message()) else { continue };
+        let is_example = |&at: &usize| is_shown(at) && entries[at].is_message() && !entries[at].turns_bad(entries);
+        let Some(example) = block.clone().find(is_example) else { continue };
         let (form, (unread, is_exact)) = (entries[example].form.first, log.unread.of(&entries[example].signals));
         let count = hidden[form as usize] + unread;
         let end = example + (example + 1..block.end).take_while(|&at| is_shown(at)).count();

@@ -21,16 +21,20 @@ pub struct Line<'a> {
 /// Visits the lines of `log` that the model scores.
 pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> {
     let Log { rows, entries, .. } = Log::read(&log, 0..log.len() as u64)?;
-    super::features::for_each(&entries, |at, features| {
-        let entry = &entries[at];
-        let near = &entries[at.saturating_sub(6)..entries.len().min(at + 12)];
-        visit(Line {
-            number: rows[entry.line as usize].number,
-            features: &features(),
-            is_suspect: near.len() < 18 || near.iter().any(|entry| entry.is_alarming() || entry.ends_step()),
-            is_runners: entry.ends_step() || entry.has(COMMAND),
-        });
-    });
+    super::features::for_each(
+        &entries,
+        |_| true,
+        |at, features| {
+            let entry = &entries[at];
+            let near = &entries[at.saturating_sub(6)..entries.len().min(at + 12)];
+            visit(Line {
+                number: rows[entry.line as usize].number,
+                features,
+                is_suspect: near.len() < 18 || near.iter().any(|entry| entry.is_alarming() || entry.ends_step()),
+                is_runners: entry.ends_step() || entry.has(COMMAND),
+            });
+        },
+    );
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use super::outline::Entry;
 use super::signals::marks::*;
 
 /// The last lines, in which tools say how they ended.
-const ENDING: usize = 12;
+pub const ENDING: usize = 12;
 
 /// In a log, this many lines that people wrote may go with each that a tool printed: traces quote source. The
 /// doubt is settled further in favour of a log when it reports a failure, and further when it ends as logs do.
@@ -14,6 +14,13 @@ const WRITTEN_PER_PRINTED_IF_CONCLUDED: usize = 16;
 /// An output with no report of a failure needs one line in this many to be recognisably a tool's.
 const LINES_PER_PRINTED: usize = 8;
 
+/// What one line in this many has is rare.
+const LINES_PER_RARITY: usize = 50;
+
+/// This many lines of one form, or that open alike, are routine however long the log is.
+const ROUTINE_FORM: u32 = 24;
+const ROUTINE_OPENING: u16 = 64;
+
 /// More odd lines than this are the usual variety of a table or a file of settings.
 const FEW_ODDITIES: usize = 6;
 
@@ -22,7 +29,8 @@ pub fn is_log(entries: &[Entry], failed: bool) -> bool {
     let count = |test: fn(&Entry) -> bool| entries.iter().filter(|entry| test(entry)).count();
     let (printed, written) = (count(is_printed), count(is_written));
     let is_summary = |entry: &Entry| is_printed(entry) && entry.has(BAD_EXIT | GOOD_EXIT | TALLY | NONE_FAILED);
-    let is_log = if ending(entries).iter().any(|entry| is_printed(entry) && entry.ends_step()) {
+    let is_log = if ending(entries).iter().any(|entry| is_printed(entry) && entry.ends_step()) || ends_in_trace(entries)
+    {
         true
     } else if printed > 0 && (failed || ending(entries).iter().any(is_summary)) {
         printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written
@@ -31,7 +39,20 @@ pub fn is_log(entries: &[Entry], failed: bool) -> bool {
     } else {
         printed * WRITTEN_PER_PRINTED >= written && printed * LINES_PER_PRINTED > entries.len()
     };
-    is_log || has_outlier(entries, written)
+    is_log || has_outlier(entries, written) || has_rare_alarm(entries, written)
+}
+
+/// Whether the last lines are a report at the margin and then places in source.
+fn ends_in_trace(entries: &[Entry]) -> bool {
+    let places = entries.iter().rev().take_while(|entry| entry.has(LOCATION) && entry.has(INDENTED)).count();
+    let report = entries.iter().rev().nth(places);
+    places > 1 && report.is_some_and(|entry| is_report(entry) && entry.signals.indent == 0)
+}
+
+/// Whether a few lines speak of failure in an output with next to no `familiar` lines.
+fn has_rare_alarm(entries: &[Entry], familiar: usize) -> bool {
+    let alarms = entries.iter().filter(|entry| entry.signals.alarm >= SUSPECT && !is_written(entry)).count();
+    familiar * LINES_PER_RARITY <= entries.len() && alarms > 0 && alarms * LINES_PER_RARITY <= entries.len()
 }
 
 /// Whether the start and the end would miss an odd line: an alarming one, or one of very few where nothing was written.
@@ -69,7 +90,8 @@ fn is_written(entry: &Entry) -> bool {
 pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
     let is_common = |entry: &Entry| {
         let alike = entry.form.others.max(entry.same_opening.into()) as usize;
-        alike * 12 >= entries.len() && (entry.signals.words > 0 || entry.bytes < 40)
+        let is_routine = entry.form.others >= ROUTINE_FORM || entry.same_opening >= ROUTINE_OPENING;
+        (is_routine || alike * 12 >= entries.len()) && (entry.signals.words > 0 || entry.bytes < 40)
     };
     let is_monotonous = entries.iter().filter(|entry| !is_common(entry)).count() <= 2 + entries.len() / 40;
     let is_odd = move |entry: &Entry| {
@@ -93,6 +115,8 @@ pub fn holds_failure(entries: &[Entry]) -> bool {
     let is_lint = |entry: &Entry| entry.has(DIAGNOSTIC) && entry.signals.alarm >= SUSPECT;
     ending(entries).iter().rev().take_while(|entry| !is_good(entry)).any(is_bad)
         || entries.iter().any(|entry| is_verdict(entry) || !ends_well && (is_report(entry) || is_lint(entry)))
+        // A tool that is unlike any other has no other way to say so.
+        || !ends_well && has_rare_alarm(entries, entries.iter().filter(|it| is_printed(it) || is_written(it)).count())
 }
 
 fn is_report(entry: &Entry) -> bool {

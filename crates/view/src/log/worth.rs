@@ -8,7 +8,7 @@ use super::model::Model;
 use super::outline::Entry;
 use super::repeats::freshness;
 use super::signals::marks::*;
-use super::verdict::oddities;
+use super::verdict::{ENDING, oddities};
 
 /// What the first failure is worth for each byte. The nth is worth an nth of that, and the last as much as the third.
 const FIRST_FAILURE: f32 = 4e-4;
@@ -21,12 +21,17 @@ const UNDER_RUNNER: f32 = 0.05;
 const LEAST_SHARE_UNDER_RUNNER: f32 = 1e-4;
 /// In least prices: every distinct failure is shown wherever there is room, and after them the rest of their blocks.
 const ANY_FAILURE: f32 = 2.5;
-const REST_OF_BLOCK: f32 = 1.3;
+const REST_OF_VERDICT: f32 = 2.0;
+const REST_OF_ERROR: f32 = 1.3;
 const LONGEST_REST: usize = 200;
 /// A line that states the failure is worth at least this many times its message's mean, so it is the last of it to go.
 const GIST: f32 = 2.0;
 /// The part of its share that a library's frame keeps when other traces have it too.
 const SHARED_LIBRARY_FRAME: f32 = 0.2;
+/// The frames that a message does not need keep, between them, the share of this many, and a library's less.
+const FRAMES_IN_FULL: f32 = 12.0;
+/// The part of its share that an error keeps when the tests that logged it passed.
+const SURVIVED: f32 = 0.05;
 
 /// Of lines that are folded or routine, one in this many is scored.
 const SCORED_EVERY: u32 = 6;
@@ -55,7 +60,13 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
     let mut messages = messages(entries, &freshness);
     let is_under_runner = entries.iter().any(Entry::fails_step);
     for message in &mut messages {
+        thin_out(entries, message, &mut worths);
         let share = even_out(entries, message, &mut worths);
+        // The counts can mislead, as when tests run side by side, so what was survived is still named if there is room.
+        for &at in message.lines.iter().filter(|&&at| message.gravity == Gravity::Survived && entries[at].is_message())
+        {
+            worths[at].value = worths[at].value.max(REST_OF_VERDICT * price * freshness[at] * bytes(&entries[at]));
+        }
         if is_under_runner && share < LEAST_SHARE_UNDER_RUNNER {
             message.gravity = Gravity::Remark;
         }
@@ -63,13 +74,7 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
     messages.retain(|message| message.gravity > Gravity::Remark);
     let first = FIRST_FAILURE * if is_under_runner { UNDER_RUNNER } else { 1.0 };
     add_failures(entries, &messages, first, price, &mut worths);
-    for at in messages
-        .iter()
-        .flat_map(|message| message.block.clone().take(LONGEST_REST))
-        .filter(|&at| entries[at].original as usize == at)
-    {
-        worths[at].value = worths[at].value.max(REST_OF_BLOCK * price * freshness[at] * bytes(&entries[at]));
-    }
+    add_rests(entries, &messages, &freshness, price, &mut worths);
     add_ends(entries, &freshness, &mut worths);
     let odd: Vec<usize> = oddities(entries).collect();
     odd.iter().for_each(|&at| worths[at].value += ODDITIES / odd.len() as f32);
@@ -77,20 +82,20 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
 }
 
 fn shares(entries: &[Entry], freshness: &[f32], model: &Model) -> Vec<f32> {
-    let mut shares: Vec<f32> = Vec::with_capacity(entries.len());
+    // Most of a long log is folded or routine, and for such a line the score of a recent one like it will do.
     let mut routine_run = 0;
-    features::for_each(entries, |at, features| {
-        // Most of a long log is folded or routine, and for such a line the score of a recent one like it will do.
-        let Entry { shape, .. } = &entries[at];
-        routine_run = if entries[at].is_routine() { routine_run + 1 } else { 0 };
-        shares.push(if freshness[at] == 0.0 && shape.earlier % SCORED_EVERY != 0 {
-            shares[shape.previous as usize]
-        } else if routine_run > SCORED_EVERY && routine_run % SCORED_EVERY != 0 {
-            shares[at - 1]
+    let stand_in = |(at, entry): (usize, &Entry)| {
+        routine_run = if entry.is_routine() { routine_run + 1 } else { 0 };
+        if freshness[at] == 0.0 && entry.shape.earlier % SCORED_EVERY != 0 {
+            entry.shape.previous
         } else {
-            model.score(&features())
-        });
-    });
+            at as u32 - u32::from(routine_run > SCORED_EVERY && routine_run % SCORED_EVERY != 0)
+        }
+    };
+    let stand_ins: Vec<u32> = entries.iter().enumerate().map(stand_in).collect();
+    let mut shares = vec![0.0; entries.len()];
+    features::for_each(entries, |at| stand_ins[at] as usize == at, |at, features| shares[at] = model.score(features));
+    (0..entries.len()).for_each(|at| shares[at] = shares[stand_ins[at] as usize]);
     let top = shares.iter().copied().fold(f32::MIN, f32::max);
     // The floor keeps clear of subnormal numbers, which are slow.
     shares.iter_mut().for_each(|share| *share = (*share - top).max(-30.0).exp());
@@ -135,6 +140,17 @@ fn join_frames(entries: &[Entry], worths: &mut [Worth]) {
     }
 }
 
+/// Lessens what the model gave to an error that was survived, and to the frames of a long trace that do not matter.
+fn thin_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) {
+    if message.gravity == Gravity::Survived {
+        worths[message.block.clone()].iter_mut().for_each(|worth| worth.value *= SURVIVED);
+    }
+    let others =
+        || message.block.clone().filter(|at| entries[*at].has(FRAME) && message.lines.binary_search(at).is_err());
+    let kept = (FRAMES_IN_FULL / others().count() as f32).min(1.0);
+    others().for_each(|at| worths[at].value *= if entries[at].has(LIBRARY) { kept * kept } else { kept });
+}
+
 /// Spreads the worth of a message over its bytes, so that it tends to be shown whole or not at all, and returns it.
 /// The first failure of a form keeps half of each line's worth in place: part of it is better than none.
 fn even_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) -> f32 {
@@ -171,6 +187,19 @@ fn add_failures(entries: &[Entry], failures: &[Message], first: f32, price: f32,
     }
 }
 
+/// The rest of each failure's block, less the lines that an earlier failure has too.
+fn add_rests(entries: &[Entry], failures: &[Message], freshness: &[f32], price: f32, worths: &mut [Worth]) {
+    let mut is_offered = vec![false; entries.len()];
+    for failure in failures {
+        let per_byte = price * if failure.gravity == Gravity::Verdict { REST_OF_VERDICT } else { REST_OF_ERROR };
+        for at in failure.block.clone().take(LONGEST_REST).filter(|&at| freshness[at] > 0.0) {
+            if !std::mem::replace(&mut is_offered[entries[at].original as usize], true) {
+                worths[at].value = worths[at].value.max(per_byte * freshness[at] * bytes(&entries[at]));
+            }
+        }
+    }
+}
+
 fn size(entries: &[Entry], message: &Message) -> f32 {
     message.lines.iter().map(|&at| bytes(&entries[at])).sum()
 }
@@ -187,6 +216,8 @@ fn add_ends(entries: &[Entry], freshness: &[f32], worths: &mut [Worth]) {
         let is_last_of_form = entry.form.earlier == entry.form.others;
         entry.fails_step() || is_last_of_form && (entry.has(TALLY | NONE_FAILED) || is_terse_verdict)
     };
+    let success = (0..entries.len()).rev().take(ENDING).find(|&at| entries[at].has(SUCCESS));
+    success.into_iter().for_each(|at| worths[at].value += SUMMARIES[0]);
     let summaries = (0..entries.len()).rev().filter(|&at| is_summary(&entries[at]));
     summaries.zip(SUMMARIES).for_each(|(at, value)| worths[at].value += value);
     for (at, value) in (0..entries.len()).zip(START).chain((0..entries.len()).rev().zip(END)) {

@@ -8,6 +8,7 @@ use super::Records;
 use crate::json::BYTE_ORDER_MARK;
 use crate::source::line_near;
 use crate::standout::Fields;
+use crate::strays::WIDEST_STRAY;
 use crate::text::{Line, Lines, Stretch};
 use crate::{Budget, Kind, Subject, View};
 
@@ -89,6 +90,14 @@ fn closing_quote(inside: &[u8]) -> Option<usize> {
     }
 }
 
+/// Whether a line with the wrong number of cells opens as a message does: with a margin, a label or a place.
+fn is_message(line: &[u8], delimiter: u8) -> bool {
+    let first = line.split(|&byte| byte == delimiter).next().unwrap_or_default();
+    let is_unquoted = !first.starts_with(b"\"");
+    is_unquoted
+        && (first.starts_with(b"  ") || first.contains_str(": ") || first.contains(&b'(') && !first.contains(&b')'))
+}
+
 /// The delimiter, if `sample` starts a table.
 pub(crate) fn delimiter(sample: &[u8]) -> Option<u8> {
     let sample = sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample).trim_start_with(|it| it == '\r' || it == '\n');
@@ -144,11 +153,18 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
         Ok(())
     })?;
 
+    let mut is_stray = false;
     loop {
-        let (mut start, mut is_stray) = (None, false);
+        let mut start = None;
         let record = splitter.record(&mut lines, |splitter, line| {
             let is_first = start.is_none();
             let start = *start.get_or_insert(line.span.start);
+            let goes_on = is_stray && line.raw.starts_with(b"  ");
+            is_stray = is_first && line.raw[0] != b'"' && (goes_on || line.raw.iter().all(|&byte| byte != delimiter));
+            if is_stray {
+                records.strays.push(line);
+                return Ok(());
+            }
             if records.skimmer.skims(subject, line)? {
                 // An even number of quotes leaves none open.
                 if splitter.in_quotes || line.raw.iter().fold(false, |odd, &byte| odd ^ (byte == b'"')) {
@@ -156,16 +172,20 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
                 }
                 return Ok(());
             }
-            is_stray = is_first && line.raw[0] != b'"' && memchr::memchr(delimiter, line.raw).is_none();
-            if is_stray {
-                records.strays.push(line);
-                return Ok(());
-            }
             splitter.split(line.raw, |column, cell| {
                 if let Some(&field) = columns.get(column) {
                     fields.observe(field, cell.trim_ascii(), start);
                 }
             });
+            // A message may hold the delimiter, but seldom as often as a record does.
+            if is_first && !splitter.in_quotes && splitter.column + 1 != columns.len() {
+                is_stray = is_message(line.raw, delimiter);
+                match is_stray {
+                    true => records.strays.push(line),
+                    false if line.raw.len() <= WIDEST_STRAY => records.strays.examine(line, line.raw),
+                    false => {}
+                }
+            }
             Ok(())
         })?;
         match record {

@@ -10,7 +10,8 @@ use std::io;
 use skimmer::Skimmer;
 
 use crate::standout::Fields;
-use crate::text::{Sheet, Strays, Stretch};
+use crate::strays::Strays;
+use crate::text::{Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// Of a list that is far too long, this many first records show its nature. More would only fill the budget.

@@ -9,7 +9,9 @@ use syntax::Entry;
 pub(crate) use syntax::Syntax;
 use tree::{Hit, Tree};
 
-use crate::text::{Cleaner, Lines, Sheet, Strays, Stretch};
+use crate::standout::find_failure;
+use crate::strays::Strays;
+use crate::text::{Cleaner, Lines, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// A longer hit is cut: it is minified code or data.
@@ -23,6 +25,9 @@ const LEAST_SHEET: usize = 400;
 
 /// After this many hits that did not fit, the sheet counts as full.
 const MOST_MISSES: usize = 8;
+
+/// Past this many bytes, only the layout of a line makes it suspect: the search for words would double the time.
+const SEARCHED_FOR_FAILURE: u64 = 4 << 20;
 
 struct Found {
     tree: Tree,
@@ -72,14 +77,19 @@ fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
     let mut after_hit: Option<bool> = None;
     let mut lines = Lines::new(subject.source, subject.range.clone())?;
     while let Some(line) = lines.next()? {
-        let is_coloured = line.raw.first() == Some(&0x1b);
-        let entry = syntax.read(if is_coloured { cleaner.line(line.raw).text.as_bytes() } else { line.raw });
+        let entry = syntax.read(cleaner.undressed(line.raw));
         let path = match entry {
             Entry::Hit { path, .. } => Some(path).filter(|path| !path.is_empty()),
             Entry::Path(path) if syntax == Syntax::Paths => Some(directory_of(path)),
             Entry::Path(path) => Some(path),
             _ => None,
         };
+        if let Entry::Hit { text: words, .. } | Entry::Path(words) = entry {
+            let is_searched = line.span.start - subject.range.start <= SEARCHED_FOR_FAILURE;
+            if entry.may_be_message() || is_searched && find_failure(words).is_some() {
+                found.strays.examine(&line, words);
+            }
+        }
         if let Some(path) = path.filter(|&path| path != group) {
             path.clone_into(&mut group);
             node = found.tree.node(path);

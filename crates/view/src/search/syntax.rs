@@ -2,6 +2,8 @@
 
 use bstr::ByteSlice;
 
+use crate::text::lanes::length_before;
+
 /// No path is longer.
 const LONGEST_PATH: usize = 1024;
 
@@ -34,6 +36,22 @@ pub(super) enum Entry<'a> {
     Context,
     Separator,
     Stray,
+}
+
+impl Entry<'_> {
+    /// Whether the line could as well be a tool's message.
+    #[inline]
+    pub fn may_be_message(&self) -> bool {
+        match *self {
+            Entry::Hit { text: [b'A'..=b'Z', b'A'..=b'Z', ..], .. } => true,
+            Entry::Hit { text: [b' ', b' ', ..] | [b'\t', ..], .. } => false,
+            Entry::Hit { text, .. } => is_diagnostic(text),
+            Entry::Path(path) => {
+                path[0].is_ascii_uppercase() || length_before(path, |it| it.equal(b' ') | it.equal(b':')) < path.len()
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Syntax {
@@ -89,10 +107,10 @@ impl Syntax {
             Syntax::Unnumbered => match colon().map(|at| (&line[..at], &line[at + 1..])) {
                 Some((path, text)) if is_file_name(path) && !text.starts_with(b":") => Entry::Hit { path, text },
                 _ if memchr::memchr_iter(b'-', first_word(line)).any(|at| has_extension(&line[..at])) => Entry::Context,
-                // `path::test` is a test runner's, and `grep: path: denied` is the search's own complaint.
-                Some((path, text)) if !text.starts_with(b":") && !matches!(path, b"grep" | b"rg") => {
-                    Entry::Hit { path, text }
-                }
+                // `error: text` and `grep: path: denied` are messages.
+                Some((path, [b' ', b'!'..=u8::MAX, ..] | [])) if !is_surely_path(path, self) => Entry::Stray,
+                // `path::test` is a test runner's.
+                Some((path, text)) if !text.starts_with(b":") => Entry::Hit { path, text },
                 _ => Entry::Stray,
             },
             Syntax::Headed if let Some(text) = after_number(line, b':') => Entry::Hit { path: &[], text },
@@ -134,6 +152,7 @@ fn is_dated_path(line: &[u8]) -> bool {
 fn is_diagnostic(text: &[u8]) -> bool {
     let text = after_number(text, b':').unwrap_or(text);
     let message = after_number(text, b':').unwrap_or(text);
+    let message = &message[message.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
     matches!(message, [b' ', first, ..] if first.is_ascii_alphabetic() || *first == b'[')
         || [&b"error:"[..], b"warning:", b"Error:", b"Warning:"].iter().any(|word| message.starts_with(word))
 }
@@ -144,7 +163,7 @@ fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
     let before_space = first_word(path);
     // In a directory's or a file's name a space is fine. `cc -c x.c`, `Wrote a/b.txt` and `a.py ... ok` are not paths.
     let is_one_name = before_space.len() == path.len()
-        || (has_extension && before_space.contains(&b'/') && !path.contains_str(" -") && !path.contains_str(" /"));
+        || (has_extension && starts_name(before_space) && !path.contains_str(" -") && !path.contains_str(" /"));
     let is_dated = path.first().is_some_and(u8::is_ascii_digit) && !has_extension;
     let has_colon = syntax == Syntax::Paths && path.contains(&b':');
     is_one_name
@@ -152,6 +171,12 @@ fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
         && !has_colon
         && (has_extension || path.contains(&b'/'))
         && path.find_byteset(b"\t\"<>,;").is_none()
+}
+
+/// Whether a name with a space can start with `word`. `[3/40]`, `3/40`, `[main/INFO]` and `src/a.c` are complete.
+fn starts_name(word: &[u8]) -> bool {
+    let is_count = word.first().is_some_and(u8::is_ascii_digit) && !word.iter().any(u8::is_ascii_alphabetic);
+    word.contains(&b'/') && !is_count && !word.starts_with(b"[") && !word.starts_with(b"(") && !has_extension(word)
 }
 
 fn first_word(line: &[u8]) -> &[u8] {

@@ -10,6 +10,7 @@ use values::{Value, Values};
 use words::Alarm;
 pub(crate) use words::{Role, find_failure};
 
+use crate::text::lanes::same;
 use crate::{Budget, note};
 
 /// An object with more keys than this is a map, and its further keys count as one field.
@@ -143,6 +144,15 @@ impl Fields {
         field.values.observe(field.role, value, place);
     }
 
+    /// If no number can stand out in this field, counts those that `skip` steps over, and returns how many.
+    #[inline]
+    pub fn count_numbers(&mut self, id: FieldId, skip: impl FnOnce() -> u64) -> u64 {
+        let Field { role, values, .. } = self.get_mut(id);
+        let count = if values.is_varied && !matches!(role, Role::Error | Role::Status) { skip() } else { 0 };
+        values.seen += count;
+        count
+    }
+
     /// The field that counted the member of `parent` with this key, or with none.
     pub fn member(&self, parent: FieldId, key: Option<&[u8]>) -> FieldId {
         key.and_then(|key| self.find(parent, key)).or(self.get(parent).any).unwrap_or(parent)
@@ -248,7 +258,7 @@ impl Fields {
 
     #[inline]
     fn is_called(&self, id: FieldId, key: &[u8]) -> bool {
-        matches!(&self.get(id).step, Step::Key(own) if **own == *key)
+        matches!(&self.get(id).step, Step::Key(own) if same(own, key))
     }
 
     fn push(&mut self, parent: FieldId, step: Step, role: Role) -> FieldId {

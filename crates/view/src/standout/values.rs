@@ -1,6 +1,7 @@
 //! The values that one field has had, in bounded memory.
 
 use super::words::{Alarm, Role};
+use crate::text::lanes::same;
 
 /// A field with more values than this is an id or a measurement, not a state.
 const MOST_VALUES: usize = 16;
@@ -49,7 +50,7 @@ impl Values {
         if self.is_varied && role.alarm(text) == Alarm::None {
             return;
         }
-        if self.latest_index.is_none() || self.latest != text {
+        if self.latest_index.is_none() || !same(&self.latest, text) {
             self.look_up(role, text);
         }
         if let Some(index) = self.latest_index {

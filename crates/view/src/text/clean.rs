@@ -2,6 +2,9 @@
 
 use bstr::ByteSlice;
 
+use super::lanes::length_before;
+use crate::json::BYTE_ORDER_MARK;
+
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
 const BELL: u8 = 0x07;
@@ -35,29 +38,52 @@ pub(crate) struct Cleaner {
 impl Cleaner {
     /// `raw` is one line, with or without its end. Printable ASCII is returned as it is, with no copy.
     pub fn line<'a>(&'a mut self, raw: &'a [u8]) -> Cleaned<'a> {
-        let mut rest = without_line_end(raw);
-        if is_printable_ascii(rest)
-            && let Ok(text) = str::from_utf8(rest)
+        let line = without_line_end(raw);
+        if is_printable_ascii(line)
+            && let Ok(text) = str::from_utf8(line)
         {
             return Cleaned { text, overwritten: false, lossy: false };
         }
+        self.play(line)
+    }
+
+    /// The text of [`Cleaner::line`], for a caller that can do without the cost of a `str`.
+    #[inline]
+    pub fn bytes<'a>(&'a mut self, raw: &'a [u8]) -> &'a [u8] {
+        let line = without_line_end(raw);
+        if is_printable_ascii(line) { line } else { self.play(line).text.as_bytes() }
+    }
+
+    /// What gives a line its place in a diff or a search. Git and grep colour a line from its start or not at all, and
+    /// an editor may put a byte order mark before the first.
+    #[inline]
+    pub fn undressed<'a>(&'a mut self, raw: &'a [u8]) -> &'a [u8] {
+        match raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(raw) {
+            coloured @ [ESCAPE, ..] => self.bytes(coloured),
+            plain => plain,
+        }
+    }
+
+    fn play(&mut self, mut rest: &[u8]) -> Cleaned<'_> {
+        let valid = str::from_utf8(rest).ok().filter(|text| text.is_ascii() || !text.contains(is_high_control));
         self.text.clear();
         (self.cursor, self.overwritten, self.lossy) = (0, false, false);
         while !rest.is_empty() {
-            let run = rest.iter().position(|&byte| is_control(byte)).unwrap_or(rest.len());
-            let used = if run > 0 { self.print(&rest[..run]) } else { self.control(rest) };
-            rest = &rest[used..];
+            let run = printable_length(rest);
+            match valid.and_then(|text| text.get(text.len() - rest.len()..)?.get(..run)) {
+                _ if run == 0 => {}
+                Some(text) => self.write(text),
+                None => self.print(&rest[..run]),
+            }
+            rest = &rest[run..];
+            if !rest.is_empty() {
+                rest = &rest[self.control(rest)..];
+            }
         }
         Cleaned { text: &self.text, overwritten: self.overwritten, lossy: self.lossy }
     }
 
-    fn print(&mut self, run: &[u8]) -> usize {
-        if run.is_ascii()
-            && let Ok(text) = str::from_utf8(run)
-        {
-            self.write(text);
-            return run.len();
-        }
+    fn print(&mut self, run: &[u8]) {
         for chunk in <[u8]>::utf8_chunks(run) {
             chunk.valid().split(is_high_control).for_each(|text| self.write(text));
             if !chunk.invalid().is_empty() {
@@ -65,14 +91,13 @@ impl Cleaner {
                 self.write("\u{fffd}");
             }
         }
-        run.len()
     }
 
     fn write(&mut self, text: &str) {
         if self.cursor == self.text.len() {
             self.text.push_str(text);
         } else {
-            let end = self.right_of(self.cursor, text.chars().count());
+            let end = self.right_of(self.cursor, if text.is_ascii() { text.len() } else { text.chars().count() });
             let old = &self.text[self.cursor..end];
             self.overwritten = self.overwritten || !(text.starts_with(old) || old.trim().is_empty());
             self.text.replace_range(self.cursor..end, text);
@@ -137,6 +162,10 @@ impl Cleaner {
     }
 
     fn right_of(&self, start: usize, columns: usize) -> usize {
+        let end = self.text.len().min(start.saturating_add(columns));
+        if self.text.as_bytes()[start..end].is_ascii() {
+            return end;
+        }
         self.text[start..].char_indices().nth(columns).map_or(self.text.len(), |(at, _)| start + at)
     }
 }
@@ -207,6 +236,7 @@ pub(crate) fn as_plain(bytes: &[u8]) -> Option<&str> {
 }
 
 /// Drops the newline, and the carriage returns before it: they overwrite nothing.
+#[inline]
 pub(crate) fn without_line_end(mut line: &[u8]) -> &[u8] {
     while let [rest @ .., b'\n' | b'\r'] = line {
         line = rest;
@@ -214,11 +244,18 @@ pub(crate) fn without_line_end(mut line: &[u8]) -> &[u8] {
     line
 }
 
+#[inline]
 fn is_printable_ascii(bytes: &[u8]) -> bool {
-    // With no early exit, this compiles to vector instructions.
-    !bytes.iter().fold(false, |any, &byte| any | is_control(byte) | (byte >= 0x80))
+    length_before(bytes, |lanes| lanes.outside(b' ', b'~') & !lanes.equal(b'\t')) == bytes.len()
 }
 
+/// The index of the first control.
+#[inline]
+fn printable_length(bytes: &[u8]) -> usize {
+    length_before(bytes, |lanes| lanes.within(0, 0x1f) & !lanes.equal(b'\t') | lanes.equal(0x7f))
+}
+
+#[inline]
 fn is_control(byte: u8) -> bool {
     ((byte < b' ') & (byte != b'\t')) | (byte == 0x7f)
 }

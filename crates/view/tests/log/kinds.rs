@@ -67,7 +67,8 @@ fn line_ends_colour_and_timestamps_do_not_hide_a_log() {
 
 #[test]
 fn compiler_messages_are_logs_and_not_search_hits() {
-    let logs: [fn(usize) -> String; 2] = [
+    let logs: [fn(usize) -> String; 3] = [
+        |nth| format!("src/{}.js:{nth} Extra semicolon. (semi)", name(nth % 3)),
         |nth| format!("src/{0}.c:{nth}:1: warning: unused {0}", name(nth)),
         |nth| format!("./shop/{}.py:{nth}:80: E501 line too long", name(nth)),
     ];
@@ -77,8 +78,10 @@ fn compiler_messages_are_logs_and_not_search_hits() {
 }
 
 #[test]
-#[ignore = "the syntax of file lists takes `[1/2000]` for a directory"]
 fn numbered_build_steps_are_a_log_and_not_a_list_of_files() {
-    let log = lines(2000, |nth| format!("[{nth}/2000] Building C object src/{}.o", name(nth)));
-    assert_eq!(view(&log, 2048).kind, Kind::Log);
+    for count in ["[N/500]", "(N/500)", "N/500"] {
+        let line =
+            |nth: usize| format!("{} Building C object src/{}.o", count.replace('N', &nth.to_string()), name(nth));
+        assert_eq!(view(&lines(500, line), 2048).kind, Kind::Log, "{count}");
+    }
 }

@@ -169,3 +169,11 @@ fn one_error_does_not_fill_the_budget_with_routine() {
         assert!(view.text.contains("error: bad") && view.text.len() < 6000, "{}", view.text);
     }
 }
+
+#[test]
+fn a_line_that_differs_from_the_routine_only_in_its_digits_is_still_read() {
+    for (routine, fault) in [("served status=200", "served status=503"), ("checked: 0 failed", "checked: 2 failed")] {
+        let log = lines(2000, |nth| format!("INFO batch {nth:04} {}", if nth == 900 { fault } else { routine }));
+        assert_shows(&view(&log, 2048), &[fault]);
+    }
+}

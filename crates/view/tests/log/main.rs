@@ -1,10 +1,12 @@
 //! Views of logs, through the crate's public face.
 
 mod commands;
+mod disguised;
 mod kinds;
 mod long;
 mod properties;
 mod tools;
+mod traces;
 
 use toolspool_view::{Budget, Input, Route, View, render};
 

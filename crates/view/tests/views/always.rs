@@ -142,3 +142,12 @@ fn a_cursor_stops_outside_characters_and_escapes() {
         assert_eq!(whole_prefix(finished), finished.len());
     }
 }
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_no_count() {
+    let diff = lines(60, |at| format!("--- a/f{0}.c\n+++ b/f{0}.c\n@@ -1 +1 @@\n-old\n+new", at % 2));
+    let hits = lines(200, |at| format!("src/f{}.c:{at}:spool();", at / 101));
+    for (text, count) in [(diff, "[2 files changed: +60 -60]"), (hits, "[200 hits in 2 files]")] {
+        crate::assert_shows(&view(format!("\u{feff}{}", text.replace('\n', "\r\n")), 1024), &[count]);
+    }
+}

@@ -81,3 +81,14 @@ fn broken_or_too_deep_json_is_text() {
     assert_eq!(view(nested(129), 4096).kind, Kind::Text);
     assert_eq!(view(&report(0, &json!({}))[..100_000], 4096).kind, Kind::Text);
 }
+
+#[test]
+fn a_long_list_of_numbers_is_counted_and_checked_to_its_end() {
+    let numbers: Vec<String> =
+        (0..20_000).map(|at| format!("{}", f64::from(at * 7919 % 10_007 - 5000) / 4.0)).collect();
+    for comma in [",", ", "] {
+        let list = numbers.join(comma);
+        assert_shows(&view(format!(r#"[{list},"FAILED",{list}]"#), 1024), &["of 40001 items", r#""FAILED""#, "20000]"]);
+        assert_ne!(view(format!("[{list},01,{list}]"), 1024).kind, Kind::Json);
+    }
+}

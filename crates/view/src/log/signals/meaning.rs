@@ -2,14 +2,15 @@
 
 use super::layout::digits;
 use super::marks::*;
-use super::vocabulary;
 use super::words::Word;
+
+/// The families whose meaning turns on the value of a number beside them.
+pub const TAKE_A_NUMBER: Marks = FAILURE | EXIT | REQUEST;
 
 /// The marks that `word` gives its line. `previous` are those of the word before it.
 #[inline]
-pub fn of(word: &Word, previous: Marks) -> Marks {
-    let families = vocabulary::families(word.key);
-    let mut marks = match families & (FAILURE | EXIT | PLACE | MODAL | REQUEST) {
+pub fn of(word: &Word, families: Marks, previous: Marks) -> Marks {
+    let mut marks = match families & (TAKE_A_NUMBER | PLACE | MODAL) {
         0 => families & (when(!word.is_joined(), Marks::MAX) | ASSERT),
         _ => by_context(word, families),
     };

@@ -8,11 +8,14 @@ mod words;
 
 pub use self::layout::without_timestamp;
 use self::marks::*;
-pub use self::vocabulary::scatter;
 use self::words::{LONGEST, Words};
+use crate::text::lanes::{scatter, skeleton};
 
 /// What kind of line it is shows at its ends. Of a long one, this much is read at the end and the rest at the start.
 const READ_AT_END: usize = 80;
+
+/// Lines whose signals are remembered. A power of two.
+const RECENT: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signals {
@@ -24,6 +27,8 @@ pub struct Signals {
     /// Hashes of the first word and of the last, which the lines of one listing tend to share.
     pub opening: u32,
     pub closing: u32,
+    /// A hash of how a frame starts, which the frames of one package share.
+    pub origin: u16,
     /// Columns of white space after any timestamp.
     pub indent: u8,
     pub words: u8,
@@ -38,11 +43,13 @@ pub struct Signals {
 /// Reads the lines of one log in order, remembering which words it has met.
 pub struct Reader {
     met: Box<[bool; 1 << 15]>,
+    /// By their skeletons, lines that say the same whatever their digits are. Most of a long log is such repeats.
+    recent: Vec<(u64, Signals)>,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { met: Box::new([false; _]) }
+        Self { met: Box::new([false; _]), recent: vec![<_>::default(); RECENT] }
     }
 }
 
@@ -55,28 +62,37 @@ impl Reader {
         }
         let margin = &untimed[..untimed.len() - untimed.trim_ascii_start().len()];
         let indent = margin.iter().map(|&byte| if byte == b'\t' { 4 } else { 1 }).sum::<usize>().min(255) as u8;
-        let mut signals = Signals { indent, marks: layout::punctuation(text, indent > 0), ..Signals::default() };
-        signals.marks |= when(red, RED) | when(indent > 0, INDENTED) | when(untimed.len() < line.len(), TIMED);
-        if text.len() <= LONGEST {
-            self.read_words(text, &mut signals);
-        } else {
-            let mut ends = [b' '; LONGEST];
-            ends[..LONGEST - READ_AT_END - 1].copy_from_slice(&text[..LONGEST - READ_AT_END - 1]);
-            ends[LONGEST - READ_AT_END..].copy_from_slice(&text[text.len() - READ_AT_END..]);
-            self.read_words(&ends, &mut signals);
+        let dress = when(red, RED) | when(indent > 0, INDENTED) | when(untimed.len() < line.len(), TIMED);
+        let mut ends = None;
+        let words = if text.len() <= LONGEST { text } else { ends.insert(ends_of(text)) };
+        let key = scatter(skeleton(text) ^ dress ^ u64::from(indent));
+        let slot = (key >> (64 - RECENT.ilog2())) as usize;
+        if self.recent[slot].0 == key {
+            return Signals { new_words: 0, ..self.recent[slot].1 };
         }
+
+        let mut signals =
+            Signals { indent, marks: layout::punctuation(text, indent > 0) | dress, ..Signals::default() };
+        let families = self.read_words(words, &mut signals);
         signals.alarm = alarm(signals.marks);
+        if let Some(&start) = text.get(3..).and_then(<[u8]>::first_chunk).filter(|_| signals.marks & FRAME != 0) {
+            signals.origin = (scatter(u64::from_le_bytes(start)) >> 48) as u16;
+        }
+        if families & meaning::TAKE_A_NUMBER == 0 {
+            self.recent[slot] = (key, signals);
+        }
         signals
     }
 
-    fn read_words(&mut self, text: &[u8], signals: &mut Signals) {
+    /// Returns the families of the words, whatever they mean here.
+    fn read_words(&mut self, text: &[u8], signals: &mut Signals) -> Marks {
         let mix = |hash: u64, key: u64| scatter(hash ^ key).rotate_left(23);
         let sign = if text[0].is_ascii_punctuation() { text[0].into() } else { 0 };
         // Letters of other scripts are not split into words, but they too tell one message from another.
         let foreign = text.iter().filter(|byte| !byte.is_ascii());
         let mut shape = if text.is_ascii() { sign } else { foreign.fold(sign, |hash, &byte| mix(hash, byte.into())) };
         let (mut form, mut first, mut last) = (shape, 0, 0);
-        let (mut marks, mut latest) = (signals.marks, 0);
+        let (mut marks, mut latest, mut all_families) = (signals.marks, 0, 0);
         let words = Words::of(text);
         for nth in 0..words.count {
             let word = words.get(nth);
@@ -90,7 +106,9 @@ impl Reader {
             signals.new_words += u8::from(counts & !*met);
             *met = true;
             signals.plain_words += u8::from((before == b' ') & (after == b' '));
-            latest = meaning::of(&word, latest);
+            let families = vocabulary::families(word.key);
+            latest = meaning::of(&word, families, latest);
+            all_families |= families;
             marks |= latest;
         }
         let has = |any: Marks| marks & any != 0;
@@ -106,7 +124,15 @@ impl Reader {
         (signals.shape, signals.form) =
             (short(shape ^ marks & (REQUEST | TALLY | BAD_EXIT)), short(form ^ marks & REQUEST));
         (signals.opening, signals.closing) = (short(first ^ u64::from(signals.indent) << 56), short(last));
+        all_families
     }
+}
+
+fn ends_of(text: &[u8]) -> [u8; LONGEST] {
+    let mut ends = [b' '; LONGEST];
+    ends[..LONGEST - READ_AT_END - 1].copy_from_slice(&text[..LONGEST - READ_AT_END - 1]);
+    ends[LONGEST - READ_AT_END..].copy_from_slice(&text[text.len() - READ_AT_END..]);
+    ends
 }
 
 fn alarm(marks: Marks) -> f32 {

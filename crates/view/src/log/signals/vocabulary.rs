@@ -1,6 +1,7 @@
 //! The vocabulary of build, test and service output, in families. It belongs to no tool and no project.
 
 use super::marks::*;
+use crate::text::lanes::scatter;
 
 /// A word is known by its first eight letters, so one long entry stands for all its endings.
 const FAMILIES: &[(Marks, &str)] = &[
@@ -76,12 +77,6 @@ static TABLE: ([u64; SLOTS], [u32; SLOTS]) = {
     }
     (keys, families)
 };
-
-/// Spreads the bits of `value` into the high ones.
-#[inline]
-pub const fn scatter(value: u64) -> u64 {
-    value.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
 
 #[inline]
 const fn first_slot(key: u64) -> usize {
