@@ -16,6 +16,9 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// removing it would free little.
 const SMALL_BYTES: u64 = 1 << 20;
 
+/// Between the sweeps of a shared store that is over its cap, or else each replica would make its own.
+const SHARED_PAUSE: Duration = Duration::from_secs(60);
+
 /// How long the id of a removed result is remembered.
 const REMEMBER_REMOVED: Duration = DAY.saturating_mul(365);
 
@@ -53,8 +56,10 @@ impl Store {
         let now = self.ledger.now_ms()?;
         let interval = millis(HOUR.min(self.retention.keep_for / 10));
         let due = self.ledger.session(|session| {
-            let sql = "SELECT swept_ms FROM upkeep WHERE abs(?1 - swept_ms) >= ?2 OR capped_bytes > ?3";
-            session.first(sql, params![now, interval, self.retention.max_store])
+            let sql = "SELECT swept_ms FROM upkeep WHERE abs(?1 - swept_ms) >= ?2
+                OR capped_bytes > ?3 AND abs(?1 - swept_ms) >= ?4";
+            let pause = if self.is_shared() { millis(SHARED_PAUSE) } else { 0 };
+            session.first(sql, params![now, interval, self.retention.max_store, pause])
         })?;
         let Some(swept_ms) = due.map(|mut row| row.take::<u64>()).transpose()? else { return Ok(()) };
         self.sweep(self.start_sweep(now)?, Some(newest))?;

@@ -47,9 +47,9 @@ impl Shared {
     /// what the URL leaves out and `AWS_*` set up S3.
     pub fn new(url: &str, objects: Option<&str>, variables: BTreeMap<String, String>) -> Result<Self> {
         let address = Address::parse(url, &variables)?;
-        let secrets = Secrets::of(address.config.get_password(), &variables);
+        let secrets = Secrets::of(&variables);
         Ok(Self {
-            server: Arc::new(postgres::Server::new(&address, secrets.clone())?),
+            server: Arc::new(postgres::Server::new(&address)?),
             objects: Arc::new(objects::Settings::new(objects, variables, secrets)?),
             address,
         })

@@ -5,22 +5,22 @@ use std::error::Error;
 use std::sync::Arc;
 
 /// A variable whose name has one of these holds a credential.
-const SECRET_NAMES: [&str; 4] = ["PASSWORD", "SECRET", "TOKEN", "KEY"];
+const SECRET_NAMES: [&str; 3] = ["SECRET", "TOKEN", "KEY"];
 
 /// A shorter one turns up in ordinary words, and the holes that it left would spell it out.
 const LEAST_SECRET_BYTES: usize = 4;
 
-#[derive(Clone)]
+/// Those of the object store. PostgreSQL never repeats a password.
+#[derive(Clone, Default)]
 pub(super) struct Secrets(Arc<[String]>);
 
 impl Secrets {
-    pub fn of(password: Option<&[u8]>, variables: &BTreeMap<String, String>) -> Self {
-        let ours = variables.iter().filter(|(name, _)| name.starts_with("AWS_") || name.starts_with("PG"));
+    pub fn of(variables: &BTreeMap<String, String>) -> Self {
+        let ours = variables.iter().filter(|(name, _)| name.starts_with("AWS_"));
         let secrets = ours.filter_map(|(name, value)| match url::Url::parse(value) {
             _ if SECRET_NAMES.iter().any(|word| name.contains(word)) => Some(value.clone()),
             url => Some(url.ok()?.password()?.to_owned()),
         });
-        let secrets = secrets.chain(password.map(|password| String::from_utf8_lossy(password).into()));
         Self(secrets.filter(|secret| secret.len() >= LEAST_SECRET_BYTES).collect())
     }
 
@@ -38,11 +38,8 @@ impl Secrets {
             text = [before, code.unwrap_or_default()].concat();
         }
         // PostgreSQL quotes rows in the lines after the first.
-        self.hide(text.lines().next().unwrap_or_default().trim_end())
-    }
-
-    pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+        let line = text.lines().next().unwrap_or_default().trim_end();
+        self.0.iter().fold(line.to_owned(), |text, secret| text.replace(secret, "***"))
     }
 }
 
@@ -53,8 +50,8 @@ mod tests {
     #[test]
     fn a_message_keeps_its_cause_and_no_credential() {
         let variables = [("AWS_SECRET_ACCESS_KEY", "hunter2"), ("AWS_ENDPOINT", "http://me:swordfish@s3.test")];
-        let secrets = Secrets::of(Some(b"sesame"), &variables.map(|(name, value)| (name.into(), value.into())).into());
-        let said = "hunter2 sesame swordfish 403: <?xml?>\n<Error><Code>Denied</Code><Request>token:abc</Request>";
-        assert_eq!(secrets.describe(&std::io::Error::other(said)), "*** *** *** 403: Denied");
+        let secrets = Secrets::of(&variables.map(|(name, value)| (name.into(), value.into())).into());
+        let said = "hunter2 swordfish 403: <?xml?>\n<Error><Code>Denied</Code><Request>token:abc</Request>";
+        assert_eq!(secrets.describe(&std::io::Error::other(said)), "*** *** 403: Denied");
     }
 }

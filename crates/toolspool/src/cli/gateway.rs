@@ -13,6 +13,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use toolspool::gateway::{Api, Gateway, Hold, Settings, Upstream, Upstreams};
 use toolspool::guard::Policy;
 use toolspool::view::Budget;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::context::Context;
 use super::units::{self, Size, Span};
@@ -113,7 +116,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     keep_freed_memory();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    // Libraries log what clients and servers sent them, which may hold credentials.
+    let only_ours = Targets::new().with_target("toolspool", Level::INFO);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    log.finish().with(only_ours).init();
 
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {

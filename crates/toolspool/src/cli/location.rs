@@ -30,7 +30,7 @@ impl Context {
             Some((scheme, _)) if store::is_postgres(scheme) && cfg!(feature = "shared-store") => Ok(Some(text)),
             Some((scheme, _)) if store::is_postgres(scheme) => wrong(NOT_BUILT),
             Some(_) => wrong("--store is a directory or a postgres:// URL. An s3:// or file:// URL goes in --objects"),
-            None if text.starts_with("host=") || text.contains("password=") => {
+            None if text.starts_with("host=") || text.contains("://") || text.contains("password=") => {
                 wrong("--store takes PostgreSQL's settings as a URL: postgres://USER@HOST/DATABASE")
             }
             None if self.flags.tenant.is_some() => wrong("an embedded store has no tenants: leave --tenant out"),

@@ -96,6 +96,7 @@ fn sslmode_checks_what_it_names() {
         ("127.0.0.1", "verify-ca", roots("stranger"), Err("UnknownIssuer")),
         ("127.0.0.1", "verify-full", roots("authority"), Err("not valid for name")),
         ("localhost", "verify-full", roots("authority"), Ok(true)),
+        ("localhost", "verify-full", roots("postgres/server"), Ok(true)),
         ("localhost", "verify-full", String::new(), Err("UnknownIssuer")),
         ("localhost", "verify-full", roots("absent"), Err("cannot read sslrootcert")),
     ] {

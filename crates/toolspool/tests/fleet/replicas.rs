@@ -130,12 +130,16 @@ fn a_turn_runs_the_same_statements_however_long_the_history() {
         guard.accept(&mut guard.prepare(&request).unwrap()).unwrap();
         relay.take().bytes.windows(SYNC.len()).filter(|bytes| *bytes == SYNC).count()
     };
-    statements(0, 1);
-    let short = (statements(1, 2), statements(2, 2));
+    // Of two turns, at most one also has the connection plan its statements anew.
+    let after = |turns: usize| {
+        let new = statements(turns, turns + 1).min(statements(turns + 1, turns + 2));
+        (new, statements(turns + 2, turns + 2).min(statements(turns + 2, turns + 2)))
+    };
+    let short = after(0);
     for turn in 2..100 {
         statements(turn, turn + 1);
     }
-    statements(100, 1999);
-    assert_eq!((statements(1999, 2000), statements(2000, 2000)), short);
+    statements(100, 1998);
+    assert_eq!(after(1998), short);
     assert_eq!(short.1, 1);
 }

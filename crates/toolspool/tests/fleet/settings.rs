@@ -44,6 +44,7 @@ fn a_wrong_setting_is_named_and_its_secret_is_not() {
     };
     refused(&rig, &["--store", "s3://sesame/x", "run", "true"], "goes in --objects");
     refused(&rig, &["--store", "host=db password=sesame", "list"], "as a URL");
+    refused(&rig, &["--store", &format!("jdbc:{URL}"), "list"], "as a URL");
     refused(&rig, &["--tenant", "acme", "purge", "--all"], "has no tenants");
     gateway(&["--objects", "s3://bucket"], "needs a shared store");
     gateway(&["--tenants", "acme=sesame"], "need a shared store");

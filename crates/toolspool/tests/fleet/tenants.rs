@@ -78,6 +78,7 @@ fn agents_elsewhere_read_through_any_replica() {
     // On a model's path that header is the provider's.
     assert_eq!(Answered::to(first.client.turn(&opening("go")).header(bearer.0, bearer.1)).status, 401);
     assert!(rig.provider.take().is_empty());
+    assert_eq!(second.log_until("needs its token").lines().count(), 1, "only the gateway's own words are logged");
     rig.run(&["gateway", "--listen", "0", "--upstream", &rig.provider.url, "--token", "old"]).fails_with("given twice");
 }
 

@@ -25,8 +25,8 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 /// A server that has vanished without a word is given up after about this long.
 const SILENCE: Duration = Duration::from_secs(10);
 
-/// A replica that freezes must let go of its rows. Every statement of a turn has an index, and is planned once: a
-/// plan that was made while its table was empty must not scan it later.
+/// A replica that freezes must let go of its rows. Every statement of a turn has an index, and planning it takes
+/// longer than running it.
 const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '30s';
     SET default_transaction_isolation = 'read committed'; SET search_path = pg_catalog;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off";
@@ -40,7 +40,6 @@ const FORMAT_TABLE: &str = "CREATE TABLE format (version BIGINT NOT NULL, id TEX
 pub(super) struct Server {
     pool: Pool,
     name: String,
-    secrets: Secrets,
 }
 
 pub(crate) struct Database {
@@ -50,7 +49,7 @@ pub(crate) struct Database {
 }
 
 impl Server {
-    pub fn new(address: &Address, secrets: Secrets) -> Result<Self> {
+    pub fn new(address: &Address) -> Result<Self> {
         let mut config = address.config.clone();
         config.keepalives_idle(SILENCE / 2).keepalives_interval(SILENCE / 10).tcp_user_timeout(SILENCE);
         let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_PATIENCE);
@@ -68,19 +67,19 @@ impl Server {
             .create_timeout(Some(patience))
             .wait_timeout(Some(SILENCE))
             .post_create(set_up);
-        Ok(Self { pool: pool.build().expect("the pool has its runtime"), name: address.server(), secrets })
+        Ok(Self { pool: pool.build().expect("the pool has its runtime"), name: address.server() })
     }
 
     fn failure(&self, error: &tokio_postgres::Error) -> Error {
         match error.as_db_error() {
             Some(said) if *said.code() == SqlState::UNIQUE_VIOLATION => Error::Conflict,
             Some(said) => self.said(said.message()),
-            None => self.said(&self.secrets.describe(error)),
+            None => self.said(&Secrets::default().describe(error)),
         }
     }
 
     fn said(&self, cause: &str) -> Error {
-        Error::Ledger(format!("PostgreSQL at {}: {}", self.name, self.secrets.hide(cause)))
+        Error::Ledger(format!("PostgreSQL at {}: {cause}", self.name))
     }
 }
 

@@ -1,5 +1,6 @@
 //! One use of a connection. Statements queue up, and go to the server together when an answer is needed.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use deadpool_postgres::Client;
@@ -17,6 +18,10 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Several times a replica's connections, so that two writers seldom share one.
 const LANES: u64 = 64;
+
+/// A plan that suits a table of twenty rows reads all of it, and the server would keep that plan for a minute while
+/// the table grows. Planning again this seldom costs nothing.
+const USES_OF_A_PLAN: usize = 64;
 
 pub(super) struct Pipeline<'a> {
     server: &'a Server,
@@ -37,7 +42,9 @@ impl<'a> Pipeline<'a> {
             Some(Durability::Synced) => &["BEGIN"],
             Some(Durability::Written) => &["BEGIN", "SET LOCAL synchronous_commit = off"],
         };
-        let queue = opening.iter().map(|&sql| (sql.into(), Vec::new())).collect();
+        let replans =
+            (Client::metrics(&client).recycle_count % USES_OF_A_PLAN == USES_OF_A_PLAN - 1).then_some(&"DISCARD PLANS");
+        let queue = replans.into_iter().chain(opening).map(|&sql| (sql.into(), Vec::new())).collect();
         Self { server, schema, client: Some(client), queue, in_transaction: durability.is_some() }
     }
 
@@ -138,9 +145,8 @@ impl Session for Pipeline<'_> {
     }
 
     fn lane(&self) -> u64 {
-        // A transaction keeps to one lane, and connections are made at unrelated moments.
+        // A connection keeps to one lane, which the moment of its making picks.
         let made = self.client.as_ref().map(|client| Client::metrics(client).created);
-        std::hash::BuildHasher::hash_one(&std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new(), made)
-            % LANES
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(made) % LANES
     }
 }

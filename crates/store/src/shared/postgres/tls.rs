@@ -26,6 +26,8 @@ pub(in crate::shared) enum Check {
 struct Verifier {
     check: Check,
     roots: RootCertStore,
+    /// The same. A server that signed its own certificate shows one of these, which no chain may end in.
+    trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -39,11 +41,12 @@ pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustls
         None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = RootCertStore::empty();
-    if roots.add_parsable_certificates(certificates).0 == 0 && check != Check::Nothing {
+    if roots.add_parsable_certificates(certificates.clone()).0 == 0 && check != Check::Nothing {
         return Err(Error::Setting("there is no certificate to trust: give sslrootcert a file in PEM form".into()));
     }
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let verifier = Verifier { check, roots, algorithms: provider.signature_verification_algorithms };
+    let verifier =
+        Verifier { check, roots, trusted: certificates, algorithms: provider.signature_verification_algorithms };
     let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let config = config.expect("the default provider has the default versions").dangerous();
     Ok(MakeRustlsConnect::new(config.with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()))
@@ -59,8 +62,11 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         if self.check != Check::Nothing {
+            let is_trusted = self.trusted.iter().any(|trusted| trusted == certificate);
             let certificate = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&certificate, &self.roots, chain, now, self.algorithms.all)?;
+            if !is_trusted {
+                verify_server_cert_signed_by_trust_anchor(&certificate, &self.roots, chain, now, self.algorithms.all)?;
+            }
             if self.check == Check::IssuerAndName {
                 verify_server_name(&certificate, name)?;
             }
