@@ -16,8 +16,9 @@ const ROUNDS: usize = 3;
 /// A name, the file's start, its nth part, and its end.
 type Case = (&'static str, &'static str, fn(u64) -> Vec<u8>, &'static str);
 
-const CASES: [Case; 9] = [
+const CASES: [Case; 10] = [
     ("json", "[", |nth| (record(nth) + ",").into(), "{}]"),
+    ("numbers", "[", |nth| format!("{},", nth * 7919 % 1_000_003).into(), "0]"),
     ("jsonl", "", |nth| (record(nth) + "\n").into(), ""),
     (
         "csv",

@@ -17,8 +17,9 @@ const LINES_PER_PRINTED: usize = 8;
 /// What one line in this many has is rare.
 const LINES_PER_RARITY: usize = 50;
 
-/// This many lines of one form, or that open alike, are routine however long the log is.
-const ROUTINE_FORM: u32 = 24;
+/// This many lines of one form, or that open alike, are routine however long the log is. Of a form, half as many will
+/// do if they are not rare.
+const ROUTINE_FORM: usize = 24;
 const ROUTINE_OPENING: u16 = 64;
 
 /// More odd lines than this are the usual variety of a table or a file of settings.
@@ -88,9 +89,10 @@ fn is_written(entry: &Entry) -> bool {
 
 /// The lines that are unlike the rest in a monotonous output, in which a few forms make up nearly all lines.
 pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
-    let is_common = |entry: &Entry| {
+    let routine_form = (entries.len() / LINES_PER_RARITY).clamp(ROUTINE_FORM / 2, ROUTINE_FORM);
+    let is_common = move |entry: &Entry| {
         let alike = entry.form.others.max(entry.same_opening.into()) as usize;
-        let is_routine = entry.form.others >= ROUTINE_FORM || entry.same_opening >= ROUTINE_OPENING;
+        let is_routine = entry.form.others as usize >= routine_form || entry.same_opening >= ROUTINE_OPENING;
         (is_routine || alike * 12 >= entries.len()) && (entry.signals.words > 0 || entry.bytes < 40)
     };
     let is_monotonous = entries.iter().filter(|entry| !is_common(entry)).count() <= 2 + entries.len() / 40;

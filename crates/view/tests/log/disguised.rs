@@ -71,3 +71,14 @@ fn among_lines_that_no_known_tool_prints() {
     assert_keeps_faults("", |nth| format!("'{0}.png' -> '/srv/{0}.png'", name(nth)));
     assert_keeps_faults("", |nth| format!("{} {} {}", name(nth % 31), name(nth), name(nth * 7)));
 }
+
+#[test]
+fn a_message_with_no_word_of_failure_among_steps_and_warnings() {
+    let fault = "E0412 pay.zig(41,7): type mismatch in operand";
+    let log = lines(400, |nth| match nth {
+        200 => fault.into(),
+        _ if nth % 24 == 0 => format!("warning: {}_v{nth} is deprecated", name(nth)),
+        _ => format!("  CC      drivers/{}.o", name(nth)),
+    });
+    assert_shows(&view(&log, 2048), &[fault]);
+}
