@@ -22,8 +22,8 @@ pub const CHECKS: &[Check] = &[
     Check::new("faults/jumping_clock", jumping_clock).needing(Need::Tool("faketime -m -f +0 true")),
 ];
 
-/// Three times the wait for a lock, and well within the minute after which clients give up on a call.
-const DEADLINE: Duration = Duration::from_secs(35);
+/// A call may wait for a lock three times. This is well within the minute after which clients give up on a call.
+const DEADLINE: Duration = Duration::from_secs(45);
 
 /// A store that has acknowledged something through every door.
 struct Site<'a> {

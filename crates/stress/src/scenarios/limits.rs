@@ -238,7 +238,8 @@ fn messages(trial: &Trial) -> String {
     let request = crate::doors::call(7, "send_input", json!({"id": "a", "text": "x".repeat(256 * MIB)}));
     let _ = client.server.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes());
     let refusal = client.read_line().unwrap_or_default();
-    assert!(refusal.contains("256 MiB"), "a request over the limit got {refusal:?}");
+    assert!(refusal.contains(r#""id":7,"error":{"code":-32600"#), "a request over the limit got {refusal:?}");
+    assert!(!client.call("run_command", json!({"command": "true"})).is_error);
     "bodies of 128 MiB, a bomb of 2 GiB and messages of 256 MiB, within 1 GiB".into()
 }
 
