@@ -80,7 +80,7 @@ impl Commands {
     pub fn start_under(&self, mut supervisor: Supervisor, job: &Job) -> Result<Watch> {
         let store = self.results.store();
         if let Ok(store) = store {
-            recover(store);
+            recover(store.embedded("running commands")?);
         }
         let store = store.map(|store| (store.directory().into(), store.retention())).map_err(|error| error.to_string());
         let start = Start { store, launch: job.launch(self.pool.setup())?, origin: job.origin(), timeout: job.timeout };

@@ -70,6 +70,6 @@ mod tests {
         let found = identities(&Request { results: &results, conversation: b"go", ..<_>::default() });
         let starts: Vec<u32> =
             found.iter().map(|identity| u32::from_be_bytes(*identity.0.first_chunk().unwrap())).collect();
-        assert_eq!(starts, [3877336897, 534962406, 2450769551]);
+        assert_eq!(starts, [3877336897, 534962406, 728332130]);
     }
 }

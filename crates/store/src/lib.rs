@@ -89,6 +89,11 @@ impl Store {
         self.url().is_some()
     }
 
+    /// Refuses a shared store for `what`, which is a plural.
+    pub fn embedded(&self, what: &'static str) -> Result<&Self> {
+        if self.is_shared() { Err(Error::NotEmbedded(what)) } else { Ok(self) }
+    }
+
     /// An embedded store's directory, as an absolute path.
     pub fn directory(&self) -> &Path {
         self.layout.root()

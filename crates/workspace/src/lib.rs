@@ -117,7 +117,7 @@ impl Workspace {
         if mounts.is_empty() {
             return Err(Error::NoMount);
         }
-        let store = results.store()?.clone();
+        let store = results.store()?.embedded("workspaces")?.clone();
         let mounts = Mount::all(&store, &mounts)?;
         let forgets_in = mounts.iter().filter(|_| reader.is_none()).map(|mount| mount.ledger.clone()).collect();
         let workspace = Self {

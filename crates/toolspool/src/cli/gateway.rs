@@ -8,7 +8,7 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use tokio::signal::unix::{SignalKind, signal};
 use toolspool::gateway::{Api, Gateway, Hold, Settings, Upstream, Upstreams};
 use toolspool::guard::Policy;
@@ -18,7 +18,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::context::Context;
-use super::units::{self, Size, Span};
+use super::units::{self, Parsed, Span, ToolBudget};
 use super::{output, tenants};
 
 /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
@@ -54,7 +54,7 @@ pub struct Options {
     #[arg(long, env = "TOOLSPOOL_BATCH_BUDGET", value_name = "SIZE", value_parser = units::budget)]
     batch_budget: Option<Budget>,
     /// Another budget for one tool, or none
-    #[arg(long, value_name = "TOOL=SIZE|off", value_parser = tool_budget)]
+    #[arg(long, value_name = "TOOL=SIZE|off", value_parser = units::tool_budget)]
     tool_budget: Vec<(String, ToolBudget)>,
     /// How much of a stream to hold back while a batch is pending [default: first]
     #[arg(long, env = "TOOLSPOOL_HOLD", value_enum)]
@@ -169,7 +169,10 @@ impl Options {
         let policy = Policy {
             budget: bytes(context.flags.budget.or(table.budget).or(context.file.budget), usual.policy.budget),
             batch_budget: bytes(self.batch_budget.or(table.batch_budget), usual.policy.batch_budget),
-            tool_budgets: from_file.chain(self.tool_budget).map(|(tool, budget)| (tool, budget.0)).collect(),
+            tool_budgets: from_file
+                .chain(self.tool_budget)
+                .map(|(tool, budget)| (tool, budget.0.map(Budget::bytes)))
+                .collect(),
             file_tools: table.file_tools.clone().unwrap_or(usual.policy.file_tools),
             file_budget: bytes(table.file_budget, usual.policy.file_budget),
             keep_when_withheld: table.keep_when_withheld.clone(),
@@ -193,17 +196,6 @@ impl Options {
             shutdown_limit: table.shutdown_limit.map_or(usual.shutdown_limit, |span| span.0),
             ..usual
         }
-    }
-}
-
-/// A value of the settings file that is spelled as on the command line.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Parsed<T>(T);
-
-impl<'de, T: FromStr<Err: std::fmt::Display>> Deserialize<'de> for Parsed<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = toml::Value::deserialize(deserializer)?;
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map(Self).map_err(de::Error::custom)
     }
 }
 
@@ -231,22 +223,4 @@ impl FromStr for ApiName {
         let api = Api::ALL.into_iter().find(|api| api.name() == text);
         api.map(Self).ok_or_else(|| format!("unknown API {text:?}: those are {}", Api::ALL.map(Api::name).join(", ")))
     }
-}
-
-/// Bytes, or nothing for `off`.
-#[derive(Clone, Copy)]
-struct ToolBudget(Option<usize>);
-
-impl FromStr for ToolBudget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bounded = !text.trim().eq_ignore_ascii_case("off");
-        bounded.then(|| Ok(text.parse::<Size>()?.budget()?.bytes())).transpose().map(Self)
-    }
-}
-
-fn tool_budget(text: &str) -> Result<(String, ToolBudget), String> {
-    let (tool, budget) = text.rsplit_once('=').ok_or("write it as TOOL=SIZE or TOOL=off")?;
-    Ok((tool.to_owned(), budget.parse()?))
 }

@@ -1,5 +1,6 @@
 //! Sizes and durations, spelled the same in flags, variables and the settings file.
 
+use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -47,6 +48,25 @@ pub fn budget(text: &str) -> Result<Budget, String> {
     text.parse::<Size>()?.budget()
 }
 
+/// One tool's budget, or nothing for `off`.
+#[derive(Clone, Copy)]
+pub struct ToolBudget(pub Option<Budget>);
+
+impl FromStr for ToolBudget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        (!text.trim().eq_ignore_ascii_case("off")).then(|| budget(text)).transpose().map(Self)
+    }
+}
+
+/// `TOOL=SIZE` or `TOOL=off`.
+pub fn tool_budget(text: &str) -> Result<(String, ToolBudget), String> {
+    let named = text.rsplit_once('=').filter(|(tool, _)| !tool.is_empty());
+    let (tool, budget) = named.ok_or("write it as TOOL=SIZE or TOOL=off")?;
+    Ok((tool.trim().to_owned(), budget.parse()?))
+}
+
 /// For `#[serde(default, deserialize_with)]`.
 pub fn optional_budget<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Budget>, D::Error> {
     Size::deserialize(deserializer)?.budget().map(Some).map_err(de::Error::custom)
@@ -54,21 +74,23 @@ pub fn optional_budget<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        spelled(deserializer)
+        Parsed::deserialize(deserializer).map(|parsed| parsed.0)
     }
 }
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        spelled(deserializer)
+        Parsed::deserialize(deserializer).map(|parsed| parsed.0)
     }
 }
 
-/// A settings file may give a bare number with quotes or without.
-fn spelled<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(deserializer: D) -> Result<T, D::Error> {
-    match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text.parse(),
-        other => other.to_string().parse(),
+/// A value of the settings file that is spelled as on the command line. A bare number needs no quotes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Parsed<T>(pub T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map(Self).map_err(de::Error::custom)
     }
-    .map_err(de::Error::custom)
 }

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::str::FromStr;
 use std::{env, fs, io};
 
 use anyhow::{Context as _, Result, anyhow, bail};
@@ -46,8 +45,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "server")]
     header_env: Vec<String>,
     /// Another budget for one tool, or none
-    #[arg(long, env = "TOOLSPOOL_TOOL_BUDGET", value_name = "TOOL=SIZE|off", value_delimiter = ',', value_parser = named)]
-    tool_budget: Vec<(String, Limit)>,
+    #[arg(long, env = "TOOLSPOOL_TOOL_BUDGET", value_name = "TOOL=SIZE|off", value_delimiter = ',', value_parser = units::tool_budget)]
+    tool_budget: Vec<(String, units::ToolBudget)>,
     /// Be the process that ends the server's tree.
     #[arg(long, hide = true)]
     keeper: bool,
@@ -59,7 +58,7 @@ pub struct Args {
 pub struct Table {
     #[serde(deserialize_with = "units::optional_budget")]
     budget: Option<toolspool::view::Budget>,
-    tool_budgets: BTreeMap<String, Limit>,
+    tool_budgets: BTreeMap<String, units::Parsed<units::ToolBudget>>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -102,10 +101,11 @@ impl Args {
     fn settings(&self, server: String, context: &Context) -> Result<Settings> {
         let table = &context.file.wrap;
         let results = context.results_through(Door::Tool { name: READ_RESULT.into() })?;
-        let budgets = table.tool_budgets.clone().into_iter().chain(self.tool_budget.clone());
+        let budgets =
+            table.tool_budgets.iter().map(|(tool, budget)| (tool.clone(), budget.0)).chain(self.tool_budget.clone());
         Ok(Settings {
             results: results.with_budget(context.flags.budget.or(table.budget).unwrap_or(context.budget())),
-            budgets: budgets.map(|(tool, limit)| (tool, limit.0)).collect(),
+            budgets: budgets.map(|(tool, budget)| (tool, budget.0.map_or(ToolBudget::Off, ToolBudget::Of))).collect(),
             origin: context::origin("wrap", server),
         })
     }
@@ -132,32 +132,4 @@ impl Args {
         }
         Ok(endpoint)
     }
-}
-
-/// A size, or `off`.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Limit(ToolBudget);
-
-impl FromStr for Limit {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let off = text.trim().eq_ignore_ascii_case("off");
-        Ok(Self(if off { ToolBudget::Off } else { ToolBudget::Of(units::budget(text)?) }))
-    }
-}
-
-impl TryFrom<toml::Value> for Limit {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
-    }
-}
-
-fn named(text: &str) -> Result<(String, Limit), String> {
-    let (tool, limit) =
-        text.rsplit_once('=').filter(|(tool, _)| !tool.is_empty()).ok_or("write it as TOOL=SIZE or TOOL=off")?;
-    Ok((tool.trim().to_owned(), limit.parse()?))
 }

@@ -15,34 +15,11 @@ use crate::cli::{gateway, output};
 
 pub const UNKNOWN: &str = "cannot tell where it sends its requests";
 
-/// The value of `--upstream` alone. In the gateway's settings, the one from the settings file stands in for it. That
-/// is for `toolspool gateway`, and may belong to another company than this client's key.
-pub struct Chosen(Option<Upstream>);
-
-impl clap::FromArgMatches for Chosen {
-    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(matches.get_one("upstream").cloned()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|chosen| *self = chosen)
-    }
-}
-
-impl clap::Args for Chosen {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        command
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        command
-    }
-}
-
 pub struct Gateways {
     runtime: Runtime,
     settings: Settings,
-    /// In place of whatever the client would use.
+    /// From `--upstream`, in place of whatever the client would use. The one in the settings file does not count: it
+    /// is for `toolspool gateway`, and may belong to another company than this client's key.
     chosen: Option<Upstream>,
     store: Store,
     /// The address of each upstream's gateway.
@@ -51,14 +28,14 @@ pub struct Gateways {
 }
 
 impl Gateways {
-    pub fn new(Chosen(chosen): Chosen, options: gateway::Options, context: &Context) -> Result<Self> {
+    pub fn new(options: gateway::Options, context: &Context) -> Result<Self> {
         let log =
             tempfile::Builder::new().prefix("toolspool-").suffix(".log").tempfile().context("cannot create a log")?;
         let writer = Arc::new(log.reopen()?);
         tracing_subscriber::fmt().with_writer(writer).with_target(false).with_max_level(tracing::Level::WARN).init();
         Ok(Self {
             runtime: Runtime::new()?,
-            chosen,
+            chosen: options.upstream.clone(),
             settings: Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..options.settings(context) },
             store: context.store()?,
             running: BTreeMap::new(),

@@ -18,7 +18,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context as _, Result};
 use arguments::Arguments;
-use gateways::{Chosen, Gateways};
+use gateways::Gateways;
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -48,8 +48,6 @@ pub struct Args {
     commands: bool,
     // Before `gateway`, which takes the value away.
     #[command(flatten)]
-    chosen: Chosen,
-    #[command(flatten)]
     gateway: gateway::Options,
     /// The client and its arguments
     #[arg(trailing_var_arg = true, required = true)]
@@ -78,7 +76,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         program: words.next().context("name a client")?,
         arguments: Arguments(words.collect()),
         variables: Vec::new(),
-        gateways: Gateways::new(args.chosen, args.gateway, context)?,
+        gateways: Gateways::new(args.gateway, context)?,
         server,
         replaces_server: args.commands,
         scratch: None,
