@@ -33,19 +33,21 @@ impl Address {
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
 
         let (mut mode, mut roots, mut tenant) = (variable("PGSSLMODE"), variable("PGSSLROOTCERT"), Tenant::default());
-        let (mut passed, mut shown) = (Vec::new(), Vec::new());
+        let (mut port, mut passed, mut shown) = (variable("PGPORT"), Vec::new(), Vec::new());
         for pair in query.split('&') {
             let Some((key, value)) = url::form_urlencoded::parse(pair.as_bytes()).next() else { continue };
             match &*key {
                 "sslmode" => mode = Some(value.into()),
                 "sslrootcert" => roots = Some(value.into()),
                 "tenant" => tenant = value.parse()?,
+                "port" => port = Some(value.into()),
                 _ => passed.push(pair),
             }
             shown.extend((!matches!(&*key, "password" | "tenant")).then(|| pair.to_owned()));
         }
         let at = |login: &str| if login.is_empty() { String::new() } else { format!("{login}@") };
-        let config = format!("postgres://{}{place}?{}", at(login), passed.join("&")).parse::<Config>();
+        let target = port.map_or_else(|| format!("{place}?"), |port| with_port(place, &port));
+        let config = format!("postgres://{}{target}{}", at(login), passed.join("&")).parse::<Config>();
         let mut config = config.map_err(|error| {
             let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
             // Only a query's key is ever quoted, but an unescaped & makes one of a password's end.
@@ -91,6 +93,17 @@ impl Address {
     }
 }
 
+/// `HOSTS/DATABASE` and the start of a query, with `port` for each host that has none. The library would give it 5432.
+fn with_port(place: &str, port: &str) -> String {
+    let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+    if hosts.is_empty() {
+        return format!("/{database}?port={port}&");
+    }
+    let complete =
+        |host: &str| if host.contains(':') && !host.ends_with(']') { host.into() } else { format!("{host}:{port}") };
+    format!("{}/{database}?", Vec::from_iter(hosts.split(',').map(complete)).join(","))
+}
+
 /// Takes from the usual variables what the URL leaves out. Gives nothing if there is still no host.
 fn fill_in(config: &mut Config, variable: impl Fn(&str) -> Option<String>) -> Option<()> {
     if let Some(user) = variable("PGUSER").filter(|_| config.get_user().is_none()) {
@@ -101,10 +114,6 @@ fn fill_in(config: &mut Config, variable: impl Fn(&str) -> Option<String>) -> Op
     }
     if let Some(database) = variable("PGDATABASE").filter(|_| config.get_dbname().is_none()) {
         config.dbname(database);
-    }
-    if let Some(port) = variable("PGPORT").and_then(|port| port.parse().ok()).filter(|_| config.get_ports().is_empty())
-    {
-        config.port(port);
     }
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         config.host(variable("PGHOST")?);

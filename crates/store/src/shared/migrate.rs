@@ -32,7 +32,8 @@ pub struct Migrated {
     pub decided_there: u64,
     /// Commands that still run. They stay behind.
     pub running: u64,
-    /// Originals that could not be read. Their records were copied, so their views and stubs hold.
+    /// Originals that could not be read. Their records were copied, so their views and stubs hold, and the next run
+    /// tries them again.
     pub problems: Vec<String>,
 }
 
@@ -57,6 +58,7 @@ impl Store {
             ids?.into_iter().try_for_each(|id| copy.batch(id))?;
             progress(&copy.done);
         }
+        copy.purges()?;
         copy.counts()?;
         Ok(copy.done)
     }
@@ -73,6 +75,12 @@ impl Store {
         })
     }
 
+    /// Those of `ids` that a table has.
+    fn among(&self, table: &str, ids: &[ResultId]) -> Result<HashSet<ResultId>> {
+        let sql = format!("SELECT id FROM {table} WHERE id IN ({{list}})");
+        self.ledger.session(|session| session.rows_in(&sql, &[], ids, |mut row| row.take())).map(HashSet::from_iter)
+    }
+
     fn rows_of(&self, sql: &str, ids: &[ResultId]) -> Result<Vec<Vec<Value>>> {
         self.ledger.session(|session| session.rows_in(sql, &[], ids, |row| Ok(row.into_values())))
     }
@@ -87,15 +95,15 @@ struct Copy<'a> {
 
 impl Copy<'_> {
     fn results(&mut self, ids: Vec<ResultId>) -> Result<()> {
-        // What was purged over there stays purged.
-        let met = "SELECT id FROM results WHERE id IN ({list}) UNION ALL SELECT id FROM removed WHERE id IN ({list})";
-        let met = self.target.ledger.session(|session| session.rows_in(met, &[], &ids, |mut row| row.take()))?;
-        let met: HashSet<ResultId> = met.into_iter().collect();
-        let new = Vec::from_iter(ids.iter().filter(|id| !met.contains(id)).cloned());
+        // What was purged over there stays purged. In this order, one that goes meanwhile is in one of the two.
+        let (there, removed) = (self.target.among("results", &ids)?, self.target.among("removed", &ids)?);
+        let ids = Vec::from_iter(ids.into_iter().filter(|id| !removed.contains(id)));
 
         let sql = format!("SELECT {} FROM results WHERE id IN ({{list}})", Record::COLUMNS);
-        let records = self.source.ledger.session(|session| session.rows_in(&sql, &[], &new, Record::from_row))?;
-        self.upload(&records)?;
+        let mut records = self.source.ledger.session(|session| session.rows_in(&sql, &[], &ids, Record::from_row))?;
+        self.upload(&records, &there)?;
+        records.retain(|record| !there.contains(&record.id));
+        let new = Vec::from_iter(records.iter().map(|record| record.id.clone()));
         let results = format!("SELECT {RESULT} FROM results WHERE id IN ({{list}}) ORDER BY sequence");
         let results = self.source.rows_of(&results, &new)?;
         let answers = self.source.rows_of(&format!("SELECT {ANSWER} FROM answers WHERE result IN ({{list}})"), &ids)?;
@@ -114,10 +122,14 @@ impl Copy<'_> {
         Ok(())
     }
 
-    fn upload(&mut self, records: &[Record]) -> Result<()> {
+    /// The results in `recorded` lack their original only if an earlier run could not read it.
+    fn upload(&mut self, records: &[Record], recorded: &HashSet<ResultId>) -> Result<()> {
         let upload = |records: &[Record]| {
             let mut problems = Vec::new();
             for record in records {
+                if recorded.contains(&record.id) && self.objects.holds(record)? {
+                    continue;
+                }
                 match self.source.original(&record.id).and_then(|original| self.objects.upload(record, &original)) {
                     Err(Error::Expired(_) | Error::Purged(_)) => {}
                     Err(lost @ (Error::File { .. } | Error::Unreadable(..))) => problems.push(lost.to_string()),
@@ -180,6 +192,16 @@ impl Copy<'_> {
         match copied {
             Err(Error::Conflict) => self.done.decided_there += 1,
             copied => self.done.batches += u64::from(copied?),
+        }
+        Ok(())
+    }
+
+    /// What an operator has purged here since an earlier run copied it must not live on there.
+    fn purges(&self) -> Result<()> {
+        let purged = "SELECT id FROM removed WHERE purged = 1";
+        let purged = self.source.ledger.session(|session| session.column::<ResultId>(purged, &[]))?;
+        for ids in purged.chunks(PAGE as usize) {
+            self.target.among("results", ids)?.iter().try_for_each(|id| self.target.purge(Some(id)).map(drop))?;
         }
         Ok(())
     }

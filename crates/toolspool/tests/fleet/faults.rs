@@ -45,6 +45,38 @@ fn an_outage_gets_503_and_service_returns() {
 
 #[test]
 #[ignore = "needs .ci/services"]
+fn nothing_is_written_under_an_empty_mount_point() {
+    let rig = Rig::files();
+    let (gateway, conversation) = (rig.gateway(&[]), opening("go").round(&[("call_1", "fine")]));
+    let [mounted, away] = ["shared objects", "away"].map(|name| rig.sandbox.root().join(name));
+    std::fs::rename(&mounted, &away).and_then(|()| std::fs::create_dir(&mounted)).unwrap();
+    let answer = Answered::to(gateway.client.turn(&conversation));
+    assert!(answer.status == 503 && answer.text().contains("object storage failed"), "{answer:?}");
+    std::fs::remove_dir(&mounted).and_then(|()| std::fs::rename(&away, &mounted)).unwrap();
+    assert_eq!(rig.sent(&gateway.client, &conversation), ["fine"]);
+    assert_eq!(rig.run(&["verify", "--json"]).ok().json()["results"], 1);
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn the_port_may_be_in_the_query_or_a_variable() {
+    let mut rig = Rig::s3();
+    let (port, database) = (rig.services().postgres_port.to_string(), rig.services().name.clone());
+    rig.set("PGHOST", "127.0.0.1");
+    for (place, variable) in [
+        (format!("127.0.0.1/{database}"), &*port),
+        (format!("127.0.0.1/{database}?port={port}&sslmode=disable"), "none"),
+        (format!("127.0.0.1:{port}/{database}"), "none"),
+        (format!("/{database}"), &*port),
+        (format!("/{database}?port={port}&application_name=test"), "none"),
+    ] {
+        rig.set("PGPORT", variable);
+        rig.run(&["--store", &format!("postgres://toolspool:{PASSWORD}@{place}"), "list"]).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
 fn credentials_reach_no_note_error_or_record() {
     let rig = Rig::s3();
     rig.sandbox.write("build.log", build_log(1, 100_000));

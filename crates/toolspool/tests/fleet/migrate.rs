@@ -52,13 +52,38 @@ fn live_conversations_keep_their_prefix() {
 
 #[test]
 #[ignore = "needs .ci/services"]
-fn a_lost_original_is_reported_and_its_stub_holds() {
+fn an_unreadable_original_is_reported_and_tried_again_and_its_stub_holds() {
     let rig = Rig::files();
     rig.run(&["migrate", "--from", "store"]).fails_with("there is no store in");
     rig.sandbox.run(&["migrate"]).fails_with("--store postgres://");
     let conversation = opening("go").round(&[("call_1", POISON)]);
     let stub = rig.sent(&Gateway::start(&rig.sandbox, &rig.provider, &[]).client, &conversation).remove(0);
-    std::fs::remove_file(rig.sandbox.store().join("originals").join(id_in(&stub))).unwrap();
-    rig.run(&["migrate", "--from", "store"]).fails_with(id_in(&stub));
-    assert_eq!(rig.sent(&rig.gateway(&[]).client, &conversation), [stub]);
+    let (original, aside) =
+        (rig.sandbox.store().join("originals").join(id_in(&stub)), rig.sandbox.root().join("aside"));
+    std::fs::rename(&original, &aside).unwrap();
+    for _ in 0..2 {
+        rig.run(&["migrate", "--from", "store"]).fails_with(id_in(&stub));
+    }
+    assert_eq!(rig.sent(&rig.gateway(&[]).client, &conversation), [stub.as_str()]);
+    std::fs::rename(&aside, &original).unwrap();
+    rig.run(&["migrate", "--from", "store"]).ok();
+    assert_eq!(rig.run(&["read", id_in(&stub), "--raw"]).ok().stdout, POISON);
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn a_purge_on_either_side_holds_after_the_next_run() {
+    let rig = Rig::s3();
+    let [here, there, kept] = ["one", "two", "three"].map(|text| {
+        rig.sandbox.write("file", text);
+        rig.sandbox.run(&["view", "file", "--json"]).ok().id()
+    });
+    rig.run(&["migrate", "--from", "store"]).ok();
+    rig.sandbox.run(&["purge", &here]).ok();
+    rig.run(&["purge", &there]).ok();
+    rig.run(&["migrate", "--from", "store"]).ok();
+    for id in [here, there] {
+        rig.run(&["read", &id]).fails_with("was purged");
+    }
+    assert_eq!(rig.run(&["read", &kept, "--raw"]).ok().stdout, "three");
 }

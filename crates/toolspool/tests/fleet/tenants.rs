@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, Outcome, POISON, Reply, build_log, id_in};
+use toolspool_testkit::relay::{Link, Relay};
 
 use crate::{Rig, is_stub, opening};
 
@@ -56,6 +57,33 @@ fn one_tenant_cannot_read_list_or_affect_another() {
     assert_eq!(["acme", "beta", "default"].map(|tenant| rig.log(&["--tenant", tenant]).len()), [1, 1, 0]);
     assert_eq!(rig.run(&["purge", "--all", "--json", "--tenant", "beta"]).ok().json()["results"], 1);
     assert!(rig.run(&["read", id, "--raw", "--tenant", "acme"]).ok().stdout == log);
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn one_tenants_stalled_reads_do_not_stop_anothers_turns() {
+    /// More than a gateway has threads.
+    const READS: usize = 540;
+    let mut rig = Rig::s3();
+    let s3 = Relay::to(rig.services().s3_port);
+    rig.set("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", s3.port));
+    let (gateway, conversation) = (rig.gateway(TENANTS), opening("go").round(&[("call_1", "fine")]));
+    let stub = turn(&rig, &gateway.client, "acme-old", &opening("other").round(&[("call_1", POISON)])).remove(0);
+    turn(&rig, &gateway.client, "beta-token", &conversation);
+
+    s3.set(Link::Silent);
+    let call = json!({"name": "read_result", "arguments": {"id": id_in(&stub)}});
+    let (client, (tell, statuses)) = (&gateway.client, std::sync::mpsc::channel());
+    std::thread::scope(|scope| {
+        for _ in 0..READS {
+            scope
+                .spawn(|| tell.send(mcp(client, ("x-toolspool-token", "acme-old"), "tools/call", call.clone()).status));
+        }
+        assert_eq!(statuses.recv(), Ok(503));
+        assert_eq!(turn(&rig, client, "beta-token", &conversation), ["fine"]);
+        s3.set(Link::Up);
+    });
+    assert!(read(client, "acme-old", json!({"id": id_in(&stub)})).ends_with(POISON));
 }
 
 #[test]

@@ -86,9 +86,13 @@ impl Bucket {
         Error::Objects(format!("{}: {}", self.url, self.secrets.describe(&error)))
     }
 
+    pub fn is_directory(&self) -> bool {
+        self.url.scheme() == "file"
+    }
+
     /// In a file system, keeps other users out.
     pub fn make_private(&self) -> Result<()> {
-        let directory = (self.url.scheme() == "file").then(|| PathBuf::from(format!("/{}", self.prefix)));
+        let directory = self.is_directory().then(|| PathBuf::from(format!("/{}", self.prefix)));
         directory.map_or(Ok(()), |directory| layout::create_directory(&directory))
     }
 }

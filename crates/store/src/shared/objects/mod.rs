@@ -48,6 +48,10 @@ impl Objects {
 
     pub fn bucket(&self) -> Result<&Bucket> {
         match self.bucket.get() {
+            // A write would make the directory anew under an empty mount point, where no other replica finds it.
+            Some(bucket) if bucket.is_directory() => {
+                wait(bucket.client.head(&bucket.key(MARKER))).map(|_| bucket).map_err(|error| bucket.failure(error))
+            }
             Some(bucket) => Ok(bucket),
             None => self.find_bucket().map(|bucket| self.bucket.get_or_init(|| bucket)),
         }
@@ -61,7 +65,7 @@ impl Objects {
             (Some(url), _) => url,
             (None, Some(recorded)) => bucket::parse(recorded)?,
             (None, None) => {
-                return Err(Error::Setting("a new shared store needs --objects URL for its originals".into()));
+                return Err(Error::Setting("a new store or tenant needs --objects URL for its originals".into()));
             }
         };
         let bucket = self.settings.bucket(url, &self.tenant, &id)?;
@@ -85,6 +89,17 @@ impl Objects {
                 "{} does not hold this store's originals: it has no {marker}. They were first put in {recorded}",
                 bucket.url
             ))),
+            Err(error) => Err(bucket.failure(error)),
+        }
+    }
+
+    /// Whether an upload of this original got to its end.
+    pub fn holds(&self, record: &Record) -> Result<bool> {
+        let (bucket, id) = (self.bucket()?, &record.id);
+        let last = if packed::has_index(&record.totals) { index_key(bucket, id) } else { bucket.key(id.as_str()) };
+        match wait(bucket.client.head(&last)) {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
             Err(error) => Err(bucket.failure(error)),
         }
     }
