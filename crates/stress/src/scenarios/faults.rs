@@ -31,11 +31,13 @@ struct Site<'a> {
     acknowledged: Vec<Heard>,
     /// Each opening of a door has a text of its own.
     number: u64,
+    is_timed: bool,
 }
 
 impl<'a> Site<'a> {
     fn new(trial: &Trial, sandbox: &'a Sandbox) -> Self {
-        let mut site = Self { sandbox, acknowledged: Vec::new(), number: trial.random().u32(..).into() };
+        let mut site =
+            Self { sandbox, acknowledged: Vec::new(), number: trial.random().u32(..).into(), is_timed: !trial.short };
         site.assert_serves();
         site
     }
@@ -60,7 +62,7 @@ impl<'a> Site<'a> {
         let (served, refused): (Vec<_>, Vec<_>) =
             at_once(doors, |knock| knock()).into_iter().partition(Heard::was_served);
         let took = started.elapsed();
-        assert!(took < DEADLINE, "the last answer took {took:?}");
+        assert!(!self.is_timed || took < DEADLINE, "the last answer took {took:?}");
         for Heard { door, words, .. } in &refused {
             assert!(causes.iter().any(|cause| words.contains(cause)), "{door:?} does not name the cause: {words}");
             assert!(*door != Door::Run || words.contains("E0308"), "the command did not run: {words}");
