@@ -29,7 +29,7 @@ pub(crate) enum Fault {
     Upstream { upstream: String, cause: String },
     #[error("nothing goes on without a record: {0}")]
     Ledger(String),
-    #[error("nothing goes on without a record: the store's ledger did not answer within {0:.0?}")]
+    #[error("nothing goes on without a record: the store did not answer within {0:.0?}")]
     LedgerSilent(Duration),
 }
 

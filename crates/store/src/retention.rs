@@ -83,6 +83,11 @@ impl Store {
 
     fn purge_once(&self, only: Option<&ResultId>) -> Result<Removed> {
         let ids = match only {
+            // An earlier purge may have failed between the ledger and the files.
+            Some(id) if matches!(self.record(id), Err(Error::Purged(_))) => {
+                self.originals.remove_all(std::slice::from_ref(id))?;
+                Vec::new()
+            }
             Some(id) if self.record(id)?.open => return Err(Error::StillRunning(id.clone())),
             Some(id) => vec![id.clone()],
             None => self.ledger.session(|session| session.column("SELECT id FROM results WHERE open = 0", &[]))?,

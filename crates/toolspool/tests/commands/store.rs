@@ -37,6 +37,9 @@ fn output_is_one_plain_file_and_purge_leaves_no_trace() {
     sandbox.run(&["purge", &id]).ok();
     assert_eq!((count("printed-42"), count("on-the-line")), (0, 0));
     sandbox.run(&["read", &id]).fails_with("purged");
+    sandbox.write(format!("store/originals/{id}"), "printed-42, left by a purge that was cut short");
+    sandbox.run(&["purge", &id]).ok();
+    assert_eq!(count("printed-42"), 0);
 
     sandbox.run(&["run", "echo", "another"]).ok();
     sandbox.run(&["purge"]).fails_with("required");
