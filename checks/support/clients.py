@@ -31,7 +31,7 @@ def isolate() -> Path:
     inside = ["sh", "-c", 'ip link set lo up && "$@"', "sh", sys.executable, *sys.orig_argv[1:]]
     node = Path(shutil.which("node") or "/usr/bin/node").parent
     environment = {"PATH": f"{SYSTEM_PATH}:{node}", "ISOLATED_CLIENTS": str(folder)}
-    sys.exit(subprocess.run([*namespace, *inside], env=environment, stdin=subprocess.DEVNULL).returncode)
+    sys.exit(subprocess.run([*namespace, *inside], env=environment, stdin=subprocess.DEVNULL, check=False).returncode)
 
 
 @dataclass
@@ -63,6 +63,7 @@ class Client:
             capture_output=True,
             text=True,
             timeout=PATIENCE_SECONDS,
+            check=False,
         )
 
 

@@ -72,10 +72,14 @@ impl Watch {
             if cancel.is_some_and(Cancel::is_cancelled) {
                 return Err(Error::Cancelled);
             }
+            if !self.state.listed {
+                self.state.record.cursor = to;
+                return Ok(answer);
+            }
             // A store that cannot be written must not cost the reader the answer. At worst it is given again.
             let id = &self.state.record.id;
             let moved = to <= last || results.store().and_then(|store| store.move_cursor(id, last, to)).unwrap_or(true);
-            if moved || !self.state.listed {
+            if moved {
                 self.state.record.cursor = to.max(last);
                 let role = Role::View { produced: to.saturating_sub(last) };
                 return Ok(results.deliver(self.record(), answer, role, Some(&kept_fields(self.record()))));

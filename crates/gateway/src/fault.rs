@@ -29,7 +29,9 @@ pub(crate) enum Fault {
     Upstream { upstream: String, cause: String },
     #[error("nothing goes on without a record: {0}")]
     Ledger(String),
-    #[error("nothing goes on without a record: the store did not answer within {0:.0?}")]
+    #[error(
+        "nothing goes on without a record: the store, in its ledger or its originals, did not answer within {0:.0?}"
+    )]
     LedgerSilent(Duration),
 }
 

@@ -1,5 +1,6 @@
 //! The embedded ledger: one SQLite file in write-ahead mode.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -177,10 +178,14 @@ fn wait_patiently(pauses: i32) -> bool {
 }
 
 fn wait_for_lock(pauses: i32, patience: Duration) -> bool {
+    thread_local!(static WAITING_SINCE: Cell<Instant> = Cell::new(Instant::now()));
+    if pauses == 0 {
+        WAITING_SINCE.set(Instant::now());
+    }
     // Most locks are gone within the first few, shorter pauses.
     let pauses = pauses.unsigned_abs();
     std::thread::sleep(LOCK_PAUSE.min(Duration::from_micros(20) * (pauses + 1)));
-    LOCK_PAUSE * pauses < patience
+    WAITING_SINCE.get().elapsed() < patience
 }
 
 impl Session for &Connection {
@@ -237,7 +242,8 @@ impl From<rusqlite::Error> for Error {
             Some((_, SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE)) => Self::Conflict,
             Some((ErrorCode::DatabaseBusy, _)) => Self::Locked(LOCK_PATIENCE),
             // A quota, or no room for the shared index, is an I/O error to SQLite.
-            Some((ErrorCode::DiskFull | ErrorCode::SystemIoFailure, _)) => Self::LedgerFull(error.to_string()),
+            Some((ErrorCode::SystemIoFailure, _)) => Self::LedgerFull(format!("{error}: the disk is full or failing")),
+            Some((ErrorCode::DiskFull, _)) => Self::LedgerFull(error.to_string()),
             _ => Self::Ledger(error.to_string()),
         }
     }
