@@ -4,8 +4,8 @@ use std::io;
 use toolspool_store::ResultId;
 use toolspool_view::{Budget, PointerError, note};
 
-/// Claude Code cuts an error result at 10,000 characters.
-const MAX_MESSAGE_BYTES: usize = 9_900;
+/// Claude Code cuts an error result at 10,000 characters, and keeps no copy.
+pub const MAX_MESSAGE_BYTES: usize = 9_900;
 
 /// A reason inside a note must leave room for the view, even in the least budget.
 const MAX_REASON_BYTES: usize = 260;

@@ -15,7 +15,7 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use answer::Answer;
-pub use error::{Error, Result, bounded_message};
+pub use error::{Error, MAX_MESSAGE_BYTES, Result, bounded_message};
 pub use keep::Keep;
 pub use list::Listing;
 pub use read::{LineRange, Read, bytes_of, page_of, range_of};

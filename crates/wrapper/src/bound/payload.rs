@@ -2,14 +2,12 @@
 
 use std::borrow::Cow;
 
+use toolspool_results::MAX_MESSAGE_BYTES;
 use toolspool_view::Budget;
 
 use crate::json::Json;
 
 pub(super) const MARKS_KEY: &str = "toolspool/keep_when_withheld";
-
-/// Claude Code cuts an error at 10,000 characters, and keeps no copy.
-const ERROR_BYTES: usize = 9_900;
 
 /// Whatever else takes a share of the budget leaves this much for the receipt and the notes.
 pub(super) const FRAME_BYTES: usize = 640;
@@ -85,7 +83,7 @@ impl<'a> Payload<'a> {
             place: 0,
             failed,
             kept: None,
-            room: if failed { budget.less(budget.bytes().saturating_sub(ERROR_BYTES), 0) } else { budget },
+            room: if failed { budget.less(budget.bytes().saturating_sub(MAX_MESSAGE_BYTES), 0) } else { budget },
         }
     }
 
