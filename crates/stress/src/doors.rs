@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+use toolspool_testkit::process::PATIENCE;
 use toolspool_testkit::provider::{Answered, Api, Conversation, Gateway, Provider, build_log, id_in};
 use toolspool_testkit::{Client, Ran, Sandbox};
 
@@ -74,6 +75,13 @@ pub fn last_sent(provider: &Provider) -> Vec<String> {
 #[track_caller]
 pub fn assert_sound(sandbox: &Sandbox) {
     sandbox.run(&["verify"]).ok();
+}
+
+/// Holds the ledger's write lock until it is dropped.
+pub fn locked_ledger(sandbox: &Sandbox) -> rusqlite::Connection {
+    let holder = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
+    holder.busy_timeout(PATIENCE).and_then(|()| holder.execute_batch("BEGIN IMMEDIATE")).unwrap();
+    holder
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

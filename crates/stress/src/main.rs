@@ -1,6 +1,7 @@
 //! Breaks a toolspool binary on purpose, and checks that its promises hold. Linux only.
 
 mod check;
+mod clock;
 mod doors;
 mod runner;
 mod scenarios;

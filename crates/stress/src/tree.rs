@@ -4,6 +4,8 @@ use std::fs;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, getpid, pidfd_open, pidfd_send_signal, wait};
 use toolspool_testkit::process::PATIENCE;
@@ -36,18 +38,17 @@ pub fn adopt_orphans() {
 
 pub fn children(parent: u32) -> Vec<u32> {
     let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| stat(pid, 1) == Some(parent.into())).collect()
+    pids.filter(|&pid| parent_of(pid) == Some(parent)).collect()
 }
 
 /// The processor time of the children that have been waited for.
 pub fn children_time() -> Duration {
-    let ticks = [13, 14].map(|field| stat(std::process::id(), field).unwrap());
-    Duration::from_millis(10 * (ticks[0] + ticks[1]))
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+    Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds().cast_unsigned())
 }
 
-/// A number from `/proc/PID/stat`, counted from the state.
-fn stat(pid: u32, field: usize) -> Option<u64> {
-    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(field)?.parse().ok()
+fn parent_of(pid: u32) -> Option<u32> {
+    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
 }
 
 pub fn descriptors(pid: u32) -> usize {

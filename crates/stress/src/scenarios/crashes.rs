@@ -1,5 +1,6 @@
 //! `kill -9` at random moments, on one store.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
@@ -57,7 +58,7 @@ struct Aim {
 }
 
 impl Aim {
-    /// Kills the victim at a random moment of `work`, or just after it.
+    /// Kills the victim at a random moment of `work`, or just after it: the two factors settle at 23% of the latter.
     fn strike<T: Send>(&mut self, victim: &Process, work: impl FnOnce() -> T + Send) -> (bool, T) {
         let (working, done) = channel();
         std::thread::scope(|scope| {
@@ -101,7 +102,12 @@ fn kills(trial: &Trial) -> String {
     }
     world.read = 0;
     world.check();
-    format!("{kills} kills; {} ids read back; {} stubs and views replayed", world.given.len(), world.replacements.len())
+    let ids = HashSet::<_>::from_iter(world.given.iter().map(|(id, _)| id));
+    format!(
+        "{kills} kills; {} distinct ids read back; {} stubs and views replayed",
+        ids.len(),
+        world.replacements.len()
+    )
 }
 
 impl World {

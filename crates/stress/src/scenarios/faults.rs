@@ -8,7 +8,8 @@ use toolspool_testkit::provider::{Api, Gateway, Outcome, POISON, Provider, id_in
 use toolspool_testkit::{Client, Sandbox};
 
 use crate::check::{Check, Need, Trial, at_once};
-use crate::doors::{Door, Heard, Knock, MOUNT, assert_sound, last_sent, one_result};
+use crate::clock::{Clock, FAKETIME};
+use crate::doors::{self, Door, Heard, Knock, MOUNT, assert_sound, last_sent, one_result};
 use crate::tree;
 
 pub const CHECKS: &[Check] = &[
@@ -19,7 +20,7 @@ pub const CHECKS: &[Check] = &[
     Check::new("faults/corrupt_ledger", corrupt_ledger),
     Check::new("faults/emptied_ledger", emptied_ledger),
     Check::new("faults/deleted_original", deleted_original),
-    Check::new("faults/jumping_clock", jumping_clock).needing(Need::Tool("faketime -m -f +0 true")),
+    Check::new("faults/jumping_clock", jumping_clock).needing(FAKETIME),
 ];
 
 /// A call may wait for a lock three times. This is well within the minute after which clients give up on a call.
@@ -126,6 +127,7 @@ fn full_disk(trial: &Trial) -> String {
         let mut site = Site::new(trial, &sandbox);
         let (doors, room) = (site.open(&[]), if round == 0 { 0 } else { random.usize(1..150) * 4096 });
         sandbox.script(&format!("head -c 16M /dev/zero > store/ballast; truncate -s -{room} store/ballast")).ok();
+        // SQLite hides the cause of an I/O error, so each says "the disk is full or failing".
         let causes = ["No space left", "disk is full"];
         let knocked = site.knock(doors, &causes);
         if room == 0 {
@@ -174,9 +176,9 @@ fn locked_ledger(trial: &Trial) -> String {
     let sandbox = trial.sandbox();
     let mut site = Site::new(trial, &sandbox);
     let doors = site.open(&[]);
-    let holder = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
-    holder.busy_timeout(DEADLINE).and_then(|()| holder.execute_batch("BEGIN IMMEDIATE")).unwrap();
-    let figure = site.knock(doors, &["ledger"]).refusing(&Door::ALL);
+    let holder = doors::locked_ledger(&sandbox);
+    // The gateway's deadline comes before the wait for the lock ends, so it can name only that.
+    let figure = site.knock(doors, &["ledger is locked", "did not answer within"]).refusing(&Door::ALL);
     drop(holder);
     site.assert_recovers();
     figure
@@ -197,7 +199,7 @@ fn put_ledger(sandbox: &Sandbox, bytes: &[u8]) {
     fs::write(sandbox.store().join("ledger.db"), bytes).unwrap();
 }
 
-/// Garbage over the header, over all the rest, and over single pages. A copy of the ledger then restores everything.
+/// Garbage over the header, over all the rest, and over single pages. A copy of the ledger then restores all that came before it.
 fn corrupt_ledger(trial: &Trial) -> String {
     const PAGE: usize = 4096;
     let (sandbox, mut random) = (trial.sandbox(), trial.random());
@@ -216,6 +218,7 @@ fn corrupt_ledger(trial: &Trial) -> String {
         site.knock(doors, &["ledger"]);
     }
     put_ledger(&sandbox, &sound);
+    // The copy is older than what was acknowledged under the damage.
     site.acknowledged.truncate(acknowledged);
     site.assert_recovers();
     format!("{} kinds of damage, each found by verify", spans.len())
@@ -266,21 +269,20 @@ fn deleted_original(trial: &Trial) -> String {
     "named by read, poll and verify; the stub stayed".into()
 }
 
-/// The wall clock of toolspool's processes jumps, through libfaketime. The machine's is not touched.
+/// The wall clock of toolspool's processes jumps, and their steady clock does not.
 fn jumping_clock(trial: &Trial) -> String {
     let sandbox = trial.sandbox();
     let mut site = Site::new(trial, &sandbox);
-    let library = format!("LD_PRELOAD={}", sandbox.script("faketime -m -f +0 printenv LD_PRELOAD").ok().stdout.trim());
-    let clock = format!("FAKETIME_TIMESTAMP_FILE={}", sandbox.write("clock", "+0").display());
-    let launcher = [&library, &clock, "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1"];
-    let mut client = Client::connect(sandbox.program("env").args(launcher).arg(sandbox.binary()).arg("mcp"));
+    let clock = Clock::new(&sandbox);
+    let launcher = Vec::from_iter(clock.variables.iter().map(String::as_str).chain(["FAKETIME_DONT_FAKE_MONOTONIC=1"]));
+    let mut client = Client::connect(sandbox.program("env").args(&launcher).arg(sandbox.binary()).arg("mcp"));
     let patient = client.call("run_command", json!({"command": "read -r; date +%s", "stdin": true, "wait_ms": 0}));
 
     let jumps = ["-1h", "+2d", "-400d", "+30d", "+400d"];
     for jump in jumps {
         let doors = site.open(&launcher);
         let hasty = client.call("run_command", json!({"command": "sleep 600", "timeout_ms": 300, "wait_ms": 0}));
-        fs::rename(sandbox.write("next-clock", jump), sandbox.root().join("clock")).unwrap();
+        clock.set(jump);
         let ended = client.call("poll_command", json!({"id": hasty.id()}));
         assert_eq!(ended.receipt["status"], "timed_out", "at {jump}: {}", ended.text);
         site.knock(doors, &[]);

@@ -33,7 +33,9 @@ fn planted_key(trial: &Trial) -> String {
     let variables = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].map(|name| format!("{name}={key}"));
     let launcher = variables.each_ref().map(String::as_str);
     let doors = (1..).zip(Door::ALL).map(|(number, door)| door.open(&sandbox, &launcher, number));
-    let mut said = Vec::from_iter(at_once(doors, |knock| knock()).into_iter().map(|heard| heard.words));
+    let heard = at_once(doors, |knock| knock());
+    heard.iter().for_each(|heard| assert!(heard.was_served(), "{heard:?}"));
+    let mut said = Vec::from_iter(heard.into_iter().map(|heard| heard.words));
     let asked = json!({"command": "test $KEY", "env": {"KEY": key}});
     said.push(sandbox.mcp(&[]).call("run_command", asked).whole.to_string());
 

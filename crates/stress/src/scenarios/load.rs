@@ -29,6 +29,9 @@ const MOST_GROWTH_KIB: u64 = 4 << 10;
 /// Connections and supervisors are pooled, so a few come and go.
 const SPARE_DESCRIPTORS: usize = 4;
 
+/// Calls between two counts of the descriptors. A prime, so that every kind of call is followed by one.
+const SAMPLE_EVERY: u64 = 7;
+
 const MOST_SLOWDOWN: f64 = 1.2;
 
 /// 32 servers keep two commands running each, while a gateway works and retention sweeps without pause.
@@ -99,10 +102,15 @@ fn sweep_and_relay(sandbox: &Sandbox, done: &AtomicBool) -> Vec<(String, String)
 fn stays_flat(trial: &Trial, pid: u32, mut call: impl FnMut(u64)) -> String {
     let calls = trial.pick(500, 100_000);
     let [warm, last] = [1..=calls / 5, calls / 5 + 1..=calls].map(|numbers| {
-        numbers.for_each(&mut call);
-        (status(pid, "RssAnon:"), tree::descriptors(pid))
+        let samples = numbers.filter_map(|number| {
+            call(number);
+            (number % SAMPLE_EVERY == 0).then(|| tree::descriptors(pid))
+        });
+        let most_descriptors = samples.max().unwrap();
+        (status(pid, "RssAnon:"), most_descriptors)
     });
-    let figure = format!("{calls} calls: {} to {} KiB, {} to {} descriptors", warm.0, last.0, warm.1, last.1);
+    let figure =
+        format!("{calls} calls: {} to {} KiB, at most {} and then {} descriptors", warm.0, last.0, warm.1, last.1);
     // A short run ends before the caches are full.
     let most_growth = MOST_GROWTH_KIB * trial.pick(4, 1);
     assert!(last.0 <= warm.0 + most_growth && last.1 <= warm.1 + SPARE_DESCRIPTORS, "{figure}");

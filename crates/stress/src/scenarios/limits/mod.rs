@@ -1,5 +1,10 @@
 //! Each limit at its edge, under a cap on memory and time; large inputs below them; files as people save them.
 
+mod relays;
+mod store;
+mod views;
+mod waits;
+
 use std::fs::File;
 use std::io::Write;
 use std::process::Command;
@@ -9,12 +14,20 @@ use serde_json::{Value, json};
 use toolspool_testkit::provider::{Answered, Api, Conversation, Gateway, Outcome, POISON, Provider, Reply, build_log};
 use toolspool_testkit::{Client, Ran, Sandbox};
 
-use crate::check::{Check, Doing, MIB, Trial};
+use crate::check::{Check, Doing, MIB, Trial, at_once};
+use crate::clock::FAKETIME;
 use crate::doors::{MOUNT, assert_sound, call_id, last_sent, one_result};
 use crate::tree;
 
 pub const CHECKS: &[Check] = &[
+    Check::new("limits/brief_waits", waits::brief),
     Check::new("limits/growth", growth),
+    Check::new("limits/long_waits", waits::long).needing(FAKETIME),
+    Check::new("limits/ages", store::ages).needing(FAKETIME),
+    Check::new("limits/records", store::records),
+    Check::new("limits/effort", views::effort),
+    Check::new("limits/reading", views::reading),
+    Check::new("limits/relays", relays::relays),
     Check::new("limits/views", views),
     Check::new("limits/commands", commands),
     Check::new("limits/gateway", gateway),
@@ -31,8 +44,21 @@ const FLAT_MIB: usize = 64;
 /// Ten times the input may take this many times as long.
 const MOST_GROWTH: u32 = 20;
 
-/// Processor time is counted in ticks of 10 ms, so less than this says little.
-const LEAST_MEASURED: Duration = Duration::from_millis(30);
+/// The arguments of a gateway, but for its upstream.
+const GATEWAY: [&str; 4] = ["gateway", "--listen", "127.0.0.1:0", "--upstream"];
+
+/// A limit's name in `docs/limits.md`, and what tries it.
+type Row = (&'static str, fn(&Trial));
+
+/// Tries all at once, since many only wait. The `slow` ones are for the full form.
+fn try_rows(trial: &Trial, quick: &[Row], slow: &[Row]) -> String {
+    let names = at_once([quick, trial.pick(&[], slow)].concat(), |(name, try_row)| {
+        let _doing = Doing(name.into());
+        try_row(trial);
+        name
+    });
+    names.join("; ")
+}
 
 /// The binary, which the kernel stops at this much memory or at a minute of processor time.
 fn capped(sandbox: &Sandbox, mebibytes: usize, arguments: &[&str]) -> Command {
@@ -95,7 +121,7 @@ const SHAPES: [Shape; 20] = [
 /// Every shape at a large size and at ten times that, viewed and searched in flat memory.
 fn growth(trial: &Trial) -> String {
     let (sandbox, size) = (trial.sandbox(), trial.pick(MIB / 16, 4 * MIB));
-    let mut slowest = (Duration::ZERO, "");
+    let (mut slowest, mut steepest) = ((Duration::ZERO, ""), 0.0_f64);
     for (name, start, unit, end) in SHAPES {
         let [usual, tenfold] = [size, 10 * size].map(|size| {
             let (mut input, mut units) = (start.to_owned(), (0..).map(unit));
@@ -109,14 +135,15 @@ fn growth(trial: &Trial) -> String {
             sandbox.script("rm -r store").ok();
             took
         });
-        assert!(
-            trial.short || tenfold <= usual.max(LEAST_MEASURED) * MOST_GROWTH,
-            "{name}: {usual:?}, then {tenfold:?}"
-        );
+        assert!(trial.short || tenfold <= usual * MOST_GROWTH, "{name}: {usual:?}, then {tenfold:?}");
         slowest = slowest.max((tenfold, name));
+        steepest = steepest.max(tenfold.div_duration_f64(usual));
     }
     let (kibibytes, (took, name)) = ((10 * size) >> 10, slowest);
-    format!("{} shapes of {kibibytes} KiB within {FLAT_MIB} MiB; the slowest was {name}, at {took:.2?}", SHAPES.len())
+    format!(
+        "{} shapes of {kibibytes} KiB within {FLAT_MIB} MiB; the slowest was {name}, at {took:.2?}; the most growth was {steepest:.1} times",
+        SHAPES.len()
+    )
 }
 
 fn views(trial: &Trial) -> String {
@@ -133,7 +160,7 @@ fn views(trial: &Trial) -> String {
         view(&sandbox, format!("{start}\"{}\"{end}", "x".repeat(BUDGET))).0["kind"] == "json"
     };
     assert_eq!([128, 129].map(|depth| kind("[".repeat(depth), "]".repeat(depth))), [true, false]);
-    assert_eq!([4095, 4097].map(|digits| kind(format!("[{},", "1".repeat(digits)), "]".into())), [true, false]);
+    assert_eq!([4095, 4096].map(|digits| kind(format!("[{},", "1".repeat(digits)), "]".into())), [true, false]);
     let hides_title =
         |length: usize| !view(&sandbox, format!("\x1b]{}\x07shown", "t".repeat(length - 3))).1.contains("ttt");
     assert_eq!([4096, 4097].map(hides_title), [true, false]);
@@ -171,11 +198,7 @@ fn commands(trial: &Trial) -> String {
 }
 
 fn capped_gateway(sandbox: &Sandbox, provider: &Provider, mebibytes: usize) -> Gateway {
-    Gateway::spawn(&mut capped(
-        sandbox,
-        mebibytes,
-        &["gateway", "--listen", "127.0.0.1:0", "--upstream", &provider.url],
-    ))
+    Gateway::spawn(&mut capped(sandbox, mebibytes, &[&GATEWAY[..], &[&provider.url]].concat()))
 }
 
 fn gateway(trial: &Trial) -> String {
@@ -311,8 +334,6 @@ fn as_saved(trial: &Trial) -> String {
     let assert_is_8_kib = |settings: &str| assert!(fits(settings, 8192) && !fits(settings, 8193), "{settings:?}");
     let sizes = ["8192", "8_192", "'8192'", "'8k'", "'8K'", "'8KiB'", "'8 kib'", "' 8 KiB '", "'8.0Ki'", "'8.192kB'"];
     sizes.iter().for_each(|size| assert_is_8_kib(&format!("budget = {size}")));
-    let durations = ["86400", "'1d'", "'1 day'", "'24H'", "'23h 60m'", "'1.5 days'", "'2 weeks'"];
-    durations.iter().for_each(|span| assert!(fits(&format!("keep_for = {span}"), 1), "{span}"));
     for wrong in ["budget = '8 kilos'", "budget = -1", "keep_for = 'soon'", "Budget = 8192"] {
         sandbox.write("settings.toml", wrong);
         sandbox.run(&["list", "--config", "settings.toml"]).fails_with(wrong.split(' ').next().unwrap());
@@ -337,9 +358,9 @@ fn as_saved(trial: &Trial) -> String {
         }
     }
     format!(
-        "settings and {} kinds of input saved in {} ways; {} spellings",
+        "settings and {} kinds of input saved in {} ways; {} spellings of a size",
         inputs.len(),
         SAVINGS.len(),
-        sizes.len() + durations.len()
+        sizes.len()
     )
 }
