@@ -169,6 +169,6 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
             record.run.iter_mut().filter(|run| run.status == Status::Running).for_each(|run| run.status = Status::Lost);
             return Ok((State::of(record), None));
         }
-        std::thread::sleep(started.elapsed() / 2);
+        std::thread::sleep((started.elapsed() / 2).min(CLOSING_PATIENCE));
     }
 }

@@ -51,6 +51,8 @@ impl Receipt {
             stderr_bytes: run.map(|_| record.totals.stderr_bytes),
             ..Self::default()
         }
+        // Output that fits has no note to say so.
+        .with("kept", record.totals.unkept.is_some().then_some(false))
     }
 
     #[must_use]

@@ -201,7 +201,7 @@ impl Door {
     }
 
     fn heard(self, words: String, text: String) -> Heard {
-        let gives_id = words.contains("id=") && !words.contains("not kept");
+        let gives_id = words.contains("id=") && !words.contains("not kept") && !words.contains("kept=false");
         Heard { door: self, kept: gives_id.then(|| (id_in(&words).to_owned(), text)), words }
     }
 }

@@ -102,6 +102,7 @@ fn without_a_store_the_command_still_runs() {
     let sandbox = sandbox!();
     sandbox.write("file", "");
     assert_eq!(sandbox.run(&["run", "--store", "file/store", "echo", "hi"]).ok().stdout, "hi\n");
+    assert_eq!(sandbox.run(&["run", "--store", "file/store", "--json", "true"]).json()["receipt"]["kept"], false);
     let ran = sandbox.run(&["run", "--store", "file/store", "-c", "seq 900000; exit 3"]);
     assert!(ran.code == Some(3) && ran.stdout.contains("stdout_bytes=6188895") && ran.stdout.contains("\n900000\n"));
     assert!(ran.stdout.contains("not kept") && ran.stdout.contains("Not a directory"), "{}", ran.stdout);

@@ -53,11 +53,12 @@ impl Features {
     }
 }
 
-/// Hot loops here use indices, which become vector instructions even in a build that does not inline `zip`.
+/// The vectors are spelled out, since with link-time optimisation the compiler does not find them.
 #[inline(always)]
 pub fn add<const N: usize>(sums: &mut [f32; N], values: &[f32; N], times: f32) {
-    for nth in 0..N {
-        sums[nth] += values[nth] * times;
+    const { assert!(N.is_multiple_of(4)) };
+    for (sum, &value) in sums.as_chunks_mut::<4>().0.iter_mut().zip(values.as_chunks::<4>().0) {
+        *sum = (wide::f32x4::from_array(*sum) + wide::f32x4::from_array(value) * times).to_array();
     }
 }
 

@@ -175,12 +175,10 @@ fn grace(trial: &Trial) {
 fn frozen_supervisor(trial: &Trial) {
     let sandbox = trial.sandbox();
     let (mut client, started) = running(&sandbox, "echo $PPID; sleep 600");
-    let (supervisor, asked) = (started.body().trim().parse().unwrap(), Instant::now());
+    let supervisor = started.body().trim().parse().unwrap();
     process::signal(supervisor, Signal::STOP);
-    let answer = client.call("stop_command", json!({"id": started.id()}));
+    let answer = takes(25, || client.call("stop_command", json!({"id": started.id()})));
     process::signal(supervisor, Signal::CONT);
-    // A pause of half the wait may follow it.
-    assert!((25..38 + SLACK.as_secs()).contains(&asked.elapsed().as_secs()), "{:?}", asked.elapsed());
     answer.fails_with("cannot be reached");
 }
 
