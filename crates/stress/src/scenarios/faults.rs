@@ -136,8 +136,8 @@ fn full_disk(trial: &Trial) -> String {
             figure = knocked.refusing(&[]);
             sandbox.script("head -c 16M /dev/zero >> store/ballast");
             let late = site.open(&[]);
+            // With its reserve spent too, the ledger may not open even for reading, so losses are looked for below.
             site.knock(late, &causes);
-            site.assert_nothing_is_lost();
         }
         fs::remove_file(sandbox.store().join("ballast")).unwrap();
         site.assert_recovers();
