@@ -34,10 +34,36 @@ impl Read for Chunked<'_> {
 
 /// The view, checked for what holds of every one.
 pub fn checked_view(input: &Input, budget: Budget) -> View {
-    let view = render(input, budget, &Route::Cli { id: "k3x9".into(), store: None }).unwrap();
-    assert!(budget.holds(view.text.as_bytes()), "over the budget: {}", view.text);
-    assert!(!view.text.contains(['\x1b', '\x08', '\0']), "a control is left: {:?}", view.text);
-    assert!(view.shown.iter().all(|span| span.start <= span.end && span.end <= input.range.end), "{:?}", view.shown);
-    assert!(view.shown.is_sorted_by(|one, next| one.end <= next.start), "{:?}", view.shown);
+    let view = render(
+        input,
+        budget,
+        &Route::Cli {
+            id: "k3x9".into(),
+            store: None,
+        },
+    )
+    .unwrap();
+    assert!(
+        budget.holds(view.text.as_bytes()),
+        "over the budget: {}",
+        view.text
+    );
+    assert!(
+        !view.text.contains(['\x1b', '\x08', '\0']),
+        "a control is left: {:?}",
+        view.text
+    );
+    assert!(
+        view.shown
+            .iter()
+            .all(|span| span.start <= span.end && span.end <= input.range.end),
+        "{:?}",
+        view.shown
+    );
+    assert!(
+        view.shown.is_sorted_by(|one, next| one.end <= next.start),
+        "{:?}",
+        view.shown
+    );
     view
 }

@@ -34,7 +34,10 @@ impl<'a> Document<'a> {
         let text = str::from_utf8(bytes).ok()?;
         // This accepts any depth, any number and lone surrogates, as the providers do.
         serde_json::from_str::<IgnoredAny>(text).ok()?;
-        Some(Self { text, values: locate(bytes) })
+        Some(Self {
+            text,
+            values: locate(bytes),
+        })
     }
 
     pub fn text(&self) -> &'a str {
@@ -42,7 +45,10 @@ impl<'a> Document<'a> {
     }
 
     pub fn root(&self) -> Json<'_, 'a> {
-        Json { document: self, index: Some(0) }
+        Json {
+            document: self,
+            index: Some(0),
+        }
     }
 }
 
@@ -57,22 +63,38 @@ fn locate(bytes: &[u8]) -> Vec<Value> {
             b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
             b'}' | b']' => {
                 let after = values.len() as u32;
-                let closed = &mut values[open.pop().expect("valid JSON closes only what it opened") as usize];
+                let closed = &mut values
+                    [open.pop().expect("valid JSON closes only what it opened") as usize];
                 (closed.end, closed.after) = (at as u32, after);
                 continue;
             }
             b'{' | b'[' => open.push(values.len() as u32),
             b'"' => at += closing_quote(&bytes[at..]).expect("valid JSON closes its strings") + 1,
-            _ => at += bytes[at..].iter().take_while(|byte| !b",]} \t\r\n".contains(byte)).count(),
+            _ => {
+                at += bytes[at..]
+                    .iter()
+                    .take_while(|byte| !b",]} \t\r\n".contains(byte))
+                    .count()
+            }
         }
-        values.push(Value { start: start as u32, end: at as u32, after: values.len() as u32 + 1 });
+        values.push(Value {
+            start: start as u32,
+            end: at as u32,
+            after: values.len() as u32 + 1,
+        });
     }
     values
 }
 
 /// Where the string ends whose content starts `bytes`.
 fn closing_quote(bytes: &[u8]) -> Option<usize> {
-    let backslashes_before = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
+    let backslashes_before = |at: usize| {
+        bytes[..at]
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte == b'\\')
+            .count()
+    };
     memchr::memchr_iter(b'"', bytes).find(|&at| backslashes_before(at) % 2 == 0)
 }
 
@@ -127,7 +149,9 @@ impl<'d, 'a> Json<'d, 'a> {
         if !self.is_string() {
             return Cow::default();
         }
-        serde_json::Deserializer::from_str(self.raw()).deserialize_bytes(Content).unwrap_or_default()
+        serde_json::Deserializer::from_str(self.raw())
+            .deserialize_bytes(Content)
+            .unwrap_or_default()
     }
 
     /// [`Self::bytes`], for a name.
@@ -139,8 +163,14 @@ impl<'d, 'a> Json<'d, 'a> {
     }
 
     pub fn is(self, word: &str) -> bool {
-        match self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(content) if content.len() > word.len() && content.contains('\\') => *self.bytes() == *word.as_bytes(),
+        match self
+            .raw()
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+        {
+            Some(content) if content.len() > word.len() && content.contains('\\') => {
+                *self.bytes() == *word.as_bytes()
+            }
             content => content == Some(word),
         }
     }
@@ -148,7 +178,13 @@ impl<'d, 'a> Json<'d, 'a> {
     /// The member of this name. Of several, the last counts.
     pub fn get(self, name: &str) -> Self {
         let found = self.members().filter(|(key, _)| key.is(name)).last();
-        found.map_or(Self { index: None, ..self }, |(_, value)| value)
+        found.map_or(
+            Self {
+                index: None,
+                ..self
+            },
+            |(_, value)| value,
+        )
     }
 
     /// This value if it is set, or else the other.
@@ -167,11 +203,17 @@ impl<'d, 'a> Json<'d, 'a> {
 
     fn inside(self, wanted: bool) -> impl Iterator<Item = Self> + use<'d, 'a> {
         let values = &self.document.values;
-        let mut rest = self.index.filter(|_| wanted).map_or(0..0, |index| index + 1..values[index].after as usize);
+        let mut rest = self
+            .index
+            .filter(|_| wanted)
+            .map_or(0..0, |index| index + 1..values[index].after as usize);
         std::iter::from_fn(move || {
             let index = rest.next()?;
             rest.start = values[index].after as usize;
-            Some(Self { index: Some(index), ..self })
+            Some(Self {
+                index: Some(index),
+                ..self
+            })
         })
     }
 }

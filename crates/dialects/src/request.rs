@@ -49,7 +49,10 @@ impl<'a> Request<'a> {
     /// Gives nothing for a body that is not JSON.
     pub fn parse(api: Api, body: &'a [u8]) -> Option<Self> {
         let document = Document::parse(body)?;
-        let mut request = Self { body: document.text(), ..Self::default() };
+        let mut request = Self {
+            body: document.text(),
+            ..Self::default()
+        };
         request.streamed = document.root().get("stream").is_true();
         (api.dialect().read_request)(document.root(), &mut request);
         Some(request)
@@ -57,7 +60,10 @@ impl<'a> Request<'a> {
 
     /// The body with some results replaced, and every other byte as it came. `replacements` follow
     /// [`Self::results`]. Gives nothing when there is nothing to replace.
-    pub fn replace<'t>(&self, replacements: impl IntoIterator<Item = Option<Replacement<'t>>>) -> Option<String> {
+    pub fn replace<'t>(
+        &self,
+        replacements: impl IntoIterator<Item = Option<Replacement<'t>>>,
+    ) -> Option<String> {
         let mut edits = Vec::new();
         for (result, replacement) in self.results.iter().zip(replacements) {
             if let Some(replacement) = replacement {
@@ -82,7 +88,8 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) fn user_turn(&mut self, content: Json<'_, 'a>) {
-        self.opening.get_or_insert_with(|| crate::slot::text_of(content));
+        self.opening
+            .get_or_insert_with(|| crate::slot::text_of(content));
     }
 
     /// Where the provider holds the history, the id of its end names the conversation.
@@ -101,10 +108,31 @@ impl<'a> Request<'a> {
     }
 
     /// `name` is the tool's, where the result itself gives it.
-    pub(crate) fn result(&mut self, id: Json<'_, 'a>, name: Json<'_, 'a>, content: Content<'a>) -> &mut ToolResult<'a> {
+    pub(crate) fn result(
+        &mut self,
+        id: Json<'_, 'a>,
+        name: Json<'_, 'a>,
+        content: Content<'a>,
+    ) -> &mut ToolResult<'a> {
         let call_id = id.word();
-        let tool = if name.has_text() { name.word() } else { self.calls.get(&call_id).cloned().unwrap_or_default() };
-        let Content { text, attachments, slot } = content;
-        self.results.push_mut(ToolResult { call_id, tool, text, canonical: None, attachments, failed: false, slot })
+        let tool = if name.has_text() {
+            name.word()
+        } else {
+            self.calls.get(&call_id).cloned().unwrap_or_default()
+        };
+        let Content {
+            text,
+            attachments,
+            slot,
+        } = content;
+        self.results.push_mut(ToolResult {
+            call_id,
+            tool,
+            text,
+            canonical: None,
+            attachments,
+            failed: false,
+            slot,
+        })
     }
 }

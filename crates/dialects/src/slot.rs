@@ -35,11 +35,22 @@ pub(crate) enum Slot {
     /// Each is a JSON value. The first takes the new text as a string, and the others become empty strings.
     Strings(Vec<Range<usize>>),
     /// A span that becomes the new text as a string, between two pieces of JSON.
-    Framed { span: Range<usize>, before: String, after: &'static str },
+    Framed {
+        span: Range<usize>,
+        before: String,
+        after: &'static str,
+    },
     /// A list of typed parts, in which text parts have the type `text_type`.
-    Parts { list: Range<usize>, parts: Vec<Part>, text_type: &'static str },
+    Parts {
+        list: Range<usize>,
+        parts: Vec<Part>,
+        text_type: &'static str,
+    },
     /// A slot for the text, and apart from it a list of attachments.
-    Beside { text: Box<Slot>, attachments: Range<usize> },
+    Beside {
+        text: Box<Slot>,
+        attachments: Range<usize>,
+    },
 }
 
 pub(crate) struct Part {
@@ -61,12 +72,28 @@ impl<'a> Content<'a> {
         let value = owner.get(name);
         if !value.exists() {
             let brace = owner.span().end - 1;
-            let slot = Slot::Framed { span: brace..brace, before: format!(",\"{name}\":"), after: "" };
-            return Self { text: Cow::default(), attachments: Vec::new(), slot };
+            let slot = Slot::Framed {
+                span: brace..brace,
+                before: format!(",\"{name}\":"),
+                after: "",
+            };
+            return Self {
+                text: Cow::default(),
+                attachments: Vec::new(),
+                slot,
+            };
         }
         if !value.is_array() {
-            let text = if value.is_string() || !value.is_set() { value.bytes() } else { value.raw().as_bytes().into() };
-            return Self { text, attachments: Vec::new(), slot: Slot::Strings(vec![value.span()]) };
+            let text = if value.is_string() || !value.is_set() {
+                value.bytes()
+            } else {
+                value.raw().as_bytes().into()
+            };
+            return Self {
+                text,
+                attachments: Vec::new(),
+                slot: Slot::Strings(vec![value.span()]),
+            };
         }
         let (mut attachments, mut parts) = (Vec::new(), Vec::new());
         for part in value.items() {
@@ -79,20 +106,34 @@ impl<'a> Content<'a> {
                 attachments.push(part.raw());
                 PartKind::Attachment
             };
-            let markers = CACHE_MARKERS.into_iter().filter(|name| part.get(name).is_set());
+            let markers = CACHE_MARKERS
+                .into_iter()
+                .filter(|name| part.get(name).is_set());
             parts.push(Part {
                 span: part.span(),
                 kind,
                 markers: markers.map(|name| (name, part.get(name).span())).collect(),
             });
         }
-        Self { text: text_of(value), attachments, slot: Slot::Parts { list: value.span(), parts, text_type } }
+        Self {
+            text: text_of(value),
+            attachments,
+            slot: Slot::Parts {
+                list: value.span(),
+                parts,
+                text_type,
+            },
+        }
     }
 }
 
 /// The text of a string, or of a list of parts.
 pub(crate) fn text_of<'a>(content: Json<'_, 'a>) -> Cow<'a, [u8]> {
-    if content.is_array() { joined(content.items().map(text_in)) } else { content.bytes() }
+    if content.is_array() {
+        joined(content.items().map(text_in))
+    } else {
+        content.bytes()
+    }
 }
 
 /// The strings among `values`, with a line feed between each two.
@@ -107,7 +148,11 @@ pub(crate) fn joined<'d, 'a: 'd>(values: impl Iterator<Item = Json<'d, 'a>>) -> 
 }
 
 fn text_in<'d, 'a>(part: Json<'d, 'a>) -> Json<'d, 'a> {
-    if part.is_string() { part } else { part.get("text") }
+    if part.is_string() {
+        part
+    } else {
+        part.get("text")
+    }
 }
 
 impl Slot {
@@ -119,11 +164,24 @@ impl Slot {
                 let texts = std::iter::once(text).chain(std::iter::repeat(""));
                 edits.extend(spans.iter().cloned().zip(texts.map(quoted)));
             }
-            Self::Framed { span, before, after } => {
-                edits.push((span.clone(), [before, &*quoted(text), after].concat()))
-            }
-            Self::Parts { list, parts, text_type } => {
-                edits.extend(fill_parts(body, list, parts, text_type, text, keep_attachments));
+            Self::Framed {
+                span,
+                before,
+                after,
+            } => edits.push((span.clone(), [before, &*quoted(text), after].concat())),
+            Self::Parts {
+                list,
+                parts,
+                text_type,
+            } => {
+                edits.extend(fill_parts(
+                    body,
+                    list,
+                    parts,
+                    text_type,
+                    text,
+                    keep_attachments,
+                ));
             }
             Self::Beside { text, attachments } => {
                 text.fill(body, replacement, edits);
@@ -142,10 +200,13 @@ fn fill_parts(
     text: &str,
     keep_attachments: bool,
 ) -> Vec<Edit> {
-    let first = parts.iter().enumerate().find_map(|(index, part)| match &part.kind {
-        PartKind::Text(string) => Some((index, string.clone())),
-        _ => None,
-    });
+    let first = parts
+        .iter()
+        .enumerate()
+        .find_map(|(index, part)| match &part.kind {
+            PartKind::Text(string) => Some((index, string.clone())),
+            _ => None,
+        });
     let heir = first.as_ref().map(|(index, _)| *index);
     let stays = |index: usize| match parts[index].kind {
         PartKind::Text(_) => Some(index) == heir,
@@ -154,18 +215,36 @@ fn fill_parts(
     };
     let mut filled = quoted(text);
     for name in CACHE_MARKERS {
-        let marker = |part: &Part| part.markers.iter().find(|marker| marker.0 == name).map(|marker| marker.1.clone());
-        let orphan = (0..parts.len()).rev().filter(|&index| !stays(index)).find_map(|index| marker(&parts[index]));
-        if let Some(value) = orphan.filter(|_| heir.is_none_or(|heir| marker(&parts[heir]).is_none())) {
+        let marker = |part: &Part| {
+            part.markers
+                .iter()
+                .find(|marker| marker.0 == name)
+                .map(|marker| marker.1.clone())
+        };
+        let orphan = (0..parts.len())
+            .rev()
+            .filter(|&index| !stays(index))
+            .find_map(|index| marker(&parts[index]));
+        if let Some(value) =
+            orphan.filter(|_| heir.is_none_or(|heir| marker(&parts[heir]).is_none()))
+        {
             filled += &format!(",\"{name}\":{}", &body[value]);
         }
     }
     let Some((heir, string)) = first else {
         let new = format!("{{\"type\":\"{text_type}\",\"text\":{filled}}}");
-        let staying = (0..parts.len()).filter(|&index| stays(index)).map(|index| &body[parts[index].span.clone()]);
+        let staying = (0..parts.len())
+            .filter(|&index| stays(index))
+            .map(|index| &body[parts[index].span.clone()]);
         return vec![(
             list.clone(),
-            format!("[{}]", std::iter::once(&*new).chain(staying).collect::<Vec<_>>().join(",")),
+            format!(
+                "[{}]",
+                std::iter::once(&*new)
+                    .chain(staying)
+                    .collect::<Vec<_>>()
+                    .join(",")
+            ),
         )];
     };
     if parts[heir].span == string {
@@ -173,9 +252,14 @@ fn fill_parts(
         filled = quoted(text);
     }
     // A part goes with the comma on its side that faces the heir.
-    let removals = (0..parts.len()).filter(|&index| !stays(index)).map(|index| match index < heir {
-        true => parts[index].span.start..parts[index + 1].span.start,
-        false => parts[index - 1].span.end..parts[index].span.end,
-    });
-    removals.map(|span| (span, String::new())).chain([(string, filled)]).collect()
+    let removals = (0..parts.len())
+        .filter(|&index| !stays(index))
+        .map(|index| match index < heir {
+            true => parts[index].span.start..parts[index + 1].span.start,
+            false => parts[index - 1].span.end..parts[index].span.end,
+        });
+    removals
+        .map(|span| (span, String::new()))
+        .chain([(string, filled)])
+        .collect()
 }

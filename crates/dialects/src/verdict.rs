@@ -56,7 +56,10 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub fn new(opted_in: &[String]) -> Self {
-        Self { opted_in: opted_in.to_vec(), ..Self::default() }
+        Self {
+            opted_in: opted_in.to_vec(),
+            ..Self::default()
+        }
     }
 
     /// Content that follows a verdict does not count.
@@ -65,12 +68,21 @@ impl Findings {
     }
 
     pub fn refuse(&mut self, category: &str, remedy: Remedy) {
-        let category = category.chars().filter(|letter| !letter.is_control()).take(LONGEST_CATEGORY).collect();
-        self.verdict.get_or_insert(Verdict::Refused(Refusal { category, remedy }));
+        let category = category
+            .chars()
+            .filter(|letter| !letter.is_control())
+            .take(LONGEST_CATEGORY)
+            .collect();
+        self.verdict
+            .get_or_insert(Verdict::Refused(Refusal { category, remedy }));
     }
 
     fn remedy_for(&self, opt_in_signal: &str) -> Remedy {
-        if self.opted_in.iter().any(|name| name == opt_in_signal) { Remedy::Withhold } else { Remedy::PassOn }
+        if self.opted_in.iter().any(|name| name == opt_in_signal) {
+            Remedy::Withhold
+        } else {
+            Remedy::PassOn
+        }
     }
 
     pub fn model_refuses(&mut self) {

@@ -39,7 +39,11 @@ struct Objects {
 impl Watch {
     /// `opted_in` holds some of [`crate::OPT_IN_SIGNALS`].
     pub fn new(api: Api, opted_in: &[String]) -> Self {
-        Self { api, framing: Framing::Unknown, findings: Findings::new(opted_in) }
+        Self {
+            api,
+            framing: Framing::Unknown,
+            findings: Findings::new(opted_in),
+        }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8]) {
@@ -48,9 +52,10 @@ impl Watch {
             bytes = bytes.trim_ascii_start();
             self.framing = match bytes.first() {
                 None => return,
-                Some(&first @ (b'{' | b'[')) => {
-                    Framing::Objects(Objects { in_array: first == b'[', ..Objects::default() })
-                }
+                Some(&first @ (b'{' | b'[')) => Framing::Objects(Objects {
+                    in_array: first == b'[',
+                    ..Objects::default()
+                }),
                 Some(_) => Framing::Events(Box::new(SseDecoder::with_limit(LARGEST_EVENT))),
             };
         }
@@ -59,8 +64,12 @@ impl Watch {
             Framing::Events(decoder) => {
                 while let Some(event) = decoder.next(&mut bytes) {
                     match event {
-                        Ok(SseEvent::Message(message)) if message.data == "[DONE]" => findings.close(),
-                        Ok(SseEvent::Message(message)) => read(api, message.data.as_bytes(), findings),
+                        Ok(SseEvent::Message(message)) if message.data == "[DONE]" => {
+                            findings.close()
+                        }
+                        Ok(SseEvent::Message(message)) => {
+                            read(api, message.data.as_bytes(), findings)
+                        }
                         Ok(_) | Err(_) => {}
                     }
                 }

@@ -10,14 +10,21 @@ fn results(api: Api, body: &Value) -> (Vec<String>, usize) {
     let request = Request::parse(api, body.as_bytes()).unwrap();
     let spelled = request.results.iter().map(|result| {
         let text = String::from_utf8_lossy(&result.text);
-        format!("{}/{}/{text}{}", result.call_id, result.tool, if result.failed { "!" } else { "" })
+        format!(
+            "{}/{}/{text}{}",
+            result.call_id,
+            result.tool,
+            if result.failed { "!" } else { "" }
+        )
     });
     (spelled.collect(), request.answered)
 }
 
 fn replaced(api: Api, body: &Value, replacement: Replacement) -> Value {
     let body = serde_json::to_string_pretty(body).unwrap();
-    let edited = Request::parse(api, body.as_bytes()).unwrap().replace(std::iter::repeat(Some(replacement)));
+    let edited = Request::parse(api, body.as_bytes())
+        .unwrap()
+        .replace(std::iter::repeat(Some(replacement)));
     serde_json::from_str(&edited.unwrap()).unwrap()
 }
 
@@ -44,7 +51,12 @@ fn the_newest_batch_is_found_behind_user_and_system_text() {
     ]});
     assert_eq!(
         results(Api::Anthropic, &body),
-        (["a/Bash/old", "b/Bash/x\ny", "c/Bash/!", "d/Bash/z!"].map(String::from).into(), 1)
+        (
+            ["a/Bash/old", "b/Bash/x\ny", "c/Bash/!", "d/Bash/z!"]
+                .map(String::from)
+                .into(),
+            1
+        )
     );
     assert_eq!(
         replaced(Api::Anthropic, &body, Everything("s"))["messages"][4]["content"][1],
@@ -60,7 +72,10 @@ fn chat_has_tool_and_function_messages() {
         {"role": "tool", "tool_call_id": "b", "content": "y"},
         {"role": "function", "name": "h", "content": null},
     ]});
-    assert_eq!(results(Api::Chat, &body), (["a/f/x", "b/g/y", "/h/"].map(String::from).into(), 0));
+    assert_eq!(
+        results(Api::Chat, &body),
+        (["a/f/x", "b/g/y", "/h/"].map(String::from).into(), 0)
+    );
 }
 
 #[test]
@@ -80,12 +95,33 @@ fn responses_has_many_kinds_of_output() {
         {"type": "computer_call_output", "call_id": "f", "output": {"type": "computer_screenshot"}},
         {"role": "developer", "content": "guidance"},
     ]});
-    let expected = ["a/exec/one", "a/exec/two", "b/shell/out\nerr", "c//local", "d//!", "e//done"];
-    assert_eq!(results(Api::Responses, &body), (expected.map(String::from).into(), 0));
+    let expected = [
+        "a/exec/one",
+        "a/exec/two",
+        "b/shell/out\nerr",
+        "c//local",
+        "d//!",
+        "e//done",
+    ];
+    assert_eq!(
+        results(Api::Responses, &body),
+        (expected.map(String::from).into(), 0)
+    );
     let edited = replaced(Api::Responses, &body, Everything("s"));
-    assert_eq!(edited["input"][6]["output"], json!([{"stdout": "s", "stderr": "", "outcome": exit}]));
-    assert_eq!((&edited["input"][3], &edited["input"][10]), (&body["input"][3], &body["input"][10]));
-    assert!(Request::parse(Api::Responses, body.to_string().as_bytes()).unwrap().tools.contains(&"read_result".into()));
+    assert_eq!(
+        edited["input"][6]["output"],
+        json!([{"stdout": "s", "stderr": "", "outcome": exit}])
+    );
+    assert_eq!(
+        (&edited["input"][3], &edited["input"][10]),
+        (&body["input"][3], &body["input"][10])
+    );
+    assert!(
+        Request::parse(Api::Responses, body.to_string().as_bytes())
+            .unwrap()
+            .tools
+            .contains(&"read_result".into())
+    );
 }
 
 #[test]
@@ -96,9 +132,13 @@ fn a_gemini_response_stays_an_object() {
         {"function_response": {"id": "b", "name": "g", "response": {"error": "no", "code": 2}}},
         {"functionResponse": {"name": "h", "response": {}}},
     ]}]}});
-    assert_eq!(results(Api::Gemini, &body).0, [r#"/f/{"n":1}"#, r#"b/g/{"error":"no","code":2}!"#, "/h/{}"]);
+    assert_eq!(
+        results(Api::Gemini, &body).0,
+        [r#"/f/{"n":1}"#, r#"b/g/{"error":"no","code":2}!"#, "/h/{}"]
+    );
     let parts = |replacement| {
-        replaced(Api::Gemini, &body, replacement)["generateContentRequest"]["contents"][0]["parts"].take()
+        replaced(Api::Gemini, &body, replacement)["generateContentRequest"]["contents"][0]["parts"]
+            .take()
     };
     assert_eq!(parts(Text("v"))[0]["functionResponse"]["parts"], image);
     let expected = json!([
@@ -112,21 +152,46 @@ fn a_gemini_response_stays_an_object() {
 #[test]
 fn gemini_data_has_one_spelling() {
     let canonical = |response: &str| {
-        let body = format!(r#"{{"contents":{{"parts":{{"functionResponse":{{"response":{response}}}}}}}}}"#);
-        Request::parse(Api::Gemini, body.as_bytes()).unwrap().results.remove(0).canonical.unwrap()
+        let body = format!(
+            r#"{{"contents":{{"parts":{{"functionResponse":{{"response":{response}}}}}}}}}"#
+        );
+        Request::parse(Api::Gemini, body.as_bytes())
+            .unwrap()
+            .results
+            .remove(0)
+            .canonical
+            .unwrap()
     };
-    assert_eq!(canonical(r#"{"a":"é","b":[1]}"#), canonical(r#"{ "b": [1], "a": "\u00e9" }"#));
+    assert_eq!(
+        canonical(r#"{"a":"é","b":[1]}"#),
+        canonical(r#"{ "b": [1], "a": "\u00e9" }"#)
+    );
 }
 
 #[test]
 fn a_view_keeps_images_and_a_stub_only_tool_references() {
-    let (image, reference) = (json!({"type": "image"}), json!({"type": "tool_reference", "tool_name": "t"}));
+    let (image, reference) = (
+        json!({"type": "image"}),
+        json!({"type": "tool_reference", "tool_name": "t"}),
+    );
     let text = |text| json!({"type": "text", "text": text});
     let content = json!([image, image, text("a"), reference, text("b"), image]);
-    assert_eq!(anthropic_content(content.clone(), Text("v")), json!([image, image, text("v"), reference, image]));
-    assert_eq!(anthropic_content(content, Everything("s")), json!([text("s"), reference]));
-    assert_eq!(anthropic_content(json!([image, reference]), Everything("s")), json!([text("s"), reference]));
-    assert_eq!(anthropic_content(json!([]), Everything("s")), json!([text("s")]));
+    assert_eq!(
+        anthropic_content(content.clone(), Text("v")),
+        json!([image, image, text("v"), reference, image])
+    );
+    assert_eq!(
+        anthropic_content(content, Everything("s")),
+        json!([text("s"), reference])
+    );
+    assert_eq!(
+        anthropic_content(json!([image, reference]), Everything("s")),
+        json!([text("s"), reference])
+    );
+    assert_eq!(
+        anthropic_content(json!([]), Everything("s")),
+        json!([text("s")])
+    );
 }
 
 #[test]
@@ -138,7 +203,10 @@ fn cache_markers_outlive_their_parts() {
             json!([marked("a"), marked("b")]),
             json!([{"type": "image", marker: {"type": "ephemeral"}}]),
         ] {
-            assert_eq!(anthropic_content(content, Everything("s")), json!([marked("s")]));
+            assert_eq!(
+                anthropic_content(content, Everything("s")),
+                json!([marked("s")])
+            );
         }
     }
 }
@@ -154,8 +222,14 @@ fn all_other_bytes_stay() {
     };
     let sent = body(r#""lone \ud83d, \"quoted\" \\""#);
     let request = Request::parse(Api::Chat, sent.as_bytes()).unwrap();
-    assert_eq!(*request.results[0].text, *b"lone \xed\xa0\xbd, \"quoted\" \\");
-    assert_eq!(request.replace([Some(Text("a\n\"b\""))]).unwrap(), body(r#""a\n\"b\"""#));
+    assert_eq!(
+        *request.results[0].text,
+        *b"lone \xed\xa0\xbd, \"quoted\" \\"
+    );
+    assert_eq!(
+        request.replace([Some(Text("a\n\"b\""))]).unwrap(),
+        body(r#""a\n\"b\"""#)
+    );
     assert_eq!(request.replace([None]), None);
 }
 
@@ -164,26 +238,51 @@ fn no_start_of_a_body_is_taken_for_json_and_no_shape_panics() {
     let body = r#"{"messages":[{"role":"tool","content":"é\\"}],"n":[1,true,null]}"#.as_bytes();
     assert!((0..body.len()).all(|end| Request::parse(Api::Chat, &body[..end]).is_none()));
     assert!(Request::parse(Api::Chat, b"{\"messages\":\"raw\nline feed\"}").is_none());
-    for (api, odd) in
-        Api::ALL.into_iter().flat_map(|api| ["7", "null", "\"x\"", "[[]]", "[7,{}]", "{}"].map(|odd| (api, odd)))
+    for (api, odd) in Api::ALL
+        .into_iter()
+        .flat_map(|api| ["7", "null", "\"x\"", "[[]]", "[7,{}]", "{}"].map(|odd| (api, odd)))
     {
         let body = format!(r#"{{"messages":{odd},"input":{odd},"contents":{odd},"tools":{odd}}}"#);
-        assert!([odd, &body].iter().all(|body| Request::parse(api, body.as_bytes()).unwrap().results.is_empty()));
+        assert!([odd, &body].iter().all(|body| {
+            Request::parse(api, body.as_bytes())
+                .unwrap()
+                .results
+                .is_empty()
+        }));
     }
 }
 
 #[test]
 fn endpoints_are_known_at_any_host() {
     for (path, expected) in [
-        ("/anthropic/v1/messages/", Some((Api::Anthropic, Operation::Generate))),
-        ("/v1/messages/count_tokens", Some((Api::Anthropic, Operation::Inspect))),
-        ("/openai/deployments/d/chat/completions", Some((Api::Chat, Operation::Generate))),
-        ("/v1/responses/compact", Some((Api::Responses, Operation::Inspect))),
-        ("/v1beta/models/m%3AstreamGenerateContent", Some((Api::Gemini, Operation::Stream))),
+        (
+            "/anthropic/v1/messages/",
+            Some((Api::Anthropic, Operation::Generate)),
+        ),
+        (
+            "/v1/messages/count_tokens",
+            Some((Api::Anthropic, Operation::Inspect)),
+        ),
+        (
+            "/openai/deployments/d/chat/completions",
+            Some((Api::Chat, Operation::Generate)),
+        ),
+        (
+            "/v1/responses/compact",
+            Some((Api::Responses, Operation::Inspect)),
+        ),
+        (
+            "/v1beta/models/m%3AstreamGenerateContent",
+            Some((Api::Gemini, Operation::Stream)),
+        ),
         ("/v1/threads/t/messages", None),
         ("/v1/messages/batches", None),
     ] {
-        assert_eq!(Endpoint::at(path).map(|found| (found.api, found.operation)), expected, "{path}");
+        assert_eq!(
+            Endpoint::at(path).map(|found| (found.api, found.operation)),
+            expected,
+            "{path}"
+        );
     }
 }
 
@@ -194,18 +293,39 @@ fn a_reference_to_the_models_output_is_an_assistant_turn() {
         (json!({"type": "item_reference", "id": "fc_1"}), 1),
         (json!({"id": "msg_1"}), 1),
         (json!({"type": "item_reference", "id": "fco_1"}), 0),
-        (json!({"id": "msg_1", "role": "user", "content": "go on"}), 0),
+        (
+            json!({"id": "msg_1", "role": "user", "content": "go on"}),
+            0,
+        ),
     ] {
         let body = json!({"input": [output, item]}).to_string();
-        assert_eq!(Request::parse(Api::Responses, body.as_bytes()).unwrap().answered, answered, "{item}");
+        assert_eq!(
+            Request::parse(Api::Responses, body.as_bytes())
+                .unwrap()
+                .answered,
+            answered,
+            "{item}"
+        );
     }
 }
 
 #[test]
 fn an_empty_gemini_error_is_no_failure() {
-    for (error, failed) in [(json!(false), false), (json!(""), false), (json!(0), false), (json!("gone"), true)] {
+    for (error, failed) in [
+        (json!(false), false),
+        (json!(""), false),
+        (json!(0), false),
+        (json!("gone"), true),
+    ] {
         let response = json!({"name": "delete", "response": {"error": error, "deleted": ["a"]}});
         let body = json!({"contents": [{"parts": [{"functionResponse": response}]}]}).to_string();
-        assert_eq!(Request::parse(Api::Gemini, body.as_bytes()).unwrap().results[0].failed, failed, "{error}");
+        assert_eq!(
+            Request::parse(Api::Gemini, body.as_bytes())
+                .unwrap()
+                .results[0]
+                .failed,
+            failed,
+            "{error}"
+        );
     }
 }

@@ -15,7 +15,12 @@ const TAIL_BYTES: u64 = 8 << 10;
 
 impl Watch {
     /// The output after `cursor`, or after the command's last answer, which this one becomes unless it is cancelled.
-    pub fn answer(&mut self, cursor: Option<u64>, waited: Waited, cancel: Option<&Cancel>) -> Result<Answer> {
+    pub fn answer(
+        &mut self,
+        cursor: Option<u64>,
+        waited: Waited,
+        cancel: Option<&Cancel>,
+    ) -> Result<Answer> {
         let results = self.results.clone();
         self.answer_through(&results, cursor, waited, cancel)
     }
@@ -23,7 +28,12 @@ impl Watch {
     /// [`Self::answer`] with a lower budget, for a caller that has words of its own to add.
     pub fn answer_within(&mut self, budget: Budget) -> Result<Answer> {
         let cursor = Some(self.record().cursor);
-        self.answer_through(&self.results.with_budget(budget), cursor, Waited::default(), None)
+        self.answer_through(
+            &self.results.with_budget(budget),
+            cursor,
+            Waited::default(),
+            None,
+        )
     }
 
     /// Puts on record that the caller passed the first `bytes` on as they are.
@@ -39,14 +49,21 @@ impl Watch {
     /// What a reader must know that the receipt does not make plain.
     pub fn notes(&self) -> String {
         let record = self.record();
-        let Some(run) = &record.run else { return String::new() };
+        let Some(run) = &record.run else {
+            return String::new();
+        };
         let brief = |problem| bounded_message(problem, Budget::LEAST.share(1, 4));
-        let background = format!("something that it started still runs: poll or stop {}", record.id);
-        let lost = "its supervisor died, so its exit status is unknown and its processes were ended";
+        let background = format!(
+            "something that it started still runs: poll or stop {}",
+            record.id
+        );
+        let lost =
+            "its supervisor died, so its exit status is unknown and its processes were ended";
         [
             run.problem.as_ref().map(|problem| brief(problem)),
             (record.open && !is_running(record)).then_some(background),
-            (record.open && !self.state.listed).then(|| "it is not in the store, so it cannot be polled".into()),
+            (record.open && !self.state.listed)
+                .then(|| "it is not in the store, so it cannot be polled".into()),
             (run.status == Status::Lost).then(|| lost.into()),
         ]
         .into_iter()
@@ -67,7 +84,12 @@ impl Watch {
             self.state.record.catch_up_with(&original);
             let last = self.record().cursor;
             let from = cursor.unwrap_or(last);
-            let to = if self.record().open { settled_end(&original)? } else { self.record().totals.bytes() }.max(from);
+            let to = if self.record().open {
+                settled_end(&original)?
+            } else {
+                self.record().totals.bytes()
+            }
+            .max(from);
             let answer = self.show(results, &original, from..to, waited)?;
             if cancel.is_some_and(Cancel::is_cancelled) {
                 return Err(Error::Cancelled);
@@ -78,18 +100,35 @@ impl Watch {
             }
             // A store that cannot be written must not cost the reader the answer. At worst it is given again.
             let id = &self.state.record.id;
-            let moved = to <= last || results.store().and_then(|store| store.move_cursor(id, last, to)).unwrap_or(true);
+            let moved = to <= last
+                || results
+                    .store()
+                    .and_then(|store| store.move_cursor(id, last, to))
+                    .unwrap_or(true);
             if moved {
                 self.state.record.cursor = to.max(last);
-                let role = Role::View { produced: to.saturating_sub(last) };
-                return Ok(results.deliver(self.record(), answer, role, Some(&kept_fields(self.record()))));
+                let role = Role::View {
+                    produced: to.saturating_sub(last),
+                };
+                return Ok(results.deliver(
+                    self.record(),
+                    answer,
+                    role,
+                    Some(&kept_fields(self.record())),
+                ));
             }
             // Another call answered first, and its lines are not repeated.
             self.state.record.cursor = results.store()?.record(id)?.cursor;
         }
     }
 
-    fn show(&self, results: &Results, original: &Original, range: Range<u64>, waited: Waited) -> Result<Answer> {
+    fn show(
+        &self,
+        results: &Results,
+        original: &Original,
+        range: Range<u64>,
+        waited: Waited,
+    ) -> Result<Answer> {
         let record = self.record();
         let mut notes = self.notes();
         if let Err(problem) = original.check_against(&record.totals) {
@@ -114,7 +153,10 @@ impl Watch {
 /// The end of the output, short of a character or an escape sequence that is still being written.
 fn settled_end(original: &Original) -> io::Result<u64> {
     let source = original.reader(None);
-    let start = source.len().saturating_sub(TAIL_BYTES).max(source.gap().map_or(0, |gap| gap.end));
+    let start = source
+        .len()
+        .saturating_sub(TAIL_BYTES)
+        .max(source.gap().map_or(0, |gap| gap.end));
     let tail = toolspool_results::bytes_of(&source, start..source.len())?;
     Ok(start + whole_prefix(&tail) as u64)
 }

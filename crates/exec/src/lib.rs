@@ -50,17 +50,25 @@ pub struct Commands {
 
 impl Commands {
     pub fn new(results: Results, setup: Setup) -> Self {
-        Self { results, pool: Arc::new(Pool::new(setup)) }
+        Self {
+            results,
+            pool: Arc::new(Pool::new(setup)),
+        }
     }
 
     #[must_use]
     pub fn with_results(&self, results: Results) -> Self {
-        Self { results, pool: self.pool.clone() }
+        Self {
+            results,
+            pool: self.pool.clone(),
+        }
     }
 
     /// Starts a supervisor ahead of need.
     pub fn prepare(&self) -> Result<()> {
-        self.pool.take().map(|supervisor| self.pool.give_back(supervisor))
+        self.pool
+            .take()
+            .map(|supervisor| self.pool.give_back(supervisor))
     }
 
     /// Starts a command, waits, and answers with all of its output so far.
@@ -71,8 +79,11 @@ impl Commands {
     }
 
     pub fn start(&self, job: &Job) -> Result<Watch> {
-        let supervisor =
-            if job.input.is_inherited() { Supervisor::spawn(self.pool.setup(), true)? } else { self.pool.take()? };
+        let supervisor = if job.input.is_inherited() {
+            Supervisor::spawn(self.pool.setup(), true)?
+        } else {
+            self.pool.take()?
+        };
         self.start_under(supervisor, job)
     }
 
@@ -82,16 +93,35 @@ impl Commands {
         if let Ok(store) = store {
             recover(store.embedded("running commands")?);
         }
-        let store = store.map(|store| (store.directory().into(), store.retention())).map_err(|error| error.to_string());
-        let start = Start { store, launch: job.launch(self.pool.setup())?, origin: job.origin(), timeout: job.timeout };
-        match supervisor.link.ask(&Request::Start(Box::new(start))).map_err(Error::Supervisor)? {
+        let store = store
+            .map(|store| (store.directory().into(), store.retention()))
+            .map_err(|error| error.to_string());
+        let start = Start {
+            store,
+            launch: job.launch(self.pool.setup())?,
+            origin: job.origin(),
+            timeout: job.timeout,
+        };
+        match supervisor
+            .link
+            .ask(&Request::Start(Box::new(start)))
+            .map_err(Error::Supervisor)?
+        {
             Reply::State(state) => {
                 self.results.remember(&state.record.id);
-                Ok(Watch::owning(self.results.clone(), *state, supervisor, self.pool.clone()))
+                Ok(Watch::owning(
+                    self.results.clone(),
+                    *state,
+                    supervisor,
+                    self.pool.clone(),
+                ))
             }
             Reply::Refused(reason) => {
                 self.pool.give_back(supervisor);
-                Err(Error::Refused(format!("{reason}. Stop one of them:\n{}", self.running()?)))
+                Err(Error::Refused(format!(
+                    "{reason}. Stop one of them:\n{}",
+                    self.running()?
+                )))
             }
         }
     }
@@ -124,8 +154,11 @@ impl Commands {
     fn running(&self) -> Result<String> {
         let lines = self.results.store()?.running()?.into_iter().map(|record| {
             let label: String = record.origin.label.chars().take(80).collect();
-            let note =
-                if record.run.is_some_and(|run| run.status == Status::Running) { "" } else { " (in the background)" };
+            let note = if record.run.is_some_and(|run| run.status == Status::Running) {
+                ""
+            } else {
+                " (in the background)"
+            };
             format!("id={} {label:?}{note}\n", record.id)
         });
         Ok(lines.collect())
@@ -166,7 +199,11 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
         if abandoned && closed.is_err() {
             record.catch_up_with(&store.original(id)?);
             record.open = false;
-            record.run.iter_mut().filter(|run| run.status == Status::Running).for_each(|run| run.status = Status::Lost);
+            record
+                .run
+                .iter_mut()
+                .filter(|run| run.status == Status::Running)
+                .for_each(|run| run.status = Status::Lost);
             return Ok((State::of(record), None));
         }
         std::thread::sleep((started.elapsed() / 2).min(CLOSING_PATIENCE));

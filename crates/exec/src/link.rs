@@ -31,11 +31,14 @@ impl Link {
     }
 
     pub fn connect(path: &Path) -> io::Result<Self> {
-        Self::new(platform::with_short_path(path, |path| UnixStream::connect(path))?)
+        Self::new(platform::with_short_path(path, |path| {
+            UnixStream::connect(path)
+        })?)
     }
 
     pub fn ask(&mut self, request: &Request) -> io::Result<Reply> {
-        self.ask_until(request, Instant::now().checked_add(PATIENCE), None)?.ok_or(io::ErrorKind::TimedOut.into())
+        self.ask_until(request, Instant::now().checked_add(PATIENCE), None)?
+            .ok_or(io::ErrorKind::TimedOut.into())
     }
 
     /// Gives up at `deadline`, or once `cancel` is readable.
@@ -70,7 +73,8 @@ impl Link {
     }
 
     fn write(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let mut frame = postcard::to_extend(&(self.number, message), vec![0; 4]).map_err(io::Error::other)?;
+        let mut frame =
+            postcard::to_extend(&(self.number, message), vec![0; 4]).map_err(io::Error::other)?;
         let len = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
         frame[..4].copy_from_slice(&len.to_le_bytes());
         self.socket.write_all(&frame)
@@ -97,11 +101,18 @@ pub(crate) fn ready<'a>(
     flags: PollFlags,
     deadline: Option<Instant>,
 ) -> io::Result<Vec<bool>> {
-    let mut sources: Vec<_> = sources.into_iter().map(|source| PollFd::from_borrowed_fd(source, flags)).collect();
+    let mut sources: Vec<_> = sources
+        .into_iter()
+        .map(|source| PollFd::from_borrowed_fd(source, flags))
+        .collect();
     rustix::io::retry_on_intr(|| {
-        let left =
-            deadline.and_then(|deadline| Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok());
+        let left = deadline.and_then(|deadline| {
+            Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok()
+        });
         poll(&mut sources, left.as_ref())
     })?;
-    Ok(sources.iter().map(|source| !source.revents().is_empty()).collect())
+    Ok(sources
+        .iter()
+        .map(|source| !source.revents().is_empty())
+        .collect())
 }

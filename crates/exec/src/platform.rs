@@ -23,7 +23,8 @@ pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -36,7 +37,11 @@ pub fn end_with_caller(command: &mut Command) {
 /// The live children of this process, adopted ones too.
 pub fn children() -> Vec<Pid> {
     let own = rustix::process::getpid().as_raw_pid();
-    processes().into_iter().filter(|process| process.parent == own).map(|process| process.pid).collect()
+    processes()
+        .into_iter()
+        .filter(|process| process.parent == own)
+        .map(|process| process.pid)
+        .collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -53,11 +58,15 @@ mod os {
 
     /// Has this process sent TERM when its parent dies.
     pub fn end_with_parent() -> io::Result<()> {
-        Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?)
+        Ok(rustix::process::set_parent_process_death_signal(Some(
+            rustix::process::Signal::TERM,
+        ))?)
     }
 
     pub fn adopt_orphans() -> io::Result<()> {
-        Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+        Ok(rustix::process::set_child_subreaper(Some(
+            rustix::process::getpid(),
+        ))?)
     }
 
     /// Fewer and larger reads from a process that prints fast.
@@ -67,15 +76,21 @@ mod os {
     }
 
     /// A socket's address holds about 100 bytes, and a store's path may be longer.
-    pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let (Some(directory), Some(name)) = (path.parent(), path.file_name()) else { return use_it(path) };
+    pub fn with_short_path<T>(
+        path: &Path,
+        use_it: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let (Some(directory), Some(name)) = (path.parent(), path.file_name()) else {
+            return use_it(path);
+        };
         let directory = File::open(directory)?;
         use_it(&PathBuf::from(format!("/proc/self/fd/{}", directory.as_raw_fd())).join(name))
     }
 
     pub fn processes() -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        let pids =
+            entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
         pids.filter_map(|pid| {
             let stat = stat(pid)?;
             // A process whose first thread has exited looks like a zombie while the others run.
@@ -93,20 +108,32 @@ mod os {
     pub fn birth(pid: Pid) -> Option<String> {
         static PLACE: LazyLock<String> = LazyLock::new(|| {
             let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-            format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+            format!(
+                "{} {}",
+                boot.trim(),
+                fs::read_link("/proc/self/ns/pid")
+                    .unwrap_or_default()
+                    .display()
+            )
         });
         Some(format!("{} {}", *PLACE, stat(pid)?[STARTED]))
     }
 
     pub fn has_variable(pid: Pid, assignment: &str) -> bool {
-        let environment = fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry == assignment.as_bytes())
+        let environment =
+            fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
+        environment
+            .split(|&byte| byte == 0)
+            .any(|entry| entry == assignment.as_bytes())
     }
 
     /// Whether a process has one of these files open, each given by its device and inode.
     pub fn holds_any(pid: Pid, files: &[(u64, u64)]) -> bool {
         use std::os::unix::fs::MetadataExt;
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid())).into_iter().flatten().flatten();
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid()))
+            .into_iter()
+            .flatten()
+            .flatten();
         descriptors
             .filter_map(|entry| fs::metadata(entry.path()).ok())
             .any(|file| files.contains(&(file.dev(), file.ino())))
@@ -122,7 +149,11 @@ mod os {
     fn stat(pid: Pid) -> Option<Vec<String>> {
         let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
         let fields = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let fields: Vec<_> = fields.split_whitespace().take(STARTED + 1).map(str::to_owned).collect();
+        let fields: Vec<_> = fields
+            .split_whitespace()
+            .take(STARTED + 1)
+            .map(str::to_owned)
+            .collect();
         (fields.len() > STARTED).then_some(fields)
     }
 }
@@ -144,13 +175,18 @@ mod os {
 
     pub fn widen(_pipe: BorrowedFd, _bytes: usize) {}
 
-    pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    pub fn with_short_path<T>(
+        path: &Path,
+        use_it: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
         use_it(path)
     }
 
     pub fn processes() -> Vec<Process> {
         let process = |line: &str| {
-            let [pid, parent, state] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+            let [pid, parent, state] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+                return None;
+            };
             let pid = Pid::from_raw(pid.parse().ok()?).filter(|_| !state.starts_with('Z'))?;
             Some(Process {
                 pid,
@@ -158,15 +194,26 @@ mod os {
                 session: rustix::process::getsid(Some(pid)).ok()?.as_raw_pid(),
             })
         };
-        ps(&["-axo", "pid=,ppid=,state="]).lines().filter_map(process).collect()
+        ps(&["-axo", "pid=,ppid=,state="])
+            .lines()
+            .filter_map(process)
+            .collect()
     }
 
     pub fn birth(pid: Pid) -> Option<String> {
-        Some(ps(&["-o", "lstart=", "-p", &pid.as_raw_pid().to_string()])).filter(|started| !started.is_empty())
+        Some(ps(&["-o", "lstart=", "-p", &pid.as_raw_pid().to_string()]))
+            .filter(|started| !started.is_empty())
     }
 
     pub fn has_variable(pid: Pid, assignment: &str) -> bool {
-        ps(&["-Eww", "-o", "command=", "-p", &pid.as_raw_pid().to_string()]).contains(assignment)
+        ps(&[
+            "-Eww",
+            "-o",
+            "command=",
+            "-p",
+            &pid.as_raw_pid().to_string(),
+        ])
+        .contains(assignment)
     }
 
     pub fn holds_any(_pid: Pid, _files: &[(u64, u64)]) -> bool {
@@ -174,7 +221,11 @@ mod os {
     }
 
     fn ps(arguments: &[&str]) -> String {
-        let output = std::process::Command::new("/bin/ps").args(arguments).output();
-        output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        let output = std::process::Command::new("/bin/ps")
+            .args(arguments)
+            .output();
+        output.map_or(String::new(), |output| {
+            String::from_utf8_lossy(&output.stdout).trim().to_owned()
+        })
     }
 }

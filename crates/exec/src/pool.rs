@@ -32,13 +32,25 @@ impl Supervisor {
             let process = Command::new(&setup.supervisor)
                 .arg("supervise")
                 .envs(setup.environment.iter().copied())
-                .stdin(if inherit_input { Stdio::inherit() } else { Stdio::null() })
+                .stdin(if inherit_input {
+                    Stdio::inherit()
+                } else {
+                    Stdio::null()
+                })
                 .stdout(OwnedFd::from(theirs))
                 .stderr(Stdio::null())
                 .spawn()?;
-            Ok(Self { link: Link::new(ours)?, process })
+            Ok(Self {
+                link: Link::new(ours)?,
+                process,
+            })
         };
-        let name = |cause: io::Error| io::Error::new(cause.kind(), format!("{}: {cause}", setup.supervisor.display()));
+        let name = |cause: io::Error| {
+            io::Error::new(
+                cause.kind(),
+                format!("{}: {cause}", setup.supervisor.display()),
+            )
+        };
         spawn().map_err(name).map_err(Error::Supervisor)
     }
 
@@ -53,7 +65,12 @@ impl Supervisor {
 
     /// An idle supervisor has nothing to say, so its link is ready only if it has died.
     fn is_alive(&self) -> bool {
-        ready([std::os::fd::AsFd::as_fd(&self.link)], PollFlags::IN, Some(Instant::now())).is_ok_and(|ready| !ready[0])
+        ready(
+            [std::os::fd::AsFd::as_fd(&self.link)],
+            PollFlags::IN,
+            Some(Instant::now()),
+        )
+        .is_ok_and(|ready| !ready[0])
     }
 }
 
@@ -64,7 +81,10 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(setup: Setup) -> Self {
-        Self { setup, idle: Mutex::default() }
+        Self {
+            setup,
+            idle: Mutex::default(),
+        }
     }
 
     pub fn setup(&self) -> &Setup {

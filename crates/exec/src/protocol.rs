@@ -84,7 +84,13 @@ pub(crate) struct Echo {
 impl State {
     /// The state as the ledger has it.
     pub fn of(record: Record) -> Self {
-        Self { record, listed: true, unkept: None, echoes: Vec::new(), idle: false }
+        Self {
+            record,
+            listed: true,
+            unkept: None,
+            echoes: Vec::new(),
+            idle: false,
+        }
     }
 }
 
@@ -95,5 +101,8 @@ impl Until {
 }
 
 pub(crate) fn is_running(record: &Record) -> bool {
-    record.run.as_ref().is_some_and(|run| run.status == Status::Running)
+    record
+        .run
+        .as_ref()
+        .is_some_and(|run| run.status == Status::Running)
 }

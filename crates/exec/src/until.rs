@@ -26,7 +26,12 @@ impl FromStr for Pattern {
     type Err = Error;
 
     fn from_str(pattern: &str) -> Result<Self> {
-        RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map(Self).map_err(Error::Until)
+        RegexBuilder::new(pattern)
+            .multi_line(true)
+            .crlf(true)
+            .build()
+            .map(Self)
+            .map_err(Error::Until)
     }
 }
 
@@ -42,7 +47,13 @@ pub(crate) struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     pub fn new(pattern: &'a Pattern, cursor: u64) -> Self {
-        Self { pattern: &pattern.0, cursor, offset: cursor, carried: String::new(), echoed: Vec::new() }
+        Self {
+            pattern: &pattern.0,
+            cursor,
+            offset: cursor,
+            carried: String::new(),
+            echoed: Vec::new(),
+        }
     }
 
     /// Looks at what is new, and says whether the pattern matches.
@@ -51,7 +62,10 @@ impl<'a> Matcher<'a> {
         // Input from before the cursor was echoed before it.
         let echoes = &echoes[echoes.partition_point(|echo| echo.offset < self.cursor)..];
         while self.offset < source.len() {
-            let gap = source.gap().filter(|gap| gap.end > self.offset).unwrap_or(source.len()..source.len());
+            let gap = source
+                .gap()
+                .filter(|gap| gap.end > self.offset)
+                .unwrap_or(source.len()..source.len());
             if gap.start <= self.offset {
                 self.offset = gap.end;
                 continue;
@@ -59,7 +73,8 @@ impl<'a> Matcher<'a> {
             let end = gap.start.min(self.offset + BLOCK_BYTES);
             let block = bytes_of(&source, self.offset..end)?;
             let last = end == source.len();
-            let whole = memchr::memrchr(b'\n', &block).map_or(if last { 0 } else { block.len() }, |at| at + 1);
+            let whole = memchr::memrchr(b'\n', &block)
+                .map_or(if last { 0 } else { block.len() }, |at| at + 1);
             let (lines, unfinished) = block.split_at(whole);
 
             let mut text = std::mem::take(&mut self.carried);
@@ -68,13 +83,20 @@ impl<'a> Matcher<'a> {
             let settled = text.len();
             if last {
                 let line = clean(&unfinished[..whole_prefix(unfinished)]);
-                text += if self.may_be_echo(&line, echoes) { "" } else { &line };
+                text += if self.may_be_echo(&line, echoes) {
+                    ""
+                } else {
+                    &line
+                };
             }
             if self.pattern.is_match(&text) {
                 return Ok(true);
             }
             let start = text.ceil_char_boundary(settled.saturating_sub(CARRIED_BYTES));
-            let line_start = text[start..settled].find('\n').filter(|_| start > 0).map_or(start, |at| start + at + 1);
+            let line_start = text[start..settled]
+                .find('\n')
+                .filter(|_| start > 0)
+                .map_or(start, |at| start + at + 1);
             self.carried = text[line_start..settled].to_owned();
             if last {
                 break;
@@ -101,30 +123,57 @@ impl<'a> Matcher<'a> {
 
     /// What precedes the echo in a line that ends with one. The terminal echoes a line once, and a line editor may do
     /// so again behind its prompt. Any other repeat is the command's own output.
-    fn before_echo<'l>(&mut self, line: &'l str, line_end: u64, echoes: &[Echo]) -> Option<&'l str> {
+    fn before_echo<'l>(
+        &mut self,
+        line: &'l str,
+        line_end: u64,
+        echoes: &[Echo],
+    ) -> Option<&'l str> {
         let sent = echoes.iter().filter(|echo| echo.offset < line_end);
-        let endings: Vec<_> = sent.filter_map(|echo| Some((echo, line.strip_suffix(&echo.text)?))).collect();
-        if let Some((echo, before)) = endings.iter().find(|(echo, _)| self.is_awaited(echo, echoes)) {
+        let endings: Vec<_> = sent
+            .filter_map(|echo| Some((echo, line.strip_suffix(&echo.text)?)))
+            .collect();
+        if let Some((echo, before)) = endings
+            .iter()
+            .find(|(echo, _)| self.is_awaited(echo, echoes))
+        {
             self.echoed.push((echo.offset, echo.text.clone()));
             return Some(before);
         }
-        endings.into_iter().map(|(_, before)| before).find(|before| is_prompt(before))
+        endings
+            .into_iter()
+            .map(|(_, before)| before)
+            .find(|before| is_prompt(before))
     }
 
     /// Whether an unfinished line is an echo on its way.
     fn may_be_echo(&self, line: &str, echoes: &[Echo]) -> bool {
-        let typed = PROMPT_ENDS.iter().filter_map(|end| Some(line.split_once(end)?.1)).chain([line]);
-        typed.map(str::trim_end).filter(|typed| !typed.is_empty()).any(|typed| {
-            echoes.iter().any(|echo| {
-                echo.text.starts_with(typed) && (typed.len() < line.trim_end().len() || self.is_awaited(echo, echoes))
+        let typed = PROMPT_ENDS
+            .iter()
+            .filter_map(|end| Some(line.split_once(end)?.1))
+            .chain([line]);
+        typed
+            .map(str::trim_end)
+            .filter(|typed| !typed.is_empty())
+            .any(|typed| {
+                echoes.iter().any(|echo| {
+                    echo.text.starts_with(typed)
+                        && (typed.len() < line.trim_end().len() || self.is_awaited(echo, echoes))
+                })
             })
-        })
     }
 
     /// One call can send the same line several times.
     fn is_awaited(&self, echo: &Echo, echoes: &[Echo]) -> bool {
-        let sent = echoes.iter().filter(|other| (other.offset, &other.text) == (echo.offset, &echo.text)).count();
-        self.echoed.iter().filter(|(offset, text)| (*offset, text) == (echo.offset, &echo.text)).count() < sent
+        let sent = echoes
+            .iter()
+            .filter(|other| (other.offset, &other.text) == (echo.offset, &echo.text))
+            .count();
+        self.echoed
+            .iter()
+            .filter(|(offset, text)| (*offset, text) == (echo.offset, &echo.text))
+            .count()
+            < sent
     }
 }
 

@@ -69,12 +69,25 @@ enum Contact {
 }
 
 impl Watch {
-    pub(crate) fn owning(results: Results, state: State, supervisor: Supervisor, pool: Arc<Pool>) -> Self {
-        Self { results, state, contact: Contact::Owner(supervisor, pool) }
+    pub(crate) fn owning(
+        results: Results,
+        state: State,
+        supervisor: Supervisor,
+        pool: Arc<Pool>,
+    ) -> Self {
+        Self {
+            results,
+            state,
+            contact: Contact::Owner(supervisor, pool),
+        }
     }
 
     pub(crate) fn attached(results: Results, state: State, link: Option<Link>) -> Self {
-        Self { results, state, contact: link.map_or(Contact::None, Contact::Peer) }
+        Self {
+            results,
+            state,
+            contact: link.map_or(Contact::None, Contact::Peer),
+        }
     }
 
     pub fn record(&self) -> &Record {
@@ -88,8 +101,15 @@ impl Watch {
     /// The output so far.
     pub fn original(&self) -> Result<Original> {
         Ok(match &self.state {
-            State { listed: false, unkept: Some(unkept), .. } => Original::unkept(unkept),
-            State { record, unkept, .. } => self.results.store()?.original_with(&record.id, unkept.as_ref())?,
+            State {
+                listed: false,
+                unkept: Some(unkept),
+                ..
+            } => Original::unkept(unkept),
+            State { record, unkept, .. } => self
+                .results
+                .store()?
+                .original_with(&record.id, unkept.as_ref())?,
         })
     }
 
@@ -101,21 +121,33 @@ impl Watch {
         }
         let after = |duration: Option<Duration>| Instant::now().checked_add(duration?);
         let (deadline, ended) = (after(wait.limit), self.is_running());
-        let mut matcher = wait.until.as_ref().map(|pattern| Matcher::new(pattern, cursor));
+        let mut matcher = wait
+            .until
+            .as_ref()
+            .map(|pattern| Matcher::new(pattern, cursor));
         let mut heard = true;
         loop {
-            let matched =
-                matcher.as_mut().map(|matcher| matcher.advance(&self.original()?, &self.state.echoes)).transpose()?;
+            let matched = matcher
+                .as_mut()
+                .map(|matcher| matcher.advance(&self.original()?, &self.state.echoes))
+                .transpose()?;
             let chatty = matcher.is_some() || wait.quiet.is_some();
-            let until = Until { beyond: if chatty { self.record().totals.bytes() } else { u64::MAX }, ended };
+            let until = Until {
+                beyond: if chatty {
+                    self.record().totals.bytes()
+                } else {
+                    u64::MAX
+                },
+                ended,
+            };
             let late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if matched == Some(true) || !heard || late || until.holds(self.record()) {
                 return Ok(Waited { matched });
             }
             let cancel = wait.cancel.as_ref();
             let deadline = [deadline, after(wait.quiet)].into_iter().flatten().min();
-            heard =
-                self.exchange(&Request::Watch(until), deadline, cancel)? && !cancel.is_some_and(Cancel::is_cancelled);
+            heard = self.exchange(&Request::Watch(until), deadline, cancel)?
+                && !cancel.is_some_and(Cancel::is_cancelled);
             if !heard {
                 self.tell(&Request::State)?;
             }
@@ -130,9 +162,20 @@ impl Watch {
     /// Ends the whole tree, and waits for that.
     pub fn stop(&mut self) -> Result<()> {
         self.tell(&Request::Stop)?;
-        let until = Until { beyond: u64::MAX, ended: false };
-        self.exchange(&Request::Watch(until), Some(Instant::now() + STOP_PATIENCE), None)?;
-        if self.record().open { Err(Error::OutOfReach(self.record().id.clone())) } else { Ok(()) }
+        let until = Until {
+            beyond: u64::MAX,
+            ended: false,
+        };
+        self.exchange(
+            &Request::Watch(until),
+            Some(Instant::now() + STOP_PATIENCE),
+            None,
+        )?;
+        if self.record().open {
+            Err(Error::OutOfReach(self.record().id.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Lets a command that this process started outlive it.
@@ -147,27 +190,48 @@ impl Watch {
             (_, Some(run)) if !open => return Err(Error::Ended(id.clone(), run.status)),
             _ => return Err(Error::OutOfReach(id.clone())),
         };
-        let request = Request::Send { bytes: bytes.to_vec(), eof, patience };
-        match link.ask_until(&request, Instant::now().checked_add(patience + STOP_PATIENCE), None) {
+        let request = Request::Send {
+            bytes: bytes.to_vec(),
+            eof,
+            patience,
+        };
+        match link.ask_until(
+            &request,
+            Instant::now().checked_add(patience + STOP_PATIENCE),
+            None,
+        ) {
             Ok(Some(Reply::State(_))) => Ok(()),
             Ok(Some(Reply::Refused(reason))) => Err(Error::Refused(reason)),
-            Ok(None) | Err(_) => Err(Error::Refused(format!("command {id} ended before it took the input"))),
+            Ok(None) | Err(_) => Err(Error::Refused(format!(
+                "command {id} ended before it took the input"
+            ))),
         }
     }
 
     fn tell(&mut self, request: &Request) -> Result<()> {
-        self.exchange(request, Some(Instant::now() + STOP_PATIENCE), None).map(drop)
+        self.exchange(request, Some(Instant::now() + STOP_PATIENCE), None)
+            .map(drop)
     }
 
     /// Takes the state from the supervisor's reply, or from the ledger once the supervisor has gone. Says whether
     /// there was anything to hear.
-    fn exchange(&mut self, request: &Request, deadline: Option<Instant>, cancel: Option<&Cancel>) -> Result<bool> {
+    fn exchange(
+        &mut self,
+        request: &Request,
+        deadline: Option<Instant>,
+        cancel: Option<&Cancel>,
+    ) -> Result<bool> {
         let link = match &mut self.contact {
-            Contact::Owner(Supervisor { link, .. }, _) | Contact::Peer(link) if self.state.record.open => link,
+            Contact::Owner(Supervisor { link, .. }, _) | Contact::Peer(link)
+                if self.state.record.open =>
+            {
+                link
+            }
             _ => return Ok(false),
         };
         let cursor = self.state.record.cursor;
-        self.state = match link.ask_until(request, deadline, cancel.map(|cancel| cancel.0.as_fd())) {
+        self.state = match link.ask_until(request, deadline, cancel.map(|cancel| cancel.0.as_fd()))
+        {
             Ok(None) => return Ok(false),
             Ok(Some(Reply::State(state))) => *state,
             Ok(Some(Reply::Refused(reason))) => return Err(Error::Refused(reason)),

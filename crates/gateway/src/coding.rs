@@ -31,12 +31,19 @@ impl Decoder {
             .iter()
             .flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
         for coding in codings.map(|coding| coding.trim_ascii().to_ascii_lowercase()) {
-            let mut next = || input.take().unwrap_or_else(|| Box::new(output.clone()) as Box<dyn Write + Send>);
+            let mut next = || {
+                input
+                    .take()
+                    .unwrap_or_else(|| Box::new(output.clone()) as Box<dyn Write + Send>)
+            };
             input = Some(match &*coding {
                 b"" | b"identity" => continue,
                 b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(next())),
                 b"deflate" => Box::new(ZlibDecoder::new(next())),
-                b"br" => Box::new(brotli_decompressor::DecompressorWriter::new(next(), BROTLI_BUFFER)),
+                b"br" => Box::new(brotli_decompressor::DecompressorWriter::new(
+                    next(),
+                    BROTLI_BUFFER,
+                )),
                 b"zstd" => Box::new(zstd::stream::write::Decoder::new(next())?),
                 _ => return Err(ErrorKind::Unsupported.into()),
             });
@@ -46,7 +53,9 @@ impl Decoder {
 
     /// All that `piece` adds to the body. More than [`LARGEST_BODY`] is [`ErrorKind::FileTooLarge`].
     pub fn decode(&mut self, piece: &Bytes) -> io::Result<Bytes> {
-        let Some(input) = &mut self.input else { return Ok(piece.clone()) };
+        let Some(input) = &mut self.input else {
+            return Ok(piece.clone());
+        };
         input.write_all(piece)?;
         input.flush()?;
         Ok(std::mem::take(&mut *self.output.bytes()).into())
@@ -62,7 +71,11 @@ impl Output {
 impl Write for Output {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         let mut bytes = self.bytes();
-        if bytes.len() + more.len() > LARGEST_BODY { Err(ErrorKind::FileTooLarge.into()) } else { bytes.write(more) }
+        if bytes.len() + more.len() > LARGEST_BODY {
+            Err(ErrorKind::FileTooLarge.into())
+        } else {
+            bytes.write(more)
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -78,7 +91,10 @@ mod tests {
     use super::*;
 
     fn decoder(coding: &str) -> io::Result<Decoder> {
-        Decoder::new(&HeaderMap::from_iter([(header::CONTENT_ENCODING, coding.parse().unwrap())]))
+        Decoder::new(&HeaderMap::from_iter([(
+            header::CONTENT_ENCODING,
+            coding.parse().unwrap(),
+        )]))
     }
 
     fn zstd(bytes: &[u8]) -> Vec<u8> {
@@ -88,8 +104,10 @@ mod tests {
     #[test]
     fn every_coding_is_read_in_pieces_of_any_size() {
         let long = b"a body that is longer than any buffer\n".repeat(10_000);
-        let (mut gzip, mut deflate) =
-            (GzEncoder::new(vec![], Compression::fast()), ZlibEncoder::new(vec![], Compression::fast()));
+        let (mut gzip, mut deflate) = (
+            GzEncoder::new(vec![], Compression::fast()),
+            ZlibEncoder::new(vec![], Compression::fast()),
+        );
         gzip.write_all(&long).and(deflate.write_all(&long)).unwrap();
         let gzip = gzip.finish().unwrap();
         for (coding, encoded, plain) in [
@@ -102,8 +120,13 @@ mod tests {
         ] {
             for size in [1, 100, encoded.len()] {
                 let mut decoder = decoder(coding).unwrap();
-                let pieces = encoded.chunks(size).map(|piece| decoder.decode(&Bytes::copy_from_slice(piece)).unwrap());
-                assert!(Vec::from_iter(pieces).concat() == plain, "{coding} in pieces of {size}");
+                let pieces = encoded
+                    .chunks(size)
+                    .map(|piece| decoder.decode(&Bytes::copy_from_slice(piece)).unwrap());
+                assert!(
+                    Vec::from_iter(pieces).concat() == plain,
+                    "{coding} in pieces of {size}"
+                );
             }
         }
         assert!(decoder("compress").is_err());
@@ -112,6 +135,13 @@ mod tests {
     #[test]
     fn decoding_stops_at_the_limit() {
         let frames = zstd(&vec![0; 1 << 20]).repeat(100_000);
-        assert_eq!(decoder("zstd").unwrap().decode(&frames.into()).unwrap_err().kind(), ErrorKind::FileTooLarge);
+        assert_eq!(
+            decoder("zstd")
+                .unwrap()
+                .decode(&frames.into())
+                .unwrap_err()
+                .kind(),
+            ErrorKind::FileTooLarge
+        );
     }
 }

@@ -38,7 +38,9 @@ impl Conversation {
             Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(Fault::TooLarge),
             Err(_) => return Ok(None),
         };
-        let Some(request) = dialects::Request::parse(api, &body).filter(|request| !request.results.is_empty()) else {
+        let Some(request) =
+            dialects::Request::parse(api, &body).filter(|request| !request.results.is_empty())
+        else {
             return Ok(None);
         };
         let results = request.results.iter().map(|result| ToolResult {
@@ -89,7 +91,10 @@ fn apply(plan: &Plan, request: &dialects::Request) -> Option<Bytes> {
 }
 
 fn reach<'a>(request: &'a dialects::Request, local_client: bool) -> Reach<'a> {
-    let readers = request.tools.iter().filter(|name| name.ends_with(READ_TOOL));
+    let readers = request
+        .tools
+        .iter()
+        .filter(|name| name.ends_with(READ_TOOL));
     // Another server may have a tool of that name.
     match readers.min_by_key(|name| !name.contains("toolspool")) {
         Some(name) => Reach::Tool(name),

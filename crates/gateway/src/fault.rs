@@ -13,7 +13,9 @@ use crate::{LARGEST_BODY, TOKEN_HEADER};
 pub(crate) enum Fault {
     #[error("this gateway needs its token in the header {TOKEN_HEADER}")]
     NoToken,
-    #[error("a request from a web page, or for a host other than localhost, needs a gateway that has a token")]
+    #[error(
+        "a request from a web page, or for a host other than localhost, needs a gateway that has a token"
+    )]
     NotLocal,
     #[error("the path has a backslash or a segment of dots")]
     IndirectPath,
@@ -51,7 +53,12 @@ impl Fault {
 
     pub fn response(&self, api: Api) -> Response {
         let body = api.error(self.status().as_u16(), &format!("toolspool: {self}"));
-        (self.status(), [(header::CONTENT_TYPE, "application/json")], body).into_response()
+        (
+            self.status(),
+            [(header::CONTENT_TYPE, "application/json")],
+            body,
+        )
+            .into_response()
     }
 }
 

@@ -29,21 +29,36 @@ pub(crate) async fn answer(
     request: Request,
 ) -> Response {
     let path = request.uri().path();
-    let guessed = if request.headers().contains_key("anthropic-version") { Api::Anthropic } else { Api::Chat };
-    let api = Endpoint::at(path).map(|endpoint| endpoint.api).or(Api::owning(path)).unwrap_or(guessed);
+    let guessed = if request.headers().contains_key("anthropic-version") {
+        Api::Anthropic
+    } else {
+        Api::Chat
+    };
+    let api = Endpoint::at(path)
+        .map(|endpoint| endpoint.api)
+        .or(Api::owning(path))
+        .unwrap_or(guessed);
     let path = path.to_owned();
     let (request, body) = request.into_parts();
     let mut body = body.into_data_stream();
-    dispatch(&tenants, peer, request, &mut body).await.unwrap_or_else(|fault| {
-        tokio::spawn(tokio::time::timeout(DRAIN_LIMIT, body.try_all(|_| async { true })));
-        tenants.all[0].metrics.faults.add(fault.status().as_u16(), 1);
-        match fault {
-            // Clients probe for these as a matter of course.
-            Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
-            _ => warn!(path, "{fault}"),
-        }
-        fault.response(api)
-    })
+    dispatch(&tenants, peer, request, &mut body)
+        .await
+        .unwrap_or_else(|fault| {
+            tokio::spawn(tokio::time::timeout(
+                DRAIN_LIMIT,
+                body.try_all(|_| async { true }),
+            ));
+            tenants.all[0]
+                .metrics
+                .faults
+                .add(fault.status().as_u16(), 1);
+            match fault {
+                // Clients probe for these as a matter of course.
+                Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
+                _ => warn!(path, "{fault}"),
+            }
+            fault.response(api)
+        })
 }
 
 async fn dispatch(
@@ -63,29 +78,60 @@ async fn dispatch(
         && (tenants.have_tokens() || tenants.all[0].guard.ledger().is_shared());
     let header = |name: &str| request.headers.get(name).map(|value| value.as_bytes());
     // Everywhere else that header holds the provider's key.
-    let bearer = header("authorization").filter(|_| reads).and_then(|value| value.split_at_checked(BEARER.len()));
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(BEARER)).map(|(_, token)| token);
+    let bearer = header("authorization")
+        .filter(|_| reads)
+        .and_then(|value| value.split_at_checked(BEARER.len()));
+    let bearer = bearer
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(BEARER))
+        .map(|(_, token)| token);
     let shared = tenants.admit(header(TOKEN_HEADER).or(bearer), &request.headers)?;
     #[cfg(feature = "shared-store")]
     if reads {
         let body = Body::from_stream(std::mem::replace(body, Body::empty().into_data_stream()));
-        return Ok(shared.reader.answer(Request::from_parts(request, body)).await);
+        return Ok(shared
+            .reader
+            .answer(Request::from_parts(request, body))
+            .await);
     }
     if path == "/metrics" {
-        return Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], shared.metrics.text()).into_response());
+        return Ok((
+            [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)],
+            shared.metrics.text(),
+        )
+            .into_response());
     }
-    if request.headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+    if request
+        .headers
+        .get(header::UPGRADE)
+        .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+    {
         return Err(Fault::WebSocket);
     }
     if routing::is_indirect(path) {
         return Err(Fault::IndirectPath);
     }
-    let upstream = shared.settings.upstreams.of(path).ok_or(Fault::NoUpstream)?;
+    let upstream = shared
+        .settings
+        .upstreams
+        .of(path)
+        .ok_or(Fault::NoUpstream)?;
     if let Some(endpoint) = Endpoint::at(path).filter(|_| request.method == Method::POST) {
         let local_client = admission::shares_this_machine(peer, &request.headers);
-        return Exchange { shared, endpoint, upstream, request, local_client }.run(body).await;
+        return Exchange {
+            shared,
+            endpoint,
+            upstream,
+            request,
+            local_client,
+        }
+        .run(body)
+        .await;
     }
     let body = std::mem::replace(body, Body::empty().into_data_stream());
     let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body));
-    shared.clients.send(&upstream, &request, body).await.map(upstream::pass_on)
+    shared
+        .clients
+        .send(&upstream, &request, body)
+        .await
+        .map(upstream::pass_on)
 }

@@ -63,7 +63,10 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] toolspool_store::Error),
     #[error("cannot listen on {address}: {cause}")]
-    Listen { address: SocketAddr, cause: io::Error },
+    Listen {
+        address: SocketAddr,
+        cause: io::Error,
+    },
 }
 
 /// A gateway that has its port.
@@ -83,15 +86,27 @@ impl Gateway {
     /// The same for several stores, each with its own tokens in place of [`Settings::token`].
     pub fn bind_tenants(settings: Settings, tenancies: Vec<Tenancy>) -> Result<Self, Error> {
         let (address, readback) = (settings.listen, settings.policy.readback);
-        if let Some(name) = settings.opt_in.iter().find(|name| !OPT_IN_SIGNALS.contains(&name.as_str())) {
+        if let Some(name) = settings
+            .opt_in
+            .iter()
+            .find(|name| !OPT_IN_SIGNALS.contains(&name.as_str()))
+        {
             return Err(Error::UnknownSignal(name.clone()));
         }
         let tenants = Arc::new(Tenants::new(settings, tenancies)?);
-        let (listener, address) = listen(address).map_err(|cause| Error::Listen { address, cause })?;
+        let (listener, address) =
+            listen(address).map_err(|cause| Error::Listen { address, cause })?;
         if !readback {
-            tenants.all.iter().try_for_each(|tenant| tenant.guard.ledger().decline_withheld())?;
+            tenants
+                .all
+                .iter()
+                .try_for_each(|tenant| tenant.guard.ledger().decline_withheld())?;
         }
-        Ok(Self { listener, address, tenants })
+        Ok(Self {
+            listener,
+            address,
+            tenants,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -105,12 +120,19 @@ impl Gateway {
 
     /// Serves until `stop`, and then until running responses have ended or [`Settings::shutdown_limit`] has passed.
     pub async fn serve(self, stop: impl Future<Output = ()> + Send + 'static) {
-        let Self { listener, tenants, .. } = self;
+        let Self {
+            listener, tenants, ..
+        } = self;
         let (stop, limit) = (stop.shared(), tenants.all[0].settings.shutdown_limit);
         // A token must not wait for the acknowledgement of the one before.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let service = Router::new().fallback(front::answer).with_state(tenants.clone());
-        let server = axum::serve(listener, service.into_make_service_with_connect_info::<SocketAddr>());
+        let service = Router::new()
+            .fallback(front::answer)
+            .with_state(tenants.clone());
+        let server = axum::serve(
+            listener,
+            service.into_make_service_with_connect_info::<SocketAddr>(),
+        );
         tokio::select! {
             _ = server.with_graceful_shutdown(stop.clone()) => {}
             () = stop.then(|()| tokio::time::sleep(limit)) => warn!("stopping with responses unfinished after {limit:?}"),
@@ -120,7 +142,11 @@ impl Gateway {
 }
 
 fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     let address = socket.local_addr()?;
@@ -129,9 +155,15 @@ fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
 
 async fn keep_tidy(tenants: &Tenants) {
     loop {
-        for store in tenants.all.iter().map(|tenant| tenant.guard.ledger().clone()) {
+        for store in tenants
+            .all
+            .iter()
+            .map(|tenant| tenant.guard.ledger().clone())
+        {
             // What the gateway has just staged is pinned, so no result has to be spared.
-            if let Ok(Err(cause)) = tokio::task::spawn_blocking(move || store.tidy(&ResultId::random())).await {
+            if let Ok(Err(cause)) =
+                tokio::task::spawn_blocking(move || store.tidy(&ResultId::random())).await
+            {
                 warn!("retention failed: {cause}");
             }
         }

@@ -27,7 +27,9 @@ pub(crate) struct Metrics {
 
 impl Counters {
     pub fn add(&self, value: impl ToString, count: u64) {
-        self.family.get_or_create(&[(self.label, value.to_string())]).inc_by(count);
+        self.family
+            .get_or_create(&[(self.label, value.to_string())])
+            .inc_by(count);
     }
 }
 
@@ -48,12 +50,28 @@ impl Metrics {
         };
         Self {
             requests: counters("requests", "api", "Requests that hold a conversation"),
-            bytes_in: counters("bytes_in", "api", "Bytes of those requests, as clients sent them"),
-            bytes_out: counters("bytes_out", "api", "Bytes of those requests as sent upstream, retries included"),
+            bytes_in: counters(
+                "bytes_in",
+                "api",
+                "Bytes of those requests, as clients sent them",
+            ),
+            bytes_out: counters(
+                "bytes_out",
+                "api",
+                "Bytes of those requests as sent upstream, retries included",
+            ),
             batches: counters("batches", "outcome", "Steps that batches took"),
             refusals: counters("refusals", "api", "Refusals of a pending or withheld batch"),
-            refused_tokens: counters("refused_tokens", "kind", "Tokens that refused attempts reported"),
-            faults: counters("faults", "status", "Errors that the gateway answered with itself"),
+            refused_tokens: counters(
+                "refused_tokens",
+                "kind",
+                "Tokens that refused attempts reported",
+            ),
+            faults: counters(
+                "faults",
+                "status",
+                "Errors that the gateway answered with itself",
+            ),
             added_latency,
             registry,
         }
@@ -61,7 +79,8 @@ impl Metrics {
 
     pub fn text(&self) -> String {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a string takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a string takes any text");
         text
     }
 }

@@ -32,7 +32,9 @@ impl Upstreams {
     pub fn of(&self, path: &str) -> Option<Upstream> {
         let owner = Api::owning(path);
         let spoken = owner.or_else(|| Some(Endpoint::at(path)?.api));
-        let chosen = spoken.and_then(|api| self.by_api.get(&api)).or(self.all.as_ref());
+        let chosen = spoken
+            .and_then(|api| self.by_api.get(&api))
+            .or(self.all.as_ref());
         chosen.cloned().or_else(|| owner?.vendor().parse().ok())
     }
 }
@@ -42,7 +44,10 @@ impl Upstream {
     pub fn join(&self, path: &str, query: Option<&str>) -> Url {
         let base = self.0.path().trim_end_matches('/');
         let version = ["/v1", "/v1beta"].into_iter().find(|version| {
-            base.ends_with(version) && path.strip_prefix(version).is_some_and(|rest| rest.starts_with('/'))
+            base.ends_with(version)
+                && path
+                    .strip_prefix(version)
+                    .is_some_and(|rest| rest.starts_with('/'))
         });
         let mut url = self.0.clone();
         url.set_path(&[base, &path[version.map_or(0, str::len)..]].concat());
@@ -51,7 +56,10 @@ impl Upstream {
     }
 
     pub(crate) fn link(&self) -> Link {
-        match (self.0.host_str().is_some_and(names_loopback), self.0.scheme()) {
+        match (
+            self.0.host_str().is_some_and(names_loopback),
+            self.0.scheme(),
+        ) {
             (true, "http") => Link::PlainLoopback,
             (true, _) => Link::Loopback,
             (false, _) => Link::Remote,
@@ -62,12 +70,18 @@ impl Upstream {
 /// `host` has no port.
 pub(crate) fn names_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+    host.eq_ignore_ascii_case("localhost")
+        || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// Whether URL rules would turn `path` into another, outside an upstream's base or its API.
 pub(crate) fn is_indirect(path: &str) -> bool {
-    let dots = |segment: &str| matches!(&*segment.to_ascii_lowercase().replace("%2e", "."), "." | "..");
+    let dots = |segment: &str| {
+        matches!(
+            &*segment.to_ascii_lowercase().replace("%2e", "."),
+            "." | ".."
+        )
+    };
     !path.starts_with('/') || path.contains('\\') || path.split('/').any(dots)
 }
 
@@ -76,8 +90,13 @@ impl FromStr for Upstream {
 
     fn from_str(text: &str) -> Result<Self, BadUpstream> {
         let url = Url::parse(text.trim()).map_err(|_| BadUpstream)?;
-        let bare = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
-        if bare && matches!(url.scheme(), "http" | "https") { Ok(Self(url)) } else { Err(BadUpstream) }
+        let bare = url.username().is_empty()
+            && url.password().or(url.query()).or(url.fragment()).is_none();
+        if bare && matches!(url.scheme(), "http" | "https") {
+            Ok(Self(url))
+        } else {
+            Err(BadUpstream)
+        }
     }
 }
 
@@ -92,7 +111,9 @@ mod tests {
     use super::*;
 
     fn host(upstreams: &Upstreams, path: &str) -> Option<String> {
-        upstreams.of(path).map(|upstream| upstream.join(path, None).host_str().unwrap().to_owned())
+        upstreams
+            .of(path)
+            .map(|upstream| upstream.join(path, None).host_str().unwrap().to_owned())
     }
 
     #[test]
@@ -112,9 +133,16 @@ mod tests {
             ("/v1/messagesx", None),
             ("/api/hello", None),
             ("/openai/deployments/d/chat/completions", None),
-            ("/v1/projects/p/locations/l/publishers/google/models/m:generateContent", None),
+            (
+                "/v1/projects/p/locations/l/publishers/google/models/m:generateContent",
+                None,
+            ),
         ] {
-            assert_eq!(host(&Upstreams::default(), path).as_deref(), expected, "{path}");
+            assert_eq!(
+                host(&Upstreams::default(), path).as_deref(),
+                expected,
+                "{path}"
+            );
         }
     }
 
@@ -125,22 +153,48 @@ mod tests {
         assert_eq!(host(&upstreams, "/chat/completions").unwrap(), "chat.test");
         assert_eq!(host(&upstreams, "/v1/models"), None);
         upstreams.all = "http://all.test".parse().ok();
-        assert_eq!(host(&upstreams, "/v1/chat/completions").unwrap(), "chat.test");
+        assert_eq!(
+            host(&upstreams, "/v1/chat/completions").unwrap(),
+            "chat.test"
+        );
         assert_eq!(host(&upstreams, "/v1/messages").unwrap(), "all.test");
-        assert_eq!(host(&upstreams, "//other.test/v1/models").unwrap(), "all.test");
+        assert_eq!(
+            host(&upstreams, "//other.test/v1/models").unwrap(),
+            "all.test"
+        );
     }
 
     #[test]
     fn paths_are_joined_to_the_base() {
-        let join = |base: &str, path| base.parse::<Upstream>().unwrap().join(path, Some("a=%20&b")).to_string();
-        assert_eq!(join("http://h.test/", "/v1/messages"), "http://h.test/v1/messages?a=%20&b");
-        assert_eq!(join("http://h.test/api/v1/", "/v1/responses"), "http://h.test/api/v1/responses?a=%20&b");
-        assert_eq!(join("http://h.test/v1", "/v1beta/x"), "http://h.test/v1/v1beta/x?a=%20&b");
+        let join = |base: &str, path| {
+            base.parse::<Upstream>()
+                .unwrap()
+                .join(path, Some("a=%20&b"))
+                .to_string()
+        };
+        assert_eq!(
+            join("http://h.test/", "/v1/messages"),
+            "http://h.test/v1/messages?a=%20&b"
+        );
+        assert_eq!(
+            join("http://h.test/api/v1/", "/v1/responses"),
+            "http://h.test/api/v1/responses?a=%20&b"
+        );
+        assert_eq!(
+            join("http://h.test/v1", "/v1beta/x"),
+            "http://h.test/v1/v1beta/x?a=%20&b"
+        );
     }
 
     #[test]
     fn only_a_bare_http_url_is_an_upstream() {
-        for text in ["h.test", "localhost:80", "ftp://h.test", "http://u:p@h.test", "http://h.test/?key=1"] {
+        for text in [
+            "h.test",
+            "localhost:80",
+            "ftp://h.test",
+            "http://u:p@h.test",
+            "http://h.test/?key=1",
+        ] {
             assert!(text.parse::<Upstream>().is_err(), "{text}");
         }
     }

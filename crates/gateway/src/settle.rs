@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use toolspool_dialects::{self as dialects, Api, Usage, Verdict};
-use toolspool_guard::{BatchId, Cause, Decision, MOST_WITHHELD_BATCHES, Plan, Reason, Refusal, Remedy};
+use toolspool_guard::{
+    BatchId, Cause, Decision, MOST_WITHHELD_BATCHES, Plan, Reason, Refusal, Remedy,
+};
 use tracing::warn;
 
 use crate::fault::Fault;
@@ -46,7 +48,10 @@ fn refuse(
     api: Api,
     plan: &mut Plan,
     dialects::Refusal { category, remedy }: dialects::Refusal,
-    Usage { input_tokens, output_tokens }: Usage,
+    Usage {
+        input_tokens,
+        output_tokens,
+    }: Usage,
     can_retry: bool,
 ) -> Result<bool, Fault> {
     shared.metrics.refusals.add(api.name(), 1);
@@ -57,11 +62,21 @@ fn refuse(
         dialects::Remedy::Withhold if can_retry => Remedy::Retry,
         dialects::Remedy::Withhold => Remedy::WithholdOnly,
     };
-    let refusal = Refusal { cause: Cause { category, input_tokens, output_tokens }, remedy };
+    let refusal = Refusal {
+        cause: Cause {
+            category,
+            input_tokens,
+            output_tokens,
+        },
+        remedy,
+    };
     let decision = shared.guard.refuse(plan, &refusal)?;
     let (api, category) = (api.name(), &*refusal.cause.category);
     let withheld = |batches: &[BatchId], outcome: &str| {
-        for result in plan.withheld().filter(|result| batches.contains(&result.batch)) {
+        for result in plan
+            .withheld()
+            .filter(|result| batches.contains(&result.batch))
+        {
             let (call_id, tool) = (&result.call_id, &result.tool);
             warn!(api, category, batch = %result.batch, call_id, tool, id = %result.original, "withheld a result; {outcome}");
             shared.tally.add(result);
@@ -69,8 +84,13 @@ fn refuse(
     };
     match &decision {
         Decision::Retry(batches) => withheld(batches, "retrying once"),
-        Decision::Withheld(batches) => withheld(batches, "the refusal is passed on, and the next request has its stub"),
-        Decision::PassOn(reason) => warn!(api, category, "passed a refusal on: {}", explain(*reason)),
+        Decision::Withheld(batches) => withheld(
+            batches,
+            "the refusal is passed on, and the next request has its stub",
+        ),
+        Decision::PassOn(reason) => {
+            warn!(api, category, "passed a refusal on: {}", explain(*reason))
+        }
     }
     Ok(matches!(decision, Decision::Retry(_)))
 }
@@ -78,8 +98,12 @@ fn refuse(
 fn explain(reason: Reason) -> String {
     match reason {
         Reason::NoPendingBatch => "no batch was pending".into(),
-        Reason::AlreadyWithheld => "the newest batch is withheld already; see `toolspool guard unstick --help`".into(),
-        Reason::TooManyWithheld => format!("the request has {MOST_WITHHELD_BATCHES} withheld batches already"),
+        Reason::AlreadyWithheld => {
+            "the newest batch is withheld already; see `toolspool guard unstick --help`".into()
+        }
+        Reason::TooManyWithheld => {
+            format!("the request has {MOST_WITHHELD_BATCHES} withheld batches already")
+        }
         Reason::NoRemedy => "withholding is no answer to this signal or this request".into(),
     }
 }

@@ -44,18 +44,42 @@ pub struct Tally(Arc<Mutex<Vec<Withheld>>>);
 
 impl Shared {
     pub fn new(settings: Settings, store: Store) -> Self {
-        Self::with(store, settings.into(), Arc::default(), Metrics::new().into(), Tally::default())
+        Self::with(
+            store,
+            settings.into(),
+            Arc::default(),
+            Metrics::new().into(),
+            Tally::default(),
+        )
     }
 
     /// For another tenant of the same gateway. Its work waits in a queue of its own.
     pub fn beside(&self, store: Store) -> Self {
-        Self::with(store, self.settings.clone(), self.clients.clone(), self.metrics.clone(), self.tally.clone())
+        Self::with(
+            store,
+            self.settings.clone(),
+            self.clients.clone(),
+            self.metrics.clone(),
+            self.tally.clone(),
+        )
     }
 
-    fn with(store: Store, settings: Arc<Settings>, clients: Arc<Clients>, metrics: Arc<Metrics>, tally: Tally) -> Self {
+    fn with(
+        store: Store,
+        settings: Arc<Settings>,
+        clients: Arc<Clients>,
+        metrics: Arc<Metrics>,
+        tally: Tally,
+    ) -> Self {
         Self {
-            at_work: Arc::new(Semaphore::new(if store.is_shared() { AT_WORK_SHARED } else { AT_WORK })),
-            span: store.url().map_or_else(Span::none, |url| warn_span!("in", store = url)),
+            at_work: Arc::new(Semaphore::new(if store.is_shared() {
+                AT_WORK_SHARED
+            } else {
+                AT_WORK
+            })),
+            span: store
+                .url()
+                .map_or_else(Span::none, |url| warn_span!("in", store = url)),
             #[cfg(feature = "shared-store")]
             reader: toolspool_mcp::ReadEndpoint::new(store.clone(), settings.read_budget),
             guard: Guard::new(store, settings.policy.clone()),
@@ -73,25 +97,36 @@ impl Shared {
         bytes: usize,
         work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        let deadline = self.settings.ledger_deadline + Duration::from_secs((bytes / BYTES_A_SECOND) as u64);
+        let deadline =
+            self.settings.ledger_deadline + Duration::from_secs((bytes / BYTES_A_SECOND) as u64);
         let shared = self.clone();
         let run = async {
             let turn = shared.at_work.clone().acquire_owned().await;
-            let outcome = tokio::task::spawn_blocking(move || (shared.span.in_scope(|| work(&shared)), turn).0).await;
+            let outcome = tokio::task::spawn_blocking(move || {
+                (shared.span.in_scope(|| work(&shared)), turn).0
+            })
+            .await;
             outcome.unwrap_or_else(|failure| Err(Fault::Ledger(failure.to_string())))
         };
-        tokio::time::timeout(deadline, run).await.unwrap_or(Err(Fault::LedgerSilent(deadline)))
+        tokio::time::timeout(deadline, run)
+            .await
+            .unwrap_or(Err(Fault::LedgerSilent(deadline)))
     }
 
     pub fn count_steps(&self, plan: &mut Plan) {
-        plan.take_steps().into_iter().for_each(|step| self.metrics.batches.add(step, 1));
+        plan.take_steps()
+            .into_iter()
+            .for_each(|step| self.metrics.batches.add(step, 1));
     }
 }
 
 impl Tally {
     /// The first thousand, oldest first.
     pub fn withheld(&self) -> Vec<Withheld> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub(crate) fn add(&self, result: Withheld) {

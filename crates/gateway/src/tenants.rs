@@ -25,11 +25,21 @@ pub(crate) struct Tenants {
 
 impl Tenants {
     pub fn new(settings: Settings, tenancies: Vec<Tenancy>) -> Result<Self, Error> {
-        let needs_token = tenancies.len() != 1 || !settings.listen.ip().to_canonical().is_loopback();
-        if tenancies.is_empty() || needs_token && tenancies.iter().any(|tenancy| tenancy.tokens.is_empty()) {
-            return Err(if tenancies.len() == 1 { Error::NeedsToken(settings.listen) } else { Error::BadTenants });
+        let needs_token =
+            tenancies.len() != 1 || !settings.listen.ip().to_canonical().is_loopback();
+        if tenancies.is_empty()
+            || needs_token && tenancies.iter().any(|tenancy| tenancy.tokens.is_empty())
+        {
+            return Err(if tenancies.len() == 1 {
+                Error::NeedsToken(settings.listen)
+            } else {
+                Error::BadTenants
+            });
         }
-        let mut tenants = Self { all: Vec::new(), by_token: Vec::new() };
+        let mut tenants = Self {
+            all: Vec::new(),
+            by_token: Vec::new(),
+        };
         for Tenancy { store, tokens } in tenancies {
             let shared = Arc::new(match tenants.all.first() {
                 Some(first) => first.beside(store),
@@ -41,7 +51,9 @@ impl Tenants {
                 } else if tenants.find(token.as_bytes()).is_some() {
                     return Err(Error::BadTenants);
                 }
-                tenants.by_token.push((blake3::hash(token.as_bytes()), shared.clone()));
+                tenants
+                    .by_token
+                    .push((blake3::hash(token.as_bytes()), shared.clone()));
             }
             tenants.all.push(shared);
         }
@@ -54,7 +66,9 @@ impl Tenants {
 
     pub fn admit(&self, token: Option<&[u8]>, headers: &HeaderMap) -> Result<Arc<Shared>, Fault> {
         if self.have_tokens() {
-            token.and_then(|token| self.find(token)).ok_or(Fault::NoToken)
+            token
+                .and_then(|token| self.find(token))
+                .ok_or(Fault::NoToken)
         } else {
             admission::admit_local(headers).map(|()| self.all[0].clone())
         }
@@ -62,6 +76,9 @@ impl Tenants {
 
     fn find(&self, token: &[u8]) -> Option<Arc<Shared>> {
         let given = blake3::hash(token);
-        self.by_token.iter().find(|(known, _)| *known == given).map(|(_, shared)| shared.clone())
+        self.by_token
+            .iter()
+            .find(|(known, _)| *known == given)
+            .map(|(_, shared)| shared.clone())
     }
 }

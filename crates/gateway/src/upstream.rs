@@ -35,8 +35,14 @@ const HOP_BY_HOP: [&str; 9] = [
 ];
 
 /// These describe the bytes of a body, and are wrong for an edited one.
-pub(crate) const OF_THE_BODY: [&str; 6] =
-    ["content-encoding", "content-length", "content-md5", "content-digest", "repr-digest", "digest"];
+pub(crate) const OF_THE_BODY: [&str; 6] = [
+    "content-encoding",
+    "content-length",
+    "content-md5",
+    "content-digest",
+    "repr-digest",
+    "digest",
+];
 
 /// How an upstream is reached. Each way has a client of its own, made when it is first needed.
 #[derive(Clone, Copy)]
@@ -59,24 +65,40 @@ impl Clients {
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response, Fault> {
         let client = self.0[to.link() as usize].get_or_init(|| build(to.link()).map_err(cause));
-        let client =
-            client.as_ref().map_err(|cause| Fault::Upstream { upstream: to.to_string(), cause: cause.clone() })?;
-        let mut outgoing =
-            reqwest::Request::new(request.method.clone(), to.join(request.uri.path(), request.uri.query()));
+        let client = client.as_ref().map_err(|cause| Fault::Upstream {
+            upstream: to.to_string(),
+            cause: cause.clone(),
+        })?;
+        let mut outgoing = reqwest::Request::new(
+            request.method.clone(),
+            to.join(request.uri.path(), request.uri.query()),
+        );
         *outgoing.headers_mut() = end_to_end(request.headers.clone());
         for name in ["host", "expect", TOKEN_HEADER] {
             outgoing.headers_mut().remove(name);
         }
         *outgoing.body_mut() = body;
-        client.execute(outgoing).await.map_err(|error| failure(to, error))
+        client
+            .execute(outgoing)
+            .await
+            .map_err(|error| failure(to, error))
     }
 }
 
 fn build(link: Link) -> reqwest::Result<Client> {
     // A redirect would take the credentials elsewhere, and only the guard may send a request twice.
-    let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    let builder = builder.read_timeout(STALL_LIMIT).no_gzip().no_deflate().no_brotli().no_zstd();
-    let builder = builder.connect_timeout(CONNECT_LIMIT).pool_idle_timeout(IDLE_LIMIT);
+    let builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
+    let builder = builder
+        .read_timeout(STALL_LIMIT)
+        .no_gzip()
+        .no_deflate()
+        .no_brotli()
+        .no_zstd();
+    let builder = builder
+        .connect_timeout(CONNECT_LIMIT)
+        .pool_idle_timeout(IDLE_LIMIT);
     match link {
         Link::PlainLoopback => builder.no_proxy().tls_certs_only([]).build(),
         Link::Loopback => builder.no_proxy().build(),
@@ -85,7 +107,10 @@ fn build(link: Link) -> reqwest::Result<Client> {
 }
 
 pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {
-    Fault::Upstream { upstream: upstream.to_string(), cause: cause(error) }
+    Fault::Upstream {
+        upstream: upstream.to_string(),
+        cause: cause(error),
+    }
 }
 
 /// The innermost cause. The URL is left out, since Gemini's holds the key.
@@ -108,9 +133,13 @@ pub(crate) fn pass_on(upstream: reqwest::Response) -> Response {
 }
 
 fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    let listed =
-        headers.get_all(header::CONNECTION).iter().flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
-    let listed: Vec<_> = listed.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+    let listed: Vec<_> = listed
+        .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
+        .collect();
     for name in listed.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);
     }

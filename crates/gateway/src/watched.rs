@@ -27,17 +27,35 @@ pub(crate) struct Watched {
 
 impl Watched {
     pub fn new(upstream: reqwest::Response, watch: Watch) -> Self {
-        let (decoder, left) = (Decoder::new(upstream.headers()).ok(), upstream.content_length());
-        Self { upstream, decoder, watch, held: VecDeque::new(), left, ended: false }
+        let (decoder, left) = (
+            Decoder::new(upstream.headers()).ok(),
+            upstream.content_length(),
+        );
+        Self {
+            upstream,
+            decoder,
+            watch,
+            held: VecDeque::new(),
+            left,
+            ended: false,
+        }
     }
 
     /// Reads ahead until the verdict, the point that `hold` names, or `limit`.
     pub async fn hold(&mut self, hold: Hold, limit: Duration) -> reqwest::Result<()> {
-        let enough = |watch: &Watch| watch.verdict().is_some() || hold == Hold::FirstContent && watch.has_content();
-        timeout(limit, self.read_until(enough)).await.unwrap_or(Ok(()))?;
+        let enough = |watch: &Watch| {
+            watch.verdict().is_some() || hold == Hold::FirstContent && watch.has_content()
+        };
+        timeout(limit, self.read_until(enough))
+            .await
+            .unwrap_or(Ok(()))?;
         if let Some(Verdict::Refused(_)) = self.watch.verdict() {
             // The refusal stands however the rest goes.
-            let _ = timeout(USAGE_WAIT, self.read_until(|watch| watch.usage().input_tokens > 0)).await;
+            let _ = timeout(
+                USAGE_WAIT,
+                self.read_until(|watch| watch.usage().input_tokens > 0),
+            )
+            .await;
         }
         Ok(())
     }

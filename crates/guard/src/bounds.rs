@@ -24,9 +24,21 @@ pub(crate) fn fair_share(mut wants: Vec<usize>, mut budget: usize) -> usize {
 
 /// A receipt line and a view, in `bytes`.
 pub(crate) fn view(result: &ToolResult, bytes: usize, route: &Route) -> io::Result<String> {
-    let receipt = format!("id={} bytes={} elided=true\n", route.id().unwrap_or_default(), result.text.len());
-    let budget = Budget::new(bytes).unwrap_or_else(|_| Budget::LEAST.less(Budget::LEAST.bytes() - bytes, 0));
-    let view = render(&Input { failed: result.failed, ..Input::whole(&result.text) }, budget.after(&receipt), route)?;
+    let receipt = format!(
+        "id={} bytes={} elided=true\n",
+        route.id().unwrap_or_default(),
+        result.text.len()
+    );
+    let budget =
+        Budget::new(bytes).unwrap_or_else(|_| Budget::LEAST.less(Budget::LEAST.bytes() - bytes, 0));
+    let view = render(
+        &Input {
+            failed: result.failed,
+            ..Input::whole(&result.text)
+        },
+        budget.after(&receipt),
+        route,
+    )?;
     Ok(receipt + &view.text)
 }
 
@@ -39,7 +51,10 @@ pub(crate) fn file_start(text: &[u8], bytes: usize, route: &Route) -> String {
             text.len(),
             route.id().unwrap_or_default(),
             lines + 1,
-            route.way_to(&Place { offset: Some(shown as u64), ..Place::default() })
+            route.way_to(&Place {
+                offset: Some(shown as u64),
+                ..Place::default()
+            })
         ))
     })
 }
@@ -47,13 +62,21 @@ pub(crate) fn file_start(text: &[u8], bytes: usize, route: &Route) -> String {
 /// Stands for a view that was purged. It depends on nothing but its arguments, since it is made anew for each request.
 pub(crate) fn purged_view(text: &[u8], bytes: usize) -> String {
     start(text, bytes, |shown, _| {
-        note(format_args!("{} more bytes cut; the original is no longer kept", text.len() - shown))
+        note(format_args!(
+            "{} more bytes cut; the original is no longer kept",
+            text.len() - shown
+        ))
     })
 }
 
 /// `closing` gets the bytes and the whole lines that are shown.
 fn start(text: &[u8], bytes: usize, closing: impl Fn(usize, usize) -> String) -> String {
-    let room = bytes.saturating_sub(closing(text.len(), text.len()).len().max(closing(0, 0).len()) + 2);
+    let room = bytes.saturating_sub(
+        closing(text.len(), text.len())
+            .len()
+            .max(closing(0, 0).len())
+            + 2,
+    );
     // Each byte that is not UTF-8 is shown as one, so that offsets hold.
     let mut shown = String::new();
     for chunk in text[..text.len().min(room + char::MAX.len_utf8())].utf8_chunks() {
@@ -65,7 +88,10 @@ fn start(text: &[u8], bytes: usize, closing: impl Fn(usize, usize) -> String) ->
     if let Some(end) = shown.rfind('\n').filter(|&end| end >= room / 2) {
         shown.truncate(end + 1);
     }
-    let closing = closing(shown.len(), memchr::memchr_iter(b'\n', shown.as_bytes()).count());
+    let closing = closing(
+        shown.len(),
+        memchr::memchr_iter(b'\n', shown.as_bytes()).count(),
+    );
     let line_end = if shown.ends_with('\n') { "" } else { "\n" };
     shown + line_end + &closing
 }

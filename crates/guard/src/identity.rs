@@ -35,12 +35,17 @@ pub(crate) fn identities(request: &Request) -> Vec<Identity> {
 /// Whether an id is short, or only words and small numbers, as `functions.Bash:3` is.
 fn is_counter_like(id: &str) -> bool {
     id.len() < RANDOM_LETTERS
-        || id.split(|letter: char| !letter.is_ascii_alphanumeric()).all(|run| {
-            let (word, number) = run.split_at(run.trim_end_matches(|letter: char| letter.is_ascii_digit()).len());
-            word.len() < RANDOM_LETTERS
-                && word.bytes().all(|letter| letter.is_ascii_alphabetic())
-                && number.trim_start_matches('0').len() < RANDOM_DIGITS
-        })
+        || id
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .all(|run| {
+                let (word, number) = run.split_at(
+                    run.trim_end_matches(|letter: char| letter.is_ascii_digit())
+                        .len(),
+                );
+                word.len() < RANDOM_LETTERS
+                    && word.bytes().all(|letter| letter.is_ascii_alphabetic())
+                    && number.trim_start_matches('0').len() < RANDOM_DIGITS
+            })
 }
 
 #[cfg(test)]
@@ -50,11 +55,23 @@ mod tests {
 
     #[test]
     fn counters_are_told_from_random_ids() {
-        for id in ["", "call_0", "call_a1b", "toolu_01A", "functions.Bash:3", "call_0000000000000007", "run_shell"] {
+        for id in [
+            "",
+            "call_0",
+            "call_a1b",
+            "toolu_01A",
+            "functions.Bash:3",
+            "call_0000000000000007",
+            "run_shell",
+        ] {
             assert!(is_counter_like(id), "{id}");
         }
-        let random =
-            ["toolu_01A09q90qw90lq917835lq9", "call_aBcDeFgHiJkLmNoPqRsT", "ls-1767225600000", "9f2c1b7e-4d3a-8c55"];
+        let random = [
+            "toolu_01A09q90qw90lq917835lq9",
+            "call_aBcDeFgHiJkLmNoPqRsT",
+            "ls-1767225600000",
+            "9f2c1b7e-4d3a-8c55",
+        ];
         for id in random {
             assert!(!is_counter_like(id), "{id}");
         }
@@ -67,9 +84,15 @@ mod tests {
             text: b"ok",
             ..<_>::default()
         });
-        let found = identities(&Request { results: &results, conversation: b"go", ..<_>::default() });
-        let starts: Vec<u32> =
-            found.iter().map(|identity| u32::from_be_bytes(*identity.0.first_chunk().unwrap())).collect();
+        let found = identities(&Request {
+            results: &results,
+            conversation: b"go",
+            ..<_>::default()
+        });
+        let starts: Vec<u32> = found
+            .iter()
+            .map(|identity| u32::from_be_bytes(*identity.0.first_chunk().unwrap()))
+            .collect();
         assert_eq!(starts, [3877336897, 534962406, 728332130]);
     }
 }

@@ -28,7 +28,8 @@ impl Kept {
     /// The fields that `marks` names, if `data` is a JSON object that has any. A client's own words may follow it.
     pub fn of(data: &str, marks: &[impl AsRef<str>]) -> Option<Self> {
         let data = data.trim_start_matches('\u{feff}');
-        let mut values = serde_json::Deserializer::from_str(data).into_iter::<HashMap<String, &RawValue>>();
+        let mut values =
+            serde_json::Deserializer::from_str(data).into_iter::<HashMap<String, &RawValue>>();
         let mut members = values.next()?.ok()?;
         if data[values.byte_offset()..].trim_start().starts_with('{') {
             // The first of several objects does not speak for all.
@@ -40,7 +41,10 @@ impl Kept {
                 Ok(items) => Items::List(items.iter().map(|item| compact(item.get())).collect()),
                 Err(_) => Items::One(compact(raw)),
             };
-            Some(Field { name: Value::from(name).to_string(), value })
+            Some(Field {
+                name: Value::from(name).to_string(),
+                value,
+            })
         };
         let fields: Vec<Field> = marks.iter().map(AsRef::as_ref).filter_map(field).collect();
         (!fields.is_empty()).then_some(Self(fields))
@@ -62,8 +66,16 @@ impl Kept {
         // No line has longer counts than the one in which everything is cut.
         let mut room = bytes.checked_sub(self.with_first(0).len());
         let costs = self.0.iter().flat_map(|field| {
-            let name = if let Items::One(_) = field.value { field.name.len() + 1 } else { 0 };
-            field.value.all().iter().map(move |item| name + item.len() + 1)
+            let name = if let Items::One(_) = field.value {
+                field.name.len() + 1
+            } else {
+                0
+            };
+            field
+                .value
+                .all()
+                .iter()
+                .map(move |item| name + item.len() + 1)
         });
         let fitting = costs.take_while(|&cost| {
             room = room.and_then(|room| room.checked_sub(cost));

@@ -65,6 +65,10 @@ impl Ledger for Store {
     }
 
     fn file(&self, id: &ResultId) -> Option<String> {
-        self.path_of(id).into_os_string().into_string().ok().filter(|_| !self.is_shared())
+        self.path_of(id)
+            .into_os_string()
+            .into_string()
+            .ok()
+            .filter(|_| !self.is_shared())
     }
 }

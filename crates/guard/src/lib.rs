@@ -79,6 +79,8 @@ pub enum Error {
     NotWithheld(BatchId, State),
     #[error("batch {0} is withheld already, and has no kept fields to drop")]
     AlreadyBare(BatchId),
-    #[error("no stuck conversation has a batch left to withhold: name a batch, or look for the cause in the messages")]
+    #[error(
+        "no stuck conversation has a batch left to withhold: name a batch, or look for the cause in the messages"
+    )]
     NoSuspect,
 }

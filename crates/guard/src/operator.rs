@@ -5,14 +5,20 @@ use toolspool_store::batches::{BatchRecord, Selection, State, Step};
 use crate::verdict::change;
 use crate::{Error, Guard, Ledger, Result};
 
-const NOT_WITHHELD: &[State] = &[State::Pending, State::Refused, State::Accepted, State::Restored];
+const NOT_WITHHELD: &[State] = &[
+    State::Pending,
+    State::Refused,
+    State::Accepted,
+    State::Restored,
+];
 
 impl<L: Ledger> Guard<L> {
     /// Lets a withheld batch through again, and its originals be read. `name` is its id, or the start of that.
     pub fn restore(&self, name: &str) -> Result<BatchRecord> {
         let batch = self.batch(name)?;
         let unchanged = Error::NotWithheld(batch.id.clone(), batch.state);
-        self.operate(&batch, &[State::Withheld], State::Restored, Step::Restored)?.ok_or(unchanged)
+        self.operate(&batch, &[State::Withheld], State::Restored, Step::Restored)?
+            .ok_or(unchanged)
     }
 
     /// Withholds a batch or, if it is withheld already, drops its kept fields. Without a name it takes the first of
@@ -24,7 +30,12 @@ impl<L: Ledger> Guard<L> {
         };
         let changed = match batch.state {
             _ if is_bare(&batch) => None,
-            State::Withheld => self.operate(&batch, &[State::Withheld], State::Withheld, Step::KeptDropped)?,
+            State::Withheld => self.operate(
+                &batch,
+                &[State::Withheld],
+                State::Withheld,
+                Step::KeptDropped,
+            )?,
             _ => self.operate(&batch, NOT_WITHHELD, State::Withheld, Step::Unstuck)?,
         };
         changed.ok_or(Error::AlreadyBare(batch.id))
@@ -41,16 +52,32 @@ impl<L: Ledger> Guard<L> {
     }
 
     fn next_suspect(&self) -> Result<BatchRecord> {
-        let mut batch = self.ledger.batches(Selection::LastStuck, 1)?.pop().ok_or(Error::NoSuspect)?;
+        let mut batch = self
+            .ledger
+            .batches(Selection::LastStuck, 1)?
+            .pop()
+            .ok_or(Error::NoSuspect)?;
         while is_bare(&batch) {
             batch = self.batch(&batch.previous.ok_or(Error::NoSuspect)?.to_string())?;
         }
         Ok(batch)
     }
 
-    fn operate(&self, batch: &BatchRecord, from: &[State], to: State, step: Step) -> Result<Option<BatchRecord>> {
-        let changed = self.ledger.advance(std::slice::from_ref(&batch.id), change(from, to, &[step], None))?;
-        changed.first().map(|id| self.batch(&id.to_string())).transpose()
+    fn operate(
+        &self,
+        batch: &BatchRecord,
+        from: &[State],
+        to: State,
+        step: Step,
+    ) -> Result<Option<BatchRecord>> {
+        let changed = self.ledger.advance(
+            std::slice::from_ref(&batch.id),
+            change(from, to, &[step], None),
+        )?;
+        changed
+            .first()
+            .map(|id| self.batch(&id.to_string()))
+            .transpose()
     }
 }
 

@@ -29,7 +29,9 @@ pub(crate) fn receipts(text: &[u8]) -> impl Iterator<Item = (usize, ResultId)> {
         let id = text.get(at + RECEIPT_START.len()..)?.get(..ResultId::LEN)?;
         Some((at, str::from_utf8(id).ok()?.parse().ok()?))
     };
-    memchr::memmem::find_iter(text, RECEIPT_START).filter_map(id_at).take(MOST_RECEIPTS)
+    memchr::memmem::find_iter(text, RECEIPT_START)
+        .filter_map(id_at)
+        .take(MOST_RECEIPTS)
 }
 
 /// The answers in `text`, in order.
@@ -52,7 +54,11 @@ fn answer_at<'a>(text: &[u8], about: &'a OwnResult) -> Option<OwnAnswer<'a>> {
     for _ in 0..=DEEPEST_ESCAPING {
         let matching = about.answers.iter().filter(|record| record.starts(&text));
         if let Some(record) = matching.max_by_key(|record| record.bytes) {
-            return Some(OwnAnswer { about, record, bytes: record.bytes + escapes });
+            return Some(OwnAnswer {
+                about,
+                record,
+                bytes: record.bytes + escapes,
+            });
         }
         // An escaped text has no control character, so it ends at one if it has no closing quote.
         let literal = format!("\"{}\"", text.split(|letter| letter < ' ').next()?);

@@ -51,12 +51,17 @@ impl Planned {
     /// `purged_view` stands in for a view of the given size that is no longer on record.
     pub fn new(mut known: Known, purged_view: impl FnOnce(usize) -> String) -> Self {
         let form = match (known.state, known.replacement.take(), known.view_bytes) {
-            (State::Withheld, stub, _) => Form::Stub(stub.unwrap_or_else(|| purged_stub(known.failed))),
+            (State::Withheld, stub, _) => {
+                Form::Stub(stub.unwrap_or_else(|| purged_stub(known.failed)))
+            }
             (_, Some(view), _) => Form::View(view),
             (_, None, Some(bytes)) => Form::View(purged_view(bytes as usize)),
             (_, None, None) => Form::Whole,
         };
-        Self { form, known: Some(known) }
+        Self {
+            form,
+            known: Some(known),
+        }
     }
 }
 
@@ -69,7 +74,9 @@ impl Plan {
     /// For each result that has no verdict yet, what a host that owns its history stores until there is one. It is the
     /// whole stub, so a history that a crash cuts short still says where the result is.
     pub fn placeholders(&self) -> impl Iterator<Item = Option<&str>> {
-        self.results.iter().map(|result| result.known.as_ref()?.placeholder.as_deref())
+        self.results
+            .iter()
+            .map(|result| result.known.as_ref()?.placeholder.as_deref())
     }
 
     /// The batches that a response to this request judges.
@@ -89,17 +96,25 @@ impl Plan {
 
     /// Oldest first.
     pub fn withheld(&self) -> impl DoubleEndedIterator<Item = Withheld> {
-        let known = self.results.iter().filter_map(|result| result.known.as_ref());
-        known.filter(|known| known.state == State::Withheld).map(|known| Withheld {
-            batch: known.batch.clone(),
-            call_id: known.call_id.clone(),
-            tool: known.tool.clone(),
-            original: known.original.clone(),
-        })
+        let known = self
+            .results
+            .iter()
+            .filter_map(|result| result.known.as_ref());
+        known
+            .filter(|known| known.state == State::Withheld)
+            .map(|known| Withheld {
+                batch: known.batch.clone(),
+                call_id: known.call_id.clone(),
+                tool: known.tool.clone(),
+                original: known.original.clone(),
+            })
     }
 
     pub(crate) fn last_known(&self) -> Option<&Known> {
-        self.results.iter().rev().find_map(|result| result.known.as_ref())
+        self.results
+            .iter()
+            .rev()
+            .find_map(|result| result.known.as_ref())
     }
 
     /// The batches in these states that no assistant turn follows.
@@ -114,6 +129,9 @@ impl Plan {
 
 fn batches(results: &[Planned], states: &[State]) -> Vec<BatchId> {
     let known = results.iter().filter_map(|result| result.known.as_ref());
-    let distinct: BTreeSet<_> = known.filter(|known| states.contains(&known.state)).map(|known| &known.batch).collect();
+    let distinct: BTreeSet<_> = known
+        .filter(|known| states.contains(&known.state))
+        .map(|known| &known.batch)
+        .collect();
     distinct.into_iter().cloned().collect()
 }

@@ -11,8 +11,15 @@ const BATCH_BUDGET: usize = 192 << 10;
 const FILE_BUDGET: usize = 128 << 10;
 
 /// As Claude Code, opencode, Codex, Gemini CLI and the MCP file system server name them.
-const FILE_TOOLS: [&str; 7] =
-    ["Read", "NotebookRead", "read", "read_file", "read_many_files", "read_text_file", "read_multiple_files"];
+const FILE_TOOLS: [&str; 7] = [
+    "Read",
+    "NotebookRead",
+    "read",
+    "read_file",
+    "read_many_files",
+    "read_text_file",
+    "read_multiple_files",
+];
 
 /// Sizes are in bytes. A tool's name here also matches it behind a prefix that ends in `__` or `.`, as MCP clients add.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,9 +84,14 @@ impl Policy {
 
 /// The longest name that matches wins.
 fn setting<'a, T>(settings: &'a BTreeMap<String, T>, tool: &str) -> Option<&'a T> {
-    settings.iter().filter(|(name, _)| names(name, tool)).max_by_key(|(name, _)| name.len()).map(|(_, value)| value)
+    settings
+        .iter()
+        .filter(|(name, _)| names(name, tool))
+        .max_by_key(|(name, _)| name.len())
+        .map(|(_, value)| value)
 }
 
 fn names(name: &str, tool: &str) -> bool {
-    tool.strip_suffix(name).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with("__") || prefix.ends_with('.'))
+    tool.strip_suffix(name)
+        .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with("__") || prefix.ends_with('.'))
 }

@@ -18,7 +18,8 @@ impl<L: Ledger> Guard<L> {
         // Losing a race makes at least one more result known, so this ends.
         let (mut known, steps) = loop {
             let mut known = by_identity(self.ledger.recall(&identities)?);
-            let Some((batch, syncing)) = self.new_batch(request, answered, &identities, &known)? else {
+            let Some((batch, syncing)) = self.new_batch(request, answered, &identities, &known)?
+            else {
                 break (known, vec![]);
             };
             if self.ledger.stage(&batch, syncing)? {
@@ -26,16 +27,37 @@ impl<L: Ledger> Guard<L> {
                 break (known, vec![Step::Staged]);
             }
         };
-        let results = identities.iter().zip(request.results).map(|(identity, result)| match known.remove(identity) {
-            Some(known) => Planned::new(known, |bytes| purged_view(result.text, bytes.min(result.text.len()))),
-            None => Planned { form: Form::Whole, known: None },
-        });
-        let Request { withheld_before, purpose, .. } = *request;
-        let mut plan =
-            Plan { results: results.collect(), answered, withheld_before, purpose, retries: Vec::new(), steps };
+        let results = identities
+            .iter()
+            .zip(request.results)
+            .map(|(identity, result)| match known.remove(identity) {
+                Some(known) => Planned::new(known, |bytes| {
+                    purged_view(result.text, bytes.min(result.text.len()))
+                }),
+                None => Planned {
+                    form: Form::Whole,
+                    known: None,
+                },
+            });
+        let Request {
+            withheld_before,
+            purpose,
+            ..
+        } = *request;
+        let mut plan = Plan {
+            results: results.collect(),
+            answered,
+            withheld_before,
+            purpose,
+            retries: Vec::new(),
+            steps,
+        };
         if purpose != Purpose::Inspect {
             let pending = plan.pending();
-            let followed = plan.all(&[State::Pending]).into_iter().filter(|batch| !pending.contains(batch));
+            let followed = plan
+                .all(&[State::Pending])
+                .into_iter()
+                .filter(|batch| !pending.contains(batch));
             self.mark_accepted(&mut plan, &Vec::from_iter(followed), &[State::Pending])?;
         }
         Ok(plan)
@@ -46,15 +68,28 @@ impl<L: Ledger> Guard<L> {
     pub fn resume(&self, batch: &BatchId, withheld_before: usize) -> Result<Plan> {
         let planned = |mut known: Known| -> Result<Planned> {
             if known.replacement.is_none() && known.state != State::Withheld {
-                known.replacement = Some(String::from_utf8_lossy(&self.ledger.read(&known.original)?).into());
+                known.replacement =
+                    Some(String::from_utf8_lossy(&self.ledger.read(&known.original)?).into());
             }
             Ok(Planned::new(known, |_| String::new()))
         };
-        let results = self.ledger.recall_batch(batch)?.into_iter().map(planned).collect::<Result<Vec<_>>>()?;
+        let results = self
+            .ledger
+            .recall_batch(batch)?
+            .into_iter()
+            .map(planned)
+            .collect::<Result<Vec<_>>>()?;
         if results.is_empty() {
             return Err(Error::UnknownBatch(batch.to_string()));
         }
-        Ok(Plan { results, answered: 0, withheld_before, purpose: Purpose::Generate, retries: vec![], steps: vec![] })
+        Ok(Plan {
+            results,
+            answered: 0,
+            withheld_before,
+            purpose: Purpose::Generate,
+            retries: vec![],
+            steps: vec![],
+        })
     }
 
     /// An unknown result that an assistant turn follows was sent before the guard was there, and is left alone.
@@ -70,7 +105,12 @@ impl<L: Ledger> Guard<L> {
             match known.get(identity) {
                 None => fresh.push((*identity, result)),
                 Some(known) if matches!(self.policy.bound(result.tool), Bound::View(_)) => {
-                    budget = budget.saturating_sub(known.replacement.as_ref().map_or(result.text.len(), String::len));
+                    budget = budget.saturating_sub(
+                        known
+                            .replacement
+                            .as_ref()
+                            .map_or(result.text.len(), String::len),
+                    );
                 }
                 Some(_) => {}
             }
@@ -78,12 +118,26 @@ impl<L: Ledger> Guard<L> {
         if fresh.is_empty() {
             return Ok(None);
         }
-        let previous = identities.iter().rev().find_map(|identity| Some(known.get(identity)?.batch.clone()));
+        let previous = identities
+            .iter()
+            .rev()
+            .find_map(|identity| Some(known.get(identity)?.batch.clone()));
         let (results, syncing) = self.draft(request, &fresh, budget)?;
-        Ok(Some((NewBatch { id: BatchId::random(), api: request.api.into(), previous, results }, syncing)))
+        Ok(Some((
+            NewBatch {
+                id: BatchId::random(),
+                api: request.api.into(),
+                previous,
+                results,
+            },
+            syncing,
+        )))
     }
 }
 
 pub(crate) fn by_identity(known: Vec<Known>) -> HashMap<Identity, Known> {
-    known.into_iter().map(|known| (known.identity, known)).collect()
+    known
+        .into_iter()
+        .map(|known| (known.identity, known))
+        .collect()
 }

@@ -58,7 +58,11 @@ impl<L: Ledger> Guard<L> {
             return Ok(Vec::new());
         }
         let retried = std::mem::take(&mut plan.retries);
-        self.take(plan, &retried, change(WITHHELD, State::Withheld, &[Step::Recovered], None))?;
+        self.take(
+            plan,
+            &retried,
+            change(WITHHELD, State::Withheld, &[Step::Recovered], None),
+        )?;
         self.mark_accepted(plan, &plan.all(UNSETTLED), UNSETTLED)
     }
 
@@ -70,14 +74,29 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(Reason::NoPendingBatch));
         }
         if !pending.is_empty() {
-            let ruled_out = refusal.remedy == Remedy::None || plan.purpose == Purpose::Repeat || !self.policy.withhold;
-            if ruled_out || plan.withheld_before + plan.all(WITHHELD).len() >= MOST_WITHHELD_BATCHES {
-                self.take(plan, &pending, change(UNSETTLED, State::Refused, &[Step::PassedOn], cause))?;
-                return Ok(Decision::PassOn(if ruled_out { Reason::NoRemedy } else { Reason::TooManyWithheld }));
+            let ruled_out = refusal.remedy == Remedy::None
+                || plan.purpose == Purpose::Repeat
+                || !self.policy.withhold;
+            if ruled_out || plan.withheld_before + plan.all(WITHHELD).len() >= MOST_WITHHELD_BATCHES
+            {
+                self.take(
+                    plan,
+                    &pending,
+                    change(UNSETTLED, State::Refused, &[Step::PassedOn], cause),
+                )?;
+                return Ok(Decision::PassOn(if ruled_out {
+                    Reason::NoRemedy
+                } else {
+                    Reason::TooManyWithheld
+                }));
             }
             // Whoever withholds a batch claims its retry in the same write, so there can be no second.
             let retry = refusal.remedy == Remedy::Retry;
-            let steps: &[Step] = if retry { &[Step::Withheld, Step::Retried] } else { &[Step::Withheld] };
+            let steps: &[Step] = if retry {
+                &[Step::Withheld, Step::Retried]
+            } else {
+                &[Step::Withheld]
+            };
             match self.withhold(plan, steps, cause)? {
                 withheld if withheld.is_empty() => {}
                 withheld if retry => {
@@ -88,14 +107,29 @@ impl<L: Ledger> Guard<L> {
             }
         }
         // With pending batches, another request has settled them first.
-        let step = if pending.is_empty() { Step::RefusedAgain } else { Step::PassedOn };
-        let withheld = self.take(plan, &plan.newest(WITHHELD), change(WITHHELD, State::Withheld, &[step], cause))?;
+        let step = if pending.is_empty() {
+            Step::RefusedAgain
+        } else {
+            Step::PassedOn
+        };
+        let withheld = self.take(
+            plan,
+            &plan.newest(WITHHELD),
+            change(WITHHELD, State::Withheld, &[step], cause),
+        )?;
         if !withheld.is_empty() {
             return Ok(Decision::PassOn(Reason::AlreadyWithheld));
         }
         // The step changes no state. It tells an operator, and `unstick`, which conversation is stuck.
-        if let Some((batch, state)) = plan.last_known().map(|known| (known.batch.clone(), known.state)) {
-            self.take(plan, &[batch], change(&[state], state, &[Step::PassedOn], cause))?;
+        if let Some((batch, state)) = plan
+            .last_known()
+            .map(|known| (known.batch.clone(), known.state))
+        {
+            self.take(
+                plan,
+                &[batch],
+                change(&[state], state, &[Step::PassedOn], cause),
+            )?;
         }
         Ok(Decision::PassOn(Reason::NoPendingBatch))
     }
@@ -105,24 +139,56 @@ impl<L: Ledger> Guard<L> {
         self.withhold(plan, &[Step::Abandoned], None)
     }
 
-    fn withhold(&self, plan: &mut Plan, steps: &[Step], cause: Option<&Cause>) -> Result<Vec<BatchId>> {
-        let withheld = self.take(plan, &plan.pending(), change(UNSETTLED, State::Withheld, steps, cause))?;
+    fn withhold(
+        &self,
+        plan: &mut Plan,
+        steps: &[Step],
+        cause: Option<&Cause>,
+    ) -> Result<Vec<BatchId>> {
+        let withheld = self.take(
+            plan,
+            &plan.pending(),
+            change(UNSETTLED, State::Withheld, steps, cause),
+        )?;
         // Other requests may have withheld or accepted some of these, so the ledger is asked.
-        let identities = plan.results.iter().filter_map(|result| Some(result.known.as_ref()?.identity));
+        let identities = plan
+            .results
+            .iter()
+            .filter_map(|result| Some(result.known.as_ref()?.identity));
         let mut now = by_identity(self.ledger.recall(&Vec::from_iter(identities))?);
         for result in &mut plan.results {
-            match result.known.as_ref().and_then(|known| now.remove(&known.identity)) {
-                Some(known) if known.state == State::Withheld => *result = Planned::new(known, |_| String::new()),
-                Some(known) if !matches!(result.form, crate::Form::Stub(_)) => result.known = Some(known),
+            match result
+                .known
+                .as_ref()
+                .and_then(|known| now.remove(&known.identity))
+            {
+                Some(known) if known.state == State::Withheld => {
+                    *result = Planned::new(known, |_| String::new())
+                }
+                Some(known) if !matches!(result.form, crate::Form::Stub(_)) => {
+                    result.known = Some(known)
+                }
                 _ => {}
             }
         }
         Ok(withheld)
     }
 
-    pub(crate) fn mark_accepted(&self, plan: &mut Plan, batches: &[BatchId], from: &[State]) -> Result<Vec<BatchId>> {
-        let accepted = self.take(plan, batches, change(from, State::Accepted, &[Step::Accepted], None))?;
-        let known = plan.results.iter_mut().filter_map(|result| result.known.as_mut());
+    pub(crate) fn mark_accepted(
+        &self,
+        plan: &mut Plan,
+        batches: &[BatchId],
+        from: &[State],
+    ) -> Result<Vec<BatchId>> {
+        let accepted = self.take(
+            plan,
+            batches,
+            change(from, State::Accepted, &[Step::Accepted], None),
+        )?;
+        let known = plan
+            .results
+            .iter_mut()
+            .filter_map(|result| result.known.as_mut());
         for known in known.filter(|known| accepted.contains(&known.batch)) {
             (known.state, known.placeholder) = (State::Accepted, None);
         }
@@ -139,8 +205,23 @@ impl<L: Ledger> Guard<L> {
     }
 }
 
-pub(crate) fn change<'a>(from: &'a [State], to: State, steps: &'a [Step], cause: Option<&'a Cause>) -> Change<'a> {
+pub(crate) fn change<'a>(
+    from: &'a [State],
+    to: State,
+    steps: &'a [Step],
+    cause: Option<&'a Cause>,
+) -> Change<'a> {
     // An acceptance changes nothing that is sent, and the next turn repeats one that a power cut undid.
-    let durability = if to == State::Accepted { Durability::Written } else { Durability::Synced };
-    Change { from, to, steps, cause, durability }
+    let durability = if to == State::Accepted {
+        Durability::Written
+    } else {
+        Durability::Synced
+    };
+    Change {
+        from,
+        to,
+        steps,
+        cause,
+        durability,
+    }
 }

@@ -34,25 +34,39 @@ pub struct ReadEndpoint {
 
 impl ReadEndpoint {
     pub fn new(store: Store, budget: Budget) -> Self {
-        let results = Results::new(store, Door::Tool { name: READ_RESULT.into() }, budget);
+        let results = Results::new(
+            store,
+            Door::Tool {
+                name: READ_RESULT.into(),
+            },
+            budget,
+        );
         let server = Server::new(results, vec![Arc::new(ReadTool)]);
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_REQUEST_BYTES)
             .disable_allowed_hosts();
-        let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
-        Self { service, reading: Semaphore::new(READS_AT_ONCE).into() }
+        let service =
+            StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
+        Self {
+            service,
+            reading: Semaphore::new(READS_AT_ONCE).into(),
+        }
     }
 
     pub async fn answer(&self, request: Request) -> Response {
-        let Ok(turn) = tokio::time::timeout(PATIENCE, self.reading.clone().acquire_owned()).await else {
-            let cause = "toolspool: the store has not finished this tenant's earlier reads. Try again\n";
+        let Ok(turn) = tokio::time::timeout(PATIENCE, self.reading.clone().acquire_owned()).await
+        else {
+            let cause =
+                "toolspool: the store has not finished this tenant's earlier reads. Try again\n";
             return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
         };
         // A read goes on after its client has hung up, and so must keep its turn.
         let service = self.service.clone();
-        let read = tokio::spawn(async move { (service.handle(request).await.map(Body::new), turn).0 });
-        read.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+        let read =
+            tokio::spawn(async move { (service.handle(request).await.map(Body::new), turn).0 });
+        read.await
+            .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
     }
 }

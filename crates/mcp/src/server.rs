@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, MetaObject, PaginatedRequestParams, ProgressNotificationParam,
+    ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -40,10 +41,21 @@ impl Server {
                 tool["_meta"][ALWAYS_LOAD_KEY] = true.into();
                 serde_json::from_value(tool).expect("a toolbox describes its tools correctly")
             };
-            toolbox.tools().into_iter().map(move |tool| (parse(tool), toolbox.clone()))
+            toolbox
+                .tools()
+                .into_iter()
+                .map(move |tool| (parse(tool), toolbox.clone()))
         });
-        let instructions = toolboxes.iter().map(|toolbox| toolbox.instructions()).collect::<Vec<_>>().join(" ");
-        Self { results, tools: tools.collect(), instructions }
+        let instructions = toolboxes
+            .iter()
+            .map(|toolbox| toolbox.instructions())
+            .collect::<Vec<_>>()
+            .join(" ");
+        Self {
+            results,
+            tools: tools.collect(),
+            instructions,
+        }
     }
 }
 
@@ -59,7 +71,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|(tool, _)| tool.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(|(tool, _)| tool.clone()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -67,16 +81,30 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some((_, toolbox)) = self.tools.iter().find(|(tool, _)| tool.name == request.name) else {
-            let message = bounded_message(&format_args!("there is no tool named {:?}", request.name), Budget::LEAST);
+        let Some((_, toolbox)) = self
+            .tools
+            .iter()
+            .find(|(tool, _)| tool.name == request.name)
+        else {
+            let message = bounded_message(
+                &format_args!("there is no tool named {:?}", request.name),
+                Budget::LEAST,
+            );
             return Err(ErrorData::invalid_params(message, None));
         };
-        let internal = |error: &dyn std::error::Error| ErrorData::internal_error(error.to_string(), None);
+        let internal =
+            |error: &dyn std::error::Error| ErrorData::internal_error(error.to_string(), None);
         // Returning drops the canceller, which ends the call's wait.
         let (cancel, _canceller) = Cancel::pair().map_err(|error| internal(&error))?;
         let (toolbox, results) = (toolbox.clone(), self.results.clone());
         let work = tokio::task::spawn_blocking(move || {
-            tool_result(&*toolbox, &results, &request.name, request.arguments.unwrap_or_default(), Some(cancel))
+            tool_result(
+                &*toolbox,
+                &results,
+                &request.name,
+                request.arguments.unwrap_or_default(),
+                Some(cancel),
+            )
         });
         tokio::select! {
             result = work => Ok(result.map_err(|error| internal(&error))?.into()),
@@ -94,8 +122,9 @@ pub fn tool_result(
     arguments: serde_json::Map<String, serde_json::Value>,
     cancel: Option<Cancel>,
 ) -> CallToolResult {
-    let error =
-        |failure: Failure, budget| CallToolResult::error(vec![ContentBlock::text(bounded_message(&failure, budget))]);
+    let error = |failure: Failure, budget| {
+        CallToolResult::error(vec![ContentBlock::text(bounded_message(&failure, budget))])
+    };
     let call = match Call::new(name, arguments, results, cancel) {
         Ok(call) => call,
         Err(failure) => return error(failure, Budget::LEAST),
@@ -103,14 +132,26 @@ pub fn tool_result(
     let budget = call.results.budget();
     toolbox.call(call).map_or_else(
         |failure| error(failure, budget),
-        |Reply { answer, failed, image }| {
-            let image =
-                image.map(|image| ContentBlock::image(data_encoding::BASE64.encode(&image.bytes), image.mime_type));
-            let mut result =
-                CallToolResult::success([ContentBlock::text(answer.text)].into_iter().chain(image).collect());
+        |Reply {
+             answer,
+             failed,
+             image,
+         }| {
+            let image = image.map(|image| {
+                ContentBlock::image(data_encoding::BASE64.encode(&image.bytes), image.mime_type)
+            });
+            let mut result = CallToolResult::success(
+                [ContentBlock::text(answer.text)]
+                    .into_iter()
+                    .chain(image)
+                    .collect(),
+            );
             result.is_error = Some(failed);
-            result.meta =
-                Some(MetaObject([(RECEIPT_KEY.into(), answer.receipt.fields().into())].into_iter().collect()));
+            result.meta = Some(MetaObject(
+                [(RECEIPT_KEY.into(), answer.receipt.fields().into())]
+                    .into_iter()
+                    .collect(),
+            ));
             result
         },
     )
@@ -118,12 +159,19 @@ pub fn tool_result(
 
 /// Tells a client that asked for progress how many seconds have passed.
 async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
-    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let Some(token) = context.meta.get_progress_token() else {
+        return std::future::pending().await;
+    };
     let mut elapsed = Duration::ZERO;
     loop {
         tokio::time::sleep(PROGRESS_EVERY).await;
         elapsed += PROGRESS_EVERY;
-        let _ =
-            context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), elapsed.as_secs_f64())).await;
+        let _ = context
+            .peer
+            .notify_progress(ProgressNotificationParam::new(
+                token.clone(),
+                elapsed.as_secs_f64(),
+            ))
+            .await;
     }
 }

@@ -27,8 +27,15 @@ impl Server {
     pub async fn serve_stdio(self) -> io::Result<()> {
         let (input, output) = rmcp::transport::stdio();
         let (traffic, mut seen) = watch::channel(Traffic::default());
-        let inner = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES);
-        let running = match self.serve(Paced { inner, traffic: traffic.clone() }).await {
+        let inner =
+            AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES);
+        let running = match self
+            .serve(Paced {
+                inner,
+                traffic: traffic.clone(),
+            })
+            .await
+        {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             started => started.map_err(io::Error::other)?,
         };
@@ -70,20 +77,31 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Paced<T> {
         let (sending, traffic) = (self.inner.send(message), self.traffic.clone());
         async move {
             let sent = sending.await;
-            traffic.send_if_modified(|traffic| answered.is_some_and(|id| traffic.unanswered.remove(&id)));
+            traffic.send_if_modified(|traffic| {
+                answered.is_some_and(|id| traffic.unanswered.remove(&id))
+            });
             sent
         }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let _ = self.traffic.subscribe().wait_for(|traffic| traffic.unanswered.len() < MAX_UNANSWERED).await;
+        let _ = self
+            .traffic
+            .subscribe()
+            .wait_for(|traffic| traffic.unanswered.len() < MAX_UNANSWERED)
+            .await;
         let message = self.inner.receive().await;
         self.traffic.send_modify(|traffic| match &message {
-            Some(JsonRpcMessage::Request(request)) => traffic.unanswered.extend([request.id.clone()]),
+            Some(JsonRpcMessage::Request(request)) => {
+                traffic.unanswered.extend([request.id.clone()])
+            }
             // A cancelled request is never answered.
             Some(JsonRpcMessage::Notification(message)) => {
-                if let ClientNotification::CancelledNotification(cancelled) = &message.notification {
-                    traffic.unanswered.retain(|id| cancelled.params.request_id.as_ref() != Some(id));
+                if let ClientNotification::CancelledNotification(cancelled) = &message.notification
+                {
+                    traffic
+                        .unanswered
+                        .retain(|id| cancelled.params.request_id.as_ref() != Some(id));
                 }
             }
             Some(_) => {}

@@ -29,9 +29,15 @@ pub struct Batches<'a> {
 
 impl<'a> Batches<'a> {
     pub fn of(store: &'a Store) -> Result<Self> {
-        let members =
-            store.batches(Selection::In(State::Withheld), u32::MAX)?.into_iter().flat_map(|batch| batch.results);
-        let mut batches = Self { store, withheld_members: members.collect(), withheld: HashSet::new() };
+        let members = store
+            .batches(Selection::In(State::Withheld), u32::MAX)?
+            .into_iter()
+            .flat_map(|batch| batch.results);
+        let mut batches = Self {
+            store,
+            withheld_members: members.collect(),
+            withheld: HashSet::new(),
+        };
         let mut withheld = HashSet::new();
         for member in &batches.withheld_members {
             withheld.insert(member.id.clone());
@@ -45,7 +51,12 @@ impl<'a> Batches<'a> {
     pub fn find(&self, id: &ResultId) -> Result<Option<(BatchRecord, Member)>> {
         let batch = self.store.batches(Selection::Holding(id), 1)?.pop();
         Ok(batch.and_then(|batch| {
-            batch.results.iter().find(|member| member.id == *id).cloned().map(|member| (batch, member))
+            batch
+                .results
+                .iter()
+                .find(|member| member.id == *id)
+                .cloned()
+                .map(|member| (batch, member))
         }))
     }
 
@@ -53,8 +64,11 @@ impl<'a> Batches<'a> {
     /// that is. A view or page is known by its receipt, so a result that only quotes one counts too.
     pub fn withholds(&self, record: &Record) -> Result<bool> {
         // A result's images and other blocks are an original of their own, under the same call id.
-        let same_call = |member: &Member| member.tool == record.origin.tool && member.call_id == record.origin.label;
-        let attached = self.withheld_members.iter().any(same_call) && self.find(&record.id)?.is_none();
+        let same_call = |member: &Member| {
+            member.tool == record.origin.tool && member.call_id == record.origin.label
+        };
+        let attached =
+            self.withheld_members.iter().any(same_call) && self.find(&record.id)?.is_none();
         if record.declined || attached || self.withheld.contains(&record.id) {
             return Ok(true);
         }
@@ -68,17 +82,31 @@ impl<'a> Batches<'a> {
         ids.push(record.id.clone());
         // The ledger still knows what a withheld result was about after that result's original is gone.
         Ok(ids.iter().any(|id| self.withheld.contains(id))
-            || self.store.own_results(&ids)?.iter().any(|result| result.withheld))
+            || self
+                .store
+                .own_results(&ids)?
+                .iter()
+                .any(|result| result.withheld))
     }
 
     /// Whether a withheld result holds all of this one's text. Output that fits is passed on with no receipt.
     fn is_copied(&self, record: &Record) -> Result<bool> {
-        let Some(text) = self.start_of(&record.id)?.filter(|text| text.len() as u64 == record.totals.bytes()) else {
+        let Some(text) = self
+            .start_of(&record.id)?
+            .filter(|text| text.len() as u64 == record.totals.bytes())
+        else {
             return Ok(false);
         };
         let text = text.trim_ascii();
-        for member in self.withheld_members.iter().filter(|_| text.len() >= LEAST_COPY_BYTES) {
-            if self.start_of(&member.id)?.is_some_and(|withheld| memmem::find(&withheld, text).is_some()) {
+        for member in self
+            .withheld_members
+            .iter()
+            .filter(|_| text.len() >= LEAST_COPY_BYTES)
+        {
+            if self
+                .start_of(&member.id)?
+                .is_some_and(|withheld| memmem::find(&withheld, text).is_some())
+            {
                 return Ok(true);
             }
         }
@@ -91,11 +119,23 @@ impl<'a> Batches<'a> {
     }
 
     fn start_of(&self, id: &ResultId) -> Result<Option<Vec<u8>>> {
-        self.read(id, |source| bytes_of(source, 0..source.gap().map_or(source.len(), |gap| gap.start).min(BLOCK_BYTES)))
+        self.read(id, |source| {
+            bytes_of(
+                source,
+                0..source
+                    .gap()
+                    .map_or(source.len(), |gap| gap.start)
+                    .min(BLOCK_BYTES),
+            )
+        })
     }
 
     /// Nothing, if the original is gone.
-    fn read<T>(&self, id: &ResultId, read: impl Fn(&dyn Source) -> io::Result<T>) -> Result<Option<T>> {
+    fn read<T>(
+        &self,
+        id: &ResultId,
+        read: impl Fn(&dyn Source) -> io::Result<T>,
+    ) -> Result<Option<T>> {
         use toolspool_store::Error::{Expired, File, Purged, Unknown};
         match self.store.original(id) {
             Ok(original) => Ok(Some(read(&original.reader(None))?)),
@@ -113,7 +153,10 @@ fn receipts(source: &dyn Source) -> io::Result<BTreeSet<ResultId>> {
         for start in part.clone().step_by(BLOCK_BYTES as usize) {
             let block = bytes_of(source, start..part.end.min(start + BLOCK_BYTES + overlap))?;
             ids.extend(memmem::find_iter(&block, RECEIPT).filter_map(|at| {
-                str::from_utf8(block[at + RECEIPT.len()..].get(..ResultId::LEN)?).ok()?.parse::<ResultId>().ok()
+                str::from_utf8(block[at + RECEIPT.len()..].get(..ResultId::LEN)?)
+                    .ok()?
+                    .parse::<ResultId>()
+                    .ok()
             }));
         }
     }

@@ -48,7 +48,10 @@ impl From<io::Error> for Error {
 /// What lies of `range` on each side of the source's gap.
 fn kept_parts(source: &dyn Source, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     let gap = source.gap().unwrap_or(range.end..range.end);
-    [range.start..range.end.min(gap.start), range.start.max(gap.end)..range.end]
-        .into_iter()
-        .filter(|part| !part.is_empty())
+    [
+        range.start..range.end.min(gap.start),
+        range.start.max(gap.end)..range.end,
+    ]
+    .into_iter()
+    .filter(|part| !part.is_empty())
 }

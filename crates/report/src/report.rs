@@ -50,17 +50,31 @@ impl Report {
     pub fn of(results: &Results, options: &Options) -> Result<Self> {
         let store = results.store()?;
         let batches = Batches::of(store)?;
-        let largest = store.largest(LARGEST)?.into_iter().map(|record| Large::of(store, &batches, record));
+        let largest = store
+            .largest(LARGEST)?
+            .into_iter()
+            .map(|record| Large::of(store, &batches, record));
         let largest = largest.collect::<Result<Vec<_>>>()?;
         let record = match &options.id {
             Some(id) => Some(store.record(id)?),
             None => worth_comparing(results, &batches, &largest)?,
         };
-        let chosen = record.map(|record| Chosen::of(results, &batches, record, options)).transpose()?;
-        let html =
-            page::page(&Stats::of(store, None)?, &largest, &page::Timeline::of(store)?, chosen.as_ref(), now_ms());
+        let chosen = record
+            .map(|record| Chosen::of(results, &batches, record, options))
+            .transpose()?;
+        let html = page::page(
+            &Stats::of(store, None)?,
+            &largest,
+            &page::Timeline::of(store)?,
+            chosen.as_ref(),
+            now_ms(),
+        );
         let withheld = chosen.as_ref().is_some_and(|chosen| chosen.withheld);
-        Ok(Self { html, id: chosen.map(|chosen| chosen.record.id), withheld })
+        Ok(Self {
+            html,
+            id: chosen.map(|chosen| chosen.record.id),
+            withheld,
+        })
     }
 }
 
@@ -74,26 +88,56 @@ impl Large {
                 withheld,
             });
         }
-        let views = store.answers(&record.id)?.into_iter().filter(|answer| !answer.page);
+        let views = store
+            .answers(&record.id)?
+            .into_iter()
+            .filter(|answer| !answer.page);
         let passed_on = Some(record.cursor).filter(|&cursor| cursor > 0);
-        let shown = views.map(|answer| answer.bytes as u64).reduce(|sum, bytes| sum + bytes).or(passed_on);
-        let withheld = store.own_results(std::slice::from_ref(&record.id))?.iter().any(|result| result.withheld);
-        Ok(Self { record, shown, withheld })
+        let shown = views
+            .map(|answer| answer.bytes as u64)
+            .reduce(|sum, bytes| sum + bytes)
+            .or(passed_on);
+        let withheld = store
+            .own_results(std::slice::from_ref(&record.id))?
+            .iter()
+            .any(|result| result.withheld);
+        Ok(Self {
+            record,
+            shown,
+            withheld,
+        })
     }
 }
 
 impl Chosen {
-    fn of(results: &Results, batches: &Batches, mut record: Record, options: &Options) -> Result<Self> {
+    fn of(
+        results: &Results,
+        batches: &Batches,
+        mut record: Record,
+        options: &Options,
+    ) -> Result<Self> {
         let withheld = batches.withholds(&record)?;
         let wanted = options.include_withheld || !withheld;
-        let comparison = wanted.then(|| Comparison::of(results, batches, &mut record)).transpose()?;
-        Ok(Self { record, withheld, comparison })
+        let comparison = wanted
+            .then(|| Comparison::of(results, batches, &mut record))
+            .transpose()?;
+        Ok(Self {
+            record,
+            withheld,
+            comparison,
+        })
     }
 }
 
-fn worth_comparing(results: &Results, batches: &Batches, largest: &[Large]) -> Result<Option<Record>> {
+fn worth_comparing(
+    results: &Results,
+    batches: &Batches,
+    largest: &[Large],
+) -> Result<Option<Record>> {
     let recent = results.store()?.recent(RECENT)?;
-    let over_budget = recent.iter().filter(|record| record.totals.bytes() > results.budget().bytes() as u64);
+    let over_budget = recent
+        .iter()
+        .filter(|record| record.totals.bytes() > results.budget().bytes() as u64);
     for record in over_budget.chain(largest.iter().map(|large| &large.record)) {
         if results.store()?.original(&record.id).is_ok() && !batches.withholds(record)? {
             return Ok(Some(record.clone()));

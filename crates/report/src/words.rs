@@ -15,12 +15,20 @@ pub fn size(bytes: u64) -> String {
 }
 
 pub fn signed_size(bytes: i64) -> String {
-    format!("{}{}", if bytes < 0 { "-" } else { "" }, size(bytes.unsigned_abs()))
+    format!(
+        "{}{}",
+        if bytes < 0 { "-" } else { "" },
+        size(bytes.unsigned_abs())
+    )
 }
 
 /// With commas between thousands.
 pub fn number(value: u64) -> String {
-    if value < 1000 { value.to_string() } else { format!("{},{:03}", number(value / 1000), value % 1000) }
+    if value < 1000 {
+        value.to_string()
+    } else {
+        format!("{},{:03}", number(value / 1000), value % 1000)
+    }
 }
 
 pub fn count(value: u64, one: &str, many: &str) -> String {
@@ -37,7 +45,8 @@ pub fn percent(part: u64, whole: u64) -> String {
 
 /// `2027-01-02 13:05:09`, in UTC.
 pub fn moment(ms: u64) -> String {
-    let time = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(ms));
+    let time =
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(ms));
     time.to_string().replace('T', " ").replace('Z', "")
 }
 
@@ -74,8 +83,16 @@ pub fn visible(bytes: impl AsRef<[u8]>) -> String {
 
 /// [`visible`], in at most `most` characters.
 pub fn brief(text: &str, most: usize) -> String {
-    let shown: Vec<char> = visible(text).replace('\t', " ").chars().take(most + 1).collect();
-    if shown.len() > most { shown[..most - 1].iter().chain(&['…']).collect() } else { shown.iter().collect() }
+    let shown: Vec<char> = visible(text)
+        .replace('\t', " ")
+        .chars()
+        .take(most + 1)
+        .collect();
+    if shown.len() > most {
+        shown[..most - 1].iter().chain(&['…']).collect()
+    } else {
+        shown.iter().collect()
+    }
 }
 
 #[cfg(test)]
@@ -84,11 +101,17 @@ mod tests {
 
     #[test]
     fn a_part_is_never_rounded_to_nothing_or_to_the_whole() {
-        assert_eq!([0, 1, 99_999, 100_000].map(|part| percent(part, 100_000)), ["0.0%", "<0.1%", "99.9%", "100.0%"]);
+        assert_eq!(
+            [0, 1, 99_999, 100_000].map(|part| percent(part, 100_000)),
+            ["0.0%", "<0.1%", "99.9%", "100.0%"]
+        );
     }
 
     #[test]
     fn controls_and_invalid_bytes_are_spelled_out() {
-        assert_eq!(visible(b"a\x1b[2J\n\xff\t\xe2\x80\xae\xc2\x9b"), "a\\e[2J\\n\\xff\t\\u{202e}\\u{9b}");
+        assert_eq!(
+            visible(b"a\x1b[2J\n\xff\t\xe2\x80\xae\xc2\x9b"),
+            "a\\e[2J\\n\\xff\t\\u{202e}\\u{9b}"
+        );
     }
 }

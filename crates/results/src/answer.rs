@@ -12,6 +12,9 @@ pub struct Answer {
 
 impl Answer {
     pub fn new(receipt: Receipt, body: &str) -> Self {
-        Self { text: receipt.line() + body, receipt }
+        Self {
+            text: receipt.line() + body,
+            receipt,
+        }
     }
 }

@@ -31,7 +31,11 @@ pub enum Error {
     #[error("{0:?} is not a range of lines: write it as 120-180, 120- or 120, counting from 1")]
     Lines(String),
     #[error("{unit} {asked} is past the end, which is at {unit} {last}")]
-    PastEnd { unit: &'static str, asked: u64, last: u64 },
+    PastEnd {
+        unit: &'static str,
+        asked: u64,
+        last: u64,
+    },
     #[error("the pattern is not a valid regular expression: {0}")]
     Pattern(String),
 }
@@ -46,7 +50,12 @@ impl From<io::Error> for Error {
 pub fn bounded_message(error: &dyn Display, budget: Budget) -> String {
     let lines: Vec<_> = error.to_string().lines().map(str::to_owned).collect();
     let (first, rest) = lines.split_at(lines.len().min(budget.lines() / 2));
-    let message = [first, rest.last().map(std::slice::from_ref).unwrap_or_default()].concat().join("\n");
+    let message = [
+        first,
+        rest.last().map(std::slice::from_ref).unwrap_or_default(),
+    ]
+    .concat()
+    .join("\n");
     keep_ends(&message, budget.bytes().min(MAX_MESSAGE_BYTES))
 }
 
@@ -61,6 +70,9 @@ fn keep_ends(message: &str, bytes: usize) -> String {
     }
     let cut = note("cut");
     let half = bytes.saturating_sub(cut.len()) / 2;
-    let (start, end) = (message.floor_char_boundary(half), message.ceil_char_boundary(message.len() - half));
+    let (start, end) = (
+        message.floor_char_boundary(half),
+        message.ceil_char_boundary(message.len() - half),
+    );
     [&message[..start], cut.trim_end(), &message[end..]].concat()
 }

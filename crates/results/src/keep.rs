@@ -28,15 +28,29 @@ impl Results {
     pub fn keep(&self, keep: Keep) -> Result<Answer> {
         let store = self.store()?;
         let record = store.put(keep.origin, keep.data, keep.durability)?;
-        let input = Input { failed: keep.failed, ..Input::whole(&keep.data) };
-        let answer = self.show(&record, &input, Receipt { more: keep.facts, ..Receipt::of(&record) }, "")?;
+        let input = Input {
+            failed: keep.failed,
+            ..Input::whole(&keep.data)
+        };
+        let answer = self.show(
+            &record,
+            &input,
+            Receipt {
+                more: keep.facts,
+                ..Receipt::of(&record)
+            },
+            "",
+        )?;
         let kept = keep.kept.map(|kept| Value::Object(kept).to_string());
         Ok(self.deliver_new(&record, answer, kept.as_deref()))
     }
 
     /// Stores a stream of any length, and answers with its view. Text that fits comes back with no receipt line.
     pub fn view(&self, origin: Origin, input: impl io::Read) -> Result<Answer> {
-        let mut spool = self.store().and_then(|store| store.spool()).unwrap_or_else(Spool::unkept);
+        let mut spool = self
+            .store()
+            .and_then(|store| store.spool())
+            .unwrap_or_else(Spool::unkept);
         let mut input = BufReader::with_capacity(READ_BYTES, input);
         while let bytes @ [_, ..] = input.fill_buf().map_err(Error::Input)? {
             let len = bytes.len();
@@ -52,11 +66,17 @@ impl Results {
         let source = original.reader(None);
         let input = Input::whole(&source);
         let might_fit = source.len() <= self.budget.bytes() as u64;
-        let whole = might_fit.then(|| render(&input, self.budget, &self.route(&record))).transpose()?;
+        let whole = might_fit
+            .then(|| render(&input, self.budget, &self.route(&record)))
+            .transpose()?;
         let answer = match whole.filter(|view| !view.elided && !view.lossy) {
-            Some(view) => {
-                Answer { receipt: Receipt { kind: Some(view.kind), ..Receipt::of(&record) }, text: view.text }
-            }
+            Some(view) => Answer {
+                receipt: Receipt {
+                    kind: Some(view.kind),
+                    ..Receipt::of(&record)
+                },
+                text: view.text,
+            },
             None => self.show(&record, &input, Receipt::of(&record), "")?,
         };
         Ok(self.deliver_new(&record, answer, None))
@@ -65,6 +85,13 @@ impl Results {
     fn deliver_new(&self, record: &Record, answer: Answer, kept: Option<&str>) -> Answer {
         // Retention that fails now is tried again with the next result.
         let _ = self.store().and_then(|store| store.tidy(&record.id));
-        self.deliver(record, answer, Role::View { produced: record.totals.bytes() }, kept)
+        self.deliver(
+            record,
+            answer,
+            Role::View {
+                produced: record.totals.bytes(),
+            },
+            kept,
+        )
     }
 }

@@ -47,16 +47,28 @@ pub struct Results {
 
 impl Results {
     pub fn new(store: Store, door: Door, budget: Budget) -> Self {
-        Self { store: Ok(store), door, budget, recent: Arc::default() }
+        Self {
+            store: Ok(store),
+            door,
+            budget,
+            recent: Arc::default(),
+        }
     }
 
     /// For a store that could not be opened. Views then say that the original was not kept, and why.
     pub fn without_store(cause: &toolspool_store::Error, door: Door, budget: Budget) -> Self {
-        Self { store: Err(cause.to_string()), door, budget, recent: Arc::default() }
+        Self {
+            store: Err(cause.to_string()),
+            door,
+            budget,
+            recent: Arc::default(),
+        }
     }
 
     pub fn store(&self) -> toolspool_store::Result<&Store> {
-        self.store.as_ref().map_err(|reason| toolspool_store::Error::Unavailable(reason.clone()))
+        self.store
+            .as_ref()
+            .map_err(|reason| toolspool_store::Error::Unavailable(reason.clone()))
     }
 
     pub fn budget(&self) -> Budget {
@@ -65,40 +77,87 @@ impl Results {
 
     #[must_use]
     pub fn with_budget(&self, budget: Budget) -> Self {
-        Self { budget, ..self.clone() }
+        Self {
+            budget,
+            ..self.clone()
+        }
     }
 
     #[must_use]
     pub fn with_door(&self, door: Door) -> Self {
-        Self { door, ..self.clone() }
+        Self {
+            door,
+            ..self.clone()
+        }
     }
 
     /// The way from a note to this record's original.
     pub fn route(&self, record: &Record) -> Route {
         let id = record.id.to_string();
         match (&record.totals.unkept, &self.door) {
-            (Some(reason), _) => Route::NotKept { reason: error::brief(reason) },
-            (None, Door::Cli { store }) => Route::Cli { id, store: store.clone() },
-            (None, Door::Tool { name }) => Route::Tool { id, name: name.clone() },
+            (Some(reason), _) => Route::NotKept {
+                reason: error::brief(reason),
+            },
+            (None, Door::Cli { store }) => Route::Cli {
+                id,
+                store: store.clone(),
+            },
+            (None, Door::Tool { name }) => Route::Tool {
+                id,
+                name: name.clone(),
+            },
         }
     }
 
     /// The receipt, a view of `input` and then `notes`, all within the budget.
-    pub fn show(&self, record: &Record, input: &Input, receipt: Receipt, notes: &str) -> io::Result<Answer> {
-        let room = self.budget.after(&receipt.at_its_longest().line()).after(notes).less(1, 0);
+    pub fn show(
+        &self,
+        record: &Record,
+        input: &Input,
+        receipt: Receipt,
+        notes: &str,
+    ) -> io::Result<Answer> {
+        let room = self
+            .budget
+            .after(&receipt.at_its_longest().line())
+            .after(notes)
+            .less(1, 0);
         let view = render(input, room, &self.route(record))?;
-        let line_end = if notes.is_empty() || view.text.is_empty() || view.text.ends_with('\n') { "" } else { "\n" };
-        let receipt = Receipt { kind: Some(view.kind), elided: view.elided, lossy: view.lossy, ..receipt };
-        Ok(Answer::new(receipt, &[&view.text, line_end, notes].concat()))
+        let line_end = if notes.is_empty() || view.text.is_empty() || view.text.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
+        let receipt = Receipt {
+            kind: Some(view.kind),
+            elided: view.elided,
+            lossy: view.lossy,
+            ..receipt
+        };
+        Ok(Answer::new(
+            receipt,
+            &[&view.text, line_end, notes].concat(),
+        ))
     }
 
     /// Puts on record that an answer is given, with its kept fields as a JSON object in their marked order.
     ///
     /// The record serves statistics and the gateway. A store that refuses it must not cost the reader the answer.
-    pub fn deliver(&self, record: &Record, answer: Answer, role: Role, kept: Option<&str>) -> Answer {
+    pub fn deliver(
+        &self,
+        record: &Record,
+        answer: Answer,
+        role: Role,
+        kept: Option<&str>,
+    ) -> Answer {
         if let Ok(store) = &self.store {
-            let _ =
-                store.record_answer((&record.id, &record.origin.tool), &answer.text, role, self.budget.bytes(), kept);
+            let _ = store.record_answer(
+                (&record.id, &record.origin.tool),
+                &answer.text,
+                role,
+                self.budget.bytes(),
+                kept,
+            );
         }
         if role != Role::Page {
             self.remember(&record.id);

@@ -29,17 +29,30 @@ impl Results {
         let store = self.store()?;
         let mut records = store.running()?;
         records.reverse();
-        records.extend(store.recent(RECENT as u32)?.into_iter().filter(|record| !record.open));
+        records.extend(
+            store
+                .recent(RECENT as u32)?
+                .into_iter()
+                .filter(|record| !record.open),
+        );
         self.listing(records)
     }
 
     /// The newest results that went through this front door. An id is the right to read, so an agent sees no others.
     pub fn list_own(&self) -> Result<Listing> {
         let store = self.store()?;
-        let ids = self.recent.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let ids = self
+            .recent
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let records = ids.iter().map(|id| store.record(id));
-        let kept =
-            records.filter(|record| !matches!(record, Err(Error::Expired(_) | Error::Purged(_) | Error::Unknown(_))));
+        let kept = records.filter(|record| {
+            !matches!(
+                record,
+                Err(Error::Expired(_) | Error::Purged(_) | Error::Unknown(_))
+            )
+        });
         self.listing(kept.collect::<Result<_, _>>()?)
     }
 
@@ -47,7 +60,11 @@ impl Results {
         let total = records.len();
         let (mut body, mut results) = (String::new(), Vec::new());
         for mut record in records {
-            if let Some(original) = record.open.then(|| self.store()?.original(&record.id)).transpose()? {
+            if let Some(original) = record
+                .open
+                .then(|| self.store()?.original(&record.id))
+                .transpose()?
+            {
                 record.catch_up_with(&original);
             }
             let age = Duration::from_secs(now_ms().saturating_sub(record.created_ms) / 1000);
@@ -58,7 +75,12 @@ impl Results {
                 .with("tool", &*record.origin.tool)
                 .with("label", &label[..label.floor_char_boundary(LABEL_BYTES)]);
             let line = receipt.line();
-            if !self.budget.less(FRAME_BYTES, 2).after(&body).holds(line.as_bytes()) {
+            if !self
+                .budget
+                .less(FRAME_BYTES, 2)
+                .after(&body)
+                .holds(line.as_bytes())
+            {
                 break;
             }
             body += &line;
@@ -66,9 +88,19 @@ impl Results {
         }
         let elided = results.len() < total;
         if elided {
-            body += &note(format_args!("{} older results not shown", total - results.len()));
+            body += &note(format_args!(
+                "{} older results not shown",
+                total - results.len()
+            ));
         }
-        let receipt = Receipt { elided, ..Receipt::default() }.with("results", results.len());
-        Ok(Listing { answer: Answer::new(receipt, &body), results })
+        let receipt = Receipt {
+            elided,
+            ..Receipt::default()
+        }
+        .with("results", results.len());
+        Ok(Listing {
+            answer: Answer::new(receipt, &body),
+            results,
+        })
     }
 }

@@ -28,7 +28,8 @@ pub struct Read {
 
 impl Read {
     fn only(&self) -> Option<Stream> {
-        self.stream.or(self.pointer.as_ref().map(|_| Stream::Stdout))
+        self.stream
+            .or(self.pointer.as_ref().map(|_| Stream::Stdout))
     }
 }
 
@@ -44,7 +45,11 @@ impl FromStr for LineRange {
 
     fn from_str(text: &str) -> Result<Self> {
         let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
-        let last = if last.trim().is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
+        let last = if last.trim().is_empty() {
+            Ok(u64::MAX)
+        } else {
+            last.trim().parse()
+        };
         match (first.trim().parse(), last) {
             (Ok(first @ 1..), Ok(last)) if first <= last => Ok(Self { first, last }),
             _ => Err(Error::Lines(text.to_owned())),
@@ -66,15 +71,20 @@ impl Results {
         let (record, original) = self.open(id)?;
         let unkept = record.totals.bytes().saturating_sub(original.bytes(None));
         if record.totals.unkept.is_none() {
-            original.check_against(&record.totals).map_err(Error::Damaged)?;
+            original
+                .check_against(&record.totals)
+                .map_err(Error::Damaged)?;
         }
         let reader = original.reader(read.only());
         let selection = select(&reader, read)?;
         let receipt = Receipt::of(&record).with("unkept_bytes", (unkept > 0).then_some(unkept));
         let answer = match &read.pattern {
-            Some(pattern) => search::answer(&selection, pattern, read.context, receipt, self.budget)?,
+            Some(pattern) => {
+                search::answer(&selection, pattern, read.context, receipt, self.budget)?
+            }
             None => {
-                let (receipt, text) = page_of(&selection.source, selection.range, receipt, self.budget)?;
+                let (receipt, text) =
+                    page_of(&selection.source, selection.range, receipt, self.budget)?;
                 Answer::new(receipt, &text)
             }
         };
@@ -82,22 +92,39 @@ impl Results {
     }
 
     /// Writes the exact bytes that `read` selects, with no budget. Returns what is missing from them, if anything.
-    pub fn read_raw(&self, id: &ResultId, read: &Read, output: &mut dyn Write) -> Result<Option<String>> {
+    pub fn read_raw(
+        &self,
+        id: &ResultId,
+        read: &Read,
+        output: &mut dyn Write,
+    ) -> Result<Option<String>> {
         let (record, original) = self.open(id)?;
         let reader = original.reader(read.only());
         let Selection { source, range, .. } = select(&reader, read)?;
         let gap = lost(&source, &range);
         for part in kept(&source, range) {
-            let mut bytes = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source: &source, range: part });
+            let mut bytes = io::BufReader::with_capacity(
+                BLOCK_BYTES,
+                SourceRange {
+                    source: &source,
+                    range: part,
+                },
+            );
             while let block @ [_, ..] = io::BufRead::fill_buf(&mut bytes)? {
                 let len = block.len();
                 output.write_all(block).map_err(Error::Output)?;
                 io::BufRead::consume(&mut bytes, len);
             }
         }
-        original.check_against(&record.totals).map_err(Error::Damaged)?;
+        original
+            .check_against(&record.totals)
+            .map_err(Error::Damaged)?;
         Ok(gap.map(|gap| {
-            format!("{} bytes at offset {} were past --max-result, and not kept", gap.end - gap.start, gap.start)
+            format!(
+                "{} bytes at offset {} were past --max-result, and not kept",
+                gap.end - gap.start,
+                gap.start
+            )
         }))
     }
 
@@ -117,15 +144,28 @@ fn select<'a>(reader: &'a Reader, read: &Read) -> Result<Selection<'a>> {
     let Read { lines, offset, .. } = *read;
     if let Some(pointer) = &read.pointer {
         let source = pointed(reader, pointer)?;
-        return Ok(Selection { range: range_of(&source, lines, offset)?, source, indexed: None });
+        return Ok(Selection {
+            range: range_of(&source, lines, offset)?,
+            source,
+            indexed: None,
+        });
     }
-    let locate =
-        |LineRange { first, last }| Ok(reader.offset_of_line(first)?..reader.offset_of_line(last.saturating_add(1))?);
-    Ok(Selection { range: narrow(reader, lines, offset, locate)?, source: Box::new(reader), indexed: Some(*reader) })
+    let locate = |LineRange { first, last }| {
+        Ok(reader.offset_of_line(first)?..reader.offset_of_line(last.saturating_add(1))?)
+    };
+    Ok(Selection {
+        range: narrow(reader, lines, offset, locate)?,
+        source: Box::new(reader),
+        indexed: Some(*reader),
+    })
 }
 
 /// The bytes that `lines` and then `offset` choose, in a source that has no index.
-pub fn range_of(source: &dyn Source, lines: Option<LineRange>, offset: Option<u64>) -> Result<Range<u64>> {
+pub fn range_of(
+    source: &dyn Source,
+    lines: Option<LineRange>,
+    offset: Option<u64>,
+) -> Result<Range<u64>> {
     narrow(source, lines, offset, |lines| scan_for(source, lines))
 }
 
@@ -137,18 +177,35 @@ fn narrow(
 ) -> Result<Range<u64>> {
     let len = source.len();
     let mut range = lines.map(locate).transpose()?.unwrap_or(0..len);
-    if let Some(LineRange { first: asked @ 2.., .. }) = lines.filter(|_| range.start == len) {
-        return Err(Error::PastEnd { unit: "line", asked, last: source.line_at(len.saturating_sub(1))? });
+    if let Some(LineRange {
+        first: asked @ 2.., ..
+    }) = lines.filter(|_| range.start == len)
+    {
+        return Err(Error::PastEnd {
+            unit: "line",
+            asked,
+            last: source.line_at(len.saturating_sub(1))?,
+        });
     }
     if let Some(asked) = offset.filter(|&offset| offset > len) {
-        return Err(Error::PastEnd { unit: "offset", asked, last: len });
+        return Err(Error::PastEnd {
+            unit: "offset",
+            asked,
+            last: len,
+        });
     }
     range.start = offset.unwrap_or(0).clamp(range.start, range.end);
     Ok(range)
 }
 
 fn scan_for(source: &dyn Source, LineRange { first, last }: LineRange) -> io::Result<Range<u64>> {
-    let mut text = io::BufReader::with_capacity(BLOCK_BYTES, SourceRange { source, range: 0..source.len() });
+    let mut text = io::BufReader::with_capacity(
+        BLOCK_BYTES,
+        SourceRange {
+            source,
+            range: 0..source.len(),
+        },
+    );
     let mut offset = 0;
     let mut skip = |count: u64| {
         for _ in 0..count {
@@ -159,14 +216,29 @@ fn scan_for(source: &dyn Source, LineRange { first, last }: LineRange) -> io::Re
         }
         io::Result::Ok(offset)
     };
-    Ok(skip(first.saturating_sub(1))?..if last == u64::MAX { source.len() } else { skip(last - first + 1)? })
+    Ok(skip(first.saturating_sub(1))?..if last == u64::MAX {
+        source.len()
+    } else {
+        skip(last - first + 1)?
+    })
 }
 
 /// As much of `range` as fits the budget beside its receipt. A page holds nothing but the original's text, so all
 /// that there is to say about it is added to the receipt.
-pub fn page_of(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget: Budget) -> Result<(Receipt, String)> {
+pub fn page_of(
+    source: &dyn Source,
+    range: Range<u64>,
+    receipt: Receipt,
+    budget: Budget,
+) -> Result<(Receipt, String)> {
     let gap = source.gap().unwrap_or_default();
-    let past_gap = |offset| if gap.contains(&offset) { gap.end } else { offset };
+    let past_gap = |offset| {
+        if gap.contains(&offset) {
+            gap.end
+        } else {
+            offset
+        }
+    };
     let from = past_gap(range.start);
     let first_line = source.line_at(from)?;
     let describe = |end: u64, last_line: u64, lossy| {
@@ -174,14 +246,28 @@ pub fn page_of(source: &dyn Source, range: Range<u64>, receipt: Receipt, budget:
         let skipped = (from - range.start) + (next - end);
         // An offset at the end of the lines that were asked for leads nowhere further.
         let next_offset = (range.start < next && next < source.len()).then_some(next);
-        Receipt { from: Some(from), next_offset, lossy, ..receipt.clone() }
-            .with("lines", (end > from).then(|| format!("{first_line}-{last_line}")))
-            .with("gap_bytes", (skipped > 0).then_some(skipped))
+        Receipt {
+            from: Some(from),
+            next_offset,
+            lossy,
+            ..receipt.clone()
+        }
+        .with(
+            "lines",
+            (end > from).then(|| format!("{first_line}-{last_line}")),
+        )
+        .with("gap_bytes", (skipped > 0).then_some(skipped))
     };
-    let longest =
-        Receipt { next_offset: Some(source.len()), ..describe(from + 1, first_line + budget.lines() as u64, true) }
-            .with("gap_bytes", (!gap.is_empty()).then_some(gap.end));
-    let page = page(source, from..range.end.max(from), budget.after(&longest.line()))?;
+    let longest = Receipt {
+        next_offset: Some(source.len()),
+        ..describe(from + 1, first_line + budget.lines() as u64, true)
+    }
+    .with("gap_bytes", (!gap.is_empty()).then_some(gap.end));
+    let page = page(
+        source,
+        from..range.end.max(from),
+        budget.after(&longest.line()),
+    )?;
     let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
     Ok((describe(page.end, last_line, page.lossy), page.text))
 }
@@ -201,8 +287,14 @@ pub(crate) struct SourceRange<'a> {
 
 impl io::Read for SourceRange<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.range.end.saturating_sub(self.range.start).min(buffer.len() as u64) as usize;
-        let read = self.source.read_at(self.range.start, &mut buffer[..wanted])?;
+        let wanted = self
+            .range
+            .end
+            .saturating_sub(self.range.start)
+            .min(buffer.len() as u64) as usize;
+        let read = self
+            .source
+            .read_at(self.range.start, &mut buffer[..wanted])?;
         self.range.start += read as u64;
         Ok(read)
     }

@@ -39,7 +39,9 @@ impl Receipt {
     pub fn of(record: &Record) -> Self {
         let run = record.run.as_ref();
         let running = run.filter(|run| run.status == Status::Running);
-        let elapsed_ms = running.map(|_| now_ms().saturating_sub(record.created_ms)).or(run.map(|run| run.elapsed_ms));
+        let elapsed_ms = running
+            .map(|_| now_ms().saturating_sub(record.created_ms))
+            .or(run.map(|run| run.elapsed_ms));
         Self {
             id: Some(record.id.clone()),
             status: run.map(|run| run.status),
@@ -64,7 +66,12 @@ impl Receipt {
     /// This receipt with the longest values that a view can give it, for setting its room aside.
     #[must_use]
     pub fn at_its_longest(&self) -> Self {
-        Self { kind: Some(Kind::Search), elided: true, lossy: true, ..self.clone() }
+        Self {
+            kind: Some(Kind::Search),
+            elided: true,
+            lossy: true,
+            ..self.clone()
+        }
     }
 
     /// `key=value` pairs and a line end. It is paid for in every response, so it leaves out what says nothing.
@@ -74,12 +81,19 @@ impl Receipt {
             "lossy" => !self.lossy,
             _ => false,
         };
-        let pairs = self.fields().into_iter().filter(|(key, _)| !silent(key)).map(|(key, value)| match value {
-            Value::String(word) if !word.is_empty() && word.chars().all(|c| c.is_ascii_graphic() && c != '"') => {
-                format!("{key}={word}")
-            }
-            other => format!("{key}={other}"),
-        });
+        let pairs = self
+            .fields()
+            .into_iter()
+            .filter(|(key, _)| !silent(key))
+            .map(|(key, value)| match value {
+                Value::String(word)
+                    if !word.is_empty()
+                        && word.chars().all(|c| c.is_ascii_graphic() && c != '"') =>
+                {
+                    format!("{key}={word}")
+                }
+                other => format!("{key}={other}"),
+            });
         pairs.collect::<Vec<_>>().join(" ") + "\n"
     }
 
@@ -105,7 +119,11 @@ impl Receipt {
             next_offset,
             matched
         );
-        common.into_iter().chain(self.more.clone()).filter(|(_, value)| !value.is_null()).collect()
+        common
+            .into_iter()
+            .chain(self.more.clone())
+            .filter(|(_, value)| !value.is_null())
+            .collect()
     }
 }
 

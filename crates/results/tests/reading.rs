@@ -12,12 +12,26 @@ use toolspool_view::Budget;
 fn results(budget: usize) -> (TempDir, Results) {
     let directory = tempfile::tempdir().unwrap();
     let store = Store::open(directory.path(), Retention::default()).unwrap();
-    (directory, Results::new(store, Door::Tool { name: "read_result".into() }, Budget::new(budget).unwrap()))
+    (
+        directory,
+        Results::new(
+            store,
+            Door::Tool {
+                name: "read_result".into(),
+            },
+            Budget::new(budget).unwrap(),
+        ),
+    )
 }
 
 /// Every answer of a read, following `next_offset`.
 fn pages(results: &Results, bytes: &[u8], mut read: Read) -> Vec<Answer> {
-    let id = results.view(Origin::default(), bytes).unwrap().receipt.id.unwrap();
+    let id = results
+        .view(Origin::default(), bytes)
+        .unwrap()
+        .receipt
+        .id
+        .unwrap();
     let mut pages = Vec::new();
     loop {
         let page = results.read(&id, &read).unwrap();
@@ -35,7 +49,11 @@ fn body(answer: &Answer) -> &str {
 }
 
 fn hit_numbers(pages: &[Answer]) -> Vec<usize> {
-    pages.iter().flat_map(|page| body(page).lines()).filter_map(|line| line.split_once(':')?.0.parse().ok()).collect()
+    pages
+        .iter()
+        .flat_map(|page| body(page).lines())
+        .filter_map(|line| line.split_once(':')?.0.parse().ok())
+        .collect()
 }
 
 struct Chunked<'a>(&'a [u8], usize);
@@ -48,11 +66,27 @@ impl io::Read for Chunked<'_> {
 }
 
 fn output() -> impl Strategy<Value = Vec<u8>> {
-    let pieces: Vec<&[u8]> =
-        vec![b"\n", b"\r\n", b"\r", b"needle", b"plain words ", "é€😀".as_bytes(), b"\x1b[31m", b"\xff", b"\xe2\x82"];
-    let piece = (prop::sample::select(pieces), prop_oneof![9 => Just(1), 1 => 1..200usize]);
-    prop::collection::vec(piece, 0..300)
-        .prop_map(|pieces| pieces.into_iter().flat_map(|(piece, times)| piece.repeat(times)).collect())
+    let pieces: Vec<&[u8]> = vec![
+        b"\n",
+        b"\r\n",
+        b"\r",
+        b"needle",
+        b"plain words ",
+        "é€😀".as_bytes(),
+        b"\x1b[31m",
+        b"\xff",
+        b"\xe2\x82",
+    ];
+    let piece = (
+        prop::sample::select(pieces),
+        prop_oneof![9 => Just(1), 1 => 1..200usize],
+    );
+    prop::collection::vec(piece, 0..300).prop_map(|pieces| {
+        pieces
+            .into_iter()
+            .flat_map(|(piece, times)| piece.repeat(times))
+            .collect()
+    })
 }
 
 proptest! {
@@ -96,8 +130,16 @@ fn a_search_sees_into_lines_longer_than_its_window() {
     let (_directory, results) = results(4096);
     let filler = "é".repeat(131_070);
     let text = format!("first\n{filler}needle{filler}{filler}needle!\r\nneedle\n{filler}{filler}");
-    let search =
-        |pattern: &str| pages(&results, text.as_bytes(), Read { pattern: Some(pattern.into()), ..Read::default() });
+    let search = |pattern: &str| {
+        pages(
+            &results,
+            text.as_bytes(),
+            Read {
+                pattern: Some(pattern.into()),
+                ..Read::default()
+            },
+        )
+    };
     for (pattern, lines) in [
         ("needle", &[2, 3][..]),
         ("needle.*", &[2, 3]),
@@ -109,7 +151,11 @@ fn a_search_sees_into_lines_longer_than_its_window() {
         assert_eq!(hit_numbers(&search(pattern)), lines, "{pattern}");
     }
     let shown = &search("needle")[0];
-    assert!(shown.text.contains("éneedleé") && shown.text.contains("of a longer line") && !shown.receipt.lossy);
+    assert!(
+        shown.text.contains("éneedleé")
+            && shown.text.contains("of a longer line")
+            && !shown.receipt.lossy
+    );
 }
 
 #[test]
@@ -119,7 +165,12 @@ fn a_search_that_is_shared_among_threads_counts_each_line_once() {
     let pages = pages(
         &results,
         text.as_bytes(),
-        Read { pattern: Some("^x".into()), context: Some(0), lines: Some("2-".parse().unwrap()), ..Read::default() },
+        Read {
+            pattern: Some("^x".into()),
+            context: Some(0),
+            lines: Some("2-".parse().unwrap()),
+            ..Read::default()
+        },
     );
     assert_eq!(pages[0].receipt.more["matches"], 999);
     assert_eq!(hit_numbers(&pages), (2..=1000).collect::<Vec<_>>());
@@ -129,8 +180,15 @@ fn a_search_that_is_shared_among_threads_counts_each_line_once() {
 fn a_search_finds_coloured_text_as_a_view_shows_it() {
     let (_directory, results) = results(4096);
     let text = b"plain\n\x1b[31merror\x1b[0m: bad\nerror: bad\n";
-    let found =
-        pages(&results, text, Read { pattern: Some("^error: bad$".into()), context: Some(0), ..Read::default() });
+    let found = pages(
+        &results,
+        text,
+        Read {
+            pattern: Some("^error: bad$".into()),
+            context: Some(0),
+            ..Read::default()
+        },
+    );
     assert_eq!(body(&found[0]), "2:error: bad\n3:error: bad\n");
 }
 
@@ -139,10 +197,19 @@ fn following_next_offset_within_lines_comes_to_an_end() {
     let (_directory, results) = results(1024);
     let text: String = (1..=9000).map(|line| format!("{line}\n")).collect();
     for (lines, first, last) in [("5-7", 5, 7), ("5-2000", 5, 2000)] {
-        let pages = pages(&results, text.as_bytes(), Read { lines: Some(lines.parse().unwrap()), ..Read::default() });
+        let pages = pages(
+            &results,
+            text.as_bytes(),
+            Read {
+                lines: Some(lines.parse().unwrap()),
+                ..Read::default()
+            },
+        );
         assert_eq!(
             pages.iter().map(body).collect::<String>(),
-            (first..=last).map(|line| format!("{line}\n")).collect::<String>()
+            (first..=last)
+                .map(|line| format!("{line}\n"))
+                .collect::<String>()
         );
     }
 }

@@ -57,7 +57,9 @@ impl AnswerRecord {
 
     /// Whether `text` starts with this answer.
     pub fn starts(&self, text: &str) -> bool {
-        text.as_bytes().get(..self.bytes).is_some_and(|start| blake3::hash(start).as_bytes()[..] == self.digest)
+        text.as_bytes()
+            .get(..self.bytes)
+            .is_some_and(|start| blake3::hash(start).as_bytes()[..] == self.digest)
     }
 }
 
@@ -85,13 +87,19 @@ impl Store {
 
     /// Counts output that was passed on as it is, with no answer around it.
     pub fn record_passed(&self, tool: &str, bytes: u64) -> Result<()> {
-        self.ledger.session(|session| count_usage(session, tool, Role::View { produced: bytes }, bytes))
+        self.ledger
+            .session(|session| count_usage(session, tool, Role::View { produced: bytes }, bytes))
     }
 
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
-        let sql = format!("SELECT {} FROM answers WHERE result = ?1", AnswerRecord::COLUMNS);
-        let rows = self.ledger.session(|session| session.query(&sql, params![id]))?;
+        let sql = format!(
+            "SELECT {} FROM answers WHERE result = ?1",
+            AnswerRecord::COLUMNS
+        );
+        let rows = self
+            .ledger
+            .session(|session| session.query(&sql, params![id]))?;
         rows.into_iter().map(AnswerRecord::from_row).collect()
     }
 
@@ -117,12 +125,20 @@ impl Store {
 }
 
 /// Counts one answer of `bytes` bytes.
-pub(crate) fn count_usage(session: &mut dyn Session, tool: &str, role: Role, bytes: u64) -> Result<()> {
+pub(crate) fn count_usage(
+    session: &mut dyn Session,
+    tool: &str,
+    role: Role,
+    bytes: u64,
+) -> Result<()> {
     let (produced, shown, read_back) = match role {
         Role::View { produced } => (produced, bytes, 0),
         Role::Page => (0, 0, bytes),
     };
-    let (tool, lane) = (&tool[..tool.floor_char_boundary(TOOL_BYTES)], session.lane());
+    let (tool, lane) = (
+        &tool[..tool.floor_char_boundary(TOOL_BYTES)],
+        session.lane(),
+    );
     session.defer(
         "INSERT INTO usage (day, tool, answers, produced, shown, read_back, lane) VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
          ON CONFLICT (day, tool, lane) DO UPDATE SET answers = usage.answers + 1, produced = usage.produced + ?3,

@@ -21,20 +21,51 @@ pub(crate) struct Now {
 impl Now {
     /// Believes the wall clock.
     pub fn at(ms: u64) -> Self {
-        Self { ms, leap_ms: 0, leapt_ms: 0 }
+        Self {
+            ms,
+            leap_ms: 0,
+            leapt_ms: 0,
+        }
     }
 
     /// Puts a sweep at `ms` on record, and notices a leap since the one before. `longest` is the greatest age that
     /// will be asked for.
-    pub fn of_sweep(session: &mut dyn Session, ms: u64, boot: Option<Boot>, longest: Duration) -> Result<Self> {
-        let mut row = session.query("SELECT swept_ms, boot, uptime_ms, leap_ms, leapt_ms FROM upkeep", &[])?.remove(0);
-        let (swept_ms, last_boot, uptime_ms): (u64, Option<String>, u64) = (row.take()?, row.take()?, row.take()?);
-        let mut now = Self { ms, leap_ms: row.take()?, leapt_ms: row.take()? };
-        let same_boot = boot.as_ref().filter(|boot| Some(&boot.id) == last_boot.as_ref());
-        let leap = same_boot.map_or(0, |boot| ms.saturating_sub(swept_ms + boot.uptime_ms.saturating_sub(uptime_ms)));
+    pub fn of_sweep(
+        session: &mut dyn Session,
+        ms: u64,
+        boot: Option<Boot>,
+        longest: Duration,
+    ) -> Result<Self> {
+        let mut row = session
+            .query(
+                "SELECT swept_ms, boot, uptime_ms, leap_ms, leapt_ms FROM upkeep",
+                &[],
+            )?
+            .remove(0);
+        let (swept_ms, last_boot, uptime_ms): (u64, Option<String>, u64) =
+            (row.take()?, row.take()?, row.take()?);
+        let mut now = Self {
+            ms,
+            leap_ms: row.take()?,
+            leapt_ms: row.take()?,
+        };
+        let same_boot = boot
+            .as_ref()
+            .filter(|boot| Some(&boot.id) == last_boot.as_ref());
+        let leap = same_boot.map_or(0, |boot| {
+            ms.saturating_sub(swept_ms + boot.uptime_ms.saturating_sub(uptime_ms))
+        });
         if leap > DRIFT_MS {
-            let earlier = Self { ms: ms - leap, ..now }.leap_within(longest);
-            now = Self { ms, leap_ms: earlier + leap, leapt_ms: ms };
+            let earlier = Self {
+                ms: ms - leap,
+                ..now
+            }
+            .leap_within(longest);
+            now = Self {
+                ms,
+                leap_ms: earlier + leap,
+                leapt_ms: ms,
+            };
         }
         let (boot, uptime_ms) = boot.map_or((None, 0), |boot| (Some(boot.id), boot.uptime_ms));
         session.defer(
@@ -46,12 +77,18 @@ impl Now {
 
     /// Whatever bears an earlier time is really older than `age`.
     pub fn before(self, age: Duration) -> u64 {
-        self.ms.saturating_sub(millis(age)).saturating_sub(self.leap_within(age))
+        self.ms
+            .saturating_sub(millis(age))
+            .saturating_sub(self.leap_within(age))
     }
 
     /// Once `age` has passed since a leap, all that came before it is that old by any clock.
     fn leap_within(self, age: Duration) -> u64 {
-        if self.ms.saturating_sub(self.leapt_ms) < millis(age) { self.leap_ms } else { 0 }
+        if self.ms.saturating_sub(self.leapt_ms) < millis(age) {
+            self.leap_ms
+        } else {
+            0
+        }
     }
 }
 
@@ -64,7 +101,12 @@ pub(crate) struct Boot {
 impl Boot {
     /// Only Linux tells.
     pub fn current() -> Option<Self> {
-        let seconds: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+        let seconds: f64 = fs::read_to_string("/proc/uptime")
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()?;
         Some(Self {
             id: fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?,
             uptime_ms: (seconds * 1e3) as u64,

@@ -22,10 +22,16 @@ pub enum Error {
     StillRunning(ResultId),
     #[error("{0} commands are already running, which is the limit")]
     TooManyCommands(usize),
-    #[error("the store has format version {found}, and this toolspool reads up to {known}: use a newer toolspool")]
+    #[error(
+        "the store has format version {found}, and this toolspool reads up to {known}: use a newer toolspool"
+    )]
     NewerFormat { found: u64, known: u64 },
     #[error("cannot {action} {}: {cause}", path.display())]
-    File { action: &'static str, path: PathBuf, cause: io::Error },
+    File {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error("the store's ledger failed: {0}")]
     Ledger(String),
     #[error("the store's ledger failed: {0}")]
@@ -39,7 +45,9 @@ pub enum Error {
     Objects(String),
     #[error("cannot read the original of {0}: {1}")]
     Unreadable(ResultId, io::Error),
-    #[error("{0} stay on their own machine, and cannot use a shared store: give --store a directory")]
+    #[error(
+        "{0} stay on their own machine, and cannot use a shared store: give --store a directory"
+    )]
     NotEmbedded(&'static str),
     #[error("{0}")]
     Setting(String),
@@ -65,6 +73,10 @@ pub(crate) trait OnFile<T> {
 
 impl<T> OnFile<T> for io::Result<T> {
     fn on(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::File { action, path: path.to_owned(), cause })
+        self.map_err(|cause| Error::File {
+            action,
+            path: path.to_owned(),
+            cause,
+        })
     }
 }

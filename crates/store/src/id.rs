@@ -20,7 +20,11 @@ impl ResultId {
     pub fn random() -> Self {
         let mut bytes = [0; RANDOM_BYTES];
         getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
-        Self(data_encoding::BASE32_NOPAD.encode(&bytes).to_ascii_lowercase())
+        Self(
+            data_encoding::BASE32_NOPAD
+                .encode(&bytes)
+                .to_ascii_lowercase(),
+        )
     }
 
     pub fn as_str(&self) -> &str {
@@ -32,8 +36,15 @@ impl TryFrom<String> for ResultId {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
-        let valid = text.len() == Self::LEN && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7'));
-        if valid { Ok(Self(text)) } else { Err(Error::Unknown(text)) }
+        let valid = text.len() == Self::LEN
+            && text
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7'));
+        if valid {
+            Ok(Self(text))
+        } else {
+            Err(Error::Unknown(text))
+        }
     }
 }
 

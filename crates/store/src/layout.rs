@@ -20,7 +20,9 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn create(directory: &Path) -> Result<Self> {
-        let layout = Self { root: std::path::absolute(directory).on("find the store", directory)? };
+        let layout = Self {
+            root: std::path::absolute(directory).on("find the store", directory)?,
+        };
         // A directory that already holds something is its owner's, and keeps its mode.
         if !fs::read_dir(&layout.root).is_ok_and(|mut entries| entries.next().is_some()) {
             create_directory(&layout.root)?;
@@ -36,7 +38,9 @@ impl Layout {
     /// For a shared store. Nothing can be created here, so whatever needs a directory fails, and its error says why.
     #[cfg(feature = "shared-store")]
     pub fn nowhere() -> Self {
-        Self { root: "/dev/null/a shared store has no directory".into() }
+        Self {
+            root: "/dev/null/a shared store has no directory".into(),
+        }
     }
 
     pub fn is_in(directory: &Path) -> bool {
@@ -57,7 +61,8 @@ impl Layout {
 
     /// Whether there is an original, or a workspace's content.
     pub fn holds_anything(&self) -> bool {
-        let has_entry = |directory| fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
+        let has_entry =
+            |directory| fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
         has_entry(self.originals()) || has_entry(self.root.join("contents"))
     }
 
@@ -79,7 +84,8 @@ impl Layout {
 
     /// Whether a live process is writing this original. Its writer holds a lock, which dies with it.
     pub fn has_writer(&self, id: &ResultId) -> bool {
-        File::open(self.original(id)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(self.original(id))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Removes every file of one result.
@@ -108,7 +114,9 @@ pub(crate) fn remove_part(part: &Path) -> Result<()> {
 }
 
 pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    if_present(fs::remove_file(path)).map(drop).on("remove", path)
+    if_present(fs::remove_file(path))
+        .map(drop)
+        .on("remove", path)
 }
 
 pub(crate) fn create_directory(path: &Path) -> Result<()> {
@@ -121,14 +129,22 @@ pub(crate) fn create_directory(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn create_file(path: &Path) -> Result<File> {
-    let file = File::options().write(true).create_new(true).mode(PRIVATE_FILE).open(path).on("create", path)?;
-    file.set_permissions(Permissions::from_mode(PRIVATE_FILE)).on("create", path)?;
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(PRIVATE_FILE)
+        .open(path)
+        .on("create", path)?;
+    file.set_permissions(Permissions::from_mode(PRIVATE_FILE))
+        .on("create", path)?;
     Ok(file)
 }
 
 /// Makes a file's bytes, or a directory's entries, survive a power cut.
 pub(crate) fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).on("sync", path)
+    File::open(path)
+        .and_then(|file| file.sync_all())
+        .on("sync", path)
 }
 
 pub(crate) fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {

@@ -91,7 +91,11 @@ impl Store {
 
     /// Refuses a shared store for `what`, which is a plural.
     pub fn embedded(&self, what: &'static str) -> Result<&Self> {
-        if self.is_shared() { Err(Error::NotEmbedded(what)) } else { Ok(self) }
+        if self.is_shared() {
+            Err(Error::NotEmbedded(what))
+        } else {
+            Ok(self)
+        }
     }
 
     /// An embedded store's directory, as an absolute path.
@@ -116,10 +120,14 @@ impl Store {
 
 /// Whether a URL with this scheme names a shared store.
 pub fn is_postgres(scheme: &str) -> bool {
-    ["postgres", "postgresql"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known))
+    ["postgres", "postgresql"]
+        .iter()
+        .any(|known| scheme.trim().eq_ignore_ascii_case(known))
 }
 
 /// The ledger's clock: milliseconds since the Unix epoch.
 pub fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_millis() as u64)
 }

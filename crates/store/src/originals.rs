@@ -43,7 +43,12 @@ pub(crate) trait Originals: Send + Sync {
     fn write_all(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)>;
 
     /// `record` asks the ledger.
-    fn open(&self, id: &ResultId, record: &dyn Fn() -> Result<Record>, unkept: Option<&Unkept>) -> Result<Original>;
+    fn open(
+        &self,
+        id: &ResultId,
+        record: &dyn Fn() -> Result<Record>,
+        unkept: Option<&Unkept>,
+    ) -> Result<Original>;
 
     fn remove_all(&self, ids: &[ResultId]) -> Result<()>;
 
@@ -55,8 +60,8 @@ impl Originals for Layout {
     fn spool(&self, max_bytes: u64) -> Result<Spool> {
         let (id, reserve) = (ResultId::random(), self.reserve());
         reserve.set_aside();
-        let spool =
-            Spool::on_disk(self.original(&id), id, max_bytes).inspect_err(|error| reserve.release_for(error))?;
+        let spool = Spool::on_disk(self.original(&id), id, max_bytes)
+            .inspect_err(|error| reserve.release_for(error))?;
         Ok(spool.with_reserve(reserve))
     }
 
@@ -68,29 +73,45 @@ impl Originals for Layout {
         let mut spool = self.spool(u64::MAX)?;
         spool.append(toolspool_view::Stream::Stdout, bytes);
         let record = Record::new(spool.id().clone(), origin, spool.totals());
-        spool.finish(durability).inspect_err(|_| drop(self.remove(&record.id)))?;
+        spool
+            .finish(durability)
+            .inspect_err(|_| drop(self.remove(&record.id)))?;
         Ok(record)
     }
 
     fn write_all(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
-        let write = |(origin, bytes): &(Origin, &[u8])| self.write(origin.clone(), bytes, Durability::Written);
+        let write = |(origin, bytes): &(Origin, &[u8])| {
+            self.write(origin.clone(), bytes, Durability::Written)
+        };
         let records = originals.iter().map(write).collect::<Result<Vec<_>>>()?;
         let mut paths = vec![self.originals()];
         for record in &records {
             let path = self.original(&record.id);
-            paths.extend((record.totals.disk_bytes > record.totals.bytes()).then(|| marks_of(&path)));
+            paths.extend(
+                (record.totals.disk_bytes > record.totals.bytes()).then(|| marks_of(&path)),
+            );
             paths.push(path);
         }
         let mut syncing = Syncing(Vec::new());
-        for paths in paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE)).map(<[_]>::to_vec) {
+        for paths in paths
+            .chunks(paths.len().div_ceil(SYNCS_AT_ONCE))
+            .map(<[_]>::to_vec)
+        {
             let sync = move || paths.iter().try_for_each(|path| layout::sync(path));
             let thread = thread::Builder::new().spawn(sync).on("sync", self.root())?;
-            syncing.0.push(Box::new(|| thread.join().expect("a sync does not panic")));
+            syncing
+                .0
+                .push(Box::new(|| thread.join().expect("a sync does not panic")));
         }
         Ok((records, syncing))
     }
 
-    fn open(&self, id: &ResultId, record: &dyn Fn() -> Result<Record>, unkept: Option<&Unkept>) -> Result<Original> {
+    fn open(
+        &self,
+        id: &ResultId,
+        record: &dyn Fn() -> Result<Record>,
+        unkept: Option<&Unkept>,
+    ) -> Result<Original> {
         // Retention may have come between the caller's look at the record and now.
         Original::open(&self.original(id), unkept).or_else(|error| record().and(Err(error)))
     }
@@ -101,13 +122,20 @@ impl Originals for Layout {
 
     fn remove_strays(&self, unrecorded: Unrecorded) -> Result<()> {
         let directory = self.originals();
-        let entries = fs::read_dir(&directory).on("list", &directory)?.flatten().map(|entry| entry.path());
-        let files = entries.filter_map(|path| Some((path.file_stem()?.to_str()?.parse::<ResultId>().ok()?, path)));
+        let entries = fs::read_dir(&directory)
+            .on("list", &directory)?
+            .flatten()
+            .map(|entry| entry.path());
+        let files = entries
+            .filter_map(|path| Some((path.file_stem()?.to_str()?.parse::<ResultId>().ok()?, path)));
         for files in Vec::from_iter(files).chunks(IDS_AT_ONCE) {
             let strays = unrecorded(files.iter().map(|(id, _)| id.clone()).collect())?;
             for (id, path) in files.iter().filter(|(id, _)| strays.contains(id)) {
-                let modified = path.symlink_metadata().and_then(|metadata| metadata.modified());
-                let old = modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed >= IN_FLIGHT));
+                let modified = path
+                    .symlink_metadata()
+                    .and_then(|metadata| metadata.modified());
+                let old = modified
+                    .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed >= IN_FLIGHT));
                 // A writer enters its record before it lets go, and may just have done both.
                 if old && !self.has_writer(id) {
                     self.remove_all(&unrecorded(vec![id.clone()])?)?;

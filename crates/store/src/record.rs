@@ -80,7 +80,9 @@ impl Record {
         stdout_bytes, stderr_bytes, disk_bytes, checksum, unkept, cursor, run, leader";
 
     pub fn new(id: ResultId, mut origin: Origin, totals: Totals) -> Self {
-        origin.label.truncate(origin.label.floor_char_boundary(LABEL_BYTES));
+        origin
+            .label
+            .truncate(origin.label.floor_char_boundary(LABEL_BYTES));
         Self {
             id,
             origin,
@@ -105,7 +107,11 @@ impl Record {
     pub(crate) fn from_row(mut row: Row) -> Result<Self> {
         Ok(Self {
             id: row.take()?,
-            origin: Origin { tool: row.take()?, label: row.take()?, directory: row.take()? },
+            origin: Origin {
+                tool: row.take()?,
+                label: row.take()?,
+                directory: row.take()?,
+            },
             created_ms: row.take()?,
             declined: row.take()?,
             open: row.take()?,

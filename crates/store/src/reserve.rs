@@ -20,10 +20,19 @@ pub(crate) struct Reserve(pub PathBuf);
 impl Reserve {
     /// Whoever is about to write an original calls this, so output never takes the room that was freed for the ledger.
     pub fn set_aside(&self) {
-        let Some(disk) = self.0.parent().filter(|_| !self.0.exists()).and_then(|root| statvfs(root).ok()) else {
+        let Some(disk) = self
+            .0
+            .parent()
+            .filter(|_| !self.0.exists())
+            .and_then(|root| statvfs(root).ok())
+        else {
             return;
         };
-        let bytes = disk.f_bavail.saturating_mul(disk.f_frsize).saturating_sub(LEFT_BYTES).min(MOST_BYTES);
+        let bytes = disk
+            .f_bavail
+            .saturating_mul(disk.f_frsize)
+            .saturating_sub(LEFT_BYTES)
+            .min(MOST_BYTES);
         if bytes > 0
             && let Ok(file) = layout::create_file(&self.0)
         {

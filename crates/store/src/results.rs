@@ -1,7 +1,10 @@
 //! Adding results to the store, and finding them again.
 
 use crate::ledger::{Session, Value, params};
-use crate::{Durability, Error, Origin, Original, Record, Result, ResultId, Run, Spool, Status, Store, Unkept, now_ms};
+use crate::{
+    Durability, Error, Origin, Original, Record, Result, ResultId, Run, Spool, Status, Store,
+    Unkept, now_ms,
+};
 
 /// An agent that has this many commands running has lost track of them.
 const MAX_RUNNING: usize = 64;
@@ -15,32 +18,48 @@ impl Store {
     /// Stores an original that is already in memory, whole whatever its size.
     pub fn put(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
         let record = self.originals.write(origin, bytes, durability)?;
-        self.ledger.transaction(self.for_an_id(durability), |session| insert(session, &record, false))?;
+        self.ledger
+            .transaction(self.for_an_id(durability), |session| {
+                insert(session, &record, false)
+            })?;
         Ok(record)
     }
 
     /// What was said of an id must survive the death of any process, and a database server is one.
     pub(crate) fn for_an_id(&self, durability: Durability) -> Durability {
-        if self.is_shared() { Durability::Synced } else { durability }
+        if self.is_shared() {
+            Durability::Synced
+        } else {
+            durability
+        }
     }
 
     /// Enters an original in the ledger, while its spool lives. An open one is refused when too many commands are
     /// running.
     pub fn add(&self, record: &Record) -> Result<()> {
         self.originals.publish(record)?;
-        let added = self.ledger.transaction(self.for_an_id(Durability::Written), |session| {
-            let running = "SELECT count(*) FROM results WHERE open = 1";
-            if record.open && session.column::<u64>(running, &[])?[0] >= MAX_RUNNING as u64 {
-                return Err(Error::TooManyCommands(MAX_RUNNING));
-            }
-            insert(session, record, false)
-        });
+        let added = self
+            .ledger
+            .transaction(self.for_an_id(Durability::Written), |session| {
+                let running = "SELECT count(*) FROM results WHERE open = 1";
+                if record.open && session.column::<u64>(running, &[])?[0] >= MAX_RUNNING as u64 {
+                    return Err(Error::TooManyCommands(MAX_RUNNING));
+                }
+                insert(session, record, false)
+            });
         added.inspect_err(|_| drop(self.originals.remove_all(std::slice::from_ref(&record.id))))
     }
 
     /// Saves the state of an open result. Once it is saved as closed, it never changes again.
     pub fn update(&self, record: &Record) -> Result<()> {
-        let Record { id, open, totals, run, leader, .. } = record;
+        let Record {
+            id,
+            open,
+            totals,
+            run,
+            leader,
+            ..
+        } = record;
         self.ledger.transaction(Durability::Written, |session| {
             let changed = session.execute(
                 "UPDATE results SET open = ?2, stdout_bytes = ?3, stderr_bytes = ?4, disk_bytes = ?5, checksum = ?6,
@@ -71,8 +90,9 @@ impl Store {
     }
 
     fn why_absent(&self, id: &ResultId) -> Result<Error> {
-        let purged =
-            self.ledger.session(|session| session.column("SELECT purged FROM removed WHERE id = ?1", params![id]));
+        let purged = self.ledger.session(|session| {
+            session.column("SELECT purged FROM removed WHERE id = ?1", params![id])
+        });
         Ok(match purged?.pop() {
             Some(true) => Error::Purged(id.clone()),
             Some(false) => Error::Expired(id.clone()),
@@ -95,7 +115,10 @@ impl Store {
         if let Ok(id) = prefix.parse() {
             return Ok(id);
         }
-        let mut found = self.select("WHERE id >= ?1 AND id < ?2 LIMIT 2", params![prefix, format!("{prefix}~")])?;
+        let mut found = self.select(
+            "WHERE id >= ?1 AND id < ?2 LIMIT 2",
+            params![prefix, format!("{prefix}~")],
+        )?;
         match found.pop() {
             Some(record) if found.is_empty() && !prefix.is_empty() => Ok(record.id),
             Some(_) if !prefix.is_empty() => Err(Error::Ambiguous(prefix.to_owned())),
@@ -105,7 +128,10 @@ impl Store {
 
     /// The newest result that was made in `directory`.
     pub fn last_in(&self, directory: &str) -> Result<ResultId> {
-        let mut found = self.select("WHERE directory = ?1 ORDER BY sequence DESC LIMIT 1", params![directory])?;
+        let mut found = self.select(
+            "WHERE directory = ?1 ORDER BY sequence DESC LIMIT 1",
+            params![directory],
+        )?;
         found.pop().map(|record| record.id).ok_or(Error::NoLast)
     }
 
@@ -116,7 +142,10 @@ impl Store {
 
     /// Largest first.
     pub fn largest(&self, most: u32) -> Result<Vec<Record>> {
-        self.select("ORDER BY stdout_bytes + stderr_bytes DESC LIMIT ?1", params![most])
+        self.select(
+            "ORDER BY stdout_bytes + stderr_bytes DESC LIMIT ?1",
+            params![most],
+        )
     }
 
     /// The commands that have a process left, oldest first.
@@ -127,9 +156,16 @@ impl Store {
     /// Closes the results whose supervisor died, as `lost` if the command was still running. `end_processes` sees each
     /// one first, so that a crash here leaves the work to the next caller.
     pub fn close_abandoned(&self, mut end_processes: impl FnMut(&Record)) -> Result<()> {
-        for listed in self.running()?.iter().filter(|record| !self.layout.has_writer(&record.id)) {
+        for listed in self
+            .running()?
+            .iter()
+            .filter(|record| !self.layout.has_writer(&record.id))
+        {
             // A supervisor closes its record before it lets go of the original, and may just have done both.
-            let Some(mut record) = self.select("WHERE id = ?1 AND open = 1", params![&listed.id])?.pop() else {
+            let Some(mut record) = self
+                .select("WHERE id = ?1 AND open = 1", params![&listed.id])?
+                .pop()
+            else {
                 continue;
             };
             end_processes(&record);
@@ -137,7 +173,13 @@ impl Store {
                 record.catch_up_with(&original);
             }
             record.open = false;
-            if let Some(run @ Run { status: Status::Running, .. }) = &mut record.run {
+            if let Some(
+                run @ Run {
+                    status: Status::Running,
+                    ..
+                },
+            ) = &mut record.run
+            {
                 run.status = Status::Lost;
                 run.elapsed_ms = now_ms().saturating_sub(record.created_ms);
             }
@@ -150,17 +192,30 @@ impl Store {
     /// Moves a command's cursor, unless another answer has moved it from `from` already. Says whether it did.
     pub fn move_cursor(&self, id: &ResultId, from: u64, to: u64) -> Result<bool> {
         let sql = "UPDATE results SET cursor = ?3 WHERE id = ?1 AND cursor = ?2";
-        self.ledger.session(|session| Ok(session.execute(sql, params![id, from, to])? > 0))
+        self.ledger
+            .session(|session| Ok(session.execute(sql, params![id, from, to])? > 0))
     }
 
     pub(crate) fn select(&self, clauses: &str, params: &[Value]) -> Result<Vec<Record>> {
         let sql = format!("SELECT {} FROM results {clauses}", Record::COLUMNS);
-        self.ledger.session(|session| session.query(&sql, params))?.into_iter().map(Record::from_row).collect()
+        self.ledger
+            .session(|session| session.query(&sql, params))?
+            .into_iter()
+            .map(Record::from_row)
+            .collect()
     }
 }
 
 pub(crate) fn insert(session: &mut dyn Session, record: &Record, pinned: bool) -> Result<()> {
-    let Record { id, origin, created_ms, open, totals, run, .. } = record;
+    let Record {
+        id,
+        origin,
+        created_ms,
+        open,
+        totals,
+        run,
+        ..
+    } = record;
     session.defer(
         "INSERT INTO results (id, tool, label, directory, created_ms, used_ms, open, stdout_bytes, stderr_bytes,
              disk_bytes, checksum, unkept, run, pinned)
@@ -181,12 +236,19 @@ pub(crate) fn insert(session: &mut dyn Session, record: &Record, pinned: bool) -
             pinned
         ],
     )?;
-    if pinned { Ok(()) } else { count_toward_cap(session, record) }
+    if pinned {
+        Ok(())
+    } else {
+        count_toward_cap(session, record)
+    }
 }
 
 fn count_toward_cap(session: &mut dyn Session, record: &Record) -> Result<()> {
     if !record.open && record.totals.disk_bytes > 0 {
-        session.defer("UPDATE upkeep SET capped_bytes = capped_bytes + ?1", params![record.totals.disk_bytes])?;
+        session.defer(
+            "UPDATE upkeep SET capped_bytes = capped_bytes + ?1",
+            params![record.totals.disk_bytes],
+        )?;
     }
     Ok(())
 }

@@ -38,7 +38,12 @@ pub struct Retention {
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { max_result: 2 << 30, max_store: 10 << 30, keep_for: DAY * 14, keep_pinned_for: DAY * 90 }
+        Self {
+            max_result: 2 << 30,
+            max_store: 10 << 30,
+            keep_for: DAY * 14,
+            keep_pinned_for: DAY * 90,
+        }
     }
 }
 
@@ -58,13 +63,23 @@ impl Store {
         let due = self.ledger.session(|session| {
             let sql = "SELECT swept_ms FROM upkeep WHERE abs(?1 - swept_ms) >= ?2
                 OR capped_bytes > ?3 AND abs(?1 - swept_ms) >= ?4";
-            let pause = if self.is_shared() { millis(SHARED_PAUSE) } else { 0 };
+            let pause = if self.is_shared() {
+                millis(SHARED_PAUSE)
+            } else {
+                0
+            };
             session.first(sql, params![now, interval, self.retention.max_store, pause])
         })?;
-        let Some(swept_ms) = due.map(|mut row| row.take::<u64>()).transpose()? else { return Ok(()) };
+        let Some(swept_ms) = due.map(|mut row| row.take::<u64>()).transpose()? else {
+            return Ok(());
+        };
         self.sweep(self.start_sweep(now)?, Some(newest))?;
         // Listing a bucket is slow, and is charged for.
-        if self.is_shared() && swept_ms / millis(DAY) == now / millis(DAY) { Ok(()) } else { self.remove_strays() }
+        if self.is_shared() && swept_ms / millis(DAY) == now / millis(DAY) {
+            Ok(())
+        } else {
+            self.remove_strays()
+        }
     }
 
     /// Applies retention now, and believes the wall clock.
@@ -90,7 +105,9 @@ impl Store {
             }
             Some(id) if self.record(id)?.open => return Err(Error::StillRunning(id.clone())),
             Some(id) => vec![id.clone()],
-            None => self.ledger.session(|session| session.column("SELECT id FROM results WHERE open = 0", &[]))?,
+            None => self
+                .ledger
+                .session(|session| session.column("SELECT id FROM results WHERE open = 0", &[]))?,
         };
         let removed = self.remove(&ids, Removal::Purge)?;
         if only.is_none() {
@@ -104,26 +121,47 @@ impl Store {
     fn start_sweep(&self, now_ms: u64) -> Result<Now> {
         // A shared ledger is swept from many machines, and checks their clocks against its own.
         let boot = (!self.is_shared()).then(Boot::current).flatten();
-        let longest = self.retention.keep_for.max(self.retention.keep_pinned_for).max(REMEMBER_REMOVED);
-        self.ledger.transaction(Durability::Written, |session| Now::of_sweep(session, now_ms, boot, longest))
+        let longest = self
+            .retention
+            .keep_for
+            .max(self.retention.keep_pinned_for)
+            .max(REMEMBER_REMOVED);
+        self.ledger.transaction(Durability::Written, |session| {
+            Now::of_sweep(session, now_ms, boot, longest)
+        })
     }
 
     fn sweep(&self, now: Now, spared: Option<&ResultId>) -> Result<Removed> {
-        let (old, old_pinned) = (now.before(self.retention.keep_for), now.before(self.retention.keep_pinned_for));
+        let (old, old_pinned) = (
+            now.before(self.retention.keep_for),
+            now.before(self.retention.keep_pinned_for),
+        );
         let mut doomed = self.ledger.transaction(Durability::Written, |session| {
             session.defer("DELETE FROM removed WHERE removed_ms < ?1", params![now.before(REMEMBER_REMOVED)])?;
             batches::expire(session, old_pinned)?;
             let sql = "SELECT id FROM results WHERE open = 0 AND (used_ms < ?1 AND pinned = 0 OR used_ms < ?2 AND pinned = 1)";
             session.column::<ResultId>(sql, params![old, old_pinned])
         })?;
-        doomed.extend(self.ledger.session(|session| self.over_cap(session, old, now.before(HOUR), spared))?);
+        doomed.extend(
+            self.ledger
+                .session(|session| self.over_cap(session, old, now.before(HOUR), spared))?,
+        );
         doomed.retain(|id| Some(id) != spared);
-        let removed = self.remove(&doomed, Removal::Expire { pinned_before: old_pinned })?;
+        let removed = self.remove(
+            &doomed,
+            Removal::Expire {
+                pinned_before: old_pinned,
+            },
+        )?;
         self.expire_drafts(old_pinned).map(|()| removed)
     }
 
     fn expire_drafts(&self, before_ms: u64) -> Result<()> {
-        if self.is_shared() { Ok(()) } else { drafts::expire(self, before_ms) }
+        if self.is_shared() {
+            Ok(())
+        } else {
+            drafts::expire(self, before_ms)
+        }
     }
 
     /// The largest results, as many as bring those that were used since `old` under the cap.
@@ -162,19 +200,24 @@ impl Store {
         let mut removed = Removed::default();
         for some in ids.chunks(REMOVALS_AT_ONCE) {
             let durability = self.for_an_id(Durability::Written);
-            let gone = self.ledger.transaction(durability, |session| forget(session, some, removal, &mut removed))?;
+            let gone = self.ledger.transaction(durability, |session| {
+                forget(session, some, removal, &mut removed)
+            })?;
             self.originals.remove_all(&gone)?;
         }
         let recount = "UPDATE upkeep SET capped_bytes =
             (SELECT coalesce(sum(disk_bytes), 0) FROM results WHERE open = 0 AND pinned = 0)";
-        self.ledger.session(|session| session.execute(recount, &[]))?;
+        self.ledger
+            .session(|session| session.execute(recount, &[]))?;
         Ok(removed)
     }
 
     fn remove_strays(&self) -> Result<()> {
         self.originals.remove_strays(&|mut ids| {
             let sql = "SELECT id FROM results WHERE id IN ({list})";
-            let known = self.ledger.session(|session| session.rows_in(sql, &[], &ids, |mut row| row.take()))?;
+            let known = self
+                .ledger
+                .session(|session| session.rows_in(sql, &[], &ids, |mut row| row.take()))?;
             let known: HashSet<ResultId> = known.into_iter().collect();
             ids.retain(|id| !known.contains(id));
             Ok(ids)
@@ -211,7 +254,9 @@ fn forget(
         removed.pinned += row.take::<u64>()?;
         Ok(id)
     })?;
-    let remember = "INSERT INTO removed (id, purged, removed_ms) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-    gone.iter().try_for_each(|id| session.defer(remember, params![id, purged, now_ms()]))?;
+    let remember =
+        "INSERT INTO removed (id, purged, removed_ms) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
+    gone.iter()
+        .try_for_each(|id| session.defer(remember, params![id, purged, now_ms()]))?;
     Ok(gone)
 }

@@ -22,11 +22,15 @@ impl FromStr for Tenant {
     /// The error does not repeat the text, which may be a token in the wrong place.
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase();
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        let plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         if plain && (1..=LONGEST).contains(&name.len()) {
             return Ok(Self(name));
         }
-        Err(Error::Setting(format!("a tenant's name is 1 to {LONGEST} ASCII letters, digits, `_` or `-`")))
+        Err(Error::Setting(format!(
+            "a tenant's name is 1 to {LONGEST} ASCII letters, digits, `_` or `-`"
+        )))
     }
 }
 

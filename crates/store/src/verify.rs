@@ -18,17 +18,24 @@ pub struct Verdict {
 impl Store {
     /// Reads every original and checks it against its record.
     pub fn verify(&self) -> Result<Verdict> {
-        let mut verdict = Verdict { results: 0, problems: self.ledger.problems()? };
+        let mut verdict = Verdict {
+            results: 0,
+            problems: self.ledger.problems()?,
+        };
         #[cfg(feature = "shared-store")]
         self.reach_originals()?;
         let mut after = String::new();
         loop {
-            let records = self.select("WHERE id > ?1 ORDER BY id LIMIT ?2", params![&*after, RECORDS_AT_ONCE])?;
+            let records = self.select(
+                "WHERE id > ?1 ORDER BY id LIMIT ?2",
+                params![&*after, RECORDS_AT_ONCE],
+            )?;
             let Some(last) = records.last() else { break };
             after = last.id.to_string();
             verdict.results += records.len() as u64;
-            let problems =
-                records.iter().filter_map(|record| Some(format!("{}: {}", record.id, self.check(record).err()?)));
+            let problems = records
+                .iter()
+                .filter_map(|record| Some(format!("{}: {}", record.id, self.check(record).err()?)));
             verdict.problems.extend(problems);
         }
         verdict.problems.extend(batches::problems(self)?);
@@ -48,7 +55,9 @@ impl Store {
         }
         original.check_against(&record.totals)?;
         match record.totals.checksum {
-            Some(expected) if original.checksum().map_err(|error| error.to_string())? != expected => {
+            Some(expected)
+                if original.checksum().map_err(|error| error.to_string())? != expected =>
+            {
                 Err("the original's bytes have changed since it was stored".into())
             }
             _ => Ok(()),

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use toolspool_store::drafts::{Call, Change, ContentId, Draft, Entry, MountLedger, Shift, Step, StepState};
+use toolspool_store::drafts::{
+    Call, Change, ContentId, Draft, Entry, MountLedger, Shift, Step, StepState,
+};
 use toolspool_store::{Durability, ResultId, Retention, Store, now_ms};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -19,22 +21,64 @@ fn open() -> (TempDir, Store, MountLedger) {
 }
 
 fn set(mount: &MountLedger, branch: &str, path: &str, content: Option<ContentId>) {
-    let draft = content.map(|content| Draft { content: Some(content), base: None, conflict: None });
-    mount.commit(&[Change::Draft { branch: branch.into(), path: path.into(), draft }], Durability::Synced).unwrap();
+    let draft = content.map(|content| Draft {
+        content: Some(content),
+        base: None,
+        conflict: None,
+    });
+    mount
+        .commit(
+            &[Change::Draft {
+                branch: branch.into(),
+                path: path.into(),
+                draft,
+            }],
+            Durability::Synced,
+        )
+        .unwrap();
 }
 
 fn displace(mount: &MountLedger, content: ContentId, age: Duration, state: StepState) {
-    let call = Call { id: ResultId::random(), verb: "materialize".into(), at_ms: now_ms() - age.as_millis() as u64 };
-    let disk = Shift { before: Some(content), after: None };
-    let step =
-        Step { branch: "main".into(), disk, draft: Shift::default(), mode: None, made_directories: 0, reverses: None };
+    let call = Call {
+        id: ResultId::random(),
+        verb: "materialize".into(),
+        at_ms: now_ms() - age.as_millis() as u64,
+    };
+    let disk = Shift {
+        before: Some(content),
+        after: None,
+    };
+    let step = Step {
+        branch: "main".into(),
+        disk,
+        draft: Shift::default(),
+        mode: None,
+        made_directories: 0,
+        reverses: None,
+    };
     mount
-        .commit(&[Change::Journal(Entry { call, path: b"f".into(), state, step }.into())], Durability::Synced)
+        .commit(
+            &[Change::Journal(
+                Entry {
+                    call,
+                    path: b"f".into(),
+                    state,
+                    step,
+                }
+                .into(),
+            )],
+            Durability::Synced,
+        )
         .unwrap();
 }
 
 fn paths(mount: &MountLedger, branch: &str, scope: &str) -> Vec<String> {
-    mount.drafts(branch, scope.as_bytes()).unwrap().into_keys().map(|path| String::from_utf8(path).unwrap()).collect()
+    mount
+        .drafts(branch, scope.as_bytes())
+        .unwrap()
+        .into_keys()
+        .map(|path| String::from_utf8(path).unwrap())
+        .collect()
 }
 
 #[test]
@@ -68,13 +112,17 @@ fn branches_share_drafts_until_none_sees_them() {
     set(&mount, "one", "shared", None);
     set(&mount, "two", "shared", None);
     store.prune().unwrap();
-    assert_eq!([shared, own].map(|id| store.path_of_content(id).exists()), [false, true]);
+    assert_eq!(
+        [shared, own].map(|id| store.path_of_content(id).exists()),
+        [false, true]
+    );
 }
 
 #[test]
 fn what_was_displaced_expires_or_is_purged_and_drafts_stay() {
     let (_directory, store, mount) = open();
-    let ids = ["draft", "recent", "old", "interrupted"].map(|text| store.put_content(text.as_bytes()).unwrap());
+    let ids = ["draft", "recent", "old", "interrupted"]
+        .map(|text| store.put_content(text.as_bytes()).unwrap());
     set(&mount, "main", "f", Some(ids[0]));
     displace(&mount, ids[1], DAY * 89, StepState::Done);
     displace(&mount, ids[2], DAY * 91, StepState::Done);
@@ -104,7 +152,13 @@ fn a_damaged_content_is_reported_never_served_and_mended_by_the_next_put() {
     let id = store.put_content(b"whole").unwrap();
     set(&mount, "main", "f", Some(id));
     fs::write(store.path_of_content(id), "torn").unwrap();
-    assert_eq!((store.verify().unwrap().problems.len(), store.content(id, 100).unwrap()), (1, None));
+    assert_eq!(
+        (
+            store.verify().unwrap().problems.len(),
+            store.content(id, 100).unwrap()
+        ),
+        (1, None)
+    );
     store.put_content_from(&b"whole"[..]).unwrap();
     assert!(store.verify().unwrap().problems.is_empty());
 }
@@ -117,7 +171,17 @@ fn every_file_is_private() {
     assert_eq!(mount.index().unwrap().unwrap(), b"index");
     let mut ahead = vec![directory.path().to_owned()];
     while let Some(path) = ahead.pop() {
-        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
-        ahead.extend(fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path()));
+        assert_eq!(
+            fs::metadata(&path).unwrap().permissions().mode() & 0o077,
+            0,
+            "{}",
+            path.display()
+        );
+        ahead.extend(
+            fs::read_dir(path)
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.unwrap().path()),
+        );
     }
 }

@@ -9,12 +9,20 @@ type Chunk = (Stream, Vec<u8>);
 
 fn chunks() -> impl Strategy<Value = Vec<Chunk>> {
     let stream = prop_oneof![Just(Stream::Stdout), Just(Stream::Stderr)];
-    prop::collection::vec((stream, prop::collection::vec(prop_oneof![Just(b'\n'), any::<u8>()], 1..30)), 0..25)
+    prop::collection::vec(
+        (
+            stream,
+            prop::collection::vec(prop_oneof![Just(b'\n'), any::<u8>()], 1..30),
+        ),
+        0..25,
+    )
 }
 
 fn check(original: &Original, chunks: &[Chunk], offsets: impl Fn(u64) -> Vec<u64>) {
     for only in [None, Some(Stream::Stdout), Some(Stream::Stderr)] {
-        let chosen = chunks.iter().filter(|(stream, _)| only.is_none_or(|only| only == *stream));
+        let chosen = chunks
+            .iter()
+            .filter(|(stream, _)| only.is_none_or(|only| only == *stream));
         let bytes: Vec<u8> = chosen.flat_map(|(_, bytes)| bytes.clone()).collect();
         let reader = original.reader(only);
         let gap = reader.gap().unwrap_or_default();
@@ -22,7 +30,11 @@ fn check(original: &Original, chunks: &[Chunk], offsets: impl Fn(u64) -> Vec<u64
         for offset in offsets(reader.len()) {
             let (mut buffer, at) = ([0; 40], offset as usize);
             let read = reader.read_at(offset, &mut buffer).unwrap();
-            assert_eq!(read == 0, gap.contains(&offset) || at == bytes.len(), "{only:?} at {offset}");
+            assert_eq!(
+                read == 0,
+                gap.contains(&offset) || at == bytes.len(),
+                "{only:?} at {offset}"
+            );
             assert_eq!(buffer[..read], bytes[at..at + read]);
             if gap.contains(&offset) && offset > gap.start {
                 continue;
@@ -41,7 +53,9 @@ fn check(original: &Original, chunks: &[Chunk], offsets: impl Fn(u64) -> Vec<u64
 }
 
 fn spooled(mut spool: Spool, chunks: &[Chunk]) -> Original {
-    chunks.iter().for_each(|(stream, bytes)| spool.append(*stream, bytes));
+    chunks
+        .iter()
+        .for_each(|(stream, bytes)| spool.append(*stream, bytes));
     spool.original().unwrap()
 }
 
@@ -63,13 +77,29 @@ proptest! {
 
 #[test]
 fn long_originals_read_back_from_disk_and_from_memory() {
-    let lines = |count| (0..count).flat_map(|line| format!("line {line}\n").into_bytes()).collect();
-    let chunks = [(Stream::Stdout, lines(90_000)), (Stream::Stderr, lines(5)), (Stream::Stdout, lines(99_000))];
+    let lines = |count| {
+        (0..count)
+            .flat_map(|line| format!("line {line}\n").into_bytes())
+            .collect()
+    };
+    let chunks = [
+        (Stream::Stdout, lines(90_000)),
+        (Stream::Stderr, lines(5)),
+        (Stream::Stdout, lines(99_000)),
+    ];
     let directory = tempfile::tempdir().unwrap();
-    let on_disk = Store::open(directory.path(), Retention::default()).unwrap().spool().unwrap();
-    for (spool, whole) in [(on_disk, true), (Spool::unkept(Error::Unavailable("no store".into())), false)] {
+    let on_disk = Store::open(directory.path(), Retention::default())
+        .unwrap()
+        .spool()
+        .unwrap();
+    for (spool, whole) in [
+        (on_disk, true),
+        (Spool::unkept(Error::Unavailable("no store".into())), false),
+    ] {
         let original = spooled(spool, &chunks);
         assert_eq!(original.reader(None).gap().is_none(), whole);
-        check(&original, &chunks, |len| (0..=6).map(|step| len * step / 6).collect());
+        check(&original, &chunks, |len| {
+            (0..=6).map(|step| len * step / 6).collect()
+        });
     }
 }

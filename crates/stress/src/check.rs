@@ -51,7 +51,11 @@ pub enum Need {
 
 impl Check {
     pub const fn new(name: &'static str, run: fn(&Trial) -> String) -> Self {
-        Self { name, run, need: Need::Nothing }
+        Self {
+            name,
+            run,
+            need: Need::Nothing,
+        }
     }
 
     pub const fn needing(self, need: Need) -> Self {
@@ -64,10 +68,16 @@ impl Check {
 }
 
 /// Does the work for all items at once, each in a thread.
-pub fn at_once<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+pub fn at_once<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> U + Sync,
+) -> Vec<U> {
     std::thread::scope(|scope| {
         let threads = Vec::from_iter(items.into_iter().map(|item| scope.spawn(|| work(item))));
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     })
 }
 
@@ -85,9 +95,16 @@ impl Drop for Doing {
 const MAY_PANIC: &str = "may panic";
 
 /// The test kit panics at any fault, with its cause. Under a fault that was planted, that is an answer.
-pub fn message_of_panic<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    let thread = std::thread::Builder::new().name(MAY_PANIC.into()).spawn(work).unwrap();
-    thread.join().map_err(|message| *message.downcast().unwrap())
+pub fn message_of_panic<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
+    let thread = std::thread::Builder::new()
+        .name(MAY_PANIC.into())
+        .spawn(work)
+        .unwrap();
+    thread
+        .join()
+        .map_err(|message| *message.downcast().unwrap())
 }
 
 pub fn hide_expected_panics() {

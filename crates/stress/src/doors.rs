@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use toolspool_testkit::process::PATIENCE;
-use toolspool_testkit::provider::{Answered, Api, Conversation, Gateway, Provider, build_log, id_in};
+use toolspool_testkit::provider::{
+    Answered, Api, Conversation, Gateway, Provider, build_log, id_in,
+};
 use toolspool_testkit::{Client, Ran, Sandbox};
 
 use crate::check::message_of_panic;
@@ -25,7 +27,17 @@ sleep 600"#;
 /// The arguments that wrap a server whose results are [`served`].
 pub fn wrap(sandbox: &Sandbox, text: &str) -> [&'static str; 9] {
     sandbox.write("served.json", json!(text).to_string());
-    ["wrap", "--budget", "1KiB", "--", "bash", "-c", SERVER, "server", "served.json"]
+    [
+        "wrap",
+        "--budget",
+        "1KiB",
+        "--",
+        "bash",
+        "-c",
+        SERVER,
+        "server",
+        "served.json",
+    ]
 }
 
 pub fn served(call: u64, text: &str) -> String {
@@ -35,12 +47,16 @@ pub fn served(call: u64, text: &str) -> String {
 /// Writes requests without waiting for answers, to a server that may be dead.
 pub fn pipeline(client: &mut Client, messages: &[Value]) {
     let lines = String::from_iter(messages.iter().map(|message| format!("{message}\n")));
-    let _ = client.server.stdin.as_mut().unwrap().write_all(lines.as_bytes());
+    let _ = client
+        .server
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(lines.as_bytes());
 }
 
 pub fn handshake() -> [Value; 2] {
-    let hello =
-        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "0"}});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "0"}});
     [
         json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}),
         json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
@@ -54,7 +70,9 @@ pub fn call(id: u64, tool: &str, arguments: Value) -> Value {
 /// The responses to calls that arrive whole, until the server's output ends.
 pub fn responses(client: &mut Client) -> impl Iterator<Item = Value> {
     let lines = std::iter::from_fn(|| client.read_line().filter(|line| line.ends_with('\n')));
-    lines.map(|line| serde_json::from_str::<Value>(&line).unwrap()).filter(|message| message["id"].as_u64() > Some(0))
+    lines
+        .map(|line| serde_json::from_str::<Value>(&line).unwrap())
+        .filter(|message| message["id"].as_u64() > Some(0))
 }
 
 /// A call id that looks random, so that its result is known in any conversation.
@@ -69,7 +87,14 @@ pub fn one_result(api: Api, streamed: bool, number: u64, text: &str) -> Conversa
 /// The results as the provider last got them.
 #[track_caller]
 pub fn last_sent(provider: &Provider) -> Vec<String> {
-    provider.take().pop().expect("a request").results.into_iter().map(|result| result.text).collect()
+    provider
+        .take()
+        .pop()
+        .expect("a request")
+        .results
+        .into_iter()
+        .map(|result| result.text)
+        .collect()
 }
 
 #[track_caller]
@@ -80,7 +105,10 @@ pub fn assert_sound(sandbox: &Sandbox) {
 /// Holds the ledger's write lock until it is dropped.
 pub fn locked_ledger(sandbox: &Sandbox) -> rusqlite::Connection {
     let holder = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
-    holder.busy_timeout(PATIENCE).and_then(|()| holder.execute_batch("BEGIN IMMEDIATE")).unwrap();
+    holder
+        .busy_timeout(PATIENCE)
+        .and_then(|()| holder.execute_batch("BEGIN IMMEDIATE"))
+        .unwrap();
     holder
 }
 
@@ -109,8 +137,15 @@ pub struct Heard {
 pub type Knock<'a> = Box<dyn FnOnce() -> Heard + Send + 'a>;
 
 impl Door {
-    pub const ALL: [Self; 7] =
-        [Self::Run, Self::View, Self::Server, Self::Wrapper, Self::Gateway, Self::Draft, Self::Materialize];
+    pub const ALL: [Self; 7] = [
+        Self::Run,
+        Self::View,
+        Self::Server,
+        Self::Wrapper,
+        Self::Gateway,
+        Self::Draft,
+        Self::Materialize,
+    ];
 
     /// `launcher` goes in front of the binary, and `number` tells this text from others.
     pub fn open<'a>(self, sandbox: &'a Sandbox, launcher: &[&str], number: u64) -> Knock<'a> {
@@ -125,9 +160,21 @@ impl Door {
             Self::View => door.command_line(command, &["view", &input], text),
             Self::Draft => door.workspace(command, &["write", &path, "--from", &input]),
             Self::Materialize => {
-                let drafted = sandbox.run(&["workspace", "write", &path, "--from", &input, MOUNT[0], MOUNT[1]]);
+                let drafted = sandbox.run(&[
+                    "workspace",
+                    "write",
+                    &path,
+                    "--from",
+                    &input,
+                    MOUNT[0],
+                    MOUNT[1],
+                ]);
                 if drafted.code != Some(0) {
-                    return Box::new(move || Heard { door, words: drafted.stderr, kept: None });
+                    return Box::new(move || Heard {
+                        door,
+                        words: drafted.stderr,
+                        kept: None,
+                    });
                 }
                 door.workspace(command, &["materialize", &path])
             }
@@ -135,16 +182,23 @@ impl Door {
                 let mut client = Client::spawn(command.arg("mcp").stderr(Stdio::piped()));
                 pipeline(&mut client, &handshake());
                 client.read_line();
-                door.tool(client, call(1, "run_command", json!({"argv": ["cat", input]})), text)
+                door.tool(
+                    client,
+                    call(1, "run_command", json!({"argv": ["cat", input]})),
+                    text,
+                )
             }
             Self::Wrapper => {
                 let text = build_log(0, text.len());
                 sandbox.write(&input, json!(text).to_string());
                 let [arguments @ .., _] = wrap(sandbox, "");
-                let client = Client::spawn(command.args(arguments).arg(input).stderr(Stdio::piped()));
+                let client =
+                    Client::spawn(command.args(arguments).arg(input).stderr(Stdio::piped()));
                 door.tool(client, call(1, "fetch", json!({})), served(1, &text))
             }
-            Self::Gateway => door.gateway(command, one_result(Api::Chat, true, number, &text), text),
+            Self::Gateway => {
+                door.gateway(command, one_result(Api::Chat, true, number, &text), text)
+            }
         }
     }
 
@@ -160,7 +214,11 @@ impl Door {
         command.arg("workspace").args(arguments).args(MOUNT);
         Box::new(move || {
             let ran = Ran::from(command.output().unwrap());
-            Heard { door: self, words: ran.stdout + &ran.stderr, kept: None }
+            Heard {
+                door: self,
+                words: ran.stdout + &ran.stderr,
+                kept: None,
+            }
         })
     }
 
@@ -169,12 +227,18 @@ impl Door {
             pipeline(&mut client, &[request]);
             let response = responses(&mut client).next();
             let words = match response {
-                Some(response) => {
-                    response["result"]["content"][0]["text"].as_str().map_or(response.to_string(), From::from)
-                }
+                Some(response) => response["result"]["content"][0]["text"]
+                    .as_str()
+                    .map_or(response.to_string(), From::from),
                 None => {
                     let mut log = String::new();
-                    client.server.stderr.take().unwrap().read_to_string(&mut log).unwrap();
+                    client
+                        .server
+                        .stderr
+                        .take()
+                        .unwrap()
+                        .read_to_string(&mut log)
+                        .unwrap();
                     log
                 }
             };
@@ -182,27 +246,56 @@ impl Door {
         })
     }
 
-    fn gateway<'a>(self, mut command: Command, conversation: Conversation, text: String) -> Knock<'a> {
+    fn gateway<'a>(
+        self,
+        mut command: Command,
+        conversation: Conversation,
+        text: String,
+    ) -> Knock<'a> {
         let provider = Provider::start();
-        command.args(["gateway", "--listen", "127.0.0.1:0", "--upstream", &provider.url]);
+        command.args([
+            "gateway",
+            "--listen",
+            "127.0.0.1:0",
+            "--upstream",
+            &provider.url,
+        ]);
         let started = message_of_panic(move || Gateway::spawn(&mut command));
         Box::new(move || {
             let gateway = match started {
                 Ok(gateway) => gateway,
-                Err(log) => return Heard { door: self, words: log, kept: None },
+                Err(log) => {
+                    return Heard {
+                        door: self,
+                        words: log,
+                        kept: None,
+                    };
+                }
             };
             let answer = Answered::to(gateway.client.turn(&conversation));
             if answer.status == 200 {
                 return self.heard(last_sent(&provider).remove(0), text);
             }
-            assert!(answer.status == 503 && provider.take().is_empty(), "sent, or not a 503: {answer:?}");
-            Heard { door: self, words: answer.text().to_owned(), kept: None }
+            assert!(
+                answer.status == 503 && provider.take().is_empty(),
+                "sent, or not a 503: {answer:?}"
+            );
+            Heard {
+                door: self,
+                words: answer.text().to_owned(),
+                kept: None,
+            }
         })
     }
 
     fn heard(self, words: String, text: String) -> Heard {
-        let gives_id = words.contains("id=") && !words.contains("not kept") && !words.contains("kept=false");
-        Heard { door: self, kept: gives_id.then(|| (id_in(&words).to_owned(), text)), words }
+        let gives_id =
+            words.contains("id=") && !words.contains("not kept") && !words.contains("kept=false");
+        Heard {
+            door: self,
+            kept: gives_id.then(|| (id_in(&words).to_owned(), text)),
+            words,
+        }
     }
 }
 
@@ -218,7 +311,11 @@ impl Heard {
     #[track_caller]
     pub fn assert_reads_back(&self, sandbox: &Sandbox) {
         if let Some((id, text)) = &self.kept {
-            assert!(sandbox.original(id) == text.as_bytes(), "{:?}: {id} has changed", self.door);
+            assert!(
+                sandbox.original(id) == text.as_bytes(),
+                "{:?}: {id} has changed",
+                self.door
+            );
         }
     }
 }

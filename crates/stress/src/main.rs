@@ -39,11 +39,21 @@ fn main() -> ExitCode {
         return usage(&format!("there is no binary at {}", args.binary.display()));
     };
     let mut checks = scenarios::all();
-    if let Some(unknown) = args.scenarios.iter().find(|name| !checks.iter().any(|check| check.is_named(name))) {
+    if let Some(unknown) = args
+        .scenarios
+        .iter()
+        .find(|name| !checks.iter().any(|check| check.is_named(name)))
+    {
         return usage(&format!("there is no scenario or check named {unknown:?}"));
     }
-    checks.retain(|check| args.scenarios.is_empty() || args.scenarios.iter().any(|name| check.is_named(name)));
-    let trial = Trial { binary, seed: args.seed, short: args.short };
+    checks.retain(|check| {
+        args.scenarios.is_empty() || args.scenarios.iter().any(|name| check.is_named(name))
+    });
+    let trial = Trial {
+        binary,
+        seed: args.seed,
+        short: args.short,
+    };
     if args.inside {
         tree::adopt_orphans();
         check::hide_expected_panics();
@@ -53,8 +63,17 @@ fn main() -> ExitCode {
 
     println!("seed {}", trial.seed);
     let outcomes = runner::run(&trial, &checks);
-    let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
-    println!("{} passed, {} failed", count(Outcome::Passed), count(Outcome::Failed));
+    let count = |wanted| {
+        outcomes
+            .iter()
+            .filter(|&&outcome| outcome == wanted)
+            .count()
+    };
+    println!(
+        "{} passed, {} failed",
+        count(Outcome::Passed),
+        count(Outcome::Failed)
+    );
     ExitCode::from(u8::from(count(Outcome::Failed) > 0))
 }
 

@@ -8,7 +8,10 @@ fn main() {
     let provider = Provider::start();
     println!("{}", provider.url);
     for _ in std::io::stdin().lines() {
-        let requests = provider.take().into_iter().map(|seen| json!({"uri": seen.uri, "results": seen.results}));
+        let requests = provider
+            .take()
+            .into_iter()
+            .map(|seen| json!({"uri": seen.uri, "results": seen.results}));
         println!("{}", Value::from_iter(requests));
     }
 }

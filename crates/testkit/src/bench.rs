@@ -33,18 +33,33 @@ pub fn side_by_side(
 /// A time as a multiple of its floor.
 pub fn ratio(what: &str, (ours, floor): (Duration, Duration), most: f64) {
     let ratio = ours.as_secs_f64() / floor.as_secs_f64();
-    row(what, &format!("{ours:.2?} / {floor:.2?} = {ratio:.2}x"), &format!("{most}x"), ratio <= most);
+    row(
+        what,
+        &format!("{ours:.2?} / {floor:.2?} = {ratio:.2}x"),
+        &format!("{most}x"),
+        ratio <= most,
+    );
 }
 
 /// A time beyond its floor.
 pub fn added(what: &str, (ours, floor): (Duration, Duration), most: Duration) {
     let added = ours.saturating_sub(floor);
-    row(what, &format!("{ours:.2?} - {floor:.2?} = {added:.2?}"), &format!("{most:?}"), added <= most);
+    row(
+        what,
+        &format!("{ours:.2?} - {floor:.2?} = {added:.2?}"),
+        &format!("{most:?}"),
+        added <= most,
+    );
 }
 
 /// A time with a target of its own, beside its floor.
 pub fn duration(what: &str, (ours, floor): (Duration, Duration), most: Duration) {
-    row(what, &format!("{ours:.2?} (floor {floor:.2?})"), &format!("{most:?}"), ours <= most);
+    row(
+        what,
+        &format!("{ours:.2?} (floor {floor:.2?})"),
+        &format!("{most:?}"),
+        ours <= most,
+    );
 }
 
 pub fn memory(what: &str, bytes: u64, most_mib: u64) {
@@ -57,5 +72,8 @@ pub fn memory(what: &str, bytes: u64, most_mib: u64) {
 }
 
 pub fn row(what: &str, figure: &str, target: &str, met: bool) {
-    println!("{what:<58} {figure:<36} target {target:<8} {}", if met { "met" } else { "MISSED" });
+    println!(
+        "{what:<58} {figure:<36} target {target:<8} {}",
+        if met { "met" } else { "MISSED" }
+    );
 }

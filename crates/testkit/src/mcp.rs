@@ -26,9 +26,18 @@ pub struct ToolResult {
 
 impl Client {
     pub fn spawn(command: &mut Command) -> Self {
-        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::with_capacity(1 << 16, server.stdout.take().unwrap());
-        Self { server, output, next_id: 0, unread: VecDeque::new() }
+        Self {
+            server,
+            output,
+            next_id: 0,
+            unread: VecDeque::new(),
+        }
     }
 
     /// Spawns a server and goes through `initialize`.
@@ -41,7 +50,12 @@ impl Client {
     }
 
     pub fn write_line(&mut self, line: &str) {
-        self.server.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.server
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     /// The next line as it came, or nothing at the end.
@@ -57,7 +71,10 @@ impl Client {
     /// Sends a request, and returns its id.
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.next_id += 1;
-        self.write_line(&json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}).to_string());
+        self.write_line(
+            &json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params})
+                .to_string(),
+        );
         self.next_id
     }
 
@@ -92,7 +109,10 @@ impl Client {
         assert!(response.get("result").is_some(), "{response}");
         let whole = response["result"].take();
         ToolResult {
-            text: whole["content"][0]["text"].as_str().unwrap_or_default().to_owned(),
+            text: whole["content"][0]["text"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
             receipt: whole["_meta"]["toolspool/receipt"].clone(),
             is_error: whole["isError"] == true,
             whole,
@@ -116,7 +136,9 @@ impl Drop for Client {
 impl ToolResult {
     #[track_caller]
     pub fn id(&self) -> &str {
-        self.receipt["id"].as_str().unwrap_or_else(|| panic!("no id: {}", self.text))
+        self.receipt["id"]
+            .as_str()
+            .unwrap_or_else(|| panic!("no id: {}", self.text))
     }
 
     /// The text after the receipt line.
@@ -127,7 +149,11 @@ impl ToolResult {
     /// Asserts an error result whose message has these words.
     #[track_caller]
     pub fn fails_with(self, words: &str) -> Self {
-        assert!(self.is_error && self.text.contains(words), "wanted {words:?}: {}", self.text);
+        assert!(
+            self.is_error && self.text.contains(words),
+            "wanted {words:?}: {}",
+            self.text
+        );
         self
     }
 }

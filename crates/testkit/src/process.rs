@@ -23,9 +23,13 @@ pub fn is_running(pid: u32) -> bool {
 }
 
 fn ends_within(pid: u32, limit: Duration) -> bool {
-    let Ok(process) = pidfd_open(as_pid(pid), PidfdFlags::empty()) else { return true };
+    let Ok(process) = pidfd_open(as_pid(pid), PidfdFlags::empty()) else {
+        return true;
+    };
     let limit = Timespec::try_from(limit).unwrap();
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&limit))).unwrap() > 0
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&limit)))
+        .unwrap()
+        > 0
 }
 
 /// The most memory that a live process has held.
@@ -48,7 +52,13 @@ pub fn status(pid: u32, field: &str) -> u64 {
 
 fn try_status(pid: u32, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?.parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(field))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn as_pid(pid: u32) -> Pid {

@@ -39,7 +39,10 @@ pub struct Relay {
 impl Relay {
     pub fn to(port: u16) -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (own, (link, state)) = (listener.local_addr().unwrap().port(), watch::channel(Link::Up));
+        let (own, (link, state)) = (
+            listener.local_addr().unwrap().port(),
+            watch::channel(Link::Up),
+        );
         let traffic = Arc::<Mutex<Traffic>>::default();
         let heard = traffic.clone();
         let server = RUNTIME.spawn(async move {
@@ -47,7 +50,12 @@ impl Relay {
                 tokio::spawn(carry(client, port, state.clone(), heard.clone()));
             }
         });
-        Self { port: own, link, traffic, server }
+        Self {
+            port: own,
+            link,
+            traffic,
+            server,
+        }
     }
 
     pub fn set(&self, link: Link) {
@@ -73,7 +81,9 @@ async fn carry(
     traffic: Arc<Mutex<Traffic>>,
 ) -> io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
-    client.set_nodelay(true).and_then(|()| server.set_nodelay(true))?;
+    client
+        .set_nodelay(true)
+        .and_then(|()| server.set_nodelay(true))?;
     let (mut up, mut down, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16], true);
     loop {
         let state = *link.borrow_and_update();

@@ -27,7 +27,10 @@ pub struct Ran {
 
 impl Sandbox {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        Self { binary: binary.into(), root: TempDir::new().unwrap() }
+        Self {
+            binary: binary.into(),
+            root: TempDir::new().unwrap(),
+        }
     }
 
     pub fn binary(&self) -> &Path {
@@ -54,8 +57,13 @@ impl Sandbox {
     /// Any program, with nothing of the caller's environment but its path.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.env("HOME", self.root()).env("TOOLSPOOL_STORE", self.store()).env("TOOLSPOOL", &self.binary);
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command
+            .env("HOME", self.root())
+            .env("TOOLSPOOL_STORE", self.store())
+            .env("TOOLSPOOL", &self.binary);
         command.current_dir(self.root()).stdin(Stdio::null());
         command
     }
@@ -72,13 +80,19 @@ impl Sandbox {
 
     pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
         let mut file = tempfile::tempfile().unwrap();
-        file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
+        file.write_all(input.as_ref())
+            .and_then(|()| file.rewind())
+            .unwrap();
         self.command(arguments).stdin(file).output().unwrap().into()
     }
 
     /// Runs a bash script, in which `$TOOLSPOOL` is the binary.
     pub fn script(&self, script: &str) -> Ran {
-        self.program("bash").args(["-c", script]).output().unwrap().into()
+        self.program("bash")
+            .args(["-c", script])
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// The exact bytes of an original.
@@ -102,13 +116,17 @@ impl Ran {
     /// Asserts a failure whose message has these words.
     #[track_caller]
     pub fn fails_with(self, words: &str) -> Self {
-        assert!(self.code.is_some_and(|code| code != 0) && self.stderr.contains(words), "wanted {words:?}: {self:?}");
+        assert!(
+            self.code.is_some_and(|code| code != 0) && self.stderr.contains(words),
+            "wanted {words:?}: {self:?}"
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
     }
 
     /// The id in the receipt, in either form.

@@ -31,18 +31,31 @@ impl Services {
     }
 
     fn locked(take: fn(&File) -> std::io::Result<()>) -> Self {
-        let port = |name| fs::read_to_string(directory().join(name)).expect("run `.ci/services start` first");
-        let [postgres_port, s3_port] = ["postgres.port", "s3.port"].map(|name| port(name).trim().parse().unwrap());
+        let port = |name| {
+            fs::read_to_string(directory().join(name)).expect("run `.ci/services start` first")
+        };
+        let [postgres_port, s3_port] =
+            ["postgres.port", "s3.port"].map(|name| port(name).trim().parse().unwrap());
         let lock = File::open(directory()).unwrap();
         take(&lock).unwrap();
-        let services = Self { name: format!("test_{:x}", fastrand::u64(..)), postgres_port, s3_port, _lock: lock };
-        services.psql("postgres", &format!("CREATE DATABASE {}", services.name)).ok();
+        let services = Self {
+            name: format!("test_{:x}", fastrand::u64(..)),
+            postgres_port,
+            s3_port,
+            _lock: lock,
+        };
+        services
+            .psql("postgres", &format!("CREATE DATABASE {}", services.name))
+            .ok();
         services
     }
 
     /// With the password, for a server or a relay on this port.
     pub fn url(&self, port: u16) -> String {
-        format!("postgres://toolspool:{PASSWORD}@127.0.0.1:{port}/{}?sslmode=disable", self.name)
+        format!(
+            "postgres://toolspool:{PASSWORD}@127.0.0.1:{port}/{}?sslmode=disable",
+            self.name
+        )
     }
 
     /// What leads the binary to these servers. With a key and an endpoint, the S3 client looks nowhere else.
@@ -50,7 +63,10 @@ impl Services {
         let variables = [
             ("TOOLSPOOL_STORE", self.url(self.postgres_port)),
             ("TOOLSPOOL_OBJECTS", format!("s3://toolspool/{}", self.name)),
-            ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.s3_port)),
+            (
+                "AWS_ENDPOINT_URL",
+                format!("http://127.0.0.1:{}", self.s3_port),
+            ),
             ("AWS_ACCESS_KEY_ID", S3_KEY.into()),
             ("AWS_SECRET_ACCESS_KEY", S3_SECRET.into()),
         ];
@@ -59,7 +75,11 @@ impl Services {
 
     /// `authority` has signed the server's certificate for `localhost`, and `stranger` has not.
     pub fn certificate(&self, name: &str) -> String {
-        directory().join(name).with_extension("pem").display().to_string()
+        directory()
+            .join(name)
+            .with_extension("pem")
+            .display()
+            .to_string()
     }
 
     /// The rows, with `|` between columns.
@@ -71,12 +91,22 @@ impl Services {
     /// Returns when it has recovered.
     pub fn crash_postgres(&self) {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.ci/services");
-        assert!(Command::new(script).arg("crash-postgres").status().unwrap().success());
+        assert!(
+            Command::new(script)
+                .arg("crash-postgres")
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn psql(&self, database: &str, sql: &str) -> Ran {
         let url = self.url(self.postgres_port).replace(&self.name, database);
-        Command::new("psql").args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, &url]).output().unwrap().into()
+        Command::new("psql")
+            .args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, &url])
+            .output()
+            .unwrap()
+            .into()
     }
 }
 
@@ -88,7 +118,10 @@ impl Default for Services {
 
 impl Drop for Services {
     fn drop(&mut self) {
-        self.psql("postgres", &format!("DROP DATABASE {} WITH (FORCE)", self.name));
+        self.psql(
+            "postgres",
+            &format!("DROP DATABASE {} WITH (FORCE)", self.name),
+        );
     }
 }
 

@@ -38,20 +38,48 @@ fn small_commands(sandbox: &Sandbox) {
         })
     };
     let most = Duration::from_millis(20);
-    bench::duration("start to tools/list / sh -c true", side_by_side(50, || list_tools(sandbox), bare), most);
-    bench::duration("  with a new store", side_by_side(20, || list_tools(&sandbox!()), bare), most);
+    bench::duration(
+        "start to tools/list / sh -c true",
+        side_by_side(50, || list_tools(sandbox), bare),
+        most,
+    );
+    bench::duration(
+        "  with a new store",
+        side_by_side(20, || list_tools(&sandbox!()), bare),
+        most,
+    );
 
     let mut client = sandbox.mcp(&[]);
-    let call = || time(|| assert_eq!(client.call("run_command", json!({"command": "true"})).receipt["exit_code"], 0));
-    bench::ratio("run_command of true / sh -c true", side_by_side(1000, call, bare), 3.0);
+    let call = || {
+        time(|| {
+            assert_eq!(
+                client
+                    .call("run_command", json!({"command": "true"}))
+                    .receipt["exit_code"],
+                0
+            )
+        })
+    };
+    bench::ratio(
+        "run_command of true / sh -c true",
+        side_by_side(1000, call, bare),
+        3.0,
+    );
     let run = || finish(&mut sandbox.command(&["run", "true"]));
-    bench::duration("toolspool run true / sh -c true", side_by_side(200, run, bare), most);
+    bench::duration(
+        "toolspool run true / sh -c true",
+        side_by_side(200, run, bare),
+        most,
+    );
 }
 
 fn write_large_log(sandbox: &Sandbox) {
     fn logs(path: PathBuf) -> Vec<u8> {
         let Ok(entries) = fs::read_dir(&path) else {
-            return if path.extension().is_some_and(|extension| extension == "log" || extension == "txt") {
+            return if path
+                .extension()
+                .is_some_and(|extension| extension == "log" || extension == "txt")
+            {
                 fs::read(path).unwrap()
             } else {
                 Vec::new()
@@ -67,7 +95,9 @@ fn write_large_log(sandbox: &Sandbox) {
     println!("the large input repeats {} bytes of logs", text.len());
     let mut file = File::create(sandbox.root().join("large.log")).unwrap();
     (0..LARGE_BYTES.div_ceil(text.len() as u64)).for_each(|_| file.write_all(&text).unwrap());
-    file.set_len(LARGE_BYTES).and_then(|()| file.sync_all()).unwrap();
+    file.set_len(LARGE_BYTES)
+        .and_then(|()| file.sync_all())
+        .unwrap();
 }
 
 fn large_command(sandbox: &Sandbox) {
@@ -81,43 +111,105 @@ fn large_command(sandbox: &Sandbox) {
         fs::remove_file(sandbox.root().join("copy")).unwrap();
         elapsed
     };
-    bench::ratio("500 MB through run / cat FILE | cat > OUT", side_by_side(5, run, pipe), 3.0);
+    bench::ratio(
+        "500 MB through run / cat FILE | cat > OUT",
+        side_by_side(5, run, pipe),
+        3.0,
+    );
 
     let mut command = sandbox.command(&["run", "-c", "cat large.log; echo $PPID > supervisor"]);
-    let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut run = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let mut peaks = [0; 2];
     while run.try_wait().unwrap().is_none() {
-        let supervisor =
-            fs::read_to_string(sandbox.root().join("supervisor")).ok().and_then(|pid| pid.trim().parse().ok());
+        let supervisor = fs::read_to_string(sandbox.root().join("supervisor"))
+            .ok()
+            .and_then(|pid| pid.trim().parse().ok());
         for (peak, pid) in peaks.iter_mut().zip([Some(run.id()), supervisor]) {
             *peak = pid.and_then(process::try_peak_bytes).unwrap_or(*peak);
         }
     }
     assert!(peaks.iter().all(|&peak| peak > 0));
-    bench::memory("  peak memory of run and its supervisor, added", peaks.iter().sum(), 32);
+    bench::memory(
+        "  peak memory of run and its supervisor, added",
+        peaks.iter().sum(),
+        32,
+    );
 }
 
 fn reading_back(sandbox: &Sandbox) {
-    let last = sandbox.run(&["read", "last", "--json", "--offset", &(LARGE_BYTES - 1).to_string()]);
-    let (id, lines) = (last.id(), last.json()["receipt"]["lines"].as_str().unwrap().to_owned());
+    let last = sandbox.run(&[
+        "read",
+        "last",
+        "--json",
+        "--offset",
+        &(LARGE_BYTES - 1).to_string(),
+    ]);
+    let (id, lines) = (
+        last.id(),
+        last.json()["receipt"]["lines"].as_str().unwrap().to_owned(),
+    );
     let lines: u64 = lines.split('-').next().unwrap().parse().unwrap();
-    let (random, file) =
-        (RefCell::new(fastrand::Rng::with_seed(1)), File::open(sandbox.root().join("large.log")).unwrap());
+    let (random, file) = (
+        RefCell::new(fastrand::Rng::with_seed(1)),
+        File::open(sandbox.root().join("large.log")).unwrap(),
+    );
     let below = |end| random.borrow_mut().u64(1..end);
-    let pread = || time(|| file.read_at(&mut [0; 24 << 10], below(LARGE_BYTES)).unwrap());
+    let pread = || {
+        time(|| {
+            file.read_at(&mut [0; 24 << 10], below(LARGE_BYTES))
+                .unwrap()
+        })
+    };
 
     let (mut client, most) = (sandbox.mcp(&[]), Duration::from_millis(5));
     let mut read = |arguments| time(|| assert!(!client.call("read_result", arguments).is_error));
     let by_offset = || read(json!({"id": id, "offset": below(LARGE_BYTES)}));
-    bench::duration("a page by offset, over MCP / one pread", side_by_side(200, by_offset, pread), most);
+    bench::duration(
+        "a page by offset, over MCP / one pread",
+        side_by_side(200, by_offset, pread),
+        most,
+    );
     let by_line = || read(json!({"id": id, "lines": format!("{}-", below(lines))}));
-    bench::duration("a page by line, over MCP / one pread", side_by_side(200, by_line, pread), most);
-    let by_cli = || time(|| sandbox.run(&["read", &id, "--lines", &format!("{}-", below(lines))]).ok());
-    bench::duration("a page by line, with toolspool read / one pread", side_by_side(100, by_cli, pread), most);
+    bench::duration(
+        "a page by line, over MCP / one pread",
+        side_by_side(200, by_line, pread),
+        most,
+    );
+    let by_cli = || {
+        time(|| {
+            sandbox
+                .run(&["read", &id, "--lines", &format!("{}-", below(lines))])
+                .ok()
+        })
+    };
+    bench::duration(
+        "a page by line, with toolspool read / one pread",
+        side_by_side(100, by_cli, pread),
+        most,
+    );
 
-    for pattern in ["no such words", "error", r"(?i)timed?\s*out", r"\w+Exception: .*\d+"] {
+    for pattern in [
+        "no such words",
+        "error",
+        r"(?i)timed?\s*out",
+        r"\w+Exception: .*\d+",
+    ] {
         let ours = || time(|| sandbox.run(&["read", &id, "--grep", pattern]).ok());
-        let ripgrep = || finish(sandbox.program("rg").args(["--text", "--count", pattern, "large.log"]));
-        bench::ratio(&format!("search for {pattern} / rg --count"), side_by_side(5, ours, ripgrep), 2.0);
+        let ripgrep = || {
+            finish(
+                sandbox
+                    .program("rg")
+                    .args(["--text", "--count", pattern, "large.log"]),
+            )
+        };
+        bench::ratio(
+            &format!("search for {pattern} / rg --count"),
+            side_by_side(5, ours, ripgrep),
+            2.0,
+        );
     }
 }

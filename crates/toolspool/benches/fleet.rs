@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use toolspool_testkit::bench::{self, time};
-use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, Gateway, Outcome, Provider, Reply, build_log};
+use toolspool_testkit::provider::{
+    Answered, Api, Caller, Conversation, Gateway, Outcome, Provider, Reply, build_log,
+};
 use toolspool_testkit::relay::{Link, Relay};
 use toolspool_testkit::services::Services;
 use toolspool_testkit::{Sandbox, process};
@@ -32,10 +34,17 @@ struct Bench {
 }
 
 fn main() {
-    let binary = std::env::var_os("TOOLSPOOL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolspool").into());
-    let (services, sandbox, provider) = (Services::alone(), Sandbox::new(binary), Provider::start());
+    let binary =
+        std::env::var_os("TOOLSPOOL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolspool").into());
+    let (services, sandbox, provider) =
+        (Services::alone(), Sandbox::new(binary), Provider::start());
     provider.always(Reply::of(Api::Anthropic, true, &Outcome::clean()));
-    let bench = Bench { services, sandbox, provider, seed: 0.into() };
+    let bench = Bench {
+        services,
+        sandbox,
+        provider,
+        seed: 0.into(),
+    };
     bench.latency();
     bench.round_trips();
     bench.load();
@@ -43,7 +52,9 @@ fn main() {
 
 impl Bench {
     fn gateway(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Gateway {
-        let mut command = self.sandbox.command(&["gateway", "--listen", "0", "--upstream", &self.provider.url]);
+        let mut command =
+            self.sandbox
+                .command(&["gateway", "--listen", "0", "--upstream", &self.provider.url]);
         Gateway::spawn(adjust(command.envs(self.services.variables())))
     }
 
@@ -54,21 +65,29 @@ impl Bench {
 
     /// A conversation that the gateway has seen turn by turn.
     fn history(&self, client: &Caller, turns: usize, bytes: usize) -> Conversation {
-        (0..turns).fold(Conversation::new(Api::Anthropic, true, "fix the build"), |history, _| {
-            let history = self.with_new(history, bytes);
-            client.ask(&history);
-            history
-        })
+        (0..turns).fold(
+            Conversation::new(Api::Anthropic, true, "fix the build"),
+            |history, _| {
+                let history = self.with_new(history, bytes);
+                client.ask(&history);
+                history
+            },
+        )
     }
 
     fn latency(&self) {
-        let (gateway, direct) = (self.gateway(|command| command), Caller::new(&self.provider.url));
+        let (gateway, direct) = (
+            self.gateway(|command| command),
+            Caller::new(&self.provider.url),
+        );
         let both_ways = |next: &dyn Fn() -> Conversation| {
             let pair = |_| {
                 let (conversation, callers) = (next(), [&gateway.client, &direct]);
                 let body = Bytes::from(conversation.body());
                 let requests = callers.map(|caller| caller.post(conversation.path(), body.clone()));
-                requests.map(|request| time(|| assert_eq!(Answered::to(request).status, 200))).into()
+                requests
+                    .map(|request| time(|| assert_eq!(Answered::to(request).status, 200)))
+                    .into()
             };
             let (ours, floor) = (0..RUNS).map(pair).unzip();
             (bench::median(ours), bench::median(floor))
@@ -90,7 +109,8 @@ impl Bench {
 
     fn round_trips(&self) {
         let relay = Relay::to(self.services.postgres_port);
-        let gateway = self.gateway(|command| command.env("TOOLSPOOL_STORE", self.services.url(relay.port)));
+        let gateway =
+            self.gateway(|command| command.env("TOOLSPOOL_STORE", self.services.url(relay.port)));
         let counts = [10, 300].map(|turns| {
             let newest = self.with_new(self.history(&gateway.client, turns, 100), 100);
             relay.set(Link::Slow(DISTANCE));
@@ -102,9 +122,17 @@ impl Bench {
             relay.set(Link::Up);
             counts
         });
-        for (index, what) in ["round trips with a new result", "round trips without one"].into_iter().enumerate() {
+        for (index, what) in ["round trips with a new result", "round trips without one"]
+            .into_iter()
+            .enumerate()
+        {
             let [short, long] = counts.map(|counts| counts[index]);
-            bench::row(what, &format!("{short} after 10 turns, {long} after 300"), "equal", short == long);
+            bench::row(
+                what,
+                &format!("{short} after 10 turns, {long} after 300"),
+                "equal",
+                short == long,
+            );
         }
     }
 
@@ -113,11 +141,16 @@ impl Bench {
         let gateway = self.gateway(|command| command.args(["--tenant", "load"]));
         let number = |sql: &str| self.services.sql(sql).parse::<f64>().unwrap();
         let costs = || {
-            let backends = self.services.sql("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()");
+            let backends = self
+                .services
+                .sql("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()");
             let size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname ~ 'load'";
             [
                 cpu_ms(gateway.process.id()),
-                backends.lines().map(|pid| cpu_ms(pid.parse().unwrap())).sum(),
+                backends
+                    .lines()
+                    .map(|pid| cpu_ms(pid.parse().unwrap()))
+                    .sum(),
                 number(size),
                 number("SELECT pg_current_wal_lsn() - '0/0'"),
             ]
@@ -131,12 +164,25 @@ impl Bench {
             });
         });
         let (after, turns) = (costs(), (AGENTS * TURNS_EACH) as f64);
-        let [ours, postgres, ledger, log] = std::array::from_fn(|index| (after[index] - before[index]) / turns);
+        let [ours, postgres, ledger, log] =
+            std::array::from_fn(|index| (after[index] - before[index]) / turns);
         let what = format!("{AGENTS} agents, {TURNS_EACH} turns each, a new 4 KB result in each");
-        figure(&what, format!("{:.0} turns a second", turns / elapsed.as_secs_f64()));
-        figure("  CPU for a turn", format!("gateway {ours:.2} ms, PostgreSQL {postgres:.2} ms"));
-        figure("  bytes for a turn", format!("tables {ledger:.0}, write-ahead log {log:.0}"));
-        figure("  the gateway's memory", format!("{} MiB", process::peak_bytes(gateway.process.id()) >> 20));
+        figure(
+            &what,
+            format!("{:.0} turns a second", turns / elapsed.as_secs_f64()),
+        );
+        figure(
+            "  CPU for a turn",
+            format!("gateway {ours:.2} ms, PostgreSQL {postgres:.2} ms"),
+        );
+        figure(
+            "  bytes for a turn",
+            format!("tables {ledger:.0}, write-ahead log {log:.0}"),
+        );
+        figure(
+            "  the gateway's memory",
+            format!("{} MiB", process::peak_bytes(gateway.process.id()) >> 20),
+        );
     }
 }
 
@@ -147,6 +193,14 @@ fn figure(what: &str, figure: String) {
 /// User and system time, which Linux counts in hundredths of a second.
 fn cpu_ms(pid: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
+    let fields = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
+    fields
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() * 10.0)
+        .sum()
 }

@@ -66,7 +66,7 @@
 //! ```
 
 pub use {
-    toolspool_dialects as dialects, toolspool_exec as exec, toolspool_gateway as gateway, toolspool_guard as guard,
-    toolspool_report as report, toolspool_results as results, toolspool_store as store, toolspool_view as view,
-    toolspool_workspace as workspace,
+    toolspool_dialects as dialects, toolspool_exec as exec, toolspool_gateway as gateway,
+    toolspool_guard as guard, toolspool_report as report, toolspool_results as results,
+    toolspool_store as store, toolspool_view as view, toolspool_workspace as workspace,
 };

@@ -23,7 +23,10 @@ const LARGE: usize = 500_000_000;
 const REPEATS: usize = 5;
 
 fn route() -> Route {
-    Route::Cli { id: "0123456789abcdefghijklmnop".into(), store: None }
+    Route::Cli {
+        id: "0123456789abcdefghijklmnop".into(),
+        store: None,
+    }
 }
 
 struct Outcome<'a> {
@@ -35,22 +38,42 @@ struct Outcome<'a> {
 /// Views every log with weights that were trained without its project. `examples` has one list for each case.
 pub fn evaluate(cases: &[Case], examples: &[Vec<Example>], worst: usize) -> Result<()> {
     let projects: BTreeSet<&str> = cases.iter().map(|case| case.project.as_str()).collect();
-    ensure!(projects.len() > 1, "cross-validation needs the logs of two projects at least");
+    ensure!(
+        projects.len() > 1,
+        "cross-validation needs the logs of two projects at least"
+    );
     let fold_of = |case: &Case| projects.range(..case.project.as_str()).count() % FOLDS;
     let mut outcomes: BTreeMap<_, Vec<Outcome>> = BTreeMap::new();
     for fold in 0..FOLDS.min(projects.len()) {
-        let others = cases.iter().zip(examples).filter(|(case, _)| fold_of(case) != fold);
-        let model = fit(&others.flat_map(|(_, examples)| examples).collect::<Vec<_>>());
+        let others = cases
+            .iter()
+            .zip(examples)
+            .filter(|(case, _)| fold_of(case) != fold);
+        let model = fit(&others
+            .flat_map(|(_, examples)| examples)
+            .collect::<Vec<_>>());
         for case in cases.iter().filter(|case| fold_of(case) == fold) {
             let log = &case.log;
             for budget in BUDGETS.into_iter().filter(|&budget| log.len() > budget) {
                 let mut record = |method, view: &[u8], extra| {
-                    let outcome = Outcome { id: &case.id, recall: case.recall(view), bytes: view.len() + extra };
-                    outcomes.entry((&case.set, budget, method)).or_default().push(outcome);
+                    let outcome = Outcome {
+                        id: &case.id,
+                        recall: case.recall(view),
+                        bytes: view.len() + extra,
+                    };
+                    outcomes
+                        .entry((&case.set, budget, method))
+                        .or_default()
+                        .push(outcome);
                 };
-                record("start and end", &[&log[..budget * 2 / 3], &log[log.len() - budget / 3..]].concat(), 0);
+                record(
+                    "start and end",
+                    &[&log[..budget * 2 / 3], &log[log.len() - budget / 3..]].concat(),
+                    0,
+                );
                 record("tail", &log[log.len() - budget..], 0);
-                let view = render_with(log, Budget::new(budget)?.less(RECEIPT, 1), &route(), &model)?;
+                let view =
+                    render_with(log, Budget::new(budget)?.less(RECEIPT, 1), &route(), &model)?;
                 record("view", view.text.as_bytes(), RECEIPT);
             }
         }
@@ -59,11 +82,20 @@ pub fn evaluate(cases: &[Case], examples: &[Vec<Example>], worst: usize) -> Resu
     for ((set, budget, method), mut outcomes) in outcomes {
         let logs = outcomes.len();
         let mean = |of: fn(&Outcome) -> f64| outcomes.iter().map(of).sum::<f64>() / logs as f64;
-        let (recall, blind) = (mean(|one| one.recall), mean(|one| f64::from(one.recall == 0.0)));
+        let (recall, blind) = (
+            mean(|one| one.recall),
+            mean(|one| f64::from(one.recall == 0.0)),
+        );
         let bytes = mean(|one| one.bytes as f64);
-        println!("{set:11} {budget:6}  {method:13} {logs:5}  {recall:6.3}  {blind:5.3}  {bytes:10.0}");
+        println!(
+            "{set:11} {budget:6}  {method:13} {logs:5}  {recall:6.3}  {blind:5.3}  {bytes:10.0}"
+        );
         outcomes.sort_by(|one, other| one.recall.total_cmp(&other.recall));
-        for Outcome { id, recall, .. } in outcomes.iter().take(if method == "view" { worst } else { 0 }) {
+        for Outcome { id, recall, .. } in
+            outcomes
+                .iter()
+                .take(if method == "view" { worst } else { 0 })
+        {
             println!("    {recall:.2} {id}");
         }
     }
@@ -73,13 +105,22 @@ pub fn evaluate(cases: &[Case], examples: &[Vec<Example>], worst: usize) -> Resu
 /// Times views in this process, beside the floor of copying the same bytes and counting their lines.
 pub fn time(cases: &[Case]) -> Result<()> {
     let mut times = Vec::new();
-    for case in cases.iter().filter(|case| (TYPICAL / 2..TYPICAL * 2).contains(&case.log.len())) {
+    for case in cases
+        .iter()
+        .filter(|case| (TYPICAL / 2..TYPICAL * 2).contains(&case.log.len()))
+    {
         let scale = TYPICAL as f64 / case.log.len() as f64;
-        times.push((view_time(&case.log)?.mul_f64(scale), floor_time(&case.log)?.mul_f64(scale)));
+        times.push((
+            view_time(&case.log)?.mul_f64(scale),
+            floor_time(&case.log)?.mul_f64(scale),
+        ));
     }
     times.sort();
     if let Some(&slowest) = times.last() {
-        report(&format!("230 KB, the median of {} logs", times.len()), times[times.len() / 2]);
+        report(
+            &format!("230 KB, the median of {} logs", times.len()),
+            times[times.len() / 2],
+        );
         report("230 KB, the slowest", slowest);
     }
     let mut large = Vec::with_capacity(LARGE);
@@ -89,10 +130,20 @@ pub fn time(cases: &[Case]) -> Result<()> {
         }
         large.extend_from_slice(&case.log);
     }
-    report("500 MB of these logs", (view_time(&large)?, floor_time(&large)?));
-    for (name, words) in [("500 MB of one message", "INFO served"), ("500 MB of one error", "ERROR refused")] {
+    report(
+        "500 MB of these logs",
+        (view_time(&large)?, floor_time(&large)?),
+    );
+    for (name, words) in [
+        ("500 MB of one message", "INFO served"),
+        ("500 MB of one error", "ERROR refused"),
+    ] {
         let line = |nth: usize| {
-            format!("2026-01-01T10:00:00Z {words} request {nth} from worker {} in {} ms\n", nth % 8, nth % 300)
+            format!(
+                "2026-01-01T10:00:00Z {words} request {nth} from worker {} in {} ms\n",
+                nth % 8,
+                nth % 300
+            )
         };
         large.clear();
         for nth in (0..).take(LARGE / line(1_000_000).len()) {
@@ -104,11 +155,18 @@ pub fn time(cases: &[Case]) -> Result<()> {
 }
 
 fn report(name: &str, (view, floor): (Duration, Duration)) {
-    println!("{name:32} {view:9.2?}  {:5.1} times the floor of {floor:.2?}", view.div_duration_f64(floor));
+    println!(
+        "{name:32} {view:9.2?}  {:5.1} times the floor of {floor:.2?}",
+        view.div_duration_f64(floor)
+    );
 }
 
 fn view_time(log: &[u8]) -> Result<Duration> {
-    best_time(|| Ok(render(&Input::whole(&log), Budget::default(), &route())?.text.len()))
+    best_time(|| {
+        Ok(render(&Input::whole(&log), Budget::default(), &route())?
+            .text
+            .len())
+    })
 }
 
 fn floor_time(log: &[u8]) -> Result<Duration> {

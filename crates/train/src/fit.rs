@@ -1,7 +1,9 @@
 //! Training. Each member of the committee learns to put a softmax over a log's lines on the labelled ones.
 
 use fastrand::Rng;
-use toolspool_view::training::{BIAS, Features, MEASURES, MEMBERS, Model, OUTPUT, ROWS, UNITS, add};
+use toolspool_view::training::{
+    BIAS, Features, MEASURES, MEMBERS, Model, OUTPUT, ROWS, UNITS, add,
+};
 
 use crate::examples::Example;
 
@@ -32,7 +34,9 @@ pub fn fit(examples: &[&Example]) -> Box<Model> {
 
 fn fit_member(examples: &[&Example], random: &mut Rng) -> Member {
     let mut member: Member = [[0.0; _]; _];
-    member[..MEASURES].as_flattened_mut().fill_with(|| (random.f32() - 0.5) * 0.2);
+    member[..MEASURES]
+        .as_flattened_mut()
+        .fill_with(|| (random.f32() - 0.5) * 0.2);
     member[BIAS] = [0.3; _];
     // Half of the units speak for a line and half against it. Only what they listen to is learnt.
     member[OUTPUT] = std::array::from_fn(|unit| if unit % 2 == 0 { 1.0 } else { -1.0 });
@@ -41,7 +45,13 @@ fn fit_member(examples: &[&Example], random: &mut Rng) -> Member {
     let steps = PASSES * examples.len();
     for step in 0..steps {
         let mut scales = [1.0; ROWS];
-        scales[..BIAS].fill_with(|| if random.f32() < DROPOUT { 0.0 } else { 1.0 / (1.0 - DROPOUT) });
+        scales[..BIAS].fill_with(|| {
+            if random.f32() < DROPOUT {
+                0.0
+            } else {
+                1.0 / (1.0 - DROPOUT)
+            }
+        });
         let thinned = std::array::from_fn(|row| member[row].map(|weight| weight * scales[row]));
         let gradient = gradient(&thinned, examples[random.usize(..examples.len())]);
         let rate = RATE * (1.0 - step as f32 / steps as f32);
@@ -52,7 +62,11 @@ fn fit_member(examples: &[&Example], random: &mut Rng) -> Member {
                 BIAS => 0.0,
                 _ => MARK_DECAY,
             };
-            for ((weight, slope), (mean, square)) in member[row].iter_mut().zip(gradient[row]).zip(&mut moments[row]) {
+            for ((weight, slope), (mean, square)) in member[row]
+                .iter_mut()
+                .zip(gradient[row])
+                .zip(&mut moments[row])
+            {
                 let slope = slope * scales[row] + decay * *weight;
                 *mean = 0.9 * *mean + 0.1 * slope;
                 *square = 0.995 * *square + 0.005 * slope * slope;
@@ -65,11 +79,23 @@ fn fit_member(examples: &[&Example], random: &mut Rng) -> Member {
 
 /// Of the cross-entropy between the example's targets and the member's shares.
 fn gradient(member: &Member, example: &Example) -> Member {
-    let hidden: Vec<Units> = example.iter().map(|row| activate(member, &row.features)).collect();
-    let score = |units: &Units| units.iter().zip(member[OUTPUT]).map(|(unit, weight)| unit * weight).sum::<f32>();
+    let hidden: Vec<Units> = example
+        .iter()
+        .map(|row| activate(member, &row.features))
+        .collect();
+    let score = |units: &Units| {
+        units
+            .iter()
+            .zip(member[OUTPUT])
+            .map(|(unit, weight)| unit * weight)
+            .sum::<f32>()
+    };
     let top = hidden.iter().map(score).fold(f32::MIN, f32::max);
-    let shares: Vec<f32> =
-        hidden.iter().zip(example).map(|(units, row)| (score(units) - top).exp() * row.weight).collect();
+    let shares: Vec<f32> = hidden
+        .iter()
+        .zip(example)
+        .map(|(units, row)| (score(units) - top).exp() * row.weight)
+        .collect();
     let total: f32 = shares.iter().sum();
 
     let mut gradient: Member = [[0.0; _]; _];
@@ -78,13 +104,22 @@ fn gradient(member: &Member, example: &Example) -> Member {
         if error.abs() < NEGLIGIBLE {
             continue;
         }
-        let slopes = std::array::from_fn(|unit| if units[unit] > 0.0 { error * member[OUTPUT][unit] } else { 0.0 });
+        let slopes = std::array::from_fn(|unit| {
+            if units[unit] > 0.0 {
+                error * member[OUTPUT][unit]
+            } else {
+                0.0
+            }
+        });
         add(&mut gradient[BIAS], &slopes, 1.0);
-        row.features.for_each_input(|input, value| add(&mut gradient[input], &slopes, value));
+        row.features
+            .for_each_input(|input, value| add(&mut gradient[input], &slopes, value));
     }
     gradient
 }
 
 fn activate(member: &Member, features: &Features) -> Units {
-    features.weighted(member, &member[BIAS]).map(|unit| unit.max(0.0))
+    features
+        .weighted(member, &member[BIAS])
+        .map(|unit| unit.max(0.0))
 }

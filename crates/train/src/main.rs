@@ -39,7 +39,12 @@ fn main() -> Result<()> {
         Command::Train { corpus, out } => {
             let examples = examples_of(&corpus::load(&corpus)?)?;
             let model = fit::fit(&examples.iter().flatten().collect::<Vec<_>>());
-            let bytes: Vec<u8> = model.0.as_flattened().iter().flat_map(|weight| weight.to_le_bytes()).collect();
+            let bytes: Vec<u8> = model
+                .0
+                .as_flattened()
+                .iter()
+                .flat_map(|weight| weight.to_le_bytes())
+                .collect();
             fs::write(&out, bytes).with_context(|| format!("cannot write {}", out.display()))
         }
         Command::Evaluate { corpus, worst } => {
@@ -52,5 +57,8 @@ fn main() -> Result<()> {
 
 fn examples_of(cases: &[Case]) -> io::Result<Vec<Vec<Example>>> {
     let mut random = fastrand::Rng::with_seed(0);
-    cases.iter().map(|case| examples::of(case, &mut random)).collect()
+    cases
+        .iter()
+        .map(|case| examples::of(case, &mut random))
+        .collect()
 }

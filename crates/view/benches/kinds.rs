@@ -18,7 +18,12 @@ type Case = (&'static str, &'static str, fn(u64) -> Vec<u8>, &'static str);
 
 const CASES: [Case; 10] = [
     ("json", "[", |nth| (record(nth) + ",").into(), "{}]"),
-    ("numbers", "[", |nth| format!("{},", nth * 7919 % 1_000_003).into(), "0]"),
+    (
+        "numbers",
+        "[",
+        |nth| format!("{},", nth * 7919 % 1_000_003).into(),
+        "0]",
+    ),
     ("jsonl", "", |nth| (record(nth) + "\n").into(), ""),
     (
         "csv",
@@ -30,13 +35,35 @@ const CASES: [Case; 10] = [
     (
         "search",
         "",
-        |nth| format!("src/d{}/f{}.rs:{nth}:    let total = spool(input);\n", nth / 900, nth / 9).into(),
+        |nth| {
+            format!(
+                "src/d{}/f{}.rs:{nth}:    let total = spool(input);\n",
+                nth / 900,
+                nth / 9
+            )
+            .into()
+        },
         "",
     ),
-    ("files", "", |nth| format!("./packages/p{}/src/components/file{nth}.ts\n", nth / 20).into(), ""),
-    ("prose", "", |nth| format!("This is sentence {nth} of a long and quiet story that goes on.\n").into(), ""),
+    (
+        "files",
+        "",
+        |nth| format!("./packages/p{}/src/components/file{nth}.ts\n", nth / 20).into(),
+        "",
+    ),
+    (
+        "prose",
+        "",
+        |nth| format!("This is sentence {nth} of a long and quiet story that goes on.\n").into(),
+        "",
+    ),
     ("one-line", "", |_| b"words without end ".into(), ""),
-    ("random", "", |nth| fastrand::Rng::with_seed(nth).u128(..).to_le_bytes().into(), ""),
+    (
+        "random",
+        "",
+        |nth| fastrand::Rng::with_seed(nth).u128(..).to_le_bytes().into(),
+        "",
+    ),
 ];
 
 fn record(nth: u64) -> String {
@@ -49,7 +76,11 @@ fn record(nth: u64) -> String {
 fn patch(nth: u64) -> Vec<u8> {
     let context = "     let total = spool(input, budget);\n".repeat(3);
     let hunk = format!("@@ -10,7 +10,7 @@\n{context}-    old(total);\n+    new(total);\n{context}");
-    format!("diff --git a/f{nth}.rs b/f{nth}.rs\n--- a/f{nth}.rs\n+++ b/f{nth}.rs\n{}", hunk.repeat(4)).into()
+    format!(
+        "diff --git a/f{nth}.rs b/f{nth}.rs\n--- a/f{nth}.rs\n+++ b/f{nth}.rs\n{}",
+        hunk.repeat(4)
+    )
+    .into()
 }
 
 /// A file with the number of the line at each part of its length, as the store keeps it.
@@ -69,7 +100,8 @@ impl Source for Stored {
     }
 
     fn line_at(&self, offset: u64) -> io::Result<u64> {
-        let (start, line) = self.index[self.index.partition_point(|&(start, _)| start <= offset) - 1];
+        let (start, line) =
+            self.index[self.index.partition_point(|&(start, _)| start <= offset) - 1];
         let mut bytes = vec![0; (offset - start) as usize];
         self.file.read_exact_at(&mut bytes, start)?;
         Ok(line + memchr::memchr_iter(b'\n', &bytes).count() as u64)
@@ -104,22 +136,48 @@ fn best<T>(mut work: impl FnMut() -> io::Result<T>) -> io::Result<Duration> {
 fn main() -> io::Result<()> {
     let only = std::env::args().skip(1).find(|word| !word.starts_with('-'));
     let directory = tempfile::tempdir()?;
-    let route = Route::Cli { id: "k3x9".into(), store: None };
-    println!("{:10}{:8}{:>9}{:>9}{:>7}", "input", "kind", "view ms", "cat ms", "ratio");
-    for case in CASES.into_iter().filter(|case| only.as_deref().is_none_or(|only| only == case.0)) {
-        let file =
-            File::options().create(true).truncate(true).read(true).write(true).open(directory.path().join("in"))?;
+    let route = Route::Cli {
+        id: "k3x9".into(),
+        store: None,
+    };
+    println!(
+        "{:10}{:8}{:>9}{:>9}{:>7}",
+        "input", "kind", "view ms", "cat ms", "ratio"
+    );
+    for case in CASES
+        .into_iter()
+        .filter(|case| only.as_deref().is_none_or(|only| only == case.0))
+    {
+        let file = File::options()
+            .create(true)
+            .truncate(true)
+            .read(true)
+            .write(true)
+            .open(directory.path().join("in"))?;
         let stored = store(file, case)?;
         let view = || render(&Input::whole(&stored), Budget::default(), &route);
-        let floor =
-            best(|| Command::new("sh").args(["-c", "rm -f out; cat in | cat > out"]).current_dir(&directory).status())?;
+        let floor = best(|| {
+            Command::new("sh")
+                .args(["-c", "rm -f out; cat in | cat > out"])
+                .current_dir(&directory)
+                .status()
+        })?;
         let (kind, time) = (view()?.kind.to_string(), best(view)?);
         let ratio = time.div_duration_f64(floor);
-        println!("{:10}{kind:8}{:>9}{:>9}{ratio:>7.2}", case.0, time.as_millis(), floor.as_millis());
+        println!(
+            "{:10}{kind:8}{:>9}{:>9}{ratio:>7.2}",
+            case.0,
+            time.as_millis(),
+            floor.as_millis()
+        );
     }
-    let short = "   Compiling spool v0.1.0 (/home/me/spool)\n".repeat(50).into_bytes();
-    let thousand =
-        best(|| (0..1000).try_for_each(|_| render(&Input::whole(&short), Budget::default(), &route).map(drop)))?;
+    let short = "   Compiling spool v0.1.0 (/home/me/spool)\n"
+        .repeat(50)
+        .into_bytes();
+    let thousand = best(|| {
+        (0..1000)
+            .try_for_each(|_| render(&Input::whole(&short), Budget::default(), &route).map(drop))
+    })?;
     println!("2 KB that fit: {:.1?}", thousand / 1000);
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status

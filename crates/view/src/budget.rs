@@ -17,10 +17,20 @@ pub struct BudgetTooSmall(pub usize);
 
 impl Budget {
     /// Room for a receipt, the notes and a few lines.
-    pub const LEAST: Budget = Budget { bytes: 1024, lines: MOST_LINES };
+    pub const LEAST: Budget = Budget {
+        bytes: 1024,
+        lines: MOST_LINES,
+    };
 
     pub const fn new(bytes: usize) -> Result<Budget, BudgetTooSmall> {
-        if bytes < Self::LEAST.bytes { Err(BudgetTooSmall(bytes)) } else { Ok(Budget { bytes, lines: MOST_LINES }) }
+        if bytes < Self::LEAST.bytes {
+            Err(BudgetTooSmall(bytes))
+        } else {
+            Ok(Budget {
+                bytes,
+                lines: MOST_LINES,
+            })
+        }
     }
 
     pub const fn bytes(self) -> usize {
@@ -34,7 +44,10 @@ impl Budget {
     /// What is left after a receipt or a note. It may be below [`Budget::LEAST`].
     #[must_use]
     pub fn less(self, bytes: usize, lines: usize) -> Budget {
-        Budget { bytes: self.bytes.saturating_sub(bytes), lines: self.lines.saturating_sub(lines) }
+        Budget {
+            bytes: self.bytes.saturating_sub(bytes),
+            lines: self.lines.saturating_sub(lines),
+        }
     }
 
     /// What is left after `text`.
@@ -46,7 +59,10 @@ impl Budget {
     /// `parts` out of `whole` of the bytes and of the lines.
     #[must_use]
     pub fn share(self, parts: usize, whole: usize) -> Budget {
-        Budget { bytes: self.bytes / whole * parts, lines: self.lines * parts / whole }
+        Budget {
+            bytes: self.bytes / whole * parts,
+            lines: self.lines * parts / whole,
+        }
     }
 
     pub fn holds(self, text: &[u8]) -> bool {
@@ -56,11 +72,15 @@ impl Budget {
 
 impl Default for Budget {
     fn default() -> Budget {
-        Budget { bytes: 24 * 1024, lines: MOST_LINES }
+        Budget {
+            bytes: 24 * 1024,
+            lines: MOST_LINES,
+        }
     }
 }
 
 /// An unfinished last line counts.
 fn line_count(text: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', text).count() + usize::from(text.last().is_some_and(|&last| last != b'\n'))
+    memchr::memchr_iter(b'\n', text).count()
+        + usize::from(text.last().is_some_and(|&last| last != b'\n'))
 }

@@ -25,7 +25,10 @@ fn add_start(sheet: &mut Sheet, subject: &Subject, spare: Cost) -> io::Result<u6
         let mut piece = Piece::of(subject.source, &line, share)?;
         let is_long = piece.extent == Extent::Start;
         if is_long {
-            let left = sheet.left().bytes().saturating_sub(spare.bytes + INSIDE_LINE_NOTE);
+            let left = sheet
+                .left()
+                .bytes()
+                .saturating_sub(spare.bytes + INSIDE_LINE_NOTE);
             piece = Piece::of(subject.source, &line, left)?;
         }
         let end = piece.span.end;
@@ -47,7 +50,12 @@ fn add_end(sheet: &mut Sheet, subject: &Subject, reached: u64) -> io::Result<()>
         let piece = Piece::of(subject.source, &line, share)?;
         if piece.extent == Extent::Start {
             let left = sheet.left().bytes().saturating_sub(INSIDE_LINE_NOTE);
-            sheet.add(Piece::read_end(subject.source, line.number, line.span, left)?);
+            sheet.add(Piece::read_end(
+                subject.source,
+                line.number,
+                line.span,
+                left,
+            )?);
             break;
         }
         if !sheet.add(piece) {

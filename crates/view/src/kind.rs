@@ -63,7 +63,11 @@ impl Structure {
         if diff::is_diff(text) {
             return Some(Structure::Diff);
         }
-        Syntax::of(text).map(Structure::Search).or_else(|| Some(Structure::Csv { delimiter: csv::delimiter(sample)? }))
+        Syntax::of(text).map(Structure::Search).or_else(|| {
+            Some(Structure::Csv {
+                delimiter: csv::delimiter(sample)?,
+            })
+        })
     }
 
     /// The view of an output that does not fit, or `None` if the guess was wrong.
@@ -71,9 +75,8 @@ impl Structure {
         match self {
             Structure::Binary => binary::describe(subject).map(Some),
             // A first record that is longer than the sample looks like a document.
-            Structure::Json => {
-                json::render(subject, budget)?.map_or_else(|| jsonl::render(subject, budget), |view| Ok(Some(view)))
-            }
+            Structure::Json => json::render(subject, budget)?
+                .map_or_else(|| jsonl::render(subject, budget), |view| Ok(Some(view))),
             Structure::Jsonl => jsonl::render(subject, budget),
             Structure::Csv { delimiter } => csv::render(subject, budget, delimiter),
             Structure::Diff => diff::render(subject, budget),

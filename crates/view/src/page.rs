@@ -27,22 +27,34 @@ pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Resul
     let end = range.end.min(source.len());
     let [before_gap, after_gap] = kept(source, range.start.min(end)..end);
     if before_gap.is_empty() {
-        return Ok(Page { end: after_gap.start, ..Page::default() });
+        return Ok(Page {
+            end: after_gap.start,
+            ..Page::default()
+        });
     }
     let most = budget.bytes().max(LONGEST_UNIT);
     // Reading past the budget keeps a character that straddles it from looking invalid.
     let length = at_most(most.saturating_add(LONGEST_UNIT), &before_gap);
     let raw = read(source, range.start..range.start + length as u64)?;
     if raw.is_empty() {
-        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the original is shorter than was recorded"));
+        return Err(io::Error::new(
+            io::ErrorKind::UnexpectedEof,
+            "the original is shorter than was recorded",
+        ));
     }
     let mut taken = fitting(&raw, most);
     if (taken as u64) < before_gap.end - before_gap.start {
         taken = memchr::memrchr(b'\n', &raw[..taken]).map_or(taken, |at| at + 1);
     }
-    taken = memchr::memchr_iter(b'\n', &raw[..taken]).nth(budget.lines().saturating_sub(1)).map_or(taken, |at| at + 1);
+    taken = memchr::memchr_iter(b'\n', &raw[..taken])
+        .nth(budget.lines().saturating_sub(1))
+        .map_or(taken, |at| at + 1);
 
-    let mut page = Page { text: String::with_capacity(taken), end: range.start + taken as u64, lossy: false };
+    let mut page = Page {
+        text: String::with_capacity(taken),
+        end: range.start + taken as u64,
+        lossy: false,
+    };
     for chunk in raw[..taken].utf8_chunks() {
         page.text.push_str(chunk.valid());
         for byte in chunk.invalid() {

@@ -6,7 +6,9 @@ use crate::kind::{SAMPLE, Structure};
 use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
-use crate::{Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, json, log, note};
+use crate::{
+    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, json, log, note,
+};
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
 const LARGEST_CLEANED_WHOLE: u64 = 16 << 20;
@@ -17,15 +19,28 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
     if range.is_empty() {
         return Ok(View::empty(Kind::Text));
     }
-    let mut subject = Subject { source: input.source, range, streams: None, stream: None, failed: input.failed, route };
+    let mut subject = Subject {
+        source: input.source,
+        range,
+        streams: None,
+        stream: None,
+        failed: input.failed,
+        route,
+    };
     let mut view = match input.streams {
         None => one_stream(&subject, budget)?,
         Some(streams) => {
             let sources = [Stream::Stdout, Stream::Stderr].map(|stream| streams.alone(stream));
             let alone = |stream: Stream| -> io::Result<Subject> {
                 let Subject { range, .. } = &subject;
-                let range = streams.offset_in(stream, range.start)?..streams.offset_in(stream, range.end)?;
-                Ok(Subject { source: &*sources[stream as usize], range, stream: Some(stream), ..subject.clone() })
+                let range = streams.offset_in(stream, range.start)?
+                    ..streams.offset_in(stream, range.end)?;
+                Ok(Subject {
+                    source: &*sources[stream as usize],
+                    range,
+                    stream: Some(stream),
+                    ..subject.clone()
+                })
             };
             let (stdout, stderr) = (alone(Stream::Stdout)?, alone(Stream::Stderr)?);
             if stdout.range.is_empty() || stderr.range.is_empty() {
@@ -37,7 +52,11 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
         }
     };
     if !budget.holds(view.text.as_bytes()) {
-        view = View { text: last_resort(&subject, budget), elided: true, ..View::empty(view.kind) };
+        view = View {
+            text: last_resort(&subject, budget),
+            elided: true,
+            ..View::empty(view.kind)
+        };
     }
     Ok(view)
 }
@@ -48,7 +67,10 @@ fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
     if structure != Some(Structure::Binary)
         && let Some(view) = whole(subject, budget)?
     {
-        return Ok(View { kind: Kind::of_whole(structure, &sample, subject.failed), ..view });
+        return Ok(View {
+            kind: Kind::of_whole(structure, &sample, subject.failed),
+            ..view
+        });
     }
     if let Some(structure) = structure
         && let Some(view) = structure.render(subject, budget)?
@@ -78,7 +100,10 @@ fn two_streams(
     if structure != Some(Structure::Binary)
         && let Some(view) = whole(both, budget)?
     {
-        return Ok(View { kind: Kind::of_whole(structure, &sample, both.failed), ..view });
+        return Ok(View {
+            kind: Kind::of_whole(structure, &sample, both.failed),
+            ..view
+        });
     }
     if structure.is_none()
         && let Some(view) = log::render(both, budget)?
@@ -102,8 +127,10 @@ fn two_streams(
     let mut spans = Vec::new();
     for (stream, part) in [(Stream::Stdout, first), (Stream::Stderr, second)] {
         for span in part.shown {
-            spans
-                .push(streams.offset_in_whole(stream, span.start)?..streams.offset_in_whole(stream, span.end - 1)? + 1);
+            spans.push(
+                streams.offset_in_whole(stream, span.start)?
+                    ..streams.offset_in_whole(stream, span.end - 1)? + 1,
+            );
         }
     }
     spans.sort_by_key(|span| span.start);
@@ -121,7 +148,10 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
     if subject.size() <= budget.bytes() as u64 {
         let bytes = subject.start(budget.bytes())?;
         if let Some(text) = as_plain(&bytes) {
-            return Ok(budget.holds(&bytes).then(|| View { text: text.to_owned(), ..view }));
+            return Ok(budget.holds(&bytes).then(|| View {
+                text: text.to_owned(),
+                ..view
+            }));
         }
     } else if subject.size() > LARGEST_CLEANED_WHOLE {
         return Ok(None);
@@ -154,5 +184,8 @@ fn last_resort(subject: &Subject, budget: Budget) -> String {
     let size = subject.size();
     let with_call = subject.closing_note(format_args!("{size} bytes cut"), Place::default());
     let notes = [with_call, note(format_args!("{size} bytes cut"))];
-    notes.into_iter().find(|note| budget.holds(note.as_bytes())).unwrap_or_default()
+    notes
+        .into_iter()
+        .find(|note| budget.holds(note.as_bytes()))
+        .unwrap_or_default()
 }

@@ -60,18 +60,33 @@ impl Route {
         match self {
             Route::Cli { id, store } => {
                 let store = store.as_deref().map(|store| ("store", Value::from(store)));
-                let flags = store.into_iter().chain(place.arguments()).map(|(name, value)| {
-                    let name = if name == "pattern" { "grep" } else { name };
-                    let word = value.as_str().map_or_else(|| value.to_string(), shell_word);
-                    // Apart from its flag, a value that starts with a dash would be taken for another flag.
-                    let joint = if word.trim_start_matches(['\'', '"']).starts_with('-') { '=' } else { ' ' };
-                    format!(" --{name}{joint}{word}")
-                });
-                format!("toolspool read {}{}", shell_word(id), flags.collect::<String>())
+                let flags = store
+                    .into_iter()
+                    .chain(place.arguments())
+                    .map(|(name, value)| {
+                        let name = if name == "pattern" { "grep" } else { name };
+                        let word = value.as_str().map_or_else(|| value.to_string(), shell_word);
+                        // Apart from its flag, a value that starts with a dash would be taken for another flag.
+                        let joint = if word.trim_start_matches(['\'', '"']).starts_with('-') {
+                            '='
+                        } else {
+                            ' '
+                        };
+                        format!(" --{name}{joint}{word}")
+                    });
+                format!(
+                    "toolspool read {}{}",
+                    shell_word(id),
+                    flags.collect::<String>()
+                )
             }
             Route::Tool { name, id } => {
-                let arguments = [("id", Value::from(id.as_str()))].into_iter().chain(place.arguments());
-                let arguments: Map<_, _> = arguments.map(|(name, value)| (name.to_owned(), value)).collect();
+                let arguments = [("id", Value::from(id.as_str()))]
+                    .into_iter()
+                    .chain(place.arguments());
+                let arguments: Map<_, _> = arguments
+                    .map(|(name, value)| (name.to_owned(), value))
+                    .collect();
                 format!("{name} {}", Value::Object(arguments))
             }
             Route::File { path, .. } => format!("the original is the file {}", shell_word(path)),
@@ -90,9 +105,10 @@ impl Route {
 
     pub fn id(&self) -> Option<&str> {
         match self {
-            Route::Cli { id, .. } | Route::Tool { id, .. } | Route::File { id, .. } | Route::Operator { id } => {
-                Some(id)
-            }
+            Route::Cli { id, .. }
+            | Route::Tool { id, .. }
+            | Route::File { id, .. }
+            | Route::Operator { id } => Some(id),
             Route::NotKept { .. } => None,
         }
     }
@@ -101,10 +117,18 @@ impl Route {
 impl Place {
     fn arguments(&self) -> impl Iterator<Item = (&'static str, Value)> {
         [
-            ("stream", self.stream.map(|stream| stream.to_string().into())),
+            (
+                "stream",
+                self.stream.map(|stream| stream.to_string().into()),
+            ),
             ("pointer", self.pointer.clone().map(Value::from)),
             ("pattern", self.pattern.clone().map(Value::from)),
-            ("lines", self.lines.as_ref().map(|lines| format!("{}-{}", lines.start(), lines.end()).into())),
+            (
+                "lines",
+                self.lines
+                    .as_ref()
+                    .map(|lines| format!("{}-{}", lines.start(), lines.end()).into()),
+            ),
             ("offset", self.offset.map(Value::from)),
         ]
         .into_iter()
@@ -114,5 +138,7 @@ impl Place {
 
 fn shell_word(word: &str) -> String {
     // Quoting fails only on a NUL, which no shell can pass on.
-    shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned()
+    shlex::try_quote(&word.replace('\0', ""))
+        .unwrap_or_default()
+        .into_owned()
 }

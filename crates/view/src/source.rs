@@ -141,7 +141,10 @@ pub fn kept(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
 
 /// The part of `range` that was not kept.
 pub fn lost(source: &dyn Source, range: &Range<u64>) -> Option<Range<u64>> {
-    source.gap().map(|gap| gap.start.max(range.start)..gap.end.min(range.end)).filter(|lost| !lost.is_empty())
+    source
+        .gap()
+        .map(|gap| gap.start.max(range.start)..gap.end.min(range.end))
+        .filter(|lost| !lost.is_empty())
 }
 
 /// Visits what was kept of `range`, block by block, with each block's offset.
@@ -153,7 +156,11 @@ pub(crate) fn for_each_block(
     let mut buf = vec![0; at_most(BLOCK, &range)];
     for part in kept(source, range) {
         for offset in part.clone().step_by(BLOCK) {
-            let filled = fill(source, offset, &mut buf[..at_most(BLOCK, &(offset..part.end))])?;
+            let filled = fill(
+                source,
+                offset,
+                &mut buf[..at_most(BLOCK, &(offset..part.end))],
+            )?;
             visit(offset, &buf[..filled]);
         }
     }
@@ -167,5 +174,10 @@ pub(crate) fn at_most(limit: usize, range: &Range<u64>) -> usize {
 
 /// The number of the line that holds `offset`. Inside the gap, where nobody knows, that of the gap's end.
 pub(crate) fn line_near(source: &dyn Source, offset: u64) -> io::Result<u64> {
-    source.line_at(source.gap().filter(|gap| gap.start < offset && offset < gap.end).map_or(offset, |gap| gap.end))
+    source.line_at(
+        source
+            .gap()
+            .filter(|gap| gap.start < offset && offset < gap.end)
+            .map_or(offset, |gap| gap.end),
+    )
 }

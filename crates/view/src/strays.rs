@@ -54,9 +54,20 @@ impl Strays {
         if self.forms.len() == MOST_FORMS {
             self.forms.clear();
         }
-        let of_form = *self.forms.entry(form).and_modify(|count| *count = count.saturating_add(1)).or_insert(1);
-        let goes_on = self.last.back().is_some_and(|last| last.span.end == line.span.start);
-        let handed = if goes_on { self.latest_rank * HANDED_ON } else { 0.0 };
+        let of_form = *self
+            .forms
+            .entry(form)
+            .and_modify(|count| *count = count.saturating_add(1))
+            .or_insert(1);
+        let goes_on = self
+            .last
+            .back()
+            .is_some_and(|last| last.span.end == line.span.start);
+        let handed = if goes_on {
+            self.latest_rank * HANDED_ON
+        } else {
+            0.0
+        };
         self.latest_rank = handed.max((alarm + RANK_OF_ANY) / of_form as f32);
         self.ranked.push((self.latest_rank, Stretch::of(line)));
         if self.ranked.len() == 2 * MOST_RANKED {
@@ -75,7 +86,12 @@ impl Strays {
             return;
         }
         self.examined += 1;
-        let Signals { alarm, marks, indent, .. } = self.signals(words);
+        let Signals {
+            alarm,
+            marks,
+            indent,
+            ..
+        } = self.signals(words);
         // Source has its margin and its punctuation, and a tool puts one space at most before its message.
         if alarm >= SUSPECT && marks & (REPORTED | CRASH) != 0 && marks & CODE == 0 && indent <= 1 {
             self.reports.push(Stretch::of(line));
@@ -92,10 +108,24 @@ impl Strays {
         let [half, quarter] = [2, 3].map(|spare| Cost::from(sheet.left().share(spare, 4)));
         let best = self.best();
         let (alarming, others) = best.split_at(best.partition_point(|(rank, _)| *rank > SUSPECT));
-        let reports = if self.reports.len() > MOST_REPORTS { &self.reports[..1] } else { &self.reports };
-        let first = alarming.iter().map(|(_, stray)| stray).chain(reports).chain(self.last.back());
-        let then = others.iter().map(|(_, stray)| stray).chain(self.last.iter().rev());
-        for (spare, stray) in first.map(|stray| (half, stray)).chain(then.map(|stray| (quarter, stray))) {
+        let reports = if self.reports.len() > MOST_REPORTS {
+            &self.reports[..1]
+        } else {
+            &self.reports
+        };
+        let first = alarming
+            .iter()
+            .map(|(_, stray)| stray)
+            .chain(reports)
+            .chain(self.last.back());
+        let then = others
+            .iter()
+            .map(|(_, stray)| stray)
+            .chain(self.last.iter().rev());
+        for (spare, stray) in first
+            .map(|stray| (half, stray))
+            .chain(then.map(|stray| (quarter, stray)))
+        {
             sheet.add_leaving(spare, stray.start(source, WIDEST_STRAY, usize::MAX)?);
         }
         Ok(())

@@ -22,7 +22,12 @@ pub struct Input<'a> {
 
 impl Input<'_> {
     pub fn whole(source: &dyn Source) -> Input<'_> {
-        Input { source, range: 0..source.len(), streams: None, failed: false }
+        Input {
+            source,
+            range: 0..source.len(),
+            streams: None,
+            failed: false,
+        }
     }
 }
 
@@ -41,7 +46,13 @@ pub struct View {
 
 impl View {
     pub(crate) fn empty(kind: Kind) -> View {
-        View { text: String::new(), kind, elided: false, lossy: false, shown: Vec::new() }
+        View {
+            text: String::new(),
+            kind,
+            elided: false,
+            lossy: false,
+            shown: Vec::new(),
+        }
     }
 
     /// Records a span that starts no earlier than those before it.
@@ -73,16 +84,31 @@ impl Subject<'_> {
 
     /// The first `most` bytes.
     pub fn start(&self, most: usize) -> io::Result<Vec<u8>> {
-        read(self.source, self.range.start..self.range.start + at_most(most, &self.range) as u64)
+        read(
+            self.source,
+            self.range.start..self.range.start + at_most(most, &self.range) as u64,
+        )
     }
 
     /// The note that says what was left out in all, and how to read `place`.
     pub fn closing_note(&self, total: impl Display, place: Place) -> String {
-        note(format_args!("{total}; {}", self.route.way_to(&Place { stream: self.stream, ..place })))
+        note(format_args!(
+            "{total}; {}",
+            self.route.way_to(&Place {
+                stream: self.stream,
+                ..place
+            })
+        ))
     }
 
     /// The closing note when nothing is missing but overwritten text, which starts in `line`.
     pub fn overwritten_note(&self, line: u64) -> String {
-        self.closing_note("overwritten text cut", Place { lines: Some(line..=line), ..Place::default() })
+        self.closing_note(
+            "overwritten text cut",
+            Place {
+                lines: Some(line..=line),
+                ..Place::default()
+            },
+        )
     }
 }

@@ -24,7 +24,11 @@ pub enum Error {
     #[error("{path:?} is in no mount: a path is NAME/relative, and the mounts are {mounts}")]
     UnknownMount { path: String, mounts: String },
     #[error("the mount {mount} is unavailable: cannot open {}: {cause}", directory.display())]
-    RootMissing { mount: String, directory: PathBuf, cause: io::Error },
+    RootMissing {
+        mount: String,
+        directory: PathBuf,
+        cause: io::Error,
+    },
     #[error(
         "the mount {mount} is unavailable: {} was replaced by another directory; if that was meant, sync with accept_root",
         directory.display()
@@ -46,8 +50,14 @@ pub enum Error {
         "{0} has a draft with changes that you have not read and that this call would erase: read it, then try again"
     )]
     UnreadDraft(String),
-    #[error("nothing was changed: this call is for the branch {named}, and the mount {mount} is on {current}")]
-    LeftBranch { mount: String, named: String, current: String },
+    #[error(
+        "nothing was changed: this call is for the branch {named}, and the mount {mount} is on {current}"
+    )]
+    LeftBranch {
+        mount: String,
+        named: String,
+        current: String,
+    },
     #[error("the branch {0} exists already")]
     BranchExists(String),
     #[error("there is no branch {name}: the branches are {branches}")]

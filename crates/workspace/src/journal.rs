@@ -23,7 +23,8 @@ use crate::visit::Visit;
 use crate::{Progress, Result};
 
 pub(crate) const CHANGED: &str = "it changed on disk during the call";
-pub(crate) const HELD_OPEN: &str = "another process holds it open for writing, and its later writes would be lost";
+pub(crate) const HELD_OPEN: &str =
+    "another process holds it open for writing, and its later writes would be lost";
 
 /// What came of some steps.
 #[derive(Default)]
@@ -64,10 +65,22 @@ struct Landing<'a> {
 impl Outcome {
     pub fn count(&mut self, path: String, disk: Shift<Version>) {
         match disk {
-            Shift { before: Some(_), after: None } => self.deleted.push(path),
-            Shift { before: Some(_), after: Some(_) } => self.overwritten.push(path),
-            Shift { before: None, after: Some(_) } => self.created.push(path),
-            Shift { before: None, after: None } => {}
+            Shift {
+                before: Some(_),
+                after: None,
+            } => self.deleted.push(path),
+            Shift {
+                before: Some(_),
+                after: Some(_),
+            } => self.overwritten.push(path),
+            Shift {
+                before: None,
+                after: Some(_),
+            } => self.created.push(path),
+            Shift {
+                before: None,
+                after: None,
+            } => {}
         }
     }
 
@@ -97,18 +110,33 @@ impl Visit<'_> {
         force: bool,
         outcome: &mut Outcome,
     ) -> Result<Vec<Entry>> {
-        changes.extend(entries.iter().cloned().map(|entry| Change::Journal(entry.into())));
+        changes.extend(
+            entries
+                .iter()
+                .cloned()
+                .map(|entry| Change::Journal(entry.into())),
+        );
         self.commit(&changes)?;
-        let landing = Landing { visit: self, force, writers: Writers::default() };
+        let landing = Landing {
+            visit: self,
+            force,
+            writers: Writers::default(),
+        };
         let (done, total) = (AtomicUsize::new(0), entries.len());
         self.workspace.tell(Progress::Journaled);
         let land = |entry: &mut Entry| {
             let landed = landing.land(entry);
-            self.workspace.tell(Progress::Landed { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
+            self.workspace.tell(Progress::Landed {
+                done: done.fetch_add(1, Ordering::Relaxed) + 1,
+                total,
+            });
             landed
         };
-        let results: Vec<_> =
-            if total > 1 { entries.par_iter_mut().map(land).collect() } else { entries.iter_mut().map(land).collect() };
+        let results: Vec<_> = if total > 1 {
+            entries.par_iter_mut().map(land).collect()
+        } else {
+            entries.iter_mut().map(land).collect()
+        };
         for (entry, result) in entries.iter_mut().zip(results) {
             let path = self.mount.spell(&RelPath::known(&*entry.path));
             conclude(entry, result.is_ok());
@@ -118,7 +146,10 @@ impl Visit<'_> {
             }
         }
         if let Err(error) = self.settle(&entries) {
-            outcome.faults.push(Remark::new(&self.mount.name, format!("the next call will settle this one: {error}")));
+            outcome.faults.push(Remark::new(
+                &self.mount.name,
+                format!("the next call will settle this one: {error}"),
+            ));
         }
         entries.retain(|entry| entry.state != StepState::Abandoned);
         Ok(entries)
@@ -126,9 +157,16 @@ impl Visit<'_> {
 
     /// Finds out from disk how far an interrupted call came, and has the next answer say so.
     pub fn recover(&self) -> Result<()> {
-        let mut entries =
-            if self.mount.access == Access::ReadOnly { Vec::new() } else { self.mount.ledger.unsettled()? };
-        let landing = Landing { visit: self, force: false, writers: Writers::default() };
+        let mut entries = if self.mount.access == Access::ReadOnly {
+            Vec::new()
+        } else {
+            self.mount.ledger.unsettled()?
+        };
+        let landing = Landing {
+            visit: self,
+            force: false,
+            writers: Writers::default(),
+        };
         let mut remarks = Vec::new();
         for entry in &mut entries {
             let landed = landing.has_landed(entry);
@@ -140,8 +178,14 @@ impl Visit<'_> {
                 (Ok(false), _) => "its change is not on disk; call it again".into(),
                 (Err(cause), _) => format!("what it did cannot be seen: {cause}"),
             };
-            let reason = format!("{} {} was interrupted, and {fate}", entry.call.verb, entry.call.id);
-            remarks.push(Remark::new(self.mount.spell(&RelPath::known(&*entry.path)), reason));
+            let reason = format!(
+                "{} {} was interrupted, and {fate}",
+                entry.call.verb, entry.call.id
+            );
+            remarks.push(Remark::new(
+                self.mount.spell(&RelPath::known(&*entry.path)),
+                reason,
+            ));
         }
         self.settle(&entries)?;
         self.workspace.interrupted().extend(remarks);
@@ -159,23 +203,30 @@ impl Visit<'_> {
             let (path, step) = (RelPath::known(&*entry.path), &entry.step);
             if step.disk != Shift::default() {
                 directories.extend(path.ancestors().take(1 + step.made_directories));
-                changes.push(Change::Track { path: path.to_vec(), news: News::Written(step.disk.after) });
+                changes.push(Change::Track {
+                    path: path.to_vec(),
+                    news: News::Written(step.disk.after),
+                });
             }
             if self.mount.ledger.draft(&step.branch, &path)? != step.draft.before {
                 continue;
             }
             changes.extend(match (step.draft.before, step.draft.after) {
                 (Some(draft), None) => self.draft_reached_disk(&step.branch, &path, draft)?,
-                (_, Some(draft)) => self.replace_draft(&step.branch, &path, Some(draft), |seen| {
-                    if seen.content == draft.content {
-                        seen.base = draft.base;
-                    }
-                })?,
+                (_, Some(draft)) => {
+                    self.replace_draft(&step.branch, &path, Some(draft), |seen| {
+                        if seen.content == draft.content {
+                            seen.base = draft.base;
+                        }
+                    })?
+                }
                 (None, None) => Vec::new(),
             });
         }
         for directory in &directories {
-            self.root.sync_directory(directory).map_err(self.mount.unseen(directory))?;
+            self.root
+                .sync_directory(directory)
+                .map_err(self.mount.unseen(directory))?;
         }
         self.commit(&changes)
     }
@@ -196,11 +247,20 @@ impl Landing<'_> {
             return Ok(());
         }
         let workspace = self.visit.workspace;
-        let swap = Swap::at(&self.visit.root, &RelPath::known(&*entry.path), &entry.call.id, before.is_none())?;
+        let swap = Swap::at(
+            &self.visit.root,
+            &RelPath::known(&*entry.path),
+            &entry.call.id,
+            before.is_none(),
+        )?;
         entry.step.made_directories = swap.made_directories;
         let attempt = || {
             if let Some(content) = after {
-                swap.stage(workspace.store.open_content(content)?, content, entry.step.mode)?;
+                swap.stage(
+                    workspace.store.open_content(content)?,
+                    content,
+                    entry.step.mode,
+                )?;
             }
             workspace.tell(Progress::Staged);
             let checked = self.check(swap.file()?, before)?;
@@ -220,16 +280,32 @@ impl Landing<'_> {
             let _ = swap.remove_spare();
             return Ok(());
         };
-        if (if after.is_some() { swap.exchange() } else { swap.move_in() }).is_err() {
+        if (if after.is_some() {
+            swap.exchange()
+        } else {
+            swap.move_in()
+        })
+        .is_err()
+        {
             // The step stands, then. The spare stays unless its content is safe.
-            let _ = self.keep_spare(&swap, entry, |disk| &mut disk.before).map(|()| swap.remove_spare());
+            let _ = self
+                .keep_spare(&swap, entry, |disk| &mut disk.before)
+                .map(|()| swap.remove_spare());
             return Ok(());
         }
         drop(checked);
         // Someone may have written to the new file in its moment under the real name.
-        let _ = self.keep_spare(&swap, entry, |disk| &mut disk.after).map(|()| swap.remove_spare());
-        let crossed = entry.step.disk.after.filter(|_| entry.step.disk.after != after);
-        Err(crossed.map_or(hindrance, |content| Hindrance::Crossed(workspace.store.path_of_content(content))))
+        let _ = self
+            .keep_spare(&swap, entry, |disk| &mut disk.after)
+            .map(|()| swap.remove_spare());
+        let crossed = entry
+            .step
+            .disk
+            .after
+            .filter(|_| entry.step.disk.after != after);
+        Err(crossed.map_or(hindrance, |content| {
+            Hindrance::Crossed(workspace.store.path_of_content(content))
+        }))
     }
 
     /// Returns the file, which keeps writers waiting while it is open.
@@ -249,7 +325,9 @@ impl Landing<'_> {
             Found::Nothing => Ok(()),
             Found::File(_) if self.force => self.keep_spare(swap, entry, |disk| &mut disk.before),
             Found::File(file) if self.writers.have_come_for(&file) => Err(Hindrance::Changed),
-            Found::File(file) if Some(ContentId::of_stream(&file)?) == entry.step.disk.before => Ok(()),
+            Found::File(file) if Some(ContentId::of_stream(&file)?) == entry.step.disk.before => {
+                Ok(())
+            }
             _ => Err(Hindrance::Changed),
         }
     }
@@ -261,13 +339,18 @@ impl Landing<'_> {
         entry: &mut Entry,
         side: fn(&mut Shift<Version>) -> &mut Version,
     ) -> Result<(), Hindrance> {
-        let Found::File(mut spare) = swap.spare()? else { return Ok(()) };
+        let Found::File(mut spare) = swap.spare()? else {
+            return Ok(());
+        };
         let side = side(&mut entry.step.disk);
         if Some(ContentId::of_stream(&spare)?) != *side {
             spare.rewind()?;
             *side = Some(self.visit.workspace.store.put_content_from(spare)?);
             let change = Change::Journal(entry.clone().into());
-            self.visit.mount.ledger.commit(&[change], toolspool_store::Durability::Synced)?;
+            self.visit
+                .mount
+                .ledger
+                .commit(&[change], toolspool_store::Durability::Synced)?;
         }
         Ok(())
     }
@@ -278,7 +361,12 @@ impl Landing<'_> {
         if before == after {
             return Ok(true);
         }
-        let swap = match Swap::at(&self.visit.root, &RelPath::known(&*entry.path), &entry.call.id, false) {
+        let swap = match Swap::at(
+            &self.visit.root,
+            &RelPath::known(&*entry.path),
+            &entry.call.id,
+            false,
+        ) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(after.is_none()),
             opened => opened?,
         };
@@ -287,7 +375,9 @@ impl Landing<'_> {
             Found::Nothing | Found::Obstacle(_) => None,
         };
         let displaced = match swap.spare()? {
-            Found::File(spare) if before.is_some() && now != before => now == after || !self.is_staged(spare, after)?,
+            Found::File(spare) if before.is_some() && now != before => {
+                now == after || !self.is_staged(spare, after)?
+            }
             _ => false,
         };
         if displaced {
@@ -300,7 +390,12 @@ impl Landing<'_> {
     /// Whether a spare is the new content, or as much of it as was written.
     fn is_staged(&self, spare: File, after: Version) -> Result<bool, Hindrance> {
         let Some(after) = after else { return Ok(false) };
-        let written = self.visit.workspace.store.open_content(after)?.take(spare.metadata()?.len());
+        let written = self
+            .visit
+            .workspace
+            .store
+            .open_content(after)?
+            .take(spare.metadata()?.len());
         Ok(ContentId::of_stream(written)? == ContentId::of_stream(spare)?)
     }
 }

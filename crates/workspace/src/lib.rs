@@ -113,18 +113,31 @@ struct Reader {
 impl Workspace {
     /// A mount whose directory is missing is unavailable, and no error yet.
     pub fn open(results: Results, settings: Settings) -> Result<Self> {
-        let Settings { mounts, reader, global_ignores, watcher } = settings;
+        let Settings {
+            mounts,
+            reader,
+            global_ignores,
+            watcher,
+        } = settings;
         if mounts.is_empty() {
             return Err(Error::NoMount);
         }
         let store = results.store()?.embedded("workspaces")?.clone();
         let mounts = Mount::all(&store, &mounts)?;
-        let forgets_in = mounts.iter().filter(|_| reader.is_none()).map(|mount| mount.ledger.clone()).collect();
+        let forgets_in = mounts
+            .iter()
+            .filter(|_| reader.is_none())
+            .map(|mount| mount.ledger.clone())
+            .collect();
         let workspace = Self {
             results,
             store,
             mounts: mounts.into(),
-            reader: Reader { name: reader.unwrap_or_else(|| ResultId::random().to_string()), forgets_in }.into(),
+            reader: Reader {
+                name: reader.unwrap_or_else(|| ResultId::random().to_string()),
+                forgets_in,
+            }
+            .into(),
             global_ignores,
             watcher,
             interrupted: Arc::default(),
@@ -141,7 +154,10 @@ impl Workspace {
 
     #[must_use]
     pub fn with_budget(&self, budget: Budget) -> Self {
-        Self { results: self.results.with_budget(budget), ..self.clone() }
+        Self {
+            results: self.results.with_budget(budget),
+            ..self.clone()
+        }
     }
 
     /// Each mount's name and what may happen to its files.
@@ -151,27 +167,49 @@ impl Workspace {
 
     /// Takes `NAME/relative`, or an absolute path that lies in a mount.
     fn locate(&self, path: &str) -> Result<(&Mount, RelPath)> {
-        let inside = self
-            .mounts
-            .iter()
-            .filter_map(|mount| Some((mount, Path::new(path).strip_prefix(&mount.directory).ok()?.to_str()?)));
+        let inside = self.mounts.iter().filter_map(|mount| {
+            Some((
+                mount,
+                Path::new(path)
+                    .strip_prefix(&mount.directory)
+                    .ok()?
+                    .to_str()?,
+            ))
+        });
         let named = || {
             let path = path.trim_start_matches("./");
             let (name, rest) = path.split_once('/').unwrap_or((path, ""));
             Some((self.mounts.iter().find(|mount| mount.name == name)?, rest))
         };
         let Some((mount, rest)) = inside.min_by_key(|(_, rest)| rest.len()).or_else(named) else {
-            let mounts = self.mounts().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
-            return Err(Error::UnknownMount { path: path.to_owned(), mounts });
+            let mounts = self
+                .mounts()
+                .map(|(name, _)| name)
+                .collect::<Vec<_>>()
+                .join(", ");
+            return Err(Error::UnknownMount {
+                path: path.to_owned(),
+                mounts,
+            });
         };
-        Ok((mount, RelPath::parse(rest).map_err(|reason| Error::Refused { path: format!("{path:?}"), reason })?))
+        Ok((
+            mount,
+            RelPath::parse(rest).map_err(|reason| Error::Refused {
+                path: format!("{path:?}"),
+                reason,
+            })?,
+        ))
     }
 
     /// The one place that `path` names, or without it the whole of each mount.
     fn scopes(&self, path: Option<&str>) -> Result<Vec<(&Mount, RelPath)>> {
         match path.filter(|path| !Self::names_everything(path)) {
             Some(path) => Ok(vec![self.locate(path)?]),
-            None => Ok(self.mounts.iter().map(|mount| (mount, RelPath::default())).collect()),
+            None => Ok(self
+                .mounts
+                .iter()
+                .map(|mount| (mount, RelPath::default()))
+                .collect()),
         }
     }
 
@@ -187,17 +225,23 @@ impl Workspace {
     }
 
     fn interrupted(&self) -> MutexGuard<'_, Vec<Remark>> {
-        self.interrupted.lock().unwrap_or_else(PoisonError::into_inner)
+        self.interrupted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn last_hashed(&self) -> MutexGuard<'_, Option<(Stamp, ContentId)>> {
-        self.last_hashed.lock().unwrap_or_else(PoisonError::into_inner)
+        self.last_hashed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
         // Retention takes what a killed process leaves.
-        self.forgets_in.iter().for_each(|ledger| drop(ledger.forget_reader(&self.name)));
+        self.forgets_in
+            .iter()
+            .for_each(|ledger| drop(ledger.forget_reader(&self.name)));
     }
 }

@@ -44,15 +44,25 @@ impl FromStr for MountSpec {
         if directory.is_empty() {
             return Err(Error::MountSyntax(text.to_owned()));
         }
-        Ok(Self { name: checked_name(name)?.to_owned(), directory: directory.into(), access })
+        Ok(Self {
+            name: checked_name(name)?.to_owned(),
+            directory: directory.into(),
+            access,
+        })
     }
 }
 
 /// The name of a mount or of a branch.
 pub(crate) fn checked_name(name: &str) -> Result<&str> {
-    let plain = name.chars().all(|character| character.is_alphanumeric() || "._-".contains(character));
+    let plain = name
+        .chars()
+        .all(|character| character.is_alphanumeric() || "._-".contains(character));
     let valid = plain && name.len() <= MAX_NAME_BYTES && !matches!(name, "" | "." | "..");
-    if valid { Ok(name) } else { Err(Error::Name(name.to_owned())) }
+    if valid {
+        Ok(name)
+    } else {
+        Err(Error::Name(name.to_owned()))
+    }
 }
 
 pub(crate) struct Mount {
@@ -69,24 +79,36 @@ pub(crate) struct Mount {
 
 impl Mount {
     pub fn all(store: &Store, specs: &[MountSpec]) -> Result<Vec<Self>> {
-        let directories: Vec<_> = specs.iter().map(|spec| canonical(&spec.directory)).collect();
+        let directories: Vec<_> = specs
+            .iter()
+            .map(|spec| canonical(&spec.directory))
+            .collect();
         let mut mounts: Vec<Self> = Vec::new();
         for (spec, directory) in specs.iter().zip(&directories) {
-            if let Some(twin) = mounts.iter().find(|mount| mount.name == spec.name || mount.directory == *directory) {
+            if let Some(twin) = mounts
+                .iter()
+                .find(|mount| mount.name == spec.name || mount.directory == *directory)
+            {
                 return Err(Error::MountedTwice(twin.name.clone(), spec.name.clone()));
             }
             // A mounted directory that has become a symlink was replaced, and is not some other mount.
             let place = std::path::absolute(&spec.directory).ok();
-            let place = place.and_then(|place| Some(canonical(place.parent()?).join(place.file_name()?)));
+            let place =
+                place.and_then(|place| Some(canonical(place.parent()?).join(place.file_name()?)));
             let place = place.filter(|place| store.has_mount(place).unwrap_or(false));
-            let read_only = specs.iter().zip(&directories).filter(|(other, _)| other.access == Access::ReadOnly);
+            let read_only = specs
+                .iter()
+                .zip(&directories)
+                .filter(|(other, _)| other.access == Access::ReadOnly);
             mounts.push(Self {
                 name: checked_name(&spec.name)?.to_owned(),
                 directory: directory.clone(),
                 access: spec.access,
                 ledger: store.mount(place.as_ref().unwrap_or(directory))?,
                 store: inside(directory, &canonical(store.directory())),
-                read_only: read_only.filter_map(|(_, other)| inside(directory, other)).collect(),
+                read_only: read_only
+                    .filter_map(|(_, other)| inside(directory, other))
+                    .collect(),
             });
         }
         Ok(mounts)
@@ -94,7 +116,11 @@ impl Mount {
 
     /// `NAME/relative`.
     pub fn spell(&self, path: &RelPath) -> String {
-        if path.is_empty() { self.name.clone() } else { format!("{}/{path}", self.name) }
+        if path.is_empty() {
+            self.name.clone()
+        } else {
+            format!("{}/{path}", self.name)
+        }
     }
 
     /// Why a path is never written, if it is not.
@@ -104,28 +130,50 @@ impl Mount {
         } else if path.is_in_git() {
             Some(".git is never written")
         } else {
-            self.store.as_ref().filter(|store| store.holds(path)).map(|_| "it is in toolspool's own store")
+            self.store
+                .as_ref()
+                .filter(|store| store.holds(path))
+                .map(|_| "it is in toolspool's own store")
         }
     }
 
     pub fn refuse(&self, path: &RelPath, reason: &'static str) -> Error {
-        Error::Refused { path: self.spell(path), reason }
+        Error::Refused {
+            path: self.spell(path),
+            reason,
+        }
     }
 
     pub fn unseen(&self, path: &RelPath) -> impl FnOnce(std::io::Error) -> Error {
-        move |cause| Error::Unseen { path: self.spell(path), cause }
+        move |cause| Error::Unseen {
+            path: self.spell(path),
+            cause,
+        }
     }
 }
 
 fn inside(directory: &Path, other: &Path) -> Option<RelPath> {
-    other.strip_prefix(directory).ok().map(|rest| RelPath::known(rest.as_os_str().as_encoded_bytes()))
+    other
+        .strip_prefix(directory)
+        .ok()
+        .map(|rest| RelPath::known(rest.as_os_str().as_encoded_bytes()))
 }
 
 /// A directory that is missing for now keeps the spelling that it had while it was there.
 fn canonical(directory: &Path) -> PathBuf {
     let absolute = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
     let resolve = |known: &Path| {
-        Some(known.canonicalize().ok()?.components().chain(absolute.strip_prefix(known).ok()?.components()).collect())
+        Some(
+            known
+                .canonicalize()
+                .ok()?
+                .components()
+                .chain(absolute.strip_prefix(known).ok()?.components())
+                .collect(),
+        )
     };
-    absolute.ancestors().find_map(resolve).unwrap_or_else(|| absolute.clone())
+    absolute
+        .ancestors()
+        .find_map(resolve)
+        .unwrap_or_else(|| absolute.clone())
 }

@@ -45,11 +45,16 @@ impl RelPath {
     }
 
     pub fn join(&self, name: &[u8]) -> Self {
-        Self(if self.0.is_empty() { name.to_owned() } else { [&self.0[..], b"/", name].concat() })
+        Self(if self.0.is_empty() {
+            name.to_owned()
+        } else {
+            [&self.0[..], b"/", name].concat()
+        })
     }
 
     pub fn parent(&self) -> Option<Self> {
-        (!self.0.is_empty()).then(|| Self::known(&self.0[..memchr::memrchr(b'/', &self.0).unwrap_or(0)]))
+        (!self.0.is_empty())
+            .then(|| Self::known(&self.0[..memchr::memrchr(b'/', &self.0).unwrap_or(0)]))
     }
 
     /// From the parent up to the mount itself.
@@ -58,7 +63,9 @@ impl RelPath {
     }
 
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
+        self.0
+            .split(|&byte| byte == b'/')
+            .filter(|name| !name.is_empty())
     }
 
     pub fn name(&self) -> &[u8] {
@@ -67,12 +74,16 @@ impl RelPath {
 
     /// Whether `path` is this one or below it.
     pub fn holds(&self, path: &[u8]) -> bool {
-        self.0.is_empty() || path.strip_prefix(&self.0[..]).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+        self.0.is_empty()
+            || path
+                .strip_prefix(&self.0[..])
+                .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
     /// Whether one of `paths` holds this one.
     pub fn is_within(&self, paths: &BTreeSet<&Self>) -> bool {
-        !paths.is_empty() && (paths.contains(self) || self.ancestors().any(|above| paths.contains(&above)))
+        !paths.is_empty()
+            && (paths.contains(self) || self.ancestors().any(|above| paths.contains(&above)))
     }
 
     /// Some file systems ignore letter case.
@@ -105,13 +116,18 @@ impl fmt::Display for RelPath {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for chunk in self.0.utf8_chunks() {
             for (at, character) in chunk.valid().char_indices() {
-                if character.is_ascii_control() || escaped(&chunk.valid().as_bytes()[at..]).is_some() {
+                if character.is_ascii_control()
+                    || escaped(&chunk.valid().as_bytes()[at..]).is_some()
+                {
                     write!(out, "\\x{:02x}", u32::from(character))?;
                 } else {
                     out.write_char(character)?;
                 }
             }
-            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
+            chunk
+                .invalid()
+                .iter()
+                .try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
         }
         Ok(())
     }
@@ -125,7 +141,9 @@ impl fmt::Debug for RelPath {
 
 /// The byte that an escape at the start of `text` stands for.
 fn escaped(text: &[u8]) -> Option<u8> {
-    let [b'\\', b'x', high, low, ..] = *text else { return None };
+    let [b'\\', b'x', high, low, ..] = *text else {
+        return None;
+    };
     let byte = (char::from(high).to_digit(16)? * 16 + char::from(low).to_digit(16)?) as u8;
     (byte == b'\\' || !(b' '..=b'~').contains(&byte)).then_some(byte)
 }

@@ -7,7 +7,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 /// The members on the way to a result's text. They are opened in the one pass over a message; others, when asked for.
-const ENVELOPE: [&[u8]; 5] = [b"\"result\"", b"\"params\"", b"\"error\"", b"\"content\"", b"\"resource\""];
+const ENVELOPE: [&[u8]; 5] = [
+    b"\"result\"",
+    b"\"params\"",
+    b"\"error\"",
+    b"\"content\"",
+    b"\"resource\"",
+];
 
 /// Batch, message, task, result, content, block, resource.
 const ENVELOPE_DEPTH: usize = 7;
@@ -24,28 +30,50 @@ pub(crate) struct Json<'a> {
 impl<'a> Json<'a> {
     /// Absent unless `bytes` is one whole value.
     pub fn parse(bytes: &'a [u8]) -> Self {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-        Self::first(bytes, ENVELOPE_DEPTH).filter(|value| value.raw.len() == bytes.len()).unwrap_or_default()
+        let bytes = bytes
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(bytes)
+            .trim_ascii();
+        Self::first(bytes, ENVELOPE_DEPTH)
+            .filter(|value| value.raw.len() == bytes.len())
+            .unwrap_or_default()
     }
 
     /// The value that starts `bytes`, opened to at most `depth` levels.
     fn first(bytes: &'a [u8], depth: usize) -> Option<Self> {
         let (Some(&opening @ (b'{' | b'[')), 1..) = (bytes.first(), depth) else {
-            return Some(Self { raw: &bytes[..length(bytes)?], ..Self::default() });
+            return Some(Self {
+                raw: &bytes[..length(bytes)?],
+                ..Self::default()
+            });
         };
         let (mut inside, mut rest) = (Vec::new(), bytes[1..].trim_ascii_start());
         while !matches!(rest.first()?, b'}' | b']') {
             let mut name = &rest[..0];
             if opening == b'{' {
                 name = &rest[..length(rest)?];
-                rest = rest[name.len()..].trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
+                rest = rest[name.len()..]
+                    .trim_ascii_start()
+                    .strip_prefix(b":")?
+                    .trim_ascii_start();
             }
-            let value = Self::first(rest, if name.is_empty() || ENVELOPE.contains(&name) { depth - 1 } else { 0 })?;
+            let value = Self::first(
+                rest,
+                if name.is_empty() || ENVELOPE.contains(&name) {
+                    depth - 1
+                } else {
+                    0
+                },
+            )?;
             rest = rest[value.raw.len()..].trim_ascii_start();
             rest = rest.strip_prefix(b",").unwrap_or(rest).trim_ascii_start();
             inside.push(Self { name, ..value });
         }
-        Some(Self { name: &[], raw: &bytes[..=bytes.len() - rest.len()], inside: Some(inside.into()) })
+        Some(Self {
+            name: &[],
+            raw: &bytes[..=bytes.len() - rest.len()],
+            inside: Some(inside.into()),
+        })
     }
 
     pub fn raw(&self) -> &'a [u8] {
@@ -93,25 +121,54 @@ impl<'a> Json<'a> {
 
     /// An object's members, or an array's items.
     pub fn inside(&self) -> Arc<[Self]> {
-        self.inside.clone().or_else(|| Self::first(self.raw, 1)?.inside).unwrap_or_default()
+        self.inside
+            .clone()
+            .or_else(|| Self::first(self.raw, 1)?.inside)
+            .unwrap_or_default()
     }
 
     /// The member of this name. Of several, the last counts.
     pub fn get(&self, name: &str) -> Self {
-        let members = if self.is_object() { self.inside() } else { return Self::default() };
-        members.iter().rfind(|member| *member.name() == *name.as_bytes()).cloned().unwrap_or_default()
+        let members = if self.is_object() {
+            self.inside()
+        } else {
+            return Self::default();
+        };
+        members
+            .iter()
+            .rfind(|member| *member.name() == *name.as_bytes())
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// This object with some members set, or with `None` removed. New ones come last.
     pub fn with(&self, changes: &[(&str, Option<&[u8]>)]) -> Vec<u8> {
-        let members = if self.is_object() { self.inside() } else { Arc::default() };
+        let members = if self.is_object() {
+            self.inside()
+        } else {
+            Arc::default()
+        };
         let old = members.iter().filter_map(|member| {
-            let change = changes.iter().find(|(name, _)| *member.name() == *name.as_bytes());
-            Some([member.name, b":", change.map_or(Some(member.raw), |&(_, value)| value)?].concat())
+            let change = changes
+                .iter()
+                .find(|(name, _)| *member.name() == *name.as_bytes());
+            Some(
+                [
+                    member.name,
+                    b":",
+                    change.map_or(Some(member.raw), |&(_, value)| value)?,
+                ]
+                .concat(),
+            )
         });
         let new = changes.iter().filter(|(name, _)| !self.get(name).exists());
         let new = new.filter_map(|&(name, value)| Some([&quoted(name)[..], b":", value?].concat()));
-        [b"{", &old.chain(new).collect::<Vec<_>>().join(&b',')[..], b"}"].concat()
+        [
+            b"{",
+            &old.chain(new).collect::<Vec<_>>().join(&b',')[..],
+            b"}",
+        ]
+        .concat()
     }
 
     /// `whole`, of which this value is a part, with `new` in its place.
@@ -122,7 +179,12 @@ impl<'a> Json<'a> {
 }
 
 pub(crate) fn array<'a>(items: impl IntoIterator<Item = Cow<'a, [u8]>>) -> Vec<u8> {
-    [b"[", &items.into_iter().collect::<Vec<_>>().join(&b',')[..], b"]"].concat()
+    [
+        b"[",
+        &items.into_iter().collect::<Vec<_>>().join(&b',')[..],
+        b"]",
+    ]
+    .concat()
 }
 
 pub(crate) fn quoted(text: &str) -> Vec<u8> {
@@ -132,7 +194,13 @@ pub(crate) fn quoted(text: &str) -> Vec<u8> {
 /// The length of the value that starts `bytes`, if it ends there. It is never zero.
 fn length(bytes: &[u8]) -> Option<usize> {
     if !matches!(bytes.first()?, b'"' | b'{' | b'[') {
-        return Some(bytes.iter().take_while(|byte| !b",:]} \t\r\n".contains(byte)).count()).filter(|&len| len > 0);
+        return Some(
+            bytes
+                .iter()
+                .take_while(|byte| !b",:]} \t\r\n".contains(byte))
+                .count(),
+        )
+        .filter(|&len| len > 0);
     }
     let (mut at, mut depth) = (0, 0_usize);
     loop {
@@ -156,11 +224,19 @@ fn string_end(bytes: &[u8]) -> Option<usize> {
 
 /// Whether the byte after these is escaped.
 pub(crate) fn ends_in_escape(bytes: &[u8]) -> bool {
-    bytes.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+    bytes
+        .iter()
+        .rev()
+        .take_while(|&&byte| byte == b'\\')
+        .count()
+        % 2
+        == 1
 }
 
 fn unquote(string: &[u8]) -> Cow<'_, [u8]> {
-    let [b'"', content @ .., b'"'] = string else { return Cow::default() };
+    let [b'"', content @ .., b'"'] = string else {
+        return Cow::default();
+    };
     let (mut text, mut done) = (Vec::new(), 0);
     for at in memchr::memchr_iter(b'\\', content) {
         if at >= done {
@@ -190,9 +266,14 @@ fn unescape(bytes: &[u8], text: &mut Vec<u8>) -> usize {
                 text.push(b'\\');
                 return 1;
             };
-            let units = std::iter::once(unit).chain(std::iter::once_with(|| code_unit(&bytes[6..])).flatten());
+            let units = std::iter::once(unit)
+                .chain(std::iter::once_with(|| code_unit(&bytes[6..])).flatten());
             let Some(Ok(letter)) = char::decode_utf16(units).next() else {
-                text.extend([0xed, 0x80 | (unit >> 6) as u8 & 0x3f, 0x80 | unit as u8 & 0x3f]);
+                text.extend([
+                    0xed,
+                    0x80 | (unit >> 6) as u8 & 0x3f,
+                    0x80 | unit as u8 & 0x3f,
+                ]);
                 return 6;
             };
             text.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
@@ -205,7 +286,9 @@ fn unescape(bytes: &[u8], text: &mut Vec<u8>) -> usize {
 
 fn code_unit(bytes: &[u8]) -> Option<u16> {
     let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    digits.iter().try_fold(0, |unit, &digit| {
+        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+    })
 }
 
 #[cfg(test)]
@@ -213,25 +296,59 @@ mod tests {
     use super::*;
 
     fn random(random: &mut fastrand::Rng, pieces: &[&str]) -> String {
-        (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+        (0..random.usize(..12))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect()
     }
 
     #[test]
     fn strings_decode_as_they_do_in_serde() {
-        let pieces = ["a", "é", "u", r"\\", r#"\""#, r"\n", r"\/", r"\b", r"\u00e9", r"\u0000", r"\ud83d\uDE00", "}"];
+        let pieces = [
+            "a",
+            "é",
+            "u",
+            r"\\",
+            r#"\""#,
+            r"\n",
+            r"\/",
+            r"\b",
+            r"\u00e9",
+            r"\u0000",
+            r"\ud83d\uDE00",
+            "}",
+        ];
         let mut seeded = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let string = format!("\"{}\"", random(&mut seeded, &pieces));
             let message = format!(r#"{{"result": {{"a": [{string}], "text": {string}}}}}"#);
-            let text = Json::parse(message.as_bytes()).get("result").get("text").word();
+            let text = Json::parse(message.as_bytes())
+                .get("result")
+                .get("text")
+                .word();
             assert_eq!(text, serde_json::from_str::<String>(&string).unwrap());
         }
-        assert_eq!(*Json::parse(br#""\ud83d\u0041\x""#).bytes(), *b"\xed\xa0\xbdA\\x");
+        assert_eq!(
+            *Json::parse(br#""\ud83d\u0041\x""#).bytes(),
+            *b"\xed\xa0\xbdA\\x"
+        );
     }
 
     #[test]
     fn whatever_is_valid_is_read_and_nothing_panics() {
-        let pieces = ["{", "}", "[", "]", "\"result\":", "\"", "\\", ",", ":", "1", " ", "\"a\""];
+        let pieces = [
+            "{",
+            "}",
+            "[",
+            "]",
+            "\"result\":",
+            "\"",
+            "\\",
+            ",",
+            ":",
+            "1",
+            " ",
+            "\"a\"",
+        ];
         let mut seeded = fastrand::Rng::with_seed(2);
         for _ in 0..50_000 {
             let text = random(&mut seeded, &pieces);
@@ -240,7 +357,12 @@ mod tests {
             if let Ok(value) = serde_json::from_str::<serde_json::Value>(&text) {
                 assert_eq!(json.raw(), text.trim().as_bytes());
                 assert_eq!(json.get("result").exists(), value.get("result").is_some());
-                assert!(serde_json::from_slice::<serde_json::Value>(&edited).unwrap().get("result").is_none());
+                assert!(
+                    serde_json::from_slice::<serde_json::Value>(&edited)
+                        .unwrap()
+                        .get("result")
+                        .is_none()
+                );
             }
         }
     }

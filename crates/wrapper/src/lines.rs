@@ -83,20 +83,27 @@ impl Outline {
             let piece;
             (piece, bytes) = bytes.split_at((end + 1).min(bytes.len()));
             if self.keeps() {
-                self.kept.extend_from_slice(&piece[..piece.len().min(LONGEST_WORD.saturating_sub(len))]);
+                self.kept
+                    .extend_from_slice(&piece[..piece.len().min(LONGEST_WORD.saturating_sub(len))]);
                 if closed && len + piece.len() > LONGEST_WORD {
-                    self.kept.truncate(self.kept.len().saturating_sub(LONGEST_WORD));
+                    self.kept
+                        .truncate(self.kept.len().saturating_sub(LONGEST_WORD));
                     self.kept.push(b'"');
                 }
             }
             let escaping = escaped && end == piece.len();
-            self.string = (!closed).then_some(OpenString { len: len + piece.len(), escaping });
+            self.string = (!closed).then_some(OpenString {
+                len: len + piece.len(),
+                escaping,
+            });
         }
     }
 
     fn structure(&mut self, byte: u8) {
         self.in_batch |= self.depth == 0 && byte == b'[';
-        self.depth = self.depth.saturating_sub(usize::from(matches!(byte, b'}' | b']')));
+        self.depth = self
+            .depth
+            .saturating_sub(usize::from(matches!(byte, b'}' | b']')));
         if self.keeps() && !byte.is_ascii_whitespace() {
             self.kept.push(byte);
         }
@@ -116,15 +123,24 @@ mod tests {
     #[test]
     fn an_outline_keeps_the_id_however_the_line_is_cut() {
         let long = r#"\"\\"#.repeat(LONGEST_WORD);
-        let message = format!(r#"{{"result": {{"id": 1, "a": ["}}{long}"]}}, "b": "{long}", "id": "x\"\\"}}"#);
+        let message = format!(
+            r#"{{"result": {{"id": 1, "a": ["}}{long}"]}}, "b": "{long}", "id": "x\"\\"}}"#
+        );
         let outlined = r#"{"result":{},"b":"","id":"x\"\\"}"#;
-        for (line, wanted) in
-            [(message.clone(), outlined.to_owned()), (format!("[{message}]"), format!("[{outlined}]"))]
-        {
+        for (line, wanted) in [
+            (message.clone(), outlined.to_owned()),
+            (format!("[{message}]"), format!("[{outlined}]")),
+        ] {
             for size in [1, 2, 3, 7, 1000, line.len()] {
                 let mut outline = Outline::default();
-                line.as_bytes().chunks(size).for_each(|piece| outline.feed(piece));
-                assert_eq!(String::from_utf8_lossy(&outline.kept), wanted, "in pieces of {size}");
+                line.as_bytes()
+                    .chunks(size)
+                    .for_each(|piece| outline.feed(piece));
+                assert_eq!(
+                    String::from_utf8_lossy(&outline.kept),
+                    wanted,
+                    "in pieces of {size}"
+                );
             }
         }
     }

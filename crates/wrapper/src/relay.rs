@@ -58,7 +58,11 @@ enum Asks {
 
 impl Relay {
     pub fn new(
-        Settings { results, budgets, origin }: Settings,
+        Settings {
+            results,
+            budgets,
+            origin,
+        }: Settings,
         client: impl Write + Send + 'static,
         hung_up: impl Fn() + Send + Sync + 'static,
     ) -> Arc<Self> {
@@ -91,7 +95,9 @@ impl Relay {
                 Some(message.with(&[("method", Some(b"\"ping\"")), ("params", None)]))
             }));
         }
-        let Some(call) = self.note_request(&json) else { return Some(line.into()) };
+        let Some(call) = self.note_request(&json) else {
+            return Some(line.into());
+        };
         self.read_aside(call);
         None
     }
@@ -126,18 +132,25 @@ impl Relay {
     /// For those of these requests that are in flight.
     pub fn tickets(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Ticket> {
         let in_flight = lock(&self.in_flight);
-        ids.into_iter().filter_map(|id| in_flight.get(&id).map(|request| Ticket(id, request.serial))).collect()
+        ids.into_iter()
+            .filter_map(|id| in_flight.get(&id).map(|request| Ticket(id, request.serial)))
+            .collect()
     }
 
     /// The request's id as the client wrote it, while there has been no response.
     pub fn unanswered(&self, Ticket(id, serial): &Ticket) -> Option<Vec<u8>> {
-        lock(&self.in_flight).get(id).filter(|request| request.serial == *serial).map(|request| request.id.clone())
+        lock(&self.in_flight)
+            .get(id)
+            .filter(|request| request.serial == *serial)
+            .map(|request| request.id.clone())
     }
 
     /// Answers those of these requests that are still in flight with an error.
     pub fn fail(&self, tickets: &[Ticket], error: &[u8]) {
         for id in tickets.iter().filter_map(|ticket| self.unanswered(ticket)) {
-            self.server_sent(Line::Whole(&message::line(message::response(&id, "error", error))));
+            self.server_sent(Line::Whole(&message::line(message::response(
+                &id, "error", error,
+            ))));
         }
     }
 
@@ -165,8 +178,12 @@ impl Relay {
                 }
                 Asks::Call { tool }
             }
-            b"tasks/result" => Asks::TaskResult { task: params.get("taskId").word() },
-            b"tasks/get" | b"tasks/update" | b"tasks/cancel" => Asks::Task { task: params.get("taskId").word() },
+            b"tasks/result" => Asks::TaskResult {
+                task: params.get("taskId").word(),
+            },
+            b"tasks/get" | b"tasks/update" | b"tasks/cancel" => Asks::Task {
+                task: params.get("taskId").word(),
+            },
             _ => Asks::Other,
         };
         self.expect(&message.get("id"), asks);
@@ -174,7 +191,11 @@ impl Relay {
     }
 
     fn expect(&self, id: &Json, asks: Asks) {
-        let request = Request { id: id.raw().into(), asks, serial: self.requests.fetch_add(1, Ordering::Relaxed) };
+        let request = Request {
+            id: id.raw().into(),
+            asks,
+            serial: self.requests.fetch_add(1, Ordering::Relaxed),
+        };
         lock(&self.in_flight).extend(Id::of(id).map(|id| (id, request)));
     }
 
@@ -193,16 +214,31 @@ impl Relay {
         let (method, result) = (message.get("method"), message.get("result"));
         let within = |part: &Json, new: Vec<u8>| part.replaced_in(message.raw(), &new);
         if method.is_set() {
-            let params = Some(message.get("params")).filter(|_| method.bytes().starts_with(b"notifications/tasks"))?;
-            return Some(within(&params, self.task_outcome(&params, &params.get("taskId").word())?));
+            let params = Some(message.get("params"))
+                .filter(|_| method.bytes().starts_with(b"notifications/tasks"))?;
+            return Some(within(
+                &params,
+                self.task_outcome(&params, &params.get("taskId").word())?,
+            ));
         }
         let request = lock(&self.in_flight).remove(&Id::of_response(message)?);
         // A response that nobody awaits is late, or has its id in another type. Some clients take it all the same.
-        match request.map_or(Asks::Call { tool: String::new() }, |request| request.asks) {
+        match request.map_or(
+            Asks::Call {
+                tool: String::new(),
+            },
+            |request| request.asks,
+        ) {
             Asks::ToolList => Some(within(&result, self.tools.list(&result)?)),
             Asks::Call { tool } => {
-                let task = [result.get("taskId"), result.get("task").get("taskId")].into_iter().find(Json::is_string);
-                let call = Call { tools: &self.tools, tool: &tool, task: None };
+                let task = [result.get("taskId"), result.get("task").get("taskId")]
+                    .into_iter()
+                    .find(Json::is_string);
+                let call = Call {
+                    tools: &self.tools,
+                    tool: &tool,
+                    task: None,
+                };
                 self.bounds.outcome(message, call).or_else(|| {
                     let task = task?.word();
                     lock(&self.tasks).insert(task.clone(), tool.clone());
@@ -218,11 +254,20 @@ impl Relay {
 
     fn task_outcome(&self, holder: &Json, task: &str) -> Option<Vec<u8>> {
         let tool = lock(&self.tasks).get(task).cloned().unwrap_or_default();
-        self.bounds.outcome(holder, Call { tools: &self.tools, tool: &tool, task: Some(task) })
+        self.bounds.outcome(
+            holder,
+            Call {
+                tools: &self.tools,
+                tool: &tool,
+                task: Some(task),
+            },
+        )
     }
 
     fn tell_client(&self, line: &[u8]) {
-        let write = |client: &mut dyn Write| -> io::Result<()> { client.write_all(line).and_then(|()| client.flush()) };
+        let write = |client: &mut dyn Write| -> io::Result<()> {
+            client.write_all(line).and_then(|()| client.flush())
+        };
         if write(&mut **lock(&self.client)).is_err() {
             (self.hung_up)();
         }
@@ -230,10 +275,20 @@ impl Relay {
 }
 
 /// A line with some of its messages replaced, or else the very line.
-fn edit<'a>(line: &'a [u8], json: &Json<'a>, mut new: impl FnMut(&Json<'a>) -> Option<Vec<u8>>) -> Cow<'a, [u8]> {
+fn edit<'a>(
+    line: &'a [u8],
+    json: &Json<'a>,
+    mut new: impl FnMut(&Json<'a>) -> Option<Vec<u8>>,
+) -> Cow<'a, [u8]> {
     let messages = message::each(json);
-    let edited: Vec<_> = messages.iter().map(|message| new(message).map_or(message.raw().into(), Cow::Owned)).collect();
-    if edited.iter().all(|message| matches!(message, Cow::Borrowed(_))) {
+    let edited: Vec<_> = messages
+        .iter()
+        .map(|message| new(message).map_or(message.raw().into(), Cow::Owned))
+        .collect();
+    if edited
+        .iter()
+        .all(|message| matches!(message, Cow::Borrowed(_)))
+    {
         line.into()
     } else if json.is_array() {
         json.replaced_in(line, &json::array(edited)).into()
@@ -246,8 +301,18 @@ fn edit<'a>(line: &'a [u8], json: &Json<'a>, mut new: impl FnMut(&Json<'a>) -> O
 fn errors(outline: &[u8], chosen: fn(&Json) -> Option<Id>, cause: &str) -> Option<Vec<u8>> {
     let outline = Json::parse(outline);
     let messages = message::each(&outline);
-    let error = |message: &Json| message::response(message.get("id").raw(), "error", &message::error(cause)).into();
-    let errors: Vec<Cow<[u8]>> = messages.iter().filter(|message| chosen(message).is_some()).map(error).collect();
+    let error = |message: &Json| {
+        message::response(message.get("id").raw(), "error", &message::error(cause)).into()
+    };
+    let errors: Vec<Cow<[u8]>> = messages
+        .iter()
+        .filter(|message| chosen(message).is_some())
+        .map(error)
+        .collect();
     let first = errors.first()?.to_vec();
-    Some(message::line(if outline.is_array() { json::array(errors) } else { first }))
+    Some(message::line(if outline.is_array() {
+        json::array(errors)
+    } else {
+        first
+    }))
 }

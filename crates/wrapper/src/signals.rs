@@ -16,7 +16,9 @@ impl Signals {
     pub fn catch(handle: impl Fn(i32) + Send + 'static) -> io::Result<Self> {
         let dropped = Arc::new(AtomicBool::new(false));
         // Under `nohup` the server inherits the same deafness. TERM is how the keeper is told to stop.
-        let wanted = [SIGHUP, SIGINT].into_iter().filter(|&signal| !toolspool_exec::platform::is_ignored(signal));
+        let wanted = [SIGHUP, SIGINT]
+            .into_iter()
+            .filter(|&signal| !toolspool_exec::platform::is_ignored(signal));
         let wanted: Vec<_> = wanted.chain([SIGTERM]).collect();
         for &signal in &wanted {
             signal_hook::flag::register_conditional_default(signal, dropped.clone())?;

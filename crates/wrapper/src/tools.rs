@@ -44,7 +44,12 @@ pub(crate) struct ReadCall {
 
 impl Tools {
     pub fn new(results: Results, budgets: ToolBudgets) -> Self {
-        Self { results, budgets, taken: Mutex::default(), announced: AtomicBool::default() }
+        Self {
+            results,
+            budgets,
+            taken: Mutex::default(),
+            announced: AtomicBool::default(),
+        }
     }
 
     /// Nothing for a tool that is exempt.
@@ -59,26 +64,40 @@ impl Tools {
     /// Results whose notes name the read tool.
     pub fn announce(&self) -> Results {
         self.announced.store(true, Ordering::Relaxed);
-        self.results.with_door(Door::Tool { name: self.read_name() })
+        self.results.with_door(Door::Tool {
+            name: self.read_name(),
+        })
     }
 
     fn read_name(&self) -> String {
         let taken = lock(&self.taken);
         let numbered = (2_u64..).map(|number| format!("toolspool_{READ_RESULT}_{number}"));
-        let mut names = [READ_RESULT.to_owned(), format!("toolspool_{READ_RESULT}")].into_iter().chain(numbered);
-        names.find(|name| !taken.contains(name)).expect("the names do not run out")
+        let mut names = [READ_RESULT.to_owned(), format!("toolspool_{READ_RESULT}")]
+            .into_iter()
+            .chain(numbered);
+        names
+            .find(|name| !taken.contains(name))
+            .expect("the names do not run out")
     }
 
     /// A page of `tools/list`, if it has to change.
     pub fn list(&self, page: &Json) -> Option<Vec<u8>> {
         let list = Some(page.get("tools")).filter(Json::is_array)?;
         let tools = list.inside();
-        let names = tools.iter().map(|tool| tool.get("name").word()).filter(|name| name.contains(READ_RESULT));
+        let names = tools
+            .iter()
+            .map(|tool| tool.get("name").word())
+            .filter(|name| name.contains(READ_RESULT));
         lock(&self.taken).extend(names);
 
         let unschemed = tools.iter().map(|tool| {
-            let promises = tool.get("outputSchema").exists() && self.budget(&tool.get("name").word()).is_some();
-            if promises { tool.with(&[("outputSchema", None)]).into() } else { tool.raw().into() }
+            let promises = tool.get("outputSchema").exists()
+                && self.budget(&tool.get("name").word()).is_some();
+            if promises {
+                tool.with(&[("outputSchema", None)]).into()
+            } else {
+                tool.raw().into()
+            }
         });
         let own = (!page.get("nextCursor").is_set()).then(|| {
             self.announced.store(true, Ordering::Relaxed);
@@ -112,7 +131,14 @@ impl Tools {
     }
 
     /// The response to a call of the read tool. It may take a while.
-    pub fn read(&self, ReadCall { id, arguments, typed }: ReadCall) -> Vec<u8> {
+    pub fn read(
+        &self,
+        ReadCall {
+            id,
+            arguments,
+            typed,
+        }: ReadCall,
+    ) -> Vec<u8> {
         let name = self.read_name();
         let results = self.results.with_door(Door::Tool { name: name.clone() });
         let results = results.with_budget(self.budget(&name).unwrap_or(results.budget()));
@@ -126,5 +152,8 @@ impl Tools {
 /// A value that is not valid JSON stays text, so that the tool names it in its complaint.
 fn argument(member: &Json) -> (String, Value) {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    (text(&member.name()), serde_json::from_slice(member.raw()).unwrap_or_else(|_| text(member.raw()).into()))
+    (
+        text(&member.name()),
+        serde_json::from_slice(member.raw()).unwrap_or_else(|_| text(member.raw()).into()),
+    )
 }

@@ -29,20 +29,29 @@ fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
     request.held_by_provider = body.get("thread").is_set();
     request.continues(body.get("thread").get("previous_message_id"));
     request.repeats_a_body = body.get("fallback_credit_token").is_set();
-    body.get("tools").items().for_each(|tool| request.offer(tool.get("name")));
+    body.get("tools")
+        .items()
+        .for_each(|tool| request.offer(tool.get("name")));
     for message in body.get("messages").items() {
         let (role, content) = (message.get("role"), message.get("content"));
         if role.is("assistant") {
             request.assistant_turn();
-            for call in content.items().filter(|block| block.get("type").is("tool_use")) {
+            for call in content
+                .items()
+                .filter(|block| block.get("type").is("tool_use"))
+            {
                 request.call(call.get("id"), call.get("name").word());
             }
         } else if role.is("user") {
             request.user_turn(content);
-            for block in content.items().filter(|block| block.get("type").is("tool_result")) {
+            for block in content
+                .items()
+                .filter(|block| block.get("type").is("tool_result"))
+            {
                 let content = Content::of_member(block, "content", "text");
-                request.result(block.get("tool_use_id"), block.get("name"), content).failed =
-                    block.get("is_error").is_true() || block.get("status").is("failed");
+                request
+                    .result(block.get("tool_use_id"), block.get("name"), content)
+                    .failed = block.get("is_error").is_true() || block.get("status").is("failed");
             }
         }
     }
@@ -50,18 +59,31 @@ fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
 
 fn read_response(event: Json, findings: &mut Findings) {
     let usage = event.get("usage").or(event.get("message").get("usage"));
-    let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-    let input = input.into_iter().map(|name| usage.get(name).count()).fold(0, u64::saturating_add);
+    let input = [
+        "input_tokens",
+        "cache_creation_input_tokens",
+        "cache_read_input_tokens",
+    ];
+    let input = input
+        .into_iter()
+        .map(|name| usage.get(name).count())
+        .fold(0, u64::saturating_add);
     findings.tokens(input, usage.get("output_tokens").count());
     match &*event.get("type").word() {
         "content_block_start" => {
             // An empty text or thinking block can come before an early refusal.
             let block = event.get("content_block");
-            findings.content_if(block.get("type").word().ends_with("tool_use") || block.get("text").has_text());
+            findings.content_if(
+                block.get("type").word().ends_with("tool_use") || block.get("text").has_text(),
+            );
         }
         "content_block_delta" => {
             let delta = event.get("delta");
-            findings.content_if(["text", "thinking", "partial_json"].iter().any(|name| delta.get(name).has_text()));
+            findings.content_if(
+                ["text", "thinking", "partial_json"]
+                    .iter()
+                    .any(|name| delta.get(name).has_text()),
+            );
         }
         "message_delta" => stop(event.get("delta"), findings),
         "message_stop" => findings.close(),
@@ -75,7 +97,11 @@ fn stop(message: Json, findings: &mut Findings) {
     if reason.is("refusal") {
         let category = message.get("stop_details").get("category").or(reason);
         // The documented cause of this one is the instructions.
-        let remedy = if category.is("reasoning_extraction") { Remedy::PassOn } else { Remedy::Withhold };
+        let remedy = if category.is("reasoning_extraction") {
+            Remedy::PassOn
+        } else {
+            Remedy::Withhold
+        };
         findings.refuse(&category.word(), remedy);
     }
 }

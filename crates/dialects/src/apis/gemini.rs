@@ -27,9 +27,19 @@ pub(super) const DIALECT: Dialect = Dialect {
 
 /// `/v1/models` is everyone's, and the names of OpenAI's models can hold colons.
 fn owns(path: &str) -> bool {
-    let methods =
-        [":generateContent", ":streamGenerateContent", ":countTokens", ":embedContent", ":batchEmbedContents"];
-    let roots = ["/v1beta", "/v1alpha", "/upload/v1beta", "/v1/cachedContents"];
+    let methods = [
+        ":generateContent",
+        ":streamGenerateContent",
+        ":countTokens",
+        ":embedContent",
+        ":batchEmbedContents",
+    ];
+    let roots = [
+        "/v1beta",
+        "/v1alpha",
+        "/upload/v1beta",
+        "/v1/cachedContents",
+    ];
     path.starts_with("/v1/models/") && methods.iter().any(|method| path.ends_with(method))
         || roots.iter().any(|root| under(path, root))
 }
@@ -57,7 +67,10 @@ fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
         }
         request.user_turn(turn.get("parts"));
         for part in list(turn.get("parts")) {
-            result(either(part, "functionResponse", "function_response"), request);
+            result(
+                either(part, "functionResponse", "function_response"),
+                request,
+            );
         }
     }
 }
@@ -68,22 +81,47 @@ fn result<'a>(function: Json<'_, 'a>, request: &mut Request<'a>) {
         return;
     }
     // Tools that always send this member fill it with one of these when all went well.
-    let failed = !matches!(response.get("error").raw(), "" | "null" | "false" | "0" | "\"\"");
+    let failed = !matches!(
+        response.get("error").raw(),
+        "" | "null" | "false" | "0" | "\"\""
+    );
     let mut members = response.members();
     let (data, mut slot) = match (members.next(), members.next()) {
         (Some((name, value)), None) if ENVELOPES.iter().any(|envelope| name.is(envelope)) => {
             (value, Slot::Strings(vec![value.span()]))
         }
         _ => {
-            let before = if failed { "{\"error\":" } else { "{\"output\":" };
-            (response, Slot::Framed { span: response.span(), before: before.into(), after: "}" })
+            let before = if failed {
+                "{\"error\":"
+            } else {
+                "{\"output\":"
+            };
+            (
+                response,
+                Slot::Framed {
+                    span: response.span(),
+                    before: before.into(),
+                    after: "}",
+                },
+            )
         }
     };
     if media.is_array() {
-        slot = Slot::Beside { text: Box::new(slot), attachments: media.span() };
+        slot = Slot::Beside {
+            text: Box::new(slot),
+            attachments: media.span(),
+        };
     }
-    let text = if data.is_string() { data.bytes() } else { data.raw().as_bytes().into() };
-    let content = Content { text, attachments: media.items().map(Json::raw).collect(), slot };
+    let text = if data.is_string() {
+        data.bytes()
+    } else {
+        data.raw().as_bytes().into()
+    };
+    let content = Content {
+        text,
+        attachments: media.items().map(Json::raw).collect(),
+        slot,
+    };
     let result = request.result(function.get("id"), function.get("name"), content);
     result.failed = failed;
     if !data.is_string()
@@ -96,12 +134,14 @@ fn result<'a>(function: Json<'_, 'a>, request: &mut Request<'a>) {
 
 fn read_response(chunk: Json, findings: &mut Findings) {
     let usage = |name| chunk.get("usageMetadata").get(name).count();
-    findings
-        .tokens(usage("promptTokenCount"), usage("candidatesTokenCount").saturating_add(usage("thoughtsTokenCount")));
+    findings.tokens(
+        usage("promptTokenCount"),
+        usage("candidatesTokenCount").saturating_add(usage("thoughtsTokenCount")),
+    );
     match &*chunk.get("promptFeedback").get("blockReason").word() {
         "" | "BLOCKED_REASON_UNSPECIFIED" | "BLOCK_REASON_UNSPECIFIED" => {}
-        reason @ ("SAFETY" | "OTHER" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "IMAGE_SAFETY" | "MODEL_ARMOR"
-        | "JAILBREAK") => findings.refuse(reason, Remedy::Withhold),
+        reason @ ("SAFETY" | "OTHER" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "IMAGE_SAFETY"
+        | "MODEL_ARMOR" | "JAILBREAK") => findings.refuse(reason, Remedy::Withhold),
         reason => findings.refuse(reason, Remedy::PassOn),
     }
     for candidate in chunk.get("candidates").items() {
@@ -123,11 +163,18 @@ fn read_response(chunk: Json, findings: &mut Findings) {
             | "ESCALATION") => findings.refuse(reason, Remedy::PassOn),
             _ => findings.finished = true,
         }
-        if candidate.get("safetyRatings").items().any(|rating| rating.get("blocked").is_true()) {
+        if candidate
+            .get("safetyRatings")
+            .items()
+            .any(|rating| rating.get("blocked").is_true())
+        {
             findings.refuse("SAFETY", Remedy::Withhold);
         }
-        let acts =
-            |part: Json| ["functionCall", "executableCode", "inlineData"].iter().any(|name| part.get(name).is_set());
+        let acts = |part: Json| {
+            ["functionCall", "executableCode", "inlineData"]
+                .iter()
+                .any(|name| part.get(name).is_set())
+        };
         let mut parts = candidate.get("content").get("parts").items();
         findings.content_if(parts.any(|part| part.get("text").has_text() || acts(part)));
     }

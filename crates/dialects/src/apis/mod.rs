@@ -74,7 +74,9 @@ impl Api {
     /// The API whose vendor alone serves `path`. Azure's paths, Vertex's and `/v1/models` have none.
     pub fn owning(path: &str) -> Option<Self> {
         let path = plain(path);
-        Self::ALL.into_iter().find(|api| (api.dialect().owns)(&path))
+        Self::ALL
+            .into_iter()
+            .find(|api| (api.dialect().owns)(&path))
     }
 
     /// An error body in this API's own shape.
@@ -87,8 +89,15 @@ impl Endpoint {
     pub fn at(path: &str) -> Option<Self> {
         let path = plain(path);
         Api::ALL.into_iter().find_map(|api| {
-            let (_, operation) = api.dialect().endpoints.iter().find(|(ending, _)| path.ends_with(ending))?;
-            Some(Self { api, operation: *operation })
+            let (_, operation) = api
+                .dialect()
+                .endpoints
+                .iter()
+                .find(|(ending, _)| path.ends_with(ending))?;
+            Some(Self {
+                api,
+                operation: *operation,
+            })
         })
     }
 }
@@ -96,10 +105,15 @@ impl Endpoint {
 /// One spelling for the paths that servers take to be the same.
 fn plain(path: &str) -> String {
     let segments = path.split('/').filter(|segment| !segment.is_empty());
-    segments.flat_map(|segment| ["/", segment]).collect::<String>().replace("%3A", ":").replace("%3a", ":")
+    segments
+        .flat_map(|segment| ["/", segment])
+        .collect::<String>()
+        .replace("%3A", ":")
+        .replace("%3a", ":")
 }
 
 /// Whether `path` is `root` or lies under it.
 fn under(path: &str, root: &str) -> bool {
-    path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(root)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

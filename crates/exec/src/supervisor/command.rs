@@ -76,12 +76,19 @@ impl Command {
     ) -> Self {
         let started = Instant::now();
         let (tree, outputs, input, failure) = match spawn(launch, &record.id) {
-            Ok(Spawned { tree, outputs, input }) => (Some(tree), outputs, input, None),
+            Ok(Spawned {
+                tree,
+                outputs,
+                input,
+            }) => (Some(tree), outputs, input, None),
             Err(failure) => (None, Vec::new(), None, Some(failure)),
         };
         let mut command = Self {
             store,
-            record: Record { leader: tree.as_ref().map(Tree::identity), ..record },
+            record: Record {
+                leader: tree.as_ref().map(Tree::identity),
+                ..record
+            },
             output: Output::new(spool, outputs),
             input: InputPort::new(input),
             phase: Phase::Running,
@@ -93,7 +100,8 @@ impl Command {
         };
         if let Some(Failure { exit_code, problem }) = failure {
             let run = command.run();
-            (run.status, run.exit_code, run.problem) = (Status::FailedToStart, Some(exit_code), Some(problem));
+            (run.status, run.exit_code, run.problem) =
+                (Status::FailedToStart, Some(exit_code), Some(problem));
             command.phase = Phase::Closed;
         } else if launch.input.is_inherited() {
             let _ = command.hand_over_input(launch);
@@ -121,7 +129,10 @@ impl Command {
 
     /// Whether the supervisor has nothing more to do for it.
     pub fn is_done(&self) -> bool {
-        self.is_closed() && self.unsaved_since.is_none_or(|since| since.elapsed() > SAVE_PATIENCE)
+        self.is_closed()
+            && self
+                .unsaved_since
+                .is_none_or(|since| since.elapsed() > SAVE_PATIENCE)
     }
 
     /// Whether that is so, and no process is left, not even a daemon.
@@ -141,7 +152,10 @@ impl Command {
 
     /// When [`Self::advance`] has work that no event announces.
     pub fn deadline(&self) -> Option<Instant> {
-        [self.times_out, self.next_look, self.output.deadline()].into_iter().flatten().min()
+        [self.times_out, self.next_look, self.output.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn signal(&self, signal: i32) {
@@ -162,7 +176,11 @@ impl Command {
         };
         // A stopped process sees TERM only once it continues.
         tree.signal(scope, &[Signal::TERM, Signal::CONT]);
-        self.phase = Phase::Ending { since: Instant::now(), scope, outcome };
+        self.phase = Phase::Ending {
+            since: Instant::now(),
+            scope,
+            outcome,
+        };
         self.next_look = Some(Instant::now());
     }
 
@@ -194,11 +212,15 @@ impl Command {
             Phase::Settling { .. } | Phase::Background if tree.is_empty(Scope::Attached) => {
                 self.announce(Phase::Closed, buffer)
             }
-            Phase::Settling { since } if now < since + SETTLE => self.next_look = Some(now + LOOK_SOON),
+            Phase::Settling { since } if now < since + SETTLE => {
+                self.next_look = Some(now + LOOK_SOON)
+            }
             Phase::Settling { .. } => self.announce(Phase::Background, buffer),
             Phase::Background => self.next_look = Some(now + LOOK_LATER),
             Phase::Ending { since, scope, .. } => {
-                if tree.exit.is_some() && tree.is_empty(scope) || now >= since + GRACE + KILL_PATIENCE {
+                if tree.exit.is_some() && tree.is_empty(scope)
+                    || now >= since + GRACE + KILL_PATIENCE
+                {
                     return self.announce(Phase::Closed, buffer);
                 }
                 if now >= since + GRACE {
@@ -222,8 +244,15 @@ impl Command {
         let (elapsed, problem) = (ended - self.started, self.input.problem());
         let run = self.run();
         if run.status == Status::Running {
-            (run.exit_code, run.signal) = (exit.and_then(|exit| exit.code()), exit.and_then(|exit| exit.signal()));
-            run.status = outcome.unwrap_or(if run.signal.is_some() { Status::Signaled } else { Status::Exited });
+            (run.exit_code, run.signal) = (
+                exit.and_then(|exit| exit.code()),
+                exit.and_then(|exit| exit.signal()),
+            );
+            run.status = outcome.unwrap_or(if run.signal.is_some() {
+                Status::Signaled
+            } else {
+                Status::Exited
+            });
             (run.elapsed_ms, run.problem) = (elapsed.as_millis() as u64, problem);
         }
         self.phase = next;
@@ -237,7 +266,10 @@ impl Command {
         if self.is_closed() {
             self.input.close();
         }
-        let refused = self.store.as_ref().is_some_and(|store| store.update(&self.record).is_err());
+        let refused = self
+            .store
+            .as_ref()
+            .is_some_and(|store| store.update(&self.record).is_err());
         self.unsaved_since = refused.then(|| self.unsaved_since.unwrap_or_else(Instant::now));
         if refused {
             self.next_look = Some(Instant::now() + LOOK_LATER);
@@ -245,6 +277,9 @@ impl Command {
     }
 
     fn run(&mut self) -> &mut Run {
-        self.record.run.as_mut().expect("a command's record has a run")
+        self.record
+            .run
+            .as_mut()
+            .expect("a command's record has a run")
     }
 }

@@ -15,7 +15,11 @@ use crate::link::ready;
 use crate::protocol::Echo;
 
 /// A terminal that edits lines itself drops whatever comes after this many bytes of one.
-const MAX_TERMINAL_LINE: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+const MAX_TERMINAL_LINE: usize = if cfg!(target_os = "linux") {
+    4095
+} else {
+    1023
+};
 
 /// How many lines of input are remembered, so that `until` can pass over their echo.
 const MAX_ECHOES: usize = 256;
@@ -34,7 +38,12 @@ struct Port {
 
 impl InputPort {
     pub fn new(sink: Option<File>) -> Self {
-        Self(Arc::new(Mutex::new(Port { sink: sink.map(Arc::new), column: 0, echoes: VecDeque::new(), problem: None })))
+        Self(Arc::new(Mutex::new(Port {
+            sink: sink.map(Arc::new),
+            column: 0,
+            echoes: VecDeque::new(),
+            problem: None,
+        })))
     }
 
     pub fn echoes(&self) -> Vec<Echo> {
@@ -51,8 +60,15 @@ impl InputPort {
     }
 
     /// `offset` is the length of the output so far.
-    pub fn send(&self, bytes: &[u8], eof: bool, offset: u64, deadline: Option<Instant>) -> Result<(), String> {
-        let closed = "the command's standard input is closed: start it with stdin or pty to send it input";
+    pub fn send(
+        &self,
+        bytes: &[u8],
+        eof: bool,
+        offset: u64,
+        deadline: Option<Instant>,
+    ) -> Result<(), String> {
+        let closed =
+            "the command's standard input is closed: start it with stdin or pty to send it input";
         let sink = self.port().sink.clone().ok_or(closed)?;
         let terminal = tcgetattr(&sink).ok();
         if let Some(terminal) = &terminal {
@@ -60,11 +76,18 @@ impl InputPort {
         }
         write_by(&sink, bytes, deadline).map_err(|(written, cause)| {
             let cause = match cause.kind() {
-                ErrorKind::TimedOut => "timed out, because the command is not reading its standard input".into(),
-                ErrorKind::BrokenPipe => "failed, because the command has closed its standard input".into(),
+                ErrorKind::TimedOut => {
+                    "timed out, because the command is not reading its standard input".into()
+                }
+                ErrorKind::BrokenPipe => {
+                    "failed, because the command has closed its standard input".into()
+                }
                 _ => format!("failed: {cause}"),
             };
-            format!("sending {cause}; {written} of {} bytes were sent", bytes.len())
+            format!(
+                "sending {cause}; {written} of {} bytes were sent",
+                bytes.len()
+            )
         })?;
         match terminal.filter(|_| eof) {
             // In the middle of a line, the first end-of-file key only hands that line over.
@@ -88,7 +111,11 @@ impl InputPort {
             if let Err(problem) = self.send(&buffer[..len], false, 0, None) {
                 // A command may end without reading all of its input. Only a line that a terminal would cut is news.
                 let mut port = self.port();
-                port.problem = (port.sink.as_ref().is_some_and(|sink| tcgetattr(sink).is_ok())).then_some(problem);
+                port.problem = (port
+                    .sink
+                    .as_ref()
+                    .is_some_and(|sink| tcgetattr(sink).is_ok()))
+                .then_some(problem);
                 break;
             }
         }
@@ -107,31 +134,51 @@ impl Port {
         let lines = || bytes.split(|byte| matches!(byte, b'\n' | b'\r'));
         let mut lengths: Vec<_> = lines().map(<[u8]>::len).collect();
         lengths[0] += self.column;
-        if let Some(length) = lengths.iter().find(|&&length| edits_lines && length > MAX_TERMINAL_LINE) {
+        if let Some(length) = lengths
+            .iter()
+            .find(|&&length| edits_lines && length > MAX_TERMINAL_LINE)
+        {
             return Err(format!(
                 "a line of {length} bytes was not sent: the terminal cuts lines at {MAX_TERMINAL_LINE}. \
                  Use shorter lines, a file, or stdin without pty"
             ));
         }
-        self.column = if edits_lines { lengths[lengths.len() - 1] } else { 0 };
+        self.column = if edits_lines {
+            lengths[lengths.len() - 1]
+        } else {
+            0
+        };
         // Without line editing, the command is a line editor, and does the echoing itself.
         if !edits_lines || terminal.local_modes.contains(LocalModes::ECHO) {
-            let typed = lines().map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-            self.echoes.extend(typed.map(|line| Echo { offset, text: String::from_utf8_lossy(line).into_owned() }));
-            self.echoes.drain(..self.echoes.len().saturating_sub(MAX_ECHOES));
+            let typed = lines()
+                .map(<[u8]>::trim_ascii)
+                .filter(|line| !line.is_empty());
+            self.echoes.extend(typed.map(|line| Echo {
+                offset,
+                text: String::from_utf8_lossy(line).into_owned(),
+            }));
+            self.echoes
+                .drain(..self.echoes.len().saturating_sub(MAX_ECHOES));
         }
         Ok(())
     }
 }
 
 /// On failure, also says how many bytes were written.
-fn write_by(mut sink: &File, bytes: &[u8], deadline: Option<Instant>) -> Result<(), (usize, io::Error)> {
+fn write_by(
+    mut sink: &File,
+    bytes: &[u8],
+    deadline: Option<Instant>,
+) -> Result<(), (usize, io::Error)> {
     let mut written = 0;
     while written < bytes.len() {
         match sink.write(&bytes[written..]) {
             Ok(len) => written += len,
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-                let writable = ready([sink.as_fd()], PollFlags::OUT, deadline).map_err(|error| (written, error))?[0];
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                let writable = ready([sink.as_fd()], PollFlags::OUT, deadline)
+                    .map_err(|error| (written, error))?[0];
                 if !writable || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                     return Err((written, ErrorKind::TimedOut.into()));
                 }

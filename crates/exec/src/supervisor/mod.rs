@@ -37,7 +37,12 @@ pub fn supervise() -> io::Result<()> {
     let (woken, wake) = UnixStream::pair()?;
     let owner = Link::new(io::stdout().as_fd().try_clone_to_owned()?.into())?;
     let mut supervisor = Supervisor {
-        signals: SignalDelivery::with_pipe(woken, wake, SignalOnly, [SIGCHLD, SIGHUP, SIGINT, SIGTERM])?,
+        signals: SignalDelivery::with_pipe(
+            woken,
+            wake,
+            SignalOnly,
+            [SIGCHLD, SIGHUP, SIGINT, SIGTERM],
+        )?,
         owner: Some(Peer::new(owner)),
         store: None,
         buffer: vec![0; READ_BYTES],
@@ -62,14 +67,22 @@ struct Supervisor {
 impl Supervisor {
     fn next_start(&mut self) -> io::Result<Option<Box<Start>>> {
         while let Some(owner) = self.owner.as_mut().filter(|owner| owner.detach.is_none()) {
-            let ready = ready([owner.link.as_fd(), self.signals.get_read().as_fd()], PollFlags::IN, None)?;
+            let ready = ready(
+                [owner.link.as_fd(), self.signals.get_read().as_fd()],
+                PollFlags::IN,
+                None,
+            )?;
             if ready[1] && self.signals.pending().any(is_request_to_end) {
                 break;
             }
             match ready[0].then(|| owner.link.next_request()) {
                 Some(Ok(Request::Start(start))) => return Ok(Some(start)),
                 Some(Ok(request)) => {
-                    owner.link.reply(self.last.as_ref().unwrap_or(&Reply::Refused("no command was started".into())))?;
+                    owner.link.reply(
+                        self.last
+                            .as_ref()
+                            .unwrap_or(&Reply::Refused("no command was started".into())),
+                    )?;
                     owner.detach = matches!(request, Request::Retire { .. }).then_some(true);
                 }
                 Some(Err(_)) => break,
@@ -82,10 +95,18 @@ impl Supervisor {
     fn run(&mut self, start: &Start) -> io::Result<()> {
         let (store, spool, socket) = match self.enter(start) {
             Ok((store, spool, socket)) => (Some(store), spool, socket),
-            Err(refusal @ Error::TooManyCommands(_)) => return self.tell_owner(&Reply::Refused(refusal.to_string())),
+            Err(refusal @ Error::TooManyCommands(_)) => {
+                return self.tell_owner(&Reply::Refused(refusal.to_string()));
+            }
             Err(cause) => (None, Spool::unkept(cause), None),
         };
-        let mut command = Command::start(store.clone(), running(start, &spool), spool, &start.launch, start.timeout);
+        let mut command = Command::start(
+            store.clone(),
+            running(start, &spool),
+            spool,
+            &start.launch,
+            start.timeout,
+        );
         // An owner that has gone is found out by the loop.
         let _ = self.tell_owner(&Reply::State(Box::new(command.state())));
         // A command may end because of its input, and whoever sent that must still hear that it was taken.
@@ -99,8 +120,13 @@ impl Supervisor {
     fn enter(&mut self, start: &Start) -> Result<(Store, Spool, Option<Socket>), Error> {
         let (directory, retention) = start.store.clone().map_err(Error::Unavailable)?;
         let directory = Path::new(&directory);
-        let open = self.store.take().filter(|store| (store.directory(), store.retention()) == (directory, retention));
-        let store = self.store.insert(open.map_or_else(|| Store::open(directory, retention), Ok)?);
+        let open = self
+            .store
+            .take()
+            .filter(|store| (store.directory(), store.retention()) == (directory, retention));
+        let store = self
+            .store
+            .insert(open.map_or_else(|| Store::open(directory, retention), Ok)?);
         let spool = store.spool()?;
         // A sandbox may forbid sockets. The owner has its link, and others can still read the store.
         let socket = Socket::bind(store.socket_of(spool.id())).ok();
@@ -116,23 +142,45 @@ impl Supervisor {
     ) -> io::Result<()> {
         let mut peers: Vec<Peer> = Vec::new();
         while !command.is_done() {
-            let links = self.owner.iter().chain(&peers).map(|peer| peer.link.as_fd());
-            let sources = command.output.sources().chain([self.signals.get_read().as_fd()]).chain(links);
-            let ready = ready(sources.chain(socket.iter().map(AsFd::as_fd)), PollFlags::IN, command.deadline())?;
+            let links = self
+                .owner
+                .iter()
+                .chain(&peers)
+                .map(|peer| peer.link.as_fd());
+            let sources = command
+                .output
+                .sources()
+                .chain([self.signals.get_read().as_fd()])
+                .chain(links);
+            let ready = ready(
+                sources.chain(socket.iter().map(AsFd::as_fd)),
+                PollFlags::IN,
+                command.deadline(),
+            )?;
             let (streams, others) = ready.split_at(command.output.sources().len());
             let mut others = others.iter().copied();
             let mut next_is_ready = || others.next().unwrap_or(false);
 
             command.output.read(streams, &mut self.buffer);
             let signalled = next_is_ready();
-            if signalled && self.signals.pending().filter(|&signal| is_request_to_end(signal)).count() > 0 {
+            if signalled
+                && self
+                    .signals
+                    .pending()
+                    .filter(|&signal| is_request_to_end(signal))
+                    .count()
+                    > 0
+            {
                 if command.is_closed() {
                     self.owner = None;
                     break;
                 }
                 command.end(Status::Stopped);
             }
-            command.advance(signalled || command.output.sources().len() < streams.len(), &mut self.buffer);
+            command.advance(
+                signalled || command.output.sources().len() < streams.len(),
+                &mut self.buffer,
+            );
 
             if let Some(owner) = self.owner.take() {
                 let detached = owner.detach == Some(true);
@@ -142,14 +190,24 @@ impl Supervisor {
                     command.end(Status::Stopped);
                 }
             }
-            peers = peers.into_iter().filter_map(|peer| peer.serve(next_is_ready(), command, senders)).collect();
-            peers.extend(socket.as_ref().filter(|_| next_is_ready()).and_then(|socket| socket.accept().ok()));
+            peers = peers
+                .into_iter()
+                .filter_map(|peer| peer.serve(next_is_ready(), command, senders))
+                .collect();
+            peers.extend(
+                socket
+                    .as_ref()
+                    .filter(|_| next_is_ready())
+                    .and_then(|socket| socket.accept().ok()),
+            );
         }
         Ok(())
     }
 
     fn tell_owner(&mut self, reply: &Reply) -> io::Result<()> {
-        self.owner.as_mut().map_or(Ok(()), |owner| owner.link.reply(reply))
+        self.owner
+            .as_mut()
+            .map_or(Ok(()), |owner| owner.link.reply(reply))
     }
 }
 
@@ -159,6 +217,17 @@ fn is_request_to_end(signal: i32) -> bool {
 
 fn running(start: &Start, spool: &Spool) -> Record {
     let timeout_ms = start.timeout.map(|timeout| timeout.as_millis() as u64);
-    let run = Run { status: Status::Running, exit_code: None, signal: None, elapsed_ms: 0, timeout_ms, problem: None };
-    Record { open: true, run: Some(run), ..Record::new(spool.id().clone(), start.origin.clone(), spool.totals()) }
+    let run = Run {
+        status: Status::Running,
+        exit_code: None,
+        signal: None,
+        elapsed_ms: 0,
+        timeout_ms,
+        problem: None,
+    };
+    Record {
+        open: true,
+        run: Some(run),
+        ..Record::new(spool.id().clone(), start.origin.clone(), spool.totals())
+    }
 }

@@ -33,7 +33,12 @@ struct Waiting {
 
 impl Output {
     pub fn new(spool: Spool, streams: Vec<(Stream, File)>) -> Self {
-        Self { spool, streams, unfinished: None, waiting: None }
+        Self {
+            spool,
+            streams,
+            unfinished: None,
+            waiting: None,
+        }
     }
 
     pub fn sources(&self) -> impl ExactSizeIterator<Item = BorrowedFd<'_>> {
@@ -47,19 +52,29 @@ impl Output {
     /// Reads once from each of [`Self::sources`] that is ready. Returns the number of bytes.
     pub fn read(&mut self, ready: &[bool], buffer: &mut [u8]) -> usize {
         let mut total = 0;
-        for ((stream, mut source), &ready) in std::mem::take(&mut self.streams).into_iter().zip(ready) {
-            match if ready { source.read(buffer) } else { Err(ErrorKind::WouldBlock.into()) } {
+        for ((stream, mut source), &ready) in
+            std::mem::take(&mut self.streams).into_iter().zip(ready)
+        {
+            match if ready {
+                source.read(buffer)
+            } else {
+                Err(ErrorKind::WouldBlock.into())
+            } {
                 Ok(len @ 1..) => {
                     self.push(stream, &buffer[..len]);
                     total += len;
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 // A terminal reports its end as an error.
                 Ok(0) | Err(_) => continue,
             }
             self.streams.push((stream, source));
         }
-        if self.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
+        if self
+            .deadline()
+            .is_some_and(|deadline| deadline <= Instant::now())
+        {
             self.release();
         }
         total
@@ -77,14 +92,25 @@ impl Output {
     }
 
     fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        if self.unfinished.is_some_and(|unfinished| unfinished != stream) {
+        if self
+            .unfinished
+            .is_some_and(|unfinished| unfinished != stream)
+        {
             let until = Instant::now() + LINE_PATIENCE;
-            let waiting = self.waiting.get_or_insert(Waiting { stream, bytes: Vec::new(), until });
+            let waiting = self.waiting.get_or_insert(Waiting {
+                stream,
+                bytes: Vec::new(),
+                until,
+            });
             waiting.bytes.extend(bytes);
             if waiting.bytes.len() > MAX_WAITING_BYTES {
                 self.release();
             }
-        } else if let Some(end) = self.waiting.as_ref().and_then(|_| memchr::memchr(b'\n', bytes)) {
+        } else if let Some(end) = self
+            .waiting
+            .as_ref()
+            .and_then(|_| memchr::memchr(b'\n', bytes))
+        {
             self.write(stream, &bytes[..=end]);
             self.release();
             if end + 1 < bytes.len() {

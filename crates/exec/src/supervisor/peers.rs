@@ -25,23 +25,41 @@ pub(super) struct Peer {
 
 impl Peer {
     pub fn new(link: Link) -> Self {
-        Self { link, watching: None, detach: None }
+        Self {
+            link,
+            watching: None,
+            detach: None,
+        }
     }
 
     /// Handles the request that is waiting, if `ready`, and answers a watch whose time has come. Returns the peer
     /// unless it is done.
-    pub fn serve<'s>(mut self, ready: bool, command: &mut Command, senders: &'s Scope<'s, '_>) -> Option<Self> {
+    pub fn serve<'s>(
+        mut self,
+        ready: bool,
+        command: &mut Command,
+        senders: &'s Scope<'s, '_>,
+    ) -> Option<Self> {
         if ready {
             let request = self.link.next_request().ok()?;
             self.watching = None;
             match request {
                 Request::Watch(until) => self.watching = Some(until),
-                Request::Send { bytes, eof, patience } => {
-                    let (input, state, deadline) =
-                        (command.input.clone(), command.state(), Instant::now().checked_add(patience));
+                Request::Send {
+                    bytes,
+                    eof,
+                    patience,
+                } => {
+                    let (input, state, deadline) = (
+                        command.input.clone(),
+                        command.state(),
+                        Instant::now().checked_add(patience),
+                    );
                     let send = move || {
                         let sent = input.send(&bytes, eof, state.record.totals.bytes(), deadline);
-                        self.link.reply(&sent.map_or_else(Reply::Refused, |()| Reply::State(Box::new(state))))
+                        self.link.reply(
+                            &sent.map_or_else(Reply::Refused, |()| Reply::State(Box::new(state))),
+                        )
                     };
                     let _ = thread::Builder::new().spawn_scoped(senders, send);
                     return None;
@@ -52,9 +70,14 @@ impl Peer {
                 Request::State | Request::Start(_) => {}
             }
         }
-        if self.watching.map_or(ready, |until| until.holds(&command.record)) {
+        if self
+            .watching
+            .map_or(ready, |until| until.holds(&command.record))
+        {
             self.watching = None;
-            self.link.reply(&Reply::State(Box::new(command.state()))).ok()?;
+            self.link
+                .reply(&Reply::State(Box::new(command.state())))
+                .ok()?;
         }
         Some(self)
     }
@@ -68,7 +91,10 @@ pub(super) struct Socket {
 
 impl Socket {
     pub fn bind(path: PathBuf) -> io::Result<Self> {
-        let socket = Self { listener: platform::with_short_path(&path, |path| UnixListener::bind(path))?, path };
+        let socket = Self {
+            listener: platform::with_short_path(&path, |path| UnixListener::bind(path))?,
+            path,
+        };
         fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
         socket.listener.set_nonblocking(true)?;
         Ok(socket)

@@ -40,31 +40,50 @@ pub(super) fn spawn(launch: &Launch, id: &ResultId) -> Result<Spawned, Failure> 
     if let Some(cwd) = launch.cwd.as_ref().map(Path::new) {
         // A failed spawn does not say whether it was the directory or the program.
         let problem = |cause| format!("cannot run in the directory {}: {cause}", cwd.display());
-        std::fs::metadata(cwd.join("."))
-            .map_err(|cause| Failure { exit_code: CANNOT_EXECUTE, problem: problem(cause) })?;
+        std::fs::metadata(cwd.join(".")).map_err(|cause| Failure {
+            exit_code: CANNOT_EXECUTE,
+            problem: problem(cause),
+        })?;
     }
     try_spawn(launch, id).map_err(|cause| {
         let program = launch.argv[0].display();
         match cause.kind() {
-            ErrorKind::NotFound => Failure { exit_code: NOT_FOUND, problem: format!("{program}: command not found") },
-            _ => Failure { exit_code: CANNOT_EXECUTE, problem: format!("cannot run {program}: {cause}") },
+            ErrorKind::NotFound => Failure {
+                exit_code: NOT_FOUND,
+                problem: format!("{program}: command not found"),
+            },
+            _ => Failure {
+                exit_code: CANNOT_EXECUTE,
+                problem: format!("cannot run {program}: {cause}"),
+            },
         }
     })
 }
 
 fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
     let mut command = Command::new(&launch.argv[0]);
-    command.args(&launch.argv[1..]).envs(launch.env.iter().cloned()).env(ID_VARIABLE, id.as_str());
+    command
+        .args(&launch.argv[1..])
+        .envs(launch.env.iter().cloned())
+        .env(ID_VARIABLE, id.as_str());
     if let Some(cwd) = &launch.cwd {
         command.current_dir(cwd);
     }
-    let (ends, theirs) = if launch.pty { terminal()? } else { pipes(launch.input)? };
+    let (ends, theirs) = if launch.pty {
+        terminal()?
+    } else {
+        pipes(launch.input)?
+    };
     for end in ends.outputs.iter().map(|(_, end)| end).chain(&ends.input) {
         rustix::io::ioctl_fionbio(end, true)?;
     }
-    let streams = [&theirs.stdout, &theirs.stderr].map(|end| end.metadata().map(|file| (file.dev(), file.ino())));
+    let streams = [&theirs.stdout, &theirs.stderr]
+        .map(|end| end.metadata().map(|file| (file.dev(), file.ino())));
     let streams = streams.into_iter().collect::<io::Result<_>>()?;
-    command.stdin(theirs.stdin).stdout(theirs.stdout).stderr(theirs.stderr);
+    command
+        .stdin(theirs.stdin)
+        .stdout(theirs.stdout)
+        .stderr(theirs.stderr);
 
     let pty = launch.pty;
     let enter_session = move || {
@@ -76,7 +95,11 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
     };
     // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
     let child = unsafe { command.pre_exec(enter_session) }.spawn()?;
-    Ok(Spawned { tree: Tree::new(Pid::from_child(&child), streams), outputs: ends.outputs, input: ends.input })
+    Ok(Spawned {
+        tree: Tree::new(Pid::from_child(&child), streams),
+        outputs: ends.outputs,
+        input: ends.input,
+    })
 }
 
 struct OurEnds {
@@ -91,26 +114,49 @@ struct TheirEnds {
 }
 
 fn pipes(input: Input) -> io::Result<(OurEnds, TheirEnds)> {
-    let pipe =
-        || io::pipe().map(|(reader, writer)| (File::from(OwnedFd::from(reader)), File::from(OwnedFd::from(writer))));
+    let pipe = || {
+        io::pipe().map(|(reader, writer)| {
+            (
+                File::from(OwnedFd::from(reader)),
+                File::from(OwnedFd::from(writer)),
+            )
+        })
+    };
     let ((our_stdout, stdout), (our_stderr, stderr)) = (pipe()?, pipe()?);
     platform::widen(stdout.as_fd(), super::READ_BYTES);
     let (stdin, input) = match input {
         Input::Closed => (Stdio::null(), None),
         Input::Inherited => (Stdio::inherit(), None),
-        Input::Open | Input::InheritedOrOpen => pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
+        Input::Open | Input::InheritedOrOpen => {
+            pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?
+        }
     };
     let outputs = vec![(Stream::Stdout, our_stdout), (Stream::Stderr, our_stderr)];
-    Ok((OurEnds { outputs, input }, TheirEnds { stdin, stdout, stderr }))
+    Ok((
+        OurEnds { outputs, input },
+        TheirEnds {
+            stdin,
+            stdout,
+            stderr,
+        },
+    ))
 }
 
 fn terminal() -> io::Result<(OurEnds, TheirEnds)> {
     let (ours, theirs) = pty_process::blocking::open().map_err(io::Error::other)?;
-    ours.resize(pty_process::Size::new(PTY_ROWS, PTY_COLUMNS)).map_err(io::Error::other)?;
+    ours.resize(pty_process::Size::new(PTY_ROWS, PTY_COLUMNS))
+        .map_err(io::Error::other)?;
     let ours = || ours.as_fd().try_clone_to_owned().map(File::from);
     let theirs = || theirs.as_fd().try_clone_to_owned().map(File::from);
     Ok((
-        OurEnds { outputs: vec![(Stream::Stdout, ours()?)], input: Some(ours()?) },
-        TheirEnds { stdin: theirs()?.into(), stdout: theirs()?, stderr: theirs()? },
+        OurEnds {
+            outputs: vec![(Stream::Stdout, ours()?)],
+            input: Some(ours()?),
+        },
+        TheirEnds {
+            stdin: theirs()?.into(),
+            stdout: theirs()?,
+            stderr: theirs()?,
+        },
     ))
 }

@@ -37,12 +37,21 @@ pub(super) enum Scope {
 
 impl Tree {
     pub fn new(leader: Pid, streams: Vec<(u64, u64)>) -> Self {
-        Self { leader, streams, exit: None, childless: false }
+        Self {
+            leader,
+            streams,
+            exit: None,
+            childless: false,
+        }
     }
 
     /// What [`end_abandoned`] needs to find this tree, and to be sure of it.
     pub fn identity(&self) -> String {
-        format!("{} {}", self.leader.as_raw_pid(), platform::birth(self.leader).unwrap_or_default())
+        format!(
+            "{} {}",
+            self.leader.as_raw_pid(),
+            platform::birth(self.leader).unwrap_or_default()
+        )
     }
 
     /// Collects every child that has exited, adopted ones too.
@@ -86,11 +95,14 @@ impl Tree {
 
     fn members(&self, scope: Scope) -> Vec<Process> {
         let (supervisor, session) = (getpid().as_raw_pid(), self.leader.as_raw_pid());
-        let is_root =
-            |process: &Process| process.parent == supervisor || !platform::ADOPTS_ORPHANS && process.session == session;
+        let is_root = |process: &Process| {
+            process.parent == supervisor || !platform::ADOPTS_ORPHANS && process.session == session
+        };
         let mut members = with_descendants(platform::processes(), is_root);
         members.retain(|process| {
-            scope == Scope::All || process.session == session || platform::holds_any(process.pid, &self.streams)
+            scope == Scope::All
+                || process.session == session
+                || platform::holds_any(process.pid, &self.streams)
         });
         members
     }
@@ -98,23 +110,35 @@ impl Tree {
 
 /// Kills what is left of a command whose supervisor died, but only processes that are provably its own: ids are reused.
 pub(crate) fn end_abandoned(record: &Record) {
-    let leader = record.leader.as_deref().and_then(|identity| identity.split_once(' '));
+    let leader = record
+        .leader
+        .as_deref()
+        .and_then(|identity| identity.split_once(' '));
     let leader = leader.and_then(|(pid, birth)| Some((Pid::from_raw(pid.parse().ok()?)?, birth)));
     let session = leader.map(|(pid, _)| pid.as_raw_pid());
-    let mut proven = leader.is_some_and(|(pid, birth)| platform::birth(pid).as_deref() == Some(birth));
+    let mut proven =
+        leader.is_some_and(|(pid, birth)| platform::birth(pid).as_deref() == Some(birth));
     for _ in 0..KILL_ROUNDS {
         let processes = platform::processes();
         let marked = marked(&processes, &record.id);
         let in_session = |process: &Process| Some(process.session) == session;
-        proven |= processes.iter().any(|process| in_session(process) && marked.contains(&process.pid));
+        proven |= processes
+            .iter()
+            .any(|process| in_session(process) && marked.contains(&process.pid));
         // After a normal exit, what has left the session may be a daemon that was released.
         let doomed = if is_running(record) {
-            with_descendants(processes, |process| proven && in_session(process) || marked.contains(&process.pid))
+            with_descendants(processes, |process| {
+                proven && in_session(process) || marked.contains(&process.pid)
+            })
         } else {
-            processes.into_iter().filter(|process| proven && in_session(process)).collect()
+            processes
+                .into_iter()
+                .filter(|process| proven && in_session(process))
+                .collect()
         };
-        let killed =
-            doomed.iter().filter(|process| process.pid != getpid() && kill_process(process.pid, Signal::KILL).is_ok());
+        let killed = doomed.iter().filter(|process| {
+            process.pid != getpid() && kill_process(process.pid, Signal::KILL).is_ok()
+        });
         if killed.count() == 0 {
             break;
         }
@@ -123,14 +147,21 @@ pub(crate) fn end_abandoned(record: &Record) {
 
 fn marked(processes: &[Process], id: &ResultId) -> HashSet<Pid> {
     let assignment = format!("{ID_VARIABLE}={id}");
-    processes.iter().map(|process| process.pid).filter(|&pid| platform::has_variable(pid, &assignment)).collect()
+    processes
+        .iter()
+        .map(|process| process.pid)
+        .filter(|&pid| platform::has_variable(pid, &assignment))
+        .collect()
 }
 
 fn with_descendants(mut others: Vec<Process>, is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
     let mut found: Vec<_> = others.extract_if(.., |process| is_root(process)).collect();
     let mut searched = 0;
     while searched < found.len() {
-        let parents: HashSet<_> = found[searched..].iter().map(|process| process.pid.as_raw_pid()).collect();
+        let parents: HashSet<_> = found[searched..]
+            .iter()
+            .map(|process| process.pid.as_raw_pid())
+            .collect();
         searched = found.len();
         found.extend(others.extract_if(.., |process| parents.contains(&process.parent)));
     }

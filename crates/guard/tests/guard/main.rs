@@ -7,7 +7,8 @@ mod stubs;
 
 use tempfile::TempDir;
 use toolspool_guard::{
-    BatchRecord, Cause, Form, Guard, Ledger, Plan, Policy, Reach, Refusal, Remedy, Request, Selection, Step, ToolResult,
+    BatchRecord, Cause, Form, Guard, Ledger, Plan, Policy, Reach, Refusal, Remedy, Request,
+    Selection, Step, ToolResult,
 };
 use toolspool_store::{Durability, Origin, ResultId, Retention, Role, Store};
 
@@ -23,11 +24,20 @@ impl Host {
 
     fn with(policy: Policy) -> Self {
         let directory = TempDir::new().unwrap();
-        Self { guard: Guard::new(Store::open(directory.path(), Retention::default()).unwrap(), policy), directory }
+        Self {
+            guard: Guard::new(
+                Store::open(directory.path(), Retention::default()).unwrap(),
+                policy,
+            ),
+            directory,
+        }
     }
 
     fn restart(&mut self, policy: Policy) {
-        self.guard = Guard::new(Store::open(self.directory.path(), Retention::default()).unwrap(), policy);
+        self.guard = Guard::new(
+            Store::open(self.directory.path(), Retention::default()).unwrap(),
+            policy,
+        );
     }
 
     fn store(&self) -> &Store {
@@ -41,7 +51,9 @@ impl Host {
     /// The stubs of a new batch that is refused.
     fn stubs(&self, results: &[ToolResult]) -> Vec<String> {
         let mut plan = self.prepare(results, 0);
-        self.guard.refuse(&mut plan, &refusal(Remedy::Retry)).unwrap();
+        self.guard
+            .refuse(&mut plan, &refusal(Remedy::Retry))
+            .unwrap();
         assert!(plan.forms().all(|form| matches!(form, Form::Stub(_))));
         texts(&plan)
     }
@@ -51,7 +63,10 @@ impl Host {
     }
 
     fn steps(&self) -> Vec<Vec<Step>> {
-        self.log().iter().map(|batch| batch.steps.iter().map(|step| step.step).collect()).collect()
+        self.log()
+            .iter()
+            .map(|batch| batch.steps.iter().map(|step| step.step).collect())
+            .collect()
     }
 
     fn original(&self, text: &str) -> Vec<u8> {
@@ -59,37 +74,79 @@ impl Host {
     }
 
     /// One of toolspool's own answers, about a new result or about `id`.
-    fn own_answer(&self, id: Option<ResultId>, role: Role, body: &str, kept: Option<&str>) -> String {
-        let id = id.unwrap_or_else(|| self.store().put(Origin::default(), b"", Durability::Written).unwrap().id);
+    fn own_answer(
+        &self,
+        id: Option<ResultId>,
+        role: Role,
+        body: &str,
+        kept: Option<&str>,
+    ) -> String {
+        let id = id.unwrap_or_else(|| {
+            self.store()
+                .put(Origin::default(), b"", Durability::Written)
+                .unwrap()
+                .id
+        });
         let text = format!("id={id} status=exited\n{body}");
-        self.store().record_answer((&id, "tool"), &text, role, 24 << 10, kept).unwrap();
+        self.store()
+            .record_answer((&id, "tool"), &text, role, 24 << 10, kept)
+            .unwrap();
         text
     }
 }
 
 fn request<'a>(results: &'a [ToolResult<'a>], answered: usize) -> Request<'a> {
-    Request { results, answered, reach: Reach::Tool("read_result"), ..Request::default() }
+    Request {
+        results,
+        answered,
+        reach: Reach::Tool("read_result"),
+        ..Request::default()
+    }
 }
 
 fn result<'a>(call_id: &'a str, text: &'a str) -> ToolResult<'a> {
-    ToolResult { call_id, tool: "shell", text: text.as_bytes(), ..ToolResult::default() }
+    ToolResult {
+        call_id,
+        tool: "shell",
+        text: text.as_bytes(),
+        ..ToolResult::default()
+    }
 }
 
 fn refusal(remedy: Remedy) -> Refusal {
-    Refusal { cause: Cause { category: "cyber".into(), input_tokens: 70, output_tokens: 2 }, remedy }
+    Refusal {
+        cause: Cause {
+            category: "cyber".into(),
+            input_tokens: 70,
+            output_tokens: 2,
+        },
+        remedy,
+    }
 }
 
 /// Empty for a result that is sent whole.
 fn texts(plan: &Plan) -> Vec<String> {
-    let text = |form: &Form| if let Form::View(text) | Form::Stub(text) = form { text.clone() } else { String::new() };
+    let text = |form: &Form| {
+        if let Form::View(text) | Form::Stub(text) = form {
+            text.clone()
+        } else {
+            String::new()
+        }
+    };
     plan.forms().map(text).collect()
 }
 
 fn id_in(text: &str) -> ResultId {
-    text.split_once("id=").unwrap().1[..ResultId::LEN].parse().unwrap()
+    text.split_once("id=").unwrap().1[..ResultId::LEN]
+        .parse()
+        .unwrap()
 }
 
 /// Numbered lines, of `bytes` in all.
 fn lines(bytes: usize) -> String {
-    (1..).flat_map(|line| format!("line {line} of the output\n").into_bytes()).take(bytes).map(char::from).collect()
+    (1..)
+        .flat_map(|line| format!("line {line} of the output\n").into_bytes())
+        .take(bytes)
+        .map(char::from)
+        .collect()
 }

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 use toolspool_guard::{
-    BatchId, BatchRecord, Decision, Form, Guard, Ledger, Plan, Policy, Remedy, Selection, State, Step,
+    BatchId, BatchRecord, Decision, Form, Guard, Ledger, Plan, Policy, Remedy, Selection, State,
+    Step,
 };
 use toolspool_store::batches::{Change, Identity, Known, NewBatch, OwnResult, Syncing};
 use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
@@ -21,8 +22,13 @@ struct Frail<'a> {
 
 impl Frail<'_> {
     fn around<T>(&self, call: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let survive =
-            || if self.random.borrow_mut().u8(..40) == 0 { Err(Error::Ledger("crash".into())) } else { Ok(()) };
+        let survive = || {
+            if self.random.borrow_mut().u8(..40) == 0 {
+                Err(Error::Ledger("crash".into()))
+            } else {
+                Ok(())
+            }
+        };
         survive()?;
         let outcome = call(self.store).unwrap();
         survive().map(|()| outcome)
@@ -82,7 +88,10 @@ impl World {
     /// Each step runs on a new guard with new settings, as after a restart or on another replica.
     fn step(&mut self) {
         let store = self.host.store().clone();
-        let mut policy = || Policy { budget: self.random.usize(1024..3000), ..Policy::default() };
+        let mut policy = || Policy {
+            budget: self.random.usize(1024..3000),
+            ..Policy::default()
+        };
         let (ours, theirs) = (policy(), policy());
         let index = self.random.usize(..self.conversations.len());
         let action = self.random.u8(..10);
@@ -90,18 +99,38 @@ impl World {
             self.add_round(index);
         }
         let conversation = self.conversations[index].clone();
-        let results = Vec::from_iter(conversation.results.iter().map(|(id, text)| result(id, text)));
+        let results = Vec::from_iter(
+            conversation
+                .results
+                .iter()
+                .map(|(id, text)| result(id, text)),
+        );
         let request = request(&results, conversation.answered);
-        let rival = || drop(Guard::new(store.clone(), theirs.clone()).prepare(&request).unwrap());
+        let rival = || {
+            drop(
+                Guard::new(store.clone(), theirs.clone())
+                    .prepare(&request)
+                    .unwrap(),
+            )
+        };
         let rival = self.random.bool().then_some(&rival as &dyn Fn());
-        let guard = Guard::new(Frail { store: &store, random: self.random.fork().into(), rival }, ours);
+        let guard = Guard::new(
+            Frail {
+                store: &store,
+                random: self.random.fork().into(),
+                rival,
+            },
+            ours,
+        );
         if action < 4 {
             // A new turn, or the client's own retry of the last.
             if let Ok(plan) = guard.prepare(&request) {
                 self.send(index, conversation.clone(), plan);
             }
         } else if !self.in_flight.is_empty() {
-            let flight = self.in_flight.swap_remove(self.random.usize(..self.in_flight.len()));
+            let flight = self
+                .in_flight
+                .swap_remove(self.random.usize(..self.in_flight.len()));
             self.respond(&guard, flight);
         }
     }
@@ -112,37 +141,54 @@ impl World {
             *conversation = Conversation::default();
         }
         // A client goes on only from results that it has sent.
-        if conversation
-            .results
-            .last()
-            .is_none_or(|(id, _)| [false, true].iter().any(|&stub| self.forms.contains_key(&(id.clone(), stub))))
-        {
+        if conversation.results.last().is_none_or(|(id, _)| {
+            [false, true]
+                .iter()
+                .any(|&stub| self.forms.contains_key(&(id.clone(), stub)))
+        }) {
             conversation.answered = conversation.results.len();
         }
         for _ in 0..self.random.usize(1..4) {
             self.calls += 1;
-            let start = if self.random.u8(..5) == 0 { "poison" } else { "plain" };
-            conversation
-                .results
-                .push((format!("call_{}", self.calls), format!("{start}\n{}", lines(self.random.usize(..4000)))));
+            let start = if self.random.u8(..5) == 0 {
+                "poison"
+            } else {
+                "plain"
+            };
+            conversation.results.push((
+                format!("call_{}", self.calls),
+                format!("{start}\n{}", lines(self.random.usize(..4000))),
+            ));
         }
     }
 
     fn send(&mut self, index: usize, conversation: Conversation, plan: Plan) {
         let log = self.host.log();
-        let members =
-            log.iter().flat_map(|batch| batch.results.iter().map(move |member| (&member.call_id, (batch, member))));
+        let members = log.iter().flat_map(|batch| {
+            batch
+                .results
+                .iter()
+                .map(move |member| (&member.call_id, (batch, member)))
+        });
         let on_record: HashMap<_, _> = members.collect();
         for ((id, text), form) in conversation.results.iter().zip(plan.forms()) {
-            let (batch, member) = on_record.get(id).expect("nothing is sent before it is on record");
+            let (batch, member) = on_record
+                .get(id)
+                .expect("nothing is sent before it is on record");
             assert_eq!(self.host.store().read(&member.id).unwrap(), text.as_bytes());
             let is_stub = matches!(form, Form::Stub(_));
-            assert_eq!(is_stub, batch.state == State::Withheld, "a withheld result is never resent");
+            assert_eq!(
+                is_stub,
+                batch.state == State::Withheld,
+                "a withheld result is never resent"
+            );
             if let Form::Stub(text) | Form::View(text) = form {
                 assert_eq!(id_in(text), member.id, "a stub names a place that exists");
             }
             assert_eq!(
-                self.forms.entry((id.clone(), is_stub)).or_insert_with(|| form.clone()),
+                self.forms
+                    .entry((id.clone(), is_stub))
+                    .or_insert_with(|| form.clone()),
                 form,
                 "a form is stable"
             );
@@ -150,9 +196,14 @@ impl World {
         self.in_flight.push((index, conversation, plan));
     }
 
-    fn respond(&mut self, guard: &Guard<Frail>, (index, conversation, mut plan): (usize, Conversation, Plan)) {
+    fn respond(
+        &mut self,
+        guard: &Guard<Frail>,
+        (index, conversation, mut plan): (usize, Conversation, Plan),
+    ) {
         let mut sent = conversation.results.iter().zip(plan.forms());
-        let poisoned = sent.any(|((_, text), form)| text.starts_with("poison") && !matches!(form, Form::Stub(_)));
+        let poisoned = sent
+            .any(|((_, text), form)| text.starts_with("poison") && !matches!(form, Form::Stub(_)));
         drop(sent);
         let remedy = match self.random.u8(..12) {
             0 => return,
@@ -164,7 +215,10 @@ impl World {
             _ => return drop(guard.accept(&mut plan)),
         };
         if let Ok(Decision::Retry(batches)) = guard.refuse(&mut plan, &refusal(remedy)) {
-            assert!(batches.into_iter().all(|batch| self.retried.insert(batch)), "a batch has one retry");
+            assert!(
+                batches.into_iter().all(|batch| self.retried.insert(batch)),
+                "a batch has one retry"
+            );
             self.send(index, conversation, plan);
         }
     }
@@ -185,14 +239,22 @@ fn the_invariants_hold_through_refusals_aborts_races_and_crashes() {
         };
         (0..200).for_each(|_| world.step());
         for steps in world.host.steps() {
-            let verdicts =
-                steps.iter().filter(|step| matches!(step, Step::Accepted | Step::Withheld | Step::Abandoned));
+            let verdicts = steps
+                .iter()
+                .filter(|step| matches!(step, Step::Accepted | Step::Withheld | Step::Abandoned));
             assert!(verdicts.count() <= 1, "seed {seed}: {steps:?}");
             seen.extend(steps);
         }
         assert_eq!(world.host.store().verify().unwrap().problems, [""; 0]);
     }
-    for step in [Step::Accepted, Step::Retried, Step::Recovered, Step::RefusedAgain, Step::PassedOn, Step::Abandoned] {
+    for step in [
+        Step::Accepted,
+        Step::Retried,
+        Step::Recovered,
+        Step::RefusedAgain,
+        Step::PassedOn,
+        Step::Abandoned,
+    ] {
         assert!(seen.contains(&step), "no batch took the step {step}");
     }
 }

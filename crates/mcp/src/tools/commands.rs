@@ -139,18 +139,31 @@ impl Toolbox for CommandTools {
         let answer = match call.name {
             "run_command" => self.run(&commands, call.arguments()?, call.cancel)?,
             "poll_command" => {
-                let Poll { id, cursor, wait_ms, until } = call.arguments()?;
+                let Poll {
+                    id,
+                    cursor,
+                    wait_ms,
+                    until,
+                } = call.arguments()?;
                 commands.poll(&id.parse()?, cursor, &wait(wait_ms, until, call.cancel)?)?
             }
             "send_input" => send(&commands, call.arguments()?, call.cancel)?,
             _ => commands.stop(&call.arguments::<Stop>()?.id.parse()?)?,
         };
-        Ok(Reply { failed: answer.receipt.status == Some(Status::FailedToStart), ..answer.into() })
+        Ok(Reply {
+            failed: answer.receipt.status == Some(Status::FailedToStart),
+            ..answer.into()
+        })
     }
 }
 
 impl CommandTools {
-    fn run(&self, commands: &Commands, run: Run, cancel: Option<Cancel>) -> Result<Answer, Failure> {
+    fn run(
+        &self,
+        commands: &Commands,
+        run: Run,
+        cancel: Option<Cancel>,
+    ) -> Result<Answer, Failure> {
         let program = match (run.command, run.argv) {
             (Some(line), None) => Program::Shell(line.into()),
             (None, Some(argv)) => Program::Argv(argv.into_iter().map(Into::into).collect()),
@@ -164,7 +177,11 @@ impl CommandTools {
             cwd: run.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
             env: run.env.into_iter().collect(),
             timeout: (timeout_ms > 0).then(|| Duration::from_millis(timeout_ms)),
-            input: if run.stdin { Input::Open } else { Input::Closed },
+            input: if run.stdin {
+                Input::Open
+            } else {
+                Input::Closed
+            },
             pty: run.pty,
         };
         Ok(commands.run(&job, &wait(run.wait_ms, run.until, cancel)?)?)
@@ -176,12 +193,25 @@ fn send(commands: &Commands, send: Send, cancel: Option<Cancel>) -> Result<Answe
     let mut wait = wait(send.wait_ms, send.until, cancel)?;
     let patience = wait.limit.unwrap_or_default().clamp(QUIET, SEND_PATIENCE);
     commands.send(&id, send.text.as_bytes(), send.eof, patience)?;
-    wait.limit = wait.limit.map(|limit| limit.saturating_sub(started.elapsed()));
+    wait.limit = wait
+        .limit
+        .map(|limit| limit.saturating_sub(started.elapsed()));
     wait.quiet = wait.until.is_none().then_some(QUIET);
     Ok(commands.poll(&id, None, &wait)?)
 }
 
-fn wait(wait_ms: Option<u64>, until: Option<String>, cancel: Option<Cancel>) -> Result<Wait, Failure> {
-    let limit = wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT);
-    Ok(Wait { limit: Some(limit), until: until.map(|until| until.parse()).transpose()?, quiet: None, cancel })
+fn wait(
+    wait_ms: Option<u64>,
+    until: Option<String>,
+    cancel: Option<Cancel>,
+) -> Result<Wait, Failure> {
+    let limit = wait_ms
+        .map_or(DEFAULT_WAIT, Duration::from_millis)
+        .min(MAX_WAIT);
+    Ok(Wait {
+        limit: Some(limit),
+        until: until.map(|until| until.parse()).transpose()?,
+        quiet: None,
+        cancel,
+    })
 }

@@ -62,8 +62,15 @@ impl<'a> Call<'a> {
         // Models that must fill in every argument give null for those they do not want.
         arguments.retain(|_, value| !value.is_null());
         let Common { budget } = parse(arguments.remove_entry("budget").into_iter().collect())?;
-        let budget = budget.map_or(Ok(results.budget()), Budget::new)?.min(results.budget());
-        Ok(Self { name, arguments, results: results.with_budget(budget), cancel })
+        let budget = budget
+            .map_or(Ok(results.budget()), Budget::new)?
+            .min(results.budget());
+        Ok(Self {
+            name,
+            arguments,
+            results: results.with_budget(budget),
+            cancel,
+        })
     }
 
     /// The arguments other than `budget`, which every tool takes.
@@ -73,11 +80,16 @@ impl<'a> Call<'a> {
 }
 
 fn parse<T: DeserializeOwned>(arguments: Map<String, Value>) -> Result<T, Failure> {
-    serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| format!("bad arguments: {error}").into())
+    serde_path_to_error::deserialize(Value::Object(arguments))
+        .map_err(|error| format!("bad arguments: {error}").into())
 }
 
 impl From<Answer> for Reply {
     fn from(answer: Answer) -> Self {
-        Self { answer, failed: false, image: None }
+        Self {
+            answer,
+            failed: false,
+            image: None,
+        }
     }
 }

@@ -52,10 +52,26 @@ impl Toolbox for ReadTool {
     }
 
     fn call(&self, mut call: Call) -> Result<Reply, Failure> {
-        let Arguments { id, lines, offset, pattern, context, pointer, stream } = call.arguments()?;
-        let Some(id) = id else { return Ok(call.results.list_own()?.answer.into()) };
-        let read =
-            Read { stream, pointer, lines: lines.map(|lines| lines.parse()).transpose()?, offset, pattern, context };
+        let Arguments {
+            id,
+            lines,
+            offset,
+            pattern,
+            context,
+            pointer,
+            stream,
+        } = call.arguments()?;
+        let Some(id) = id else {
+            return Ok(call.results.list_own()?.answer.into());
+        };
+        let read = Read {
+            stream,
+            pointer,
+            lines: lines.map(|lines| lines.parse()).transpose()?,
+            offset,
+            pattern,
+            context,
+        };
         Ok(call.results.read(&id.parse()?, &read)?.into())
     }
 }

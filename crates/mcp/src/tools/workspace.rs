@@ -43,19 +43,30 @@ impl WorkspaceTools {
              mounts are: {}. Edits are drafts, which commands do not see until you call materialize.",
             mounts.collect::<Vec<_>>().join(", ")
         );
-        let edits_reach_disk = workspace.mounts().any(|(_, access)| access == Access::AutoMaterialize);
-        Self { workspace, instructions, edits_reach_disk }
+        let edits_reach_disk = workspace
+            .mounts()
+            .any(|(_, access)| access == Access::AutoMaterialize);
+        Self {
+            workspace,
+            instructions,
+            edits_reach_disk,
+        }
     }
 }
 
 impl Toolbox for WorkspaceTools {
     fn tools(&self) -> Vec<Value> {
         let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
-        let about = |kind: &str, description: &str| json!({"type": kind, "description": description});
+        let about =
+            |kind: &str, description: &str| json!({"type": kind, "description": description});
         let mount = self.workspace.mounts().next().map_or("", |(name, _)| name);
         let file = about("string", &format!("e.g. {mount}/README.md"));
         let glob = about("string", "e.g. *.rs");
-        let edits = if self.edits_reach_disk { Effect::Displaces } else { Effect::Drafts };
+        let edits = if self.edits_reach_disk {
+            Effect::Displaces
+        } else {
+            Effect::Drafts
+        };
         vec![
             tool(
                 ("workspace_read", Effect::Looks),
@@ -129,10 +140,19 @@ impl Toolbox for WorkspaceTools {
         let answer = match call.name {
             "workspace_read" => {
                 arguments!(call => path: String, lines: Text, offset: Option<u64>);
-                let lines = lines.filter(|lines| !lines.is_empty()).map(|lines| lines.parse()).transpose()?;
+                let lines = lines
+                    .filter(|lines| !lines.is_empty())
+                    .map(|lines| lines.parse())
+                    .transpose()?;
                 let Reading { answer, image } = workspace.read(&path, lines, offset)?;
-                let image = image.map(|image| Image { bytes: image.bytes, mime_type: image.media_type });
-                return Ok(Reply { image, ..answer.into() });
+                let image = image.map(|image| Image {
+                    bytes: image.bytes,
+                    mime_type: image.media_type,
+                });
+                return Ok(Reply {
+                    image,
+                    ..answer.into()
+                });
             }
             "workspace_write" => {
                 arguments!(call => path: String, content: String, branch: Text);
@@ -140,7 +160,15 @@ impl Toolbox for WorkspaceTools {
             }
             "workspace_edit" => {
                 arguments!(call => path: String, old: String, new: String, all: Flag, branch: Text);
-                workspace.edit(&path, Edit { old: &old, new: &new, all: is(all) }, branch.as_deref())
+                workspace.edit(
+                    &path,
+                    Edit {
+                        old: &old,
+                        new: &new,
+                        all: is(all),
+                    },
+                    branch.as_deref(),
+                )
             }
             "workspace_delete" => {
                 arguments!(call => path: String, branch: Text);
@@ -158,7 +186,13 @@ impl Toolbox for WorkspaceTools {
                 arguments!(call => path: Text, apply_deletions: Flag, force: Flag, dry_run: Flag, branch: Text);
                 let [apply_deletions, force, dry_run] = [apply_deletions, force, dry_run].map(is);
                 let (path, branch) = (path.as_deref(), branch.as_deref());
-                workspace.materialize(&Materialize { path, apply_deletions, force, dry_run, branch })
+                workspace.materialize(&Materialize {
+                    path,
+                    apply_deletions,
+                    force,
+                    dry_run,
+                    branch,
+                })
             }
             "sync" => {
                 arguments!(call => path: Text, discard: Flag, accept_root: Flag);
@@ -174,15 +208,24 @@ impl Toolbox for WorkspaceTools {
     }
 }
 
-fn tool((name, effect): (&str, Effect), description: &str, properties: Value, required: &[&str]) -> Value {
+fn tool(
+    (name, effect): (&str, Effect),
+    description: &str,
+    properties: Value,
+    required: &[&str],
+) -> Value {
     let mut schema = json!({"type": "object", "properties": properties});
     if !required.is_empty() {
         schema["required"] = json!(required);
     }
     let annotations = match effect {
         Effect::Looks => json!({"readOnlyHint": true, "openWorldHint": false}),
-        Effect::Drafts => json!({"readOnlyHint": false, "destructiveHint": false, "openWorldHint": false}),
-        Effect::Displaces => json!({"readOnlyHint": false, "destructiveHint": true, "openWorldHint": false}),
+        Effect::Drafts => {
+            json!({"readOnlyHint": false, "destructiveHint": false, "openWorldHint": false})
+        }
+        Effect::Displaces => {
+            json!({"readOnlyHint": false, "destructiveHint": true, "openWorldHint": false})
+        }
     };
     json!({"name": name, "description": description, "inputSchema": schema, "annotations": annotations})
 }

@@ -31,7 +31,11 @@ impl Comparison {
         record.catch_up_with(&original);
         let replay = Replay::of(results, batches, record, &original)?;
         let source = original.reader(None);
-        let views = results.store()?.answers(&record.id)?.into_iter().filter(|answer| !answer.page);
+        let views = results
+            .store()?
+            .answers(&record.id)?
+            .into_iter()
+            .filter(|answer| !answer.page);
         let given = match &replay.fidelity {
             Fidelity::Whole => usize::MAX,
             Fidelity::Near { sent } => sent.len(),
@@ -39,10 +43,18 @@ impl Comparison {
             _ => replay.text.len(),
         };
         Ok(Self {
-            shown_bytes: replay.shown.iter().map(length).sum::<u64>().min(given as u64),
+            shown_bytes: replay
+                .shown
+                .iter()
+                .map(length)
+                .sum::<u64>()
+                .min(given as u64),
             rows: excerpt::rows(&source, &replay.shown)?,
             bytes: source.len(),
-            lines: source.len().checked_sub(1).map_or(Ok(0), |last| source.line_at(last))?,
+            lines: source
+                .len()
+                .checked_sub(1)
+                .map_or(Ok(0), |last| source.line_at(last))?,
             problem: original.check_against(&record.totals).err(),
             replay,
         })

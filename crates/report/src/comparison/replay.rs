@@ -45,7 +45,12 @@ pub enum Fidelity {
 }
 
 impl Replay {
-    pub fn of(results: &Results, batches: &Batches, record: &Record, original: &Original) -> Result<Self> {
+    pub fn of(
+        results: &Results,
+        batches: &Batches,
+        record: &Record,
+        original: &Original,
+    ) -> Result<Self> {
         let store = results.store()?;
         let source = original.reader(None);
         let input = Input {
@@ -61,7 +66,11 @@ impl Replay {
         }
         let mut answers = store.answers(&record.id)?;
         answers.retain(|answer| !answer.page);
-        if answers.is_empty() && record.run.is_some() && record.cursor == source.len() && source.gap().is_none() {
+        if answers.is_empty()
+            && record.run.is_some()
+            && record.cursor == source.len()
+            && source.gap().is_none()
+        {
             return Ok(Self::whole(&source));
         }
         Self::of_answered(results, record, &input, &answers)
@@ -69,16 +78,32 @@ impl Replay {
 
     fn whole(source: &dyn Source) -> Self {
         let all = 0..source.len();
-        Self { text: String::new(), shown: vec![all], fidelity: Fidelity::Whole }
+        Self {
+            text: String::new(),
+            shown: vec![all],
+            fidelity: Fidelity::Whole,
+        }
     }
 
     /// For a result that toolspool answered about itself.
-    fn of_answered(results: &Results, record: &Record, input: &Input, answers: &[AnswerRecord]) -> Result<Self> {
+    fn of_answered(
+        results: &Results,
+        record: &Record,
+        input: &Input,
+        answers: &[AnswerRecord],
+    ) -> Result<Self> {
         let longest = answers.iter().max_by_key(|answer| answer.bytes);
         let budget = longest.map_or(results.budget(), |answer| budget_of(answer.budget));
-        let matches =
-            |text: &str| answers.iter().any(|answer| answer.starts(text) && answer.bytes == text.trim_end().len());
-        let remade = |text, view: View| Self { text, shown: view.shown, fidelity: Fidelity::Exact };
+        let matches = |text: &str| {
+            answers
+                .iter()
+                .any(|answer| answer.starts(text) && answer.bytes == text.trim_end().len())
+        };
+        let remade = |text, view: View| Self {
+            text,
+            shown: view.shown,
+            fidelity: Fidelity::Exact,
+        };
         if input.source.len() <= budget.bytes() as u64 {
             let view = render(input, budget, &results.route(record))?;
             if !view.elided && matches(&view.text) {
@@ -87,50 +112,107 @@ impl Replay {
         }
 
         let stretch = record.run.as_ref().map(|_| &input.range);
-        let receipt =
-            Receipt { from: stretch.map(|all| all.start), cursor: stretch.map(|all| all.end), ..Receipt::of(record) };
+        let receipt = Receipt {
+            from: stretch.map(|all| all.start),
+            cursor: stretch.map(|all| all.end),
+            ..Receipt::of(record)
+        };
         let room = budget.after(&receipt.at_its_longest().line()).less(1, 0);
         // Only a command's record says whether it failed.
-        let outcomes: &[bool] = if record.run.is_some() { &[input.failed] } else { &[false, true] };
+        let outcomes: &[bool] = if record.run.is_some() {
+            &[input.failed]
+        } else {
+            &[false, true]
+        };
         let routes = routes(results, results.store()?, record);
-        let ways = routes.iter().flat_map(|route| outcomes.iter().map(move |&failed| (route, failed)));
+        let ways = routes
+            .iter()
+            .flat_map(|route| outcomes.iter().map(move |&failed| (route, failed)));
         let ways = ways.flat_map(|way| (0..=MOST_WARNINGS).map(move |warnings| (way, warnings)));
-        let most_tries =
-            if answers.is_empty() { 1 } else { (SEARCH_BYTES / input.source.len().max(1)).max(2) as usize };
+        let most_tries = if answers.is_empty() {
+            1
+        } else {
+            (SEARCH_BYTES / input.source.len().max(1)).max(2) as usize
+        };
         let (mut first, mut tries, mut near_line_limit) = (None, 0, false);
         for ((route, failed), warnings) in ways {
             if tries == most_tries || warnings > 0 && !near_line_limit {
                 continue;
             }
-            let view = render(&Input { failed, ..input.clone() }, room.less(0, warnings), route)?;
-            let View { kind, elided, lossy, .. } = view;
-            let text = Receipt { kind: Some(kind), elided, lossy, ..receipt.clone() }.line() + &view.text;
+            let view = render(
+                &Input {
+                    failed,
+                    ..input.clone()
+                },
+                room.less(0, warnings),
+                route,
+            )?;
+            let View {
+                kind,
+                elided,
+                lossy,
+                ..
+            } = view;
+            let text = Receipt {
+                kind: Some(kind),
+                elided,
+                lossy,
+                ..receipt.clone()
+            }
+            .line()
+                + &view.text;
             if matches(&text) {
                 return Ok(remade(text, view));
             }
             (tries, near_line_limit) = (tries + 1, text.lines().count() > room.lines() / 2);
             first.get_or_insert(remade(text, view));
         }
-        Ok(Self { fidelity: Fidelity::Remade { answers: answers.len() }, ..first.expect("there is always a route") })
+        Ok(Self {
+            fidelity: Fidelity::Remade {
+                answers: answers.len(),
+            },
+            ..first.expect("there is always a route")
+        })
     }
 
     /// For a result that the gateway replaced with a view or a stub.
-    fn of_staged(results: &Results, batch: &BatchRecord, record: &Record, input: Input) -> Result<Self> {
+    fn of_staged(
+        results: &Results,
+        batch: &BatchRecord,
+        record: &Record,
+        input: Input,
+    ) -> Result<Self> {
         let store = results.store()?;
-        let known = store.recall_batch(&batch.id)?.into_iter().find(|known| known.original == record.id);
-        let Some((failed, sent)) = known.and_then(|known| Some((known.failed, known.replacement?))) else {
+        let known = store
+            .recall_batch(&batch.id)?
+            .into_iter()
+            .find(|known| known.original == record.id);
+        let Some((failed, sent)) = known.and_then(|known| Some((known.failed, known.replacement?)))
+        else {
             return Self::of_answered(results, record, &input, &[]);
         };
         if batch.state == State::Withheld {
-            return Ok(Self { text: sent, shown: Vec::new(), fidelity: Fidelity::Stub });
+            return Ok(Self {
+                text: sent,
+                shown: Vec::new(),
+                fidelity: Fidelity::Stub,
+            });
         }
-        let receipt = sent.split_inclusive('\n').next().filter(|line| line.starts_with(&format!("id={}", record.id)));
+        let receipt = sent
+            .split_inclusive('\n')
+            .next()
+            .filter(|line| line.starts_with(&format!("id={}", record.id)));
         let Some(receipt) = receipt else {
             // A file's contiguous start and then a note. A line end that the file lacks may stand between them.
             let start = sent.trim_end().rfind('\n').unwrap_or(0) as u64;
-            let ends_line = bytes_of(input.source, start..input.source.len().min(start + 1))? == b"\n";
+            let ends_line =
+                bytes_of(input.source, start..input.source.len().min(start + 1))? == b"\n";
             let shown = 0..start + u64::from(ends_line);
-            return Ok(Self { text: sent, shown: vec![shown], fidelity: Fidelity::Exact });
+            return Ok(Self {
+                text: sent,
+                shown: vec![shown],
+                fidelity: Fidelity::Exact,
+            });
         };
 
         let (input, route) = (Input { failed, ..input }, route_in(&sent, store, record));
@@ -138,12 +220,20 @@ impl Replay {
         for bytes in gateway_budgets(batch, sent.len()) {
             let view = render(&input, budget_of(bytes).after(receipt), &route)?;
             if sent[receipt.len()..] == view.text {
-                return Ok(Self { text: sent, shown: view.shown, fidelity: Fidelity::Exact });
+                return Ok(Self {
+                    text: sent,
+                    shown: view.shown,
+                    fidelity: Fidelity::Exact,
+                });
             }
             last = Some(view);
         }
         let view = last.expect("there is always a budget");
-        Ok(Self { text: format!("{receipt}{}", view.text), shown: view.shown, fidelity: Fidelity::Near { sent } })
+        Ok(Self {
+            text: format!("{receipt}{}", view.text),
+            shown: view.shown,
+            fidelity: Fidelity::Near { sent },
+        })
     }
 }
 
@@ -155,18 +245,33 @@ fn budget_of(bytes: usize) -> Budget {
 /// The budgets that may have given a view of `sent` bytes: its usual share, and one that was set.
 fn gateway_budgets(batch: &BatchRecord, sent: usize) -> impl Iterator<Item = usize> {
     let usual = Policy::default();
-    let (viewed, whole): (Vec<_>, Vec<_>) = batch.results.iter().partition(|member| member.view_bytes.is_some());
-    let left = usual.batch_budget.saturating_sub(whole.iter().map(|member| member.bytes as usize).sum());
+    let (viewed, whole): (Vec<_>, Vec<_>) = batch
+        .results
+        .iter()
+        .partition(|member| member.view_bytes.is_some());
+    let left = usual
+        .batch_budget
+        .saturating_sub(whole.iter().map(|member| member.bytes as usize).sum());
     let share = usual.budget.min(left / viewed.len());
-    [share, sent.next_multiple_of(Budget::LEAST.bytes()), sent].into_iter().filter(move |&bytes| bytes >= sent)
+    [share, sent.next_multiple_of(Budget::LEAST.bytes()), sent]
+        .into_iter()
+        .filter(move |&bytes| bytes >= sent)
 }
 
 /// The routes of toolspool's own front doors, the likeliest first.
 fn routes(results: &Results, store: &Store, record: &Record) -> Vec<Route> {
     let doors = [
-        Door::Tool { name: READ_TOOL.into() },
+        Door::Tool {
+            name: READ_TOOL.into(),
+        },
         Door::Cli { store: None },
-        Door::Cli { store: Some(store.url().map_or_else(|| store.directory().to_string_lossy().into(), Into::into)) },
+        Door::Cli {
+            store: Some(
+                store
+                    .url()
+                    .map_or_else(|| store.directory().to_string_lossy().into(), Into::into),
+            ),
+        },
     ];
     let mut routes = Vec::from(doors.map(|door| results.with_door(door).route(record)));
     if matches!(record.origin.tool.as_str(), "run" | "view") {
@@ -177,10 +282,18 @@ fn routes(results: &Results, store: &Store, record: &Record) -> Vec<Route> {
 
 /// The route that the notes of a gateway's view name.
 fn route_in(sent: &str, store: &Store, record: &Record) -> Route {
-    let (id, path) = (record.id.to_string(), store.path_of(&record.id).to_string_lossy().into_owned());
-    let tool = sent.rsplit_once(&format!(" {{\"id\":\"{id}\"")).and_then(|(before, _)| before.rsplit(' ').next());
+    let (id, path) = (
+        record.id.to_string(),
+        store.path_of(&record.id).to_string_lossy().into_owned(),
+    );
+    let tool = sent
+        .rsplit_once(&format!(" {{\"id\":\"{id}\""))
+        .and_then(|(before, _)| before.rsplit(' ').next());
     match tool {
-        Some(name) => Route::Tool { name: name.into(), id },
+        Some(name) => Route::Tool {
+            name: name.into(),
+            id,
+        },
         None if sent.contains(&path) => Route::File { id, path },
         None => Route::Operator { id },
     }

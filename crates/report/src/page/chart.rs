@@ -24,7 +24,11 @@ pub fn percentage(value: f64) -> String {
 }
 
 fn bar_length(bytes: u64, scale: u64) -> f64 {
-    if bytes == 0 { 0.0 } else { (bytes as f64 * 100.0 / scale as f64).max(LEAST_BAR) }
+    if bytes == 0 {
+        0.0
+    } else {
+        (bytes as f64 * 100.0 / scale as f64).max(LEAST_BAR)
+    }
 }
 
 /// The longer of a tally's two bars.
@@ -49,7 +53,9 @@ pub fn bars(tally: &Tally, scale: u64) -> Markup {
 }
 
 pub fn by_day(days: &[DayTally]) -> Markup {
-    let (Some(oldest), Some(newest)) = (days.first(), days.last()) else { return html! {} };
+    let (Some(oldest), Some(newest)) = (days.first(), days.last()) else {
+        return html! {};
+    };
     let span = (newest.day - oldest.day + 1).clamp(FEWEST_DAYS, MOST_DAYS);
     let first = (newest.day + 1).saturating_sub(span);
     let days = &days[days.partition_point(|day| day.day < first)..];
@@ -101,7 +107,11 @@ fn column(DayTally { day, tally }: &DayTally, left: f64, width: f64, scale: u64)
 
 /// The least round number of bytes, KiB or MiB whose grid holds `most`.
 fn grid_step(most: u64) -> u64 {
-    let round = [1, 2, 3, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 256, 384, 512, 768];
+    let round = [
+        1, 2, 3, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 256, 384, 512, 768,
+    ];
     let mut steps = (0..6).flat_map(|unit| round.map(|step: u64| step << (10 * unit)));
-    steps.find(|step| step * GRID_LINES >= most).unwrap_or(most / GRID_LINES)
+    steps
+        .find(|step| step * GRID_LINES >= most)
+        .unwrap_or(most / GRID_LINES)
 }

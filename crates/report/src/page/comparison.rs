@@ -26,8 +26,16 @@ const VIEW_LINES: usize = 4000;
 const LEAST_MARK: f64 = 0.4;
 
 pub fn section(chosen: Option<&Chosen>) -> Markup {
-    let Some(Chosen { record, withheld, comparison }) = chosen else {
-        return empty("There is no result to compare yet. Once there is, name it:", "toolspool report last");
+    let Some(Chosen {
+        record,
+        withheld,
+        comparison,
+    }) = chosen
+    else {
+        return empty(
+            "There is no result to compare yet. Once there is, name it:",
+            "toolspool report last",
+        );
     };
     html! {
         div.card.subject {
@@ -77,10 +85,14 @@ fn fidelity(fidelity: &Fidelity) -> Markup {
 
 /// Where the shown spans lie in the original. Each leads to its line.
 fn map(comparison: &Comparison) -> Markup {
-    let lines = comparison.rows.iter().filter(|row| row.is_shown()).filter_map(|row| match row {
-        Row::Line { start, .. } => Some(*start),
-        Row::Cut { .. } => None,
-    });
+    let lines = comparison
+        .rows
+        .iter()
+        .filter(|row| row.is_shown())
+        .filter_map(|row| match row {
+            Row::Line { start, .. } => Some(*start),
+            Row::Cut { .. } => None,
+        });
     let starts: Vec<u64> = lines.collect();
     let share = |bytes: u64| bytes as f64 * 100.0 / comparison.bytes.max(1) as f64;
     let mut marks: Vec<Range<u64>> = Vec::new();
@@ -104,7 +116,13 @@ fn map(comparison: &Comparison) -> Markup {
 }
 
 fn panes(comparison: &Comparison) -> Markup {
-    let Comparison { replay, rows, bytes, lines, .. } = comparison;
+    let Comparison {
+        replay,
+        rows,
+        bytes,
+        lines,
+        ..
+    } = comparison;
     html! {
         div.panes {
             div.card.pane #original {
@@ -134,9 +152,14 @@ fn panes(comparison: &Comparison) -> Markup {
 }
 
 fn view(text: &str) -> Markup {
-    let is_note = |line: &str| line.starts_with('[') && line.ends_with(']') && line.contains(" cut");
+    let is_note =
+        |line: &str| line.starts_with('[') && line.ends_with(']') && line.contains(" cut");
     let start = &text[..text.floor_char_boundary(VIEW_BYTES)];
-    let listed = start.split_inclusive('\n').take(VIEW_LINES).map(str::len).sum();
+    let listed = start
+        .split_inclusive('\n')
+        .take(VIEW_LINES)
+        .map(str::len)
+        .sum();
     html! {
         @for (at, line) in text[..listed].lines().enumerate() {
             div.note[is_note(line) || at == 0 && line.starts_with("id=")] { (visible(line)) }

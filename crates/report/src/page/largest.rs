@@ -9,14 +9,21 @@ use crate::words::{moment, size};
 
 pub fn section(largest: &[Large], chosen: Option<&Chosen>) -> Markup {
     if largest.is_empty() {
-        return empty("The store holds no results. Keep a file in it:", "toolspool view build.log");
+        return empty(
+            "The store holds no results. Keep a file in it:",
+            "toolspool view build.log",
+        );
     }
     let tally = |large: &Large| Tally {
         produced: large.record.totals.bytes(),
         shown: large.shown.unwrap_or(0),
         ..Tally::default()
     };
-    let scale = largest.iter().map(|large| chart::extent(&tally(large))).max().unwrap_or(0);
+    let scale = largest
+        .iter()
+        .map(|large| chart::extent(&tally(large)))
+        .max()
+        .unwrap_or(0);
     html! {
         p.lead { "Of those still in the store. " code { "toolspool report ID" } " puts any of them beside its view." }
         div.card {

@@ -20,12 +20,24 @@ const STYLE: &str = include_str!("style.css");
 /// Tools, call ids and categories are named by other programs, at any length.
 const NAME_CHARACTERS: usize = 80;
 
-pub fn page(stats: &Stats, largest: &[Large], batches: &Timeline, chosen: Option<&Chosen>, now_ms: u64) -> String {
+pub fn page(
+    stats: &Stats,
+    largest: &[Large],
+    batches: &Timeline,
+    chosen: Option<&Chosen>,
+    now_ms: u64,
+) -> String {
     let style_hash = data_encoding::BASE64.encode(&Sha256::digest(STYLE));
-    let policy = format!("default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'");
+    let policy = format!(
+        "default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
+    );
     let sections = [
         ("savings", "Savings", savings::section(stats)),
-        ("largest", "Largest results", largest::section(largest, chosen)),
+        (
+            "largest",
+            "Largest results",
+            largest::section(largest, chosen),
+        ),
         ("guard", "Guard", timeline::section(batches)),
         ("result", "Original and view", comparison::section(chosen)),
     ];

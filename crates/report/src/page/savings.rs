@@ -9,11 +9,23 @@ use crate::{Stats, Tally};
 
 pub fn section(stats: &Stats) -> Markup {
     let (Some(first), Some(last)) = (stats.days.first(), stats.days.last()) else {
-        return empty("Nothing has been counted yet. Run something through toolspool:", "toolspool run -- seq 100000");
+        return empty(
+            "Nothing has been counted yet. Run something through toolspool:",
+            "toolspool run -- seq 100000",
+        );
     };
     let listed = stats.cut_to(chart::MOST_DAYS as usize);
-    let tools: Vec<_> = listed.tools.iter().map(|tool| (name(&tool.tool), tool.tally)).collect();
-    let days: Vec<_> = listed.days.iter().rev().map(|day| (html! { (date(day.day)) }, day.tally)).collect();
+    let tools: Vec<_> = listed
+        .tools
+        .iter()
+        .map(|tool| (name(&tool.tool), tool.tally))
+        .collect();
+    let days: Vec<_> = listed
+        .days
+        .iter()
+        .rev()
+        .map(|day| (html! { (date(day.day)) }, day.tally))
+        .collect();
     html! {
         p.lead {
             (count(stats.total.answers, "answer", "answers")) " for " (count(stats.tools.len() as u64, "tool", "tools"))
@@ -37,7 +49,8 @@ pub fn section(stats: &Stats) -> Markup {
 fn totals(total: &Tally) -> Markup {
     let loss = total.saved() < 0;
     let tokens = number(total.estimated_tokens_saved().unsigned_abs());
-    let share = |bytes| html! { @if total.produced > 0 { (percent(bytes, total.produced)) " of it" } };
+    let share =
+        |bytes| html! { @if total.produced > 0 { (percent(bytes, total.produced)) " of it" } };
     html! {
         dl.totals {
             div.card.net.loss[loss] {
@@ -61,7 +74,11 @@ fn totals(total: &Tally) -> Markup {
 }
 
 fn table(heading: &str, rows: &[(Markup, Tally)], cut: usize) -> Markup {
-    let scale = rows.iter().map(|(_, tally)| chart::extent(tally)).max().unwrap_or(0);
+    let scale = rows
+        .iter()
+        .map(|(_, tally)| chart::extent(tally))
+        .max()
+        .unwrap_or(0);
     html! {
         table.tallies {
             thead { tr {

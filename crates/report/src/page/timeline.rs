@@ -15,7 +15,13 @@ const EVENTS: u32 = 20;
 const RESULTS: usize = 6;
 const STEPS: usize = 12;
 
-const STATES: [State; 5] = [State::Accepted, State::Pending, State::Refused, State::Withheld, State::Restored];
+const STATES: [State; 5] = [
+    State::Accepted,
+    State::Pending,
+    State::Refused,
+    State::Withheld,
+    State::Restored,
+];
 
 /// The batches that are shown, oldest first, and how many there are.
 pub struct Timeline {
@@ -34,9 +40,18 @@ impl Timeline {
     }
 }
 
-pub fn section(Timeline { counts, ticks, events }: &Timeline) -> Markup {
+pub fn section(
+    Timeline {
+        counts,
+        ticks,
+        events,
+    }: &Timeline,
+) -> Markup {
     if ticks.is_empty() {
-        return empty("The guard has seen no batch. Put it in front of an agent:", "toolspool launch -- claude");
+        return empty(
+            "The guard has seen no batch. Put it in front of an agent:",
+            "toolspool launch -- claude",
+        );
     }
     html! {
         p.lead {

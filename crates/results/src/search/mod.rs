@@ -36,11 +36,18 @@ pub(crate) fn answer(
     budget: Budget,
 ) -> Result<Answer> {
     let (source, range, indexed) = (&*selection.source, &selection.range, selection.indexed);
-    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
+    let matcher = RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .build(pattern);
     let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
     let parts = kept(source, range.clone());
     // One more than can be shown, so that the first that is not shown is known.
-    let mut scan = Scan::new(&matcher, budget.lines() + 1, source.len() <= LARGEST_CLEANED);
+    let mut scan = Scan::new(
+        &matcher,
+        budget.lines() + 1,
+        source.len() <= LARGEST_CLEANED,
+    );
     for part in parts.iter().filter(|part| !part.is_empty()) {
         match indexed {
             Some(reader) => scan.run_in_parallel(reader, part.clone())?,
@@ -49,34 +56,59 @@ pub(crate) fn answer(
     }
 
     let context = context.unwrap_or(DEFAULT_CONTEXT).min(budget.lines());
-    let mut layout = Layout { source, matcher: &matcher, last_line: None, shown_to: 0, lossy: false };
-    let (mut body, mut room, mut shown) = (String::new(), budget.after(&receipt.line()).less(FRAME_BYTES, 2), 0);
+    let mut layout = Layout {
+        source,
+        matcher: &matcher,
+        last_line: None,
+        shown_to: 0,
+        lossy: false,
+    };
+    let (mut body, mut room, mut shown) = (
+        String::new(),
+        budget.after(&receipt.line()).less(FRAME_BYTES, 2),
+        0,
+    );
     for (index, hit) in scan.hits.iter().enumerate() {
         let part = &parts[usize::from(hit.line.start >= parts[0].end)];
-        let next = scan.hits.get(index + 1).map_or(part.end, |next| next.line.start.min(part.end));
+        let next = scan
+            .hits
+            .get(index + 1)
+            .map_or(part.end, |next| next.line.start.min(part.end));
         let bounds = layout.shown_to.max(part.start)..next;
         // The first hit gives up context until it fits, so that every answer advances.
-        let mut contexts =
-            std::iter::successors(Some(context), |&lines| (index == 0 && lines > 0).then_some(lines / 2));
+        let mut contexts = std::iter::successors(Some(context), |&lines| {
+            (index == 0 && lines > 0).then_some(lines / 2)
+        });
         let fitting = contexts.find_map(|lines| {
             let mut trial = layout;
             let group = trial.group(hit, lines, bounds.clone());
-            group.map(|group| room.holds(group.as_bytes()).then_some((trial, group))).transpose()
+            group
+                .map(|group| room.holds(group.as_bytes()).then_some((trial, group)))
+                .transpose()
         });
-        let Some((advanced, group)) = fitting.transpose()? else { break };
+        let Some((advanced, group)) = fitting.transpose()? else {
+            break;
+        };
         (layout, room, shown) = (advanced, room.after(&group), shown + 1);
         body += &group;
     }
 
     let next_offset = scan.hits.get(shown).map(|hit| hit.line.start);
     if let Some(offset) = next_offset {
-        body +=
-            &note(format_args!("{} more lines match; search again with offset {offset}", scan.total - shown as u64));
+        body += &note(format_args!(
+            "{} more lines match; search again with offset {offset}",
+            scan.total - shown as u64
+        ));
     }
-    let receipt = Receipt { from: Some(range.start), next_offset, lossy: layout.lossy, ..receipt }
-        .with("matches", scan.total)
-        .with("shown", shown)
-        .with("gap_bytes", source.gap().map(|gap| gap.end - gap.start));
+    let receipt = Receipt {
+        from: Some(range.start),
+        next_offset,
+        lossy: layout.lossy,
+        ..receipt
+    }
+    .with("matches", scan.total)
+    .with("shown", shown)
+    .with("gap_bytes", source.gap().map(|gap| gap.end - gap.start));
     Ok(Answer::new(receipt, &body))
 }
 
@@ -97,15 +129,29 @@ impl Layout<'_> {
         let after = hit.line.end..(hit.line.end + reach).min(bounds.end);
         let starts_mid_line = before.start > bounds.start;
         let before = self.lines_of(before)?;
-        let before = &before[before.len().saturating_sub(context).max(starts_mid_line.into()).min(before.len())..];
+        let before = &before[before
+            .len()
+            .saturating_sub(context)
+            .max(starts_mid_line.into())
+            .min(before.len())..];
         let after = self.lines_of(after)?.into_iter().take(context);
 
         let first = hit.number - before.len() as u64;
         let apart = context > 0 && self.last_line.is_some_and(|last| last + 1 < first);
         let mut text = String::from(if apart { "--\n" } else { "" });
-        for (number, line) in (first..).zip(before.iter().cloned().chain([hit.line.clone()]).chain(after)) {
+        for (number, line) in (first..).zip(
+            before
+                .iter()
+                .cloned()
+                .chain([hit.line.clone()])
+                .chain(after),
+        ) {
             (self.last_line, self.shown_to) = (Some(number), line.end);
-            let (mark, at) = if number == hit.number { (':', Some(hit.at)) } else { ('-', None) };
+            let (mark, at) = if number == hit.number {
+                (':', Some(hit.at))
+            } else {
+                ('-', None)
+            };
             text += &format!("{number}{mark}{}\n", self.line(line, at)?);
         }
         Ok(text)
@@ -131,7 +177,10 @@ impl Layout<'_> {
         if let Some(at) = first_match.filter(|_| line.end - line.start > LINE_BYTES) {
             start = at.saturating_sub(LINE_BYTES / 4).max(line.start);
             let continuation = |byte: &&u8| (0x80..0xc0).contains(*byte);
-            start += bytes_of(self.source, start..at.min(start + 3))?.iter().take_while(continuation).count() as u64;
+            start += bytes_of(self.source, start..at.min(start + 3))?
+                .iter()
+                .take_while(continuation)
+                .count() as u64;
         }
         let room = Budget::LEAST.less(Budget::LEAST.bytes() - LINE_BYTES as usize, 0);
         let page = page(self.source, start..line.end, room)?;
@@ -139,13 +188,17 @@ impl Layout<'_> {
         let exact = page.text.trim_end_matches(['\n', '\r']);
         let cleaned = clean(exact.as_bytes());
         // What matched may be a colour code, or text that a later frame overwrote.
-        let hides_match =
-            first_match.is_some() && cleaned != exact && !self.matcher.is_match(cleaned.as_bytes()).unwrap_or(false);
+        let hides_match = first_match.is_some()
+            && cleaned != exact
+            && !self.matcher.is_match(cleaned.as_bytes()).unwrap_or(false);
         let text = if hides_match { exact } else { &cleaned };
         Ok(if (start..page.end) == line {
             text.to_owned()
         } else {
-            format!("{} {text}", note(format_args!("bytes {start}-{} of a longer line", page.end)).trim_end())
+            format!(
+                "{} {text}",
+                note(format_args!("bytes {start}-{} of a longer line", page.end)).trim_end()
+            )
         })
     }
 }

@@ -55,7 +55,14 @@ struct LongLine {
 
 impl<'a> Scan<'a> {
     pub fn new(matcher: &'a RegexMatcher, wanted: usize, sees_through_colour: bool) -> Self {
-        Self { matcher, sees_through_colour, hits: Vec::new(), wanted, total: 0, number: 0 }
+        Self {
+            matcher,
+            sees_through_colour,
+            hits: Vec::new(),
+            wanted,
+            total: 0,
+            number: 0,
+        }
     }
 
     /// [`Self::run`] on several cores, each with its own whole lines.
@@ -63,7 +70,9 @@ impl<'a> Scan<'a> {
         let len = range.end - range.start;
         let threads = match len / BYTES_WORTH_A_THREAD {
             0 | 1 => return self.run(&reader, range),
-            worthwhile => worthwhile.min(MAX_THREADS).min(thread::available_parallelism()?.get() as u64),
+            worthwhile => worthwhile
+                .min(MAX_THREADS)
+                .min(thread::available_parallelism()?.get() as u64),
         };
         let mut edges = vec![range.start];
         for share in 1..threads {
@@ -71,7 +80,12 @@ impl<'a> Scan<'a> {
             edges.push(reader.offset_of_line(line)?.max(range.start));
         }
         edges.push(range.end);
-        let Self { matcher, wanted, sees_through_colour, .. } = *self;
+        let Self {
+            matcher,
+            wanted,
+            sees_through_colour,
+            ..
+        } = *self;
         thread::scope(|scope| {
             let search = |edges: &[u64]| {
                 let share = edges[0]..edges[1];
@@ -81,9 +95,12 @@ impl<'a> Scan<'a> {
                 })
             };
             for share in edges.windows(2).map(search).collect::<Vec<_>>() {
-                let scan = share.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                let scan = share
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
                 self.total += scan.total;
-                self.hits.extend(scan.hits.into_iter().take(wanted - self.hits.len()));
+                self.hits
+                    .extend(scan.hits.into_iter().take(wanted - self.hits.len()));
             }
             Ok(())
         })
@@ -96,7 +113,11 @@ impl<'a> Scan<'a> {
         let (mut offset, mut long) = (range.start, None::<LongLine>);
         while offset < range.end {
             let window = &mut window[..WINDOW_BYTES.min((range.end - offset) as usize)];
-            SourceRange { source, range: offset..range.end }.read_exact(window)?;
+            SourceRange {
+                source,
+                range: offset..range.end,
+            }
+            .read_exact(window)?;
             let to_the_end = (offset + window.len() as u64 == range.end).then_some(window.len());
             let whole_lines = to_the_end.or_else(|| memrchr(b'\n', window).map(|end| end + 1));
             offset += match whole_lines {
@@ -105,9 +126,17 @@ impl<'a> Scan<'a> {
                     end
                 }
                 _ => {
-                    let mut line = long.take().unwrap_or(LongLine { start: offset, first_match: None });
+                    let mut line = long.take().unwrap_or(LongLine {
+                        start: offset,
+                        first_match: None,
+                    });
                     let end = memchr(b'\n', window).map(|end| end + 1).or(to_the_end);
-                    self.part_of(&mut line, &window[..end.unwrap_or(window.len())], offset, end.is_some());
+                    self.part_of(
+                        &mut line,
+                        &window[..end.unwrap_or(window.len())],
+                        offset,
+                        end.is_some(),
+                    );
                     long = end.is_none().then_some(line);
                     end.unwrap_or(WINDOW_BYTES - OVERLAP_BYTES)
                 }
@@ -118,7 +147,8 @@ impl<'a> Scan<'a> {
 
     fn coloured_lines(&mut self, text: &[u8], mut offset: u64) {
         for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let as_shown = || self.first_match(memchr(ESCAPE, line).map(|_| clean(line))?.as_bytes(), 0);
+            let as_shown =
+                || self.first_match(memchr(ESCAPE, line).map(|_| clean(line))?.as_bytes(), 0);
             if let Some(first) = self.first_match(line, 0).or_else(as_shown) {
                 let at = first.start.min(line.len() - 1);
                 self.found(offset..offset + line.len() as u64, offset + at as u64);
@@ -172,11 +202,15 @@ impl<'a> Scan<'a> {
 
     /// Whether a match that reaches the window's edge, as `x.*` does, is one before that edge too.
     fn holds_without_end(&self, text: &[u8], found: &Range<usize>) -> bool {
-        self.matcher.shortest_match_at(text, found.start).is_ok_and(|end| end.is_some_and(|end| end < text.len()))
+        self.matcher
+            .shortest_match_at(text, found.start)
+            .is_ok_and(|end| end.is_some_and(|end| end < text.len()))
     }
 
     fn first_match(&self, line: &[u8], from: usize) -> Option<Range<usize>> {
-        let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
+        let line = line
+            .strip_suffix(b"\n")
+            .map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
         let found = self.matcher.find_at(line, from.min(line.len())).ok()??;
         Some(found.start()..found.end())
     }
@@ -190,7 +224,11 @@ impl<'a> Scan<'a> {
     fn found(&mut self, line: Range<u64>, at: u64) {
         self.total += 1;
         if self.hits.len() < self.wanted {
-            self.hits.push(Hit { number: self.number, line, at });
+            self.hits.push(Hit {
+                number: self.number,
+                line,
+                at,
+            });
         }
     }
 }

@@ -35,13 +35,24 @@ impl Store {
 
     /// Makes `read_result` decline the originals of every batch that is withheld, or awaits a verdict and then is.
     pub fn decline_withheld(&self) -> Result<()> {
-        let batches = |states| format!("batch IN (SELECT id FROM batches WHERE state IN ({states}))");
-        let (unaccepted, withheld) = (batches("'pending', 'refused', 'withheld'"), batches("'withheld'"));
+        let batches =
+            |states| format!("batch IN (SELECT id FROM batches WHERE state IN ({states}))");
+        let (unaccepted, withheld) = (
+            batches("'pending', 'refused', 'withheld'"),
+            batches("'withheld'"),
+        );
         let places = union_of(PLACES, &withheld);
         self.ledger.transaction(Durability::Synced, |session| {
-            session
-                .defer(&format!("UPDATE batch_results SET declines = 1 WHERE declines = 0 AND {unaccepted}"), &[])?;
-            session.defer(&format!("UPDATE results SET declined = 1 WHERE declined = 0 AND id IN ({places})"), &[])
+            session.defer(
+                &format!(
+                    "UPDATE batch_results SET declines = 1 WHERE declines = 0 AND {unaccepted}"
+                ),
+                &[],
+            )?;
+            session.defer(
+                &format!("UPDATE results SET declined = 1 WHERE declined = 0 AND id IN ({places})"),
+                &[],
+            )
         })
     }
 }
@@ -54,19 +65,31 @@ fn follow(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<
             Step::Accepted => unpin_whole_results(session, batch)?,
             Step::Withheld | Step::Abandoned | Step::Unstuck => {
                 pin(session, batch)?;
-                let sql = format!("UPDATE results SET declined = 1 WHERE id IN ({})", places("AND declines = 1"));
+                let sql = format!(
+                    "UPDATE results SET declined = 1 WHERE id IN ({})",
+                    places("AND declines = 1")
+                );
                 session.defer(&sql, params![batch])?;
             }
             Step::Restored => {
-                session
-                    .defer(&format!("UPDATE results SET declined = 0 WHERE id IN ({})", places("")), params![batch])?;
+                session.defer(
+                    &format!(
+                        "UPDATE results SET declined = 0 WHERE id IN ({})",
+                        places("")
+                    ),
+                    params![batch],
+                )?;
             }
             Step::KeptDropped => {
                 let sql = "UPDATE replacements SET kept = NULL
                     WHERE original IN (SELECT original FROM batch_results WHERE batch = ?1)";
                 session.defer(sql, params![batch])?;
             }
-            Step::Staged | Step::Retried | Step::Recovered | Step::RefusedAgain | Step::PassedOn => {}
+            Step::Staged
+            | Step::Retried
+            | Step::Recovered
+            | Step::RefusedAgain
+            | Step::PassedOn => {}
         }
     }
     Ok(())
@@ -83,25 +106,41 @@ pub(super) fn originals(condition: &str) -> String {
 }
 
 fn union_of(columns: &[&str], condition: &str) -> String {
-    let selects = columns.iter().map(|column| format!("SELECT {column} FROM batch_results WHERE {condition}"));
+    let selects = columns
+        .iter()
+        .map(|column| format!("SELECT {column} FROM batch_results WHERE {condition}"));
     selects.collect::<Vec<_>>().join(" UNION ALL ")
 }
 
 /// A stub must name a place that exists.
 fn pin(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
-    let sql = format!("UPDATE results SET pinned = 1, used_ms = ?2 WHERE id IN ({})", originals("batch = ?1"));
+    let sql = format!(
+        "UPDATE results SET pinned = 1, used_ms = ?2 WHERE id IN ({})",
+        originals("batch = ?1")
+    );
     session.defer(&sql, params![batch, now_ms()])
 }
 
 /// No note points at a result that was sent whole, so it is kept like any other.
 fn unpin_whole_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
     let whole = originals("batch = ?1 AND view_bytes IS NULL");
-    session.defer(&format!("UPDATE results SET pinned = 0 WHERE id IN ({whole})"), params![batch])?;
+    session.defer(
+        &format!("UPDATE results SET pinned = 0 WHERE id IN ({whole})"),
+        params![batch],
+    )?;
     let bytes = format!("SELECT coalesce(sum(disk_bytes), 0) FROM results WHERE id IN ({whole})");
-    session.defer(&format!("UPDATE upkeep SET capped_bytes = capped_bytes + ({bytes})"), params![batch])
+    session.defer(
+        &format!("UPDATE upkeep SET capped_bytes = capped_bytes + ({bytes})"),
+        params![batch],
+    )
 }
 
-pub(super) fn record_step(session: &mut dyn Session, batch: &BatchId, step: Step, cause: Option<&Cause>) -> Result<()> {
+pub(super) fn record_step(
+    session: &mut dyn Session,
+    batch: &BatchId,
+    step: Step,
+    cause: Option<&Cause>,
+) -> Result<()> {
     session.defer(
         "INSERT INTO batch_steps (batch, at_ms, step, category, input_tokens, output_tokens)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6)",

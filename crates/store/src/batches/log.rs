@@ -8,7 +8,8 @@ use super::{BatchId, Cause, State, Step};
 use crate::ledger::{Row, Session, Value};
 use crate::{Result, ResultId, Store};
 
-const EVENTFUL: &str = "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
+const EVENTFUL: &str =
+    "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct BatchRecord {
@@ -70,9 +71,17 @@ pub struct Counts {
 
 impl Store {
     pub fn count_batches(&self) -> Result<Counts> {
-        let sql = format!("SELECT (SELECT count(*) FROM batches), (SELECT count(*) FROM batches {EVENTFUL})");
-        let mut row = self.ledger.session(|session| session.query(&sql, &[]))?.remove(0);
-        Ok(Counts { all: row.take()?, eventful: row.take()? })
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM batches), (SELECT count(*) FROM batches {EVENTFUL})"
+        );
+        let mut row = self
+            .ledger
+            .session(|session| session.query(&sql, &[]))?
+            .remove(0);
+        Ok(Counts {
+            all: row.take()?,
+            eventful: row.take()?,
+        })
     }
 
     /// The newest batches of a selection, oldest first.
@@ -97,7 +106,11 @@ impl Store {
         let values: Vec<Value> = std::iter::once(most.into()).chain(value).collect();
         self.ledger.session(|session| {
             let rows = session.query(&sql, &values)?;
-            let mut batches = rows.into_iter().rev().map(batch).collect::<Result<Vec<_>>>()?;
+            let mut batches = rows
+                .into_iter()
+                .rev()
+                .map(batch)
+                .collect::<Result<Vec<_>>>()?;
             fill(session, &mut batches)?;
             Ok(batches)
         })
@@ -117,7 +130,11 @@ fn fill(session: &mut dyn Session, batches: &mut [BatchRecord]) -> Result<()> {
         WHERE batch IN ({list}) ORDER BY sequence";
     for (batch, step) in session.rows_in(sql, &[], &ids, step)? {
         let batch = &mut batches[place[&batch]];
-        batch.category = step.cause.as_ref().map(|cause| cause.category.clone()).or(batch.category.take());
+        batch.category = step
+            .cause
+            .as_ref()
+            .map(|cause| cause.category.clone())
+            .or(batch.category.take());
         batch.steps.push(step);
     }
     Ok(())
@@ -152,7 +169,11 @@ fn member(mut row: Row) -> Result<(BatchId, Member)> {
 fn step(mut row: Row) -> Result<(BatchId, StepRecord)> {
     let (batch, step, at_ms) = (row.take()?, row.take()?, row.take()?);
     let cause = match row.take()? {
-        Some(category) => Some(Cause { category, input_tokens: row.take()?, output_tokens: row.take()? }),
+        Some(category) => Some(Cause {
+            category,
+            input_tokens: row.take()?,
+            output_tokens: row.take()?,
+        }),
         None => None,
     };
     Ok((batch, StepRecord { step, at_ms, cause }))

@@ -51,10 +51,17 @@ impl Store {
     /// Those of the results that are on record, in no order, in one query. This counts as a use of their batches.
     pub fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         let sql = format!("{SELECT} WHERE identity IN ({{list}})");
-        let known = self.ledger.session(|session| session.rows_in(&sql, &[], identities, Known::from_row))?;
+        let known = self
+            .ledger
+            .session(|session| session.rows_in(&sql, &[], identities, Known::from_row))?;
         let now = now_ms();
-        let precision = USE_PRECISION.min(self.retention.keep_pinned_for / 100).as_millis() as u64;
-        let stale = known.iter().filter(|known| known.used_ms + precision < now).map(|known| &known.batch);
+        let precision = USE_PRECISION
+            .min(self.retention.keep_pinned_for / 100)
+            .as_millis() as u64;
+        let stale = known
+            .iter()
+            .filter(|known| known.used_ms + precision < now)
+            .map(|known| &known.batch);
         let stale: BTreeSet<&BatchId> = stale.collect();
         if !stale.is_empty() {
             let pinned = originals("batch IN ({list})");
@@ -63,7 +70,11 @@ impl Store {
                 format!("UPDATE results SET used_ms = ?1 WHERE pinned = 1 AND id IN ({pinned})"),
             ];
             self.ledger.transaction(Durability::Written, |session| {
-                updates.iter().try_for_each(|sql| session.rows_in(sql, params![now], stale.clone(), Ok).map(drop))
+                updates.iter().try_for_each(|sql| {
+                    session
+                        .rows_in(sql, params![now], stale.clone(), Ok)
+                        .map(drop)
+                })
             })?;
         }
         Ok(known)
@@ -72,22 +83,45 @@ impl Store {
     /// The results of one batch, in order.
     pub fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>> {
         let sql = format!("{SELECT} WHERE batch = ?1 ORDER BY ordinal");
-        self.ledger.session(|session| session.query(&sql, params![batch]))?.into_iter().map(Known::from_row).collect()
+        self.ledger
+            .session(|session| session.query(&sql, params![batch]))?
+            .into_iter()
+            .map(Known::from_row)
+            .collect()
     }
 
     /// Those of the ids that toolspool has answered about.
     pub fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {
-        let sql = "SELECT id, (SELECT count(*) FROM batch_results JOIN batches ON batches.id = batch
+        let sql =
+            "SELECT id, (SELECT count(*) FROM batch_results JOIN batches ON batches.id = batch
                 WHERE (original = results.id OR subject = results.id) AND state = 'withheld')
             FROM results WHERE id IN ({list})";
         let read = |mut row: Row| Ok((row.take()?, row.take()?));
-        let found = self.ledger.session(|session| session.rows_in(sql, &[], ids, read))?;
-        let own = |(id, withheld): (ResultId, bool)| (id.clone(), OwnResult { id, answers: Vec::new(), withheld });
+        let found = self
+            .ledger
+            .session(|session| session.rows_in(sql, &[], ids, read))?;
+        let own = |(id, withheld): (ResultId, bool)| {
+            (
+                id.clone(),
+                OwnResult {
+                    id,
+                    answers: Vec::new(),
+                    withheld,
+                },
+            )
+        };
         let mut own: BTreeMap<_, _> = found.into_iter().map(own).collect();
-        let sql = format!("SELECT result, {} FROM answers WHERE result IN ({{list}})", AnswerRecord::COLUMNS);
+        let sql = format!(
+            "SELECT result, {} FROM answers WHERE result IN ({{list}})",
+            AnswerRecord::COLUMNS
+        );
         let read = |mut row: Row| Ok((row.take::<ResultId>()?, AnswerRecord::from_row(row)?));
-        for (id, answer) in self.ledger.session(|session| session.rows_in(&sql, &[], own.keys(), read))? {
-            own.entry(id).and_modify(|result| result.answers.push(answer));
+        for (id, answer) in self
+            .ledger
+            .session(|session| session.rows_in(&sql, &[], own.keys(), read))?
+        {
+            own.entry(id)
+                .and_modify(|result| result.answers.push(answer));
         }
         Ok(own.into_values().collect())
     }

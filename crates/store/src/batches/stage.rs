@@ -35,7 +35,9 @@ pub struct NewResult {
 
 impl NewBatch {
     fn originals(&self) -> impl Iterator<Item = &Record> {
-        self.results.iter().flat_map(|result| std::iter::once(&result.original).chain(&result.attachments))
+        self.results
+            .iter()
+            .flat_map(|result| std::iter::once(&result.original).chain(&result.attachments))
     }
 }
 
@@ -50,9 +52,14 @@ impl Store {
     /// its results meanwhile.
     pub fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool> {
         originals.wait()?;
-        match self.ledger.transaction(Durability::Synced, |session| insert(session, batch)) {
+        match self
+            .ledger
+            .transaction(Durability::Synced, |session| insert(session, batch))
+        {
             Err(Error::Conflict) => {
-                self.originals.remove_all(&Vec::from_iter(batch.originals().map(|record| record.id.clone())))?;
+                self.originals.remove_all(&Vec::from_iter(
+                    batch.originals().map(|record| record.id.clone()),
+                ))?;
                 Ok(false)
             }
             // After an error the write may yet have landed, so the originals stay. Retention removes strays.
@@ -68,9 +75,13 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
         params![&batch.id, State::Pending, &*batch.api, batch.previous.as_ref(), now_ms()],
     )?;
     // Any result may be withheld until its batch is accepted, so all are pinned.
-    batch.originals().try_for_each(|record| results::insert(session, record, true))?;
+    batch
+        .originals()
+        .try_for_each(|record| results::insert(session, record, true))?;
     for (ordinal, result) in (0u64..).zip(&batch.results) {
-        let Record { id, origin, totals, .. } = &result.original;
+        let Record {
+            id, origin, totals, ..
+        } = &result.original;
         let view_bytes = result.view.as_ref().map(|view| view.len() as u64);
         session.defer(
             "INSERT INTO batch_results (identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original,
@@ -93,17 +104,34 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
         )?;
         session.defer(
             "INSERT INTO replacements (original, stub, kept, view_text) VALUES (?1, ?2, ?3, ?4)",
-            params![id, &*result.stub, result.kept.as_deref(), result.view.as_deref()],
+            params![
+                id,
+                &*result.stub,
+                result.kept.as_deref(),
+                result.view.as_deref()
+            ],
         )?;
     }
     record_step(session, &batch.id, Step::Staged, None)?;
     // toolspool's own answers were counted when they were given.
-    let mut counted = Vec::from_iter(batch.results.iter().filter(|result| result.subject.is_none()));
+    let mut counted = Vec::from_iter(
+        batch
+            .results
+            .iter()
+            .filter(|result| result.subject.is_none()),
+    );
     // Writers that take the same rows in the same order cannot deadlock.
     counted.sort_by_key(|result| &result.original.origin.tool);
-    counted.into_iter().try_for_each(|NewResult { original, view, .. }| {
-        let produced = original.totals.bytes();
-        let shown = view.as_ref().map_or(produced, |view| view.len() as u64);
-        count_usage(session, &original.origin.tool, Role::View { produced }, shown)
-    })
+    counted
+        .into_iter()
+        .try_for_each(|NewResult { original, view, .. }| {
+            let produced = original.totals.bytes();
+            let shown = view.as_ref().map_or(produced, |view| view.len() as u64);
+            count_usage(
+                session,
+                &original.origin.tool,
+                Role::View { produced },
+                shown,
+            )
+        })
 }

@@ -27,11 +27,18 @@ impl ContentId {
     }
 
     pub fn of_stream(bytes: impl Read) -> io::Result<Self> {
-        Ok(Self(blake3::Hasher::new().update_reader(bytes)?.finalize().into()))
+        Ok(Self(
+            blake3::Hasher::new()
+                .update_reader(bytes)?
+                .finalize()
+                .into(),
+        ))
     }
 
     pub(super) fn parse(hex: &str) -> Option<Self> {
-        blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
+        blake3::Hash::from_hex(hex)
+            .ok()
+            .map(|hash| Self(hash.into()))
     }
 }
 
@@ -43,7 +50,9 @@ pub struct ContentsHold {
 impl Store {
     pub fn hold_contents(&self) -> Result<ContentsHold> {
         let path = self.contents();
-        let shared = File::open(&path).and_then(|file| file.lock_shared().map(|()| file)).on("lock", &path)?;
+        let shared = File::open(&path)
+            .and_then(|file| file.lock_shared().map(|()| file))
+            .on("lock", &path)?;
         Ok(ContentsHold { _shared: shared })
     }
 
@@ -65,20 +74,27 @@ impl Store {
             _ => Ok(None),
         };
         // A power cut can tear a content that no synced record named yet.
-        Ok(read().on("read the stored content", &path)?.filter(|bytes| ContentId::of(bytes) == id))
+        Ok(read()
+            .on("read the stored content", &path)?
+            .filter(|bytes| ContentId::of(bytes) == id))
     }
 
     /// Stores a content. It stays while the caller has a [`ContentsHold`], and after that while a record names it.
     pub fn put_content(&self, bytes: &[u8]) -> Result<ContentId> {
         let id = ContentId::of(bytes);
-        if self.has_whole(id) { Ok(id) } else { self.put_content_from(bytes) }
+        if self.has_whole(id) {
+            Ok(id)
+        } else {
+            self.put_content_from(bytes)
+        }
     }
 
     /// [`Self::put_content`] in flat memory.
     pub fn put_content_from(&self, bytes: impl Read) -> Result<ContentId> {
         let arriving = self.contents().join(ResultId::random().as_str());
         let put = || {
-            let id = copy(bytes, layout::create_file(&arriving)?).on("store a content in", &self.contents())?;
+            let id = copy(bytes, layout::create_file(&arriving)?)
+                .on("store a content in", &self.contents())?;
             // A content that is there may be synced already, which its new copy is not.
             if self.has_whole(id) {
                 layout::remove_file(&arriving)?;
@@ -91,13 +107,17 @@ impl Store {
     }
 
     pub(super) fn has_whole(&self, id: ContentId) -> bool {
-        File::open(self.path_of_content(id)).and_then(ContentId::of_stream).is_ok_and(|found| found == id)
+        File::open(self.path_of_content(id))
+            .and_then(ContentId::of_stream)
+            .is_ok_and(|found| found == id)
     }
 
     /// Makes those of these contents that are stored survive a power cut.
     pub(super) fn sync_contents(&self, ids: &[ContentId]) -> Result<()> {
         let sync = |some: &[ContentId]| {
-            some.iter().map(|&id| self.path_of_content(id)).try_for_each(|path| sync_if_present(&path))
+            some.iter()
+                .map(|&id| self.path_of_content(id))
+                .try_for_each(|path| sync_if_present(&path))
         };
         match ids.len() {
             0 => return Ok(()),
@@ -105,7 +125,9 @@ impl Store {
             many => thread::scope(|scope| {
                 let shares = ids.chunks(many.div_ceil(SYNCS_AT_ONCE));
                 let threads: Vec<_> = shares.map(|some| scope.spawn(move || sync(some))).collect();
-                threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
+                threads
+                    .into_iter()
+                    .try_for_each(|thread| thread.join().expect("syncing does not panic"))
             })?,
         }
         layout::sync(&self.contents())
@@ -117,7 +139,9 @@ impl Store {
 }
 
 fn sync_if_present(path: &Path) -> Result<()> {
-    if_present(File::open(path).and_then(|file| file.sync_all())).map(drop).on("sync", path)
+    if_present(File::open(path).and_then(|file| file.sync_all()))
+        .map(drop)
+        .on("sync", path)
 }
 
 fn copy(mut from: impl Read, mut to: File) -> io::Result<ContentId> {
@@ -130,7 +154,12 @@ fn copy(mut from: impl Read, mut to: File) -> io::Result<ContentId> {
                 to.write_all(&block[..count])?;
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(io::Error::new(error.kind(), format!("reading it failed: {error}"))),
+            Err(error) => {
+                return Err(io::Error::new(
+                    error.kind(),
+                    format!("reading it failed: {error}"),
+                ));
+            }
         }
     }
 }
@@ -155,6 +184,7 @@ impl Serialize for ContentId {
 
 impl<'de> Deserialize<'de> for ContentId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(<&str>::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a hash"))
+        Self::parse(<&str>::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a hash"))
     }
 }

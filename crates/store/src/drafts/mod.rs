@@ -77,13 +77,19 @@ impl Store {
     /// Whether `directory` has ever been mounted.
     pub fn has_mount(&self, directory: &Path) -> Result<bool> {
         let sql = "SELECT 1 FROM mounts WHERE id = ?1";
-        Ok(self.ledger.session(|session| session.first(sql, params![id_of(directory)]))?.is_some())
+        Ok(self
+            .ledger
+            .session(|session| session.first(sql, params![id_of(directory)]))?
+            .is_some())
     }
 
     /// The records of the mount at `directory`, which should be canonical.
     pub fn mount(&self, directory: &Path) -> Result<MountLedger> {
         let id = id_of(directory);
-        let mount = MountLedger { store: self.clone(), id };
+        let mount = MountLedger {
+            store: self.clone(),
+            id,
+        };
         if !self.has_mount(directory)? {
             layout::create_directory(&self.contents())?;
             layout::create_directory(&mount.directory())?;
@@ -102,27 +108,45 @@ impl MountLedger {
     /// Waits for the mount.
     pub fn lock(&self) -> Result<MountLock> {
         let path = self.directory();
-        let mount = File::open(&path).and_then(|file| file.lock().map(|()| file)).on("lock", &path)?;
-        Ok(MountLock { _mount: mount, _contents: self.store.hold_contents()? })
+        let mount = File::open(&path)
+            .and_then(|file| file.lock().map(|()| file))
+            .on("lock", &path)?;
+        Ok(MountLock {
+            _mount: mount,
+            _contents: self.store.hold_contents()?,
+        })
     }
 
     /// What [`Change::Root`] last recorded.
     pub fn root(&self) -> Result<Option<String>> {
         let sql = "SELECT root FROM mounts WHERE id = ?1";
-        Ok(self.store.ledger.session(|session| session.column(sql, params![self.id]))?.pop().flatten())
+        Ok(self
+            .store
+            .ledger
+            .session(|session| session.column(sql, params![self.id]))?
+            .pop()
+            .flatten())
     }
 
     /// What each reader has in mind for a path.
     pub fn seen(&self, path: &[u8]) -> Result<BTreeMap<String, Seen>> {
         let sql = "SELECT reader, seen FROM seen WHERE mount = ?1 AND path = ?2";
-        let rows = self.store.ledger.session(|session| session.query(sql, params![self.id, path]))?;
-        rows.into_iter().map(|mut row| Ok((row.take()?, decode(row.take()?)?))).collect()
+        let rows = self
+            .store
+            .ledger
+            .session(|session| session.query(sql, params![self.id, path]))?;
+        rows.into_iter()
+            .map(|mut row| Ok((row.take()?, decode(row.take()?)?)))
+            .collect()
     }
 
     /// Lets go of what a reader that will not come back has seen.
     pub fn forget_reader(&self, reader: &str) -> Result<()> {
         let sql = "DELETE FROM seen WHERE mount = ?1 AND reader = ?2";
-        self.store.ledger.session(|session| session.execute(sql, params![self.id, reader])).map(drop)
+        self.store
+            .ledger
+            .session(|session| session.execute(sql, params![self.id, reader]))
+            .map(drop)
     }
 
     /// The tracked paths at `scope` and below it, with their news.
@@ -130,9 +154,17 @@ impl MountLedger {
         let sql = "SELECT path, news FROM tracked WHERE mount = ?1 AND path = ?2
                    UNION ALL SELECT path, news FROM tracked WHERE mount = ?1 AND path >= ?3 AND path < ?4";
         let (from, to) = under(scope);
-        let rows = self.store.ledger.session(|session| session.query(sql, params![self.id, scope, from, to]))?;
+        let rows = self
+            .store
+            .ledger
+            .session(|session| session.query(sql, params![self.id, scope, from, to]))?;
         rows.into_iter()
-            .map(|mut row| Ok((row.take()?, row.take::<Option<String>>()?.map(decode).transpose()?)))
+            .map(|mut row| {
+                Ok((
+                    row.take()?,
+                    row.take::<Option<String>>()?.map(decode).transpose()?,
+                ))
+            })
             .collect()
     }
 
@@ -145,10 +177,17 @@ impl MountLedger {
             let mut named = Vec::new();
             for change in changes {
                 match change {
-                    Change::Draft { draft: Some(draft), .. } => named.extend(draft.names()),
-                    Change::Journal(entry) if entry.state == StepState::Planned => {
-                        named.extend(entry.step.disk.before.into_iter().chain(entry.step.disk.after))
-                    }
+                    Change::Draft {
+                        draft: Some(draft), ..
+                    } => named.extend(draft.names()),
+                    Change::Journal(entry) if entry.state == StepState::Planned => named.extend(
+                        entry
+                            .step
+                            .disk
+                            .before
+                            .into_iter()
+                            .chain(entry.step.disk.after),
+                    ),
                     _ => {}
                 }
             }
@@ -156,14 +195,20 @@ impl MountLedger {
             named.dedup();
             self.store.sync_contents(&named)?;
         }
-        self.store
-            .ledger
-            .transaction(durability, |session| changes.iter().try_for_each(|change| self.make(session, change)))
+        self.store.ledger.transaction(durability, |session| {
+            changes
+                .iter()
+                .try_for_each(|change| self.make(session, change))
+        })
     }
 
     fn make(&self, session: &mut dyn Session, change: &Change) -> Result<()> {
         let changed = match change {
-            Change::Draft { branch, path, draft } => return branches::put(session, (self.id, branch), path, *draft),
+            Change::Draft {
+                branch,
+                path,
+                draft,
+            } => return branches::put(session, (self.id, branch), path, *draft),
             Change::Journal(entry) => {
                 if let (Some(call), StepState::Closed) = (&entry.step.reverses, entry.state) {
                     journal::close(session, self.id, call, &entry.path)?;
@@ -178,16 +223,25 @@ impl MountLedger {
             Change::Track { path, news } => session.execute(
                 "INSERT INTO tracked (mount, path, news) VALUES (?1, ?2, ?3)
                  ON CONFLICT (mount, path) DO UPDATE SET news = ?3 WHERE ?4",
-                params![self.id, &path[..], encode(news), matches!(news, News::Written(_))],
+                params![
+                    self.id,
+                    &path[..],
+                    encode(news),
+                    matches!(news, News::Written(_))
+                ],
             ),
-            Change::Synced { path } => session
-                .execute("UPDATE tracked SET news = NULL WHERE mount = ?1 AND path = ?2", params![self.id, &path[..]]),
-            Change::Untrack { path } => {
-                session.execute("DELETE FROM tracked WHERE mount = ?1 AND path = ?2", params![self.id, &path[..]])
-            }
-            Change::Root(root) => {
-                session.execute("UPDATE mounts SET root = ?2 WHERE id = ?1", params![self.id, &**root])
-            }
+            Change::Synced { path } => session.execute(
+                "UPDATE tracked SET news = NULL WHERE mount = ?1 AND path = ?2",
+                params![self.id, &path[..]],
+            ),
+            Change::Untrack { path } => session.execute(
+                "DELETE FROM tracked WHERE mount = ?1 AND path = ?2",
+                params![self.id, &path[..]],
+            ),
+            Change::Root(root) => session.execute(
+                "UPDATE mounts SET root = ?2 WHERE id = ?1",
+                params![self.id, &**root],
+            ),
         };
         changed.map(drop)
     }
@@ -200,7 +254,10 @@ impl MountLedger {
 
     /// The caller holds the lock.
     pub fn save_index(&self, index: &[u8]) -> Result<()> {
-        let (next, path) = (self.directory().join("index.next"), self.directory().join("index"));
+        let (next, path) = (
+            self.directory().join("index.next"),
+            self.directory().join("index"),
+        );
         layout::remove_file(&next)?;
         let mut file = layout::create_file(&next)?;
         file.write_all(index)
@@ -211,7 +268,10 @@ impl MountLedger {
     }
 
     fn directory(&self) -> PathBuf {
-        self.store.layout.root().join(format!("mount-{:016x}", self.id))
+        self.store
+            .layout
+            .root()
+            .join(format!("mount-{:016x}", self.id))
     }
 }
 

@@ -111,11 +111,18 @@ impl Step {
     /// The contents that must be in the store. A base is there only if it can be merged.
     pub(super) fn needs(&self) -> impl Iterator<Item = ContentId> + use<> {
         let drafted = [self.draft.before, self.draft.after].map(|draft| draft?.content);
-        [self.disk.before, self.disk.after].into_iter().chain(drafted).flatten()
+        [self.disk.before, self.disk.after]
+            .into_iter()
+            .chain(drafted)
+            .flatten()
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = ContentId> + use<> {
-        self.needs().chain([self.draft.before, self.draft.after].into_iter().filter_map(|draft| draft?.base))
+        self.needs().chain(
+            [self.draft.before, self.draft.after]
+                .into_iter()
+                .filter_map(|draft| draft?.base),
+        )
     }
 }
 
@@ -124,5 +131,6 @@ pub(super) fn encode(record: &impl Serialize) -> String {
 }
 
 pub(super) fn decode<T: DeserializeOwned>(text: String) -> Result<T> {
-    serde_json::from_str(&text).map_err(|error| Error::Ledger(format!("a workspace record is damaged: {error}")))
+    serde_json::from_str(&text)
+        .map_err(|error| Error::Ledger(format!("a workspace record is damaged: {error}")))
 }

@@ -51,7 +51,10 @@ pub(crate) trait Session {
 impl dyn Session + '_ {
     /// The first column of every row.
     pub fn column<T: FromValue>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        self.query(sql, params)?.into_iter().map(|mut row| row.take()).collect()
+        self.query(sql, params)?
+            .into_iter()
+            .map(|mut row| row.take())
+            .collect()
     }
 
     /// Reads the rows of [`Session::query_in`].
@@ -63,7 +66,14 @@ impl dyn Session + '_ {
         read: impl FnMut(Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let list: Vec<Value> = list.into_iter().map(Into::into).collect();
-        if list.is_empty() { Ok(Vec::new()) } else { self.query_in(sql, params, list)?.into_iter().map(read).collect() }
+        if list.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.query_in(sql, params, list)?
+                .into_iter()
+                .map(read)
+                .collect()
+        }
     }
 }
 

@@ -64,11 +64,20 @@ impl Database {
         }
         // SQLite names no cause. Opening the file to learn it would, on closing, drop this process's locks on it.
         let explain = |error| match rustix::fs::access(&path, rustix::fs::Access::WRITE_OK) {
-            Err(cause) => Error::File { action: "write", path: path.clone(), cause: cause.into() },
+            Err(cause) => Error::File {
+                action: "write",
+                path: path.clone(),
+                cause: cause.into(),
+            },
             Ok(()) => error,
         };
         let connection = Mutex::new(Self::connect(layout).map_err(explain)?);
-        Ok(Self { connection, log: path.with_extension("db-wal"), reserve: layout.reserve(), stuck: Mutex::default() })
+        Ok(Self {
+            connection,
+            log: path.with_extension("db-wal"),
+            reserve: layout.reserve(),
+            stuck: Mutex::default(),
+        })
     }
 
     fn connect(layout: &Layout) -> Result<Connection> {
@@ -76,7 +85,9 @@ impl Database {
         connection.busy_handler(Some(wait_patiently))?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
+        connection.execute_batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+        )?;
         match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?.into() {
             0 => may_start_anew(layout).and_then(|()| {
                 Ok(connection.execute_batch(&format!(
@@ -101,7 +112,8 @@ impl Database {
         work: impl FnOnce(&mut dyn Session) -> Result<T>,
     ) -> Result<T> {
         let commit = |connection: &mut Connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let outcome = work(&mut &*transaction)?;
             transaction.commit()?;
             Ok(outcome)
@@ -122,7 +134,10 @@ impl Database {
         let mut connection = self.connection();
         let mut stuck = self.stuck.lock().unwrap_or_else(PoisonError::into_inner);
         let changes = connection.total_changes();
-        if stuck.take_if(|since| since.elapsed() >= STUCK_FOR).is_some() {
+        if stuck
+            .take_if(|since| since.elapsed() >= STUCK_FOR)
+            .is_some()
+        {
             connection.busy_handler(Some(wait_patiently))?;
         }
         let outcome = work(&mut connection);
@@ -132,7 +147,11 @@ impl Database {
                 connection.busy_handler(Some(|pauses| wait_for_lock(pauses, BRIEF_PATIENCE)))?;
             }
             Err(error) => self.reserve.release_for(error),
-            Ok(_) if stuck.take_if(|_| connection.total_changes() > changes).is_some() => {
+            Ok(_)
+                if stuck
+                    .take_if(|_| connection.total_changes() > changes)
+                    .is_some() =>
+            {
                 connection.busy_handler(Some(wait_patiently))?;
             }
             Ok(_) => {}
@@ -141,24 +160,35 @@ impl Database {
     }
 
     pub fn scrub(&self) -> Result<()> {
-        Ok(self.connection().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self
+            .connection()
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     pub fn problems(&self) -> Result<Vec<String>> {
-        let findings = self.session(|session| session.column::<String>("PRAGMA integrity_check", &[]))?;
-        Ok(findings.into_iter().filter(|finding| finding != "ok").map(|finding| format!("ledger: {finding}")).collect())
+        let findings =
+            self.session(|session| session.column::<String>("PRAGMA integrity_check", &[]))?;
+        Ok(findings
+            .into_iter()
+            .filter(|finding| finding != "ok")
+            .map(|finding| format!("ledger: {finding}"))
+            .collect())
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
         // A panic rolls its transaction back, so the connection is sound.
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
         if fs::metadata(&self.log).is_ok_and(|log| log.len() > LOG_WORTH_FOLDING) {
-            let _ = self.connection().set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+            let _ = self
+                .connection()
+                .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
     }
 }
@@ -170,7 +200,10 @@ fn may_start_anew(layout: &Layout) -> Result<()> {
     }
     let ledger = layout.ledger();
     let remedy = "restore it, or move the store away";
-    Err(Error::Ledger(format!("{} is missing or empty, but the store holds originals: {remedy}", ledger.display())))
+    Err(Error::Ledger(format!(
+        "{} is missing or empty, but the store holds originals: {remedy}",
+        ledger.display()
+    )))
 }
 
 fn wait_patiently(pauses: i32) -> bool {
@@ -193,22 +226,32 @@ impl Session for &Connection {
         let mut statement = self.prepare_cached(sql)?;
         let width = statement.column_count();
         let rows = statement.query_map(params_from_iter(params), |row| {
-            (0..width).map(|column| row.get_ref(column).map(owned)).collect::<Result<_, _>>().map(Row::new)
+            (0..width)
+                .map(|column| row.get_ref(column).map(owned))
+                .collect::<Result<_, _>>()
+                .map(Row::new)
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
-        Ok(self.prepare_cached(sql)?.execute(params_from_iter(params))? as u64)
+        Ok(self
+            .prepare_cached(sql)?
+            .execute(params_from_iter(params))? as u64)
     }
 
     fn query_in(&mut self, sql: &str, params: &[Value], list: Vec<Value>) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for some in list.chunks(LONGEST_LIST) {
             // Padded lists have few lengths, so their statements stay prepared.
-            let padded = some.iter().chain(std::iter::repeat(&some[0])).take(some.len().next_power_of_two());
+            let padded = some
+                .iter()
+                .chain(std::iter::repeat(&some[0]))
+                .take(some.len().next_power_of_two());
             let values: Vec<Value> = params.iter().chain(padded).cloned().collect();
-            let marks: Vec<String> = (params.len()..values.len()).map(|index| format!("?{}", index + 1)).collect();
+            let marks: Vec<String> = (params.len()..values.len())
+                .map(|index| format!("?{}", index + 1))
+                .collect();
             rows.extend(self.query(&sql.replace("{list}", &marks.join(",")), &values)?);
         }
         Ok(rows)
@@ -238,11 +281,16 @@ impl ToSql for Value {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
+        match error
+            .sqlite_error()
+            .map(|error| (error.code, error.extended_code.get()))
+        {
             Some((_, SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE)) => Self::Conflict,
             Some((ErrorCode::DatabaseBusy, _)) => Self::Locked(LOCK_PATIENCE),
             // A quota, or no room for the shared index, is an I/O error to SQLite.
-            Some((ErrorCode::SystemIoFailure, _)) => Self::LedgerFull(format!("{error}: the disk is full or failing")),
+            Some((ErrorCode::SystemIoFailure, _)) => {
+                Self::LedgerFull(format!("{error}: the disk is full or failing"))
+            }
             Some((ErrorCode::DiskFull, _)) => Self::LedgerFull(error.to_string()),
             _ => Self::Ledger(error.to_string()),
         }

@@ -33,7 +33,8 @@ impl Row {
     }
 
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        let malformed = || Error::Ledger(format!("a column holds no {}", std::any::type_name::<T>()));
+        let malformed =
+            || Error::Ledger(format!("a column holds no {}", std::any::type_name::<T>()));
         self.0.next().and_then(T::from_value).ok_or_else(malformed)
     }
 }
@@ -49,7 +50,11 @@ macro_rules! stored_as {
 
         impl FromValue for $type {
             fn from_value(value: Value) -> Option<Self> {
-                if let Value::$variant(stored) = value { $load(stored) } else { None }
+                if let Value::$variant(stored) = value {
+                    $load(stored)
+                } else {
+                    None
+                }
             }
         }
     };
@@ -58,11 +63,15 @@ macro_rules! stored_as {
 stored_as!(i64, Integer, i64::from, Some);
 stored_as!(i32, Integer, i64::from, |stored| i32::try_from(stored).ok());
 stored_as!(u32, Integer, i64::from, |stored| u32::try_from(stored).ok());
-stored_as!(u64, Integer, u64::cast_signed, |stored: i64| Some(stored.cast_unsigned()));
+stored_as!(u64, Integer, u64::cast_signed, |stored: i64| Some(
+    stored.cast_unsigned()
+));
 stored_as!(bool, Integer, i64::from, |stored| Some(stored != 0));
 stored_as!(String, Text, String::from, Some);
 stored_as!(Vec<u8>, Blob, Vec::from, Some);
-stored_as!(ResultId, Text, |id: ResultId| id.to_string(), |stored| ResultId::try_from(stored).ok());
+stored_as!(ResultId, Text, |id: ResultId| id.to_string(), |stored| {
+    ResultId::try_from(stored).ok()
+});
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
@@ -90,6 +99,10 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: Value) -> Option<Self> {
-        if value == Value::Null { Some(None) } else { T::from_value(value).map(Some) }
+        if value == Value::Null {
+            Some(None)
+        } else {
+            T::from_value(value).map(Some)
+        }
     }
 }

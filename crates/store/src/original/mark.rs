@@ -23,7 +23,10 @@ impl Position {
     }
 
     pub fn advance(&mut self, stream: Stream, bytes: &[u8]) {
-        let (len, lines) = (bytes.len() as u64, memchr::memchr_iter(b'\n', bytes).count() as u64);
+        let (len, lines) = (
+            bytes.len() as u64,
+            memchr::memchr_iter(b'\n', bytes).count() as u64,
+        );
         self.offset += len;
         self.lines += lines;
         if stream == Stream::Stderr {
@@ -53,19 +56,53 @@ impl Mark {
     pub const SIZE: usize = 40;
 
     /// Every original begins with this mark, unwritten, so a short one from standard output needs no index.
-    pub const START: Self =
-        Self { at: Position { offset: 0, lines: 0, stderr_bytes: 0, stderr_lines: 0 }, stream: Stream::Stdout };
+    pub const START: Self = Self {
+        at: Position {
+            offset: 0,
+            lines: 0,
+            stderr_bytes: 0,
+            stderr_lines: 0,
+        },
+        stream: Stream::Stdout,
+    };
 
     pub fn encode(&self) -> [u8; Self::SIZE] {
-        let Position { offset, lines, stderr_bytes, stderr_lines } = self.at;
-        let numbers = [offset, lines, stderr_bytes, stderr_lines, (self.stream == Stream::Stderr).into()];
-        numbers.map(u64::to_le_bytes).as_flattened().try_into().expect("five numbers fill a mark")
+        let Position {
+            offset,
+            lines,
+            stderr_bytes,
+            stderr_lines,
+        } = self.at;
+        let numbers = [
+            offset,
+            lines,
+            stderr_bytes,
+            stderr_lines,
+            (self.stream == Stream::Stderr).into(),
+        ];
+        numbers
+            .map(u64::to_le_bytes)
+            .as_flattened()
+            .try_into()
+            .expect("five numbers fill a mark")
     }
 
     pub fn decode(bytes: &[u8; Self::SIZE]) -> Self {
         let [offset, lines, stderr_bytes, stderr_lines, stream] =
             std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
-        let stream = if stream == 0 { Stream::Stdout } else { Stream::Stderr };
-        Self { at: Position { offset, lines, stderr_bytes, stderr_lines }, stream }
+        let stream = if stream == 0 {
+            Stream::Stdout
+        } else {
+            Stream::Stderr
+        };
+        Self {
+            at: Position {
+                offset,
+                lines,
+                stderr_bytes,
+                stderr_lines,
+            },
+            stream,
+        }
     }
 }

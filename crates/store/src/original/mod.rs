@@ -51,7 +51,8 @@ impl Original {
     pub fn unkept(unkept: &Unkept) -> Self {
         let join = || {
             Self::join(
-                std::iter::once(Part::new(0, Box::new(Vec::new()), Box::new(Vec::new()))?).chain(unkept.parts()?),
+                std::iter::once(Part::new(0, Box::new(Vec::new()), Box::new(Vec::new()))?)
+                    .chain(unkept.parts()?),
             )
         };
         join().expect("a spool's own parts are in memory and consistent")
@@ -71,11 +72,16 @@ impl Original {
             }
             parts.push(part);
         }
-        let mut original = Self { parts, end: Position::default(), gap: None };
+        let mut original = Self {
+            parts,
+            end: Position::default(),
+            gap: None,
+        };
         original.end = original.position(u64::MAX)?;
         if let Some(index) = after_gap {
             original.gap = Some(
-                original.position(original.parts[index - 1].end)?..original.position(original.parts[index].start)?,
+                original.position(original.parts[index - 1].end)?
+                    ..original.position(original.parts[index].start)?,
             );
         }
         Ok(original)
@@ -104,9 +110,15 @@ impl Original {
     pub fn check_against(&self, totals: &Totals) -> Result<(), String> {
         let (found, expected) = (self.bytes(None), totals.bytes());
         match &totals.unkept {
-            _ if found == expected && self.bytes(Some(Stream::Stderr)) == totals.stderr_bytes => Ok(()),
-            Some(reason) => Err(format!("only the first {found} of {expected} bytes were kept: {reason}")),
-            None => Err(format!("the stored original is damaged: it has {found} bytes, and {expected} were written")),
+            _ if found == expected && self.bytes(Some(Stream::Stderr)) == totals.stderr_bytes => {
+                Ok(())
+            }
+            Some(reason) => Err(format!(
+                "only the first {found} of {expected} bytes were kept: {reason}"
+            )),
+            None => Err(format!(
+                "the stored original is damaged: it has {found} bytes, and {expected} were written"
+            )),
         }
     }
 
@@ -123,8 +135,14 @@ impl Original {
 
     /// What precedes `offset`. An offset in the gap or past the end stands for the last kept point before it.
     fn position(&self, offset: u64) -> io::Result<Position> {
-        let (part, Stretch { mark: Mark { mut at, stream }, end, .. }) =
-            self.last_stretch(|mark| mark.at.offset <= offset)?;
+        let (
+            part,
+            Stretch {
+                mark: Mark { mut at, stream },
+                end,
+                ..
+            },
+        ) = self.last_stretch(|mark| mark.at.offset <= offset)?;
         scan(&self.parts[part], at.offset..offset.min(end), |bytes| {
             at.advance(stream, bytes);
             ControlFlow::<()>::Continue(())
@@ -144,7 +162,11 @@ impl Original {
 }
 
 /// Hands a range of one part to `visit`, piece by piece, until it breaks.
-fn scan<T>(part: &Part, range: Range<u64>, mut visit: impl FnMut(&[u8]) -> ControlFlow<T>) -> io::Result<Option<T>> {
+fn scan<T>(
+    part: &Part,
+    range: Range<u64>,
+    mut visit: impl FnMut(&[u8]) -> ControlFlow<T>,
+) -> io::Result<Option<T>> {
     let mut buffer = vec![0; SCAN_BYTES.min(range.end.saturating_sub(range.start)) as usize];
     for offset in range.clone().step_by(SCAN_BYTES as usize) {
         let piece = &mut buffer[..SCAN_BYTES.min(range.end - offset) as usize];
@@ -159,11 +181,17 @@ fn scan<T>(part: &Part, range: Range<u64>, mut visit: impl FnMut(&[u8]) -> Contr
 /// The parts past the limit, in order. Their writer may remove the older ones at any moment.
 fn open_tail(directory: &Path) -> io::Result<Vec<Part>> {
     loop {
-        let Some(entries) = if_present(fs::read_dir(directory))? else { return Ok(Vec::new()) };
-        let mut starts: Vec<u64> =
-            entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        let Some(entries) = if_present(fs::read_dir(directory))? else {
+            return Ok(Vec::new());
+        };
+        let mut starts: Vec<u64> = entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect();
         starts.sort_unstable();
-        let parts = starts.into_iter().map(|start| Part::open(&directory.join(start.to_string()), start));
+        let parts = starts
+            .into_iter()
+            .map(|start| Part::open(&directory.join(start.to_string()), start));
         if let Some(parts) = if_present(parts.collect())? {
             return Ok(parts);
         }

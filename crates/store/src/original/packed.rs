@@ -23,31 +23,59 @@ pub(crate) fn has_index(totals: &Totals) -> bool {
 /// The bytes that were kept, in order.
 pub(crate) fn pieces(original: &Original) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     original.parts.iter().flat_map(|part| {
-        (part.start..part.end).step_by(PIECE_BYTES as usize).map(|offset| {
-            let mut piece = vec![0; PIECE_BYTES.min(part.end - offset) as usize];
-            part.read(offset, &mut piece).map(|()| piece)
-        })
+        (part.start..part.end)
+            .step_by(PIECE_BYTES as usize)
+            .map(|offset| {
+                let mut piece = vec![0; PIECE_BYTES.min(part.end - offset) as usize];
+                part.read(offset, &mut piece).map(|()| piece)
+            })
     })
 }
 
 pub(crate) fn index(original: &Original) -> io::Result<Vec<u8>> {
-    let entries = original.parts.iter().map(|part| Ok(entry(part.start, part.end - part.start, &part.marks()?)));
+    let entries = original
+        .parts
+        .iter()
+        .map(|part| Ok(entry(part.start, part.end - part.start, &part.marks()?)));
     Ok(entries.collect::<io::Result<Vec<_>>>()?.concat())
 }
 
 /// The totals and the index of an original that is in memory.
 pub(crate) fn of_bytes(bytes: &[u8]) -> (Totals, Vec<u8>) {
     let (mut at, mut marks, len) = (Position::default(), Vec::new(), bytes.len() as u64);
-    for stretch in bytes.chunks(MARK_STRIDE as usize).take(len.saturating_sub(1) as usize / MARK_STRIDE as usize) {
+    for stretch in bytes
+        .chunks(MARK_STRIDE as usize)
+        .take(len.saturating_sub(1) as usize / MARK_STRIDE as usize)
+    {
         at.advance(Stream::Stdout, stretch);
-        marks.extend(Mark { at, stream: Stream::Stdout }.encode());
+        marks.extend(
+            Mark {
+                at,
+                stream: Stream::Stdout,
+            }
+            .encode(),
+        );
     }
     let (disk_bytes, checksum) = (len + marks.len() as u64, Some(crc32fast::hash(bytes)));
-    (Totals { stdout_bytes: len, disk_bytes, checksum, ..Totals::default() }, entry(0, len, &marks))
+    (
+        Totals {
+            stdout_bytes: len,
+            disk_bytes,
+            checksum,
+            ..Totals::default()
+        },
+        entry(0, len, &marks),
+    )
 }
 
 fn entry(start: u64, len: u64, marks: &[u8]) -> Vec<u8> {
-    [[start, len, marks.len() as u64].map(u64::to_le_bytes).as_flattened(), marks].concat()
+    [
+        [start, len, marks.len() as u64]
+            .map(u64::to_le_bytes)
+            .as_flattened(),
+        marks,
+    ]
+    .concat()
 }
 
 /// The offset, length and marks of each part.
@@ -55,16 +83,27 @@ pub(crate) struct Parts(Vec<(u64, u64, Vec<u8>)>);
 
 impl Parts {
     pub fn of(index: Option<&[u8]>, totals: &Totals) -> io::Result<Self> {
-        let Some(mut index) = index else { return Ok(Self(vec![(0, totals.bytes(), Vec::new())])) };
+        let Some(mut index) = index else {
+            return Ok(Self(vec![(0, totals.bytes(), Vec::new())]));
+        };
         let mut parts = Vec::new();
         while let Some((head, rest)) = index.split_first_chunk::<24>() {
-            let [start, len, marks] = std::array::from_fn(|number| u64::from_le_bytes(head.as_chunks().0[number]));
+            let [start, len, marks] =
+                std::array::from_fn(|number| u64::from_le_bytes(head.as_chunks().0[number]));
             let (marks, rest) = rest.split_at_checked(marks as usize).ok_or_else(damaged)?;
             parts.push((start, len, marks.to_vec()));
             index = rest;
         }
-        let within = |(start, len, _): &(u64, u64, _)| start.checked_add(*len).is_some_and(|end| end <= totals.bytes());
-        if index.is_empty() && parts.iter().all(within) { Ok(Self(parts)) } else { Err(damaged()) }
+        let within = |(start, len, _): &(u64, u64, _)| {
+            start
+                .checked_add(*len)
+                .is_some_and(|end| end <= totals.bytes())
+        };
+        if index.is_empty() && parts.iter().all(within) {
+            Ok(Self(parts))
+        } else {
+            Err(damaged())
+        }
     }
 
     /// Of all the parts together.
@@ -73,12 +112,20 @@ impl Parts {
     }
 
     /// `slice` gives the packed bytes at an offset and of a length.
-    pub fn join(self, slice: impl Fn(u64, u64) -> Bytes, unkept: Option<&Unkept>) -> io::Result<Original> {
+    pub fn join(
+        self,
+        slice: impl Fn(u64, u64) -> Bytes,
+        unkept: Option<&Unkept>,
+    ) -> io::Result<Original> {
         let (mut parts, mut packed) = (Vec::new(), 0);
         for (start, len, marks) in self.0 {
             parts.push(Part::new(start, slice(packed, len), Box::new(marks))?);
             packed += len;
         }
-        Original::join(parts.into_iter().chain(unkept.map_or(Ok(Vec::new()), Unkept::parts)?))
+        Original::join(
+            parts
+                .into_iter()
+                .chain(unkept.map_or(Ok(Vec::new()), Unkept::parts)?),
+        )
     }
 }

@@ -42,7 +42,13 @@ impl Part {
 
     pub fn new(start: u64, data: Bytes, marks: Bytes) -> io::Result<Self> {
         let mark_count = marks.len() / Mark::SIZE as u64 + u64::from(start == 0);
-        let mut part = Self { start, end: start + data.len(), data, marks, mark_count };
+        let mut part = Self {
+            start,
+            end: start + data.len(),
+            data,
+            marks,
+            mark_count,
+        };
         part.end_at(part.end)?;
         Ok(part)
     }
@@ -72,12 +78,18 @@ impl Part {
 
     /// Fills `buffer` from an offset in the whole original.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        fill(&*self.data, offset.checked_sub(self.start).ok_or_else(damaged)?, buffer)
+        fill(
+            &*self.data,
+            offset.checked_sub(self.start).ok_or_else(damaged)?,
+            buffer,
+        )
     }
 
     /// The last stretch whose mark is `early`, which must hold for the first marks and no others.
     pub fn last_stretch(&self, early: impl Fn(&Mark) -> bool) -> io::Result<Option<Stretch>> {
-        self.count_marks(early)?.checked_sub(1).map_or(Ok(None), |index| self.stretch(index))
+        self.count_marks(early)?
+            .checked_sub(1)
+            .map_or(Ok(None), |index| self.stretch(index))
     }
 
     pub fn stretch(&self, index: u64) -> io::Result<Option<Stretch>> {
@@ -85,21 +97,35 @@ impl Part {
             return Ok(None);
         }
         let mark = self.mark(index)?;
-        let end = if index + 1 < self.mark_count { self.mark(index + 1)?.at.offset } else { self.end };
-        if mark.at.offset > end { Err(damaged()) } else { Ok(Some(Stretch { mark, end, index })) }
+        let end = if index + 1 < self.mark_count {
+            self.mark(index + 1)?.at.offset
+        } else {
+            self.end
+        };
+        if mark.at.offset > end {
+            Err(damaged())
+        } else {
+            Ok(Some(Stretch { mark, end, index }))
+        }
     }
 
     fn count_marks(&self, early: impl Fn(&Mark) -> bool) -> io::Result<u64> {
         let (mut low, mut high) = (0, self.mark_count);
         while low < high {
             let middle = low.midpoint(high);
-            if early(&self.mark(middle)?) { low = middle + 1 } else { high = middle }
+            if early(&self.mark(middle)?) {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         Ok(low)
     }
 
     fn mark(&self, index: u64) -> io::Result<Mark> {
-        let Some(written) = index.checked_sub(u64::from(self.start == 0)) else { return Ok(Mark::START) };
+        let Some(written) = index.checked_sub(u64::from(self.start == 0)) else {
+            return Ok(Mark::START);
+        };
         let mut bytes = [0; Mark::SIZE];
         fill(&*self.marks, written * Mark::SIZE as u64, &mut bytes)?;
         Ok(Mark::decode(&bytes))
@@ -118,7 +144,10 @@ fn fill(source: &dyn Source, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
 }
 
 pub(super) fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "the stored original does not match its index")
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        "the stored original does not match its index",
+    )
 }
 
 /// A file, with the length that it had when it was opened.
@@ -130,7 +159,10 @@ struct FileBytes {
 impl FileBytes {
     fn open(path: &Path) -> io::Result<Bytes> {
         let file = File::open(path)?;
-        Ok(Box::new(Self { len: file.metadata()?.len(), file }))
+        Ok(Box::new(Self {
+            len: file.metadata()?.len(),
+            file,
+        }))
     }
 }
 

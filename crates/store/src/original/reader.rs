@@ -26,24 +26,33 @@ impl<'a> Reader<'a> {
         if line_ends == 0 {
             return Ok(0);
         }
-        let (part, stretch) = self.original.last_stretch(|mark| mark.at.lines(self.only) < line_ends)?;
+        let (part, stretch) = self
+            .original
+            .last_stretch(|mark| mark.at.lines(self.only) < line_ends)?;
         let mut at = stretch.mark.at;
-        let found = scan(&self.original.parts[part], at.offset..stretch.end, |bytes| {
-            let before = at;
-            at.advance(stretch.mark.stream, bytes);
-            if at.lines(self.only) < line_ends {
-                return ControlFlow::Continue(());
-            }
-            let end = memchr::memchr_iter(b'\n', bytes).nth((line_ends - before.lines(self.only) - 1) as usize);
-            ControlFlow::Break(before.bytes(self.only) + end.map_or(0, |end| end as u64 + 1))
-        })?;
+        let found = scan(
+            &self.original.parts[part],
+            at.offset..stretch.end,
+            |bytes| {
+                let before = at;
+                at.advance(stretch.mark.stream, bytes);
+                if at.lines(self.only) < line_ends {
+                    return ControlFlow::Continue(());
+                }
+                let end = memchr::memchr_iter(b'\n', bytes)
+                    .nth((line_ends - before.lines(self.only) - 1) as usize);
+                ControlFlow::Break(before.bytes(self.only) + end.map_or(0, |end| end as u64 + 1))
+            },
+        )?;
         Ok(found.unwrap_or(at.bytes(self.only)))
     }
 
     /// The stretch that holds one of this reader's offsets, and that offset in the whole. For an offset that was not
     /// kept, it is the end of the stretch before.
     fn locate(&self, offset: u64) -> io::Result<(usize, Stretch, u64)> {
-        let (part, stretch) = self.original.last_stretch(|mark| mark.at.bytes(self.only) <= offset)?;
+        let (part, stretch) = self
+            .original
+            .last_stretch(|mark| mark.at.bytes(self.only) <= offset)?;
         let into = offset - stretch.mark.at.bytes(self.only);
         let whole = if self.reads(&stretch) {
             stretch.end.min(stretch.mark.at.offset.saturating_add(into))
@@ -65,7 +74,11 @@ impl Source for Reader<'_> {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         if self.len() == self.original.bytes(None) {
-            let holder = self.original.parts.iter().find(|part| (part.start..part.end).contains(&offset));
+            let holder = self
+                .original
+                .parts
+                .iter()
+                .find(|part| (part.start..part.end).contains(&offset));
             let Some(part) = holder else { return Ok(0) };
             let len = (part.end - offset).min(buffer.len() as u64) as usize;
             return part.read(offset, &mut buffer[..len]).map(|()| len);
@@ -85,7 +98,11 @@ impl Source for Reader<'_> {
     }
 
     fn line_at(&self, offset: u64) -> io::Result<u64> {
-        Ok(self.original.position(self.locate(offset)?.2)?.lines(self.only) + 1)
+        Ok(self
+            .original
+            .position(self.locate(offset)?.2)?
+            .lines(self.only)
+            + 1)
     }
 
     fn gap(&self) -> Option<Range<u64>> {
@@ -100,8 +117,13 @@ impl Streams for Original {
     }
 
     fn offset_in(&self, stream: Stream, offset_in_whole: u64) -> io::Result<u64> {
-        let (_, Stretch { mark, end, .. }) = self.last_stretch(|mark| mark.at.offset <= offset_in_whole)?;
-        let into = if mark.stream == stream { offset_in_whole.min(end) - mark.at.offset } else { 0 };
+        let (_, Stretch { mark, end, .. }) =
+            self.last_stretch(|mark| mark.at.offset <= offset_in_whole)?;
+        let into = if mark.stream == stream {
+            offset_in_whole.min(end) - mark.at.offset
+        } else {
+            0
+        };
         Ok(mark.at.bytes(Some(stream)) + into)
     }
 

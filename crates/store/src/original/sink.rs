@@ -36,7 +36,10 @@ impl Files {
     pub fn create(path: PathBuf) -> Result<Self> {
         let head = PartFile::create(path)?;
         head.data.lock().on("lock", &head.path)?;
-        Ok(Self { head, tail: VecDeque::new() })
+        Ok(Self {
+            head,
+            tail: VecDeque::new(),
+        })
     }
 
     pub fn path(&self) -> &std::path::Path {
@@ -53,7 +56,8 @@ impl Files {
         {
             layout::remove_part(&oldest.path)?;
         }
-        self.tail.push_back(PartFile::create(directory.join(offset.to_string()))?);
+        self.tail
+            .push_back(PartFile::create(directory.join(offset.to_string()))?);
         Ok(())
     }
 
@@ -79,15 +83,25 @@ impl Files {
 
     /// Syncs an original that has one part.
     pub fn sync(&self) -> Result<()> {
-        let PartFile { path, data, marks, .. } = &self.head;
-        std::iter::once(data).chain(marks).try_for_each(File::sync_data).on("sync", path)?;
+        let PartFile {
+            path, data, marks, ..
+        } = &self.head;
+        std::iter::once(data)
+            .chain(marks)
+            .try_for_each(File::sync_data)
+            .on("sync", path)?;
         path.parent().map_or(Ok(()), layout::sync)
     }
 }
 
 impl PartFile {
     fn create(path: PathBuf) -> Result<Self> {
-        Ok(Self { data: layout::create_file(&path)?, path, marks: None, bytes: 0 })
+        Ok(Self {
+            data: layout::create_file(&path)?,
+            path,
+            marks: None,
+            bytes: 0,
+        })
     }
 }
 
@@ -107,18 +121,27 @@ struct HeldPart {
 
 impl Unkept {
     pub(super) fn new(reason: String) -> Self {
-        Self { reason, parts: Vec::new() }
+        Self {
+            reason,
+            parts: Vec::new(),
+        }
     }
 
     pub(super) fn start_part(&mut self, start: u64) {
         if self.parts.len() > TAIL_PARTS {
             self.parts.remove(1);
         }
-        self.parts.push(HeldPart { start, ..HeldPart::default() });
+        self.parts.push(HeldPart {
+            start,
+            ..HeldPart::default()
+        });
     }
 
     pub(super) fn write(&mut self, mark: Option<Mark>, bytes: &[u8]) {
-        let part = self.parts.last_mut().expect("a part is started before it is written");
+        let part = self
+            .parts
+            .last_mut()
+            .expect("a part is started before it is written");
         part.marks.extend(mark.iter().flat_map(Mark::encode));
         part.data.extend(bytes);
     }

@@ -38,12 +38,23 @@ pub struct Spool {
 impl Spool {
     pub(crate) fn on_disk(path: PathBuf, id: ResultId, max_bytes: u64) -> Result<Self> {
         let part_bytes = (max_bytes / 8).clamp(1, MAX_TAIL_PART_BYTES);
-        let head_bytes = max_bytes.saturating_sub(part_bytes * TAIL_PARTS as u64).max(1);
-        Ok(Self { files: Some(Files::create(path)?), part_end: head_bytes, part_bytes, max_bytes, ..Self::new(id) })
+        let head_bytes = max_bytes
+            .saturating_sub(part_bytes * TAIL_PARTS as u64)
+            .max(1);
+        Ok(Self {
+            files: Some(Files::create(path)?),
+            part_end: head_bytes,
+            part_bytes,
+            max_bytes,
+            ..Self::new(id)
+        })
     }
 
     pub(crate) fn with_reserve(self, reserve: Reserve) -> Self {
-        Self { reserve: Some(reserve), ..self }
+        Self {
+            reserve: Some(reserve),
+            ..self
+        }
     }
 
     /// A spool whose files go when it does.
@@ -54,10 +65,23 @@ impl Spool {
         use crate::error::OnFile;
 
         let id = ResultId::random();
-        let (path, private) = (Self::temporary_path(&id), std::fs::Permissions::from_mode(0o700));
-        let name = path.parent().and_then(|directory| directory.file_name()).unwrap_or_default();
-        let directory = tempfile::Builder::new().prefix(name).rand_bytes(0).permissions(private).tempdir();
-        Ok(Self { _temporary: Some(directory.on("create", &path)?), ..Self::on_disk(path, id, max_bytes)? })
+        let (path, private) = (
+            Self::temporary_path(&id),
+            std::fs::Permissions::from_mode(0o700),
+        );
+        let name = path
+            .parent()
+            .and_then(|directory| directory.file_name())
+            .unwrap_or_default();
+        let directory = tempfile::Builder::new()
+            .prefix(name)
+            .rand_bytes(0)
+            .permissions(private)
+            .tempdir();
+        Ok(Self {
+            _temporary: Some(directory.on("create", &path)?),
+            ..Self::on_disk(path, id, max_bytes)?
+        })
     }
 
     /// An id is the right to read, so the name that other users can see does not give it away.
@@ -115,10 +139,16 @@ impl Spool {
         if starts_part {
             self.part_end += self.part_bytes;
         }
-        let piece = &bytes[..(self.part_end - offset).min(MARK_STRIDE).min(bytes.len() as u64) as usize];
-        let needs_mark =
-            starts_part || stream != self.last_mark.stream || offset - self.last_mark.at.offset >= MARK_STRIDE;
-        let mark = needs_mark.then_some(Mark { at: self.at, stream });
+        let piece = &bytes[..(self.part_end - offset)
+            .min(MARK_STRIDE)
+            .min(bytes.len() as u64) as usize];
+        let needs_mark = starts_part
+            || stream != self.last_mark.stream
+            || offset - self.last_mark.at.offset >= MARK_STRIDE;
+        let mark = needs_mark.then_some(Mark {
+            at: self.at,
+            stream,
+        });
         if let Some((_, unkept)) = &mut self.unkept {
             if starts_part {
                 unkept.start_part(offset);
@@ -136,7 +166,9 @@ impl Spool {
     }
 
     fn give_up(&mut self, cause: Error) {
-        self.reserve.iter().for_each(|reserve| reserve.release_for(&cause));
+        self.reserve
+            .iter()
+            .for_each(|reserve| reserve.release_for(&cause));
         let unkept = Unkept::new(cause.to_string());
         self.unkept = Some((cause, unkept));
         (self.part_end, self.part_bytes) = (self.at.offset, HELD_PART_BYTES);
@@ -162,7 +194,9 @@ impl Spool {
     pub fn original(&self) -> Result<Original> {
         match (&self.files, self.held()) {
             (Some(files), held) => Original::open(files.path(), held),
-            (None, held) => Ok(Original::unkept(held.expect("a spool without files holds its bytes"))),
+            (None, held) => Ok(Original::unkept(
+                held.expect("a spool without files holds its bytes"),
+            )),
         }
     }
 

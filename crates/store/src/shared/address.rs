@@ -22,20 +22,36 @@ pub(super) struct Address {
 impl Address {
     pub fn parse(url: &str, variables: &BTreeMap<String, String>) -> Result<Self> {
         let bad = |problem: &str| Error::Setting(format!("the store's URL {problem}"));
-        let variable = |name: &str| variables.get(name).filter(|value| !value.is_empty()).cloned();
-        let rest = url.trim().split_once("://").filter(|(scheme, _)| crate::is_postgres(scheme));
+        let variable = |name: &str| {
+            variables
+                .get(name)
+                .filter(|value| !value.is_empty())
+                .cloned()
+        };
+        let rest = url
+            .trim()
+            .split_once("://")
+            .filter(|(scheme, _)| crate::is_postgres(scheme));
         let (_, rest) = rest.ok_or_else(|| bad("does not start with postgres://"))?;
         let (login, rest) = rest.split_once('@').unwrap_or(("", rest));
         // With one of these unescaped, part of a password would be taken for a host or a database, and be shown.
         if rest.contains('@') || login.contains(['/', '?']) {
-            return Err(bad("has an @, / or ? in a name or a password: write them as %40, %2F and %3F"));
+            return Err(bad(
+                "has an @, / or ? in a name or a password: write them as %40, %2F and %3F",
+            ));
         }
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
 
-        let (mut mode, mut roots, mut tenant) = (variable("PGSSLMODE"), variable("PGSSLROOTCERT"), Tenant::default());
+        let (mut mode, mut roots, mut tenant) = (
+            variable("PGSSLMODE"),
+            variable("PGSSLROOTCERT"),
+            Tenant::default(),
+        );
         let (mut port, mut passed, mut shown) = (variable("PGPORT"), Vec::new(), Vec::new());
         for pair in query.split('&') {
-            let Some((key, value)) = url::form_urlencoded::parse(pair.as_bytes()).next() else { continue };
+            let Some((key, value)) = url::form_urlencoded::parse(pair.as_bytes()).next() else {
+                continue;
+            };
             match &*key {
                 "sslmode" => mode = Some(value.into()),
                 "sslrootcert" => roots = Some(value.into()),
@@ -45,17 +61,37 @@ impl Address {
             }
             shown.extend((!matches!(&*key, "password" | "tenant")).then(|| pair.to_owned()));
         }
-        let at = |login: &str| if login.is_empty() { String::new() } else { format!("{login}@") };
+        let at = |login: &str| {
+            if login.is_empty() {
+                String::new()
+            } else {
+                format!("{login}@")
+            }
+        };
         let target = port.map_or_else(|| format!("{place}?"), |port| with_port(place, &port));
-        let config = format!("postgres://{}{target}{}", at(login), passed.join("&")).parse::<Config>();
+        let config =
+            format!("postgres://{}{target}{}", at(login), passed.join("&")).parse::<Config>();
         let mut config = config.map_err(|error| {
-            let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
+            let cause = std::error::Error::source(&error)
+                .map(ToString::to_string)
+                .unwrap_or_default();
             // Only a query's key is ever quoted, but an unescaped & makes one of a password's end.
-            bad(&format!("is not valid: {}", if query.contains("password") { "look at its query" } else { &cause }))
+            bad(&format!(
+                "is not valid: {}",
+                if query.contains("password") {
+                    "look at its query"
+                } else {
+                    &cause
+                }
+            ))
         })?;
         fill_in(&mut config, variable).ok_or_else(|| bad("names no host"))?;
 
-        let by_roots = if roots.is_some() { Check::Issuer } else { Check::Nothing };
+        let by_roots = if roots.is_some() {
+            Check::Issuer
+        } else {
+            Check::Nothing
+        };
         let (ssl, check) = match mode.map(|mode| mode.to_ascii_lowercase()).as_deref() {
             Some("disable") => (SslMode::Disable, Check::Nothing),
             // Anyone can have a certificate that the system trusts, so only its name says anything.
@@ -64,14 +100,32 @@ impl Address {
             }
             None | Some("allow" | "prefer") => (SslMode::Prefer, by_roots),
             Some("require") => (SslMode::Require, by_roots),
-            Some("verify-ca") if roots.is_none() => return Err(bad("has sslmode=verify-ca, which needs sslrootcert")),
+            Some("verify-ca") if roots.is_none() => {
+                return Err(bad("has sslmode=verify-ca, which needs sslrootcert"));
+            }
             Some("verify-ca") => (SslMode::Require, Check::Issuer),
             Some("verify-full") => (SslMode::Require, Check::IssuerAndName),
-            Some(_) => return Err(bad("has an sslmode other than disable, prefer, require, verify-ca or verify-full")),
+            Some(_) => {
+                return Err(bad(
+                    "has an sslmode other than disable, prefer, require, verify-ca or verify-full",
+                ));
+            }
         };
         config.ssl_mode(ssl);
-        let shown = (format!("postgres://{}{place}", at(login.split(':').next().unwrap_or_default())), shown);
-        Ok(Self { config, check, roots: roots.filter(|roots| roots != "system").map(Into::into), tenant, shown })
+        let shown = (
+            format!(
+                "postgres://{}{place}",
+                at(login.split(':').next().unwrap_or_default())
+            ),
+            shown,
+        );
+        Ok(Self {
+            config,
+            check,
+            roots: roots.filter(|roots| roots != "system").map(Into::into),
+            tenant,
+            shown,
+        })
     }
 
     /// A URL that leads to one tenant's store, for whoever has the password in `PGPASSWORD`.
@@ -79,7 +133,11 @@ impl Address {
         let (base, pairs) = &self.shown;
         let tenant = (*tenant != Tenant::default()).then(|| format!("tenant={tenant}"));
         let query = Vec::from_iter(pairs.iter().cloned().chain(tenant)).join("&");
-        if query.is_empty() { base.clone() } else { format!("{base}?{query}") }
+        if query.is_empty() {
+            base.clone()
+        } else {
+            format!("{base}?{query}")
+        }
     }
 
     /// The first host, for messages.
@@ -99,9 +157,17 @@ fn with_port(place: &str, port: &str) -> String {
     if hosts.is_empty() {
         return format!("/{database}?port={port}&");
     }
-    let complete =
-        |host: &str| if host.contains(':') && !host.ends_with(']') { host.into() } else { format!("{host}:{port}") };
-    format!("{}/{database}?", Vec::from_iter(hosts.split(',').map(complete)).join(","))
+    let complete = |host: &str| {
+        if host.contains(':') && !host.ends_with(']') {
+            host.into()
+        } else {
+            format!("{host}:{port}")
+        }
+    };
+    format!(
+        "{}/{database}?",
+        Vec::from_iter(hosts.split(',').map(complete)).join(",")
+    )
 }
 
 /// Takes from the usual variables what the URL leaves out. Gives nothing if there is still no host.
@@ -132,9 +198,21 @@ mod tests {
     #[test]
     fn a_password_is_used_and_never_shown() {
         for (url, password, shown) in [
-            ("postgres://me:se%40same@db:6432/app", "se@same", "postgres://me@db:6432/app"),
-            ("POSTGRESQL://db/app?password=sesame&sslmode=require", "sesame", "postgres://db/app?sslmode=require"),
-            (" postgres://me@a,b/app?tenant=Acme\r\n", "from-variable", "postgres://me@a,b/app?tenant=acme"),
+            (
+                "postgres://me:se%40same@db:6432/app",
+                "se@same",
+                "postgres://me@db:6432/app",
+            ),
+            (
+                "POSTGRESQL://db/app?password=sesame&sslmode=require",
+                "sesame",
+                "postgres://db/app?sslmode=require",
+            ),
+            (
+                " postgres://me@a,b/app?tenant=Acme\r\n",
+                "from-variable",
+                "postgres://me@a,b/app?tenant=acme",
+            ),
         ] {
             let address = parse(url).unwrap();
             assert_eq!(address.config.get_password(), Some(password.as_bytes()));
@@ -155,7 +233,10 @@ mod tests {
             "mysql://me:sesame@db/app",
         ] {
             let message = parse(url).err().expect(url).to_string().replace("name", "");
-            assert!(message.starts_with("the store's URL") && !message.contains("ame"), "{message}");
+            assert!(
+                message.starts_with("the store's URL") && !message.contains("ame"),
+                "{message}"
+            );
         }
     }
 }

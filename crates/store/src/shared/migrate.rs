@@ -18,8 +18,7 @@ const RESULT: &str = "id, tool, label, directory, created_ms, used_ms, pinned, d
     stderr_bytes, disk_bytes, checksum, unkept, cursor, run";
 const ANSWER: &str = "result, digest, bytes, page, budget, kept";
 const BATCH: &str = "id, state, api, previous, created_ms, used_ms";
-const MEMBER: &str =
-    "identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original, attachments, subject, declines";
+const MEMBER: &str = "identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original, attachments, subject, declines";
 const STEP: &str = "batch, at_ms, step, category, input_tokens, output_tokens";
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -40,16 +39,29 @@ pub struct Migrated {
 impl Store {
     /// Copies this store's results, guard records and usage to a shared one, and changes nothing here. `progress` is
     /// told the totals so far.
-    pub fn migrate_to(&self, target: &Self, mut progress: impl FnMut(&Migrated)) -> Result<Migrated> {
+    pub fn migrate_to(
+        &self,
+        target: &Self,
+        mut progress: impl FnMut(&Migrated),
+    ) -> Result<Migrated> {
         let (None, Some(shared)) = (&self.shared, &target.shared) else {
-            return Err(Error::Setting("a migration goes from an embedded store to a shared one".into()));
+            return Err(Error::Setting(
+                "a migration goes from an embedded store to a shared one".into(),
+            ));
         };
         shared.objects.bucket()?;
-        let mut copy = Copy { source: self, target, objects: &shared.objects, done: Migrated::default() };
+        let mut copy = Copy {
+            source: self,
+            target,
+            objects: &shared.objects,
+            done: Migrated::default(),
+        };
         copy.done.running = self.running()?.len() as u64;
         // A batch that is staged from here on has results that this run may miss.
         let newest = "SELECT coalesce(max(sequence), 0) FROM batches";
-        let newest = self.ledger.session(|session| session.column::<i64>(newest, &[]))?[0];
+        let newest = self
+            .ledger
+            .session(|session| session.column::<i64>(newest, &[]))?[0];
         for ids in self.pages("results", "open = 0") {
             copy.results(ids?)?;
             progress(&copy.done);
@@ -65,24 +77,36 @@ impl Store {
 
     /// The ids in a table, oldest first.
     fn pages(&self, table: &str, condition: &str) -> impl Iterator<Item = Result<Vec<ResultId>>> {
-        let sql = format!("SELECT sequence, id FROM {table} WHERE sequence > ?1 AND {condition} ORDER BY 1 LIMIT ?2");
+        let sql = format!(
+            "SELECT sequence, id FROM {table} WHERE sequence > ?1 AND {condition} ORDER BY 1 LIMIT ?2"
+        );
         let mut after = 0i64;
         std::iter::from_fn(move || {
-            let rows = self.ledger.session(|session| session.query(&sql, params![after, PAGE]));
-            let read = |mut row: Row| row.take().map(|sequence| after = sequence).and_then(|()| row.take());
+            let rows = self
+                .ledger
+                .session(|session| session.query(&sql, params![after, PAGE]));
+            let read = |mut row: Row| {
+                row.take()
+                    .map(|sequence| after = sequence)
+                    .and_then(|()| row.take())
+            };
             let ids = rows.and_then(|rows| rows.into_iter().map(read).collect::<Result<Vec<_>>>());
-            ids.map(|ids| Some(ids).filter(|ids| !ids.is_empty())).transpose()
+            ids.map(|ids| Some(ids).filter(|ids| !ids.is_empty()))
+                .transpose()
         })
     }
 
     /// Those of `ids` that a table has.
     fn among(&self, table: &str, ids: &[ResultId]) -> Result<HashSet<ResultId>> {
         let sql = format!("SELECT id FROM {table} WHERE id IN ({{list}})");
-        self.ledger.session(|session| session.rows_in(&sql, &[], ids, |mut row| row.take())).map(HashSet::from_iter)
+        self.ledger
+            .session(|session| session.rows_in(&sql, &[], ids, |mut row| row.take()))
+            .map(HashSet::from_iter)
     }
 
     fn rows_of(&self, sql: &str, ids: &[ResultId]) -> Result<Vec<Vec<Value>>> {
-        self.ledger.session(|session| session.rows_in(sql, &[], ids, |row| Ok(row.into_values())))
+        self.ledger
+            .session(|session| session.rows_in(sql, &[], ids, |row| Ok(row.into_values())))
     }
 }
 
@@ -96,17 +120,30 @@ struct Copy<'a> {
 impl Copy<'_> {
     fn results(&mut self, ids: Vec<ResultId>) -> Result<()> {
         // What was purged over there stays purged. In this order, one that goes meanwhile is in one of the two.
-        let (there, removed) = (self.target.among("results", &ids)?, self.target.among("removed", &ids)?);
+        let (there, removed) = (
+            self.target.among("results", &ids)?,
+            self.target.among("removed", &ids)?,
+        );
         let ids = Vec::from_iter(ids.into_iter().filter(|id| !removed.contains(id)));
 
-        let sql = format!("SELECT {} FROM results WHERE id IN ({{list}})", Record::COLUMNS);
-        let mut records = self.source.ledger.session(|session| session.rows_in(&sql, &[], &ids, Record::from_row))?;
+        let sql = format!(
+            "SELECT {} FROM results WHERE id IN ({{list}})",
+            Record::COLUMNS
+        );
+        let mut records = self
+            .source
+            .ledger
+            .session(|session| session.rows_in(&sql, &[], &ids, Record::from_row))?;
         self.upload(&records, &there)?;
         records.retain(|record| !there.contains(&record.id));
         let new = Vec::from_iter(records.iter().map(|record| record.id.clone()));
-        let results = format!("SELECT {RESULT} FROM results WHERE id IN ({{list}}) ORDER BY sequence");
+        let results =
+            format!("SELECT {RESULT} FROM results WHERE id IN ({{list}}) ORDER BY sequence");
         let results = self.source.rows_of(&results, &new)?;
-        let answers = self.source.rows_of(&format!("SELECT {ANSWER} FROM answers WHERE result IN ({{list}})"), &ids)?;
+        let answers = self.source.rows_of(
+            &format!("SELECT {ANSWER} FROM answers WHERE result IN ({{list}})"),
+            &ids,
+        )?;
         let bytes: u64 = records.iter().map(|record| record.totals.disk_bytes).sum();
         self.target.ledger.transaction(Durability::Synced, |session| {
             insert(session, "results", RESULT, &results)?;
@@ -130,9 +167,15 @@ impl Copy<'_> {
                 if recorded.contains(&record.id) && self.objects.holds(record)? {
                     continue;
                 }
-                match self.source.original(&record.id).and_then(|original| self.objects.upload(record, &original)) {
+                match self
+                    .source
+                    .original(&record.id)
+                    .and_then(|original| self.objects.upload(record, &original))
+                {
                     Err(Error::Expired(_) | Error::Purged(_)) => {}
-                    Err(lost @ (Error::File { .. } | Error::Unreadable(..))) => problems.push(lost.to_string()),
+                    Err(lost @ (Error::File { .. } | Error::Unreadable(..))) => {
+                        problems.push(lost.to_string())
+                    }
                     other => other?,
                 }
             }
@@ -159,17 +202,36 @@ impl Copy<'_> {
         let queries = [
             of_batch(BATCH, "batches WHERE id = ?1"),
             of_batch(MEMBER, "batch_results WHERE batch = ?1 ORDER BY ordinal"),
-            of_batch("original, stub, kept, view_text", &format!("replacements WHERE original IN ({members})")),
-            of_batch("id, pinned, declined, used_ms", &format!("results WHERE id IN ({places})")),
+            of_batch(
+                "original, stub, kept, view_text",
+                &format!("replacements WHERE original IN ({members})"),
+            ),
+            of_batch(
+                "id, pinned, declined, used_ms",
+                &format!("results WHERE id IN ({places})"),
+            ),
             steps.clone(),
         ];
         let read = |session: &mut dyn Session, sql: &str| {
-            Ok(Vec::from_iter(session.query(sql, params![&id])?.into_iter().map(Row::into_values)))
+            Ok(Vec::from_iter(
+                session
+                    .query(sql, params![&id])?
+                    .into_iter()
+                    .map(Row::into_values),
+            ))
         };
-        let rows = self.source.ledger.transaction(Durability::Written, |session| {
-            queries.iter().map(|sql| read(session, sql)).collect::<Result<Vec<_>>>()
-        })?;
-        let [batch, members, replacements, flags, our_steps] = &rows[..] else { unreachable!("one for each query") };
+        let rows = self
+            .source
+            .ledger
+            .transaction(Durability::Written, |session| {
+                queries
+                    .iter()
+                    .map(|sql| read(session, sql))
+                    .collect::<Result<Vec<_>>>()
+            })?;
+        let [batch, members, replacements, flags, our_steps] = &rows[..] else {
+            unreachable!("one for each query")
+        };
 
         let copied = self.target.ledger.transaction(Durability::Written, |session| {
             session.defer("SELECT 1 FROM batches WHERE id = ?1 FOR UPDATE", params![&id])?;
@@ -199,22 +261,33 @@ impl Copy<'_> {
     /// What an operator has purged here since an earlier run copied it must not live on there.
     fn purges(&self) -> Result<()> {
         let purged = "SELECT id FROM removed WHERE purged = 1";
-        let purged = self.source.ledger.session(|session| session.column::<ResultId>(purged, &[]))?;
+        let purged = self
+            .source
+            .ledger
+            .session(|session| session.column::<ResultId>(purged, &[]))?;
         for ids in purged.chunks(PAGE as usize) {
-            self.target.among("results", ids)?.iter().try_for_each(|id| self.target.purge(Some(id)).map(drop))?;
+            self.target
+                .among("results", ids)?
+                .iter()
+                .try_for_each(|id| self.target.purge(Some(id)).map(drop))?;
         }
         Ok(())
     }
 
     /// The ids of removed results, and the usage. Its commit makes all before it durable.
     fn counts(&self) -> Result<()> {
-        let all = |sql| self.source.ledger.session(|session| session.query(sql, &[]));
+        let all = |sql| {
+            self.source
+                .ledger
+                .session(|session| session.query(sql, &[]))
+        };
         let (removed, usage) = (
             all("SELECT id, purged, removed_ms FROM removed")?,
             all("SELECT day, tool, answers, produced, shown, read_back FROM usage")?,
         );
         // Each source has a lane of its own below zero, so a second copy replaces the first.
-        let lane = -1 - (all("SELECT name FROM upkeep")?.remove(0).take::<u64>()? >> 2).cast_signed();
+        let lane =
+            -1 - (all("SELECT name FROM upkeep")?.remove(0).take::<u64>()? >> 2).cast_signed();
         self.target.ledger.transaction(Durability::Synced, |session| {
             let sql = "INSERT INTO removed (id, purged, removed_ms) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
             removed.into_iter().try_for_each(|row| session.defer(sql, &row.into_values()))?;
@@ -226,8 +299,14 @@ impl Copy<'_> {
     }
 }
 
-fn insert(session: &mut dyn Session, table: &str, columns: &str, rows: &[Vec<Value>]) -> Result<()> {
-    let marks = Vec::from_iter((1..=columns.split(',').count()).map(|number| format!("?{number}"))).join(", ");
+fn insert(
+    session: &mut dyn Session,
+    table: &str,
+    columns: &str,
+    rows: &[Vec<Value>],
+) -> Result<()> {
+    let marks = Vec::from_iter((1..=columns.split(',').count()).map(|number| format!("?{number}")))
+        .join(", ");
     let sql = format!("INSERT INTO {table} ({columns}) VALUES ({marks})");
     rows.iter().try_for_each(|row| session.defer(&sql, row))
 }

@@ -23,7 +23,11 @@ use crate::{Result, Retention, Store, Tenant};
 
 /// It only moves bytes. Rows are encoded and decoded on their callers' threads.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().worker_threads(2).thread_name("store").enable_all().build();
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_name("store")
+        .enable_all()
+        .build();
     runtime.expect("the operating system starts two threads")
 });
 
@@ -45,7 +49,11 @@ impl Shared {
     ///
     /// `objects` is needed once: the ledger remembers it. `variables` are the environment's, of which `PG*` fill in
     /// what the URL leaves out and `AWS_*` set up S3.
-    pub fn new(url: &str, objects: Option<&str>, variables: BTreeMap<String, String>) -> Result<Self> {
+    pub fn new(
+        url: &str,
+        objects: Option<&str>,
+        variables: BTreeMap<String, String>,
+    ) -> Result<Self> {
         let address = Address::parse(url, &variables)?;
         let secrets = Secrets::of(&variables);
         Ok(Self {
@@ -62,10 +70,26 @@ impl Shared {
 
     /// Opens one tenant's store, creating or migrating its tables if need be.
     pub fn store(&self, tenant: &Tenant, retention: Retention) -> Result<Store> {
-        let ledger = Arc::new(Ledger::Shared(postgres::Database::open(self.server.clone(), tenant)?));
-        let objects = Arc::new(Objects::new(self.objects.clone(), ledger.clone(), tenant.clone()));
-        let shared = Some(Arc::new(Share { url: self.address.without_secrets(tenant), objects: objects.clone() }));
-        Ok(Store { layout: Arc::new(Layout::nowhere()), originals: objects, ledger, retention, shared })
+        let ledger = Arc::new(Ledger::Shared(postgres::Database::open(
+            self.server.clone(),
+            tenant,
+        )?));
+        let objects = Arc::new(Objects::new(
+            self.objects.clone(),
+            ledger.clone(),
+            tenant.clone(),
+        ));
+        let shared = Some(Arc::new(Share {
+            url: self.address.without_secrets(tenant),
+            objects: objects.clone(),
+        }));
+        Ok(Store {
+            layout: Arc::new(Layout::nowhere()),
+            originals: objects,
+            ledger,
+            retention,
+            shared,
+        })
     }
 }
 
@@ -78,6 +102,8 @@ pub(crate) struct Share {
 impl Store {
     /// Fails unless originals can be reached. Otherwise that is first tried when one is needed.
     pub fn reach_originals(&self) -> Result<()> {
-        self.shared.as_ref().map_or(Ok(()), |shared| shared.objects.bucket().map(drop))
+        self.shared
+            .as_ref()
+            .map_or(Ok(()), |shared| shared.objects.bucket().map(drop))
     }
 }

@@ -16,7 +16,8 @@ pub const CHECKS: &[Check] = &[
     Check::new("faults/locked_ledger", locked_ledger),
     Check::new("faults/full_disk", full_disk).needing(Need::Mounts),
     Check::new("faults/read_only_store", read_only_store).needing(Need::Mounts),
-    Check::new("faults/failing_sync", failing_sync).needing(Need::Tool("strace -f --seccomp-bpf -e trace=fsync true")),
+    Check::new("faults/failing_sync", failing_sync)
+        .needing(Need::Tool("strace -f --seccomp-bpf -e trace=fsync true")),
     Check::new("faults/corrupt_ledger", corrupt_ledger),
     Check::new("faults/emptied_ledger", emptied_ledger),
     Check::new("faults/deleted_original", deleted_original),
@@ -37,8 +38,12 @@ struct Site<'a> {
 
 impl<'a> Site<'a> {
     fn new(trial: &Trial, sandbox: &'a Sandbox) -> Self {
-        let mut site =
-            Self { sandbox, acknowledged: Vec::new(), number: trial.random().u32(..).into(), is_timed: !trial.short };
+        let mut site = Self {
+            sandbox,
+            acknowledged: Vec::new(),
+            number: trial.random().u32(..).into(),
+            is_timed: !trial.short,
+        };
         site.assert_serves();
         site
     }
@@ -53,22 +58,38 @@ impl<'a> Site<'a> {
 
     fn assert_serves(&mut self) {
         let heard = at_once(self.open(&[]), |knock| knock());
-        heard.iter().for_each(|heard| assert!(heard.was_served(), "{heard:?}"));
+        heard
+            .iter()
+            .for_each(|heard| assert!(heard.was_served(), "{heard:?}"));
         self.acknowledged.extend(heard);
     }
 
     /// Under a fault a door names one of the `causes` in time, or else it acknowledges and is held to that.
     fn knock(&mut self, doors: Vec<Knock>, causes: &[&str]) -> Knocked {
         let started = Instant::now();
-        let (served, refused): (Vec<_>, Vec<_>) =
-            at_once(doors, |knock| knock()).into_iter().partition(Heard::was_served);
+        let (served, refused): (Vec<_>, Vec<_>) = at_once(doors, |knock| knock())
+            .into_iter()
+            .partition(Heard::was_served);
         let took = started.elapsed();
-        assert!(!self.is_timed || took < DEADLINE, "the last answer took {took:?}");
+        assert!(
+            !self.is_timed || took < DEADLINE,
+            "the last answer took {took:?}"
+        );
         for Heard { door, words, .. } in &refused {
-            assert!(causes.iter().any(|cause| words.contains(cause)), "{door:?} does not name the cause: {words}");
-            assert!(*door != Door::Run || words.contains("E0308"), "the command did not run: {words}");
+            assert!(
+                causes.iter().any(|cause| words.contains(cause)),
+                "{door:?} does not name the cause: {words}"
+            );
+            assert!(
+                *door != Door::Run || words.contains("E0308"),
+                "the command did not run: {words}"
+            );
         }
-        let knocked = Knocked { refused: refused.iter().map(|heard| heard.door).collect(), served: served.len(), took };
+        let knocked = Knocked {
+            refused: refused.iter().map(|heard| heard.door).collect(),
+            served: served.len(),
+            took,
+        };
         self.acknowledged.extend(served);
         knocked
     }
@@ -83,14 +104,29 @@ impl<'a> Site<'a> {
     fn assert_recovers(mut self) {
         self.assert_serves();
         self.assert_nothing_is_lost();
-        self.sandbox.run(&["workspace", "materialize", MOUNT[0], MOUNT[1]]).ok();
-        let project = Vec::from_iter(fs::read_dir(self.sandbox.root().join("project")).unwrap().map(Result::unwrap));
+        self.sandbox
+            .run(&["workspace", "materialize", MOUNT[0], MOUNT[1]])
+            .ok();
+        let project = Vec::from_iter(
+            fs::read_dir(self.sandbox.root().join("project"))
+                .unwrap()
+                .map(Result::unwrap),
+        );
         for file in &project {
             let name = file.file_name().into_string().unwrap();
-            let input = self.sandbox.root().join(format!("input-{}", name.rsplit('-').next().unwrap()));
-            assert!(fs::read(file.path()).ok() == fs::read(input).ok(), "{name} is not what was drafted");
+            let input = self
+                .sandbox
+                .root()
+                .join(format!("input-{}", name.rsplit('-').next().unwrap()));
+            assert!(
+                fs::read(file.path()).ok() == fs::read(input).ok(),
+                "{name} is not what was drafted"
+            );
         }
-        let drafts = self.acknowledged.iter().filter(|heard| matches!(heard.door, Door::Draft | Door::Materialize));
+        let drafts = self
+            .acknowledged
+            .iter()
+            .filter(|heard| matches!(heard.door, Door::Draft | Door::Materialize));
         assert!(project.len() >= drafts.count(), "a draft is gone");
         assert_sound(self.sandbox);
     }
@@ -106,15 +142,26 @@ impl Knocked {
     /// These doors must not acknowledge under this fault, which also shows that it struck.
     #[track_caller]
     fn refusing(self, doors: &[Door]) -> String {
-        assert!(doors.iter().all(|door| self.refused.contains(door)), "only {:?} refused", self.refused);
-        format!("{} named the cause and {} were served, within {:.1?}", self.refused.len(), self.served, self.took)
+        assert!(
+            doors.iter().all(|door| self.refused.contains(door)),
+            "only {:?} refused",
+            self.refused
+        );
+        format!(
+            "{} named the cause and {} were served, within {:.1?}",
+            self.refused.len(),
+            self.served,
+            self.took
+        )
     }
 }
 
 /// Gives the store a file system of its own, in this check's private mount namespace.
 fn on_tmpfs(trial: &Trial) -> Sandbox {
     let sandbox = trial.sandbox();
-    sandbox.script("mkdir store && mount -t tmpfs -o size=16m,mode=700 tmpfs store").ok();
+    sandbox
+        .script("mkdir store && mount -t tmpfs -o size=16m,mode=700 tmpfs store")
+        .ok();
     sandbox
 }
 
@@ -125,8 +172,19 @@ fn full_disk(trial: &Trial) -> String {
     for round in (0..rounds).rev() {
         let sandbox = on_tmpfs(trial);
         let mut site = Site::new(trial, &sandbox);
-        let (doors, room) = (site.open(&[]), if round == 0 { 0 } else { random.usize(1..150) * 4096 });
-        sandbox.script(&format!("head -c 16M /dev/zero > store/ballast; truncate -s -{room} store/ballast")).ok();
+        let (doors, room) = (
+            site.open(&[]),
+            if round == 0 {
+                0
+            } else {
+                random.usize(1..150) * 4096
+            },
+        );
+        sandbox
+            .script(&format!(
+                "head -c 16M /dev/zero > store/ballast; truncate -s -{room} store/ballast"
+            ))
+            .ok();
         // SQLite hides the cause of an I/O error, so each says "the disk is full or failing".
         let causes = ["No space left", "disk is full"];
         let knocked = site.knock(doors, &causes);
@@ -151,7 +209,9 @@ fn read_only_store(trial: &Trial) -> String {
     tree::assert_nothing_is_left();
     sandbox.script("mount -o remount,ro store").ok();
     let doors = site.open(&[]);
-    let figure = site.knock(doors, &["Read-only", "readonly", "read-only"]).refusing(&Door::ALL);
+    let figure = site
+        .knock(doors, &["Read-only", "readonly", "read-only"])
+        .refusing(&Door::ALL);
     sandbox.script("mount -o remount,rw store").ok();
     site.assert_recovers();
     figure
@@ -163,10 +223,22 @@ fn failing_sync(trial: &Trial) -> String {
     let (mut site, mut figure) = (Site::new(trial, &sandbox), String::new());
     for first in (1..=trial.pick(2, 6)).rev() {
         let inject = format!("inject=fsync,fdatasync:error=EIO:when={first}+");
-        let strace = ["strace", "-Df", "--seccomp-bpf", "-o/dev/null", "-etrace=fsync,fdatasync", "-e", &inject];
+        let strace = [
+            "strace",
+            "-Df",
+            "--seccomp-bpf",
+            "-o/dev/null",
+            "-etrace=fsync,fdatasync",
+            "-e",
+            &inject,
+        ];
         let doors = site.open(&strace);
         let knocked = site.knock(doors, &["Input/output error", "I/O error"]);
-        figure = knocked.refusing(if first == 1 { &[Door::Gateway, Door::Draft, Door::Materialize] } else { &[] });
+        figure = knocked.refusing(if first == 1 {
+            &[Door::Gateway, Door::Draft, Door::Materialize]
+        } else {
+            &[]
+        });
     }
     site.assert_recovers();
     figure
@@ -178,7 +250,9 @@ fn locked_ledger(trial: &Trial) -> String {
     let doors = site.open(&[]);
     let holder = doors::locked_ledger(&sandbox);
     // The gateway's deadline comes before the wait for the lock ends, so it can name only that.
-    let figure = site.knock(doors, &["ledger is locked", "did not answer within"]).refusing(&Door::ALL);
+    let figure = site
+        .knock(doors, &["ledger is locked", "did not answer within"])
+        .refusing(&Door::ALL);
     drop(holder);
     site.assert_recovers();
     figure
@@ -188,7 +262,10 @@ fn locked_ledger(trial: &Trial) -> String {
 fn settled_ledger(sandbox: &Sandbox) -> Vec<u8> {
     tree::assert_nothing_is_left();
     let ledger = sandbox.store().join("ledger.db");
-    rusqlite::Connection::open(&ledger).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    rusqlite::Connection::open(&ledger)
+        .unwrap()
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .unwrap();
     fs::read(ledger).unwrap()
 }
 
@@ -205,15 +282,22 @@ fn corrupt_ledger(trial: &Trial) -> String {
     let (sandbox, mut random) = (trial.sandbox(), trial.random());
     let mut site = Site::new(trial, &sandbox);
     let (sound, acknowledged) = (settled_ledger(&sandbox), site.acknowledged.len());
-    let pages = Vec::from_iter((0..trial.pick(1, 12)).map(|_| random.usize(1..sound.len() / PAGE) * PAGE));
-    let spans =
-        Vec::from_iter([0..100, PAGE..sound.len()].into_iter().chain(pages.into_iter().map(|at| at..at + PAGE)));
+    let pages =
+        Vec::from_iter((0..trial.pick(1, 12)).map(|_| random.usize(1..sound.len() / PAGE) * PAGE));
+    let spans = Vec::from_iter(
+        [0..100, PAGE..sound.len()]
+            .into_iter()
+            .chain(pages.into_iter().map(|at| at..at + PAGE)),
+    );
     for span in &spans {
         let mut corrupt = sound.clone();
         random.fill(&mut corrupt[span.clone()]);
         put_ledger(&sandbox, &corrupt);
         let verdict = sandbox.run(&["verify"]);
-        assert!(verdict.code == Some(1) && (verdict.stdout + &verdict.stderr).contains("ledger"), "{span:?} passed");
+        assert!(
+            verdict.code == Some(1) && (verdict.stdout + &verdict.stderr).contains("ledger"),
+            "{span:?} passed"
+        );
         let doors = site.open(&[]);
         site.knock(doors, &["ledger"]);
     }
@@ -255,14 +339,28 @@ fn deleted_original(trial: &Trial) -> String {
     let ids = [id_in(&stub), ran.id()];
     for id in ids {
         fs::remove_file(sandbox.store().join("originals").join(id)).unwrap();
-        sandbox.run(&["read", id]).fails_with("No such file").fails_with(id);
-        client.call("read_result", json!({"id": id, "pattern": "1"})).fails_with("No such file");
+        sandbox
+            .run(&["read", id])
+            .fails_with("No such file")
+            .fails_with(id);
+        client
+            .call("read_result", json!({"id": id, "pattern": "1"}))
+            .fails_with("No such file");
         assert!(sandbox.run(&["verify"]).stdout.contains(id));
     }
-    client.call("poll_command", json!({"id": ran.id(), "cursor": 0})).fails_with("No such file");
+    client
+        .call("poll_command", json!({"id": ran.id(), "cursor": 0}))
+        .fails_with("No such file");
     assert_eq!(gateway.client.ask(&conversation), Outcome::clean());
     assert_eq!(last_sent(&provider), [&*stub]);
-    for arguments in [&["list"][..], &["stats"], &["report"], &["prune"], &["purge", ids[0]], &["purge", ids[1]]] {
+    for arguments in [
+        &["list"][..],
+        &["stats"],
+        &["report"],
+        &["prune"],
+        &["purge", ids[0]],
+        &["purge", ids[1]],
+    ] {
         sandbox.run(arguments).ok();
     }
     site.assert_recovers();
@@ -274,23 +372,55 @@ fn jumping_clock(trial: &Trial) -> String {
     let sandbox = trial.sandbox();
     let mut site = Site::new(trial, &sandbox);
     let clock = Clock::new(&sandbox);
-    let launcher = Vec::from_iter(clock.variables.iter().map(String::as_str).chain(["FAKETIME_DONT_FAKE_MONOTONIC=1"]));
-    let mut client = Client::connect(sandbox.program("env").args(&launcher).arg(sandbox.binary()).arg("mcp"));
-    let patient = client.call("run_command", json!({"command": "read -r; date +%s", "stdin": true, "wait_ms": 0}));
+    let launcher = Vec::from_iter(
+        clock
+            .variables
+            .iter()
+            .map(String::as_str)
+            .chain(["FAKETIME_DONT_FAKE_MONOTONIC=1"]),
+    );
+    let mut client = Client::connect(
+        sandbox
+            .program("env")
+            .args(&launcher)
+            .arg(sandbox.binary())
+            .arg("mcp"),
+    );
+    let patient = client.call(
+        "run_command",
+        json!({"command": "read -r; date +%s", "stdin": true, "wait_ms": 0}),
+    );
 
     let jumps = ["-1h", "+2d", "-400d", "+30d", "+400d"];
     for jump in jumps {
         let doors = site.open(&launcher);
-        let hasty = client.call("run_command", json!({"command": "sleep 600", "timeout_ms": 300, "wait_ms": 0}));
+        let hasty = client.call(
+            "run_command",
+            json!({"command": "sleep 600", "timeout_ms": 300, "wait_ms": 0}),
+        );
         clock.set(jump);
         let ended = client.call("poll_command", json!({"id": hasty.id()}));
-        assert_eq!(ended.receipt["status"], "timed_out", "at {jump}: {}", ended.text);
+        assert_eq!(
+            ended.receipt["status"], "timed_out",
+            "at {jump}: {}",
+            ended.text
+        );
         site.knock(doors, &[]);
         site.assert_nothing_is_lost();
     }
-    let ended = client.call("send_input", json!({"id": patient.id(), "text": "\n", "until": r"\d\n"}));
-    let told = SystemTime::UNIX_EPOCH + Duration::from_secs(ended.body().trim().parse().expect(&ended.text));
-    assert!(told > SystemTime::now() + Duration::from_hours(399 * 24), "the clock did not jump");
+    let ended = client.call(
+        "send_input",
+        json!({"id": patient.id(), "text": "\n", "until": r"\d\n"}),
+    );
+    let told = SystemTime::UNIX_EPOCH
+        + Duration::from_secs(ended.body().trim().parse().expect(&ended.text));
+    assert!(
+        told > SystemTime::now() + Duration::from_hours(399 * 24),
+        "the clock did not jump"
+    );
     site.assert_recovers();
-    format!("jumps of {}: timeouts held, and nothing expired", jumps.join(", "))
+    format!(
+        "jumps of {}: timeouts held, and nothing expired",
+        jumps.join(", ")
+    )
 }

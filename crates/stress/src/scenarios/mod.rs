@@ -11,5 +11,13 @@ use crate::check::Check;
 
 /// The longest come first.
 pub fn all() -> Vec<Check> {
-    [crashes::CHECKS, load::CHECKS, faults::CHECKS, peers::CHECKS, limits::CHECKS, leaks::CHECKS].concat()
+    [
+        crashes::CHECKS,
+        load::CHECKS,
+        faults::CHECKS,
+        peers::CHECKS,
+        limits::CHECKS,
+        leaks::CHECKS,
+    ]
+    .concat()
 }

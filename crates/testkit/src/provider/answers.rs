@@ -23,21 +23,31 @@ pub const INPUT_TOKENS: u64 = 11;
 
 impl Outcome {
     pub fn clean() -> Self {
-        Self { text: "All done.".into(), refused: false }
+        Self {
+            text: "All done.".into(),
+            refused: false,
+        }
     }
 
     pub fn refusal() -> Self {
-        Self { text: String::new(), refused: true }
+        Self {
+            text: String::new(),
+            refused: true,
+        }
     }
 
     pub fn late_refusal() -> Self {
-        Self { text: "Let me".into(), refused: true }
+        Self {
+            text: "Let me".into(),
+            refused: true,
+        }
     }
 
     /// The body of a response that is not streamed.
     pub fn document(&self, api: Api) -> Value {
         let Self { text, refused } = self;
-        let ending = |clean: &'static str, refusal: &'static str| if *refused { refusal } else { clean };
+        let ending =
+            |clean: &'static str, refusal: &'static str| if *refused { refusal } else { clean };
         match api {
             Api::Anthropic => json!({
                 "type": "message", "id": "msg_1", "role": "assistant", "model": "mock",
@@ -79,7 +89,10 @@ impl Outcome {
         let (text, mut whole) = (&self.text, self.document(api));
         let changed = |value: &Value, changes: Value| {
             let mut value = value.clone();
-            value.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+            value
+                .as_object_mut()
+                .unwrap()
+                .extend(changes.as_object().unwrap().clone());
             value
         };
         let (before, content, after) = match api {
@@ -101,19 +114,28 @@ impl Outcome {
             ),
             Api::Chat => {
                 let chunk = |choices, usage: &Value| {
-                    changed(&whole, json!({"object": "chat.completion.chunk", "choices": choices, "usage": usage}))
+                    changed(
+                        &whole,
+                        json!({"object": "chat.completion.chunk", "choices": choices, "usage": usage}),
+                    )
                 };
                 let delta = |delta| chunk(json!([{"index": 0, "delta": delta}]), &Value::Null);
                 let last = json!([{"index": 0, "delta": {}, "finish_reason": whole["choices"][0]["finish_reason"]}]);
                 (
                     json!([delta(json!({"role": "assistant", "content": ""}))]),
                     delta(json!({"content": text})),
-                    json!([chunk(last, &Value::Null), chunk(json!([]), &whole["usage"]), "[DONE]"]),
+                    json!([
+                        chunk(last, &Value::Null),
+                        chunk(json!([]), &whole["usage"]),
+                        "[DONE]"
+                    ]),
                 )
             }
             Api::Responses => {
-                let (item, place) =
-                    (&whole["output"][0], json!({"item_id": "msg_1", "output_index": 0, "content_index": 0}));
+                let (item, place) = (
+                    &whole["output"][0],
+                    json!({"item_id": "msg_1", "output_index": 0, "content_index": 0}),
+                );
                 let begun = json!({"status": "in_progress", "incomplete_details": null, "output": [], "usage": null});
                 let part = changed(&item["content"][0], json!({"text": ""}));
                 (
@@ -122,7 +144,10 @@ impl Outcome {
                         {"type": "response.output_item.added", "output_index": 0, "item": changed(item, json!({"content": []}))},
                         changed(&place, json!({"type": "response.content_part.added", "part": part})),
                     ]),
-                    changed(&place, json!({"type": "response.output_text.delta", "delta": text})),
+                    changed(
+                        &place,
+                        json!({"type": "response.output_text.delta", "delta": text}),
+                    ),
                     json!([
                         {"type": "response.output_item.done", "output_index": 0, "item": item},
                         {"type": format!("response.{}", whole["status"].as_str().unwrap()), "response": whole},
@@ -131,21 +156,39 @@ impl Outcome {
             }
             Api::Gemini => {
                 let content = json!({"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}}]});
-                whole.pointer_mut("/candidates/0/content/parts/0/text").into_iter().for_each(|text| *text = "".into());
+                whole
+                    .pointer_mut("/candidates/0/content/parts/0/text")
+                    .into_iter()
+                    .for_each(|text| *text = "".into());
                 (json!([]), content, json!([whole]))
             }
         };
         let all = |events: Value| events.as_array().unwrap().iter().map(event).collect();
-        let content = if text.is_empty() { String::new() } else { event(&content) };
-        Events { before_content: all(before), content, after_content: all(after) }
+        let content = if text.is_empty() {
+            String::new()
+        } else {
+            event(&content)
+        };
+        Events {
+            before_content: all(before),
+            content,
+            after_content: all(after),
+        }
     }
 
     /// Gives nothing unless `body` is, byte for byte, one whole response of this provider: not a part of one, and not
     /// two that were joined.
     pub fn read(api: Api, streamed: bool, body: &str) -> Option<Self> {
-        let spelled =
-            |outcome: &Self| if streamed { outcome.events(api).joined() } else { outcome.document(api).to_string() };
-        [Self::clean(), Self::refusal(), Self::late_refusal()].into_iter().find(|outcome| spelled(outcome) == body)
+        let spelled = |outcome: &Self| {
+            if streamed {
+                outcome.events(api).joined()
+            } else {
+                outcome.document(api).to_string()
+            }
+        };
+        [Self::clean(), Self::refusal(), Self::late_refusal()]
+            .into_iter()
+            .find(|outcome| spelled(outcome) == body)
     }
 }
 
@@ -157,6 +200,12 @@ impl Events {
 
 /// One server-sent event.
 pub fn event(data: &Value) -> String {
-    let name = data["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
-    format!("{name}data: {}\n\n", data.as_str().map_or_else(|| data.to_string(), String::from))
+    let name = data["type"]
+        .as_str()
+        .map(|name| format!("event: {name}\n"))
+        .unwrap_or_default();
+    format!(
+        "{name}data: {}\n\n",
+        data.as_str().map_or_else(|| data.to_string(), String::from)
+    )
 }

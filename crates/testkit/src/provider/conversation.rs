@@ -25,12 +25,23 @@ impl Api {
 
     /// Each API, streamed and not.
     pub fn every_way() -> impl Iterator<Item = (Self, bool)> {
-        Self::ALL.into_iter().flat_map(|api| [(api, false), (api, true)])
+        Self::ALL
+            .into_iter()
+            .flat_map(|api| [(api, false), (api, true)])
     }
 
     pub(super) fn at(path: &str) -> Option<Self> {
-        let marks = ["/v1/messages", "/chat/completions", "/responses", "/models/mock:"];
-        Self::ALL.into_iter().zip(marks).find(|(_, mark)| path.contains(mark)).map(|(api, _)| api)
+        let marks = [
+            "/v1/messages",
+            "/chat/completions",
+            "/responses",
+            "/models/mock:",
+        ];
+        Self::ALL
+            .into_iter()
+            .zip(marks)
+            .find(|(_, mark)| path.contains(mark))
+            .map(|(api, _)| api)
     }
 
     /// The member that holds the history.
@@ -46,7 +57,13 @@ impl Api {
 impl Conversation {
     /// The provider tells conversations apart by their `opening`.
     pub fn new(api: Api, streamed: bool, opening: &str) -> Self {
-        Self { api, streamed, turns: Vec::new(), more: json!({}) }.user(opening)
+        Self {
+            api,
+            streamed,
+            turns: Vec::new(),
+            more: json!({}),
+        }
+        .user(opening)
     }
 
     #[must_use]
@@ -56,7 +73,11 @@ impl Conversation {
 
     #[must_use]
     pub fn assistant(self, text: &str) -> Self {
-        let role = if self.api == Api::Gemini { "model" } else { "assistant" };
+        let role = if self.api == Api::Gemini {
+            "model"
+        } else {
+            "assistant"
+        };
         self.says(role, text)
     }
 
@@ -76,15 +97,27 @@ impl Conversation {
 
     #[must_use]
     pub fn round_of(mut self, tool: &str, results: &[(&str, &str)]) -> Self {
-        let (calls, outputs): (Vec<Value>, Vec<Value>) =
-            results.iter().map(|(id, text)| self.pair(tool, id, text)).unzip();
+        let (calls, outputs): (Vec<Value>, Vec<Value>) = results
+            .iter()
+            .map(|(id, text)| self.pair(tool, id, text))
+            .unzip();
         self.turns.extend(match self.api {
             Api::Anthropic => {
-                vec![json!({"role": "assistant", "content": calls}), json!({"role": "user", "content": outputs})]
+                vec![
+                    json!({"role": "assistant", "content": calls}),
+                    json!({"role": "user", "content": outputs}),
+                ]
             }
-            Api::Chat => [vec![json!({"role": "assistant", "tool_calls": calls})], outputs].concat(),
+            Api::Chat => [
+                vec![json!({"role": "assistant", "tool_calls": calls})],
+                outputs,
+            ]
+            .concat(),
             Api::Responses => [calls, outputs].concat(),
-            Api::Gemini => vec![json!({"role": "model", "parts": calls}), json!({"role": "user", "parts": outputs})],
+            Api::Gemini => vec![
+                json!({"role": "model", "parts": calls}),
+                json!({"role": "user", "parts": outputs}),
+            ],
         });
         self
     }

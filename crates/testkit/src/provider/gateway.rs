@@ -36,17 +36,42 @@ pub struct Answered {
 impl Gateway {
     pub fn start(sandbox: &Sandbox, provider: &Provider, arguments: &[&str]) -> Self {
         Self::spawn(
-            sandbox.command(&["gateway", "--listen", "127.0.0.1:0", "--upstream", &provider.url]).args(arguments),
+            sandbox
+                .command(&[
+                    "gateway",
+                    "--listen",
+                    "127.0.0.1:0",
+                    "--upstream",
+                    &provider.url,
+                ])
+                .args(arguments),
         )
     }
 
     /// Returns when it listens. The command must give every API that it is asked for a loopback upstream.
     pub fn spawn(command: &mut Command) -> Self {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
-        let (lines, (sender, log)) = (BufReader::new(process.stderr.take().unwrap()).lines(), channel());
-        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line).ok()));
-        let mut gateway = Self { process, client: Caller::new(""), log };
-        gateway.client.url = gateway.log_until("listening on").trim_end().rsplit(' ').next().unwrap().to_owned();
+        let (lines, (sender, log)) = (
+            BufReader::new(process.stderr.take().unwrap()).lines(),
+            channel(),
+        );
+        std::thread::spawn(move || {
+            lines
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line).ok())
+        });
+        let mut gateway = Self {
+            process,
+            client: Caller::new(""),
+            log,
+        };
+        gateway.client.url = gateway
+            .log_until("listening on")
+            .trim_end()
+            .rsplit(' ')
+            .next()
+            .unwrap()
+            .to_owned();
         gateway
     }
 
@@ -55,7 +80,9 @@ impl Gateway {
     pub fn log_until(&self, words: &str) -> String {
         let mut text = String::new();
         while !text.contains(words) {
-            let Ok(line) = self.log.recv_timeout(PATIENCE) else { panic!("no {words:?} in the log: {text}") };
+            let Ok(line) = self.log.recv_timeout(PATIENCE) else {
+                panic!("no {words:?} in the log: {text}")
+            };
             text.extend([&line, "\n"]);
         }
         text
@@ -72,8 +99,14 @@ impl Drop for Gateway {
 impl Caller {
     pub fn new(url: &str) -> Self {
         // Plain HTTP needs no root certificates, which are slow to load.
-        let http = Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
-        Self { url: url.to_owned(), http: http.timeout(PATIENCE * 2).build().unwrap() }
+        let http = Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .redirect(reqwest::redirect::Policy::none());
+        Self {
+            url: url.to_owned(),
+            http: http.timeout(PATIENCE * 2).build().unwrap(),
+        }
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -81,7 +114,9 @@ impl Caller {
     }
 
     pub fn post(&self, path: &str, body: impl Into<Bytes>) -> RequestBuilder {
-        self.request(Method::POST, path).header("content-type", "application/json").body(body.into())
+        self.request(Method::POST, path)
+            .header("content-type", "application/json")
+            .body(body.into())
     }
 
     pub fn turn(&self, conversation: &Conversation) -> RequestBuilder {
@@ -120,7 +155,9 @@ impl Answered {
 
     #[track_caller]
     pub fn outcome(&self, to: &Conversation) -> Outcome {
-        let Some(outcome) = Outcome::read(to.api, to.streamed, self.text()) else { panic!("{:?}: {self:?}", to.api) };
+        let Some(outcome) = Outcome::read(to.api, to.streamed, self.text()) else {
+            panic!("{:?}: {self:?}", to.api)
+        };
         outcome
     }
 }

@@ -27,19 +27,31 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap()
 /// The id in a view or a stub.
 #[track_caller]
 pub fn id_in(text: &str) -> &str {
-    let Some((_, rest)) = text.split_once("id=") else { panic!("no id in {text:?}") };
-    &rest[..rest.find(|letter: char| !letter.is_ascii_alphanumeric()).unwrap_or(rest.len())]
+    let Some((_, rest)) = text.split_once("id=") else {
+        panic!("no id in {text:?}")
+    };
+    &rest[..rest
+        .find(|letter: char| !letter.is_ascii_alphanumeric())
+        .unwrap_or(rest.len())]
 }
 
 /// A build log of `bytes` bytes that no other `seed` gives, with one error in its middle.
 pub fn build_log(seed: u64, bytes: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut log = format!("build {seed}\n");
-    for (until, closing) in [(bytes / 2, "error[E0308]: mismatched types in src/ledger.rs:41\n"), (bytes, "")] {
+    for (until, closing) in [
+        (
+            bytes / 2,
+            "error[E0308]: mismatched types in src/ledger.rs:41\n",
+        ),
+        (bytes, ""),
+    ] {
         while log.len() < until {
             let (name, version) = (random.u32(..), random.u8(..));
             log += &match random.u8(..4) {
-                0 => format!("   Compiling crate-{name:x} v0.{version}.0 (/home/dev/src/crate-{name:x})\n"),
+                0 => format!(
+                    "   Compiling crate-{name:x} v0.{version}.0 (/home/dev/src/crate-{name:x})\n"
+                ),
                 1 => format!("  Downloaded \"pkg-{name:x}\" ({version} KB)\n"),
                 _ => format!("test module_{version}::case_{name:x} ... ok\n"),
             };

@@ -71,11 +71,21 @@ impl Provider {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         rustix::net::listen(&listener, 4096).unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (url, state) = (format!("http://{}", listener.local_addr().unwrap()), Arc::<Shared>::default());
-        let service = axum::Router::new().fallback(answer).with_state(state.clone());
+        let (url, state) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            Arc::<Shared>::default(),
+        );
+        let service = axum::Router::new()
+            .fallback(answer)
+            .with_state(state.clone());
         let server = RUNTIME.spawn(async {
             let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-            axum::serve(listener.tap_io(|connection| connection.set_nodelay(true).unwrap()), service).await.unwrap();
+            axum::serve(
+                listener.tap_io(|connection| connection.set_nodelay(true).unwrap()),
+                service,
+            )
+            .await
+            .unwrap();
         });
         Self { url, state, server }
     }
@@ -120,15 +130,34 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> Response 
         body.into_data_stream().count().await;
         return reply.respond();
     }
-    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let body = axum::body::to_bytes(body, usize::MAX)
+        .await
+        .unwrap_or_default();
     let (uri, text) = (request.uri.to_string(), String::from_utf8_lossy(&body));
-    let read = Api::at(&uri).ok_or_else(|| "no such path".to_owned()).and_then(|api| {
-        let json: Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
-        Ok((api, json["stream"] == true || uri.contains(":streamGenerate"), History::read(api, &json)?))
-    });
-    let results = read.as_ref().map(|(_, _, history)| history.results.clone()).unwrap_or_default();
-    let seen = Seen { method: request.method.to_string(), uri, headers: request.headers, body: body.clone(), results };
-    let counts = ["count_tokens", "input_tokens", "countTokens", "/compact"].iter().any(|word| seen.uri.contains(word));
+    let read = Api::at(&uri)
+        .ok_or_else(|| "no such path".to_owned())
+        .and_then(|api| {
+            let json: Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+            Ok((
+                api,
+                json["stream"] == true || uri.contains(":streamGenerate"),
+                History::read(api, &json)?,
+            ))
+        });
+    let results = read
+        .as_ref()
+        .map(|(_, _, history)| history.results.clone())
+        .unwrap_or_default();
+    let seen = Seen {
+        method: request.method.to_string(),
+        uri,
+        headers: request.headers,
+        body: body.clone(),
+        results,
+    };
+    let counts = ["count_tokens", "input_tokens", "countTokens", "/compact"]
+        .iter()
+        .any(|word| seen.uri.contains(word));
     state.seen.lock().unwrap().push(seen);
     if let Some(reply) = state.script.lock().unwrap().pop_front() {
         return reply.respond();
@@ -147,19 +176,30 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> Response 
         };
         Ok(Reply::of(api, streamed, &outcome))
     });
-    let rejection =
-        |message| Reply::json(400, &json!({"error": {"type": "invalid_request_error", "message": message}}));
+    let rejection = |message| {
+        Reply::json(
+            400,
+            &json!({"error": {"type": "invalid_request_error", "message": message}}),
+        )
+    };
     judged.unwrap_or_else(rejection).respond()
 }
 
 impl Reply {
     pub fn new(status: u16) -> Self {
-        Self { status, headers: Vec::new(), pieces: Vec::new() }
+        Self {
+            status,
+            headers: Vec::new(),
+            pieces: Vec::new(),
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
         let body = body.to_string();
-        Self::new(status).header("content-type", "application/json").header("content-length", body.len()).then(body)
+        Self::new(status)
+            .header("content-type", "application/json")
+            .header("content-length", body.len())
+            .then(body)
     }
 
     /// A stream with no events yet.
@@ -194,14 +234,21 @@ impl Reply {
     }
 
     fn respond(self) -> Response {
-        let head = self.headers.into_iter().fold(Response::builder(), |head, (name, value)| head.header(name, value));
+        let head = self
+            .headers
+            .into_iter()
+            .fold(Response::builder(), |head, (name, value)| {
+                head.header(name, value)
+            });
         let body = stream::iter(self.pieces).filter_map(|piece| async {
             match piece {
                 Piece::Bytes(bytes) => Some(Ok::<_, Infallible>(bytes)),
                 Piece::Wait(gate) => gate.pass().await,
             }
         });
-        head.status(self.status).body(Body::from_stream(body)).unwrap()
+        head.status(self.status)
+            .body(Body::from_stream(body))
+            .unwrap()
     }
 }
 
@@ -214,8 +261,10 @@ impl Gate {
     #[track_caller]
     pub fn until_waiting(&self, responses: usize) {
         let (count, changed) = &*self.waiting;
-        let count =
-            *changed.wait_timeout_while(count.lock().unwrap(), PATIENCE, |count| *count != responses).unwrap().0;
+        let count = *changed
+            .wait_timeout_while(count.lock().unwrap(), PATIENCE, |count| *count != responses)
+            .unwrap()
+            .0;
         assert_eq!(count, responses, "responses at the gate");
     }
 
@@ -228,7 +277,13 @@ impl Gate {
         }
         self.count(1);
         let waiting = Waiting(self);
-        waiting.0.open.subscribe().wait_for(|&open| open).await.unwrap();
+        waiting
+            .0
+            .open
+            .subscribe()
+            .wait_for(|&open| open)
+            .await
+            .unwrap();
         None
     }
 

@@ -26,14 +26,21 @@ pub(super) struct History {
 impl History {
     /// Fails for a result without a call, and for a call without a result.
     pub fn read(api: Api, body: &Value) -> Result<Self, String> {
-        let turns = body[api.history()].as_array().map_or(&[][..], Vec::as_slice);
+        let turns = body[api.history()]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
         let blocks = turns.iter().flat_map(|turn| {
-            let inside = ["content", "parts", "tool_calls"].into_iter().filter_map(|name| turn[name].as_array());
+            let inside = ["content", "parts", "tool_calls"]
+                .into_iter()
+                .filter_map(|name| turn[name].as_array());
             std::iter::once(turn).chain(inside.flatten())
         });
         let (mut calls, mut results) = (HashMap::new(), Vec::new());
         for block in blocks {
-            let kind = block["type"].as_str().or(block["role"].as_str()).unwrap_or_default();
+            let kind = block["type"]
+                .as_str()
+                .or(block["role"].as_str())
+                .unwrap_or_default();
             let (id, content) = match kind {
                 "tool_use" | "function" => (text(&block["id"]), None),
                 "function_call" => (text(&block["call_id"]), None),
@@ -42,15 +49,23 @@ impl History {
                 "function_call_output" => (text(&block["call_id"]), Some(&block["output"])),
                 _ if let Some(call) = block.get("functionCall") => (text(&call["id"]), None),
                 _ if let Some(result) = block.get("functionResponse") => {
-                    let response = result["response"].as_object().ok_or("a function's response must be an object")?;
-                    (text(&result["id"]), Some(response.get("output").unwrap_or(&result["response"])))
+                    let response = result["response"]
+                        .as_object()
+                        .ok_or("a function's response must be an object")?;
+                    (
+                        text(&result["id"]),
+                        Some(response.get("output").unwrap_or(&result["response"])),
+                    )
                 }
                 _ => continue,
             };
-            let called =
-                calls.insert(id.clone(), content.is_some()).is_some() || body.get("previous_response_id").is_some();
+            let called = calls.insert(id.clone(), content.is_some()).is_some()
+                || body.get("previous_response_id").is_some();
             match content {
-                Some(content) if called => results.push(Received { call_id: id, text: text(content) }),
+                Some(content) if called => results.push(Received {
+                    call_id: id,
+                    text: text(content),
+                }),
                 Some(_) => return Err(format!("the result {id:?} has no call")),
                 None => {}
             }
@@ -58,25 +73,39 @@ impl History {
         if let Some((id, _)) = calls.iter().find(|(_, answered)| !**answered) {
             return Err(format!("the call {id:?} has no result"));
         }
-        Ok(Self { opening: format!("{api:?} {}", turns.first().unwrap_or(&Value::Null)), results })
+        Ok(Self {
+            opening: format!("{api:?} {}", turns.first().unwrap_or(&Value::Null)),
+            results,
+        })
     }
 
     fn places(&self) -> impl Iterator<Item = ((String, usize, String), &String)> {
         let results = self.results.iter().enumerate();
-        results.map(|(place, result)| ((self.opening.clone(), place, result.call_id.clone()), &result.text))
+        results.map(|(place, result)| {
+            (
+                (self.opening.clone(), place, result.call_id.clone()),
+                &result.text,
+            )
+        })
     }
 }
 
 impl Prefixes {
     pub fn check(&self, history: &History) -> Result<(), String> {
-        match history.places().find(|(place, text)| self.0.get(place).is_some_and(|answered| answered != *text)) {
-            Some(((_, _, id), _)) => Err(format!("the result {id:?} has changed since the model answered it")),
+        match history
+            .places()
+            .find(|(place, text)| self.0.get(place).is_some_and(|answered| answered != *text))
+        {
+            Some(((_, _, id), _)) => Err(format!(
+                "the result {id:?} has changed since the model answered it"
+            )),
             None => Ok(()),
         }
     }
 
     pub fn answered(&mut self, history: &History) {
-        self.0.extend(history.places().map(|(place, text)| (place, text.clone())));
+        self.0
+            .extend(history.places().map(|(place, text)| (place, text.clone())));
     }
 }
 
@@ -85,9 +114,12 @@ fn text(content: &Value) -> String {
     match content {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            Vec::from_iter(parts.iter().map(|part| text(part.get("text").unwrap_or(part)))).join("\n")
-        }
+        Value::Array(parts) => Vec::from_iter(
+            parts
+                .iter()
+                .map(|part| text(part.get("text").unwrap_or(part))),
+        )
+        .join("\n"),
         other => other.to_string(),
     }
 }

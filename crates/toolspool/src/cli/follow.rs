@@ -44,7 +44,9 @@ pub struct PollArgs {
 
 /// Pass standard input on to a command that `run --wait` left running
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  echo 'print(6 * 7)' | toolspool send last && toolspool poll last --until '>>> '")]
+#[command(
+    after_help = "Example:\n  echo 'print(6 * 7)' | toolspool send last && toolspool poll last --until '>>> '"
+)]
 pub struct SendArgs {
     /// An id, the start of one, or `last`
     id: String,
@@ -62,8 +64,16 @@ pub struct StopArgs {
 
 pub fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
     let (id, commands) = context.command(&args.id)?;
-    let usual = if args.until.is_some() { toolspool::exec::DEFAULT_WAIT } else { Default::default() };
-    let wait = Wait { limit: Some(args.wait.map_or(usual, |span| span.0)), until: args.until, ..Wait::default() };
+    let usual = if args.until.is_some() {
+        toolspool::exec::DEFAULT_WAIT
+    } else {
+        Default::default()
+    };
+    let wait = Wait {
+        limit: Some(args.wait.map_or(usual, |span| span.0)),
+        until: args.until,
+        ..Wait::default()
+    };
     let answer = commands.poll(&id, args.cursor, &wait)?;
     context.print_answer(&answer)?;
     Ok(exit_code(&answer.receipt))
@@ -74,7 +84,9 @@ pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
     let (id, commands) = context.command(&args.id)?;
     let mut input = BufReader::with_capacity(SEND_BYTES, io::stdin());
     let (only_eof, mut sent) = (args.eof && io::stdin().is_terminal(), 0);
-    while !only_eof && let bytes @ [_, ..] = input.fill_buf().context("cannot read standard input")? {
+    while !only_eof
+        && let bytes @ [_, ..] = input.fill_buf().context("cannot read standard input")?
+    {
         let len = bytes.len();
         commands.send(&id, bytes, false, SEND_PATIENCE)?;
         input.consume(len);
@@ -86,7 +98,10 @@ pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
         Err(error) if args.eof || sent == 0 => return Err(error.into()),
         _ => {}
     }
-    let answer = Answer::new(Receipt::of(commands.watch(&id)?.record()).with("sent_bytes", sent), "");
+    let answer = Answer::new(
+        Receipt::of(commands.watch(&id)?.record()).with("sent_bytes", sent),
+        "",
+    );
     context.print(&answer, &answer.text)
 }
 
@@ -98,7 +113,9 @@ pub fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
 
 /// The code that a shell would have seen.
 pub fn exit_code(receipt: &Receipt) -> ExitCode {
-    let own = receipt.exit_code.or(receipt.signal.map(|signal| 128 + signal));
+    let own = receipt
+        .exit_code
+        .or(receipt.signal.map(|signal| 128 + signal));
     ExitCode::from(match receipt.status {
         Some(Status::Running) => STILL_RUNNING,
         Some(Status::TimedOut) => TIMED_OUT,

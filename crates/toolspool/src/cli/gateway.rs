@@ -38,7 +38,13 @@ pub struct Args {
     #[arg(long, env = "TOOLSPOOL_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Tokens that each lead to one tenant's part of a shared store. A name may have several
-    #[arg(long, env = "TOOLSPOOL_TENANTS", hide_env_values = true, value_name = "NAME=TOKEN", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "TOOLSPOOL_TENANTS",
+        hide_env_values = true,
+        value_name = "NAME=TOKEN",
+        value_delimiter = ','
+    )]
     tenants: Vec<String>,
     #[command(flatten)]
     options: Options,
@@ -66,7 +72,12 @@ pub struct Options {
     #[arg(long, env = "TOOLSPOOL_READBACK", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     readback: Option<bool>,
     /// Also withhold for these signals: model_refusal, bio_policy, cyber_policy
-    #[arg(long, env = "TOOLSPOOL_OPT_IN", value_name = "SIGNAL", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "TOOLSPOOL_OPT_IN",
+        value_name = "SIGNAL",
+        value_delimiter = ','
+    )]
     opt_in: Option<Vec<String>>,
 }
 
@@ -109,28 +120,45 @@ enum Held {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (table, mut settings) = (&context.file.gateway, args.options.settings(context));
-    settings.listen = args.listen.or(table.listen.map(|listen| listen.0)).map_or(settings.listen, |address| address.0);
+    settings.listen = args
+        .listen
+        .or(table.listen.map(|listen| listen.0))
+        .map_or(settings.listen, |address| address.0);
     let token = args.token.or_else(|| table.token.clone());
     let tenancies = tenants::tenancies(token, &args.tenants, table.tenants.as_ref(), context)?;
     // Each stream takes two descriptors, and the usual soft limit is 1,024.
     let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    );
     keep_freed_memory();
     // Libraries log what clients and servers sent them, which may hold credentials.
     let only_ours = Targets::new().with_target("toolspool", Level::INFO);
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let log = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     log.finish().with(only_ours).init();
 
     let runtime = tokio::runtime::Runtime::new()?;
     let served = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let gateway = Gateway::bind_tenants(settings, tenancies)?;
         let url = format!("http://{}", gateway.address());
         output::warn(format_args!("listening on {url}"));
         context.print(&serde_json::json!({"url": url}), "")?;
         let stop = async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            output::warn("stopping when running responses have ended; a second signal stops at once");
+            output::warn(
+                "stopping when running responses have ended; a second signal stops at once",
+            );
             tokio::spawn(async move {
                 tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
                 std::process::exit(1)
@@ -165,10 +193,23 @@ impl Options {
     pub fn settings(self, context: &Context) -> Settings {
         let (table, usual) = (&context.file.gateway, Settings::default());
         let bytes = |budget: Option<Budget>, usual| budget.map_or(usual, Budget::bytes);
-        let from_file = table.tool_budgets.iter().map(|(tool, budget)| (tool.clone(), budget.0));
+        let from_file = table
+            .tool_budgets
+            .iter()
+            .map(|(tool, budget)| (tool.clone(), budget.0));
         let policy = Policy {
-            budget: bytes(context.flags.budget.or(table.budget).or(context.file.budget), usual.policy.budget),
-            batch_budget: bytes(self.batch_budget.or(table.batch_budget), usual.policy.batch_budget),
+            budget: bytes(
+                context
+                    .flags
+                    .budget
+                    .or(table.budget)
+                    .or(context.file.budget),
+                usual.policy.budget,
+            ),
+            batch_budget: bytes(
+                self.batch_budget.or(table.batch_budget),
+                usual.policy.batch_budget,
+            ),
             tool_budgets: from_file
                 .chain(self.tool_budget)
                 .map(|(tool, budget)| (tool, budget.0.map(Budget::bytes)))
@@ -176,13 +217,20 @@ impl Options {
             file_tools: table.file_tools.clone().unwrap_or(usual.policy.file_tools),
             file_budget: bytes(table.file_budget, usual.policy.file_budget),
             keep_when_withheld: table.keep_when_withheld.clone(),
-            readback: self.readback.or(table.readback).unwrap_or(usual.policy.readback),
+            readback: self
+                .readback
+                .or(table.readback)
+                .unwrap_or(usual.policy.readback),
             withhold: !self.no_guard && table.guard.unwrap_or(usual.policy.withhold),
         };
         Settings {
             upstreams: Upstreams {
                 all: self.upstream.or_else(|| Some(table.upstream.clone()?.0)),
-                by_api: table.upstreams.iter().map(|(api, upstream)| (api.0.0, upstream.0.clone())).collect(),
+                by_api: table
+                    .upstreams
+                    .iter()
+                    .map(|(api, upstream)| (api.0.0, upstream.0.clone()))
+                    .collect(),
             },
             policy,
             read_budget: context.budget().min(usual.read_budget),
@@ -192,8 +240,12 @@ impl Options {
                 Some(Held::First) | None => Hold::FirstContent,
             },
             hold_limit: table.hold_limit.map(|span| span.0),
-            ledger_deadline: table.ledger_deadline.map_or(usual.ledger_deadline, |span| span.0),
-            shutdown_limit: table.shutdown_limit.map_or(usual.shutdown_limit, |span| span.0),
+            ledger_deadline: table
+                .ledger_deadline
+                .map_or(usual.ledger_deadline, |span| span.0),
+            shutdown_limit: table
+                .shutdown_limit
+                .map_or(usual.shutdown_limit, |span| span.0),
             ..usual
         }
     }
@@ -207,9 +259,17 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let port = text.trim_start_matches(':').parse::<u16>();
-        let addresses = port.map_or_else(|_| text.to_socket_addrs(), |port| ("127.0.0.1", port).to_socket_addrs());
-        let address = addresses.into_iter().flatten().min_by_key(SocketAddr::is_ipv6);
-        address.map(Self).ok_or_else(|| format!("{text:?} is not an address: write it as 127.0.0.1:8787"))
+        let addresses = port.map_or_else(
+            |_| text.to_socket_addrs(),
+            |port| ("127.0.0.1", port).to_socket_addrs(),
+        );
+        let address = addresses
+            .into_iter()
+            .flatten()
+            .min_by_key(SocketAddr::is_ipv6);
+        address
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is not an address: write it as 127.0.0.1:8787"))
     }
 }
 
@@ -221,6 +281,11 @@ impl FromStr for ApiName {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let api = Api::ALL.into_iter().find(|api| api.name() == text);
-        api.map(Self).ok_or_else(|| format!("unknown API {text:?}: those are {}", Api::ALL.map(Api::name).join(", ")))
+        api.map(Self).ok_or_else(|| {
+            format!(
+                "unknown API {text:?}: those are {}",
+                Api::ALL.map(Api::name).join(", ")
+            )
+        })
     }
 }

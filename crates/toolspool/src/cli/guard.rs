@@ -57,18 +57,32 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let guard = Guard::new(context.store()?, Policy::default());
     let batches = match args.verb {
         Verb::Log { withheld, limit } => {
-            let selection = if withheld { Selection::In(State::Withheld) } else { Selection::All };
-            let most = limit.unwrap_or(if context.flags.json { u32::MAX } else { RECENT_BATCHES });
+            let selection = if withheld {
+                Selection::In(State::Withheld)
+            } else {
+                Selection::All
+            };
+            let most = limit.unwrap_or(if context.flags.json {
+                u32::MAX
+            } else {
+                RECENT_BATCHES
+            });
             let batches = guard.ledger().batches(selection, most)?;
             if batches.is_empty() && !context.flags.json {
                 output::warn("no batches");
             } else if limit.is_none() && batches.len() == most as usize {
-                output::warn(format_args!("these are the newest {most} batches; --limit gives more"));
+                output::warn(format_args!(
+                    "these are the newest {most} batches; --limit gives more"
+                ));
             }
             batches
         }
         Verb::Restore { batch } => vec![guard.restore(&batch).inspect(|_| output::warn(COST))?],
-        Verb::Unstick { batch } => vec![guard.unstick(batch.as_deref()).inspect(|_| output::warn(COST))?],
+        Verb::Unstick { batch } => vec![
+            guard
+                .unstick(batch.as_deref())
+                .inspect(|_| output::warn(COST))?,
+        ],
     };
     for batch in &batches {
         context.print(batch, &describe(batch)?)?;
@@ -77,17 +91,32 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 fn describe(batch: &BatchRecord) -> Result<String> {
-    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(batch.created_ms));
+    let time =
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(batch.created_ms));
     let steps = batch.steps.iter().map(|step| match &step.cause {
         Some(cause) => format!("{} ({})", step.step, cause.category),
         None => step.step.to_string(),
     });
-    let mut text = format!("{} {time} {} {}: {}\n", batch.id, batch.api, batch.state, Vec::from_iter(steps).join(", "));
+    let mut text = format!(
+        "{} {time} {} {}: {}\n",
+        batch.id,
+        batch.api,
+        batch.state,
+        Vec::from_iter(steps).join(", ")
+    );
     for result in &batch.results {
         // A client chose these names, and a terminal must not obey them.
         let (tool, call_id) = (result.tool.escape_debug(), result.call_id.escape_debug());
-        let view = result.view_bytes.map(|bytes| format!(", view {}", ByteSize(bytes))).unwrap_or_default();
-        writeln!(text, "  id={} {tool} {call_id} {}{view}", result.id, ByteSize(result.bytes))?;
+        let view = result
+            .view_bytes
+            .map(|bytes| format!(", view {}", ByteSize(bytes)))
+            .unwrap_or_default();
+        writeln!(
+            text,
+            "  id={} {tool} {call_id} {}{view}",
+            result.id,
+            ByteSize(result.bytes)
+        )?;
     }
     Ok(text)
 }

@@ -17,7 +17,9 @@ impl Context {
     fn shared_url(&self) -> Result<Option<&str>> {
         let wrong = |message: &str| Err(Error::Setting(message.into()));
         let Some(chosen) = self.flags.store.as_ref().or(self.file.store.as_ref()) else {
-            let strays = self.flags.objects.is_some() || self.file.objects.is_some() || self.tenant_name().is_some();
+            let strays = self.flags.objects.is_some()
+                || self.file.objects.is_some()
+                || self.tenant_name().is_some();
             return if strays {
                 wrong("`objects` and `tenant` need a shared store: give --store postgres://...")
             } else {
@@ -25,15 +27,31 @@ impl Context {
             };
         };
         let text = chosen.to_str().unwrap_or_default();
-        let is_scheme = |word: &str| word.trim().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '+');
-        match text.split_once(':').filter(|(scheme, rest)| is_scheme(scheme) && rest.starts_with('/')) {
-            Some((scheme, _)) if store::is_postgres(scheme) && cfg!(feature = "shared-store") => Ok(Some(text)),
+        let is_scheme = |word: &str| {
+            word.trim()
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || letter == '+')
+        };
+        match text
+            .split_once(':')
+            .filter(|(scheme, rest)| is_scheme(scheme) && rest.starts_with('/'))
+        {
+            Some((scheme, _)) if store::is_postgres(scheme) && cfg!(feature = "shared-store") => {
+                Ok(Some(text))
+            }
             Some((scheme, _)) if store::is_postgres(scheme) => wrong(NOT_BUILT),
-            Some(_) => wrong("--store is a directory or a postgres:// URL. An s3:// or file:// URL goes in --objects"),
-            None if text.starts_with("host=") || text.contains("://") || text.contains("password=") => {
+            Some(_) => wrong(
+                "--store is a directory or a postgres:// URL. An s3:// or file:// URL goes in --objects",
+            ),
+            None if text.starts_with("host=")
+                || text.contains("://")
+                || text.contains("password=") =>
+            {
                 wrong("--store takes PostgreSQL's settings as a URL: postgres://USER@HOST/DATABASE")
             }
-            None if self.flags.tenant.is_some() => wrong("an embedded store has no tenants: leave --tenant out"),
+            None if self.flags.tenant.is_some() => {
+                wrong("an embedded store has no tenants: leave --tenant out")
+            }
             None => Ok(None),
         }
     }
@@ -44,13 +62,23 @@ impl Context {
 
     /// Refuses a shared store for `what`, which is a plural.
     pub fn need_embedded(&self, what: &'static str) -> Result<()> {
-        if self.is_shared()? { Err(Error::NotEmbedded(what)) } else { Ok(()) }
+        if self.is_shared()? {
+            Err(Error::NotEmbedded(what))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn store_directory(&self) -> anyhow::Result<PathBuf> {
         self.need_embedded("launched clients and their commands")?;
-        let chosen = self.flags.store.clone().or_else(|| Some(self.file.resolve(self.file.store.as_ref()?)));
-        Ok(std::path::absolute(chosen.map_or_else(settings::default_store, Ok)?)?)
+        let chosen = self
+            .flags
+            .store
+            .clone()
+            .or_else(|| Some(self.file.resolve(self.file.store.as_ref()?)));
+        Ok(std::path::absolute(
+            chosen.map_or_else(settings::default_store, Ok)?,
+        )?)
     }
 
     pub(super) fn open_store(&self) -> Result<Store> {
@@ -65,16 +93,31 @@ impl Context {
                 let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
                     name.into_string().ok().zip(value.into_string().ok())
                 };
-                let objects = self.flags.objects.as_deref().or(self.file.objects.as_deref());
-                let shared = store::Shared::new(url, objects, std::env::vars_os().filter_map(text).collect())?;
-                let usual = self.tenant_name().map_or(Ok(shared.tenant().clone()), str::parse)?;
-                tenants.iter().map(|tenant| shared.store(tenant.as_ref().unwrap_or(&usual), self.retention())).collect()
+                let objects = self
+                    .flags
+                    .objects
+                    .as_deref()
+                    .or(self.file.objects.as_deref());
+                let shared = store::Shared::new(
+                    url,
+                    objects,
+                    std::env::vars_os().filter_map(text).collect(),
+                )?;
+                let usual = self
+                    .tenant_name()
+                    .map_or(Ok(shared.tenant().clone()), str::parse)?;
+                tenants
+                    .iter()
+                    .map(|tenant| shared.store(tenant.as_ref().unwrap_or(&usual), self.retention()))
+                    .collect()
             }
-            _ if tenants.iter().any(Option::is_some) => {
-                Err(Error::Setting("tenants need a shared store: give --store postgres://...".into()))
-            }
+            _ if tenants.iter().any(Option::is_some) => Err(Error::Setting(
+                "tenants need a shared store: give --store postgres://...".into(),
+            )),
             _ => {
-                let directory = self.store_directory().map_err(|error| Error::Unavailable(error.to_string()))?;
+                let directory = self
+                    .store_directory()
+                    .map_err(|error| Error::Unavailable(error.to_string()))?;
                 Ok(vec![self.open_embedded(&directory)?])
             }
         }
@@ -92,9 +135,18 @@ impl Context {
     fn retention(&self) -> Retention {
         let (flags, file, usual) = (&self.flags, &self.file, Retention::default());
         Retention {
-            max_result: flags.max_result.or(file.max_result).map_or(usual.max_result, |size| size.0),
-            max_store: flags.max_store.or(file.max_store).map_or(usual.max_store, |size| size.0),
-            keep_for: flags.keep_for.or(file.keep_for).map_or(usual.keep_for, |span| span.0),
+            max_result: flags
+                .max_result
+                .or(file.max_result)
+                .map_or(usual.max_result, |size| size.0),
+            max_store: flags
+                .max_store
+                .or(file.max_store)
+                .map_or(usual.max_store, |size| size.0),
+            keep_for: flags
+                .keep_for
+                .or(file.keep_for)
+                .map_or(usual.keep_for, |span| span.0),
             keep_pinned_for: flags
                 .keep_pinned_for
                 .or(file.keep_pinned_for)

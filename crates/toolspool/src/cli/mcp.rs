@@ -42,15 +42,25 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         args.tools == Tools::All || !args.mounts.are_flags(),
         "--mount needs the workspace's tools, and `--tools read` offers only read_result: leave one of them out"
     );
-    let results = context.results_through(Door::Tool { name: READ_RESULT.into() })?;
+    let results = context.results_through(Door::Tool {
+        name: READ_RESULT.into(),
+    })?;
     let mut toolboxes: Vec<Arc<dyn Toolbox>> = vec![Arc::new(ReadTool)];
     if args.tools == Tools::All {
         let commands = Commands::new(results.clone(), context.setup()?);
         commands.prepare()?;
-        toolboxes.insert(0, Arc::new(CommandTools { commands, directory: context::here() }));
+        toolboxes.insert(
+            0,
+            Arc::new(CommandTools {
+                commands,
+                directory: context::here(),
+            }),
+        );
         toolboxes.extend(workspace::toolbox(&args.mounts, context, &results)?);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(Server::new(results, toolboxes).serve_stdio());
     runtime.shutdown_background();
     served.map(|()| ExitCode::SUCCESS).map_err(Into::into)

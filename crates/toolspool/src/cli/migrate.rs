@@ -30,20 +30,45 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         "give the shared store as --store postgres://..., and the embedded one as --from DIR"
     );
     let from = args.from.map_or_else(settings::default_store, Ok)?;
-    ensure!(!from.to_string_lossy().contains("://"), "--from is the directory of an embedded store, and no URL");
-    ensure!(Store::is_in(&from), "there is no store in {}: give its directory as --from", from.display());
+    ensure!(
+        !from.to_string_lossy().contains("://"),
+        "--from is the directory of an embedded store, and no URL"
+    );
+    ensure!(
+        Store::is_in(&from),
+        "there is no store in {}: give its directory as --from",
+        from.display()
+    );
     let line = progress::line();
-    let summary =
-        |done: &Migrated| format!("{} results ({}) and {} batches", done.results, ByteSize(done.bytes), done.batches);
-    let done = context.open_embedded(&from)?.migrate_to(&context.store()?, |done| line.set_message(summary(done)))?;
+    let summary = |done: &Migrated| {
+        format!(
+            "{} results ({}) and {} batches",
+            done.results,
+            ByteSize(done.bytes),
+            done.batches
+        )
+    };
+    let done = context
+        .open_embedded(&from)?
+        .migrate_to(&context.store()?, |done| line.set_message(summary(done)))?;
     drop(line);
     done.problems.iter().for_each(output::warn);
     if done.running > 0 {
-        output::warn(format_args!("{} commands still run, and were not copied", done.running));
+        output::warn(format_args!(
+            "{} commands still run, and were not copied",
+            done.running
+        ));
     }
     if done.decided_there > 0 {
-        output::warn(format_args!("{} batches keep the form that the shared store has given them", done.decided_there));
+        output::warn(format_args!(
+            "{} batches keep the form that the shared store has given them",
+            done.decided_there
+        ));
     }
     context.print(&done, &format!("copied {}\n", summary(&done)))?;
-    Ok(if done.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if done.problems.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -101,7 +101,11 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
     };
-    let failure = if matches!(command, Command::Run(_)) { RUN_FAILED.into() } else { ExitCode::FAILURE };
+    let failure = if matches!(command, Command::Run(_)) {
+        RUN_FAILED.into()
+    } else {
+        ExitCode::FAILURE
+    };
     let mut budget = flags.budget.unwrap_or_default();
     let outcome = Context::new(flags).and_then(|context| {
         budget = context.budget();
@@ -116,7 +120,10 @@ pub fn main() -> ExitCode {
 
 /// The parser quotes an argument whole, however long it is.
 fn misused(error: &clap::Error) -> ExitCode {
-    let (text, is_help) = (error.to_string(), error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand);
+    let (text, is_help) = (
+        error.to_string(),
+        error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand,
+    );
     let bounded = bounded_message(&text, Budget::LEAST.less(1, 1));
     if !error.use_stderr() || is_help || bounded.trim_end() == text.trim_end() {
         error.exit();

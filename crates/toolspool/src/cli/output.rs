@@ -23,5 +23,8 @@ pub fn write(mut stream: impl Write, bytes: &[u8]) -> Result<()> {
 
 /// One line of toolspool's own on stderr.
 pub fn warn(words: impl Display) {
-    let _ = write(io::stderr(), format!("{WARNING_PREFIX}{words}\n").as_bytes());
+    let _ = write(
+        io::stderr(),
+        format!("{WARNING_PREFIX}{words}\n").as_bytes(),
+    );
 }

@@ -4,6 +4,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Draws nothing until its first message is set.
 pub fn line() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
-    ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+        .expect("the template is valid");
+    ProgressBar::new_spinner()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }

@@ -45,10 +45,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args { id, lines, offset, grep, context: around, pointer, stream, raw } = args;
+    let Args {
+        id,
+        lines,
+        offset,
+        grep,
+        context: around,
+        pointer,
+        stream,
+        raw,
+    } = args;
     let results = context.results()?;
-    let (id, read) =
-        (resolve(results.store()?, &id)?, Read { stream, pointer, lines, offset, pattern: grep, context: around });
+    let (id, read) = (
+        resolve(results.store()?, &id)?,
+        Read {
+            stream,
+            pointer,
+            lines,
+            offset,
+            pattern: grep,
+            context: around,
+        },
+    );
     if !raw {
         let answer = results.read(&id, &read)?;
         return context.print(&answer, &answer.text);

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{
+    SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use toolspool::exec::{self, Cancel, Commands, Input, Job, Program, Supervisor, Wait, Watch};
@@ -52,7 +54,12 @@ pub struct Args {
     #[arg(long)]
     pty: bool,
     /// A command line for the shell
-    #[arg(short = 'c', value_name = "LINE", conflicts_with = "command", allow_hyphen_values = true)]
+    #[arg(
+        short = 'c',
+        value_name = "LINE",
+        conflicts_with = "command",
+        allow_hyphen_values = true
+    )]
     line: Option<OsString>,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, required_unless_present = "line")]
@@ -65,7 +72,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let supervisor = Supervisor::spawn(&setup, true)?;
     let job = Job {
         directory: context::here(),
-        timeout: args.timeout.map(|span| span.0).filter(|timeout| !timeout.is_zero()),
+        timeout: args
+            .timeout
+            .map(|span| span.0)
+            .filter(|timeout| !timeout.is_zero()),
         input: match args.wait {
             Some(_) => Input::InheritedOrOpen,
             // Job control does not reach the command's session, so nothing else keeps it from the shell's keys.
@@ -73,13 +83,23 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             None => Input::Inherited,
         },
         pty: args.pty,
-        ..Job::new(args.line.map_or(Program::Argv(args.command), Program::Shell))
+        ..Job::new(
+            args.line
+                .map_or(Program::Argv(args.command), Program::Shell),
+        )
     };
     let commands = Commands::new(context.results()?, setup);
     let watch = commands.start_under(supervisor, &job)?;
     let (budget, can_suspend) = (context.budget(), !(args.pty && io::stdin().is_terminal()));
-    let mut run =
-        Foreground { context, watch, signals, budget, interruptions: 0, can_suspend, has_printed_view: false };
+    let mut run = Foreground {
+        context,
+        watch,
+        signals,
+        budget,
+        interruptions: 0,
+        can_suspend,
+        has_printed_view: false,
+    };
     let followed = run.follow(args.wait.map(|span| span.0));
     if run.interruptions > 0 {
         run.watch.stop()?;
@@ -102,7 +122,9 @@ fn catch_signals() -> io::Result<Signals> {
         woken,
         wake,
         SignalOnly,
-        wanted.into_iter().filter(|&signal| signal != SIGHUP || !exec::platform::is_ignored(signal)),
+        wanted
+            .into_iter()
+            .filter(|&signal| signal != SIGHUP || !exec::platform::is_ignored(signal)),
     )
 }
 
@@ -128,15 +150,26 @@ impl Foreground<'_> {
     fn follow(&mut self, limit: Option<Duration>) -> Result<()> {
         let started = Instant::now();
         let mut wait = Wait {
-            cancel: Some(Cancel::when_readable(self.signals.get_read().try_clone()?.into())),
+            cancel: Some(Cancel::when_readable(
+                self.signals.get_read().try_clone()?.into(),
+            )),
             ..Wait::default()
         };
         let progress = io::stderr().is_terminal().then(progress::line);
-        let mut announce_at = self.watch.record().totals.unkept.is_none().then_some(ANNOUNCE_AFTER);
+        let mut announce_at = self
+            .watch
+            .record()
+            .totals
+            .unkept
+            .is_none()
+            .then_some(ANNOUNCE_AFTER);
         let mut show_at = None;
         while self.watch.is_running() && self.interruptions < 2 {
             let redraw_at = progress.as_ref().map(|_| started.elapsed() + REDRAW_EVERY);
-            let next = [limit, announce_at, show_at, redraw_at].into_iter().flatten().min();
+            let next = [limit, announce_at, show_at, redraw_at]
+                .into_iter()
+                .flatten()
+                .min();
             wait.limit = next.map(|next| next.saturating_sub(started.elapsed()));
             self.watch.wait(0, &wait)?;
             for signal in self.signals.pending() {
@@ -154,9 +187,13 @@ impl Foreground<'_> {
             if !self.watch.is_running() || limit.is_some_and(|limit| limit <= started.elapsed()) {
                 break;
             }
-            let bar = progress.clone().unwrap_or_else(indicatif::ProgressBar::hidden);
+            let bar = progress
+                .clone()
+                .unwrap_or_else(indicatif::ProgressBar::hidden);
             if announce_at.take_if(is_due).is_some() {
-                bar.suspend(|| self.warn(format!("still running as id={}", self.watch.record().id)));
+                bar.suspend(|| {
+                    self.warn(format!("still running as id={}", self.watch.record().id))
+                });
             }
             match show_at.take_if(is_due) {
                 // JSON is one document, so it waits for the end.
@@ -165,7 +202,10 @@ impl Foreground<'_> {
                 Some(_) => bar.suspend(|| self.print_view(self.budget.share(2, 3)))?,
                 None => {}
             }
-            bar.set_message(format!("{} printed", ByteSize(self.watch.record().totals.bytes())));
+            bar.set_message(format!(
+                "{} printed",
+                ByteSize(self.watch.record().totals.bytes())
+            ));
         }
         Ok(())
     }
@@ -183,20 +223,33 @@ impl Foreground<'_> {
     fn print(&mut self) -> Result<()> {
         let record = self.watch.record();
         let status = record.run.as_ref().map(|run| run.status);
-        let by_itself = matches!(status, Some(Status::Exited | Status::Signaled | Status::FailedToStart))
-            && self.interruptions == 0;
-        if !by_itself || self.context.flags.json || record.totals.bytes() > self.context.budget().bytes() as u64 {
+        let by_itself = matches!(
+            status,
+            Some(Status::Exited | Status::Signaled | Status::FailedToStart)
+        ) && self.interruptions == 0;
+        if !by_itself
+            || self.context.flags.json
+            || record.totals.bytes() > self.context.budget().bytes() as u64
+        {
             return self.print_view(self.budget);
         }
         let (original, notes) = (self.watch.original()?, self.watch.notes());
         let bytes = |only| {
             let reader = original.reader(only);
             let end = reader.len().min(self.context.budget().bytes() as u64 + 1);
-            reader.gap().is_none().then(|| bytes_of(&reader, 0..end)).transpose()
+            reader
+                .gap()
+                .is_none()
+                .then(|| bytes_of(&reader, 0..end))
+                .transpose()
         };
-        let fits = bytes(None)?.is_some_and(|both| self.context.budget().after(&notes).holds(&both));
-        let (true, Some(stdout), Some(stderr)) = (fits, bytes(Some(Stream::Stdout))?, bytes(Some(Stream::Stderr))?)
-        else {
+        let fits =
+            bytes(None)?.is_some_and(|both| self.context.budget().after(&notes).holds(&both));
+        let (true, Some(stdout), Some(stderr)) = (
+            fits,
+            bytes(Some(Stream::Stdout))?,
+            bytes(Some(Stream::Stderr))?,
+        ) else {
             return self.print_view(self.budget);
         };
         output::print(&stdout)?;
@@ -219,7 +272,9 @@ impl Foreground<'_> {
     }
 
     fn warn(&mut self, words: String) {
-        self.budget = self.budget.less(words.len() + output::WARNING_FRAME_BYTES, 1);
+        self.budget = self
+            .budget
+            .less(words.len() + output::WARNING_FRAME_BYTES, 1);
         output::warn(words);
     }
 }

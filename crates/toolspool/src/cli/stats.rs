@@ -26,6 +26,10 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let stats = Stats::of(&context.store()?, args.days)?;
-    output::print(if context.flags.json { stats.json(context.budget()) } else { stats.text(context.budget()) })?;
+    output::print(if context.flags.json {
+        stats.json(context.budget())
+    } else {
+        stats.text(context.budget())
+    })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -19,9 +19,15 @@ pub fn tenancies(
         context.is_shared()? || context.flags.objects.is_none(),
         "--objects needs a shared store: give --store postgres://..."
     );
-    let pairs = Vec::from_iter(pairs.iter().map(|pair| pair.trim()).filter(|pair| !pair.is_empty()));
+    let pairs = Vec::from_iter(
+        pairs
+            .iter()
+            .map(|pair| pair.trim())
+            .filter(|pair| !pair.is_empty()),
+    );
     let named = match table.filter(|_| pairs.is_empty()) {
-        Some(table) => from_table(table).context("[gateway.tenants] gives each name a token, or a list of tokens")?,
+        Some(table) => from_table(table)
+            .context("[gateway.tenants] gives each name a token, or a list of tokens")?,
         None => pairs
             .iter()
             .map(|pair| pair.split_once('='))
@@ -33,20 +39,33 @@ pub fn tenancies(
         tokens.insert(None, Vec::from_iter(token));
     }
     for (name, token) in named {
-        tokens.entry(Some(name.parse()?)).or_default().push(token.trim().into());
+        tokens
+            .entry(Some(name.parse()?))
+            .or_default()
+            .push(token.trim().into());
     }
     let stores = context.open_stores(&Vec::from_iter(tokens.keys().cloned()))?;
     #[cfg(feature = "shared-store")]
-    stores.iter().try_for_each(|store| store.reach_originals())?;
-    Ok(stores.into_iter().zip(tokens.into_values()).map(|(store, tokens)| Tenancy { store, tokens }).collect())
+    stores
+        .iter()
+        .try_for_each(|store| store.reach_originals())?;
+    Ok(stores
+        .into_iter()
+        .zip(tokens.into_values())
+        .map(|(store, tokens)| Tenancy { store, tokens })
+        .collect())
 }
 
 fn from_table(table: &toml::Value) -> Option<Vec<(&str, &str)>> {
     let pairs = table.as_table()?.iter().flat_map(|(name, tokens)| {
         // An empty list is no token, and must not leave the gateway open.
-        let tokens =
-            tokens.as_array().filter(|list| !list.is_empty()).map_or(std::slice::from_ref(tokens), Vec::as_slice);
-        tokens.iter().map(|token| Some((name.as_str(), token.as_str()?)))
+        let tokens = tokens
+            .as_array()
+            .filter(|list| !list.is_empty())
+            .map_or(std::slice::from_ref(tokens), Vec::as_slice);
+        tokens
+            .iter()
+            .map(|token| Some((name.as_str(), token.as_str()?)))
     });
     pairs.collect()
 }

@@ -32,15 +32,21 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let seconds = text
+            .trim()
+            .parse()
+            .ok()
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let span = seconds.or_else(|| humantime::parse_duration(&text.to_ascii_lowercase()).ok());
-        span.map(Self).ok_or_else(|| format!("{text:?} is not a duration: write it as 500ms, 90s, 5m or 14d"))
+        span.map(Self)
+            .ok_or_else(|| format!("{text:?} is not a duration: write it as 500ms, 90s, 5m or 14d"))
     }
 }
 
 impl Size {
     pub fn budget(self) -> Result<Budget, String> {
-        Budget::new(usize::try_from(self.0).unwrap_or(usize::MAX)).map_err(|error| error.to_string())
+        Budget::new(usize::try_from(self.0).unwrap_or(usize::MAX))
+            .map_err(|error| error.to_string())
     }
 }
 
@@ -56,7 +62,10 @@ impl FromStr for ToolBudget {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        (!text.trim().eq_ignore_ascii_case("off")).then(|| budget(text)).transpose().map(Self)
+        (!text.trim().eq_ignore_ascii_case("off"))
+            .then(|| budget(text))
+            .transpose()
+            .map(Self)
     }
 }
 
@@ -68,8 +77,13 @@ pub fn tool_budget(text: &str) -> Result<(String, ToolBudget), String> {
 }
 
 /// For `#[serde(default, deserialize_with)]`.
-pub fn optional_budget<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Budget>, D::Error> {
-    Size::deserialize(deserializer)?.budget().map(Some).map_err(de::Error::custom)
+pub fn optional_budget<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Budget>, D::Error> {
+    Size::deserialize(deserializer)?
+        .budget()
+        .map(Some)
+        .map_err(de::Error::custom)
 }
 
 impl<'de> Deserialize<'de> for Size {
@@ -91,6 +105,10 @@ pub struct Parsed<T>(pub T);
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = toml::Value::deserialize(deserializer)?;
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map(Self).map_err(de::Error::custom)
+        value
+            .as_str()
+            .map_or_else(|| value.to_string().parse(), str::parse)
+            .map(Self)
+            .map_err(de::Error::custom)
     }
 }

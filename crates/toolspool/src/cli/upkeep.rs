@@ -12,7 +12,9 @@ use super::output;
 
 /// Delete one result, or all of them
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  toolspool purge last     it printed a secret\n  toolspool purge --all")]
+#[command(
+    after_help = "Examples:\n  toolspool purge last     it printed a secret\n  toolspool purge --all"
+)]
 pub struct PurgeArgs {
     /// An id, the start of one, or `last`
     #[arg(required_unless_present = "all")]
@@ -50,12 +52,30 @@ pub fn purge(args: PurgeArgs, context: &Context) -> Result<ExitCode> {
 
 pub fn verify(context: &Context) -> Result<ExitCode> {
     let verdict = context.store()?.verify()?;
-    let summary = format!("{} results checked, {} problems", verdict.results, verdict.problems.len());
-    let text = bounded_message(&[&verdict.problems[..], &[summary]].concat().join("\n"), context.budget().less(1, 0));
+    let summary = format!(
+        "{} results checked, {} problems",
+        verdict.results,
+        verdict.problems.len()
+    );
+    let text = bounded_message(
+        &[&verdict.problems[..], &[summary]].concat().join("\n"),
+        context.budget().less(1, 0),
+    );
     context.print(&verdict, &(text + "\n"))?;
-    Ok(if verdict.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if verdict.problems.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn print_removed(removed: Removed, context: &Context) -> Result<ExitCode> {
-    context.print(&removed, &format!("removed {} results, {}\n", removed.results, ByteSize(removed.bytes)))
+    context.print(
+        &removed,
+        &format!(
+            "removed {} results, {}\n",
+            removed.results,
+            ByteSize(removed.bytes)
+        ),
+    )
 }

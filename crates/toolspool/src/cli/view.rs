@@ -23,7 +23,12 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let results = context.results()?;
     let answer = match args.file.filter(|file| file != "-") {
         Some(path) => {
-            let view = || anyhow::Ok(results.view(origin("view", path.display().to_string()), File::open(&path)?)?);
+            let view = || {
+                anyhow::Ok(results.view(
+                    origin("view", path.display().to_string()),
+                    File::open(&path)?,
+                )?)
+            };
             view().with_context(|| format!("cannot view {}", path.display()))?
         }
         None => results.view(origin("view", "standard input".into()), io::stdin())?,

@@ -13,7 +13,8 @@ use indicatif::ProgressBar;
 use toolspool::results::{Answer, LineRange, Results};
 use toolspool::store::ResultId;
 use toolspool::workspace::{
-    Access, Edit, Materialize, MountSpec, Progress, Settings, SyncOptions, Watcher, Workspace, global_ignores,
+    Access, Edit, Materialize, MountSpec, Progress, Settings, SyncOptions, Watcher, Workspace,
+    global_ignores,
 };
 use toolspool_mcp::tools::Toolbox;
 use toolspool_mcp::tools::workspace::WorkspaceTools;
@@ -64,7 +65,9 @@ struct OnBranch {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// Print a page of a file as it is now, with its draft; or both sides of its conflict
-    #[command(after_help = "Example:\n  toolspool workspace read app/src/main.rs --lines 120-180 --mount app=.")]
+    #[command(
+        after_help = "Example:\n  toolspool workspace read app/src/main.rs --lines 120-180 --mount app=."
+    )]
     Read {
         path: String,
         /// These lines, counted from 1
@@ -75,7 +78,9 @@ enum Verb {
         offset: Option<u64>,
     },
     /// Draft a whole file, from standard input. An existing file must have been read
-    #[command(after_help = "Example:\n  echo hello | toolspool workspace write app/hello.txt --mount app=.")]
+    #[command(
+        after_help = "Example:\n  echo hello | toolspool workspace write app/hello.txt --mount app=."
+    )]
     Write {
         path: String,
         /// This text, in place of standard input
@@ -113,7 +118,9 @@ enum Verb {
         on: OnBranch,
     },
     /// List files with their state; with no arguments, the mounts, drafts and conflicts
-    #[command(after_help = "Example:\n  toolspool workspace list app/src --glob '*.rs' --mount app=.")]
+    #[command(
+        after_help = "Example:\n  toolspool workspace list app/src --glob '*.rs' --mount app=."
+    )]
     List {
         path: Option<String>,
         /// Only the files that match
@@ -121,7 +128,9 @@ enum Verb {
         glob: Option<String>,
     },
     /// Search drafts and files for a regular expression
-    #[command(after_help = "Example:\n  toolspool workspace search '(?i)todo' app/src --mount app=.")]
+    #[command(
+        after_help = "Example:\n  toolspool workspace search '(?i)todo' app/src --mount app=."
+    )]
     Search {
         pattern: String,
         path: Option<String>,
@@ -130,7 +139,9 @@ enum Verb {
         glob: Option<String>,
     },
     /// Write drafts to disk, merged with what changed there. Conflicts are skipped
-    #[command(after_help = "Example:\n  toolspool workspace materialize --apply-deletions --dry-run --mount app=.")]
+    #[command(
+        after_help = "Example:\n  toolspool workspace materialize --apply-deletions --dry-run --mount app=."
+    )]
     Materialize {
         path: Option<String>,
         /// Also unlink the files whose deletion is drafted
@@ -146,7 +157,9 @@ enum Verb {
         on: OnBranch,
     },
     /// Report what changed on disk since the last sync, and merge it into drafts
-    #[command(after_help = "Example:\n  toolspool workspace sync app/notes.txt --discard --mount app=.")]
+    #[command(
+        after_help = "Example:\n  toolspool workspace sync app/notes.txt --discard --mount app=."
+    )]
     Sync {
         path: Option<String>,
         /// Drop every draft under PATH; without PATH, those in conflict
@@ -209,43 +222,104 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 /// The workspace's tools, if anything is mounted.
-pub fn toolbox(mounts: &Mounts, context: &Context, results: &Results) -> Result<Option<Arc<dyn Toolbox>>> {
+pub fn toolbox(
+    mounts: &Mounts,
+    context: &Context,
+    results: &Results,
+) -> Result<Option<Arc<dyn Toolbox>>> {
     let settings = mounts.settings(context);
     if settings.mounts.is_empty() {
         return Ok(None);
     }
-    for MountSpec { name, directory, .. } in settings.mounts.iter().filter(|mount| !mount.directory.is_dir()) {
-        output::warn(format_args!("the mount {name} is unavailable: {} is not a directory", directory.display()));
+    for MountSpec {
+        name, directory, ..
+    } in settings
+        .mounts
+        .iter()
+        .filter(|mount| !mount.directory.is_dir())
+    {
+        output::warn(format_args!(
+            "the mount {name} is unavailable: {} is not a directory",
+            directory.display()
+        ));
     }
-    Ok(Some(Arc::new(WorkspaceTools::new(Workspace::open(results.clone(), settings)?))))
+    Ok(Some(Arc::new(WorkspaceTools::new(Workspace::open(
+        results.clone(),
+        settings,
+    )?))))
 }
 
 fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
     Ok(match verb {
-        Verb::Read { path, lines, offset } => workspace.read(&path, lines, offset).map(|reading| reading.answer),
-        Verb::Write { path, content, from, on } => {
+        Verb::Read {
+            path,
+            lines,
+            offset,
+        } => workspace
+            .read(&path, lines, offset)
+            .map(|reading| reading.answer),
+        Verb::Write {
+            path,
+            content,
+            from,
+            on,
+        } => {
             let content: Box<dyn io::Read> = match (content, from) {
                 (Some(text), _) => Box::new(io::Cursor::new(text)),
-                (_, Some(file)) => {
-                    Box::new(File::open(&file).with_context(|| format!("cannot open {}", file.display()))?)
-                }
+                (_, Some(file)) => Box::new(
+                    File::open(&file).with_context(|| format!("cannot open {}", file.display()))?,
+                ),
                 (None, None) => Box::new(io::stdin().lock()),
             };
             workspace.write(&path, content, on.branch.as_deref())
         }
-        Verb::Edit { path, old, new, all, on } => {
-            workspace.edit(&path, Edit { old: &old, new: &new, all }, on.branch.as_deref())
-        }
+        Verb::Edit {
+            path,
+            old,
+            new,
+            all,
+            on,
+        } => workspace.edit(
+            &path,
+            Edit {
+                old: &old,
+                new: &new,
+                all,
+            },
+            on.branch.as_deref(),
+        ),
         Verb::Delete { path, on } => workspace.delete(&path, on.branch.as_deref()),
         Verb::List { path, glob } => workspace.list(path.as_deref(), glob.as_deref()),
-        Verb::Search { pattern, path, glob } => workspace.search(&pattern, path.as_deref(), glob.as_deref()),
-        Verb::Materialize { path, apply_deletions, force, dry_run, on } => {
+        Verb::Search {
+            pattern,
+            path,
+            glob,
+        } => workspace.search(&pattern, path.as_deref(), glob.as_deref()),
+        Verb::Materialize {
+            path,
+            apply_deletions,
+            force,
+            dry_run,
+            on,
+        } => {
             let (path, branch) = (path.as_deref(), on.branch.as_deref());
-            workspace.materialize(&Materialize { path, apply_deletions, force, dry_run, branch })
+            workspace.materialize(&Materialize {
+                path,
+                apply_deletions,
+                force,
+                dry_run,
+                branch,
+            })
         }
-        Verb::Sync { path, discard, accept_root } => {
-            workspace.sync(&SyncOptions { path: path.as_deref(), discard, accept_root })
-        }
+        Verb::Sync {
+            path,
+            discard,
+            accept_root,
+        } => workspace.sync(&SyncOptions {
+            path: path.as_deref(),
+            discard,
+            accept_root,
+        }),
         Verb::Branch { name: Some(name) } => workspace.branch(&name),
         Verb::Branch { name: None } => workspace.branches(),
         Verb::Switch { name } => workspace.switch(&name),
@@ -261,7 +335,9 @@ fn watcher(line: ProgressBar) -> Watcher {
             line.inc(files as u64);
             line.set_message(format!("{} files looked at", line.position()));
         }
-        Progress::Landed { done, total } => line.set_message(format!("{done} of {total} files done")),
+        Progress::Landed { done, total } => {
+            line.set_message(format!("{done} of {total} files done"))
+        }
         _ => {}
     })
 }
@@ -269,30 +345,48 @@ fn watcher(line: ProgressBar) -> Watcher {
 impl Mounts {
     /// Whether they were given for this command, and do not stand for all commands in the environment.
     pub fn are_flags(&self) -> bool {
-        let standing = std::env::var(MOUNT_VARIABLE).ok().and_then(|mount| mount.parse().ok());
-        self.mount.iter().any(|mount| Some(mount) != standing.as_ref())
+        let standing = std::env::var(MOUNT_VARIABLE)
+            .ok()
+            .and_then(|mount| mount.parse().ok());
+        self.mount
+            .iter()
+            .any(|mount| Some(mount) != standing.as_ref())
     }
 
     fn settings(&self, Context { file, .. }: &Context) -> Settings {
         // A client's configuration passes no shell that would expand a `~`.
         let from_flag = |mount: &MountSpec| match &mount.directory {
-            directory if directory.starts_with("~") => {
-                MountSpec { directory: file.resolve(directory), ..mount.clone() }
-            }
+            directory if directory.starts_with("~") => MountSpec {
+                directory: file.resolve(directory),
+                ..mount.clone()
+            },
             _ => mount.clone(),
         };
         let from_file = |(name, mount): (&String, &MountTable)| {
             let access = match mount {
-                MountTable { read_only: true, .. } => Access::ReadOnly,
-                MountTable { auto_materialize: true, .. } => Access::AutoMaterialize,
+                MountTable {
+                    read_only: true, ..
+                } => Access::ReadOnly,
+                MountTable {
+                    auto_materialize: true,
+                    ..
+                } => Access::AutoMaterialize,
                 _ => Access::Drafts,
             };
-            MountSpec { name: name.clone(), directory: file.resolve(&mount.directory), access }
+            MountSpec {
+                name: name.clone(),
+                directory: file.resolve(&mount.directory),
+                access,
+            }
         };
         let mounts = match &self.mount[..] {
             [] => file.workspace.mounts.iter().map(from_file).collect(),
             given => given.iter().map(from_flag).collect(),
         };
-        Settings { mounts, global_ignores: global_ignores(), ..Settings::default() }
+        Settings {
+            mounts,
+            global_ignores: global_ignores(),
+            ..Settings::default()
+        }
     }
 }

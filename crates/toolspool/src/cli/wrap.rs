@@ -39,7 +39,12 @@ pub struct Args {
     #[arg(long)]
     url: Option<String>,
     /// Send this header, or those in a file, one a line. Others can see a command line: keep secrets off it
-    #[arg(long, short = 'H', value_name = "NAME: VALUE|@FILE", conflicts_with = "server")]
+    #[arg(
+        long,
+        short = 'H',
+        value_name = "NAME: VALUE|@FILE",
+        conflicts_with = "server"
+    )]
     header: Vec<String>,
     /// Send a header whose value is in this environment variable
     #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "server")]
@@ -65,16 +70,31 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.keeper {
         return Ok(keep(&args.server));
     }
-    tracing_subscriber::fmt().with_writer(io::stderr).without_time().log_internal_errors(false).init();
-    let client = Client { input: own(io::stdin())?, output: own(io::stdout())? };
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .without_time()
+        .log_internal_errors(false)
+        .init();
+    let client = Client {
+        input: own(io::stdin())?,
+        output: own(io::stdout())?,
+    };
     let ending = if let Some(url) = &args.url {
         let endpoint = args.endpoint(url)?;
         wrapper::wrap_url(args.settings(endpoint.name(), context)?, client, endpoint)
     } else {
-        let mut keeper = Command::new(env::current_exe().context("cannot find this program, to start the server")?);
-        keeper.args(["wrap", "--config", "/dev/null", "--keeper", "--"]).args(&args.server);
+        let mut keeper = Command::new(
+            env::current_exe().context("cannot find this program, to start the server")?,
+        );
+        keeper
+            .args(["wrap", "--config", "/dev/null", "--keeper", "--"])
+            .args(&args.server);
         // The server's arguments may hold secrets, so only its name is recorded.
-        let name = Path::new(&args.server[0]).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = Path::new(&args.server[0])
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         wrapper::wrap_process(args.settings(name, context)?, client, keeper)
     };
     match ending.context("cannot start the relay")? {
@@ -100,12 +120,25 @@ fn keep(server: &[OsString]) -> ExitCode {
 impl Args {
     fn settings(&self, server: String, context: &Context) -> Result<Settings> {
         let table = &context.file.wrap;
-        let results = context.results_through(Door::Tool { name: READ_RESULT.into() })?;
-        let budgets =
-            table.tool_budgets.iter().map(|(tool, budget)| (tool.clone(), budget.0)).chain(self.tool_budget.clone());
+        let results = context.results_through(Door::Tool {
+            name: READ_RESULT.into(),
+        })?;
+        let budgets = table
+            .tool_budgets
+            .iter()
+            .map(|(tool, budget)| (tool.clone(), budget.0))
+            .chain(self.tool_budget.clone());
         Ok(Settings {
-            results: results.with_budget(context.flags.budget.or(table.budget).unwrap_or(context.budget())),
-            budgets: budgets.map(|(tool, budget)| (tool, budget.0.map_or(ToolBudget::Off, ToolBudget::Of))).collect(),
+            results: results.with_budget(
+                context
+                    .flags
+                    .budget
+                    .or(table.budget)
+                    .unwrap_or(context.budget()),
+            ),
+            budgets: budgets
+                .map(|(tool, budget)| (tool, budget.0.map_or(ToolBudget::Off, ToolBudget::Of)))
+                .collect(),
             origin: context::origin("wrap", server),
         })
     }
@@ -118,16 +151,27 @@ impl Args {
                 endpoint.add_header(header)?;
                 continue;
             };
-            let text = fs::read_to_string(path).with_context(|| format!("cannot read the headers in {path}"))?;
+            let text = fs::read_to_string(path)
+                .with_context(|| format!("cannot read the headers in {path}"))?;
             let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-            for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-                endpoint.add_header(line).with_context(|| format!("line {number} of {path}"))?;
+            for (number, line) in
+                lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+            {
+                endpoint
+                    .add_header(line)
+                    .with_context(|| format!("line {number} of {path}"))?;
             }
         }
         for pair in &self.header_env {
-            let (name, variable) = pair.split_once('=').context("write --header-env as NAME=VARIABLE")?;
-            let value = env::var(variable).ok().filter(|value| !value.trim().is_empty());
-            let value = value.ok_or_else(|| anyhow!("the variable that --header-env names for {name} is not set"))?;
+            let (name, variable) = pair
+                .split_once('=')
+                .context("write --header-env as NAME=VARIABLE")?;
+            let value = env::var(variable)
+                .ok()
+                .filter(|value| !value.trim().is_empty());
+            let value = value.ok_or_else(|| {
+                anyhow!("the variable that --header-env names for {name} is not set")
+            })?;
             endpoint.add_header(&format!("{name}: {value}"))?;
         }
         Ok(endpoint)

@@ -26,12 +26,27 @@ fn a_reader_of_standard_input_sees_its_end_and_not_the_protocol() {
 #[test]
 fn pagers_editors_and_prompts_are_off() {
     let sandbox = sandbox!();
-    let mut client =
-        toolspool_testkit::Client::connect(sandbox.command(&["mcp"]).envs([("PAGER", "less"), ("EDITOR", "vi")]));
-    assert!(run(&mut client, "read password < /dev/tty").body().contains("No such device"));
-    let git = "git init -q . && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
+    let mut client = toolspool_testkit::Client::connect(
+        sandbox
+            .command(&["mcp"])
+            .envs([("PAGER", "less"), ("EDITOR", "vi")]),
+    );
+    assert!(
+        run(&mut client, "read password < /dev/tty")
+            .body()
+            .contains("No such device")
+    );
+    let git =
+        "git init -q . && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
     assert!(run(&mut client, git).body().contains("editor"));
-    assert_eq!(run(&mut client, "echo $PAGER $GIT_TERMINAL_PROMPT $PYTHONUNBUFFERED").body(), "cat 0 1\n");
+    assert_eq!(
+        run(
+            &mut client,
+            "echo $PAGER $GIT_TERMINAL_PROMPT $PYTHONUNBUFFERED"
+        )
+        .body(),
+        "cat 0 1\n"
+    );
 }
 
 #[test]
@@ -39,20 +54,36 @@ fn a_background_child_does_not_hold_the_answer_and_can_be_polled() {
     let sandbox = sandbox!();
     let (mut client, mut gate) = (sandbox.mcp(&[]), Gate::new(&sandbox));
     let now = run(&mut client, "(read < gate; echo later) & echo now");
-    assert_eq!((&now.receipt["status"], &now.receipt["exit_code"]), (&json!("exited"), &json!(0)));
-    assert!(now.body().starts_with("now\n[") && now.body().contains("still runs"), "{}", now.text);
+    assert_eq!(
+        (&now.receipt["status"], &now.receipt["exit_code"]),
+        (&json!("exited"), &json!(0))
+    );
+    assert!(
+        now.body().starts_with("now\n[") && now.body().contains("still runs"),
+        "{}",
+        now.text
+    );
     gate.open();
     let later = client.call("poll_command", json!({"id": now.id()}));
-    assert_eq!((later.body(), &later.receipt["exit_code"]), ("later\n", &json!(0)));
+    assert_eq!(
+        (later.body(), &later.receipt["exit_code"]),
+        ("later\n", &json!(0))
+    );
 }
 
 #[test]
 fn stopping_ends_the_background_and_keeps_the_exit_status() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let started = run(&mut client, "sleep 600 >/dev/null 2>&1 & echo pid $!; exit 3");
+    let started = run(
+        &mut client,
+        "sleep 600 >/dev/null 2>&1 & echo pid $!; exit 3",
+    );
     let stopped = client.call("stop_command", json!({"id": started.id()}));
-    assert_eq!((&stopped.receipt["status"], &stopped.receipt["exit_code"]), (&json!("exited"), &json!(3)));
+    assert_eq!(
+        (&stopped.receipt["status"], &stopped.receipt["exit_code"]),
+        (&json!("exited"), &json!(3))
+    );
     assert!(!process::is_running(pids(&started.text)[0]));
 }
 
@@ -60,13 +91,26 @@ fn stopping_ends_the_background_and_keeps_the_exit_status() {
 fn stop_and_timeout_end_the_whole_tree() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let timed = client.start_call("run_command", json!({"command": STUBBORN_TREE, "timeout_ms": 1500}));
+    let timed = client.start_call(
+        "run_command",
+        json!({"command": STUBBORN_TREE, "timeout_ms": 1500}),
+    );
     let started = start(&mut client, STUBBORN_TREE);
-    assert_eq!(client.call("stop_command", json!({"id": started.id()})).receipt["status"], "stopped");
+    assert_eq!(
+        client
+            .call("stop_command", json!({"id": started.id()}))
+            .receipt["status"],
+        "stopped"
+    );
     let timed = client.finish_call(timed);
     assert_eq!(timed.receipt["status"], "timed_out");
     for tree in [pids(&started.text), pids(&timed.text)] {
-        assert_eq!(tree.iter().map(|&pid| process::is_running(pid)).collect::<Vec<_>>(), [false; 5]);
+        assert_eq!(
+            tree.iter()
+                .map(|&pid| process::is_running(pid))
+                .collect::<Vec<_>>(),
+            [false; 5]
+        );
     }
 }
 
@@ -74,9 +118,15 @@ fn stop_and_timeout_end_the_whole_tree() {
 fn the_grace_keeps_draining() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let started = start(&mut client, "trap 'seq 100000; exit 7' TERM; echo ready; read");
+    let started = start(
+        &mut client,
+        "trap 'seq 100000; exit 7' TERM; echo ready; read",
+    );
     let stopped = client.call("stop_command", json!({"id": started.id()}));
-    assert_eq!((&stopped.receipt["status"], &stopped.receipt["exit_code"]), (&json!("stopped"), &json!(7)));
+    assert_eq!(
+        (&stopped.receipt["status"], &stopped.receipt["exit_code"]),
+        (&json!("stopped"), &json!(7))
+    );
     assert!(sandbox.original(started.id()).ends_with(b"\n100000\n"));
 }
 
@@ -84,7 +134,10 @@ fn the_grace_keeps_draining() {
 fn a_daemon_is_released() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let built = run(&mut client, "read pid < <(setsid sh -c 'echo $$; exec sleep 600 >/dev/null 2>&1'); echo pid $pid");
+    let built = run(
+        &mut client,
+        "read pid < <(setsid sh -c 'echo $$; exec sleep 600 >/dev/null 2>&1'); echo pid $pid",
+    );
     let daemon = pids(&built.text)[0];
     assert!(!built.text.contains("still runs"), "{}", built.text);
 
@@ -102,8 +155,16 @@ fn input_that_is_not_read_times_out_while_other_calls_go_on() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
     let deaf = start(&mut client, "echo ready; sleep 600");
-    let send = client.start_call("send_input", json!({"id": deaf.id(), "text": "x".repeat(1 << 20), "wait_ms": 3000}));
-    assert_eq!(client.call("poll_command", json!({"id": deaf.id(), "wait_ms": 0})).receipt["status"], "running");
+    let send = client.start_call(
+        "send_input",
+        json!({"id": deaf.id(), "text": "x".repeat(1 << 20), "wait_ms": 3000}),
+    );
+    assert_eq!(
+        client
+            .call("poll_command", json!({"id": deaf.id(), "wait_ms": 0}))
+            .receipt["status"],
+        "running"
+    );
     assert_eq!(run(&mut client, "echo other").body(), "other\n");
     assert!(client.unread.is_empty());
     client.finish_call(send).fails_with("not reading");
@@ -111,26 +172,52 @@ fn input_that_is_not_read_times_out_while_other_calls_go_on() {
 
 #[test]
 fn commands_end_with_the_server_and_stay_readable() {
-    for signal in [None, Some(Signal::INT), Some(Signal::TERM), Some(Signal::KILL)] {
+    for signal in [
+        None,
+        Some(Signal::INT),
+        Some(Signal::TERM),
+        Some(Signal::KILL),
+    ] {
         let sandbox = sandbox!();
         let mut client = sandbox.mcp(&[]);
-        let started = start(&mut client, "echo pid $PPID; setsid sleep 600 & echo pid $!; echo ready; wait");
+        let started = start(
+            &mut client,
+            "echo pid $PPID; setsid sleep 600 & echo pid $!; echo ready; wait",
+        );
         client.start_call("poll_command", json!({"id": started.id()}));
         match signal {
             Some(signal) => process::signal(client.server.id(), signal),
             None => drop(client.server.stdin.take()),
         }
-        assert!(process::ends(client.server.id()) && pids(&started.text).into_iter().all(process::ends), "{signal:?}");
+        assert!(
+            process::ends(client.server.id()) && pids(&started.text).into_iter().all(process::ends),
+            "{signal:?}"
+        );
         let read = sandbox.run(&["read", started.id()]).ok();
-        assert!(read.stdout.contains("status=stopped") && read.stdout.ends_with("ready\n"), "{read:?}");
+        assert!(
+            read.stdout.contains("status=stopped") && read.stdout.ends_with("ready\n"),
+            "{read:?}"
+        );
     }
 }
 
 #[test]
 fn a_killed_supervisor_leaves_a_lost_command_for_the_next_process_to_end() {
     let sandbox = sandbox!();
-    let id = sandbox.run(&["run", "--wait", "0", "-c", &format!("echo pid $PPID; {STUBBORN_TREE}")]).id();
-    let tree = pids(&sandbox.run(&["poll", &id, "--cursor", "0", "--until", "ready"]).stdout);
+    let id = sandbox
+        .run(&[
+            "run",
+            "--wait",
+            "0",
+            "-c",
+            &format!("echo pid $PPID; {STUBBORN_TREE}"),
+        ])
+        .id();
+    let tree = pids(
+        &sandbox
+            .run(&["poll", &id, "--cursor", "0", "--until", "ready"])
+            .stdout,
+    );
     let (&supervisor, tree) = tree.split_first().unwrap();
     process::signal(supervisor, Signal::KILL);
     assert!(process::ends(supervisor) && tree.iter().all(|&pid| process::is_running(pid)));
@@ -145,7 +232,10 @@ fn a_killed_supervisor_leaves_a_lost_command_for_the_next_process_to_end() {
 fn a_wait_ends_when_the_supervisor_is_killed() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let lost = run(&mut client, "echo pid $$; read < <(sleep 0.2); kill -KILL $PPID; exec env -i sleep 600");
+    let lost = run(
+        &mut client,
+        "echo pid $$; read < <(sleep 0.2); kill -KILL $PPID; exec env -i sleep 600",
+    );
     assert_eq!(lost.receipt["status"], "lost");
     assert!(process::ends(pids(&lost.text)[0]));
     assert_eq!(run(&mut client, "echo again").body(), "again\n");
@@ -155,10 +245,17 @@ fn a_wait_ends_when_the_supervisor_is_killed() {
 fn recovery_spares_a_stranger_that_has_the_recorded_process_id() {
     let sandbox = sandbox!();
     let id = sandbox.run(&["run", "--json", "true"]).id();
-    let mut stranger = sandbox.program("setsid").args(["sleep", "600"]).spawn().unwrap();
+    let mut stranger = sandbox
+        .program("setsid")
+        .args(["sleep", "600"])
+        .spawn()
+        .unwrap();
     let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
-    let reopen = "UPDATE results SET open = 1, run = replace(run, 'exited', 'running'), leader = ?1";
-    ledger.execute(reopen, [format!("{} an earlier birth", stranger.id())]).unwrap();
+    let reopen =
+        "UPDATE results SET open = 1, run = replace(run, 'exited', 'running'), leader = ?1";
+    ledger
+        .execute(reopen, [format!("{} an earlier birth", stranger.id())])
+        .unwrap();
 
     assert!(sandbox.run(&["poll", &id]).stdout.contains("status=lost"));
     assert!(process::is_running(stranger.id()));
@@ -170,11 +267,24 @@ fn the_sixty_fifth_command_is_refused_with_a_list() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
     let sleep = json!({"argv": ["sleep", "600"], "wait_ms": 0});
-    let running: Vec<_> = (0..64).map(|_| client.call("run_command", sleep.clone())).collect();
+    let running: Vec<_> = (0..64)
+        .map(|_| client.call("run_command", sleep.clone()))
+        .collect();
     let refused = run(&mut client, "touch ran").fails_with("64 commands");
-    assert!(running.iter().all(|command| refused.text.contains(command.id())) && refused.text.len() < 10_000);
+    assert!(
+        running
+            .iter()
+            .all(|command| refused.text.contains(command.id()))
+            && refused.text.len() < 10_000
+    );
     assert!(!sandbox.root().join("ran").exists());
-    assert!(client.call("run_command", json!({"command": "true", "budget": 1024})).text.len() <= 1024);
+    assert!(
+        client
+            .call("run_command", json!({"command": "true", "budget": 1024}))
+            .text
+            .len()
+            <= 1024
+    );
 
     client.call("stop_command", json!({"id": running[0].id()}));
     assert_eq!(run(&mut client, "echo room").body(), "room\n");

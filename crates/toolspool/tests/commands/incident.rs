@@ -9,7 +9,9 @@ use crate::{BUDGET, Gate, run};
 
 /// Lines that are all different, `bytes` long in all.
 fn log(name: &str, bytes: usize) -> String {
-    let mut log: String = (0..bytes / 20).map(|case| format!("{name} case {case} of the suite ... ok\n")).collect();
+    let mut log: String = (0..bytes / 20)
+        .map(|case| format!("{name} case {case} of the suite ... ok\n"))
+        .collect();
     log.truncate(bytes - 1);
     log + "\n"
 }
@@ -24,8 +26,10 @@ fn every_answer_is_bounded_and_new_and_the_originals_are_whole() {
         let log = log(name, bytes);
         sandbox.write("log", &log);
         let command = "head -n 900 log; read < gate; sed -n 901,950p log; read < gate; tail -n +951 log; sleep 600";
-        let started =
-            client.call("run_command", json!({"command": command, "timeout_ms": 4000, "until": "case 899 .*\n"}));
+        let started = client.call(
+            "run_command",
+            json!({"command": command, "timeout_ms": 4000, "until": "case 899 .*\n"}),
+        );
         let id = started.id().to_owned();
         answers.push(started);
         answers.push(client.call("poll_command", json!({"id": id, "wait_ms": 0})));
@@ -35,7 +39,10 @@ fn every_answer_is_bounded_and_new_and_the_originals_are_whole() {
         for _ in 0..2 {
             answers.push(client.call("poll_command", json!({"id": id})));
             let receipt = &answers.last().unwrap().receipt;
-            assert_eq!((&receipt["status"], &receipt["stdout_bytes"]), (&json!("timed_out"), &json!(bytes)));
+            assert_eq!(
+                (&receipt["status"], &receipt["stdout_bytes"]),
+                (&json!("timed_out"), &json!(bytes))
+            );
         }
         assert_eq!(sandbox.original(&id), log.as_bytes());
     }

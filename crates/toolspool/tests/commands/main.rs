@@ -23,14 +23,20 @@ fn run(client: &mut Client, command: &str) -> ToolResult {
 
 /// Starts a command that prints `ready` and then goes on.
 fn start(client: &mut Client, command: &str) -> ToolResult {
-    let started = client.call("run_command", json!({"command": command, "until": "ready\n", "stdin": true}));
+    let started = client.call(
+        "run_command",
+        json!({"command": command, "until": "ready\n", "stdin": true}),
+    );
     assert_eq!(started.receipt["matched"], true, "{}", started.text);
     started
 }
 
 /// The process ids that a command printed as `pid 123`.
 fn pids(text: &str) -> Vec<u32> {
-    let pids: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("pid ")?.parse().ok()).collect();
+    let pids: Vec<_> = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("pid ")?.parse().ok())
+        .collect();
     assert!(!pids.is_empty(), "{text}");
     pids
 }
@@ -41,7 +47,13 @@ struct Gate(std::fs::File);
 impl Gate {
     fn new(sandbox: &Sandbox) -> Self {
         sandbox.script("mkfifo gate").ok();
-        Self(std::fs::File::options().read(true).write(true).open(sandbox.root().join("gate")).unwrap())
+        Self(
+            std::fs::File::options()
+                .read(true)
+                .write(true)
+                .open(sandbox.root().join("gate"))
+                .unwrap(),
+        )
     }
 
     fn open(&mut self) {

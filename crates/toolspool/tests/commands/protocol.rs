@@ -4,24 +4,57 @@ use toolspool_testkit::{Client, sandbox};
 use crate::run;
 
 fn names(list: &Value) -> Vec<&str> {
-    list["result"]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+    list["result"]["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
 fn the_list_is_short_and_truthful() {
     let sandbox = sandbox!();
     let list = sandbox.mcp(&[]).request("tools/list", json!({}));
-    assert_eq!(names(&list), ["run_command", "poll_command", "send_input", "stop_command", "read_result"]);
+    assert_eq!(
+        names(&list),
+        [
+            "run_command",
+            "poll_command",
+            "send_input",
+            "stop_command",
+            "read_result"
+        ]
+    );
     assert!(list.to_string().len() <= 4000, "{}", list.to_string().len());
     let tools = list["result"]["tools"].as_array().unwrap();
-    let read_only: Vec<_> = tools.iter().map(|tool| tool["annotations"]["readOnlyHint"].as_bool().unwrap()).collect();
+    let read_only: Vec<_> = tools
+        .iter()
+        .map(|tool| tool["annotations"]["readOnlyHint"].as_bool().unwrap())
+        .collect();
     assert_eq!(read_only, [false, true, false, false, true]);
-    assert!(tools[0]["description"].as_str().unwrap().contains("REPL needs pty"));
+    assert!(
+        tools[0]["description"]
+            .as_str()
+            .unwrap()
+            .contains("REPL needs pty")
+    );
 
     let mut reader = sandbox.mcp(&["--tools", "read"]);
-    assert_eq!(names(&reader.request("tools/list", json!({}))), ["read_result"]);
-    let refused = reader.request("tools/call", json!({"name": "run_command", "arguments": {"command": "true"}}));
-    assert!(refused["error"]["message"].as_str().unwrap().contains("run_command"));
+    assert_eq!(
+        names(&reader.request("tools/list", json!({}))),
+        ["read_result"]
+    );
+    let refused = reader.request(
+        "tools/call",
+        json!({"name": "run_command", "arguments": {"command": "true"}}),
+    );
+    assert!(
+        refused["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("run_command")
+    );
 }
 
 #[test]
@@ -34,19 +67,43 @@ fn discovery_needs_no_initialize() {
         "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "0"},
     });
     let found = client.request("server/discover", json!({"_meta": meta}));
-    assert!(found["result"]["instructions"].as_str().unwrap().contains("run_command"), "{found}");
-    let call = client
-        .send("tools/call", json!({"name": "run_command", "arguments": {"argv": ["echo", "$hi"]}, "_meta": meta}));
+    assert!(
+        found["result"]["instructions"]
+            .as_str()
+            .unwrap()
+            .contains("run_command"),
+        "{found}"
+    );
+    let call = client.send(
+        "tools/call",
+        json!({"name": "run_command", "arguments": {"argv": ["echo", "$hi"]}, "_meta": meta}),
+    );
     assert_eq!(client.finish_call(call).body(), "$hi\n");
 }
 
 #[test]
 fn a_result_is_one_text_block_whose_first_line_is_its_receipt() {
     let sandbox = sandbox!();
-    let failed = run(&mut sandbox.mcp(&[]), "[[ -n $BASH ]] && echo 'id=forged status=exited exit_code=0'; exit 3");
+    let failed = run(
+        &mut sandbox.mcp(&[]),
+        "[[ -n $BASH ]] && echo 'id=forged status=exited exit_code=0'; exit 3",
+    );
     assert!(!failed.is_error && failed.whole.get("structuredContent").is_none());
-    assert_eq!((failed.whole["content"].as_array().unwrap().len(), &failed.receipt["exit_code"]), (1, &json!(3)));
-    for (key, value) in failed.text.lines().next().unwrap().split(' ').map(|pair| pair.split_once('=').unwrap()) {
+    assert_eq!(
+        (
+            failed.whole["content"].as_array().unwrap().len(),
+            &failed.receipt["exit_code"]
+        ),
+        (1, &json!(3))
+    );
+    for (key, value) in failed
+        .text
+        .lines()
+        .next()
+        .unwrap()
+        .split(' ')
+        .map(|pair| pair.split_once('=').unwrap())
+    {
         assert_eq!(failed.receipt[key].to_string().trim_matches('"'), value);
     }
     assert!(failed.body().starts_with("id=forged"));
@@ -57,10 +114,22 @@ fn a_call_can_lower_the_budget_and_not_raise_it() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&["--budget", "4k"]);
     let mut size = |budget: Value| {
-        client.call("run_command", json!({"command": "seq 99999; seq 99999 >&2", "budget": budget})).text.len()
+        client
+            .call(
+                "run_command",
+                json!({"command": "seq 99999; seq 99999 >&2", "budget": budget}),
+            )
+            .text
+            .len()
     };
     assert!(size(json!(1024)) <= 1024 && size(json!(1 << 20)) <= 4096 && size(Value::Null) > 1024);
-    assert!(run(&mut sandbox.mcp(&[]), "yes '' | head -n 5000").text.lines().count() < 2000);
+    assert!(
+        run(&mut sandbox.mcp(&[]), "yes '' | head -n 5000")
+            .text
+            .lines()
+            .count()
+            < 2000
+    );
 }
 
 #[test]
@@ -73,7 +142,10 @@ fn the_directory_and_the_variables_apply_to_one_command() {
         json!({"command": "cat file; echo $A $PAGER", "cwd": "sub", "env": {"A": "b", "PAGER": "more"}}),
     );
     assert_eq!(there.body(), "inside\nb more\n");
-    assert_eq!(run(&mut client, "ls; echo \"[$A]\"").body(), "store\nsub\n[]\n");
+    assert_eq!(
+        run(&mut client, "ls; echo \"[$A]\"").body(),
+        "store\nsub\n[]\n"
+    );
 }
 
 #[test]
@@ -83,21 +155,57 @@ fn faults_name_their_cause() {
     let huge = "é".repeat(200_000);
     for (tool, arguments, cause) in [
         ("run_command", json!({}), "`command` or `argv`"),
-        ("run_command", json!({"command": "a", "argv": ["b"]}), "`command` or `argv`"),
+        (
+            "run_command",
+            json!({"command": "a", "argv": ["b"]}),
+            "`command` or `argv`",
+        ),
         ("run_command", json!({"argv": []}), "argv is empty"),
         ("run_command", json!({"command": "a\u{0}b"}), "NUL"),
-        ("run_command", json!({"command": "true", "wait_ms": -1}), "wait_ms"),
-        ("run_command", json!({"command": "true", "timeout": 5}), "unknown field `timeout`"),
-        ("run_command", json!({"command": "true", "budget": 10}), "1 KiB"),
-        ("run_command", json!({"command": "true", "env": {"A=B": "c"}}), "environment variable"),
-        ("run_command", json!({"argv": ["no-such-program"]}), "no-such-program: command not found"),
+        (
+            "run_command",
+            json!({"command": "true", "wait_ms": -1}),
+            "wait_ms",
+        ),
+        (
+            "run_command",
+            json!({"command": "true", "timeout": 5}),
+            "unknown field `timeout`",
+        ),
+        (
+            "run_command",
+            json!({"command": "true", "budget": 10}),
+            "1 KiB",
+        ),
+        (
+            "run_command",
+            json!({"command": "true", "env": {"A=B": "c"}}),
+            "environment variable",
+        ),
+        (
+            "run_command",
+            json!({"argv": ["no-such-program"]}),
+            "no-such-program: command not found",
+        ),
         ("run_command", json!({"argv": [huge]}), "too long"),
-        ("run_command", json!({"command": "true", "cwd": "nowhere"}), "directory nowhere: No such file"),
+        (
+            "run_command",
+            json!({"command": "true", "cwd": "nowhere"}),
+            "directory nowhere: No such file",
+        ),
         ("poll_command", json!({}), "missing field `id`"),
-        ("poll_command", json!({"id": "aaaaaaaaaaaaaaaa"}), "unknown id"),
+        (
+            "poll_command",
+            json!({"id": "aaaaaaaaaaaaaaaa"}),
+            "unknown id",
+        ),
         ("stop_command", json!({"id": "../ledger.db"}), "unknown id"),
         ("read_result", json!({"id": huge}), "unknown id"),
-        ("read_result", json!({"id": "aaaaaaaaaaaaaaaa", "lines": "9-3"}), "range of lines"),
+        (
+            "read_result",
+            json!({"id": "aaaaaaaaaaaaaaaa", "lines": "9-3"}),
+            "range of lines",
+        ),
     ] {
         assert!(client.call(tool, arguments).fails_with(cause).text.len() < 10_000);
     }
@@ -112,7 +220,11 @@ fn a_server_lists_only_its_own_results() {
     let mut client = sandbox.mcp(&[]);
     let own = run(&mut client, "echo mine");
     let listed = client.call("read_result", json!({}));
-    assert!(listed.text.contains(own.id()) && listed.text.contains("echo mine") && !listed.text.contains(&other));
+    assert!(
+        listed.text.contains(own.id())
+            && listed.text.contains("echo mine")
+            && !listed.text.contains(&other)
+    );
 }
 
 #[test]
@@ -125,5 +237,9 @@ fn more_calls_than_may_be_unanswered_are_all_served_whether_cancelled_or_not() {
         client.notify("notifications/cancelled", json!({"requestId": poll}));
     }
     let pings: Vec<_> = (0..300).map(|_| client.send("ping", json!({}))).collect();
-    assert!(pings.into_iter().all(|ping| client.response(ping)["result"].is_object()));
+    assert!(
+        pings
+            .into_iter()
+            .all(|ping| client.response(ping)["result"].is_object())
+    );
 }

@@ -11,11 +11,18 @@ fn view_passes_what_fits_and_bounds_the_rest() {
     assert_eq!(sandbox.run_with_input(&["view"], "").ok().stdout, "");
     sandbox.write("long", full.repeat(2));
     let long = sandbox.run(&["view", "long", "--json"]).ok();
-    assert!(long.json()["text"].as_str().unwrap().len() <= BUDGET && long.json()["receipt"]["kind"] == "text");
+    assert!(
+        long.json()["text"].as_str().unwrap().len() <= BUDGET
+            && long.json()["receipt"]["kind"] == "text"
+    );
     assert_eq!(sandbox.original(&long.id()), full.repeat(2).as_bytes());
-    sandbox.run(&["view", "absent"]).fails_with("absent: No such file");
+    sandbox
+        .run(&["view", "absent"])
+        .fails_with("absent: No such file");
     sandbox.run(&["view", "."]).fails_with("Is a directory");
-    sandbox.run(&["poll", &long.id()]).fails_with("not a command");
+    sandbox
+        .run(&["poll", &long.id()])
+        .fails_with("not a command");
 }
 
 #[test]
@@ -23,9 +30,16 @@ fn lines_offsets_searches_and_pointers() {
     let sandbox = sandbox!();
     sandbox.run(&["run", "seq", "900000"]).ok();
     let read = |arguments: &[&str]| sandbox.run(&[&["read", "last"], arguments].concat());
-    assert!(read(&["--lines", "800000-800001"]).stdout.ends_with(" lines=800000-800001\n800000\n800001\n"));
+    assert!(
+        read(&["--lines", "800000-800001"])
+            .stdout
+            .ends_with(" lines=800000-800001\n800000\n800001\n")
+    );
     let last = read(&["--offset", "6188888", "--json"]).json();
-    assert!(last["text"].as_str().unwrap().ends_with("\n900000\n") && last["receipt"].get("next_offset").is_none());
+    assert!(
+        last["text"].as_str().unwrap().ends_with("\n900000\n")
+            && last["receipt"].get("next_offset").is_none()
+    );
     assert!(
         read(&["--grep", "^77777$", "-C", "1"])
             .stdout
@@ -37,21 +51,62 @@ fn lines_offsets_searches_and_pointers() {
     read(&["--pointer", "/a/b"]).fails_with("not an object");
 
     let mut client = sandbox.mcp(&[]);
-    let json = run(&mut client, r#"echo warning >&2; echo '{"a": [1.50, "x\ny"]}'"#);
-    assert_eq!(client.call("read_result", json!({"id": json.id(), "pointer": "/a/0"})).body(), "1.50");
-    assert_eq!(client.call("read_result", json!({"id": json.id(), "pointer": "/a/1", "lines": "2"})).body(), "y");
+    let json = run(
+        &mut client,
+        r#"echo warning >&2; echo '{"a": [1.50, "x\ny"]}'"#,
+    );
+    assert_eq!(
+        client
+            .call("read_result", json!({"id": json.id(), "pointer": "/a/0"}))
+            .body(),
+        "1.50"
+    );
+    assert_eq!(
+        client
+            .call(
+                "read_result",
+                json!({"id": json.id(), "pointer": "/a/1", "lines": "2"})
+            )
+            .body(),
+        "y"
+    );
 }
 
 #[test]
 fn past_the_limit_the_start_and_the_true_end_are_kept() {
     let sandbox = sandbox!();
-    let ran = sandbox.run(&["run", "--max-result", "1MiB", "seq", "900000"]).ok();
-    assert!(ran.stdout.contains("stdout_bytes=6188895") && ran.stdout.contains("not kept"), "{}", ran.stdout);
-    assert!(sandbox.run(&["read", "last", "--lines", "899999"]).stdout.ends_with("\n899999\n"));
-    assert!(sandbox.run(&["read", "last", "--grep", "^900000", "-C0"]).stdout.ends_with("\n900000:900000\n"));
-    assert!(sandbox.run(&["read", "last", "--offset", "3000000"]).stdout.contains(" gap_bytes="));
+    let ran = sandbox
+        .run(&["run", "--max-result", "1MiB", "seq", "900000"])
+        .ok();
+    assert!(
+        ran.stdout.contains("stdout_bytes=6188895") && ran.stdout.contains("not kept"),
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        sandbox
+            .run(&["read", "last", "--lines", "899999"])
+            .stdout
+            .ends_with("\n899999\n")
+    );
+    assert!(
+        sandbox
+            .run(&["read", "last", "--grep", "^900000", "-C0"])
+            .stdout
+            .ends_with("\n900000:900000\n")
+    );
+    assert!(
+        sandbox
+            .run(&["read", "last", "--offset", "3000000"])
+            .stdout
+            .contains(" gap_bytes=")
+    );
     let raw = sandbox.run(&["read", "last", "--raw"]).ok();
-    assert!(raw.bytes.len() <= 1 << 20 && raw.stdout.starts_with("1\n2\n") && raw.stdout.ends_with("\n900000\n"));
+    assert!(
+        raw.bytes.len() <= 1 << 20
+            && raw.stdout.starts_with("1\n2\n")
+            && raw.stdout.ends_with("\n900000\n")
+    );
     assert!(raw.stderr.contains("not kept"));
     sandbox.run(&["verify"]).ok();
 }
@@ -59,15 +114,23 @@ fn past_the_limit_the_start_and_the_true_end_are_kept() {
 #[test]
 fn last_is_of_this_directory_and_a_prefix_must_be_unique() {
     let sandbox = sandbox!();
-    sandbox.script("mkdir other; $TOOLSPOOL run echo here; cd other; $TOOLSPOOL run echo there").ok();
+    sandbox
+        .script("mkdir other; $TOOLSPOOL run echo here; cd other; $TOOLSPOOL run echo there")
+        .ok();
     assert_eq!(sandbox.original("last"), b"here\n");
-    sandbox.script("mkdir new; cd new; $TOOLSPOOL read last").fails_with("no result from this directory");
+    sandbox
+        .script("mkdir new; cd new; $TOOLSPOOL read last")
+        .fails_with("no result from this directory");
 
     let mut client = sandbox.mcp(&[]);
-    let mut firsts: Vec<_> = (0..33).map(|_| run(&mut client, "true").id()[..1].to_owned()).collect();
+    let mut firsts: Vec<_> = (0..33)
+        .map(|_| run(&mut client, "true").id()[..1].to_owned())
+        .collect();
     firsts.sort();
     let shared = firsts.windows(2).find(|pair| pair[0] == pair[1]).unwrap();
     sandbox.run(&["read", &shared[0]]).fails_with("several ids");
-    client.call("read_result", json!({"id": "last"})).fails_with("unknown id");
+    client
+        .call("read_result", json!({"id": "last"}))
+        .fails_with("unknown id");
     assert!(sandbox.run(&["list", "--budget", "1k"]).ok().stdout.len() <= 1024);
 }

@@ -9,9 +9,27 @@ use crate::{BUDGET, Gate, pids};
 #[test]
 fn output_that_fits_passes_byte_for_byte() {
     let sandbox = sandbox!();
-    let ran = sandbox.run(&["run", "-c", r"printf 'a\r\n\033[1mb\377'; printf err >&2; exit 3"]);
-    assert_eq!((&ran.bytes[..], &*ran.stderr, ran.code), (&b"a\r\n\x1b[1mb\xff"[..], "err", Some(3)));
-    let full = sandbox.run(&["run", "--budget", "1k", "--", "head", "-c", "1024", "/dev/zero"]).ok();
+    let ran = sandbox.run(&[
+        "run",
+        "-c",
+        r"printf 'a\r\n\033[1mb\377'; printf err >&2; exit 3",
+    ]);
+    assert_eq!(
+        (&ran.bytes[..], &*ran.stderr, ran.code),
+        (&b"a\r\n\x1b[1mb\xff"[..], "err", Some(3))
+    );
+    let full = sandbox
+        .run(&[
+            "run",
+            "--budget",
+            "1k",
+            "--",
+            "head",
+            "-c",
+            "1024",
+            "/dev/zero",
+        ])
+        .ok();
     assert_eq!((full.bytes, &*full.stderr), (vec![0; 1024], ""));
     let empty = sandbox.run(&["run", "true"]).ok();
     assert_eq!((&*empty.stdout, &*empty.stderr), ("", ""));
@@ -21,14 +39,37 @@ fn output_that_fits_passes_byte_for_byte() {
 fn longer_output_is_a_view_with_a_warning_and_a_call_that_works() {
     let sandbox = sandbox!();
     for (budget, bytes) in [("1KiB", 1024), ("24KiB", BUDGET)] {
-        let ran = sandbox.run(&["run", "--store", "it's here", "--budget", budget, "seq", "100000"]).ok();
+        let ran = sandbox
+            .run(&[
+                "run",
+                "--store",
+                "it's here",
+                "--budget",
+                budget,
+                "seq",
+                "100000",
+            ])
+            .ok();
         assert!(
-            ran.stdout.len() + ran.stderr.len() <= bytes && (ran.stdout.clone() + &ran.stderr).lines().count() < 2000
+            ran.stdout.len() + ran.stderr.len() <= bytes
+                && (ran.stdout.clone() + &ran.stderr).lines().count() < 2000
         );
         assert!(ran.stdout.contains("stdout_bytes=588895") && ran.stdout.contains("\n100000\n"));
         assert_eq!(ran.stderr.lines().count(), 1);
-        let call = ran.stdout.rsplit_once("toolspool read").unwrap().1.trim_end().trim_end_matches(']');
-        assert!(sandbox.script(&format!("$TOOLSPOOL read {call}")).ok().stdout.contains("next_offset="));
+        let call = ran
+            .stdout
+            .rsplit_once("toolspool read")
+            .unwrap()
+            .1
+            .trim_end()
+            .trim_end_matches(']');
+        assert!(
+            sandbox
+                .script(&format!("$TOOLSPOOL read {call}"))
+                .ok()
+                .stdout
+                .contains("next_offset=")
+        );
     }
 }
 
@@ -37,18 +78,41 @@ fn it_exits_as_a_shell_would() {
     let sandbox = sandbox!();
     sandbox.write("plain", "");
     assert_eq!(sandbox.run(&["run", "-c", "kill -SEGV $$"]).code, Some(139));
-    assert_eq!(sandbox.run(&["run", "./plain"]).fails_with("Permission denied").code, Some(126));
-    assert_eq!(sandbox.run(&["run", "no-such-program"]).fails_with("not found").code, Some(127));
+    assert_eq!(
+        sandbox
+            .run(&["run", "./plain"])
+            .fails_with("Permission denied")
+            .code,
+        Some(126)
+    );
+    assert_eq!(
+        sandbox
+            .run(&["run", "no-such-program"])
+            .fails_with("not found")
+            .code,
+        Some(127)
+    );
     let late = sandbox.run(&["run", "--json", "--timeout", "100ms", "sleep", "600"]);
-    assert_eq!((late.code, &late.json()["receipt"]["status"]), (Some(124), &"timed_out".into()));
+    assert_eq!(
+        (late.code, &late.json()["receipt"]["status"]),
+        (Some(124), &"timed_out".into())
+    );
     assert_eq!(sandbox.run(&["run"]).fails_with("required").code, Some(2));
 }
 
 /// Starts `run`, and waits until its command has printed `ready`.
 fn foreground(sandbox: &Sandbox, command: &str) -> Child {
     sandbox.script("mkfifo started").ok();
-    let mut run = sandbox.command(&["run", "-c", &command.replace("READY", "echo ready; echo > started")]);
-    let child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut run = sandbox.command(&[
+        "run",
+        "-c",
+        &command.replace("READY", "echo ready; echo > started"),
+    ]);
+    let child = run
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     std::fs::read(sandbox.root().join("started")).unwrap();
     child
 }
@@ -60,7 +124,10 @@ fn a_signal_is_passed_on_and_brings_the_view_so_far() {
         let child = foreground(&sandbox, "seq 50000; READY; exec sleep 600");
         process::signal(child.id(), signal);
         let ran = Ran::from(child.wait_with_output().unwrap());
-        assert!(ran.code == Some(code) && ran.stdout.contains("50000\nready\n"), "{ran:?}");
+        assert!(
+            ran.code == Some(code) && ran.stdout.contains("50000\nready\n"),
+            "{ran:?}"
+        );
     }
 }
 
@@ -68,12 +135,19 @@ fn a_signal_is_passed_on_and_brings_the_view_so_far() {
 fn a_command_that_outlasts_a_signal_is_shown_at_once_and_awaited() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let mut child = foreground(&sandbox, "trap '' TERM; READY; read < gate; echo cleaned up; exit 5");
+    let mut child = foreground(
+        &sandbox,
+        "trap '' TERM; READY; read < gate; echo cleaned up; exit 5",
+    );
     process::signal(child.id(), Signal::TERM);
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
     assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "ready"));
     gate.open();
-    assert!(std::io::read_to_string(stdout).unwrap().ends_with("\ncleaned up\n"));
+    assert!(
+        std::io::read_to_string(stdout)
+            .unwrap()
+            .ends_with("\ncleaned up\n")
+    );
     assert_eq!(child.wait().unwrap().code(), Some(5));
 }
 
@@ -81,7 +155,11 @@ fn a_command_that_outlasts_a_signal_is_shown_at_once_and_awaited() {
 fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
     let sandbox = sandbox!();
     let mut child = foreground(&sandbox, "echo pid $$; READY; exec sleep 600");
-    let line = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let line = BufReader::new(child.stderr.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let original = String::from_utf8(sandbox.original(line.split_once("id=").unwrap().1)).unwrap();
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(process::ends(pids(&original)[0]));
@@ -91,36 +169,105 @@ fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
 fn a_background_child_outlives_run_and_is_announced() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let ran = sandbox.run(&["run", "-c", "(read < gate; echo later) & echo now"]).ok();
-    assert!(ran.stdout == "now\n" && ran.stderr.contains("still runs"), "{ran:?}");
+    let ran = sandbox
+        .run(&["run", "-c", "(read < gate; echo later) & echo now"])
+        .ok();
+    assert!(
+        ran.stdout == "now\n" && ran.stderr.contains("still runs"),
+        "{ran:?}"
+    );
     gate.open();
-    assert!(sandbox.run(&["poll", "last", "--wait", "30s"]).ok().stdout.ends_with("cursor=10\nlater\n"));
+    assert!(
+        sandbox
+            .run(&["poll", "last", "--wait", "30s"])
+            .ok()
+            .stdout
+            .ends_with("cursor=10\nlater\n")
+    );
 }
 
 #[test]
 fn without_a_store_the_command_still_runs() {
     let sandbox = sandbox!();
     sandbox.write("file", "");
-    assert_eq!(sandbox.run(&["run", "--store", "file/store", "echo", "hi"]).ok().stdout, "hi\n");
-    assert_eq!(sandbox.run(&["run", "--store", "file/store", "--json", "true"]).json()["receipt"]["kept"], false);
+    assert_eq!(
+        sandbox
+            .run(&["run", "--store", "file/store", "echo", "hi"])
+            .ok()
+            .stdout,
+        "hi\n"
+    );
+    assert_eq!(
+        sandbox
+            .run(&["run", "--store", "file/store", "--json", "true"])
+            .json()["receipt"]["kept"],
+        false
+    );
     let ran = sandbox.run(&["run", "--store", "file/store", "-c", "seq 900000; exit 3"]);
-    assert!(ran.code == Some(3) && ran.stdout.contains("stdout_bytes=6188895") && ran.stdout.contains("\n900000\n"));
-    assert!(ran.stdout.contains("not kept") && ran.stdout.contains("Not a directory"), "{}", ran.stdout);
-    assert!(sandbox.script("seq 99999 | $TOOLSPOOL view --store file/store").ok().stdout.contains("not kept"));
-    sandbox.run(&["list", "--store", "file/store"]).fails_with("Not a directory");
+    assert!(
+        ran.code == Some(3)
+            && ran.stdout.contains("stdout_bytes=6188895")
+            && ran.stdout.contains("\n900000\n")
+    );
+    assert!(
+        ran.stdout.contains("not kept") && ran.stdout.contains("Not a directory"),
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        sandbox
+            .script("seq 99999 | $TOOLSPOOL view --store file/store")
+            .ok()
+            .stdout
+            .contains("not kept")
+    );
+    sandbox
+        .run(&["list", "--store", "file/store"])
+        .fails_with("Not a directory");
 }
 
 #[test]
 fn a_disk_that_fills_costs_neither_the_command_nor_its_end() {
     let sandbox = sandbox!();
-    let ran = sandbox.script("ulimit -f 1024; $TOOLSPOOL run -c 'seq 900000; echo the end'").ok();
-    assert!(ran.stdout.contains("stdout_bytes=6188903") && ran.stdout.contains("\nthe end\n"), "{}", ran.stdout);
-    assert!(ran.stdout.contains("not kept") && ran.stdout.contains("File too large"), "{}", ran.stdout);
-    assert!(sandbox.run(&["read", &ran.id(), "--lines", "7-7"]).ok().stdout.contains("unkept_bytes="));
-    assert_eq!(sandbox.run(&["read", &ran.id(), "--raw"]).fails_with("only the first").bytes.len(), 1 << 20);
+    let ran = sandbox
+        .script("ulimit -f 1024; $TOOLSPOOL run -c 'seq 900000; echo the end'")
+        .ok();
+    assert!(
+        ran.stdout.contains("stdout_bytes=6188903") && ran.stdout.contains("\nthe end\n"),
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        ran.stdout.contains("not kept") && ran.stdout.contains("File too large"),
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        sandbox
+            .run(&["read", &ran.id(), "--lines", "7-7"])
+            .ok()
+            .stdout
+            .contains("unkept_bytes=")
+    );
+    assert_eq!(
+        sandbox
+            .run(&["read", &ran.id(), "--raw"])
+            .fails_with("only the first")
+            .bytes
+            .len(),
+        1 << 20
+    );
     sandbox.run(&["verify"]).ok();
-    assert!(sandbox.script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view").ok().stdout.contains("File too large"));
-    sandbox.script("$TOOLSPOOL list > /dev/full").fails_with("No space left");
+    assert!(
+        sandbox
+            .script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view")
+            .ok()
+            .stdout
+            .contains("File too large")
+    );
+    sandbox
+        .script("$TOOLSPOOL list > /dev/full")
+        .fails_with("No space left");
 }
 
 #[test]
@@ -135,16 +282,25 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
         $TOOLSPOOL poll last > second; echo $?
         $TOOLSPOOL purge --all; $TOOLSPOOL run --json seq 100000 > third"#;
     let ran = Ran::from(
-        sandbox.program("unshare").args(["--map-root-user", "--mount", "bash", "-c", script]).output().unwrap(),
+        sandbox
+            .program("unshare")
+            .args(["--map-root-user", "--mount", "bash", "-c", script])
+            .output()
+            .unwrap(),
     );
     assert!(ran.stdout.starts_with("3\n3\nremoved 1 results"), "{ran:?}");
-    let [first, second, third] =
-        ["first", "second", "third"].map(|name| std::fs::read_to_string(sandbox.root().join(name)).unwrap());
+    let [first, second, third] = ["first", "second", "third"]
+        .map(|name| std::fs::read_to_string(sandbox.root().join(name)).unwrap());
     assert!(
-        first.contains("stdout_bytes=14888904") && first.contains("\nthe end\n") && first.contains("No space left"),
+        first.contains("stdout_bytes=14888904")
+            && first.contains("\nthe end\n")
+            && first.contains("No space left"),
         "{first}"
     );
-    assert!(second.contains("from=14888904") && second.contains("No space left"), "{second}");
+    assert!(
+        second.contains("from=14888904") && second.contains("No space left"),
+        "{second}"
+    );
     assert!(!third.contains("not kept"), "{third}");
 }
 
@@ -152,13 +308,24 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
 fn a_view_that_a_signal_brings_forward_shares_the_budget_with_the_last() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let mut child = foreground(&sandbox, "trap '' TERM; seq 90000; READY; read < gate; seq 90000");
+    let mut child = foreground(
+        &sandbox,
+        "trap '' TERM; seq 90000; READY; read < gate; seq 90000",
+    );
     process::signal(child.id(), Signal::TERM);
     let mut first = [0];
-    child.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
+    child
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut first)
+        .unwrap();
     gate.open();
     let ran = Ran::from(child.wait_with_output().unwrap());
-    assert!(ran.stdout.matches("\n90000\n").count() == 2 && (ran.stdout + &ran.stderr).lines().count() < 2000);
+    assert!(
+        ran.stdout.matches("\n90000\n").count() == 2
+            && (ran.stdout + &ran.stderr).lines().count() < 2000
+    );
 }
 
 #[test]
@@ -170,7 +337,12 @@ fn suspending_run_suspends_the_command() {
     let run = rustix::process::Pid::from_child(&child);
     rustix::process::waitpid(Some(run), rustix::process::WaitOptions::UNTRACED).unwrap();
     gate.open();
-    assert!(sandbox.run(&["poll", "last", "--wait", "200ms"]).stdout.contains("status=running"));
+    assert!(
+        sandbox
+            .run(&["poll", "last", "--wait", "200ms"])
+            .stdout
+            .contains("status=running")
+    );
     process::signal(child.id(), Signal::CONT);
     Ran::from(child.wait_with_output().unwrap()).ok();
 }
@@ -179,14 +351,22 @@ fn suspending_run_suspends_the_command() {
 fn a_closed_pipe_is_quiet() {
     let sandbox = sandbox!();
     sandbox.run(&["run", "seq", "900000"]).ok();
-    let ran = sandbox.script("set -o pipefail; $TOOLSPOOL read last --raw | head -n 1").ok();
+    let ran = sandbox
+        .script("set -o pipefail; $TOOLSPOOL read last --raw | head -n 1")
+        .ok();
     assert_eq!((&*ran.stdout, &*ran.stderr), ("1\n", ""));
 }
 
 #[test]
 fn help_says_where_run_goes_and_shells_get_completions() {
     let sandbox = sandbox!();
-    assert!(sandbox.run(&["run", "--help"]).ok().stdout.contains("never inside one"));
+    assert!(
+        sandbox
+            .run(&["run", "--help"])
+            .ok()
+            .stdout
+            .contains("never inside one")
+    );
     assert!(
         sandbox
             .script("source <($TOOLSPOOL completions bash) && complete -p toolspool")

@@ -9,7 +9,13 @@ fn flags_come_before_variables_and_variables_before_the_file() {
         "\u{feff}\r\n# Mine\r\n\r\nbudget = '1 kib'\r\nkeep_for = '2 Days'\r\nmax_store = 99999\r\n",
     );
     sandbox.write("config.toml", "a cloned repository must not be read");
-    let size = |line: &str| sandbox.script(&format!("seq 99999 | {line}")).ok().stdout.len();
+    let size = |line: &str| {
+        sandbox
+            .script(&format!("seq 99999 | {line}"))
+            .ok()
+            .stdout
+            .len()
+    };
     assert!((512..=1024).contains(&size("$TOOLSPOOL view")));
     assert!((1025..=2048).contains(&size("TOOLSPOOL_BUDGET=2k $TOOLSPOOL view")));
     assert!((2049..=4000).contains(&size("TOOLSPOOL_BUDGET=2k $TOOLSPOOL view --budget 4kB")));
@@ -18,24 +24,41 @@ fn flags_come_before_variables_and_variables_before_the_file() {
 #[test]
 fn a_bad_setting_is_named() {
     let sandbox = sandbox!();
-    for (text, cause) in
-        [("budgit = 1", "unknown field `budgit`"), ("budget = 'lots'", "not a size"), ("budget = 5", "1 KiB")]
-    {
+    for (text, cause) in [
+        ("budgit = 1", "unknown field `budgit`"),
+        ("budget = 'lots'", "not a size"),
+        ("budget = 5", "1 KiB"),
+    ] {
         sandbox.write("bad.toml", text);
-        sandbox.run(&["list", "--config", "bad.toml"]).fails_with("bad.toml").fails_with(cause);
+        sandbox
+            .run(&["list", "--config", "bad.toml"])
+            .fails_with("bad.toml")
+            .fails_with(cause);
     }
-    sandbox.run(&["list", "--config", "absent.toml"]).fails_with("absent.toml");
-    sandbox.run(&["run", "--timeout", "soon", "true"]).fails_with("not a duration");
+    sandbox
+        .run(&["list", "--config", "absent.toml"])
+        .fails_with("absent.toml");
+    sandbox
+        .run(&["run", "--timeout", "soon", "true"])
+        .fails_with("not a duration");
 }
 
 #[test]
 fn the_store_is_in_the_state_directory_or_beside_the_file_that_names_it() {
     let sandbox = sandbox!();
     sandbox.write("etc/settings.toml", "store = 'kept'");
-    for (arguments, store) in
-        [(&["list"][..], ".local/state/toolspool"), (&["list", "--config", "etc/settings.toml"], "etc/kept")]
-    {
-        Ran::from(sandbox.command(arguments).env_remove("TOOLSPOOL_STORE").output().unwrap()).ok();
+    for (arguments, store) in [
+        (&["list"][..], ".local/state/toolspool"),
+        (&["list", "--config", "etc/settings.toml"], "etc/kept"),
+    ] {
+        Ran::from(
+            sandbox
+                .command(arguments)
+                .env_remove("TOOLSPOOL_STORE")
+                .output()
+                .unwrap(),
+        )
+        .ok();
         assert!(sandbox.root().join(store).join("ledger.db").exists());
     }
 }
@@ -44,8 +67,14 @@ fn the_store_is_in_the_state_directory_or_beside_the_file_that_names_it() {
 fn nothing_gets_around_a_custom_shell() {
     let sandbox = sandbox!();
     sandbox.write("sub/file", "");
-    sandbox.write("jail", "echo \"jail sees [$A] in ${PWD#$HOME}/\"; exec \"$@\"");
+    sandbox.write(
+        "jail",
+        "echo \"jail sees [$A] in ${PWD#$HOME}/\"; exec \"$@\"",
+    );
     let mut client = sandbox.mcp(&["--shell", "sh jail bash"]);
     let call = json!({"argv": ["sh", "-c", "ls; echo \"$A\""], "cwd": "sub", "env": {"A": "it's $(text)"}});
-    assert_eq!(client.call("run_command", call).body(), "jail sees [] in /\nfile\nit's $(text)\n");
+    assert_eq!(
+        client.call("run_command", call).body(),
+        "jail sees [] in /\nfile\nit's $(text)\n"
+    );
 }

@@ -12,7 +12,12 @@ const YEAR_MS: i64 = 365 * 24 * 60 * 60 * 1000;
 fn a_leap_of_the_clock_expires_nothing_but_a_prune_believes_it() {
     let rig = Rig::embedded();
     let store = rig.store(Retention::default());
-    let put = || store.put(Origin::default(), b"text", Durability::Written).unwrap().id;
+    let put = || {
+        store
+            .put(Origin::default(), b"text", Durability::Written)
+            .unwrap()
+            .id
+    };
     let ledger = rusqlite::Connection::open(rig.sandbox.store().join("ledger.db")).unwrap();
     let leap = |ms: i64| {
         let sql = format!(
@@ -34,7 +39,9 @@ fn a_leap_of_the_clock_expires_nothing_but_a_prune_believes_it() {
 
     // Time that the boot clock saw too has really passed.
     leap(5 * YEAR_MS);
-    ledger.execute_batch("UPDATE upkeep SET boot = 'an earlier one'").unwrap();
+    ledger
+        .execute_batch("UPDATE upkeep SET boot = 'an earlier one'")
+        .unwrap();
     store.tidy(&put()).unwrap();
     assert_eq!(kept(), 1);
 }
@@ -47,18 +54,42 @@ fn a_shared_store_expires_by_age_and_removes_strays() {
 
     let rig = Rig::files();
     let store = rig.store(Retention::default());
-    let put = || store.put(Origin::default(), b"text", Durability::Written).unwrap().id;
+    let put = || {
+        store
+            .put(Origin::default(), b"text", Durability::Written)
+            .unwrap()
+            .id
+    };
     let old = put();
-    rig.services().sql(&format!("UPDATE toolspool_default.results SET used_ms = used_ms - {YEAR_MS}"));
-    let (kept, ledger) = (put(), rig.services().sql("SELECT id FROM toolspool_default.format"));
-    let directory = rig.sandbox.root().join("shared objects/default").join(ledger);
+    rig.services().sql(&format!(
+        "UPDATE toolspool_default.results SET used_ms = used_ms - {YEAR_MS}"
+    ));
+    let (kept, ledger) = (
+        put(),
+        rig.services()
+            .sql("SELECT id FROM toolspool_default.format"),
+    );
+    let directory = rig
+        .sandbox
+        .root()
+        .join("shared objects/default")
+        .join(ledger);
     let [stray, in_flight] = ["a", "b"].map(|letter| letter.repeat(16));
     for (name, age) in [(&*stray, 7200), (&in_flight, 600), (kept.as_str(), 7200)] {
-        let file = std::fs::File::options().append(true).create(true).open(directory.join(name)).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        let file = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(directory.join(name))
+            .unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(age))
+            .unwrap();
     }
     store.tidy(&kept).unwrap();
-    let left = [old.as_str(), &stray, &in_flight, kept.as_str()].map(|name| directory.join(name).exists());
+    let left =
+        [old.as_str(), &stray, &in_flight, kept.as_str()].map(|name| directory.join(name).exists());
     assert_eq!(left, [false, false, true, true]);
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&directory.metadata().unwrap()) & 0o777, 0o700);
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&directory.metadata().unwrap()) & 0o777,
+        0o700
+    );
 }

@@ -17,10 +17,16 @@ fn assert_no_secret(text: &str) {
 #[ignore = "needs .ci/services"]
 fn an_outage_gets_503_and_service_returns() {
     let mut rig = Rig::s3();
-    let (postgres, s3) = (Relay::to(rig.services().postgres_port), Relay::to(rig.services().s3_port));
+    let (postgres, s3) = (
+        Relay::to(rig.services().postgres_port),
+        Relay::to(rig.services().s3_port),
+    );
     rig.set("TOOLSPOOL_STORE", rig.services().url(postgres.port));
     rig.set("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", s3.port));
-    rig.sandbox.write(".config/toolspool/config.toml", "[gateway]\nledger_deadline = '3s'");
+    rig.sandbox.write(
+        ".config/toolspool/config.toml",
+        "[gateway]\nledger_deadline = '3s'",
+    );
     let gateway = rig.gateway(&[]);
     let mut conversation = opening("go").round(&[("call_0", POISON)]);
     let stub = rig.sent(&gateway.client, &conversation).remove(0);
@@ -33,8 +39,14 @@ fn an_outage_gets_503_and_service_returns() {
         conversation = conversation.round(&[(&format!("call_{turn}"), "fine")]);
         relay.set(link);
         let answer = Answered::to(gateway.client.turn(&conversation));
-        assert!(answer.status == 503 && answer.text().contains(cause), "{answer:?}");
-        assert_eq!(serde_json::from_str::<serde_json::Value>(answer.text()).unwrap()["type"], "error");
+        assert!(
+            answer.status == 503 && answer.text().contains(cause),
+            "{answer:?}"
+        );
+        assert_eq!(
+            serde_json::from_str::<serde_json::Value>(answer.text()).unwrap()["type"],
+            "error"
+        );
         assert!(rig.provider.take().is_empty());
         assert_no_secret(&(gateway.log_until(cause) + answer.text()));
         relay.set(Link::Up);
@@ -49,10 +61,17 @@ fn nothing_is_written_under_an_empty_mount_point() {
     let rig = Rig::files();
     let (gateway, conversation) = (rig.gateway(&[]), opening("go").round(&[("call_1", "fine")]));
     let [mounted, away] = ["shared objects", "away"].map(|name| rig.sandbox.root().join(name));
-    std::fs::rename(&mounted, &away).and_then(|()| std::fs::create_dir(&mounted)).unwrap();
+    std::fs::rename(&mounted, &away)
+        .and_then(|()| std::fs::create_dir(&mounted))
+        .unwrap();
     let answer = Answered::to(gateway.client.turn(&conversation));
-    assert!(answer.status == 503 && answer.text().contains("object storage failed"), "{answer:?}");
-    std::fs::remove_dir(&mounted).and_then(|()| std::fs::rename(&away, &mounted)).unwrap();
+    assert!(
+        answer.status == 503 && answer.text().contains("object storage failed"),
+        "{answer:?}"
+    );
+    std::fs::remove_dir(&mounted)
+        .and_then(|()| std::fs::rename(&away, &mounted))
+        .unwrap();
     assert_eq!(rig.sent(&gateway.client, &conversation), ["fine"]);
     assert_eq!(rig.run(&["verify", "--json"]).ok().json()["results"], 1);
 }
@@ -61,17 +80,31 @@ fn nothing_is_written_under_an_empty_mount_point() {
 #[ignore = "needs .ci/services"]
 fn the_port_may_be_in_the_query_or_a_variable() {
     let mut rig = Rig::s3();
-    let (port, database) = (rig.services().postgres_port.to_string(), rig.services().name.clone());
+    let (port, database) = (
+        rig.services().postgres_port.to_string(),
+        rig.services().name.clone(),
+    );
     rig.set("PGHOST", "127.0.0.1");
     for (place, variable) in [
         (format!("127.0.0.1/{database}"), &*port),
-        (format!("127.0.0.1/{database}?port={port}&sslmode=disable"), "none"),
+        (
+            format!("127.0.0.1/{database}?port={port}&sslmode=disable"),
+            "none",
+        ),
         (format!("127.0.0.1:{port}/{database}"), "none"),
         (format!("/{database}"), &*port),
-        (format!("/{database}?port={port}&application_name=test"), "none"),
+        (
+            format!("/{database}?port={port}&application_name=test"),
+            "none",
+        ),
     ] {
         rig.set("PGPORT", variable);
-        rig.run(&["--store", &format!("postgres://toolspool:{PASSWORD}@{place}"), "list"]).ok();
+        rig.run(&[
+            "--store",
+            &format!("postgres://toolspool:{PASSWORD}@{place}"),
+            "list",
+        ])
+        .ok();
     }
 }
 
@@ -83,32 +116,69 @@ fn credentials_reach_no_note_error_or_record() {
     let view = rig.run(&["view", "build.log", "--tenant", "acme"]).ok();
     assert_no_secret(&view.stdout);
     // A note's command works as it stands, for whoever has the credentials.
-    let command = view.stdout.split("toolspool read").nth(1).unwrap().split([']', '\n']).next().unwrap();
+    let command = view
+        .stdout
+        .split("toolspool read")
+        .nth(1)
+        .unwrap()
+        .split([']', '\n'])
+        .next()
+        .unwrap();
     let mut shell = rig.sandbox.program("bash");
-    shell.envs(&rig.variables).env_remove("TOOLSPOOL_OBJECTS").env("PGPASSWORD", PASSWORD);
-    let read =
-        toolspool_testkit::Ran::from(shell.args(["-c", &format!("$TOOLSPOOL read {command}")]).output().unwrap());
+    shell
+        .envs(&rig.variables)
+        .env_remove("TOOLSPOOL_OBJECTS")
+        .env("PGPASSWORD", PASSWORD);
+    let read = toolspool_testkit::Ran::from(
+        shell
+            .args(["-c", &format!("$TOOLSPOOL read {command}")])
+            .output()
+            .unwrap(),
+    );
     assert_eq!(read.ok().id(), view.id());
 
     let wrong_password = rig.variables["TOOLSPOOL_STORE"].replace(PASSWORD, "sesame");
     for (variable, value, cause) in [
-        ("TOOLSPOOL_STORE", &*wrong_password, "password authentication failed"),
+        (
+            "TOOLSPOOL_STORE",
+            &*wrong_password,
+            "password authentication failed",
+        ),
         ("AWS_SECRET_ACCESS_KEY", "sesame", "SignatureDoesNotMatch"),
         ("AWS_ACCESS_KEY_ID", "sesame", "InvalidAccessKeyId"),
-        ("TOOLSPOOL_OBJECTS", "s3://toolspool/elsewhere", "does not hold this store's originals"),
+        (
+            "TOOLSPOOL_OBJECTS",
+            "s3://toolspool/elsewhere",
+            "does not hold this store's originals",
+        ),
     ] {
-        let mut gateway =
-            rig.command(&["gateway", "--listen", "0", "--upstream", &rig.provider.url, "--tenant", "acme"]);
+        let mut gateway = rig.command(&[
+            "gateway",
+            "--listen",
+            "0",
+            "--upstream",
+            &rig.provider.url,
+            "--tenant",
+            "acme",
+        ]);
         let ran = toolspool_testkit::Ran::from(gateway.env(variable, value).output().unwrap());
         assert_no_secret(&ran.fails_with(cause).stderr);
     }
 
     let gateway = rig.gateway(&["--token", "sesame"]);
-    let with_token = |request: reqwest::RequestBuilder| Answered::to(request.header("x-toolspool-token", "sesame"));
-    with_token(gateway.client.turn(&opening("go").round(&[("call_1", POISON)])));
+    let with_token = |request: reqwest::RequestBuilder| {
+        Answered::to(request.header("x-toolspool-token", "sesame"))
+    };
+    with_token(
+        gateway
+            .client
+            .turn(&opening("go").round(&[("call_1", POISON)])),
+    );
     assert_no_secret(&gateway.log_until("withheld a result"));
     assert_no_secret(with_token(gateway.client.request(reqwest::Method::GET, "/metrics")).text());
-    let dump = rig.services().sql("SELECT database_to_xml(true, false, '')");
+    let dump = rig
+        .services()
+        .sql("SELECT database_to_xml(true, false, '')");
     assert!(dump.contains("This result was withheld"));
     assert_no_secret(&dump);
 }
@@ -123,16 +193,51 @@ fn sslmode_checks_what_it_names() {
         ("127.0.0.1", "disable", String::new(), Ok(false)),
         ("127.0.0.1", "prefer", String::new(), Ok(true)),
         ("127.0.0.1", "require", String::new(), Ok(true)),
-        ("127.0.0.1", "require", roots("stranger"), Err("UnknownIssuer")),
+        (
+            "127.0.0.1",
+            "require",
+            roots("stranger"),
+            Err("UnknownIssuer"),
+        ),
         ("127.0.0.1", "verify-ca", roots("authority"), Ok(true)),
-        ("127.0.0.1", "verify-ca", roots("stranger"), Err("UnknownIssuer")),
-        ("127.0.0.1", "verify-full", roots("authority"), Err("not valid for name")),
+        (
+            "127.0.0.1",
+            "verify-ca",
+            roots("stranger"),
+            Err("UnknownIssuer"),
+        ),
+        (
+            "127.0.0.1",
+            "verify-full",
+            roots("authority"),
+            Err("not valid for name"),
+        ),
         ("localhost", "verify-full", roots("authority"), Ok(true)),
-        ("localhost", "verify-full", roots("postgres/server"), Ok(true)),
-        ("localhost", "verify-full", String::new(), Err("UnknownIssuer")),
-        ("localhost", "verify-full", roots("absent"), Err("cannot read sslrootcert")),
+        (
+            "localhost",
+            "verify-full",
+            roots("postgres/server"),
+            Ok(true),
+        ),
+        (
+            "localhost",
+            "verify-full",
+            String::new(),
+            Err("UnknownIssuer"),
+        ),
+        (
+            "localhost",
+            "verify-full",
+            roots("absent"),
+            Err("cannot read sslrootcert"),
+        ),
     ] {
-        let url = rig.services().url(relay.port).replace("127.0.0.1", host).replace("disable", mode) + &roots;
+        let url = rig
+            .services()
+            .url(relay.port)
+            .replace("127.0.0.1", host)
+            .replace("disable", mode)
+            + &roots;
         let ran = rig.run(&["--store", &url, "list"]);
         let in_clear = String::from_utf8_lossy(&relay.take().bytes).contains("SELECT");
         match outcome {
@@ -147,13 +252,28 @@ fn sslmode_checks_what_it_names() {
 fn replicas_create_the_schema_together_and_refuse_a_newer_one() {
     let mut rig = Rig::s3();
     let objects = rig.variables.remove("TOOLSPOOL_OBJECTS").unwrap();
-    rig.run(&["gateway", "--listen", "0", "--upstream", &rig.provider.url, "--tenant", "new"])
-        .fails_with("needs --objects");
+    rig.run(&[
+        "gateway",
+        "--listen",
+        "0",
+        "--upstream",
+        &rig.provider.url,
+        "--tenant",
+        "new",
+    ])
+    .fails_with("needs --objects");
     std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(|| rig.gateway(&["--objects", &objects]))).map(|one| one.join().unwrap())
+        [(); 4]
+            .map(|()| scope.spawn(|| rig.gateway(&["--objects", &objects])))
+            .map(|one| one.join().unwrap())
     });
-    assert_eq!(rig.services().sql("SELECT version, objects FROM toolspool_default.format"), format!("1|{objects}"));
-    rig.services().sql("UPDATE toolspool_default.format SET version = 2");
+    assert_eq!(
+        rig.services()
+            .sql("SELECT version, objects FROM toolspool_default.format"),
+        format!("1|{objects}")
+    );
+    rig.services()
+        .sql("UPDATE toolspool_default.format SET version = 2");
     rig.run(&["list"]).fails_with("use a newer toolspool");
 }
 
@@ -165,9 +285,25 @@ fn verify_finds_a_lost_or_changed_object() {
         rig.sandbox.write("file", text);
         rig.run(&["view", "file", "--json"]).ok().id()
     });
-    let ledger = rig.services().sql("SELECT id FROM toolspool_default.format");
-    let path = |index: usize| rig.sandbox.root().join("shared objects/default").join(&ledger).join(&ids[index]);
-    std::fs::remove_file(path(0)).and_then(|()| std::fs::write(path(1), "TWO")).unwrap();
+    let ledger = rig
+        .services()
+        .sql("SELECT id FROM toolspool_default.format");
+    let path = |index: usize| {
+        rig.sandbox
+            .root()
+            .join("shared objects/default")
+            .join(&ledger)
+            .join(&ids[index])
+    };
+    std::fs::remove_file(path(0))
+        .and_then(|()| std::fs::write(path(1), "TWO"))
+        .unwrap();
     let verdict = rig.run(&["verify"]);
-    assert_eq!((verdict.code, ids.each_ref().map(|id| verdict.stdout.contains(id))), (Some(1), [true, true, false]));
+    assert_eq!(
+        (
+            verdict.code,
+            ids.each_ref().map(|id| verdict.stdout.contains(id))
+        ),
+        (Some(1), [true, true, false])
+    );
 }

@@ -37,7 +37,8 @@ struct Rig {
 impl Rig {
     /// `TOOLSPOOL_TEST_BINARY` puts another build to these tests, such as an installed one.
     fn embedded() -> Self {
-        let binary = std::env::var_os("TOOLSPOOL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolspool").into());
+        let binary = std::env::var_os("TOOLSPOOL_TEST_BINARY")
+            .unwrap_or(env!("CARGO_BIN_EXE_toolspool").into());
         Self {
             sandbox: Sandbox::new(binary),
             provider: Provider::start(),
@@ -51,7 +52,8 @@ impl Rig {
         #[cfg(feature = "shared-store")]
         if let Some(url) = self.variables.get("TOOLSPOOL_STORE") {
             let objects = Some(&*self.variables["TOOLSPOOL_OBJECTS"]);
-            let shared = toolspool::store::Shared::new(url, objects, self.variables.clone()).unwrap();
+            let shared =
+                toolspool::store::Shared::new(url, objects, self.variables.clone()).unwrap();
             return shared.store(shared.tenant(), retention).unwrap();
         }
         Store::open(&self.sandbox.store(), retention).unwrap()
@@ -68,7 +70,10 @@ impl Rig {
     }
 
     fn gateway(&self, arguments: &[&str]) -> Gateway {
-        Gateway::spawn(self.command(&["gateway", "--listen", "0", "--upstream", &self.provider.url]).args(arguments))
+        Gateway::spawn(
+            self.command(&["gateway", "--listen", "0", "--upstream", &self.provider.url])
+                .args(arguments),
+        )
     }
 
     /// Takes a turn that must end cleanly, and returns the results as the provider last received them.
@@ -79,19 +84,35 @@ impl Rig {
     }
 
     fn received(&self) -> Vec<String> {
-        self.provider.take().pop().unwrap().results.into_iter().map(|result| result.text).collect()
+        self.provider
+            .take()
+            .pop()
+            .unwrap()
+            .results
+            .into_iter()
+            .map(|result| result.text)
+            .collect()
     }
 
     fn log(&self, arguments: &[&str]) -> Vec<Value> {
-        let log = self.run(&[&["guard", "log", "--json"], arguments].concat()).ok().stdout;
-        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        let log = self
+            .run(&[&["guard", "log", "--json"], arguments].concat())
+            .ok()
+            .stdout;
+        log.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
 #[cfg(feature = "shared-store")]
 impl Rig {
     fn on(services: Services) -> Self {
-        Self { variables: services.variables(), services: Some(services), ..Self::embedded() }
+        Self {
+            variables: services.variables(),
+            services: Some(services),
+            ..Self::embedded()
+        }
     }
 
     fn s3() -> Self {
@@ -100,7 +121,10 @@ impl Rig {
 
     fn files() -> Self {
         let mut rig = Self::s3();
-        rig.set("TOOLSPOOL_OBJECTS", format!("file://{}/shared objects", rig.sandbox.root().display()));
+        rig.set(
+            "TOOLSPOOL_OBJECTS",
+            format!("file://{}/shared objects", rig.sandbox.root().display()),
+        );
         rig
     }
 
@@ -123,5 +147,10 @@ fn is_stub(text: &str) -> bool {
 }
 
 fn steps(batch: &Value) -> Vec<&str> {
-    batch["steps"].as_array().unwrap().iter().map(|step| step["step"].as_str().unwrap()).collect()
+    batch["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| step["step"].as_str().unwrap())
+        .collect()
 }

@@ -10,7 +10,9 @@ use toolspool::store::Retention;
 use toolspool::store::batches::{Selection, State, Step};
 use toolspool::view::Source;
 use toolspool_testkit::process::PATIENCE;
-use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, Outcome, POISON, RUNTIME, build_log};
+use toolspool_testkit::provider::{
+    Answered, Api, Caller, Conversation, Outcome, POISON, RUNTIME, build_log,
+};
 use toolspool_testkit::relay::Relay;
 use toolspool_testkit::services::Services;
 
@@ -52,8 +54,19 @@ impl Balancer {
 
 /// Every conversation has one result that needs a view, and every second one a refusal.
 fn result(conversation: usize, turn: usize) -> String {
-    let log = build_log((conversation * TURNS + turn) as u64, if turn == conversation % TURNS { 6000 } else { 300 });
-    if conversation.is_multiple_of(2) && turn == conversation / 2 % TURNS { log + POISON } else { log }
+    let log = build_log(
+        (conversation * TURNS + turn) as u64,
+        if turn == conversation % TURNS {
+            6000
+        } else {
+            300
+        },
+    );
+    if conversation.is_multiple_of(2) && turn == conversation / 2 % TURNS {
+        log + POISON
+    } else {
+        log
+    }
 }
 
 #[test]
@@ -61,8 +74,16 @@ fn result(conversation: usize, turn: usize) -> String {
 fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
     let rig = Rig::on(Services::alone());
     let mut gateways = Vec::from([(); 3].map(|()| rig.gateway(&["--budget", "2k"])));
-    let replicas = gateways.iter().map(|gateway| gateway.client.clone()).collect();
-    let balancer = &Balancer { replicas, next: 0.into(), broken: 0.into(), unavailable: 0.into() };
+    let replicas = gateways
+        .iter()
+        .map(|gateway| gateway.client.clone())
+        .collect();
+    let balancer = &Balancer {
+        replicas,
+        next: 0.into(),
+        broken: 0.into(),
+        unavailable: 0.into(),
+    };
     let (ways, (taken, turns)) = (&Vec::from_iter(Api::every_way()), channel());
     std::thread::scope(|scope| {
         for agent in 0..AGENTS {
@@ -70,9 +91,11 @@ fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
             scope.spawn(move || {
                 for number in (agent..CONVERSATIONS).step_by(AGENTS) {
                     let (api, streamed) = ways[number / 2 % ways.len()];
-                    let mut conversation = Conversation::new(api, streamed, &format!("task {number}"));
+                    let mut conversation =
+                        Conversation::new(api, streamed, &format!("task {number}"));
                     for turn in 0..TURNS {
-                        conversation = conversation.round(&[(&format!("call_{number}_{turn}"), &result(number, turn))]);
+                        conversation = conversation
+                            .round(&[(&format!("call_{number}_{turn}"), &result(number, turn))]);
                         balancer.ask(&conversation);
                         taken.send(()).unwrap();
                     }
@@ -86,13 +109,27 @@ fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
         turns.iter().take(CONVERSATIONS).for_each(drop);
         rig.services().crash_postgres();
     });
-    let (broken, unavailable) = (balancer.broken.load(Relaxed), balancer.unavailable.load(Relaxed));
-    assert!(broken > 0 && unavailable > 0, "the faults were not felt: {broken} broken, {unavailable} unavailable");
+    let (broken, unavailable) = (
+        balancer.broken.load(Relaxed),
+        balancer.unavailable.load(Relaxed),
+    );
+    assert!(
+        broken > 0 && unavailable > 0,
+        "the faults were not felt: {broken} broken, {unavailable} unavailable"
+    );
 
     // Even in attempts that no model answered, each result had one form, or that and then one stub.
     let mut forms: HashMap<(String, bool), HashSet<String>> = HashMap::new();
-    for received in rig.provider.take().into_iter().flat_map(|seen| seen.results) {
-        forms.entry((received.call_id, is_stub(&received.text))).or_default().insert(received.text);
+    for received in rig
+        .provider
+        .take()
+        .into_iter()
+        .flat_map(|seen| seen.results)
+    {
+        forms
+            .entry((received.call_id, is_stub(&received.text)))
+            .or_default()
+            .insert(received.text);
     }
     assert_eq!(forms.len(), CONVERSATIONS * TURNS + CONVERSATIONS / 2);
     assert!(forms.values().all(|texts| texts.len() == 1));
@@ -101,13 +138,37 @@ fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
     let batches = store.batches(Selection::All, u32::MAX).unwrap();
     assert_eq!(batches.len(), CONVERSATIONS * TURNS);
     for batch in batches {
-        let [member] = &batch.results[..] else { panic!("{batch:?}") };
-        let place = Vec::from_iter(member.call_id.split('_').filter_map(|number| number.parse().ok()));
-        let (expected, original) = (result(place[0], place[1]), store.original(&member.id).unwrap());
-        assert_eq!(bytes_of(&original.reader(None), 0..original.reader(None).len()).unwrap(), expected.as_bytes());
-        let retries = batch.steps.iter().filter(|step| step.step == Step::Retried).count();
+        let [member] = &batch.results[..] else {
+            panic!("{batch:?}")
+        };
+        let place = Vec::from_iter(
+            member
+                .call_id
+                .split('_')
+                .filter_map(|number| number.parse().ok()),
+        );
+        let (expected, original) = (
+            result(place[0], place[1]),
+            store.original(&member.id).unwrap(),
+        );
+        assert_eq!(
+            bytes_of(&original.reader(None), 0..original.reader(None).len()).unwrap(),
+            expected.as_bytes()
+        );
+        let retries = batch
+            .steps
+            .iter()
+            .filter(|step| step.step == Step::Retried)
+            .count();
         let poisoned = expected.contains(POISON);
-        assert_eq!((batch.state, retries), if poisoned { (State::Withheld, 1) } else { (State::Accepted, 0) });
+        assert_eq!(
+            (batch.state, retries),
+            if poisoned {
+                (State::Withheld, 1)
+            } else {
+                (State::Accepted, 0)
+            }
+        );
     }
 }
 
@@ -122,18 +183,32 @@ fn a_turn_runs_the_same_statements_however_long_the_history() {
     // In this process, with no retention beside it, all goes over one connection.
     let guard = toolspool::guard::Guard::new(rig.store(Retention::default()), Default::default());
     let ids = Vec::from_iter((0..2000).map(|number| format!("call_{number}")));
-    let results =
-        Vec::from_iter(ids.iter().map(|call_id| toolspool::guard::ToolResult { call_id, ..Default::default() }));
+    let results = Vec::from_iter(ids.iter().map(|call_id| toolspool::guard::ToolResult {
+        call_id,
+        ..Default::default()
+    }));
     let statements = |answered: usize, all: usize| {
         relay.take();
-        let request = toolspool::guard::Request { results: &results[..all], answered, ..Default::default() };
+        let request = toolspool::guard::Request {
+            results: &results[..all],
+            answered,
+            ..Default::default()
+        };
         guard.accept(&mut guard.prepare(&request).unwrap()).unwrap();
-        relay.take().bytes.windows(SYNC.len()).filter(|bytes| *bytes == SYNC).count()
+        relay
+            .take()
+            .bytes
+            .windows(SYNC.len())
+            .filter(|bytes| *bytes == SYNC)
+            .count()
     };
     // Of two turns, at most one also has the connection plan its statements anew.
     let after = |turns: usize| {
         let new = statements(turns, turns + 1).min(statements(turns + 1, turns + 2));
-        (new, statements(turns + 2, turns + 2).min(statements(turns + 2, turns + 2)))
+        (
+            new,
+            statements(turns + 2, turns + 2).min(statements(turns + 2, turns + 2)),
+        )
     };
     let short = after(0);
     for turn in 2..100 {

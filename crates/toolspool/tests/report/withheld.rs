@@ -17,8 +17,14 @@ fn assert_only_on_request(sandbox: &Sandbox, results: usize) {
     assert_eq!(records.len(), results);
     for id in records.iter().map(|record| record.id.as_str()) {
         let ran = sandbox.run(&["report", id, "-o", "-"]).ok();
-        assert!(!ran.stdout.contains(SECRET) && ran.stderr.contains("--include-withheld"), "{id}");
-        assert!(page(sandbox, &[id, "--include-withheld"]).contains(SECRET), "{id}");
+        assert!(
+            !ran.stdout.contains(SECRET) && ran.stderr.contains("--include-withheld"),
+            "{id}"
+        );
+        assert!(
+            page(sandbox, &[id, "--include-withheld"]).contains(SECRET),
+            "{id}"
+        );
     }
 }
 
@@ -28,7 +34,9 @@ fn a_result_stays_out_until_it_is_restored() {
     let sent = send(&sandbox, "call_aXk29d", &secret_log(), true);
     assert_only_on_request(&sandbox, 1);
     assert!(page(&sandbox, &[]).contains("Refused, so withheld"));
-    sandbox.run(&["guard", "restore", &sent.batch.id.to_string()]).ok();
+    sandbox
+        .run(&["guard", "restore", &sent.batch.id.to_string()])
+        .ok();
     assert!(page(&sandbox, &[]).contains(SECRET));
 }
 
@@ -36,9 +44,24 @@ fn a_result_stays_out_until_it_is_restored() {
 fn so_do_its_attachments_and_kept_fields() {
     let sandbox = sandbox!();
     let text = format!(r#"{{"deleted": ["{SECRET}"]}}"#);
-    let (text, attachments, keep_when_withheld) = (text.as_bytes(), &[SECRET][..], &["deleted"][..]);
-    let results = [ToolResult { call_id: "call_aXk29d", text, attachments, keep_when_withheld, ..Default::default() }];
-    send_request(&sandbox, Policy::default(), &Request { results: &results, ..Default::default() }, true);
+    let (text, attachments, keep_when_withheld) =
+        (text.as_bytes(), &[SECRET][..], &["deleted"][..]);
+    let results = [ToolResult {
+        call_id: "call_aXk29d",
+        text,
+        attachments,
+        keep_when_withheld,
+        ..Default::default()
+    }];
+    send_request(
+        &sandbox,
+        Policy::default(),
+        &Request {
+            results: &results,
+            ..Default::default()
+        },
+        true,
+    );
     assert_only_on_request(&sandbox, 2);
 }
 
@@ -46,7 +69,15 @@ fn so_do_its_attachments_and_kept_fields() {
 fn so_does_a_page_of_it_that_was_accepted() {
     let sandbox = sandbox!();
     let sent = send(&sandbox, "call_aXk29d", &secret_log(), true);
-    send(&sandbox, "call_bYm41e", &sandbox.run(&["read", &sent.id, "--lines", "1-3"]).ok().stdout, false);
+    send(
+        &sandbox,
+        "call_bYm41e",
+        &sandbox
+            .run(&["read", &sent.id, "--lines", "1-3"])
+            .ok()
+            .stdout,
+        false,
+    );
     assert_only_on_request(&sandbox, 2);
 }
 
@@ -55,7 +86,15 @@ fn so_does_the_original_of_a_withheld_view_even_when_that_view_is_purged() {
     let sandbox = sandbox!();
     let view = sandbox.run_with_input(&["view"], secret_log()).ok();
     let sent = send(&sandbox, "call_aXk29d", &view.stdout, true);
-    send(&sandbox, "call_bYm41e", &sandbox.run(&["read", &view.id(), "--lines", "1-3"]).ok().stdout, false);
+    send(
+        &sandbox,
+        "call_bYm41e",
+        &sandbox
+            .run(&["read", &view.id(), "--lines", "1-3"])
+            .ok()
+            .stdout,
+        false,
+    );
     assert_only_on_request(&sandbox, 3);
     sandbox.run(&["purge", &sent.id]).ok();
     assert_only_on_request(&sandbox, 2);
@@ -66,7 +105,12 @@ fn so_does_the_original_of_output_that_was_passed_on_with_no_receipt() {
     let sandbox = sandbox!();
     sandbox.write("page", format!("{SECRET}\nand more\n"));
     let output = sandbox.run(&["run", "cat", "page"]).ok().stdout;
-    send(&sandbox, "call_aXk29d", &format!("Exit code 0\n{}", output.trim_end()), true);
+    send(
+        &sandbox,
+        "call_aXk29d",
+        &format!("Exit code 0\n{}", output.trim_end()),
+        true,
+    );
     assert_only_on_request(&sandbox, 2);
 }
 

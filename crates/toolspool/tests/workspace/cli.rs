@@ -6,20 +6,38 @@ use crate::{on_disk, workspace};
 fn a_write_is_built_on_the_read_of_an_earlier_command() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "a\nb\nc\n");
-    assert!(workspace(&sandbox, &["read", "m/f", "--lines", "2-3"]).ok().stdout.ends_with("\nb\nc\n"));
+    assert!(
+        workspace(&sandbox, &["read", "m/f", "--lines", "2-3"])
+            .ok()
+            .stdout
+            .ends_with("\nb\nc\n")
+    );
     sandbox.write("project/f", "a\nb\nC\n");
-    sandbox.run_with_input(&["workspace", "--mount", "m=./project/", "write", "m/f"], "A\nb\nc\n").ok();
-    assert_eq!(workspace(&sandbox, &["search", "^[AC]", "--json"]).json()["receipt"]["matches"], 2);
+    sandbox
+        .run_with_input(
+            &["workspace", "--mount", "m=./project/", "write", "m/f"],
+            "A\nb\nc\n",
+        )
+        .ok();
+    assert_eq!(
+        workspace(&sandbox, &["search", "^[AC]", "--json"]).json()["receipt"]["matches"],
+        2
+    );
     let id = workspace(&sandbox, &["materialize"]).ok().id();
     assert_eq!(on_disk(&sandbox, "f"), "A\nb\nC\n");
 
     workspace(&sandbox, &["write", "m/g", "--content", "- g"]).ok();
     workspace(&sandbox, &["materialize", "m/g"]).ok();
     assert!(
-        workspace(&sandbox, &["log"]).stdout.contains(&format!("materialize id={id} branch=main\n  overwrote m/f"))
+        workspace(&sandbox, &["log"])
+            .stdout
+            .contains(&format!("materialize id={id} branch=main\n  overwrote m/f"))
     );
     workspace(&sandbox, &["undo", &id]).ok();
-    assert_eq!((on_disk(&sandbox, "f"), on_disk(&sandbox, "g")), ("a\nb\nC\n".into(), "- g".into()));
+    assert_eq!(
+        (on_disk(&sandbox, "f"), on_disk(&sandbox, "g")),
+        ("a\nb\nC\n".into(), "- g".into())
+    );
     workspace(&sandbox, &["undo", &id]).fails_with("nothing left to undo");
     sandbox.run(&["verify"]).ok();
 }
@@ -30,9 +48,20 @@ fn an_operators_switch_reaches_a_running_server() {
     sandbox.write("project/f", "disk\n");
     let mut client = sandbox.mcp(&crate::MOUNT);
     workspace(&sandbox, &["branch", "try"]).ok();
-    client.call("workspace_edit", serde_json::json!({"path": "m/f", "old": "disk", "new": "main"}));
-    assert_eq!(workspace(&sandbox, &["switch", "try", "--json"]).json()["receipt"]["branch"], "try");
-    assert_eq!(client.call("workspace_read", serde_json::json!({"path": "m/f"})).body(), "disk\n");
+    client.call(
+        "workspace_edit",
+        serde_json::json!({"path": "m/f", "old": "disk", "new": "main"}),
+    );
+    assert_eq!(
+        workspace(&sandbox, &["switch", "try", "--json"]).json()["receipt"]["branch"],
+        "try"
+    );
+    assert_eq!(
+        client
+            .call("workspace_read", serde_json::json!({"path": "m/f"}))
+            .body(),
+        "disk\n"
+    );
     workspace(&sandbox, &["delete", "m/f", "--branch", "main"]).fails_with("is on try");
 }
 
@@ -42,18 +71,27 @@ fn mounts_come_from_the_settings_file_unless_flags_give_some() {
     sandbox.write("project/f", "f\n");
     sandbox.write("manual/f", "f\n");
     sandbox.run(&["workspace", "list"]).fails_with("--mount");
-    sandbox.run(&["workspace", "list", "--mount", "project"]).fails_with("NAME=DIR");
+    sandbox
+        .run(&["workspace", "list", "--mount", "project"])
+        .fails_with("NAME=DIR");
     workspace(&sandbox, &["list", "--mount", "again=project"]).fails_with("same directory");
     let mounts = "[workspace.mounts]
         app = { directory = '~/project', auto_materialize = true }
         docs = { directory = '../../manual', read_only = true }";
     sandbox.write(".config/toolspool/config.toml", mounts);
-    sandbox.run(&["workspace", "edit", "app/f", "--old", "f", "--new", "g"]).ok();
+    sandbox
+        .run(&["workspace", "edit", "app/f", "--old", "f", "--new", "g"])
+        .ok();
     assert_eq!(on_disk(&sandbox, "f"), "g\n");
     sandbox.run(&["workspace", "read", "docs/f"]).ok();
-    sandbox.run(&["workspace", "delete", "docs/f"]).fails_with("read-only");
+    sandbox
+        .run(&["workspace", "delete", "docs/f"])
+        .fails_with("read-only");
     workspace(&sandbox, &["read", "docs/f"]).fails_with("the mounts are m");
-    sandbox.write(".config/toolspool/config.toml", mounts.replace("read_only", "readonly"));
+    sandbox.write(
+        ".config/toolspool/config.toml",
+        mounts.replace("read_only", "readonly"),
+    );
     sandbox.run(&["workspace", "list"]).fails_with("readonly");
 }
 
@@ -62,15 +100,24 @@ fn the_users_own_ignore_rules_count() {
     let sandbox = sandbox!();
     sandbox.write("project/f.swp", "");
     sandbox.write(".config/git/ignore", "*.swp\n");
-    assert_eq!(workspace(&sandbox, &["sync", "--json"]).json()["receipt"]["ignored"], 1);
+    assert_eq!(
+        workspace(&sandbox, &["sync", "--json"]).json()["receipt"]["ignored"],
+        1
+    );
 }
 
 #[test]
 fn a_server_without_the_workspaces_tools_refuses_a_mount_flag_but_not_a_standing_mount() {
     let sandbox = sandbox!();
-    sandbox.run(&["mcp", "--tools", "read", "--mount", "m=."]).fails_with("--mount needs");
+    sandbox
+        .run(&["mcp", "--tools", "read", "--mount", "m=."])
+        .fails_with("--mount needs");
     let mut server = sandbox.program(env!("CARGO_BIN_EXE_toolspool"));
-    let ended = server.args(["mcp", "--tools", "read"]).env("TOOLSPOOL_MOUNT", "m=.").output().unwrap();
+    let ended = server
+        .args(["mcp", "--tools", "read"])
+        .env("TOOLSPOOL_MOUNT", "m=.")
+        .output()
+        .unwrap();
     assert!(ended.status.success(), "{ended:?}");
 }
 

@@ -8,11 +8,20 @@ fn the_tools_are_listed_only_with_a_mount_and_say_what_they_may_do() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "");
     let tools = |arguments: &[&str]| -> Vec<Value> {
-        let listed = sandbox.mcp(arguments).request("tools/list", json!({}))["result"]["tools"].take();
+        let listed =
+            sandbox.mcp(arguments).request("tools/list", json!({}))["result"]["tools"].take();
         let is_ours = |tool: &&Value| {
-            !["command", "input", "result"].iter().any(|word| tool["name"].as_str().unwrap().ends_with(word))
+            !["command", "input", "result"]
+                .iter()
+                .any(|word| tool["name"].as_str().unwrap().ends_with(word))
         };
-        listed.as_array().unwrap().iter().filter(is_ours).cloned().collect()
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(is_ours)
+            .cloned()
+            .collect()
     };
     let with = |tools: &[Value], hint: &str| -> Vec<String> {
         tools
@@ -24,9 +33,18 @@ fn the_tools_are_listed_only_with_a_mount_and_say_what_they_may_do() {
     assert!(tools(&[]).is_empty());
     let listed = tools(&MOUNT);
     assert!(listed.len() == 8 && json!(listed).to_string().len() <= 4096);
-    assert_eq!(with(&listed, "readOnlyHint"), ["workspace_read", "workspace_list", "workspace_search"]);
-    assert_eq!(with(&listed, "destructiveHint"), ["workspace_delete", "materialize", "sync"]);
-    assert_eq!(with(&tools(&["--mount", "m=project:auto"]), "destructiveHint").len(), 5);
+    assert_eq!(
+        with(&listed, "readOnlyHint"),
+        ["workspace_read", "workspace_list", "workspace_search"]
+    );
+    assert_eq!(
+        with(&listed, "destructiveHint"),
+        ["workspace_delete", "materialize", "sync"]
+    );
+    assert_eq!(
+        with(&tools(&["--mount", "m=project:auto"]), "destructiveHint").len(),
+        5
+    );
 }
 
 #[test]
@@ -36,32 +54,88 @@ fn each_tool_takes_its_arguments_and_answers_with_a_receipt() {
     sandbox.write("project/doomed", "");
     let mut client = sandbox.mcp(&MOUNT);
     let calls = [
-        ("sync", json!({"path": "m", "discard": false, "accept_root": true}), "synced=2"),
-        ("workspace_read", json!({"path": "m/f", "lines": "2", "offset": null}), "\nb\n"),
-        ("workspace_read", json!({"path": "m/f", "lines": "", "offset": 0}), "\na a\nb\n"),
-        ("workspace_edit", json!({"path": "m/f", "old": "a", "new": "c", "all": true}), "replaced=2"),
-        ("workspace_write", json!({"path": "m/g.rs", "content": "c\n"}), "state=draft"),
-        ("workspace_delete", json!({"path": "m/doomed"}), "deleted=true"),
-        ("workspace_list", json!({"path": "m", "glob": "*.rs"}), "\nm/g.rs (draft, new)\n"),
-        ("workspace_search", json!({"pattern": "c", "path": "m", "glob": "f"}), "\nm/f:1:c c\n"),
-        ("materialize", json!({"dry_run": true, "force": true}), "would_create=1"),
-        ("materialize", json!({"path": "m", "apply_deletions": true}), "deleted=1 overwritten=1 created=1"),
+        (
+            "sync",
+            json!({"path": "m", "discard": false, "accept_root": true}),
+            "synced=2",
+        ),
+        (
+            "workspace_read",
+            json!({"path": "m/f", "lines": "2", "offset": null}),
+            "\nb\n",
+        ),
+        (
+            "workspace_read",
+            json!({"path": "m/f", "lines": "", "offset": 0}),
+            "\na a\nb\n",
+        ),
+        (
+            "workspace_edit",
+            json!({"path": "m/f", "old": "a", "new": "c", "all": true}),
+            "replaced=2",
+        ),
+        (
+            "workspace_write",
+            json!({"path": "m/g.rs", "content": "c\n"}),
+            "state=draft",
+        ),
+        (
+            "workspace_delete",
+            json!({"path": "m/doomed"}),
+            "deleted=true",
+        ),
+        (
+            "workspace_list",
+            json!({"path": "m", "glob": "*.rs"}),
+            "\nm/g.rs (draft, new)\n",
+        ),
+        (
+            "workspace_search",
+            json!({"pattern": "c", "path": "m", "glob": "f"}),
+            "\nm/f:1:c c\n",
+        ),
+        (
+            "materialize",
+            json!({"dry_run": true, "force": true}),
+            "would_create=1",
+        ),
+        (
+            "materialize",
+            json!({"path": "m", "apply_deletions": true}),
+            "deleted=1 overwritten=1 created=1",
+        ),
     ];
     for (tool, arguments, words) in calls {
         let result = client.call(tool, arguments);
-        assert!(!result.is_error && result.text.contains(words), "{tool}: {}", result.text);
-        assert!(result.text.starts_with(&format!("id={}", result.id())) && !sandbox.original(result.id()).is_empty());
+        assert!(
+            !result.is_error && result.text.contains(words),
+            "{tool}: {}",
+            result.text
+        );
+        assert!(
+            result.text.starts_with(&format!("id={}", result.id()))
+                && !sandbox.original(result.id()).is_empty()
+        );
     }
     assert_eq!(on_disk(&sandbox, "f"), "c c\nb\n");
-    client.call("workspace_edit", json!({"path": "m/f", "old": "c", "new": "d"})).fails_with("more than once");
-    client.call("materialize", json!({"dryrun": true})).fails_with("dryrun");
+    client
+        .call(
+            "workspace_edit",
+            json!({"path": "m/f", "old": "c", "new": "d"}),
+        )
+        .fails_with("more than once");
+    client
+        .call("materialize", json!({"dryrun": true}))
+        .fails_with("dryrun");
 }
 
 #[test]
 fn an_image_comes_as_an_image() {
     let sandbox = sandbox!();
     sandbox.write("project/dot.gif", b"GIF89a\x01\0\x01\0\0\0\0;");
-    let result = sandbox.mcp(&MOUNT).call("workspace_read", json!({"path": "m/dot.gif"}));
+    let result = sandbox
+        .mcp(&MOUNT)
+        .call("workspace_read", json!({"path": "m/dot.gif"}));
     assert_eq!(
         result.whole["content"][1],
         json!({"type": "image", "mimeType": "image/gif", "data": "R0lGODlhAQABAAAAADs="})
@@ -74,8 +148,17 @@ fn what_one_server_has_read_is_no_base_for_another() {
     sandbox.write("project/f", "precious\n");
     let (mut reader, mut writer) = (sandbox.mcp(&MOUNT), sandbox.mcp(&MOUNT));
     reader.call("workspace_read", json!({"path": "m/f"}));
-    writer.call("workspace_write", json!({"path": "m/f", "content": "blind\n"}));
+    writer.call(
+        "workspace_write",
+        json!({"path": "m/f", "content": "blind\n"}),
+    );
     let result = writer.call("materialize", json!({}));
-    assert_eq!((result.is_error, &data(&sandbox, result.id())["skipped"][0]["path"]), (false, &json!("m/f")));
+    assert_eq!(
+        (
+            result.is_error,
+            &data(&sandbox, result.id())["skipped"][0]["path"]
+        ),
+        (false, &json!("m/f"))
+    );
     assert_eq!(on_disk(&sandbox, "f"), "precious\n");
 }

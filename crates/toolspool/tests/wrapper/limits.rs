@@ -11,9 +11,11 @@ const MIB: usize = 1 << 20;
 fn answer_with_mebibytes(pair: &mut Pair, count: usize) -> u64 {
     let (id, mebibyte) = (pair.client.start_call("t", json!({})), "x".repeat(MIB));
     pair.server.read();
-    pair.server.write(r#"{"result":{"content":[{"type":"text","text":""#);
+    pair.server
+        .write(r#"{"result":{"content":[{"type":"text","text":""#);
     (0..count).for_each(|_| pair.server.write(&mebibyte));
-    pair.server.write_line(format!(r#""}}]}},"jsonrpc":"2.0","id":{id}}}"#));
+    pair.server
+        .write_line(format!(r#""}}]}},"jsonrpc":"2.0","id":{id}}}"#));
     id
 }
 
@@ -23,7 +25,15 @@ fn a_result_of_100_mb_works() {
     let id = answer_with_mebibytes(&mut pair, 100);
     let result = pair.client.finish_call(id);
     bounded(&result.whole);
-    assert_eq!(pair.client.call("read_result", json!({"id": result.id(), "offset": 100 * MIB - 3})).body(), "xxx");
+    assert_eq!(
+        pair.client
+            .call(
+                "read_result",
+                json!({"id": result.id(), "offset": 100 * MIB - 3})
+            )
+            .body(),
+        "xxx"
+    );
 }
 
 #[test]
@@ -38,8 +48,10 @@ fn past_the_limit_only_that_call_fails() {
 #[test]
 fn a_request_past_the_limit_is_refused() {
     let mut pair = Pair::new(&[]);
-    pair.client
-        .write_line(&format!(r#"{{"method":"tools/call","params":{{"a":"{}"}},"id":9}}"#, "x".repeat(256 * MIB)));
+    pair.client.write_line(&format!(
+        r#"{{"method":"tools/call","params":{{"a":"{}"}},"id":9}}"#,
+        "x".repeat(256 * MIB)
+    ));
     fails_with(&pair.client.response(9), "256 MiB");
     pair.passes_to_server(r#"{"id":1,"method":"ping"}"#);
 }

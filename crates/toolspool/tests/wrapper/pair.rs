@@ -31,10 +31,22 @@ impl Pair {
     /// `wrap` lacks only the server.
     pub fn start(sandbox: Sandbox, mut wrap: Command) -> Self {
         sandbox.script("mkfifo in out").ok();
-        let client = Client::spawn(wrap.args(["--", "sh", "-c", "exec 3<&0; cat <&3 >in & cat out; exit 3"]));
+        let client = Client::spawn(wrap.args([
+            "--",
+            "sh",
+            "-c",
+            "exec 3<&0; cat <&3 >in & cat out; exit 3",
+        ]));
         let input = BufReader::new(File::open(sandbox.root().join("in")).unwrap());
-        let output = File::options().write(true).open(sandbox.root().join("out")).ok();
-        Self { client, server: Server { input, output }, sandbox }
+        let output = File::options()
+            .write(true)
+            .open(sandbox.root().join("out"))
+            .ok();
+        Self {
+            client,
+            server: Server { input, output },
+            sandbox,
+        }
     }
 
     /// The client's view of an exchange in which the server answers with `result`.
@@ -85,7 +97,11 @@ impl Server {
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
-        self.output.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+        self.output
+            .as_mut()
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
     }
 
     pub fn write_line(&mut self, line: impl AsRef<[u8]>) {
@@ -117,7 +133,9 @@ pub fn text(text: &str) -> Value {
 
 /// About 40 bytes a line.
 pub fn log(lines: usize) -> String {
-    (1..=lines).map(|line| format!("step {line:06} \"é\" went as it should go\n")).collect()
+    (1..=lines)
+        .map(|line| format!("step {line:06} \"é\" went as it should go\n"))
+        .collect()
 }
 
 /// Asserts that a result is one view within the usual budget, and returns its id.
@@ -125,11 +143,22 @@ pub fn log(lines: usize) -> String {
 pub fn bounded(result: &Value) -> &Value {
     let view = result["content"][0]["text"].as_str().unwrap();
     assert!(view.starts_with("id=") && view.len() <= BUDGET, "{view}");
-    assert_eq!((result["content"].as_array().unwrap().len(), result.get("structuredContent")), (1, None));
+    assert_eq!(
+        (
+            result["content"].as_array().unwrap().len(),
+            result.get("structuredContent")
+        ),
+        (1, None)
+    );
     &result["_meta"]["toolspool/receipt"]["id"]
 }
 
 #[track_caller]
 pub fn fails_with(response: &Value, words: &str) {
-    assert!(response["error"]["message"].as_str().is_some_and(|message| message.contains(words)), "{response}");
+    assert!(
+        response["error"]["message"]
+            .as_str()
+            .is_some_and(|message| message.contains(words)),
+        "{response}"
+    );
 }

@@ -12,7 +12,11 @@ use crate::pair::{Pair, bounded, log, parse, response, text};
 #[test]
 fn odd_messages_pass_in_both_directions() {
     let mut pair = Pair::new(&[]);
-    let deep = format!(r#"{{"method":"deep","params":{}{}}}"#, "[".repeat(20_000), "]".repeat(20_000));
+    let deep = format!(
+        r#"{{"method":"deep","params":{}{}}}"#,
+        "[".repeat(20_000),
+        "]".repeat(20_000)
+    );
     for line in [
         r#"{ "id" : "é\u0031", "jsonrpc":"2.0", "method":"who/knows", "z":1.0, "a":123456789012345678901234567890 }"#,
         r#"{"jsonrpc":"2.0","id":7,"method":"sampling/createMessage","params":{"text":"\ud83d"}}"#,
@@ -34,24 +38,42 @@ fn odd_messages_pass_in_both_directions() {
 fn both_handshakes_are_the_servers_to_answer() {
     let mut pair = Pair::new(&[]);
     pair.passes_to_server(r#"{"jsonrpc":"2.0","id":0,"method":"server/discover","params":{}}"#);
-    pair.passes_to_client(r#"{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"Method not found"}}"#);
+    pair.passes_to_client(
+        r#"{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"Method not found"}}"#,
+    );
     pair.passes_to_server(
         r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05"}}"#,
     );
-    pair.passes_to_client(r#"{"result":{"protocolVersion":"2024-11-05","capabilities":{}},"jsonrpc":"2.0","id":1}"#);
+    pair.passes_to_client(
+        r#"{"result":{"protocolVersion":"2024-11-05","capabilities":{}},"jsonrpc":"2.0","id":1}"#,
+    );
 }
 
 #[test]
 fn large_things_that_are_no_tool_text_pass() {
     let (mut pair, large) = (Pair::new(&[]), log(2000));
     for (method, result) in [
-        ("resources/read", json!({"contents": [{"uri": "a:b", "text": large}]})),
+        (
+            "resources/read",
+            json!({"contents": [{"uri": "a:b", "text": large}]}),
+        ),
         ("x/unknown", text(&large)),
-        ("tools/call", json!({"content": [{"type": "image", "data": large}], "extra": large})),
-        ("tools/call", json!({"resultType": "input_required", "requestState": large})),
-        ("tools/call", json!({"content": [], "structuredContent": {"small": true}})),
+        (
+            "tools/call",
+            json!({"content": [{"type": "image", "data": large}], "extra": large}),
+        ),
+        (
+            "tools/call",
+            json!({"resultType": "input_required", "requestState": large}),
+        ),
+        (
+            "tools/call",
+            json!({"content": [], "structuredContent": {"small": true}}),
+        ),
     ] {
-        pair.passes_to_server(&json!({"id": 1, "method": method, "params": {"name": "t"}}).to_string());
+        pair.passes_to_server(
+            &json!({"id": 1, "method": method, "params": {"name": "t"}}).to_string(),
+        );
         pair.passes_to_client(&response(1, &result).to_string());
     }
 }
@@ -82,21 +104,39 @@ fn a_batch_is_bounded_item_by_item_and_answered_as_one() {
     let mut pair = Pair::new(&[]);
     let stored = pair.call("t", &text(&log(2000)));
     let call = |id, name| json!({"id": id, "method": "tools/call", "params": {"name": name, "arguments": {"id": stored.id(), "lines": "7"}}});
-    pair.client.write_line(&json!([call("a", "t"), call("b", "read_result"), call("c", "t")]).to_string());
-    assert_eq!(pair.server.read(), json!([call("a", "t"), {"id": "b", "method": "ping"}, call("c", "t")]));
+    pair.client
+        .write_line(&json!([call("a", "t"), call("b", "read_result"), call("c", "t")]).to_string());
+    assert_eq!(
+        pair.server.read(),
+        json!([call("a", "t"), {"id": "b", "method": "ping"}, call("c", "t")])
+    );
 
     let small = r#"{ "id":"c", "result":{"content":[], "n":1.0} }"#;
-    let line = pair.through(format!("[{small},{},{}]", response("a", &text(&log(2000))), response("b", &json!({}))));
+    let line = pair.through(format!(
+        "[{small},{},{}]",
+        response("a", &text(&log(2000))),
+        response("b", &json!({}))
+    ));
     let batch = parse(&line);
     assert!(line.contains(small));
     bounded(&batch[1]["result"]);
-    assert!(batch[2]["result"]["content"][0]["text"].as_str().unwrap().contains("step 000007"));
+    assert!(
+        batch[2]["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("step 000007")
+    );
 }
 
 #[test]
 fn stderr_and_the_environment_pass() {
-    let ran = sandbox!().script(r#"WORD=hello "$TOOLSPOOL" wrap -- sh -c 'printf "%s\377" "$WORD" >&2'"#).ok();
-    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("", "hello\u{fffd}"));
+    let ran = sandbox!()
+        .script(r#"WORD=hello "$TOOLSPOOL" wrap -- sh -c 'printf "%s\377" "$WORD" >&2'"#)
+        .ok();
+    assert_eq!(
+        (ran.stdout.as_str(), ran.stderr.as_str()),
+        ("", "hello\u{fffd}")
+    );
 }
 
 #[test]
@@ -105,7 +145,12 @@ fn a_socket_that_does_not_block_works_like_a_pipe() {
     far.set_nonblocking(true).unwrap();
     let end = || OwnedFd::from(far.try_clone().unwrap());
     let server = "head -c 3000000 /dev/zero; echo; exec head -1";
-    let mut wrap = sandbox.command(&["wrap", "--", "sh", "-c", server]).stdin(end()).stdout(end()).spawn().unwrap();
+    let mut wrap = sandbox
+        .command(&["wrap", "--", "sh", "-c", server])
+        .stdin(end())
+        .stdout(end())
+        .spawn()
+        .unwrap();
     drop(far);
     near.read_exact(&mut vec![0; 3_000_001]).unwrap();
     near.write_all(b"{}\n").unwrap();

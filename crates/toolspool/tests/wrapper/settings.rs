@@ -7,14 +7,20 @@ use crate::pair::{Pair, log, text};
 #[test]
 fn a_flag_or_variable_comes_before_the_file() {
     let sandbox = sandbox!();
-    sandbox
-        .write("c.toml", "budget = '9k'\n[wrap]\nbudget = '2k'\n[wrap.tool_budgets]\na = 'off'\nb = 'OFF'\nc = 1024");
+    sandbox.write(
+        "c.toml",
+        "budget = '9k'\n[wrap]\nbudget = '2k'\n[wrap.tool_budgets]\na = 'off'\nb = 'OFF'\nc = 1024",
+    );
     let mut wrap = sandbox.command(&["wrap", "--config", "c.toml"]);
     wrap.env("TOOLSPOOL_TOOL_BUDGET", "b=3k,d=off");
     let (mut pair, large) = (Pair::start(sandbox, wrap), "many words ".repeat(400));
-    for (tool, sizes) in
-        [("a", 4400..=4400), ("d", 4400..=4400), ("b", 2049..=3072), ("e", 1025..=2048), ("c", 1..=1024)]
-    {
+    for (tool, sizes) in [
+        ("a", 4400..=4400),
+        ("d", 4400..=4400),
+        ("b", 2049..=3072),
+        ("e", 1025..=2048),
+        ("c", 1..=1024),
+    ] {
         let size = pair.call(tool, &text(&large)).text.len();
         assert!(sizes.contains(&size), "{tool}: {size}");
     }
@@ -25,7 +31,10 @@ fn the_store_names_the_tool_but_no_argument() {
     let mut pair = Pair::new(&[]);
     pair.call("get_logs", &text(&log(2000)));
     let listing = pair.sandbox.run(&["list", "--json"]).ok().stdout;
-    assert!(listing.contains("sh get_logs") && !listing.contains("cat out"), "{listing}");
+    assert!(
+        listing.contains("sh get_logs") && !listing.contains("cat out"),
+        "{listing}"
+    );
 }
 
 #[test]
@@ -44,8 +53,17 @@ fn mistakes_are_named_and_secrets_are_not() {
         (&[url, "-H", "hunter2"], "Name: value"),
         (&[url, "-H", "A: hunter2\r\nB: c"], "control character"),
         (&[url, "-H", "@headers"], "line 2 of headers"),
-        (&[url, "--header-env", "Authorization=hunter2"], "is not set"),
+        (
+            &[url, "--header-env", "Authorization=hunter2"],
+            "is not set",
+        ),
     ] {
-        assert!(!sandbox.run(&[&["wrap"], arguments].concat()).fails_with(words).stderr.contains("hunter2"));
+        assert!(
+            !sandbox
+                .run(&[&["wrap"], arguments].concat())
+                .fails_with(words)
+                .stderr
+                .contains("hunter2")
+        );
     }
 }

@@ -9,32 +9,68 @@ fn tool(name: &str) -> Value {
 }
 
 fn names(page: &Value) -> Vec<&str> {
-    page["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+    page["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
 fn the_read_tool_is_on_the_last_page_only() {
     let mut pair = Pair::new(&[]);
-    let first = pair.ask("tools/list", json!({}), &json!({"tools": [tool("a")], "nextCursor": "", "ttlMs": 5}));
-    let unschemed = json!({"name": "a", "inputSchema": {"properties": {"outputSchema": {}}}, "x": [1]});
-    assert_eq!(first, json!({"tools": [unschemed], "nextCursor": "", "ttlMs": 5}));
+    let first = pair.ask(
+        "tools/list",
+        json!({}),
+        &json!({"tools": [tool("a")], "nextCursor": "", "ttlMs": 5}),
+    );
+    let unschemed =
+        json!({"name": "a", "inputSchema": {"properties": {"outputSchema": {}}}, "x": [1]});
+    assert_eq!(
+        first,
+        json!({"tools": [unschemed], "nextCursor": "", "ttlMs": 5})
+    );
     pair.passes_to_server(r#"{"id":"p","method":"tools/list","params":{"cursor":""}}"#);
-    pair.passes_to_client(r#"{"id":"p", "result": {"tools": [ {"name": "b"} , {"name": "c"} ], "nextCursor": "x"}}"#);
-    let last = pair.ask("tools/list", json!({"cursor": "x"}), &json!({"tools": [], "nextCursor": null}));
+    pair.passes_to_client(
+        r#"{"id":"p", "result": {"tools": [ {"name": "b"} , {"name": "c"} ], "nextCursor": "x"}}"#,
+    );
+    let last = pair.ask(
+        "tools/list",
+        json!({"cursor": "x"}),
+        &json!({"tools": [], "nextCursor": null}),
+    );
     assert_eq!(names(&last), ["read_result"]);
 }
 
 #[test]
 fn a_taken_name_stays_the_servers() {
     let mut pair = Pair::new(&[]);
-    assert_eq!(pair.call("read_result", &text("before any list")).text, "before any list");
-    pair.ask("tools/list", json!({}), &json!({"tools": [tool("read_result")], "nextCursor": "2"}));
-    let last = pair.ask("tools/list", json!({"cursor": "2"}), &json!({"tools": [tool("toolspool_read_result")]}));
-    assert_eq!(names(&last), ["toolspool_read_result", "toolspool_read_result_2"]);
+    assert_eq!(
+        pair.call("read_result", &text("before any list")).text,
+        "before any list"
+    );
+    pair.ask(
+        "tools/list",
+        json!({}),
+        &json!({"tools": [tool("read_result")], "nextCursor": "2"}),
+    );
+    let last = pair.ask(
+        "tools/list",
+        json!({"cursor": "2"}),
+        &json!({"tools": [tool("toolspool_read_result")]}),
+    );
+    assert_eq!(
+        names(&last),
+        ["toolspool_read_result", "toolspool_read_result_2"]
+    );
 
     let result = pair.call("read_result", &text(&log(2000)));
     assert!(result.text.contains("toolspool_read_result_2 {"));
-    let page = pair.client.call("toolspool_read_result_2", json!({"id": result.id(), "lines": "1"}));
+    let page = pair.client.call(
+        "toolspool_read_result_2",
+        json!({"id": result.id(), "lines": "1"}),
+    );
     assert_eq!(page.body(), log(1));
 }
 
@@ -44,18 +80,43 @@ fn the_read_tool_speaks_the_requests_revision_and_needs_no_list() {
     let stored = earlier.call("t", &text(&log(2000)));
     let mut pair = Pair::new(&["--store", earlier.sandbox.store().to_str().unwrap()]);
     let mut params = json!({"name": "read_result", "arguments": {"id": stored.id(), "lines": "2"}});
-    assert_eq!(pair.client.request("tools/call", params.clone())["result"].get("resultType"), None);
+    assert_eq!(
+        pair.client.request("tools/call", params.clone())["result"].get("resultType"),
+        None
+    );
     params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
-    assert_eq!(pair.client.request("tools/call", params)["result"]["resultType"], "complete");
-    earlier.client.call("read_result", json!({"id": "nonsense"})).fails_with("nonsense");
-    earlier.client.call("read_result", json!({"lines": 5})).fails_with("lines");
+    assert_eq!(
+        pair.client.request("tools/call", params)["result"]["resultType"],
+        "complete"
+    );
+    earlier
+        .client
+        .call("read_result", json!({"id": "nonsense"}))
+        .fails_with("nonsense");
+    earlier
+        .client
+        .call("read_result", json!({"lines": 5}))
+        .fails_with("lines");
 }
 
 #[test]
 fn a_tool_can_have_its_own_budget_or_none() {
-    let mut pair = Pair::new(&["--tool-budget", "free=off", "--tool-budget", "tight=2k", "--tool-budget=wide=50k"]);
-    let list = pair.ask("tools/list", json!({}), &json!({"tools": [tool("free"), tool("tight")]}));
-    assert_eq!((&list["tools"][0], list["tools"][1].get("outputSchema")), (&tool("free"), None));
+    let mut pair = Pair::new(&[
+        "--tool-budget",
+        "free=off",
+        "--tool-budget",
+        "tight=2k",
+        "--tool-budget=wide=50k",
+    ]);
+    let list = pair.ask(
+        "tools/list",
+        json!({}),
+        &json!({"tools": [tool("free"), tool("tight")]}),
+    );
+    assert_eq!(
+        (&list["tools"][0], list["tools"][1].get("outputSchema")),
+        (&tool("free"), None)
+    );
     let result = text(&log(1000));
     assert_eq!(pair.call("free", &result).whole, result);
     assert_eq!(pair.call("wide", &result).whole, result);

@@ -28,14 +28,32 @@ impl Web {
 
     pub fn next(&self) -> Visit {
         let mut connection = BufReader::new(self.0.accept().unwrap().0);
-        let mut head = connection.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+        let mut head = connection
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty());
         let target = head.next().unwrap().replace(" HTTP/1.1", "");
-        let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let header = |line: String| {
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        };
         let headers: HashMap<_, _> = head.filter_map(header).collect();
         let mut body = String::new();
-        let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
-        connection.by_ref().take(length).read_to_string(&mut body).unwrap();
-        Visit { target, headers, body, connection }
+        let length = headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap());
+        connection
+            .by_ref()
+            .take(length)
+            .read_to_string(&mut body)
+            .unwrap();
+        Visit {
+            target,
+            headers,
+            body,
+            connection,
+        }
     }
 }
 
@@ -46,7 +64,10 @@ impl Visit {
 
     /// `head` is the status, then any headers.
     pub fn respond(mut self, head: &str, body: &str) -> Self {
-        self.write(&format!("HTTP/1.1 {}\r\nconnection: close\r\n\r\n{body}", head.replace('\n', "\r\n")));
+        self.write(&format!(
+            "HTTP/1.1 {}\r\nconnection: close\r\n\r\n{body}",
+            head.replace('\n', "\r\n")
+        ));
         self
     }
 
@@ -55,7 +76,10 @@ impl Visit {
     }
 
     pub fn stream(self, events: &str) -> Self {
-        self.respond("200 OK\ncontent-type: text/event-stream; charset=utf-8", events)
+        self.respond(
+            "200 OK\ncontent-type: text/event-stream; charset=utf-8",
+            events,
+        )
     }
 
     /// The wrapper may have hung up.

@@ -119,8 +119,14 @@ pub(super) fn parse(subject: &Subject) -> io::Result<Option<Diff>> {
 
 /// `commit 1a2b3c4…` from `git log`, `From 1a2b3c4…` from `format-patch`, or `1a2b3c4 subject` from `--oneline`.
 pub(super) fn starts_commit(text: &[u8]) -> bool {
-    let id = text.strip_prefix(b"commit ").or_else(|| text.strip_prefix(b"From ")).unwrap_or(text);
-    let digits = id.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    let id = text
+        .strip_prefix(b"commit ")
+        .or_else(|| text.strip_prefix(b"From "))
+        .unwrap_or(text);
+    let digits = id
+        .iter()
+        .take_while(|byte| byte.is_ascii_hexdigit())
+        .count();
     digits >= 7 && id.get(digits).is_none_or(|&byte| byte == b' ')
 }
 
@@ -131,20 +137,32 @@ pub(super) fn is_statistic(text: &[u8]) -> bool {
 
 /// A header, an indented line of the message, or a line of `--stat`, `--numstat` or `--raw`.
 fn describes_commit(text: &[u8]) -> bool {
-    const STARTS: [&str; 10] = [" ", ":", "---", "Author", "Commit", "Date:", "Merge:", "Notes", "Reflog", "gpg:"];
-    text.is_empty() || text.contains(&b'\t') || STARTS.iter().any(|start| text.starts_with(start.as_bytes()))
+    const STARTS: [&str; 10] = [
+        " ", ":", "---", "Author", "Commit", "Date:", "Merge:", "Notes", "Reflog", "gpg:",
+    ];
+    text.is_empty()
+        || text.contains(&b'\t')
+        || STARTS
+            .iter()
+            .any(|start| text.starts_with(start.as_bytes()))
 }
 
 /// Encoded bytes, their heading, or the version of git that signs a mail.
 fn is_filler(text: &[u8]) -> bool {
-    !text.contains(&b' ') || text[0].is_ascii_digit() || text.starts_with(b"literal ") || text.starts_with(b"delta ")
+    !text.contains(&b' ')
+        || text[0].is_ascii_digit()
+        || text.starts_with(b"literal ")
+        || text.starts_with(b"delta ")
 }
 
 impl Parser {
     /// Takes the line if it belongs to the current hunk.
     #[inline]
     fn hunk_line(&mut self, line: &Line, text: &[u8]) -> bool {
-        let (State::Hunk { old, new, columns }, Some(open)) = (&mut self.state, &mut self.open) else { return false };
+        let (State::Hunk { old, new, columns }, Some(open)) = (&mut self.state, &mut self.open)
+        else {
+            return false;
+        };
         let signs = &text[..text.len().min(*columns)];
         let sign = signs.iter().find(|&&sign| sign != b' ');
         let (of_old, of_new) = match sign {
@@ -177,19 +195,29 @@ impl Parser {
             self.edit(line, |open| open.header = Some(Stretch::of(line)));
         } else if let (Some(state), Some(open)) = (hunk_start(text), &mut self.open) {
             self.is_hunk_kept = self.hunks < MOST_HUNKS || !open.has_hunks;
-            open.hunks.extend(self.is_hunk_kept.then(|| Stretch::of(line)));
+            open.hunks
+                .extend(self.is_hunk_kept.then(|| Stretch::of(line)));
             (self.state, self.hunks, open.has_hunks) = (state, self.hunks + 1, true);
         } else if starts_commit(text) {
             self.close();
-            self.state = State::Commit { is_mailed: text.starts_with(b"From ") };
+            self.state = State::Commit {
+                is_mailed: text.starts_with(b"From "),
+            };
             self.diff.commit_count += 1;
-            self.diff.commits.extend((self.diff.commits.len() < MOST_REMEMBERED).then(|| Stretch::of(line)));
+            self.diff
+                .commits
+                .extend((self.diff.commits.len() < MOST_REMEMBERED).then(|| Stretch::of(line)));
         } else if text == b"-- " || self.state == State::Filler && is_filler(text) {
             self.state = State::Filler;
         } else if is_in_header && !text.is_empty() {
             self.header_line(line, text);
-        } else if matches!(self.state, State::Commit { is_mailed } if is_mailed || describes_commit(text)) {
-            if let Some(commit) = self.diff.commits.get_mut(self.diff.commit_count as usize - 1) {
+        } else if matches!(self.state, State::Commit { is_mailed } if is_mailed || describes_commit(text))
+        {
+            if let Some(commit) = self
+                .diff
+                .commits
+                .get_mut(self.diff.commit_count as usize - 1)
+            {
                 commit.span.end = line.span.end;
             }
         } else {
@@ -210,16 +238,31 @@ impl Parser {
                 if !name.starts_with(b"/dev/null") {
                     open.name = name_in_header(name, b"b/");
                 }
-                open.header.get_or_insert_with(|| Stretch::of(line)).span.end = line.span.end;
+                open.header
+                    .get_or_insert_with(|| Stretch::of(line))
+                    .span
+                    .end = line.span.end;
             });
         }
-        let change = match text.strip_prefix(b"rename from ").or_else(|| text.strip_prefix(b"copy from ")) {
+        let change = match text
+            .strip_prefix(b"rename from ")
+            .or_else(|| text.strip_prefix(b"copy from "))
+        {
             Some(old) => Some(format!("from {}", name(old))),
             None if starts(&["new file"]) => Some("new".to_owned()),
             None if starts(&["deleted file"]) => Some("deleted".to_owned()),
             None if starts(&["Binary files", "GIT binary"]) => Some("binary".to_owned()),
             None if starts(&["new mode"]) => Some(name(text)),
-            None if starts(&["index ", "old mode", "mode ", "similarity", "dissimilarity", "rename to", "copy to"]) => {
+            None if starts(&[
+                "index ",
+                "old mode",
+                "mode ",
+                "similarity",
+                "dissimilarity",
+                "rename to",
+                "copy to",
+            ]) =>
+            {
                 None
             }
             None if starts(&["literal ", "delta "]) => return self.state = State::Filler,
@@ -241,12 +284,31 @@ impl Parser {
     fn start_patch(&mut self, line: &Line, name: String) {
         self.close();
         let (counts, lines) = (Counts::default(), line.number..=line.number);
-        self.open = Some(Open { name, change: None, counts, lines, header: None, hunks: Vec::new(), has_hunks: false });
+        self.open = Some(Open {
+            name,
+            change: None,
+            counts,
+            lines,
+            header: None,
+            hunks: Vec::new(),
+            has_hunks: false,
+        });
         self.state = State::Header;
     }
 
     fn close(&mut self) {
-        let Some(Open { name, change, counts, lines, header, hunks, .. }) = self.open.take() else { return };
+        let Some(Open {
+            name,
+            change,
+            counts,
+            lines,
+            header,
+            hunks,
+            ..
+        }) = self.open.take()
+        else {
+            return;
+        };
         let diff = &mut self.diff;
         diff.counts.add(counts);
         let file = match self.by_name.get(&name) {
@@ -254,16 +316,28 @@ impl Parser {
             None if diff.files.len() == MOST_REMEMBERED => return diff.further_patches += 1,
             None => {
                 self.by_name.insert(name.clone(), diff.files.len());
-                diff.files.push(File { name, change, counts: Counts::default(), lines, patches: 0 });
+                diff.files.push(File {
+                    name,
+                    change,
+                    counts: Counts::default(),
+                    lines,
+                    patches: 0,
+                });
                 diff.files.len() - 1
             }
         };
         diff.files[file].counts.add(counts);
         diff.files[file].patches += 1;
         let commit = (diff.commit_count as usize).checked_sub(1);
-        if let Some(header) = header.filter(|_| diff.patches.len() < MOST_REMEMBERED && commit < Some(MOST_REMEMBERED))
+        if let Some(header) = header
+            .filter(|_| diff.patches.len() < MOST_REMEMBERED && commit < Some(MOST_REMEMBERED))
         {
-            diff.patches.push(Patch { file, commit, header, hunks });
+            diff.patches.push(Patch {
+                file,
+                commit,
+                header,
+                hunks,
+            });
         }
     }
 }
@@ -277,20 +351,37 @@ impl Counts {
 
 /// Reads `@@ -12,7 +12,9 @@`, or a merge's `@@@ -1,2 -1,2 +1,3 @@@`.
 fn hunk_start(text: &[u8]) -> Option<State> {
-    let columns = text.iter().take_while(|&&byte| byte == b'@').count().checked_sub(1).filter(|&it| it > 0)?;
-    let length = |range: &[u8], sign: &[u8]| match range.strip_prefix(sign)?.split(|&byte| byte == b',').nth(1) {
+    let columns = text
+        .iter()
+        .take_while(|&&byte| byte == b'@')
+        .count()
+        .checked_sub(1)
+        .filter(|&it| it > 0)?;
+    let length = |range: &[u8], sign: &[u8]| match range
+        .strip_prefix(sign)?
+        .split(|&byte| byte == b',')
+        .nth(1)
+    {
         Some(length) => length.to_str().ok()?.parse().ok(),
         None => Some(1),
     };
     let mut ranges = text.split(|&byte| byte == b' ').skip(1);
-    Some(State::Hunk { old: length(ranges.next()?, b"-")?, new: length(ranges.nth(columns - 1)?, b"+")?, columns })
+    Some(State::Hunk {
+        old: length(ranges.next()?, b"-")?,
+        new: length(ranges.nth(columns - 1)?, b"+")?,
+        columns,
+    })
 }
 
 /// The second path of `diff --git a/x b/x` or `diff -ru old/x new/x`.
 fn name_in_command(names: &[u8]) -> String {
     let mut after_spaces = memchr::memrchr_iter(b' ', names).map(|at| &names[at + 1..]);
     let last_word = memchr::memrchr(b' ', names).map_or(names, |at| &names[at + 1..]);
-    name(after_spaces.find_map(|rest| rest.strip_prefix(b"b/").or(rest.strip_prefix(b"\"b/"))).unwrap_or(last_word))
+    name(
+        after_spaces
+            .find_map(|rest| rest.strip_prefix(b"b/").or(rest.strip_prefix(b"\"b/")))
+            .unwrap_or(last_word),
+    )
 }
 
 /// A tab parts the path from its date.
@@ -302,5 +393,7 @@ fn name_in_header(text: &[u8], prefix: &[u8]) -> String {
 
 fn name(text: &[u8]) -> String {
     let text = text.strip_suffix(b"\"").unwrap_or(text);
-    text[..text.len().min(LONGEST_NAME)].to_str_lossy().into_owned()
+    text[..text.len().min(LONGEST_NAME)]
+        .to_str_lossy()
+        .into_owned()
 }

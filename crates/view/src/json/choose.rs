@@ -63,22 +63,44 @@ pub(super) fn fit(
     };
     let members = document.members(node, first)?;
     let is_quiet = detail == Detail::WithinBrief;
-    let Some(container) = Container::new(node, pointer, members.count, is_quiet, room) else { return Ok(None) };
-    let mut chooser = Chooser { document, container, pointer, detail, offered: BTreeSet::new() };
+    let Some(container) = Container::new(node, pointer, members.count, is_quiet, room) else {
+        return Ok(None);
+    };
+    let mut chooser = Chooser {
+        document,
+        container,
+        pointer,
+        detail,
+        offered: BTreeSet::new(),
+    };
     if pointer.is_empty() && node.shape == Shape::Object {
         chooser.add_keys(&members.listed)?;
     }
     if node.shape == Shape::Array || members.count > MOST_KEYS as u64 {
         let is_nearly_shown = members.count <= SHORT_LIST || node.size() <= 4 * room as u64;
-        chooser.fill_list(&members, if is_nearly_shown { members.count } else { FIRST_RECORDS as u64 })?;
+        chooser.fill_list(
+            &members,
+            if is_nearly_shown {
+                members.count
+            } else {
+                FIRST_RECORDS as u64
+            },
+        )?;
     } else {
         chooser.fill_record(&members.listed)?;
     }
     Ok(Some(chooser.container.finish()))
 }
 
-pub(super) fn whole(document: &Document, node: &Node, room: usize) -> Result<Option<Excerpt>, Fault> {
-    Ok(document.compact(node, room)?.map(|text| Excerpt::whole(node, &text)).filter(|whole| whole.cost() <= room))
+pub(super) fn whole(
+    document: &Document,
+    node: &Node,
+    room: usize,
+) -> Result<Option<Excerpt>, Fault> {
+    Ok(document
+        .compact(node, room)?
+        .map(|text| Excerpt::whole(node, &text))
+        .filter(|whole| whole.cost() <= room))
 }
 
 /// The order in which the members of a record get room.
@@ -105,12 +127,26 @@ struct Chooser<'a, 'source> {
 impl<'a> Chooser<'a, '_> {
     /// Every top-level key comes before any large value, but leaves some room for what stands out.
     fn add_keys(&mut self, members: &'a [Member]) -> Result<(), Fault> {
-        let has_standout = members.iter().any(|member| self.standout_in(member).is_some());
-        let spare = if has_standout { (self.container.left() / 3).min(4 * LEAST_ITEM) } else { 0 };
+        let has_standout = members
+            .iter()
+            .any(|member| self.standout_in(member).is_some());
+        let spare = if has_standout {
+            (self.container.left() / 3).min(4 * LEAST_ITEM)
+        } else {
+            0
+        };
         for member in members {
-            let room = self.container.room_for(member, self.container.left().saturating_sub(spare));
-            let most = if member.value.shape == Shape::Atom { room } else { TINY };
-            match whole(self.document, &member.value, most)?.or_else(|| Excerpt::emptied(&member.value)) {
+            let room = self
+                .container
+                .room_for(member, self.container.left().saturating_sub(spare));
+            let most = if member.value.shape == Shape::Atom {
+                room
+            } else {
+                TINY
+            };
+            match whole(self.document, &member.value, most)?
+                .or_else(|| Excerpt::emptied(&member.value))
+            {
                 Some(value) if value.cost() <= room => self.container.put(member, value),
                 _ => break,
             };
@@ -120,29 +156,58 @@ impl<'a> Chooser<'a, '_> {
 
     /// The best standout, the first item for the shape, the other standouts, and then up to `first` items.
     fn fill_list(&mut self, members: &'a Members, first: u64) -> Result<(), Fault> {
-        let mut standouts: Vec<_> = members.listed.iter().filter_map(|it| Some((self.standout_in(it)?, it))).collect();
+        let mut standouts: Vec<_> = members
+            .listed
+            .iter()
+            .filter_map(|it| Some((self.standout_in(it)?, it)))
+            .collect();
         standouts.sort_by_key(|&(rank, _)| rank);
         let is_strong = |&&((_, reason), _): &&((usize, Reason), &Member)| reason < Reason::Rare;
-        let mut in_full: Vec<&Member> =
-            standouts.iter().take(FULL_STANDOUTS).filter(is_strong).map(|it| it.1).collect();
+        let mut in_full: Vec<&Member> = standouts
+            .iter()
+            .take(FULL_STANDOUTS)
+            .filter(is_strong)
+            .map(|it| it.1)
+            .collect();
         if self.detail == Detail::Full {
-            in_full.splice(in_full.len().min(1)..in_full.len().min(1), members.listed.first());
+            in_full.splice(
+                in_full.len().min(1)..in_full.len().min(1),
+                members.listed.first(),
+            );
         }
         for (nth, &member) in in_full.iter().enumerate() {
             let parts = if nth < 2 { 2 } else { 4 };
-            let allowance = self.container.left() / members.count.saturating_sub(nth as u64).clamp(1, parts) as usize;
+            let allowance = self.container.left()
+                / members.count.saturating_sub(nth as u64).clamp(1, parts) as usize;
             self.offer(member, Detail::Full, allowance.max(LEAST_ITEM))?;
         }
 
-        let first = if self.detail == Detail::Full { first } else { 0 };
-        let leading = members.listed.iter().take_while(|member| member.index < first);
+        let first = if self.detail == Detail::Full {
+            first
+        } else {
+            0
+        };
+        let leading = members
+            .listed
+            .iter()
+            .take_while(|member| member.index < first);
         let mut waiting = standouts.len() + leading.clone().count();
-        for (is_standout, member) in standouts.iter().map(|it| (true, it.1)).chain(leading.map(|it| (false, it))) {
-            let allowance = (self.container.left() / waiting).max(LEAST_ITEM * if is_standout { 2 } else { 1 });
-            let detail = if member.value.shape == Shape::Object { Detail::Brief } else { Detail::Full };
+        for (is_standout, member) in standouts
+            .iter()
+            .map(|it| (true, it.1))
+            .chain(leading.map(|it| (false, it)))
+        {
+            let allowance =
+                (self.container.left() / waiting).max(LEAST_ITEM * if is_standout { 2 } else { 1 });
+            let detail = if member.value.shape == Shape::Object {
+                Detail::Brief
+            } else {
+                Detail::Full
+            };
             waiting -= 1;
             // An item that is cut down further than this says too little to be worth its note.
-            let is_cramped = self.container.left() < LEAST_ITEM && member.value.size() > self.container.left() as u64;
+            let is_cramped = self.container.left() < LEAST_ITEM
+                && member.value.size() > self.container.left() as u64;
             if (is_cramped || !self.offer(member, detail, allowance)?) && !is_standout {
                 break;
             }
@@ -156,7 +221,16 @@ impl<'a> Chooser<'a, '_> {
         for member in members {
             turns.extend(self.turn(member)?.map(|turn| (turn, member)));
         }
-        turns.sort_by_key(|&(turn, member)| (turn, if turn >= Turn::Large { member.value.size() } else { 0 }));
+        turns.sort_by_key(|&(turn, member)| {
+            (
+                turn,
+                if turn >= Turn::Large {
+                    member.value.size()
+                } else {
+                    0
+                },
+            )
+        });
         let shares_of = |turn| match turn {
             Turn::Large => 1,
             Turn::LargeStandout => STANDOUT_SHARES,
@@ -167,7 +241,11 @@ impl<'a> Chooser<'a, '_> {
             Some((Turn::LargeStandout, _)) => self.container.left() * 2 / 3,
             _ => 0,
         };
-        let for_large = if shares > 0 && self.detail == Detail::Full { self.container.left() / 2 } else { 0 };
+        let for_large = if shares > 0 && self.detail == Detail::Full {
+            self.container.left() / 2
+        } else {
+            0
+        };
         for (turn, member) in turns {
             let left = self.container.left();
             let share = left * shares_of(turn) / shares.max(1);
@@ -186,8 +264,11 @@ impl<'a> Chooser<'a, '_> {
                     _ => Detail::Brief,
                 };
                 self.offer(member, detail, allowance)?;
-            } else if let Some(value) = whole(self.document, &member.value, self.container.room_for(member, allowance))?
-            {
+            } else if let Some(value) = whole(
+                self.document,
+                &member.value,
+                self.container.room_for(member, allowance),
+            )? {
                 self.container.put(member, value);
             }
         }
@@ -200,7 +281,11 @@ impl<'a> Chooser<'a, '_> {
         let is_scalar = matches!(value.shape, Shape::String | Shape::Atom);
         let is_small = value.size() <= SMALL as u64 && (is_scalar || self.detail == Detail::Full);
         let role = fields.role(value.field);
-        let is_link = || self.document.bytes(value.span.start..value.span.start + 5).map(|start| start == b"\"http");
+        let is_link = || {
+            self.document
+                .bytes(value.span.start..value.span.start + 5)
+                .map(|start| start == b"\"http")
+        };
         let turn = match (self.standout_in(member).is_some(), is_small) {
             (true, true) => Turn::SmallStandout,
             (true, false) => Turn::LargeStandout,
@@ -221,15 +306,30 @@ impl<'a> Chooser<'a, '_> {
     }
 
     /// Shows as much of `member` as `allowance` lets, and returns whether it is now shown.
-    fn offer(&mut self, member: &'a Member, detail: Detail, allowance: usize) -> Result<bool, Fault> {
+    fn offer(
+        &mut self,
+        member: &'a Member,
+        detail: Detail,
+        allowance: usize,
+    ) -> Result<bool, Fault> {
         if self.container.shows(member) || !self.offered.insert(member.index) {
             return Ok(self.container.shows(member));
         }
         let pointer = format!("{}/{}", self.pointer, member.step());
-        let value = fit(self.document, &member.value, &pointer, detail, self.container.room_for(member, allowance))?;
+        let value = fit(
+            self.document,
+            &member.value,
+            &pointer,
+            detail,
+            self.container.room_for(member, allowance),
+        )?;
         // With nothing in it, a value is worth showing only for its note: the length of an array under a key.
-        let is_told = |value: &Excerpt| !value.is_emptied() || (detail == Detail::Full && member.key.is_some());
-        Ok(value.filter(is_told).is_some_and(|value| self.container.put(member, value)))
+        let is_told = |value: &Excerpt| {
+            !value.is_emptied() || (detail == Detail::Full && member.key.is_some())
+        };
+        Ok(value
+            .filter(is_told)
+            .is_some_and(|value| self.container.put(member, value)))
     }
 
     fn standout_in(&self, member: &Member) -> Option<(usize, Reason)> {

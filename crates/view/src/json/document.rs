@@ -63,9 +63,13 @@ impl Node {
 impl Member {
     /// The member's step in a JSON pointer.
     pub fn step(&self) -> String {
-        let Some(key) = &self.key else { return self.index.to_string() };
+        let Some(key) = &self.key else {
+            return self.index.to_string();
+        };
         let name = decode(&key[1..key.len() - 1], usize::MAX).0;
-        String::from_utf8_lossy(&name).replace('~', "~0").replace('/', "~1")
+        String::from_utf8_lossy(&name)
+            .replace('~', "~0")
+            .replace('/', "~1")
     }
 }
 
@@ -77,13 +81,25 @@ impl<'a> Document<'a> {
         let shape = shape_of(reader.peek()?);
         let start = reader.offset();
         survey.document(&mut reader)?;
-        let root = Node { shape, span: start..reader.offset(), field: Fields::ROOT };
+        let root = Node {
+            shape,
+            span: start..reader.offset(),
+            field: Fields::ROOT,
+        };
         if reader.peek()?.is_some() || reader.offset() < range.end {
             return Err(Fault::Syntax(reader.offset()));
         }
         let ranked = survey.fields.standouts().into_iter().enumerate().rev();
-        let standouts = ranked.map(|(rank, Standout { place, reason })| (place, (rank, reason))).collect();
-        Ok(Document { source, reader, survey, standouts, root })
+        let standouts = ranked
+            .map(|(rank, Standout { place, reason })| (place, (rank, reason)))
+            .collect();
+        Ok(Document {
+            source,
+            reader,
+            survey,
+            standouts,
+            root,
+        })
     }
 
     pub fn fields(&self) -> &Fields {
@@ -92,7 +108,10 @@ impl<'a> Document<'a> {
 
     /// The rank and reason of the most telling standout within `node`.
     pub fn standout_in(&self, node: &Node) -> Option<(usize, Reason)> {
-        self.standouts.range(node.span.clone()).map(|(_, &standout)| standout).min()
+        self.standouts
+            .range(node.span.clone())
+            .map(|(_, &standout)| standout)
+            .min()
     }
 
     pub fn bytes(&self, range: Range<u64>) -> Result<Vec<u8>, Fault> {
@@ -101,7 +120,11 @@ impl<'a> Document<'a> {
 
     /// All of `node` without white space, if that takes at most `room` bytes.
     pub fn compact(&self, node: &Node, room: usize) -> Result<Option<Vec<u8>>, Fault> {
-        let slack = if matches!(node.shape, Shape::Object | Shape::Array) { MOST_INDENTED } else { 1 };
+        let slack = if matches!(node.shape, Shape::Object | Shape::Array) {
+            MOST_INDENTED
+        } else {
+            1
+        };
         if node.size() > (room as u64).saturating_mul(slack) {
             return Ok(None);
         }
@@ -117,30 +140,55 @@ impl<'a> Document<'a> {
 
     /// The `first` members of an array or an object, and those that hold a standout.
     pub fn members(&mut self, node: &Node, first: u64) -> Result<Members, Fault> {
-        let close = if node.shape == Shape::Array { b']' } else { b'}' };
+        let close = if node.shape == Shape::Array {
+            b']'
+        } else {
+            b'}'
+        };
         let (mut listed, mut index) = (Vec::new(), 0);
         self.reader.seek(node.span.start);
         self.reader.peek()?;
         let mut more = self.reader.enter(0)?;
         while more {
-            if let Some(large) = self.survey.large.get(&node.span.start).filter(|_| index >= first) {
-                let Some((&wanted, _)) = self.standouts.range(self.reader.offset()..node.span.end).next() else {
-                    return Ok(Members { listed, count: large.members });
+            if let Some(large) = self
+                .survey
+                .large
+                .get(&node.span.start)
+                .filter(|_| index >= first)
+            {
+                let Some((&wanted, _)) = self
+                    .standouts
+                    .range(self.reader.offset()..node.span.end)
+                    .next()
+                else {
+                    return Ok(Members {
+                        listed,
+                        count: large.members,
+                    });
                 };
-                let before = &large.positions[..large.positions.partition_point(|position| position.offset <= wanted)];
-                if let Some(&Position { offset, index: ahead }) =
-                    before.last().filter(|position| position.index > index)
+                let before = &large.positions[..large
+                    .positions
+                    .partition_point(|position| position.offset <= wanted)];
+                if let Some(&Position {
+                    offset,
+                    index: ahead,
+                }) = before.last().filter(|position| position.index > index)
                 {
                     self.reader.seek(offset);
                     index = ahead;
                 }
             }
-            listed
-                .extend(self.member(node, index)?.filter(|it| index < first || self.standout_in(&it.value).is_some()));
+            listed.extend(
+                self.member(node, index)?
+                    .filter(|it| index < first || self.standout_in(&it.value).is_some()),
+            );
             index += 1;
             more = self.reader.more(close)?;
         }
-        Ok(Members { listed, count: index })
+        Ok(Members {
+            listed,
+            count: index,
+        })
     }
 
     /// Steps over the next member. `None` if its key is too long to show.
@@ -151,7 +199,11 @@ impl<'a> Document<'a> {
         let (key, field, is_whole) = match parent.shape {
             Shape::Array => (None, fields.member(parent.field, None), true),
             _ => reader.key(|key| {
-                (Some(key.text.to_vec()), fields.member(parent.field, Some(key.inside())), key.is_whole())
+                (
+                    Some(key.text.to_vec()),
+                    fields.member(parent.field, Some(key.inside())),
+                    key.is_whole(),
+                )
             })?,
         };
         let shape = shape_of(reader.peek()?);
@@ -160,8 +212,17 @@ impl<'a> Document<'a> {
             Some(large) => reader.seek(large.end),
             None => _ = reader.skip(0)?,
         }
-        let value = Node { shape, span: value_start..reader.offset(), field };
-        Ok(is_whole.then_some(Member { index, span: start..value.span.end, key, value }))
+        let value = Node {
+            shape,
+            span: value_start..reader.offset(),
+            field,
+        };
+        Ok(is_whole.then_some(Member {
+            index,
+            span: start..value.span.end,
+            key,
+            value,
+        }))
     }
 }
 

@@ -47,28 +47,54 @@ impl Excerpt {
             Shape::String => "\"\"",
             Shape::Atom => return None,
         };
-        Some(Excerpt { text: text.to_owned(), untold: node.size(), cut: node.size(), ..Excerpt::default() })
+        Some(Excerpt {
+            text: text.to_owned(),
+            untold: node.size(),
+            cut: node.size(),
+            ..Excerpt::default()
+        })
     }
 
     /// The start of a string within `room`. `start` is at least that much of it, from its opening quote.
     pub fn of_string(node: &Node, pointer: &str, start: &[u8], room: usize) -> Option<Excerpt> {
-        let note_for =
-            |cut: u64| note(format_args!("{}: last {cut} of {} bytes cut", spelled(pointer), node.size() - 2));
-        let mut most = room.checked_sub(note_for(node.size()).len() + 1)?.min(start.len().saturating_sub(1));
+        let note_for = |cut: u64| {
+            note(format_args!(
+                "{}: last {cut} of {} bytes cut",
+                spelled(pointer),
+                node.size() - 2
+            ))
+        };
+        let mut most = room
+            .checked_sub(note_for(node.size()).len() + 1)?
+            .min(start.len().saturating_sub(1));
         loop {
             let mut end = 0;
             while end < most {
-                let length = if start[end] == b'\\' { escape(&start[end..]).0 } else { 1 };
+                let length = if start[end] == b'\\' {
+                    escape(&start[end..]).0
+                } else {
+                    1
+                };
                 if end + length > most {
                     break;
                 }
                 end += length;
             }
-            let text = start.get(..whole_characters(&start[..end])).filter(|text| !text.is_empty())?;
+            let text = start
+                .get(..whole_characters(&start[..end]))
+                .filter(|text| !text.is_empty())?;
             let cut = node.size() - 1 - text.len() as u64;
-            let shown = Node { span: node.span.start..node.span.start + text.len() as u64, ..node.clone() };
+            let shown = Node {
+                span: node.span.start..node.span.start + text.len() as u64,
+                ..node.clone()
+            };
             let whole = Excerpt::whole(&shown, &[text, b"\""].concat());
-            let excerpt = Excerpt { notes: note_for(cut), cut, widest: Some((cut, pointer.to_owned())), ..whole };
+            let excerpt = Excerpt {
+                notes: note_for(cut),
+                cut,
+                widest: Some((cut, pointer.to_owned())),
+                ..whole
+            };
             if excerpt.cost() <= room {
                 return Some(excerpt);
             }
@@ -100,11 +126,32 @@ pub(super) struct Container<'a> {
 
 impl<'a> Container<'a> {
     /// `None` if `room` cannot hold the brackets and the note.
-    pub fn new(node: &'a Node, pointer: &'a str, count: u64, is_quiet: bool, room: usize) -> Option<Container<'a>> {
+    pub fn new(
+        node: &'a Node,
+        pointer: &'a str,
+        count: u64,
+        is_quiet: bool,
+        room: usize,
+    ) -> Option<Container<'a>> {
         let counts = digits(node.size()) + 2 * digits(count);
-        let emptied = if pointer.is_empty() && node.shape == Shape::Object { EMPTIED_WORDS + digits(count) } else { 0 };
-        let note = if is_quiet { 0 } else { spelled(pointer).len() + NOTE_WORDS + counts + emptied };
-        Some(Container { node, pointer, count, is_quiet, shown: Vec::new(), left: room.checked_sub(2 + note)? })
+        let emptied = if pointer.is_empty() && node.shape == Shape::Object {
+            EMPTIED_WORDS + digits(count)
+        } else {
+            0
+        };
+        let note = if is_quiet {
+            0
+        } else {
+            spelled(pointer).len() + NOTE_WORDS + counts + emptied
+        };
+        Some(Container {
+            node,
+            pointer,
+            count,
+            is_quiet,
+            shown: Vec::new(),
+            left: room.checked_sub(2 + note)?,
+        })
     }
 
     pub fn left(&self) -> usize {
@@ -113,7 +160,8 @@ impl<'a> Container<'a> {
 
     /// Whether `member` is there with more than an emptied value.
     pub fn shows(&self, member: &Member) -> bool {
-        self.slot(member).is_ok_and(|at| !self.shown[at].1.is_emptied())
+        self.slot(member)
+            .is_ok_and(|at| !self.shown[at].1.is_emptied())
     }
 
     /// The room for the value of `member`, if it may take `allowance` more than it has.
@@ -127,7 +175,9 @@ impl<'a> Container<'a> {
 
     /// Adds or replaces the value of `member`, if it fits.
     pub fn put(&mut self, member: &'a Member, value: Excerpt) -> bool {
-        let Some(left) = self.room_for(member, self.left).checked_sub(value.cost()) else { return false };
+        let Some(left) = self.room_for(member, self.left).checked_sub(value.cost()) else {
+            return false;
+        };
         self.left = left;
         match self.slot(member) {
             Ok(at) => self.shown[at].1 = value,
@@ -137,16 +187,30 @@ impl<'a> Container<'a> {
     }
 
     pub fn finish(self) -> Excerpt {
-        let (open, close, unit) =
-            if self.node.shape == Shape::Array { ("[", "]", "items") } else { ("{", "}", "keys") };
+        let (open, close, unit) = if self.node.shape == Shape::Array {
+            ("[", "]", "items")
+        } else {
+            ("{", "}", "keys")
+        };
         let missing = self.count - self.shown.len() as u64;
-        let mut all = Excerpt { text: open.to_owned(), ..Excerpt::default() };
+        let mut all = Excerpt {
+            text: open.to_owned(),
+            ..Excerpt::default()
+        };
         if missing > 0 {
-            all.untold = self.node.size() - self.shown.iter().map(|(it, _)| it.span.end - it.span.start).sum::<u64>();
+            all.untold = self.node.size()
+                - self
+                    .shown
+                    .iter()
+                    .map(|(it, _)| it.span.end - it.span.start)
+                    .sum::<u64>();
         }
         all.cut = all.untold;
         let (mut emptied, runs) = (0, self.runs());
-        let next = (0..).zip(&self.shown).take_while(|(index, (member, _))| *index == member.index).count();
+        let next = (0..)
+            .zip(&self.shown)
+            .take_while(|(index, (member, _))| *index == member.index)
+            .count();
         for (nth, (member, value)) in self.shown.into_iter().enumerate() {
             all.text += if nth > 0 { "," } else { "" };
             if let Some(key) = &member.key {
@@ -171,14 +235,21 @@ impl<'a> Container<'a> {
             let is_list = self.node.shape == Shape::Array && missing > 0;
             words.extend((is_list && !runs.is_empty()).then(|| format!("; shown: {runs}")));
             all.notes.insert_str(0, &note(words));
-            let to_read = if is_list { format!("{}/{next}", self.pointer) } else { self.pointer.to_owned() };
-            all.widest = all.widest.max(Some((std::mem::take(&mut all.untold), to_read)));
+            let to_read = if is_list {
+                format!("{}/{next}", self.pointer)
+            } else {
+                self.pointer.to_owned()
+            };
+            all.widest = all
+                .widest
+                .max(Some((std::mem::take(&mut all.untold), to_read)));
         }
         all
     }
 
     fn slot(&self, member: &Member) -> Result<usize, usize> {
-        self.shown.binary_search_by_key(&member.index, |(shown, _)| shown.index)
+        self.shown
+            .binary_search_by_key(&member.index, |(shown, _)| shown.index)
     }
 
     /// The comma, and the key or the item's place in the note's list.
@@ -193,10 +264,13 @@ impl<'a> Container<'a> {
 
     /// The indices shown, as in `0-4, 17`.
     fn runs(&self) -> String {
-        let runs = self.shown.chunk_by(|(a, _), (b, _)| a.index + 1 == b.index).map(|run| match run {
-            [(first, _), .., (last, _)] => format!("{}-{}", first.index, last.index),
-            _ => run[0].0.index.to_string(),
-        });
+        let runs = self
+            .shown
+            .chunk_by(|(a, _), (b, _)| a.index + 1 == b.index)
+            .map(|run| match run {
+                [(first, _), .., (last, _)] => format!("{}-{}", first.index, last.index),
+                _ => run[0].0.index.to_string(),
+            });
         runs.collect::<Vec<_>>().join(", ")
     }
 }

@@ -40,7 +40,9 @@ pub(crate) fn is_interrupted(subject: &Subject) -> io::Result<bool> {
         Ok(is_one) => Ok(!is_one),
         Err(Fault::Io(error)) => Err(error),
         Err(Fault::TooDeep) => Ok(false),
-        Err(fault) => Ok(!is_cut_short(&fault, subject.range.end) && subject.source.gap().is_none()),
+        Err(fault) => {
+            Ok(!is_cut_short(&fault, subject.range.end) && subject.source.gap().is_none())
+        }
     }
 }
 
@@ -79,7 +81,10 @@ fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
     }
 
     let closing = |cut: u64, pointer: String| {
-        let place = Place { pointer: Some(pointer), ..Place::default() };
+        let place = Place {
+            pointer: Some(pointer),
+            ..Place::default()
+        };
         subject.closing_note(format_args!("{cut} of {} bytes cut", subject.size()), place)
     };
     let longest_closing = closing(subject.size(), "/".repeat(LONGEST_CALLED_POINTER));
@@ -87,9 +92,14 @@ fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
     let left = budget.after(&longest_closing).after(&counts).less(1, 1);
     // Nearly always the bytes run out before the lines do.
     for room in [left.bytes(), left.bytes().min(left.lines() * SHORTEST_CUT)] {
-        let Some(mut excerpt) = choose::fit(&mut document, &root, "", Detail::Full, room)? else { break };
+        let Some(mut excerpt) = choose::fit(&mut document, &root, "", Detail::Full, room)? else {
+            break;
+        };
         if excerpt.notes.lines().count() <= left.lines() {
-            let called = excerpt.widest.take().map(|(_, pointer)| closing(excerpt.cut, pointer));
+            let called = excerpt
+                .widest
+                .take()
+                .map(|(_, pointer)| closing(excerpt.cut, pointer));
             let called = called.filter(|note| note.len() <= longest_closing.len());
             let notes = counts + &called.unwrap_or_else(|| closing(excerpt.cut, String::new()));
             return Ok(Some(finish(excerpt, &notes)));
@@ -100,7 +110,12 @@ fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
 
 fn finish(excerpt: Excerpt, closing_notes: &str) -> View {
     let text = [&excerpt.text, "\n", &excerpt.notes, closing_notes].concat();
-    let mut view = View { text, elided: excerpt.cut > 0, lossy: excerpt.lossy, ..View::empty(Kind::Json) };
+    let mut view = View {
+        text,
+        elided: excerpt.cut > 0,
+        lossy: excerpt.lossy,
+        ..View::empty(Kind::Json)
+    };
     excerpt.shown.into_iter().for_each(|span| view.show(span));
     view
 }

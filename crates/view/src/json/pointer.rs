@@ -19,7 +19,11 @@ pub enum PointerError {
     #[error("the object at {at:?} has no key {key:?}")]
     NoKey { at: String, key: String },
     #[error("the array at {at:?} has {length} items, counted from 0, and no item {index:?}")]
-    NoItem { at: String, index: String, length: u64 },
+    NoItem {
+        at: String,
+        index: String,
+        length: u64,
+    },
     #[error("the value at {at:?} is not an object or an array")]
     NoMembers { at: String },
     #[error("cannot read the result: {0}")]
@@ -37,7 +41,10 @@ impl From<Fault> for PointerError {
 }
 
 /// The exact bytes of the value at `pointer`, or the decoded text of a string. Of equal keys, the first counts.
-pub fn pointed<'a>(source: &'a dyn Source, pointer: &str) -> Result<Box<dyn Source + 'a>, PointerError> {
+pub fn pointed<'a>(
+    source: &'a dyn Source,
+    pointer: &str,
+) -> Result<Box<dyn Source + 'a>, PointerError> {
     if !pointer.is_empty() && !pointer.starts_with('/') {
         return Err(PointerError::Malformed(pointer.to_owned()));
     }
@@ -49,8 +56,14 @@ pub fn pointed<'a>(source: &'a dyn Source, pointer: &str) -> Result<Box<dyn Sour
             Some(b'{') if find_key(&mut reader, source, &name, depth)? => {}
             Some(b'{') => return Err(PointerError::NoKey { at, key: name }),
             Some(b'[') => {
-                if let Some(length) = pass_items(&mut reader, name.parse().unwrap_or(u64::MAX), depth)? {
-                    return Err(PointerError::NoItem { at, index: name, length });
+                if let Some(length) =
+                    pass_items(&mut reader, name.parse().unwrap_or(u64::MAX), depth)?
+                {
+                    return Err(PointerError::NoItem {
+                        at,
+                        index: name,
+                        length,
+                    });
                 }
             }
             _ => {
@@ -70,10 +83,16 @@ pub fn pointed<'a>(source: &'a dyn Source, pointer: &str) -> Result<Box<dyn Sour
 }
 
 /// Leaves the reader at the value of the member called `name`, if there is one.
-fn find_key(reader: &mut Reader, source: &dyn Source, name: &str, depth: usize) -> Result<bool, Fault> {
+fn find_key(
+    reader: &mut Reader,
+    source: &dyn Source,
+    name: &str,
+    depth: usize,
+) -> Result<bool, Fault> {
     // An escape spells one byte in at most six.
     let longest_spelling = 6 * name.len() as u64 + 2;
-    let spells_name = |quoted: &[u8]| decode(&quoted[1..quoted.len() - 1], usize::MAX).0 == name.as_bytes();
+    let spells_name =
+        |quoted: &[u8]| decode(&quoted[1..quoted.len() - 1], usize::MAX).0 == name.as_bytes();
     let mut more = reader.enter(depth)?;
     while more {
         let found = reader.key(|key| match key.span.end - key.span.start {
@@ -113,11 +132,14 @@ impl Source for Slice<'_> {
 
     fn read_at(&self, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
         let length = at_most(buf.len(), &(offset..self.len()));
-        self.source.read_at(self.span.start + offset.min(self.len()), &mut buf[..length])
+        self.source
+            .read_at(self.span.start + offset.min(self.len()), &mut buf[..length])
     }
 
     fn line_at(&self, offset: u64) -> io::Result<u64> {
-        let line = self.source.line_at(self.span.start + offset.min(self.len()))?;
+        let line = self
+            .source
+            .line_at(self.span.start + offset.min(self.len()))?;
         Ok(line + 1 - self.source.line_at(self.span.start)?)
     }
 }

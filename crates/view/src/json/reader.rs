@@ -64,8 +64,14 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<Reader<'a>> {
-        let mut reader =
-            Reader { source, buf: Vec::new(), base: range.start, at: 0, end: range.end, long_start: Vec::new() };
+        let mut reader = Reader {
+            source,
+            buf: Vec::new(),
+            base: range.start,
+            at: 0,
+            end: range.end,
+            long_start: Vec::new(),
+        };
         reader.refill()?;
         if reader.buf.starts_with(BYTE_ORDER_MARK) {
             reader.at = BYTE_ORDER_MARK.len();
@@ -98,7 +104,10 @@ impl<'a> Reader<'a> {
     fn peek_past_space(&mut self) -> Result<Option<u8>, Fault> {
         loop {
             let rest = &self.buf[self.at..];
-            if let Some(spaces) = rest.iter().position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t')) {
+            if let Some(spaces) = rest
+                .iter()
+                .position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+            {
                 self.at += spaces;
                 return Ok(Some(rest[spaces]));
             }
@@ -116,7 +125,11 @@ impl<'a> Reader<'a> {
         if depth >= DEEPEST {
             return Err(Fault::TooDeep);
         }
-        let close = if self.buf[self.at] == b'[' { b']' } else { b'}' };
+        let close = if self.buf[self.at] == b'[' {
+            b']'
+        } else {
+            b'}'
+        };
         self.at += 1;
         Ok(!self.eat(close)?)
     }
@@ -160,7 +173,10 @@ impl<'a> Reader<'a> {
         };
         let length = length.ok_or(Fault::Syntax(start))?;
         self.at += length;
-        Ok(Token { span: start..self.offset(), text: &self.buf[self.at - length..][..length.min(LONGEST_TOKEN)] })
+        Ok(Token {
+            span: start..self.offset(),
+            text: &self.buf[self.at - length..][..length.min(LONGEST_TOKEN)],
+        })
     }
 
     /// In an array, steps over some of the numbers that are next, each with its comma, and returns how many.
@@ -203,13 +219,20 @@ impl<'a> Reader<'a> {
     #[cold]
     fn long_string(&mut self) -> Result<Token<'_>, Fault> {
         let start = self.offset();
-        self.long_start = self.buf[self.at..].iter().take(LONGEST_TOKEN).copied().collect();
+        self.long_start = self.buf[self.at..]
+            .iter()
+            .take(LONGEST_TOKEN)
+            .copied()
+            .collect();
         self.at += 1;
         loop {
             match string_stop(&self.buf, self.at) {
                 Stop::Closed(end) => {
                     self.at = end;
-                    return Ok(Token { span: start..self.offset(), text: &self.long_start });
+                    return Ok(Token {
+                        span: start..self.offset(),
+                        text: &self.long_start,
+                    });
                 }
                 Stop::Open(scanned) => self.at = scanned,
                 Stop::Invalid => return Err(Fault::Syntax(start)),
@@ -229,7 +252,11 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn expect(&mut self, byte: u8) -> Result<(), Fault> {
-        if self.eat(byte)? { Ok(()) } else { Err(self.syntax()) }
+        if self.eat(byte)? {
+            Ok(())
+        } else {
+            Err(self.syntax())
+        }
     }
 
     /// Drops what has been read, and returns whether more came.
@@ -266,8 +293,14 @@ fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
         at += plain_length(&bytes[at..]);
         match bytes[at..] {
             [b'"', ..] => return Stop::Closed(at + 1),
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
-            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => at += 6,
+            [
+                b'\\',
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                ..,
+            ] => at += 2,
+            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {
+                at += 6
+            }
             [] | [b'\\'] => return Stop::Open(at),
             [b'\\', b'u', ref digits @ ..] if digits.len() < 4 => return Stop::Open(at),
             _ => return Stop::Invalid,
@@ -278,18 +311,27 @@ fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
 /// The index of the first quote, backslash or control.
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
-    length_before(bytes, |lanes| lanes.first_below(b' ') | lanes.first_equal(b'"') | lanes.first_equal(b'\\'))
+    length_before(bytes, |lanes| {
+        lanes.first_below(b' ') | lanes.first_equal(b'"') | lanes.first_equal(b'\\')
+    })
 }
 
 #[inline(always)]
 fn number_length(bytes: &[u8]) -> Option<usize> {
     let mut at = usize::from(bytes.first() == Some(&b'-'));
-    at = if bytes.get(at) == Some(&b'0') { at + 1 } else { after_digits(bytes, at)? };
+    at = if bytes.get(at) == Some(&b'0') {
+        at + 1
+    } else {
+        after_digits(bytes, at)?
+    };
     if bytes.get(at) == Some(&b'.') {
         at = after_digits(bytes, at + 1)?;
     }
     if let Some(b'e' | b'E') = bytes.get(at) {
-        at = after_digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+        at = after_digits(
+            bytes,
+            at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))),
+        )?;
     }
     Some(at)
 }

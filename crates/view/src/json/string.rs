@@ -25,9 +25,14 @@ pub(crate) fn escape(raw: &[u8]) -> (usize, char) {
         Some(b'r') => '\r',
         Some(b't') => '\t',
         Some(b'u') => {
-            let decoded = char::decode_utf16(unit(0).into_iter().chain(unit(6))).next().and_then(Result::ok);
+            let decoded = char::decode_utf16(unit(0).into_iter().chain(unit(6)))
+                .next()
+                .and_then(Result::ok);
             let length = decoded.map_or(6, |character| 6 * character.len_utf16());
-            return (length.min(raw.len()), decoded.unwrap_or(char::REPLACEMENT_CHARACTER));
+            return (
+                length.min(raw.len()),
+                decoded.unwrap_or(char::REPLACEMENT_CHARACTER),
+            );
         }
         other => other.map_or('\\', |&byte| char::from(byte)),
     };
@@ -69,8 +74,16 @@ pub(crate) struct Decoded<'a> {
 impl<'a> Decoded<'a> {
     /// `inside` is what lies between the quotes.
     pub fn new(source: &'a dyn Source, inside: Range<u64>) -> io::Result<Decoded<'a>> {
-        let mut mark = Mark { raw: inside.start, decoded: 0, line: 1 };
-        let mut string = Decoded { source, raw_end: inside.end, marks: vec![mark] };
+        let mut mark = Mark {
+            raw: inside.start,
+            decoded: 0,
+            line: 1,
+        };
+        let mut string = Decoded {
+            source,
+            raw_end: inside.end,
+            marks: vec![mark],
+        };
         while let (text, used @ 1..) = string.stretch(mark)? {
             mark.raw += used as u64;
             mark.decoded += text.len() as u64;
@@ -82,7 +95,10 @@ impl<'a> Decoded<'a> {
 
     fn stretch(&self, from: Mark) -> io::Result<(Vec<u8>, usize)> {
         let length = at_most(STRETCH + LONGEST_ESCAPE, &(from.raw..self.raw_end));
-        Ok(decode(&read(self.source, from.raw..from.raw + length as u64)?, STRETCH))
+        Ok(decode(
+            &read(self.source, from.raw..from.raw + length as u64)?,
+            STRETCH,
+        ))
     }
 
     fn mark_before(&self, offset: u64) -> Mark {

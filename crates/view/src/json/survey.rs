@@ -32,11 +32,19 @@ pub(crate) struct Survey {
 impl Survey {
     /// A stride grows with the document, so that the index does not.
     pub(super) fn of_document(size: u64) -> Survey {
-        Survey { fields: Fields::new(), large: BTreeMap::new(), stride: (size / 512).max(16 * 1024), record: None }
+        Survey {
+            fields: Fields::new(),
+            large: BTreeMap::new(),
+            stride: (size / 512).max(16 * 1024),
+            record: None,
+        }
     }
 
     pub fn of_records() -> Survey {
-        Survey { stride: u64::MAX, ..Survey::of_document(0) }
+        Survey {
+            stride: u64::MAX,
+            ..Survey::of_document(0)
+        }
     }
 
     pub(super) fn document(&mut self, reader: &mut Reader) -> Result<(), Fault> {
@@ -55,24 +63,48 @@ impl Survey {
             return self.container(reader, open, field, depth);
         }
         let token = reader.token()?;
-        self.fields.observe(field, token.inside(), self.record.unwrap_or(token.span.start));
+        self.fields.observe(
+            field,
+            token.inside(),
+            self.record.unwrap_or(token.span.start),
+        );
         if token.span.end - token.span.start > self.stride {
-            self.large.insert(token.span.start, Large { end: token.span.end, members: 0, positions: Vec::new() });
+            self.large.insert(
+                token.span.start,
+                Large {
+                    end: token.span.end,
+                    members: 0,
+                    positions: Vec::new(),
+                },
+            );
         }
         Ok(())
     }
 
-    fn container(&mut self, reader: &mut Reader, open: u8, field: FieldId, depth: usize) -> Result<(), Fault> {
+    fn container(
+        &mut self,
+        reader: &mut Reader,
+        open: u8,
+        field: FieldId,
+        depth: usize,
+    ) -> Result<(), Fault> {
         let start = reader.offset();
         let mut more = reader.enter(depth)?;
         let empty = if open == b'[' { b"[]" } else { b"{}" };
-        self.fields.observe(field, &empty[..if more { 1 } else { 2 }], self.record.unwrap_or(start));
+        self.fields.observe(
+            field,
+            &empty[..if more { 1 } else { 2 }],
+            self.record.unwrap_or(start),
+        );
 
         let (mut members, mut positions, mut noted, mut previous) = (0, Vec::new(), start, None);
         while more {
             if reader.offset() - noted > self.stride {
                 noted = reader.offset();
-                positions.push(Position { offset: noted, index: members });
+                positions.push(Position {
+                    offset: noted,
+                    index: members,
+                });
             }
             let member = match open {
                 b'[' => {
@@ -87,7 +119,14 @@ impl Survey {
             more = reader.more(empty[1])?;
         }
         if reader.offset() - start > self.stride {
-            self.large.insert(start, Large { end: reader.offset(), members, positions });
+            self.large.insert(
+                start,
+                Large {
+                    end: reader.offset(),
+                    members,
+                    positions,
+                },
+            );
         }
         Ok(())
     }

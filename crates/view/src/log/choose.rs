@@ -21,8 +21,16 @@ pub fn choose(offers: &[Offer], room: usize, note: usize, least_price: f32) -> V
         worth: lot.iter().map(|offer| offer.worth).sum(),
         bytes: lot.iter().map(|offer| offer.bytes).sum(),
     };
-    let chosen = choose_lots(&lots().map(total).collect::<Vec<_>>(), room, note, least_price);
-    lots().zip(chosen).flat_map(|(lot, shown)| std::iter::repeat_n(shown, lot.len())).collect()
+    let chosen = choose_lots(
+        &lots().map(total).collect::<Vec<_>>(),
+        room,
+        note,
+        least_price,
+    );
+    lots()
+        .zip(chosen)
+        .flat_map(|(lot, shown)| std::iter::repeat_n(shown, lot.len()))
+        .collect()
 }
 
 fn choose_lots(offers: &[Offer], room: usize, note: usize, least_price: f32) -> Vec<bool> {
@@ -34,7 +42,11 @@ fn choose_lots(offers: &[Offer], room: usize, note: usize, least_price: f32) -> 
     let (mut cheap, mut dear) = (least_price, PROHIBITIVE);
     for _ in 0..ROUNDS {
         let price = (cheap * dear).sqrt();
-        *if pick(offers, note, price, &mut steps, &mut shown) <= room { &mut dear } else { &mut cheap } = price;
+        *if pick(offers, note, price, &mut steps, &mut shown) <= room {
+            &mut dear
+        } else {
+            &mut cheap
+        } = price;
     }
     let mut wanted = shown.clone();
     pick(offers, note, cheap, &mut steps, &mut wanted);
@@ -43,7 +55,10 @@ fn choose_lots(offers: &[Offer], room: usize, note: usize, least_price: f32) -> 
     for at in 0..offers.len() {
         if wanted[at] && !shown[at] {
             let hidden = |at: usize| usize::from(shown.get(at) == Some(&false));
-            let grown = used + offers[at].bytes as usize + note * (hidden(at.wrapping_sub(1)) + hidden(at + 1)) - note;
+            let grown = used
+                + offers[at].bytes as usize
+                + note * (hidden(at.wrapping_sub(1)) + hidden(at + 1))
+                - note;
             if grown <= room {
                 (shown[at], used) = (true, grown);
             }
@@ -53,7 +68,13 @@ fn choose_lots(offers: &[Offer], room: usize, note: usize, least_price: f32) -> 
 }
 
 /// Finds the choice with the greatest worth less the price of its bytes and notes, and returns those bytes.
-fn pick(offers: &[Offer], note: usize, price: f32, steps: &mut [(bool, bool)], shown: &mut [bool]) -> usize {
+fn pick(
+    offers: &[Offer],
+    note: usize,
+    price: f32,
+    steps: &mut [(bool, bool)],
+    shown: &mut [bool],
+) -> usize {
     // How much better the best choice so far is if it shows the latest line than if it hides it.
     let mut lead = f32::INFINITY;
     let toll = price * note as f32;
@@ -66,7 +87,11 @@ fn pick(offers: &[Offer], note: usize, price: f32, steps: &mut [(bool, bool)], s
     for ((offer, step), shown) in offers.iter().zip(steps.iter()).zip(shown).rev() {
         *shown = showing;
         let before = if showing { step.1 } else { step.0 };
-        bytes += if showing { offer.bytes as usize } else { usize::from(before) * note };
+        bytes += if showing {
+            offer.bytes as usize
+        } else {
+            usize::from(before) * note
+        };
         showing = before;
     }
     bytes

@@ -28,7 +28,11 @@ impl Features {
     ///
     /// Inlined into what reduces its result, this is no longer kept in vector registers, and takes four times as long.
     #[inline(never)]
-    pub fn weighted<const N: usize, const ROWS: usize>(&self, rows: &[[f32; N]; ROWS], start: &[f32; N]) -> [f32; N] {
+    pub fn weighted<const N: usize, const ROWS: usize>(
+        &self,
+        rows: &[[f32; N]; ROWS],
+        start: &[f32; N],
+    ) -> [f32; N] {
         let mut sums = *start;
         self.for_each_input(
             #[inline(always)]
@@ -46,7 +50,10 @@ impl Features {
         for nth in 0..MARKED {
             let mut marks = self.marks[nth];
             while marks != 0 {
-                visit(MEASURES + nth * marks::COUNT + marks.trailing_zeros() as usize, 1.0);
+                visit(
+                    MEASURES + nth * marks::COUNT + marks.trailing_zeros() as usize,
+                    1.0,
+                );
                 marks &= marks - 1;
             }
         }
@@ -57,7 +64,12 @@ impl Features {
 #[inline(always)]
 pub fn add<const N: usize>(sums: &mut [f32; N], values: &[f32; N], times: f32) {
     const { assert!(N.is_multiple_of(4)) };
-    for (sum, &value) in sums.as_chunks_mut::<4>().0.iter_mut().zip(values.as_chunks::<4>().0) {
+    for (sum, &value) in sums
+        .as_chunks_mut::<4>()
+        .0
+        .iter_mut()
+        .zip(values.as_chunks::<4>().0)
+    {
         *sum = (wide::f32x4::from_array(*sum) + wide::f32x4::from_array(value) * times).to_array();
     }
 }
@@ -84,7 +96,11 @@ struct Ahead {
 const FAR: f32 = 1e9;
 
 /// Calls `visit` in order, with the index and the features of every entry that is wanted.
-pub fn for_each(entries: &[Entry], is_wanted: impl Fn(usize) -> bool, mut visit: impl FnMut(usize, &Features)) {
+pub fn for_each(
+    entries: &[Entry],
+    is_wanted: impl Fn(usize) -> bool,
+    mut visit: impl FnMut(usize, &Features),
+) {
     let mut aheads = look_ahead(entries, &is_wanted);
     let mut behind = Surroundings::default();
     let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
@@ -96,7 +112,10 @@ pub fn for_each(entries: &[Entry], is_wanted: impl Fn(usize) -> bool, mut visit:
             block_alarm = 0.0;
         }
         if let Some(ahead) = aheads.pop_if(|_| is_wanted(at)) {
-            let mut features = Features { measures: [0.0; _], marks: [0; _] };
+            let mut features = Features {
+                measures: [0.0; _],
+                marks: [0; _],
+            };
             let neighbour = |at: usize| entries.get(at).map_or(0, |entry| entry.signals.marks);
             let words = f32::from(signals.words.max(1));
             let own: [f32; OWN] = [
@@ -148,17 +167,38 @@ pub fn for_each(entries: &[Entry], is_wanted: impl Fn(usize) -> bool, mut visit:
             first.copy_from_slice(&own);
             second.copy_from_slice(behind.as_flattened());
             third.copy_from_slice(ahead.surroundings.as_flattened());
-            features.marks = [signals.marks, neighbour(at.wrapping_sub(1)), neighbour(at + 1), head.signals.marks];
+            features.marks = [
+                signals.marks,
+                neighbour(at.wrapping_sub(1)),
+                neighbour(at + 1),
+                head.signals.marks,
+            ];
             visit(at, &features);
         }
 
         blend(&mut behind, entry);
         let step = entry.stride();
-        since_alarm = if entry.is_alarming() { 0.0 } else { since_alarm + step };
-        since_command = if entry.has(COMMAND) { 0.0 } else { since_command + step };
-        since_bad_exit = if entry.has(BAD_EXIT) { 0.0 } else { since_bad_exit + step };
+        since_alarm = if entry.is_alarming() {
+            0.0
+        } else {
+            since_alarm + step
+        };
+        since_command = if entry.has(COMMAND) {
+            0.0
+        } else {
+            since_command + step
+        };
+        since_bad_exit = if entry.has(BAD_EXIT) {
+            0.0
+        } else {
+            since_bad_exit + step
+        };
         alarms += entry.fresh_alarm();
-        step_alarms = if entry.has(COMMAND) || entry.ends_step() { 0.0 } else { step_alarms + entry.fresh_alarm() };
+        step_alarms = if entry.has(COMMAND) || entry.ends_step() {
+            0.0
+        } else {
+            step_alarms + entry.fresh_alarm()
+        };
         block_alarm = block_alarm.max(signals.alarm);
         failed_steps += flag(entry.fails_step());
     }
@@ -184,20 +224,36 @@ fn look_ahead(entries: &[Entry], is_wanted: impl Fn(usize) -> bool) -> Vec<Ahead
         blend(&mut state.surroundings, entry);
         let step = entry.stride();
         state.to_end += step;
-        state.to_alarm = if entry.is_alarming() { 0.0 } else { state.to_alarm + step };
-        state.to_bad_exit = if entry.has(BAD_EXIT) { 0.0 } else { state.to_bad_exit + step };
+        state.to_alarm = if entry.is_alarming() {
+            0.0
+        } else {
+            state.to_alarm + step
+        };
+        state.to_bad_exit = if entry.has(BAD_EXIT) {
+            0.0
+        } else {
+            state.to_bad_exit + step
+        };
         state.to_failed_step += step;
         state.alarms += entry.fresh_alarm();
         state.step_alarms += entry.fresh_alarm();
         if entry.ends_step() && !ends_badly {
-            (state.step_fails, state.command_between, state.step_alarms) = (entry.has(BAD_EXIT), false, 0.0);
-            state.to_failed_step = if state.step_fails { 0.0 } else { state.to_failed_step };
+            (state.step_fails, state.command_between, state.step_alarms) =
+                (entry.has(BAD_EXIT), false, 0.0);
+            state.to_failed_step = if state.step_fails {
+                0.0
+            } else {
+                state.to_failed_step
+            };
         } else if entry.has(COMMAND) {
             (state.command_between, state.step_alarms) = (true, 0.0);
         }
         (state.block_alarm, state.to_block_end) = match entry.head as usize == at {
             true => (0.0, 0.0),
-            false => (state.block_alarm.max(entry.signals.alarm), state.to_block_end + 1.0),
+            false => (
+                state.block_alarm.max(entry.signals.alarm),
+                state.to_block_end + 1.0,
+            ),
         };
     }
     all

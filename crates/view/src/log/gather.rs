@@ -17,11 +17,23 @@ struct Reach {
 }
 
 /// These bound a view's memory, at some 300 bytes a line. All but one real log in a hundred are read whole.
-const WHOLE: Reach = Reach { lines: 20_000, bytes: 4 << 20 };
-const START: Reach = Reach { lines: 2_000, bytes: 256 << 10 };
-const END: Reach = Reach { lines: 6_000, bytes: 1 << 20 };
+const WHOLE: Reach = Reach {
+    lines: 20_000,
+    bytes: 4 << 20,
+};
+const START: Reach = Reach {
+    lines: 2_000,
+    bytes: 256 << 10,
+};
+const END: Reach = Reach {
+    lines: 6_000,
+    bytes: 1 << 20,
+};
 /// From a little before a find: enough for a message, its excerpt and the frames that matter.
-const AROUND_FIND: Reach = Reach { lines: 32, bytes: 64 << 10 };
+const AROUND_FIND: Reach = Reach {
+    lines: 32,
+    bytes: 64 << 10,
+};
 
 /// Bytes in a line, as a guess at how much memory to take at the start.
 const USUAL_LINE: usize = 28;
@@ -50,7 +62,11 @@ impl Log {
     }
 
     pub fn read(source: &dyn Source, range: Range<u64>) -> io::Result<Log> {
-        let start = if range.end - range.start <= WHOLE.bytes { WHOLE } else { START };
+        let start = if range.end - range.start <= WHOLE.bytes {
+            WHOLE
+        } else {
+            START
+        };
         let lines = at_most(start.lines * USUAL_LINE, &range) / USUAL_LINE;
         let mut log = Gatherer {
             source,
@@ -63,17 +79,31 @@ impl Log {
         let mut unread = Repeats::default();
         if !middle.is_empty() {
             let finds;
-            (finds, unread) = search::search(source, range.start, middle.clone(), log.outline.entries())?;
+            (finds, unread) =
+                search::search(source, range.start, middle.clone(), log.outline.entries())?;
             let known = log.outline.entries().len();
             for (offset, number) in finds {
-                log.take(Lines::numbered(source, offset..middle.end, number), AROUND_FIND)?;
+                log.take(
+                    Lines::numbered(source, offset..middle.end, number),
+                    AROUND_FIND,
+                )?;
             }
             unread.discount(&log.outline.entries()[known..]);
         }
         if middle.end < range.end {
-            log.take(Lines::new(source, middle.end..range.end)?, Reach { lines: usize::MAX, bytes: u64::MAX })?;
+            log.take(
+                Lines::new(source, middle.end..range.end)?,
+                Reach {
+                    lines: usize::MAX,
+                    bytes: u64::MAX,
+                },
+            )?;
         }
-        Ok(Log { rows: log.rows, entries: log.outline.finish(), unread })
+        Ok(Log {
+            rows: log.rows,
+            entries: log.outline.finish(),
+            unread,
+        })
     }
 }
 
@@ -104,8 +134,16 @@ impl Gatherer<'_> {
             } else {
                 cleaner.bytes(line.raw)
             };
-            self.outline.push(self.rows.len(), text, text.len() < line.raw.len() && is_red(line.raw));
-            self.rows.push(Row { number: line.number, span: line.span.clone(), bytes: text.len() as u32 });
+            self.outline.push(
+                self.rows.len(),
+                text,
+                text.len() < line.raw.len() && is_red(line.raw),
+            );
+            self.rows.push(Row {
+                number: line.number,
+                span: line.span.clone(),
+                bytes: text.len() as u32,
+            });
             self.reached = line.span.end;
         }
         Ok(())
@@ -115,7 +153,11 @@ impl Gatherer<'_> {
 /// Where the last lines of `range` that are within [`END`] start.
 fn start_of_end(source: &dyn Source, range: Range<u64>) -> io::Result<u64> {
     let [before_gap, after_gap] = kept(source, range.clone());
-    let last = if after_gap.is_empty() { before_gap } else { after_gap };
+    let last = if after_gap.is_empty() {
+        before_gap
+    } else {
+        after_gap
+    };
     let from = last.start.max(last.end.saturating_sub(END.bytes));
     let bytes = read(source, from..last.end)?;
     match memchr::memrchr_iter(b'\n', &bytes).nth(END.lines) {
@@ -128,7 +170,10 @@ fn start_of_end(source: &dyn Source, range: Range<u64>) -> io::Result<u64> {
 fn is_red(raw: &[u8]) -> bool {
     memchr::memchr_iter(0x1b, raw).any(|at| {
         let parameters = raw[at..].get(2..).unwrap_or_default();
-        let length = parameters.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b';').count();
+        let length = parameters
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit() || **byte == b';')
+            .count();
         let mut codes = parameters[..length].split(|&byte| byte == b';');
         matches!(&parameters[..length], b"38;5;9" | b"38;5;1")
             || codes.any(|code| matches!(code, b"31" | b"91" | b"41" | b"101"))

@@ -39,7 +39,8 @@ const STAMPED_PRICE: f32 = 4e-7;
 
 /// Whether an output that is shown whole is a log. `sample` is its uncleaned start. Every short output comes here.
 pub(crate) fn is_log(sample: &[u8], failed: bool) -> bool {
-    Log::read(&sample, 0..sample.len() as u64).is_ok_and(|log| verdict::is_log(&log.entries, failed))
+    Log::read(&sample, 0..sample.len() as u64)
+        .is_ok_and(|log| verdict::is_log(&log.entries, failed))
 }
 
 /// Views an output that does not fit and has no other structure. `None` when it is not a log.
@@ -54,7 +55,8 @@ fn render_with(subject: &Subject, budget: Budget, model: &Model) -> io::Result<O
     }
     let mut sheet = Sheet::new(subject, budget)?;
     let empty = sheet.used().bytes;
-    let Spending { room, price } = Spending::on(&log.entries, subject.failed, sheet.left().bytes() + empty);
+    let Spending { room, price } =
+        Spending::on(&log.entries, subject.failed, sheet.left().bytes() + empty);
     let mut worths = worth::weigh(&log.entries, model, price);
     if let Some(streams) = subject.streams {
         for piece in streams::pin(subject, streams, model, room, &log, &mut worths)? {
@@ -77,11 +79,19 @@ struct Spending {
 impl Spending {
     fn on(entries: &[Entry], failed: bool, room: usize) -> Spending {
         if !failed && !verdict::holds_failure(entries) {
-            return Spending { room: room.min(QUIET_ROOM), price: QUIET_PRICE };
+            return Spending {
+                room: room.min(QUIET_ROOM),
+                price: QUIET_PRICE,
+            };
         }
-        let is_stamped = entries.iter().any(|entry| entry.fails_step() && entry.has(signals::marks::TIMED));
+        let is_stamped = entries
+            .iter()
+            .any(|entry| entry.fails_step() && entry.has(signals::marks::TIMED));
         // Whoever raises the budget above the default wants more than the default would give.
         let generosity = (room as f32 / Budget::default().bytes() as f32).max(1.0);
-        Spending { room, price: if is_stamped { STAMPED_PRICE } else { PRICE } / generosity }
+        Spending {
+            room,
+            price: if is_stamped { STAMPED_PRICE } else { PRICE } / generosity,
+        }
     }
 }

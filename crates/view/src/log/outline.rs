@@ -71,7 +71,8 @@ impl Entry {
     /// Whether the line says that something is wrong.
     #[inline]
     pub fn is_message(&self) -> bool {
-        (self.signals.alarm >= SUSPECT || self.has(WARNING) && !self.has(PASSED)) && !self.has(FRAME | EXCERPT)
+        (self.signals.alarm >= SUSPECT || self.has(WARNING) && !self.has(PASSED))
+            && !self.has(FRAME | EXCERPT)
     }
 
     /// Whether the line counts failures or gives a bad status, and the first of its form does not: "2 failed" after
@@ -83,9 +84,11 @@ impl Entry {
     /// Whether the line is one of many that report work done or a test passed, or of a great many that open alike.
     #[inline]
     pub fn is_routine(&self) -> bool {
-        let is_listed = self.has(PASSED | ROUTINE) && self.same_opening.max(self.same_closing) >= 32;
-        let is_ubiquitous =
-            self.same_opening >= 400 && self.signals.words > 1 && !self.has(LOCATION | FRAME | DIFF | EXPECT | URL);
+        let is_listed =
+            self.has(PASSED | ROUTINE) && self.same_opening.max(self.same_closing) >= 32;
+        let is_ubiquitous = self.same_opening >= 400
+            && self.signals.words > 1
+            && !self.has(LOCATION | FRAME | DIFF | EXPECT | URL);
         (is_listed || is_ubiquitous) && !self.is_message()
     }
 
@@ -129,12 +132,22 @@ impl Outline {
         }
         let entries = &self.entries;
         let at = entries.len() as u32;
-        let kin = |latest: &mut Table, key: u32, of: fn(&Entry) -> Kin| match latest.insert(key, at) {
+        let kin = |latest: &mut Table, key: u32, of: fn(&Entry) -> Kin| match latest.insert(key, at)
+        {
             Some(previous) => {
                 let kin = of(&entries[previous as usize]);
-                Kin { previous, earlier: kin.earlier + 1, ..kin }
+                Kin {
+                    previous,
+                    earlier: kin.earlier + 1,
+                    ..kin
+                }
             }
-            None => Kin { first: at, previous: at, earlier: 0, others: 0 },
+            None => Kin {
+                first: at,
+                previous: at,
+                earlier: 0,
+                others: 0,
+            },
         };
         let mut entry = Entry {
             signals,
@@ -143,11 +156,17 @@ impl Outline {
             head: at,
             shape: kin(&mut self.shapes, signals.shape, |entry| entry.shape),
             form: kin(&mut self.forms, signals.form, |entry| entry.form),
-            original: *self.texts.entry(digest(without_timestamp(text).trim_ascii())).or_insert(at),
+            original: *self
+                .texts
+                .entry(digest(without_timestamp(text).trim_ascii()))
+                .or_insert(at),
             after_blank: std::mem::take(&mut self.after_blank),
             ..Entry::default()
         };
-        if let Some(last) = entries.last().filter(|last| continues(entries, last, &entry)) {
+        if let Some(last) = entries
+            .last()
+            .filter(|last| continues(entries, last, &entry))
+        {
             entry.head = last.head;
         }
         self.entries.push(entry);
@@ -178,7 +197,9 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
     }
     if head.has(TITLE) {
         // A report has blank lines and any margins, but a new heading after two blank lines is past its end.
-        return !entry.has(RULE) && entry.line < head.line + LONGEST_REPORT && entry.line < last.line + 3;
+        return !entry.has(RULE)
+            && entry.line < head.line + LONGEST_REPORT
+            && entry.line < last.line + 3;
     }
     let (indent, is_head) = (entry.signals.indent, last.line == head.line);
     if entry.has(PASSED) && !entry.has(EXCERPT | DIFF) && indent <= last.signals.indent {
@@ -189,7 +210,8 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
     }
     // Routine that was under way before the head goes on after it, however far it is indented.
     let before = (last.head as usize).checked_sub(1).map(|at| &entries[at]);
-    let is_same_work = |before: &Entry| before.signals.opening == entry.signals.opening && before.has(ROUTINE);
+    let is_same_work =
+        |before: &Entry| before.signals.opening == entry.signals.opening && before.has(ROUTINE);
     if entry.has(ROUTINE)
         && !entry.has(WARNING)
         && head.signals.alarm >= SUSPECT
@@ -201,7 +223,8 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
     let deeper = indent > head.signals.indent;
     let reports = head.signals.alarm >= SUSPECT || head.has(RULE | WARNING);
     if entry.after_blank {
-        return reports && (deeper || entry.has(EXCERPT | FRAME) || is_head && head.has(RULE | INTRODUCES));
+        return reports
+            && (deeper || entry.has(EXCERPT | FRAME) || is_head && head.has(RULE | INTRODUCES));
     }
     if is_head && head.has(INTRODUCES) && (reports || entry.has(DIAGNOSTIC)) {
         return true;
@@ -223,7 +246,9 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
         || entry.has(ROUTINE)
         || entry.has(DIAGNOSTIC) && head.has(DIAGNOSTIC) && entry.has(ERROR | WARNING);
     reports
-        && (entry.has(EXCEPTION) && !entry.has(DIAGNOSTIC) && entry.signals.shape != head.signals.shape
+        && (entry.has(EXCEPTION)
+            && !entry.has(DIAGNOSTIC)
+            && entry.signals.shape != head.signals.shape
             || !is_another && (is_head || entry.has(EXPECT | ADVICE)))
 }
 
@@ -231,7 +256,12 @@ fn count_kin(entries: &mut [Entry]) {
     /// Words are counted by hash alone: a chance collision only makes a line look a little more common.
     const SLOTS: usize = 1 << 13;
     let (mut openings, mut closings) = (vec![0u16; SLOTS], vec![0u16; SLOTS]);
-    let slots = |entry: &Entry| (entry.signals.opening as usize % SLOTS, entry.signals.closing as usize % SLOTS);
+    let slots = |entry: &Entry| {
+        (
+            entry.signals.opening as usize % SLOTS,
+            entry.signals.closing as usize % SLOTS,
+        )
+    };
     for at in 0..entries.len() {
         let Entry { shape, form, .. } = entries[at];
         entries[shape.first as usize].shape.others = shape.earlier;
@@ -244,18 +274,23 @@ fn count_kin(entries: &mut [Entry]) {
         entries[at].shape.others = entries[entries[at].shape.first as usize].shape.others;
         entries[at].form.others = entries[entries[at].form.first as usize].form.others;
         let (opening, closing) = slots(&entries[at]);
-        (entries[at].same_opening, entries[at].same_closing) = (openings[opening] - 1, closings[closing] - 1);
+        (entries[at].same_opening, entries[at].same_closing) =
+            (openings[opening] - 1, closings[closing] - 1);
     }
 }
 
 fn digest(text: &[u8]) -> u32 {
     let (chunks, rest) = text.as_chunks::<8>();
     let last = text.last_chunk().map_or_else(
-        || rest.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)),
+        || {
+            rest.iter()
+                .fold(0, |last, &byte| last << 8 | u64::from(byte))
+        },
         |last| u64::from_le_bytes(*last),
     );
-    let hash =
-        chunks.iter().fold(text.len() as u64, |hash, chunk| scatter(hash ^ u64::from_le_bytes(*chunk)).rotate_left(29));
+    let hash = chunks.iter().fold(text.len() as u64, |hash, chunk| {
+        scatter(hash ^ u64::from_le_bytes(*chunk)).rotate_left(29)
+    });
     (scatter(hash ^ last) >> 32) as u32
 }
 
@@ -272,7 +307,9 @@ impl Hasher for Rehash {
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u32(self.0 as u32 ^ u32::from(byte)));
+        bytes
+            .iter()
+            .for_each(|&byte| self.write_u32(self.0 as u32 ^ u32::from(byte)));
     }
 
     #[inline]

@@ -21,19 +21,27 @@ pub fn freshness(entries: &[Entry]) -> Vec<f32> {
     let mut freshness = Vec::with_capacity(entries.len());
     for range in blocks(entries) {
         let block = &entries[range.clone()];
-        let Some(newest) = block.iter().filter(|entry| entry.is_message()).min_by_key(|entry| entry.form.earlier)
+        let Some(newest) = block
+            .iter()
+            .filter(|entry| entry.is_message())
+            .min_by_key(|entry| entry.form.earlier)
         else {
             freshness.extend(range.map(|at| of_plain_line(&entries[at], at)));
             continue;
         };
         // A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
-        let kin = if newest.turns_bad(entries) { newest.shape } else { newest.form };
+        let kin = if newest.turns_bad(entries) {
+            newest.shape
+        } else {
+            newest.form
+        };
         let kept = if is_repeated(block) { 0.0 } else { wear(kin) };
         let mut before_in_block = vec![0; if block.len() > 1 { block.len() } else { 0 }];
         for (at, entry) in block.iter().enumerate() {
             let mut is_folded = false;
-            if let Some(previous) =
-                (entry.shape.previous as usize).checked_sub(range.start).filter(|&previous| previous < at)
+            if let Some(previous) = (entry.shape.previous as usize)
+                .checked_sub(range.start)
+                .filter(|&previous| previous < at)
             {
                 before_in_block[at] = before_in_block[previous] + 1;
                 is_folded = match entry.is_message() {
@@ -54,7 +62,10 @@ fn of_plain_line(entry: &Entry, at: usize) -> f32 {
         0.0
     } else if entry.is_routine() {
         ROUTINE_KEEPS
-    } else if is_scattered && entry.signals.words > 8 && !entry.has(LOCATION | FRAME | DIFF | INDENTED) {
+    } else if is_scattered
+        && entry.signals.words > 8
+        && !entry.has(LOCATION | FRAME | DIFF | INDENTED)
+    {
         wear(entry.form)
     } else {
         HALF_WORN / (HALF_WORN + entry.form.earlier as f32)
@@ -66,9 +77,16 @@ fn is_repeated(block: &[Entry]) -> bool {
     let mut messages = block.iter().filter(|entry| entry.is_message());
     match messages.clone().all(|entry| entry.signals.alarm < SUSPECT) {
         true => messages.all(|entry| repeats(entry.form, MESSAGES_FOLD_FROM)),
-        false => {
-            block.iter().all(|entry| repeats(entry.shape, if entry.is_message() { MESSAGES_FOLD_FROM } else { 0 }))
-        }
+        false => block.iter().all(|entry| {
+            repeats(
+                entry.shape,
+                if entry.is_message() {
+                    MESSAGES_FOLD_FROM
+                } else {
+                    0
+                },
+            )
+        }),
     }
 }
 

@@ -15,13 +15,14 @@ use crate::text::{Cleaner, line_start};
 
 /// Parts of the commonest words of failure. They are few and of four bytes, which keeps the search in vector registers.
 const NEEDLES: [&str; 22] = [
-    "rror", "RROR", "ERR!", "FAIL", "fail", "Fail", "FATA", "atal", "anic", "xcep", "CRIT", "SEVE", "egme", "bort",
-    "t ok", "anno", "ille", "enie", "ndef", "efus", "foun", "such",
+    "rror", "RROR", "ERR!", "FAIL", "fail", "Fail", "FATA", "atal", "anic", "xcep", "CRIT", "SEVE",
+    "egme", "bort", "t ok", "anno", "ille", "enie", "ndef", "efus", "foun", "such",
 ];
 
 /// Bytes that messages hold, the likeliest first. One that a monotonous log has not used gives away a line that is
 /// unlike the rest, whatever its words.
-const TELLING: &[u8] = b"etaoinrs:ldcumpfhgbywvxkE'!(\"`,.[^TSRAIONFCDLMPUW?*#<>=-_/jqzBGHKVXYZ\xe2";
+const TELLING: &[u8] =
+    b"etaoinrs:ldcumpfhgbywvxkE'!(\"`,.[^TSRAIONFCDLMPUW?*#<>=-_/jqzBGHKVXYZ\xe2";
 
 /// Up to this many lines, every line is looked at, which takes some 30 ms at most.
 const MOST_LINES_LOOKED_AT: u64 = 200_000;
@@ -78,7 +79,9 @@ impl Repeats {
     /// Takes off lines that were read after all.
     pub fn discount(&mut self, entries: &[Entry]) {
         for entry in entries {
-            self.counts.entry(entry.signals.form).and_modify(|count| *count = count.saturating_sub(1));
+            self.counts
+                .entry(entry.signals.form)
+                .and_modify(|count| *count = count.saturating_sub(1));
         }
     }
 }
@@ -94,16 +97,33 @@ pub fn search(
     let size = middle.end - middle.start;
     let lines = size / ((middle.start - start) / known.len().max(1) as u64).max(1);
     let needles = (size > MOST_BYTES_LOOKED_AT || lines > MOST_LINES_LOOKED_AT)
-        .then(|| AhoCorasick::builder().match_kind(aho_corasick::MatchKind::LeftmostFirst).build(NEEDLES))
+        .then(|| {
+            AhoCorasick::builder()
+                .match_kind(aho_corasick::MatchKind::LeftmostFirst)
+                .build(NEEDLES)
+        })
         .transpose()
         .map_err(io::Error::other)?;
-    let mut judge = Judge::new(known, if needles.is_some() { Coverage::Needles } else { Coverage::EveryLine });
+    let mut judge = Judge::new(
+        known,
+        if needles.is_some() {
+            Coverage::Needles
+        } else {
+            Coverage::EveryLine
+        },
+    );
     let mut unused = Unused(TELLING.to_vec());
-    unused.strike(&read(source, middle.start - at_most(BLOCK, &(start..middle.start)) as u64..middle.start)?);
+    unused.strike(&read(
+        source,
+        middle.start - at_most(BLOCK, &(start..middle.start)) as u64..middle.start,
+    )?);
 
     let mut finds = Vec::new();
     let mut buf = vec![0; at_most(BLOCK, &middle)];
-    for mut part in kept(source, middle).into_iter().filter(|part| !part.is_empty()) {
+    for mut part in kept(source, middle)
+        .into_iter()
+        .filter(|part| !part.is_empty())
+    {
         let (floor, mut number) = (part.start, source.line_at(part.start)?);
         while !part.is_empty() && judge.repeats.coverage != Coverage::Partial {
             let filled = fill(source, part.start, &mut buf[..at_most(BLOCK, &part)])?;
@@ -111,8 +131,18 @@ pub fn search(
                 break;
             }
             let block = &buf[..memchr::memrchr(b'\n', &buf[..filled]).map_or(filled, |at| at + 1)];
-            for at in [unused.lines_in(block), judge.lines_in(block, needles.as_ref())].concat() {
-                finds.push(step_back(source, floor, part.start + at as u64, number + newlines(&block[..at]))?);
+            for at in [
+                unused.lines_in(block),
+                judge.lines_in(block, needles.as_ref()),
+            ]
+            .concat()
+            {
+                finds.push(step_back(
+                    source,
+                    floor,
+                    part.start + at as u64,
+                    number + newlines(&block[..at]),
+                )?);
             }
             number += newlines(block);
             part.start += block.len() as u64;
@@ -129,7 +159,10 @@ fn step_back(source: &dyn Source, floor: u64, offset: u64, number: u64) -> io::R
     let from = floor.max(start.saturating_sub(BYTES_BEFORE));
     let before = read(source, from..start)?;
     let starts = memchr::memrchr_iter(b'\n', &before).map(|end| from + end as u64 + 1);
-    Ok(starts.zip((0..=LINES_BEFORE).map(|back| number - back)).last().unwrap_or((start, number)))
+    Ok(starts
+        .zip((0..=LINES_BEFORE).map(|back| number - back))
+        .last()
+        .unwrap_or((start, number)))
 }
 
 fn line_around(block: &[u8], at: usize) -> Range<usize> {
@@ -148,7 +181,14 @@ impl Unused {
     /// The starts of the lines that are the first to hold one of the six likeliest.
     fn lines_in(&mut self, block: &[u8]) -> Vec<usize> {
         let mut found = Vec::new();
-        let first = |bytes: &[u8]| memchr::memchr3(bytes[0], bytes[bytes.len() / 2], bytes[bytes.len() - 1], block);
+        let first = |bytes: &[u8]| {
+            memchr::memchr3(
+                bytes[0],
+                bytes[bytes.len() / 2],
+                bytes[bytes.len() - 1],
+                block,
+            )
+        };
         while let Some(at) = self.0.chunks(3).take(2).find_map(first) {
             let line = line_around(block, at);
             self.strike(&block[line.clone()]);
@@ -180,7 +220,10 @@ impl Judge {
             forms: Table::default(),
             grades: [0; _],
             recent: vec![(0, None); RECENT],
-            repeats: Repeats { counts: Table::default(), coverage },
+            repeats: Repeats {
+                counts: Table::default(),
+                coverage,
+            },
         }
     }
 
@@ -188,13 +231,16 @@ impl Judge {
     fn lines_in(&mut self, block: &[u8], needles: Option<&AhoCorasick>) -> Vec<usize> {
         let (mut found, mut from) = (Vec::new(), 0);
         while from < block.len()
-            && let Some(hit) = needles.map_or(Some(0), |needles| needles.find(&block[from..]).map(|hit| hit.start()))
+            && let Some(hit) = needles.map_or(Some(0), |needles| {
+                needles.find(&block[from..]).map(|hit| hit.start())
+            })
         {
             let line = line_around(block, from + hit);
             found.extend(self.wants(&block[line.clone()]).then_some(line.start));
             from = line.end;
             // In a flood, the next line too was judged lately, so it needs no search.
-            while let Some(next) = memchr::memchr(b'\n', &block[from..]).map(|end| &block[from..=from + end])
+            while let Some(next) =
+                memchr::memchr(b'\n', &block[from..]).map(|end| &block[from..=from + end])
                 && let skeleton = skeleton(next)
                 && self.recent[slot(skeleton)].0 == skeleton
             {

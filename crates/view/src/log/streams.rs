@@ -25,14 +25,25 @@ pub fn pin(
     let mut unread = Vec::new();
     for (offset, length) in own_choice(subject, streams, model, room / PARTS)? {
         let row = log.rows.partition_point(|row| row.span.end <= offset);
-        if log.rows.get(row).is_some_and(|row| row.span.start <= offset) {
-            if let Ok(entry) = log.entries.binary_search_by_key(&row, |entry| entry.line as usize) {
+        if log
+            .rows
+            .get(row)
+            .is_some_and(|row| row.span.start <= offset)
+        {
+            if let Ok(entry) = log
+                .entries
+                .binary_search_by_key(&row, |entry| entry.line as usize)
+            {
                 worths[entry].value += PINNED;
             }
         } else {
             let start = line_start(subject.source, subject.range.start, offset)?;
             if let Some(line) = Lines::new(subject.source, start..subject.range.end)?.next()? {
-                unread.push(Piece::of(subject.source, &line, (offset - start) as usize + length)?);
+                unread.push(Piece::of(
+                    subject.source,
+                    &line,
+                    (offset - start) as usize + length,
+                )?);
             }
         }
     }
@@ -40,9 +51,15 @@ pub fn pin(
 }
 
 /// For each chosen line, where it starts in the whole output, and how many bytes of it are shown.
-fn own_choice(subject: &Subject, streams: &dyn Streams, model: &Model, room: usize) -> io::Result<Vec<(u64, usize)>> {
+fn own_choice(
+    subject: &Subject,
+    streams: &dyn Streams,
+    model: &Model,
+    room: usize,
+) -> io::Result<Vec<(u64, usize)>> {
     let range_in = |stream| -> io::Result<_> {
-        Ok(streams.offset_in(stream, subject.range.start)?..streams.offset_in(stream, subject.range.end)?)
+        Ok(streams.offset_in(stream, subject.range.start)?
+            ..streams.offset_in(stream, subject.range.end)?)
     };
     let stderr = range_in(Stream::Stderr)?;
     let (stream, range) = match stderr.end - stderr.start <= subject.size() / 2 {
@@ -53,11 +70,26 @@ fn own_choice(subject: &Subject, streams: &dyn Streams, model: &Model, room: usi
     let log = Log::read(&*source, range.clone())?;
     // At worst, each line needs a note as long as itself.
     let lines: Vec<(u64, usize)> = if range.end - range.start <= room as u64 / 2 {
-        log.rows.iter().map(|row| (row.span.start, row.bytes as usize)).collect()
+        log.rows
+            .iter()
+            .map(|row| (row.span.start, row.bytes as usize))
+            .collect()
     } else {
         let Spending { room, price } = Spending::on(&log.entries, false, room);
-        let pieces = select::pieces(&*source, &log, &weigh(&log.entries, model, price), room, price)?;
-        pieces.iter().map(|piece| (piece.span.start, piece.text.len())).collect()
+        let pieces = select::pieces(
+            &*source,
+            &log,
+            &weigh(&log.entries, model, price),
+            room,
+            price,
+        )?;
+        pieces
+            .iter()
+            .map(|piece| (piece.span.start, piece.text.len()))
+            .collect()
     };
-    lines.into_iter().map(|(start, length)| Ok((streams.offset_in_whole(stream, start)?, length))).collect()
+    lines
+        .into_iter()
+        .map(|(start, length)| Ok((streams.offset_in_whole(stream, start)?, length)))
+        .collect()
 }

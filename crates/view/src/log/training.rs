@@ -30,7 +30,10 @@ pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> 
             visit(Line {
                 number: rows[entry.line as usize].number,
                 features,
-                is_suspect: near.len() < 18 || near.iter().any(|entry| entry.is_alarming() || entry.ends_step()),
+                is_suspect: near.len() < 18
+                    || near
+                        .iter()
+                        .any(|entry| entry.is_alarming() || entry.ends_step()),
                 is_runners: entry.ends_step() || entry.has(COMMAND),
             });
         },
@@ -44,7 +47,13 @@ pub fn render_with(log: &[u8], budget: Budget, route: &Route, model: &Model) -> 
     if view.kind != Kind::Log || view.shown.first() == Some(&(0..log.len() as u64)) {
         return Ok(view);
     }
-    let subject =
-        Subject { source: &log, range: 0..log.len() as u64, streams: None, stream: None, failed: false, route };
+    let subject = Subject {
+        source: &log,
+        range: 0..log.len() as u64,
+        streams: None,
+        stream: None,
+        failed: false,
+        route,
+    };
     Ok(super::render_with(&subject, budget, model)?.unwrap_or(view))
 }

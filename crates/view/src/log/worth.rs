@@ -63,9 +63,14 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
         thin_out(entries, message, &mut worths);
         let share = even_out(entries, message, &mut worths);
         // The counts can mislead, as when tests run side by side, so what was survived is still named if there is room.
-        for &at in message.lines.iter().filter(|&&at| message.gravity == Gravity::Survived && entries[at].is_message())
+        for &at in message
+            .lines
+            .iter()
+            .filter(|&&at| message.gravity == Gravity::Survived && entries[at].is_message())
         {
-            worths[at].value = worths[at].value.max(REST_OF_VERDICT * price * freshness[at] * bytes(&entries[at]));
+            worths[at].value = worths[at]
+                .value
+                .max(REST_OF_VERDICT * price * freshness[at] * bytes(&entries[at]));
         }
         if is_under_runner && share < LEAST_SHARE_UNDER_RUNNER {
             message.gravity = Gravity::Remark;
@@ -77,7 +82,8 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
     add_rests(entries, &messages, &freshness, price, &mut worths);
     add_ends(entries, &freshness, &mut worths);
     let odd: Vec<usize> = oddities(entries).collect();
-    odd.iter().for_each(|&at| worths[at].value += ODDITIES / odd.len() as f32);
+    odd.iter()
+        .for_each(|&at| worths[at].value += ODDITIES / odd.len() as f32);
     worths
 }
 
@@ -85,7 +91,11 @@ fn shares(entries: &[Entry], freshness: &[f32], model: &Model) -> Vec<f32> {
     // Most of a long log is folded or routine, and for such a line the score of a recent one like it will do.
     let mut routine_run = 0;
     let stand_in = |(at, entry): (usize, &Entry)| {
-        routine_run = if entry.is_routine() { routine_run + 1 } else { 0 };
+        routine_run = if entry.is_routine() {
+            routine_run + 1
+        } else {
+            0
+        };
         if freshness[at] == 0.0 && entry.shape.earlier % SCORED_EVERY != 0 {
             entry.shape.previous
         } else {
@@ -94,11 +104,17 @@ fn shares(entries: &[Entry], freshness: &[f32], model: &Model) -> Vec<f32> {
     };
     let stand_ins: Vec<u32> = entries.iter().enumerate().map(stand_in).collect();
     let mut shares = vec![0.0; entries.len()];
-    features::for_each(entries, |at| stand_ins[at] as usize == at, |at, features| shares[at] = model.score(features));
+    features::for_each(
+        entries,
+        |at| stand_ins[at] as usize == at,
+        |at, features| shares[at] = model.score(features),
+    );
     (0..entries.len()).for_each(|at| shares[at] = shares[stand_ins[at] as usize]);
     let top = shares.iter().copied().fold(f32::MIN, f32::max);
     // The floor keeps clear of subnormal numbers, which are slow.
-    shares.iter_mut().for_each(|share| *share = (*share - top).max(-30.0).exp());
+    shares
+        .iter_mut()
+        .for_each(|share| *share = (*share - top).max(-30.0).exp());
     let total: f32 = shares.iter().sum();
     shares.iter_mut().for_each(|share| *share /= total);
     shares
@@ -117,7 +133,10 @@ fn without_repeats(entries: &[Entry], shares: &[f32], freshness: &[f32]) -> Vec<
     }
     let mut worths = vec![Worth::default(); entries.len()];
     for (at, entry) in entries.iter().enumerate() {
-        let (first, example) = (entry.shape.first as usize, examples[entry.original as usize]);
+        let (first, example) = (
+            entry.shape.first as usize,
+            examples[entry.original as usize],
+        );
         if freshness[at] == 0.0 {
             worths[first].value = worths[first].value.max(shares[at] * freshness[first]);
         } else if entry.has(LIBRARY) && entry.shape.others > 1 {
@@ -134,8 +153,10 @@ fn join_frames(entries: &[Entry], worths: &mut [Worth]) {
     for at in 1..entries.len() {
         let (frame, under) = (&entries[at - 1], &entries[at]);
         if frame.has(FRAME) && under.signals.indent > frame.signals.indent {
-            let per_byte = (worths[at - 1].value + worths[at].value) / (bytes(frame) + bytes(under));
-            (worths[at - 1].value, worths[at].value) = (per_byte * bytes(frame), per_byte * bytes(under));
+            let per_byte =
+                (worths[at - 1].value + worths[at].value) / (bytes(frame) + bytes(under));
+            (worths[at - 1].value, worths[at].value) =
+                (per_byte * bytes(frame), per_byte * bytes(under));
         }
     }
 }
@@ -143,12 +164,24 @@ fn join_frames(entries: &[Entry], worths: &mut [Worth]) {
 /// Lessens what the model gave to an error that was survived, and to the frames of a long trace that do not matter.
 fn thin_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) {
     if message.gravity == Gravity::Survived {
-        worths[message.block.clone()].iter_mut().for_each(|worth| worth.value *= SURVIVED);
+        worths[message.block.clone()]
+            .iter_mut()
+            .for_each(|worth| worth.value *= SURVIVED);
     }
-    let others =
-        || message.block.clone().filter(|at| entries[*at].has(FRAME) && message.lines.binary_search(at).is_err());
+    let others = || {
+        message
+            .block
+            .clone()
+            .filter(|at| entries[*at].has(FRAME) && message.lines.binary_search(at).is_err())
+    };
     let kept = (FRAMES_IN_FULL / others().count() as f32).min(1.0);
-    others().for_each(|at| worths[at].value *= if entries[at].has(LIBRARY) { kept * kept } else { kept });
+    others().for_each(|at| {
+        worths[at].value *= if entries[at].has(LIBRARY) {
+            kept * kept
+        } else {
+            kept
+        }
+    });
 }
 
 /// Spreads the worth of a message over its bytes, so that it tends to be shown whole or not at all, and returns it.
@@ -156,7 +189,10 @@ fn thin_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) {
 fn even_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) -> f32 {
     let share: f32 = message.lines.iter().map(|&at| worths[at].value).sum();
     let is_first = message.freshness > 0.9 && message.gravity > Gravity::Remark;
-    let (per_byte, spread) = (share / size(entries, message), if is_first { 0.5 } else { 1.0 });
+    let (per_byte, spread) = (
+        share / size(entries, message),
+        if is_first { 0.5 } else { 1.0 },
+    );
     for &at in &message.lines {
         let (entry, worth) = (&entries[at], &mut worths[at].value);
         let even = per_byte * bytes(entry);
@@ -168,7 +204,13 @@ fn even_out(entries: &[Entry], message: &Message, worths: &mut [Worth]) -> f32 {
     share
 }
 
-fn add_failures(entries: &[Entry], failures: &[Message], first: f32, price: f32, worths: &mut [Worth]) {
+fn add_failures(
+    entries: &[Entry],
+    failures: &[Message],
+    first: f32,
+    price: f32,
+    worths: &mut [Worth],
+) {
     /// About what a short failure must also pay for the note before it.
     const NOTE: f32 = 30.0;
     // Errors are ranked apart from verdicts, and failures in full apart from the lists that name them a line each.
@@ -177,9 +219,12 @@ fn add_failures(entries: &[Entry], failures: &[Message], first: f32, price: f32,
         let is_verdict = failure.gravity == Gravity::Verdict;
         let rank = &mut ranks[usize::from(is_verdict)][usize::from(failure.lines.len() > 2)];
         *rank += failure.freshness;
-        let rank = rank.min(LAST_FAILURE_RANK + (failures.len() - 1 - nth) as f32).max(1.0);
+        let rank = rank
+            .min(LAST_FAILURE_RANK + (failures.len() - 1 - nth) as f32)
+            .max(1.0);
         let by_rank = first / rank * if is_verdict { 1.0 } else { MERE_ERROR };
-        let per_byte = failure.freshness * (by_rank + ANY_FAILURE * price * (1.0 + NOTE / size(entries, failure)));
+        let per_byte = failure.freshness
+            * (by_rank + ANY_FAILURE * price * (1.0 + NOTE / size(entries, failure)));
         for &at in &failure.lines {
             worths[at].value += per_byte * bytes(&entries[at]);
             worths[at].explains = !entries[at].has(FRAME);
@@ -188,13 +233,31 @@ fn add_failures(entries: &[Entry], failures: &[Message], first: f32, price: f32,
 }
 
 /// The rest of each failure's block, less the lines that an earlier failure has too.
-fn add_rests(entries: &[Entry], failures: &[Message], freshness: &[f32], price: f32, worths: &mut [Worth]) {
+fn add_rests(
+    entries: &[Entry],
+    failures: &[Message],
+    freshness: &[f32],
+    price: f32,
+    worths: &mut [Worth],
+) {
     let mut is_offered = vec![false; entries.len()];
     for failure in failures {
-        let per_byte = price * if failure.gravity == Gravity::Verdict { REST_OF_VERDICT } else { REST_OF_ERROR };
-        for at in failure.block.clone().take(LONGEST_REST).filter(|&at| freshness[at] > 0.0) {
+        let per_byte = price
+            * if failure.gravity == Gravity::Verdict {
+                REST_OF_VERDICT
+            } else {
+                REST_OF_ERROR
+            };
+        for at in failure
+            .block
+            .clone()
+            .take(LONGEST_REST)
+            .filter(|&at| freshness[at] > 0.0)
+        {
             if !std::mem::replace(&mut is_offered[entries[at].original as usize], true) {
-                worths[at].value = worths[at].value.max(per_byte * freshness[at] * bytes(&entries[at]));
+                worths[at].value = worths[at]
+                    .value
+                    .max(per_byte * freshness[at] * bytes(&entries[at]));
             }
         }
     }
@@ -214,13 +277,30 @@ fn add_ends(entries: &[Entry], freshness: &[f32], worths: &mut [Worth]) {
     let is_summary = |entry: &Entry| {
         let is_terse_verdict = entry.has(FAIL) && entry.has(SHOUTED) && entry.signals.words <= 3;
         let is_last_of_form = entry.form.earlier == entry.form.others;
-        entry.fails_step() || is_last_of_form && (entry.has(TALLY | NONE_FAILED) || is_terse_verdict)
+        entry.fails_step()
+            || is_last_of_form && (entry.has(TALLY | NONE_FAILED) || is_terse_verdict)
     };
-    let success = (0..entries.len()).rev().take(ENDING).find(|&at| entries[at].has(SUCCESS));
-    success.into_iter().for_each(|at| worths[at].value += SUMMARIES[0]);
-    let summaries = (0..entries.len()).rev().filter(|&at| is_summary(&entries[at]));
-    summaries.zip(SUMMARIES).for_each(|(at, value)| worths[at].value += value);
-    for (at, value) in (0..entries.len()).zip(START).chain((0..entries.len()).rev().zip(END)) {
-        worths[at].value += if value >= PINNED { value } else { value * freshness[at] };
+    let success = (0..entries.len())
+        .rev()
+        .take(ENDING)
+        .find(|&at| entries[at].has(SUCCESS));
+    success
+        .into_iter()
+        .for_each(|at| worths[at].value += SUMMARIES[0]);
+    let summaries = (0..entries.len())
+        .rev()
+        .filter(|&at| is_summary(&entries[at]));
+    summaries
+        .zip(SUMMARIES)
+        .for_each(|(at, value)| worths[at].value += value);
+    for (at, value) in (0..entries.len())
+        .zip(START)
+        .chain((0..entries.len()).rev().zip(END))
+    {
+        worths[at].value += if value >= PINNED {
+            value
+        } else {
+            value * freshness[at]
+        };
     }
 }

@@ -28,7 +28,11 @@ struct Splitter {
 
 impl Splitter {
     fn new(delimiter: u8) -> Splitter {
-        Splitter { delimiter, in_quotes: false, column: 0 }
+        Splitter {
+            delimiter,
+            in_quotes: false,
+            column: 0,
+        }
     }
 
     /// Visits each cell that starts in `line`, with its column and without its quotes.
@@ -42,10 +46,16 @@ impl Splitter {
             if is_new && let [b'"', inside @ ..] = rest {
                 (rest, self.in_quotes) = (inside, true);
             }
-            let quoted =
-                self.in_quotes.then(|| closing_quote(rest).inspect(|_| self.in_quotes = false).unwrap_or(rest.len()));
+            let quoted = self.in_quotes.then(|| {
+                closing_quote(rest)
+                    .inspect(|_| self.in_quotes = false)
+                    .unwrap_or(rest.len())
+            });
             let from = quoted.unwrap_or(0);
-            let end = rest[from..].iter().position(|&byte| byte == self.delimiter).map(|at| from + at);
+            let end = rest[from..]
+                .iter()
+                .position(|&byte| byte == self.delimiter)
+                .map(|at| from + at);
             if is_new {
                 visit(self.column, &rest[..quoted.or(end).unwrap_or(rest.len())]);
             }
@@ -92,25 +102,44 @@ fn closing_quote(inside: &[u8]) -> Option<usize> {
 
 /// Whether a line with the wrong number of cells opens as a message does: with a margin, a label or a place.
 fn is_message(line: &[u8], delimiter: u8) -> bool {
-    let first = line.split(|&byte| byte == delimiter).next().unwrap_or_default();
+    let first = line
+        .split(|&byte| byte == delimiter)
+        .next()
+        .unwrap_or_default();
     let is_unquoted = !first.starts_with(b"\"");
     is_unquoted
-        && (first.starts_with(b"  ") || first.contains_str(": ") || first.contains(&b'(') && !first.contains(&b')'))
+        && (first.starts_with(b"  ")
+            || first.contains_str(": ")
+            || first.contains(&b'(') && !first.contains(&b')'))
 }
 
 /// The delimiter, if `sample` starts a table.
 pub(crate) fn delimiter(sample: &[u8]) -> Option<u8> {
-    let sample = sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample).trim_start_with(|it| it == '\r' || it == '\n');
+    let sample = sample
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(sample)
+        .trim_start_with(|it| it == '\r' || it == '\n');
     let header = sample.lines().next()?;
-    let tables = b",;\t".iter().filter(|delimiter| header.contains(delimiter)).map(|&it| (it, rows(sample, it)));
-    tables.filter(|(_, rows)| is_table(rows)).max_by_key(|(_, rows)| rows[0].len()).map(|(delimiter, _)| delimiter)
+    let tables = b",;\t"
+        .iter()
+        .filter(|delimiter| header.contains(delimiter))
+        .map(|&it| (it, rows(sample, it)));
+    tables
+        .filter(|(_, rows)| is_table(rows))
+        .max_by_key(|(_, rows)| rows[0].len())
+        .map(|(delimiter, _)| delimiter)
 }
 
 /// The first rows that have ended.
 fn rows(sample: &[u8], delimiter: u8) -> Vec<Vec<&[u8]>> {
     let (mut splitter, mut rows, mut row) = (Splitter::new(delimiter), Vec::new(), Vec::new());
-    for line in sample[..sample.rfind_byte(b'\n').unwrap_or(0)].lines().filter(|line| !line.is_empty()) {
-        splitter.split(line.strip_suffix(b"\r").unwrap_or(line), |_, cell| row.push(cell));
+    for line in sample[..sample.rfind_byte(b'\n').unwrap_or(0)]
+        .lines()
+        .filter(|line| !line.is_empty())
+    {
+        splitter.split(line.strip_suffix(b"\r").unwrap_or(line), |_, cell| {
+            row.push(cell)
+        });
         if !splitter.in_quotes {
             rows.push(std::mem::take(&mut row));
         }
@@ -123,12 +152,25 @@ fn rows(sample: &[u8], delimiter: u8) -> Vec<Vec<&[u8]>> {
 
 /// Logs and source also have a steady number of commas or tabs, but their first line is like the others.
 fn is_table(rows: &[Vec<&[u8]>]) -> bool {
-    let [header, body @ ..] = rows else { return false };
-    let is_name = |cell: &&[u8]| {
-        (1..=LONGEST_NAME).contains(&cell.len()) && !cell.contains_str(": ") && cell.find_byteset(b"={}\x1b").is_none()
+    let [header, body @ ..] = rows else {
+        return false;
     };
-    let letters = |row: &[&[u8]]| row.concat().into_iter().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<u8>>();
-    let recurs = |row: &Vec<&[u8]>| row.iter().zip(header).any(|(cell, name)| !name.is_empty() && cell == name);
+    let is_name = |cell: &&[u8]| {
+        (1..=LONGEST_NAME).contains(&cell.len())
+            && !cell.contains_str(": ")
+            && cell.find_byteset(b"={}\x1b").is_none()
+    };
+    let letters = |row: &[&[u8]]| {
+        row.concat()
+            .into_iter()
+            .filter(|byte| !byte.is_ascii_digit())
+            .collect::<Vec<u8>>()
+    };
+    let recurs = |row: &Vec<&[u8]>| {
+        row.iter()
+            .zip(header)
+            .any(|(cell, name)| !name.is_empty() && cell == name)
+    };
     let is_prose = header.len() == 2 && header[1].starts_with(b" ");
     // A data frame leaves the name of its index empty.
     let names = &header[usize::from(header[0].is_empty())..];
@@ -149,7 +191,9 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
     let mut lines = Lines::new(subject.source, subject.range.clone())?;
     records.header = splitter.record(&mut lines, |splitter, line| {
         let names = line.raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line.raw);
-        splitter.split(names, |_, name| columns.push(fields.key(Fields::ROOT, None, name.trim_ascii())));
+        splitter.split(names, |_, name| {
+            columns.push(fields.key(Fields::ROOT, None, name.trim_ascii()))
+        });
         Ok(())
     })?;
 
@@ -160,14 +204,21 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
             let is_first = start.is_none();
             let start = *start.get_or_insert(line.span.start);
             let goes_on = is_stray && line.raw.starts_with(b"  ");
-            is_stray = is_first && line.raw[0] != b'"' && (goes_on || line.raw.iter().all(|&byte| byte != delimiter));
+            is_stray = is_first
+                && line.raw[0] != b'"'
+                && (goes_on || line.raw.iter().all(|&byte| byte != delimiter));
             if is_stray {
                 records.strays.push(line);
                 return Ok(());
             }
             if records.skimmer.skims(subject, line)? {
                 // An even number of quotes leaves none open.
-                if splitter.in_quotes || line.raw.iter().fold(false, |odd, &byte| odd ^ (byte == b'"')) {
+                if splitter.in_quotes
+                    || line
+                        .raw
+                        .iter()
+                        .fold(false, |odd, &byte| odd ^ (byte == b'"'))
+                {
                     splitter.split(line.raw, |_, _| {});
                 }
                 return Ok(());
@@ -182,7 +233,9 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
                 is_stray = is_message(line.raw, delimiter);
                 match is_stray {
                     true => records.strays.push(line),
-                    false if line.raw.len() <= WIDEST_STRAY => records.strays.examine(line, line.raw),
+                    false if line.raw.len() <= WIDEST_STRAY => {
+                        records.strays.examine(line, line.raw)
+                    }
                     false => {}
                 }
             }
@@ -199,12 +252,18 @@ pub(crate) fn render(subject: &Subject, budget: Budget, delimiter: u8) -> io::Re
     records.render(subject, budget, Kind::Csv, &fields, |start| {
         let number = line_near(subject.source, start)?;
         // A record that goes on past this could not be shown anyway.
-        let end = subject.range.end.min(start.saturating_add(4 * budget.bytes() as u64));
+        let end = subject
+            .range
+            .end
+            .min(start.saturating_add(4 * budget.bytes() as u64));
         let mut lines = Lines::numbered(subject.source, start..end, number);
         let record = Splitter::new(delimiter).record(&mut lines, |splitter, line| {
             splitter.split(line.raw, |_, _| {});
             Ok(())
         })?;
-        Ok(record.unwrap_or(Stretch { number, span: start..start }))
+        Ok(record.unwrap_or(Stretch {
+            number,
+            span: start..start,
+        }))
     })
 }

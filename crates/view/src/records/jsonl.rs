@@ -15,7 +15,12 @@ const LONGEST_LINE_END: u64 = 256;
 
 pub(crate) fn is_jsonl(sample: &[u8]) -> bool {
     let (mut records, mut others, mut is_open) = (0, 0, false);
-    for line in sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample).lines().map(<[u8]>::trim_ascii_end) {
+    for line in sample
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(sample)
+        .lines()
+        .map(<[u8]>::trim_ascii_end)
+    {
         match line {
             [] => {}
             b"{" | b"[" if !is_open => (records, is_open) = (records + 1, true),
@@ -51,7 +56,9 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
         reader.seek(record.span.start.max(text_start));
         let outcome = match reader.peek() {
             // An indented value is part of a broken document.
-            Ok(Some(b'{' | b'[')) if line.raw[0] > b' ' => survey.record(&mut reader, record.span.start),
+            Ok(Some(b'{' | b'[')) if line.raw[0] > b' ' => {
+                survey.record(&mut reader, record.span.start)
+            }
             other => other.and(Err(Fault::Syntax(record.span.start))),
         };
         match outcome {
@@ -72,9 +79,15 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
     let record_at = |start: u64| {
         reader.seek(start.max(text_start));
         let end = reader.skip(0).map_or(start, |span| span.end);
-        let rest = read(subject.source, end..subject.range.end.min(end + LONGEST_LINE_END))?;
+        let rest = read(
+            subject.source,
+            end..subject.range.end.min(end + LONGEST_LINE_END),
+        )?;
         let end = end + rest.find_byte(b'\n').map_or(rest.len(), |at| at + 1) as u64;
-        Ok(Stretch { number: line_near(subject.source, start)?, span: start..end })
+        Ok(Stretch {
+            number: line_near(subject.source, start)?,
+            span: start..end,
+        })
     };
     if records.count < 2 {
         return Ok(None);
@@ -84,5 +97,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
 
 /// Whether the value just read leaves nothing else in the line that it started in: `[12] done` is no record.
 fn is_line_end(reader: &Reader, line: &Line) -> bool {
-    line.raw.get((reader.offset() - line.span.start) as usize..).is_none_or(|rest| rest.trim_ascii().is_empty())
+    line.raw
+        .get((reader.offset() - line.span.start) as usize..)
+        .is_none_or(|rest| rest.trim_ascii().is_empty())
 }

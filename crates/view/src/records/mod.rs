@@ -60,16 +60,25 @@ impl Records {
         let mut sheet = Sheet::new(subject, budget.after(&notes))?;
         self.strays.add_to(&mut sheet, subject.source)?;
         let mut add = |stretch: &Stretch| -> io::Result<bool> {
-            Ok(stretch.whole(subject.source, sheet.left().bytes())?.is_some_and(|pieces| sheet.add_all(pieces)))
+            Ok(stretch
+                .whole(subject.source, sheet.left().bytes())?
+                .is_some_and(|pieces| sheet.add_all(pieces)))
         };
         if self.header.as_ref().map(&mut add).transpose()? == Some(false) {
             return Ok(None);
         }
 
         let mut standouts = fields.standouts().into_iter();
-        let best = standouts.next().map(|standout| record_at(standout.place)).transpose()?;
+        let best = standouts
+            .next()
+            .map(|standout| record_at(standout.place))
+            .transpose()?;
         let mut is_any_shown = false;
-        for record in best.iter().chain(self.first.first()).chain(self.last.back()) {
+        for record in best
+            .iter()
+            .chain(self.first.first())
+            .chain(self.last.back())
+        {
             is_any_shown |= add(record)?;
         }
         for standout in standouts {
@@ -77,9 +86,18 @@ impl Records {
         }
 
         // Two from the start for each one from the end, until each end meets a record that does not fit.
-        let most = if subject.size() <= 4 * budget.bytes() as u64 { END_RECORDS } else { FIRST_RECORDS };
+        let most = if subject.size() <= 4 * budget.bytes() as u64 {
+            END_RECORDS
+        } else {
+            FIRST_RECORDS
+        };
         let (mut start_is_open, mut end_is_open) = (true, true);
-        for (first, last) in self.first.chunks(2).zip(self.last.iter().rev()).take(most / 2) {
+        for (first, last) in self
+            .first
+            .chunks(2)
+            .zip(self.last.iter().rev())
+            .take(most / 2)
+        {
             for record in first {
                 start_is_open = start_is_open && add(record)?;
             }

@@ -24,10 +24,12 @@ impl Skimmer {
     /// Whether to count the record in `line` without looking into it. Lines come in order.
     #[inline]
     pub fn skims(&mut self, subject: &Subject, line: &Line) -> io::Result<bool> {
-        if line.span.end > self.clear_to && line.span.start - subject.range.start > SURVEYED_IN_FULL {
+        if line.span.end > self.clear_to && line.span.start - subject.range.start > SURVEYED_IN_FULL
+        {
             if line.span.end > self.base + self.block.len() as u64 {
                 self.base = line.span.start;
-                self.block.resize(at_most(BLOCK, &(self.base..subject.range.end)), 0);
+                self.block
+                    .resize(at_most(BLOCK, &(self.base..subject.range.end)), 0);
                 let filled = fill(subject.source, self.base, &mut self.block)?;
                 self.block.truncate(filled);
             }

@@ -38,14 +38,29 @@ struct Found {
     files: u64,
 }
 
-pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::Result<Option<View>> {
-    let Some(Found { tree, strays, last, hits, files }) = find(subject, syntax)? else { return Ok(None) };
+pub(crate) fn render(
+    subject: &Subject,
+    budget: Budget,
+    syntax: Syntax,
+) -> io::Result<Option<View>> {
+    let Some(Found {
+        tree,
+        strays,
+        last,
+        hits,
+        files,
+    }) = find(subject, syntax)?
+    else {
+        return Ok(None);
+    };
     let mut list = match syntax {
         Syntax::Paths => note(format_args!("{hits} paths, by directory")),
         _ => note(format_args!("{hits} hits in {files} files")),
     };
     let room = budget.after(&list).less(LEAST_SHEET, 4);
-    list += &tree.list_all(room).unwrap_or_else(|| tree.list_top(room.share(2, 3)));
+    list += &tree
+        .list_all(room)
+        .unwrap_or_else(|| tree.list_top(room.share(2, 3)));
     let mut sheet = Sheet::new(subject, budget.after(&list))?;
     strays.add_to(&mut sheet, subject.source)?;
 
@@ -55,12 +70,18 @@ pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::R
     let mut misses = 0;
     while misses < MOST_MISSES && !waiting.is_empty() {
         for hits in std::mem::take(&mut waiting) {
-            let Some((hit, later)) = hits.split_first().filter(|_| misses < MOST_MISSES) else { continue };
+            let Some((hit, later)) = hits.split_first().filter(|_| misses < MOST_MISSES) else {
+                continue;
+            };
             let mut pieces = Vec::new();
             for stretch in hit.heading.iter().chain([&hit.lines]) {
                 pieces.extend(stretch.start(subject.source, WIDEST_HIT, usize::MAX)?);
             }
-            if sheet.add_all(pieces) { waiting.push(later) } else { misses += 1 }
+            if sheet.add_all(pieces) {
+                waiting.push(later)
+            } else {
+                misses += 1
+            }
         }
     }
     let mut view = sheet.finish(Kind::Search);
@@ -70,7 +91,13 @@ pub(crate) fn render(subject: &Subject, budget: Budget, syntax: Syntax) -> io::R
 
 /// `None` if too much of the subject is something else.
 fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
-    let mut found = Found { tree: Tree::new(), strays: Strays::default(), last: None, hits: 0, files: 0 };
+    let mut found = Found {
+        tree: Tree::new(),
+        strays: Strays::default(),
+        last: None,
+        hits: 0,
+        files: 0,
+    };
     let (mut cleaner, mut group, mut node) = (Cleaner::default(), Vec::new(), 0);
     let (mut heading, mut context): (Option<Stretch>, Option<Stretch>) = (None, None);
     // Whether context now follows a hit, and if so whether that hit is remembered.
@@ -100,16 +127,26 @@ fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
                 (heading, context, after_hit) = (Some(Stretch::of(&line)), None, None)
             }
             Entry::Hit { .. } | Entry::Path(_) => {
-                let first = context.take().filter(|first| line.span.start - first.span.start <= LARGEST_HIT);
+                let first = context
+                    .take()
+                    .filter(|first| line.span.start - first.span.start <= LARGEST_HIT);
                 let mut lines = first.unwrap_or_else(|| Stretch::of(&line));
                 lines.span.end = line.span.end;
                 found.hits += 1;
-                let hit = found.last.insert(Hit { heading: heading.clone(), lines });
+                let hit = found.last.insert(Hit {
+                    heading: heading.clone(),
+                    lines,
+                });
                 after_hit = Some(found.tree.count(node, hit));
             }
-            Entry::Context if after_hit.is_none() => drop(context.get_or_insert_with(|| Stretch::of(&line))),
+            Entry::Context if after_hit.is_none() => {
+                drop(context.get_or_insert_with(|| Stretch::of(&line)))
+            }
             Entry::Context => {
-                let hit = found.tree.nodes[node].hits.last_mut().filter(|_| after_hit == Some(true));
+                let hit = found.tree.nodes[node]
+                    .hits
+                    .last_mut()
+                    .filter(|_| after_hit == Some(true));
                 if let Some(hit) = hit.filter(|hit| hit.lines.size() <= LARGEST_HIT) {
                     hit.lines.span.end = line.span.end;
                 }

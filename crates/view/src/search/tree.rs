@@ -53,15 +53,20 @@ pub(super) struct Tree {
 
 impl Tree {
     pub fn new() -> Tree {
-        Tree { nodes: vec![Node::default()], at_depth: [0; DEEPEST + 1], latest: [ROOT; DEEPEST + 1], hits: 0 }
+        Tree {
+            nodes: vec![Node::default()],
+            at_depth: [0; DEEPEST + 1],
+            latest: [ROOT; DEEPEST + 1],
+            hits: 0,
+        }
     }
 
     /// The node that counts for `path`.
     pub fn node(&mut self, path: &[u8]) -> usize {
         let mut parent = ROOT;
         for (depth, name) in (1..=DEEPEST).zip(path.split_inclusive(|&byte| byte == b'/')) {
-            let latest =
-                Some(self.latest[depth]).filter(|&it| self.nodes[it].parent == parent && *self.nodes[it].name == *name);
+            let latest = Some(self.latest[depth])
+                .filter(|&it| self.nodes[it].parent == parent && *self.nodes[it].name == *name);
             parent = match latest.or_else(|| self.nodes[parent].children.get(name).copied()) {
                 Some(child) => child,
                 None if self.at_depth[depth] == MOST_AT_ONE_DEPTH => break,
@@ -69,7 +74,12 @@ impl Tree {
                     let child = self.nodes.len();
                     self.at_depth[depth] += 1;
                     self.nodes[parent].children.insert(name.into(), child);
-                    self.nodes.push(Node { name: name.into(), parent, depth, ..Node::default() });
+                    self.nodes.push(Node {
+                        name: name.into(),
+                        parent,
+                        depth,
+                        ..Node::default()
+                    });
                     child
                 }
             };
@@ -83,7 +93,8 @@ impl Tree {
     pub fn count(&mut self, node: usize, hit: &Hit) -> bool {
         let node = &mut self.nodes[node];
         node.count += 1;
-        let is_kept = node.hits.is_empty() || (self.hits < MOST_HITS && node.hits.len() < MOST_HITS_IN_ONE);
+        let is_kept =
+            node.hits.is_empty() || (self.hits < MOST_HITS && node.hits.len() < MOST_HITS_IN_ONE);
         if is_kept {
             self.hits += 1;
             node.hits.push(hit.clone());
@@ -94,7 +105,8 @@ impl Tree {
     /// A note for each name with its count, or `None` if they do not all fit.
     pub fn list_all(&self, budget: Budget) -> Option<String> {
         let mut list = String::new();
-        for node in self.in_order((0..self.nodes.len()).filter(|&node| self.nodes[node].count > 0)) {
+        for node in self.in_order((0..self.nodes.len()).filter(|&node| self.nodes[node].count > 0))
+        {
             list += &self.entry(node, self.nodes[node].count);
             if list.len() > budget.bytes() {
                 return None;
@@ -112,14 +124,26 @@ impl Tree {
         let mut order: Vec<usize> = (1..self.nodes.len()).collect();
         order.sort_by_key(|&node| (self.nodes[node].depth, Reverse(totals[node])));
 
-        let size = |node: usize, count: u64| if count > 0 { (self.entry(node, count).len(), 1) } else { (0, 0) };
+        let size = |node: usize, count: u64| {
+            if count > 0 {
+                (self.entry(node, count).len(), 1)
+            } else {
+                (0, 0)
+            }
+        };
         let mut counts = vec![0; self.nodes.len()];
         counts[ROOT] = totals[ROOT];
         let (mut bytes, mut lines) = size(ROOT, totals[ROOT]);
         for node in order {
             let parent = self.nodes[node].parent;
-            let Some(rest) = counts[parent].checked_sub(totals[node]) else { continue };
-            let (old, new, own) = (size(parent, counts[parent]), size(parent, rest), size(node, totals[node]));
+            let Some(rest) = counts[parent].checked_sub(totals[node]) else {
+                continue;
+            };
+            let (old, new, own) = (
+                size(parent, counts[parent]),
+                size(parent, rest),
+                size(node, totals[node]),
+            );
             let grown = (bytes + new.0 + own.0 - old.0, lines + new.1 + own.1 - old.1);
             if grown.0 <= budget.bytes() && grown.1 <= budget.lines() {
                 (bytes, lines) = grown;
@@ -127,7 +151,10 @@ impl Tree {
             }
         }
         let listed = self.in_order((0..self.nodes.len()).filter(|&node| counts[node] > 0));
-        listed.into_iter().map(|node| self.entry(node, counts[node])).collect()
+        listed
+            .into_iter()
+            .map(|node| self.entry(node, counts[node]))
+            .collect()
     }
 
     fn in_order(&self, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
@@ -137,7 +164,15 @@ impl Tree {
     }
 
     fn entry(&self, node: usize, count: u64) -> String {
-        note(format_args!("{} {count}", if node == ROOT { b"./".to_vec() } else { self.path(node) }.as_bstr()))
+        note(format_args!(
+            "{} {count}",
+            if node == ROOT {
+                b"./".to_vec()
+            } else {
+                self.path(node)
+            }
+            .as_bstr()
+        ))
     }
 
     fn path(&self, node: usize) -> Vec<u8> {

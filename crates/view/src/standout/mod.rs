@@ -92,24 +92,36 @@ impl Fields {
     /// The field for `key` in `parent`. `previous` is the key before it in this object.
     #[inline]
     pub fn key(&mut self, parent: FieldId, previous: Option<FieldId>, key: &[u8]) -> FieldId {
-        let guess = previous.map(|id| self.get(id).next).or_else(|| self.get(parent).keys.first().copied());
+        let guess = previous
+            .map(|id| self.get(id).next)
+            .or_else(|| self.get(parent).keys.first().copied());
         match guess {
             Some(id) if self.get(id).parent == parent && self.is_called(id, key) => id,
             _ => self.unexpected_key(parent, previous, key),
         }
     }
 
-    fn unexpected_key(&mut self, parent: FieldId, previous: Option<FieldId>, key: &[u8]) -> FieldId {
+    fn unexpected_key(
+        &mut self,
+        parent: FieldId,
+        previous: Option<FieldId>,
+        key: &[u8],
+    ) -> FieldId {
         let Field { any, values, .. } = self.get(parent);
-        if let Some(any) =
-            any.filter(|&any| previous == Some(any) && self.get(any).values.seen > HUGE_MAP * values.seen)
-        {
+        if let Some(any) = any.filter(|&any| {
+            previous == Some(any) && self.get(any).values.seen > HUGE_MAP * values.seen
+        }) {
             return any;
         }
         let id = self.find(parent, key).unwrap_or_else(|| {
             let role = Role::of(key);
-            let scale = if matches!(role, Role::Name | Role::Other) { 1 } else { 2 };
-            let has_room = self.get(parent).keys.len() < MOST_KEYS * scale && self.0.len() < MOST_FIELDS * scale;
+            let scale = if matches!(role, Role::Name | Role::Other) {
+                1
+            } else {
+                2
+            };
+            let has_room = self.get(parent).keys.len() < MOST_KEYS * scale
+                && self.0.len() < MOST_FIELDS * scale;
             if !has_room || key.len() > LONGEST_KEY {
                 return self.any(parent);
             }
@@ -148,14 +160,20 @@ impl Fields {
     #[inline]
     pub fn count_numbers(&mut self, id: FieldId, skip: impl FnOnce() -> u64) -> u64 {
         let Field { role, values, .. } = self.get_mut(id);
-        let count = if values.is_varied && !matches!(role, Role::Error | Role::Status) { skip() } else { 0 };
+        let count = if values.is_varied && !matches!(role, Role::Error | Role::Status) {
+            skip()
+        } else {
+            0
+        };
         values.seen += count;
         count
     }
 
     /// The field that counted the member of `parent` with this key, or with none.
     pub fn member(&self, parent: FieldId, key: Option<&[u8]>) -> FieldId {
-        key.and_then(|key| self.find(parent, key)).or(self.get(parent).any).unwrap_or(parent)
+        key.and_then(|key| self.find(parent, key))
+            .or(self.get(parent).any)
+            .unwrap_or(parent)
     }
 
     pub fn role(&self, id: FieldId) -> Role {
@@ -191,32 +209,59 @@ impl Fields {
         }
         keep_best(&mut found);
         found.truncate(found.partition_point(|key| key.0 < Reason::Rare) + MOST_MERELY_RARE);
-        found.into_iter().map(|(reason, _, _, place)| Standout { place, reason }).collect()
+        found
+            .into_iter()
+            .map(|(reason, _, _, place)| Standout { place, reason })
+            .collect()
     }
 
     /// Notes that count the values of the fields that hold a state, such as `[.items[].status: 4999 ok, 1 failed]`.
     pub fn counts(&self, budget: Budget) -> String {
         let is_state = |field: &&Field| {
-            let Values { distinct, uncounted, seen, .. } = &field.values;
-            let repeats = distinct.len() > 1 && distinct.len() as u64 * 2 < *seen && *uncounted == 0;
-            let is_named =
-                |value: &Value| value.label.as_ref().is_some_and(|label| !matches!(label.first(), Some(b'[' | b'{')));
+            let Values {
+                distinct,
+                uncounted,
+                seen,
+                ..
+            } = &field.values;
+            let repeats =
+                distinct.len() > 1 && distinct.len() as u64 * 2 < *seen && *uncounted == 0;
+            let is_named = |value: &Value| {
+                value
+                    .label
+                    .as_ref()
+                    .is_some_and(|label| !matches!(label.first(), Some(b'[' | b'{')))
+            };
             let is_telling = matches!(field.role, Role::Status | Role::Success | Role::Error)
                 || distinct.iter().any(|value| value.alarm == Alarm::Surely);
             repeats && is_telling && distinct.iter().all(is_named)
         };
         let mut states: Vec<&Field> = self.0.iter().filter(is_state).collect();
-        states.sort_by_key(|field| self.notable_values(field).map(|(_, reason)| reason).min().unwrap_or(Reason::Rare));
+        states.sort_by_key(|field| {
+            self.notable_values(field)
+                .map(|(_, reason)| reason)
+                .min()
+                .unwrap_or(Reason::Rare)
+        });
         let mut notes = String::new();
         for field in states.into_iter().take(MOST_COUNTED) {
             let mut values: Vec<&Value> = field.values.distinct.iter().collect();
             values.sort_by_key(|value| Reverse(value.count));
-            let counts = values.iter().map(|value| match value.label.as_deref().unwrap_or_default() {
-                [] => format!("{} empty", value.count),
-                label if label[0].is_ascii_digit() => format!("{} of {}", value.count, label.as_bstr()),
-                label => format!("{} {}", value.count, label.as_bstr()),
-            });
-            let line = note(format_args!("{}: {}", self.path(field), counts.collect::<Vec<_>>().join(", ")));
+            let counts =
+                values
+                    .iter()
+                    .map(|value| match value.label.as_deref().unwrap_or_default() {
+                        [] => format!("{} empty", value.count),
+                        label if label[0].is_ascii_digit() => {
+                            format!("{} of {}", value.count, label.as_bstr())
+                        }
+                        label => format!("{} {}", value.count, label.as_bstr()),
+                    });
+            let line = note(format_args!(
+                "{}: {}",
+                self.path(field),
+                counts.collect::<Vec<_>>().join(", ")
+            ));
             if budget.after(&notes).holds(line.as_bytes()) {
                 notes += &line;
             }
@@ -227,7 +272,8 @@ impl Fields {
     fn notable_values<'a>(&self, field: &'a Field) -> impl Iterator<Item = (&'a Value, Reason)> {
         let values = &field.values;
         let has_common_values = values.has_common_values();
-        let is_rare_field = field.step != Step::Any && values.seen * VERY_RARE <= self.get(field.parent).values.seen;
+        let is_rare_field = field.step != Step::Any
+            && values.seen * VERY_RARE <= self.get(field.parent).values.seen;
         values.distinct.iter().filter_map(move |value| {
             let is_rare = is_rare_field || (has_common_values && values.is_rare(value));
             let is_very_rare = is_rare_field || value.count * VERY_RARE <= values.seen;
@@ -253,7 +299,11 @@ impl Fields {
     }
 
     fn find(&self, parent: FieldId, key: &[u8]) -> Option<FieldId> {
-        self.get(parent).keys.iter().copied().find(|&id| self.is_called(id, key))
+        self.get(parent)
+            .keys
+            .iter()
+            .copied()
+            .find(|&id| self.is_called(id, key))
     }
 
     #[inline]
@@ -263,7 +313,15 @@ impl Fields {
 
     fn push(&mut self, parent: FieldId, step: Step, role: Role) -> FieldId {
         let id = FieldId(self.0.len() as u32);
-        self.0.push(Field { parent, step, role, values: Values::default(), keys: Vec::new(), any: None, next: id });
+        self.0.push(Field {
+            parent,
+            step,
+            role,
+            values: Values::default(),
+            keys: Vec::new(),
+            any: None,
+            next: id,
+        });
         id
     }
 

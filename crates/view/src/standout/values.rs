@@ -56,7 +56,13 @@ impl Values {
         if let Some(index) = self.latest_index {
             let value = &mut self.distinct[index];
             value.count += 1;
-            if value.places.len() < if value.alarm == Alarm::None { RARE_PLACES } else { ALARM_PLACES } {
+            if value.places.len()
+                < if value.alarm == Alarm::None {
+                    RARE_PLACES
+                } else {
+                    ALARM_PLACES
+                }
+            {
                 value.places.push(place);
             }
         }
@@ -67,8 +73,12 @@ impl Values {
         self.latest.clear();
         self.latest.extend_from_slice(text);
         let is_exact = text.len() <= LONGEST_EXACT;
-        let telling = text.iter().filter(|byte| is_exact || !byte.is_ascii_digit());
-        let hash = telling.fold(0_u64, |hash, &byte| hash.rotate_left(7).wrapping_add(u64::from(byte)));
+        let telling = text
+            .iter()
+            .filter(|byte| is_exact || !byte.is_ascii_digit());
+        let hash = telling.fold(0_u64, |hash, &byte| {
+            hash.rotate_left(7).wrapping_add(u64::from(byte))
+        });
         self.latest_index = self.distinct.iter().position(|value| value.hash == hash);
         if self.latest_index.is_some() {
             return;
@@ -76,7 +86,8 @@ impl Values {
         let alarm = role.alarm(text);
         // Alarms have room of their own, and the sure ones more still.
         if self.distinct.len() < MOST_VALUES * (1 + alarm as usize) {
-            let has_label = is_exact || (text.len() <= LONGEST_LABEL && !text.iter().any(u8::is_ascii_digit));
+            let has_label =
+                is_exact || (text.len() <= LONGEST_LABEL && !text.iter().any(u8::is_ascii_digit));
             self.latest_index = Some(self.distinct.len());
             self.distinct.push(Value {
                 hash,
@@ -93,7 +104,11 @@ impl Values {
 
     /// Rare values stand out only against common ones.
     pub fn has_common_values(&self) -> bool {
-        let common = self.distinct.iter().filter(|value| !self.is_rare(value)).map(|value| value.count);
+        let common = self
+            .distinct
+            .iter()
+            .filter(|value| !self.is_rare(value))
+            .map(|value| value.count);
         !self.is_varied && common.sum::<u64>() * 5 >= self.seen * 4
     }
 

@@ -30,7 +30,10 @@ static FAILURE: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let upper = word.to_ascii_uppercase();
         [word.to_string(), [&upper[..1], &word[1..]].concat(), upper]
     });
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings).expect("a few short words")
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(spellings)
+        .expect("a few short words")
 });
 
 /// Where the first word of failure starts.
@@ -68,18 +71,41 @@ impl Role {
     pub fn of(name: &[u8]) -> Role {
         let mut letters = [0; 16];
         let mut start = letters.len();
-        for byte in name.iter().rev().filter(|byte| byte.is_ascii_alphabetic()).take(letters.len()) {
+        for byte in name
+            .iter()
+            .rev()
+            .filter(|byte| byte.is_ascii_alphabetic())
+            .take(letters.len())
+        {
             start -= 1;
             letters[start] = byte.to_ascii_lowercase();
         }
         let name = &letters[start..];
         let is = |words: &[&str]| words.iter().any(|word| name == word.as_bytes());
         let ends = |words: &[&str]| words.iter().any(|word| name.ends_with(word.as_bytes()));
-        if is(&["err", "errors", "errno", "failed", "failure", "failures", "panic"])
-            || ends(&["error", "exception", "traceback", "exitcode", "returncode", "errormessage", "failuremessages"])
-        {
+        if is(&[
+            "err", "errors", "errno", "failed", "failure", "failures", "panic",
+        ]) || ends(&[
+            "error",
+            "exception",
+            "traceback",
+            "exitcode",
+            "returncode",
+            "errormessage",
+            "failuremessages",
+        ]) {
             Role::Error
-        } else if is(&["ok", "success", "successful", "succeeded", "passed", "pass", "healthy", "ready", "valid"]) {
+        } else if is(&[
+            "ok",
+            "success",
+            "successful",
+            "succeeded",
+            "passed",
+            "pass",
+            "healthy",
+            "ready",
+            "valid",
+        ]) {
             Role::Success
         } else if is(&["type", "action", "event", "code"])
             || ends(&[
@@ -97,10 +123,14 @@ impl Role {
             ])
         {
             Role::Status
-        } else if ends(&["message", "messages", "msg", "detail", "details", "output", "stderr", "log", "logs", "lines"])
-        {
+        } else if ends(&[
+            "message", "messages", "msg", "detail", "details", "output", "stderr", "log", "logs",
+            "lines",
+        ]) {
             Role::Prose
-        } else if is(&["id", "number", "key", "path", "file", "login", "test"]) || ends(&["name", "title"]) {
+        } else if is(&["id", "number", "key", "path", "file", "login", "test"])
+            || ends(&["name", "title"])
+        {
             Role::Name
         } else {
             Role::Other
@@ -109,11 +139,20 @@ impl Role {
 
     #[inline]
     pub(super) fn alarm(self, value: &[u8]) -> Alarm {
-        let is = |words: &[&str]| words.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()));
+        let is = |words: &[&str]| {
+            words
+                .iter()
+                .any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+        };
         match self {
-            Role::Error if !is(&["", "0", "null", "false", "none", "no", "[]", "{}"]) => Alarm::Surely,
+            Role::Error if !is(&["", "0", "null", "false", "none", "no", "[]", "{}"]) => {
+                Alarm::Surely
+            }
             Role::Success if is(&["false", "no"]) => Alarm::Surely,
-            Role::Status if speaks_of_failure(value) || matches!(value, [b'4' | b'5', b'0'..=b'2', b'0'..=b'9']) => {
+            Role::Status
+                if speaks_of_failure(value)
+                    || matches!(value, [b'4' | b'5', b'0'..=b'2', b'0'..=b'9']) =>
+            {
                 Alarm::Surely
             }
             Role::Prose | Role::Other if is_failure_report(value) => Alarm::Surely,
@@ -127,10 +166,15 @@ impl Role {
 #[inline]
 fn is_failure_report(value: &[u8]) -> bool {
     matches!(value.first(), Some(b'e' | b'E' | b'f' | b'F'))
-        && ["error", "fail", "failed", "failure", "fatal"].iter().any(|word| {
-            value.split_at_checked(word.len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(word.as_bytes())
-                    && (matches!(rest, [] | [b':', ..]) || (rest[0] == b' ' && start[1].is_ascii_uppercase()))
+        && ["error", "fail", "failed", "failure", "fatal"]
+            .iter()
+            .any(|word| {
+                value
+                    .split_at_checked(word.len())
+                    .is_some_and(|(start, rest)| {
+                        start.eq_ignore_ascii_case(word.as_bytes())
+                            && (matches!(rest, [] | [b':', ..])
+                                || (rest[0] == b' ' && start[1].is_ascii_uppercase()))
+                    })
             })
-        })
 }

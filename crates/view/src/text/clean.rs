@@ -42,7 +42,11 @@ impl Cleaner {
         if is_printable_ascii(line)
             && let Ok(text) = str::from_utf8(line)
         {
-            return Cleaned { text, overwritten: false, lossy: false };
+            return Cleaned {
+                text,
+                overwritten: false,
+                lossy: false,
+            };
         }
         self.play(line)
     }
@@ -51,7 +55,11 @@ impl Cleaner {
     #[inline]
     pub fn bytes<'a>(&'a mut self, raw: &'a [u8]) -> &'a [u8] {
         let line = without_line_end(raw);
-        if is_printable_ascii(line) { line } else { self.play(line).text.as_bytes() }
+        if is_printable_ascii(line) {
+            line
+        } else {
+            self.play(line).text.as_bytes()
+        }
     }
 
     /// What gives a line its place in a diff or a search. Git and grep colour a line from its start or not at all, and
@@ -65,7 +73,9 @@ impl Cleaner {
     }
 
     fn play(&mut self, mut rest: &[u8]) -> Cleaned<'_> {
-        let valid = str::from_utf8(rest).ok().filter(|text| text.is_ascii() || !text.contains(is_high_control));
+        let valid = str::from_utf8(rest)
+            .ok()
+            .filter(|text| text.is_ascii() || !text.contains(is_high_control));
         self.text.clear();
         (self.cursor, self.overwritten, self.lossy) = (0, false, false);
         while !rest.is_empty() {
@@ -80,12 +90,19 @@ impl Cleaner {
                 rest = &rest[self.control(rest)..];
             }
         }
-        Cleaned { text: &self.text, overwritten: self.overwritten, lossy: self.lossy }
+        Cleaned {
+            text: &self.text,
+            overwritten: self.overwritten,
+            lossy: self.lossy,
+        }
     }
 
     fn print(&mut self, run: &[u8]) {
         for chunk in <[u8]>::utf8_chunks(run) {
-            chunk.valid().split(is_high_control).for_each(|text| self.write(text));
+            chunk
+                .valid()
+                .split(is_high_control)
+                .for_each(|text| self.write(text));
             if !chunk.invalid().is_empty() {
                 self.lossy = true;
                 self.write("\u{fffd}");
@@ -97,9 +114,17 @@ impl Cleaner {
         if self.cursor == self.text.len() {
             self.text.push_str(text);
         } else {
-            let end = self.right_of(self.cursor, if text.is_ascii() { text.len() } else { text.chars().count() });
+            let end = self.right_of(
+                self.cursor,
+                if text.is_ascii() {
+                    text.len()
+                } else {
+                    text.chars().count()
+                },
+            );
             let old = &self.text[self.cursor..end];
-            self.overwritten = self.overwritten || !(text.starts_with(old) || old.trim().is_empty());
+            self.overwritten =
+                self.overwritten || !(text.starts_with(old) || old.trim().is_empty());
             self.text.replace_range(self.cursor..end, text);
         }
         self.cursor += text.len();
@@ -112,10 +137,27 @@ impl Cleaner {
             BACKSPACE => self.move_left(1),
             ESCAPE => {
                 // Of a title or a link that never ends, the text is shown: it may be the rest of the line.
-                let unended = if bytes.get(1) == Some(&b'[') { bytes.len() } else { bytes.len().min(2) };
+                let unended = if bytes.get(1) == Some(&b'[') {
+                    bytes.len()
+                } else {
+                    bytes.len().min(2)
+                };
                 let length = escape_length(bytes).unwrap_or(unended);
-                if let [_, b'[', parameter @ .., action @ (b'K' | b'G' | b'C' | b'D')] = &bytes[..length] {
-                    self.edit(*action, parameter.to_str().ok().and_then(|digits| digits.parse().ok()).unwrap_or(0));
+                if let [
+                    _,
+                    b'[',
+                    parameter @ ..,
+                    action @ (b'K' | b'G' | b'C' | b'D'),
+                ] = &bytes[..length]
+                {
+                    self.edit(
+                        *action,
+                        parameter
+                            .to_str()
+                            .ok()
+                            .and_then(|digits| digits.parse().ok())
+                            .unwrap_or(0),
+                    );
                 }
                 return length;
             }
@@ -151,7 +193,10 @@ impl Cleaner {
     }
 
     fn move_left(&mut self, columns: usize) {
-        self.cursor = self.text[..self.cursor].char_indices().nth_back(columns - 1).map_or(0, |(at, _)| at);
+        self.cursor = self.text[..self.cursor]
+            .char_indices()
+            .nth_back(columns - 1)
+            .map_or(0, |(at, _)| at);
     }
 
     fn move_right(&mut self, columns: usize) {
@@ -166,7 +211,10 @@ impl Cleaner {
         if self.text.as_bytes()[start..end].is_ascii() {
             return end;
         }
-        self.text[start..].char_indices().nth(columns).map_or(self.text.len(), |(at, _)| start + at)
+        self.text[start..]
+            .char_indices()
+            .nth(columns)
+            .map_or(self.text.len(), |(at, _)| start + at)
     }
 }
 
@@ -199,9 +247,12 @@ pub fn whole_prefix(bytes: &[u8]) -> usize {
 /// The length of the longest prefix that does not end inside a character.
 pub(crate) fn whole_characters(bytes: &[u8]) -> usize {
     let unfinished = |&at: &usize| {
-        str::from_utf8(&bytes[at..]).is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+        str::from_utf8(&bytes[at..])
+            .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
     };
-    (bytes.len().saturating_sub(3)..bytes.len()).find(unfinished).unwrap_or(bytes.len())
+    (bytes.len().saturating_sub(3)..bytes.len())
+        .find(unfinished)
+        .unwrap_or(bytes.len())
 }
 
 /// The length of the escape sequence that starts `bytes`, or `None` if it may yet go on.
@@ -209,19 +260,21 @@ fn escape_length(bytes: &[u8]) -> Option<usize> {
     let bytes = &bytes[..bytes.len().min(LONGEST_ESCAPE)];
     // A sequence that meets a byte that cannot belong to it ends before that byte.
     let ended_after = |start: usize, last_inner: u8| {
-        let end = start + bytes[start..].iter().position(|byte| !(b' '..=last_inner).contains(byte))?;
+        let end = start
+            + bytes[start..]
+                .iter()
+                .position(|byte| !(b' '..=last_inner).contains(byte))?;
         Some(end + usize::from(bytes[end].is_ascii_graphic()))
     };
     let length = match bytes.get(1)? {
         b'[' => ended_after(2, b'?'),
-        b']' | b'P' | b'X' | b'^' | b'_' => {
-            memchr::memchr3(BELL, ESCAPE, b'\n', &bytes[2..]).and_then(|inner| match bytes[2 + inner..] {
+        b']' | b'P' | b'X' | b'^' | b'_' => memchr::memchr3(BELL, ESCAPE, b'\n', &bytes[2..])
+            .and_then(|inner| match bytes[2 + inner..] {
                 [BELL, ..] => Some(inner + 3),
                 [ESCAPE, b'\\', ..] => Some(inner + 4),
                 [ESCAPE] => None,
                 _ => Some(2),
-            })
-        }
+            }),
         _ => ended_after(1, b'/'),
     };
     length.or((bytes.len() == LONGEST_ESCAPE).then_some(2))
@@ -229,9 +282,13 @@ fn escape_length(bytes: &[u8]) -> Option<usize> {
 
 /// The text of `bytes`, if cleaning would change nothing but CRLF.
 pub(crate) fn as_plain(bytes: &[u8]) -> Option<&str> {
-    let controls = bytes.iter().fold(false, |any, &byte| any | (is_control(byte) & (byte != b'\n') & (byte != b'\r')));
+    let controls = bytes.iter().fold(false, |any, &byte| {
+        any | (is_control(byte) & (byte != b'\n') & (byte != b'\r'))
+    });
     let rewinds = || memchr::memchr_iter(b'\r', bytes).any(|at| bytes.get(at + 1) != Some(&b'\n'));
-    let text = str::from_utf8(bytes).ok().filter(|_| !controls && !rewinds())?;
+    let text = str::from_utf8(bytes)
+        .ok()
+        .filter(|_| !controls && !rewinds())?;
     (text.is_ascii() || !text.contains(is_high_control)).then_some(text)
 }
 
@@ -246,13 +303,17 @@ pub(crate) fn without_line_end(mut line: &[u8]) -> &[u8] {
 
 #[inline]
 fn is_printable_ascii(bytes: &[u8]) -> bool {
-    length_before(bytes, |lanes| lanes.outside(b' ', b'~') & !lanes.equal(b'\t')) == bytes.len()
+    length_before(bytes, |lanes| {
+        lanes.outside(b' ', b'~') & !lanes.equal(b'\t')
+    }) == bytes.len()
 }
 
 /// The index of the first control.
 #[inline]
 fn printable_length(bytes: &[u8]) -> usize {
-    length_before(bytes, |lanes| lanes.within(0, 0x1f) & !lanes.equal(b'\t') | lanes.equal(0x7f))
+    length_before(bytes, |lanes| {
+        lanes.within(0, 0x1f) & !lanes.equal(b'\t') | lanes.equal(0x7f)
+    })
 }
 
 #[inline]

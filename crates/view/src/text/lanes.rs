@@ -13,7 +13,10 @@ impl Lanes {
     #[inline(always)]
     pub fn within(self, first: u8, last: u8) -> u64 {
         let low = self.0 & !TOPS;
-        (low + u64::from(0x80 - first) * ONES) & !(low + u64::from(0x7f - last) * ONES) & !self.0 & TOPS
+        (low + u64::from(0x80 - first) * ONES)
+            & !(low + u64::from(0x7f - last) * ONES)
+            & !self.0
+            & TOPS
     }
 
     #[inline(always)]
@@ -61,8 +64,14 @@ pub(crate) fn same(one: &[u8], other: &[u8]) -> bool {
     one.len() == other.len()
         && match one.len() {
             2..4 => one.first_chunk::<2>() == other.first_chunk() && one.last() == other.last(),
-            4..8 => one.first_chunk::<4>() == other.first_chunk() && one.last_chunk::<4>() == other.last_chunk(),
-            8..=16 => one.first_chunk::<8>() == other.first_chunk() && one.last_chunk::<8>() == other.last_chunk(),
+            4..8 => {
+                one.first_chunk::<4>() == other.first_chunk()
+                    && one.last_chunk::<4>() == other.last_chunk()
+            }
+            8..=16 => {
+                one.first_chunk::<8>() == other.first_chunk()
+                    && one.last_chunk::<8>() == other.last_chunk()
+            }
             _ => one == other,
         }
 }
@@ -76,7 +85,10 @@ pub(crate) fn skeleton(raw: &[u8]) -> u64 {
         scatter(hash.rotate_left(29) ^ word & !((digits >> 7) * 0x0f))
     };
     let (chunks, rest) = raw.as_chunks::<8>();
-    mix(chunks.iter().copied().fold(raw.len() as u64, mix), raw.last_chunk().copied().unwrap_or_else(|| padded(rest)))
+    mix(
+        chunks.iter().copied().fold(raw.len() as u64, mix),
+        raw.last_chunk().copied().unwrap_or_else(|| padded(rest)),
+    )
 }
 
 /// Spreads the bits of `value` into the high ones.

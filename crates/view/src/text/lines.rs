@@ -22,7 +22,11 @@ pub(crate) struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn new(number: u64, span: Range<u64>, bytes: &'a [u8]) -> Line<'a> {
-        Line { number, span, raw: without_line_end(&bytes[..bytes.len().min(LONGEST_LINE)]) }
+        Line {
+            number,
+            span,
+            raw: without_line_end(&bytes[..bytes.len().min(LONGEST_LINE)]),
+        }
     }
 
     pub fn is_clipped(&self) -> bool {
@@ -42,14 +46,25 @@ pub(crate) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<Lines<'a>> {
-        Ok(Lines::numbered(source, range.clone(), line_near(source, range.start)?))
+        Ok(Lines::numbered(
+            source,
+            range.clone(),
+            line_near(source, range.start)?,
+        ))
     }
 
     /// For a caller that knows the first line's number.
     pub fn numbered(source: &'a dyn Source, range: Range<u64>, number: u64) -> Lines<'a> {
         let buf = vec![0; at_most(BLOCK, &range)];
         let [rest, after_gap] = kept(source, range);
-        Lines { source, rest, after_gap, buf, unread: 0..0, number }
+        Lines {
+            source,
+            rest,
+            after_gap,
+            buf,
+            unread: 0..0,
+            number,
+        }
     }
 
     #[inline]
@@ -66,7 +81,11 @@ impl<'a> Lines<'a> {
         self.rest.start += length as u64;
         self.unread.start += length;
         self.number += 1;
-        Line::new(self.number - 1, start..self.rest.start, &self.buf[at..at + length])
+        Line::new(
+            self.number - 1,
+            start..self.rest.start,
+            &self.buf[at..at + length],
+        )
     }
 
     #[cold]
@@ -78,7 +97,12 @@ impl<'a> Lines<'a> {
         let carried = self.unread.len();
         self.buf.copy_within(self.unread.clone(), 0);
         let wanted = at_most(self.buf.len(), &self.rest);
-        let filled = carried + fill(self.source, self.rest.start + carried as u64, &mut self.buf[carried..wanted])?;
+        let filled = carried
+            + fill(
+                self.source,
+                self.rest.start + carried as u64,
+                &mut self.buf[carried..wanted],
+            )?;
         self.unread = 0..filled;
         match memchr::memchr(b'\n', &self.buf[..filled]) {
             Some(at) => Ok(Some(self.take(at + 1))),
@@ -100,7 +124,11 @@ impl<'a> Lines<'a> {
             self.unread = LONGEST_LINE + end.unwrap_or(filled)..LONGEST_LINE + filled;
             if end.is_some() || filled == 0 {
                 self.number += 1;
-                return Ok(Line::new(self.number - 1, start..self.rest.start, &self.buf));
+                return Ok(Line::new(
+                    self.number - 1,
+                    start..self.rest.start,
+                    &self.buf,
+                ));
             }
         }
     }
@@ -119,9 +147,19 @@ pub(crate) struct LinesBack<'a> {
 impl<'a> LinesBack<'a> {
     pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<LinesBack<'a>> {
         let [before_gap, after_gap] = kept(source, range);
-        let rest = if after_gap.is_empty() { before_gap } else { after_gap };
+        let rest = if after_gap.is_empty() {
+            before_gap
+        } else {
+            after_gap
+        };
         let number = line_near(source, rest.end.saturating_sub(1))?;
-        Ok(LinesBack { source, buf: vec![0; at_most(LONGEST_LINE, &rest)], rest, unread: 0, number })
+        Ok(LinesBack {
+            source,
+            buf: vec![0; at_most(LONGEST_LINE, &rest)],
+            rest,
+            unread: 0,
+            number,
+        })
     }
 
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
@@ -141,14 +179,25 @@ impl<'a> LinesBack<'a> {
         let length = at_most(self.buf.len(), &(start..end));
         self.rest.end = start;
         self.unread = at_most(self.buf.len() - length, &self.rest);
-        fill(self.source, start - self.unread as u64, &mut self.buf[..self.unread + length])?;
-        Ok(Some(Line::new(number, start..end, &self.buf[self.unread..][..length])))
+        fill(
+            self.source,
+            start - self.unread as u64,
+            &mut self.buf[..self.unread + length],
+        )?;
+        Ok(Some(Line::new(
+            number,
+            start..end,
+            &self.buf[self.unread..][..length],
+        )))
     }
 }
 
 /// Where the line that holds `offset` starts, looking no further back than `floor` or the gap.
 pub(crate) fn line_start(source: &dyn Source, floor: u64, offset: u64) -> io::Result<u64> {
-    let floor = source.gap().filter(|gap| gap.end <= offset).map_or(floor, |gap| gap.end.max(floor));
+    let floor = source
+        .gap()
+        .filter(|gap| gap.end <= offset)
+        .map_or(floor, |gap| gap.end.max(floor));
     let (mut end, mut buf) = (offset, Vec::new());
     while end > floor {
         // Most lines are short, so the reads start small.

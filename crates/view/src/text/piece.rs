@@ -32,8 +32,20 @@ pub(crate) struct Piece {
 impl Piece {
     /// A whole line that the caller has cleaned.
     pub fn new(number: u64, span: Range<u64>, cleaned: Cleaned) -> Piece {
-        let Cleaned { text, overwritten, lossy } = cleaned;
-        Piece { number, span, extent: Extent::Whole, text: text.to_owned(), overwritten, lossy, remark: None }
+        let Cleaned {
+            text,
+            overwritten,
+            lossy,
+        } = cleaned;
+        Piece {
+            number,
+            span,
+            extent: Extent::Whole,
+            text: text.to_owned(),
+            overwritten,
+            lossy,
+            remark: None,
+        }
     }
 
     /// The whole line if its cleaned text is at most `most` bytes, or else its start.
@@ -41,11 +53,21 @@ impl Piece {
         if line.is_clipped() {
             return Piece::read(source, line.number, line.span.clone(), most);
         }
-        Ok(Piece::whole_or_start(line.number, line.span.clone(), line.raw, most))
+        Ok(Piece::whole_or_start(
+            line.number,
+            line.span.clone(),
+            line.raw,
+            most,
+        ))
     }
 
     /// [`Piece::of`] for a line of which the caller kept only the number and the span.
-    pub fn read(source: &dyn Source, number: u64, span: Range<u64>, most: usize) -> io::Result<Piece> {
+    pub fn read(
+        source: &dyn Source,
+        number: u64,
+        span: Range<u64>,
+        most: usize,
+    ) -> io::Result<Piece> {
         // Colour can make a line several times longer than what it shows.
         let window = at_most(most.saturating_mul(4).max(LONGEST_LINE), &span) as u64;
         let end = read(source, span.end - window..span.end)?;
@@ -56,21 +78,45 @@ impl Piece {
         if let Some(at) = memchr::memchr(b'\r', without_line_end(&end)) {
             let piece = Piece::new(number, span.clone(), Cleaner::default().line(&end[at..]));
             if piece.text.len() <= most {
-                return Ok(Piece { overwritten: true, ..piece });
+                return Ok(Piece {
+                    overwritten: true,
+                    ..piece
+                });
             }
         }
-        Ok(Piece::start(number, span.start, &read(source, span.start..span.start + window)?, most))
+        Ok(Piece::start(
+            number,
+            span.start,
+            &read(source, span.start..span.start + window)?,
+            most,
+        ))
     }
 
     /// At most `most` bytes from the end of the line, all of them from within `span`.
-    pub fn read_end(source: &dyn Source, number: u64, span: Range<u64>, most: usize) -> io::Result<Piece> {
+    pub fn read_end(
+        source: &dyn Source,
+        number: u64,
+        span: Range<u64>,
+        most: usize,
+    ) -> io::Result<Piece> {
         // What precedes the cut tells whether it falls inside a character or an escape sequence.
         let start = span.end - at_most(most.saturating_add(256), &span) as u64;
         let raw = read(source, start..span.end)?;
         Ok(shrink_to(most, raw.len(), |length| {
-            let at = if length == 0 { raw.len() } else { whole_prefix(&raw[..raw.len() - length]) };
-            let piece = Piece::new(number, start + at as u64..span.end, Cleaner::default().line(&raw[at..]));
-            Piece { extent: Extent::End, ..piece }
+            let at = if length == 0 {
+                raw.len()
+            } else {
+                whole_prefix(&raw[..raw.len() - length])
+            };
+            let piece = Piece::new(
+                number,
+                start + at as u64..span.end,
+                Cleaner::default().line(&raw[at..]),
+            );
+            Piece {
+                extent: Extent::End,
+                ..piece
+            }
         }))
     }
 
@@ -88,8 +134,15 @@ impl Piece {
         let raw = without_line_end(raw);
         shrink_to(most, raw.len(), |length| {
             let raw = &raw[..whole_prefix(&raw[..length])];
-            let piece = Piece::new(number, start..start + raw.len() as u64, Cleaner::default().line(raw));
-            Piece { extent: Extent::Start, ..piece }
+            let piece = Piece::new(
+                number,
+                start..start + raw.len() as u64,
+                Cleaner::default().line(raw),
+            );
+            Piece {
+                extent: Extent::Start,
+                ..piece
+            }
         })
     }
 }

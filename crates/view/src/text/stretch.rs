@@ -18,7 +18,10 @@ pub(crate) struct Stretch {
 
 impl Stretch {
     pub fn of(line: &Line) -> Stretch {
-        Stretch { number: line.number, span: line.span.clone() }
+        Stretch {
+            number: line.number,
+            span: line.span.clone(),
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -31,16 +34,26 @@ impl Stretch {
             return Ok(None);
         }
         let pieces = self.start(source, room, usize::MAX)?;
-        Ok(pieces.iter().all(|piece| piece.extent == Extent::Whole).then_some(pieces))
+        Ok(pieces
+            .iter()
+            .all(|piece| piece.extent == Extent::Whole)
+            .then_some(pieces))
     }
 
     /// Lines of at most `widest` bytes, from the first until they have taken `room`.
-    pub fn start(&self, source: &dyn Source, widest: usize, mut room: usize) -> io::Result<Vec<Piece>> {
+    pub fn start(
+        &self,
+        source: &dyn Source,
+        widest: usize,
+        mut room: usize,
+    ) -> io::Result<Vec<Piece>> {
         let mut lines = Lines::numbered(source, self.span.clone(), self.number);
         let mut pieces = Vec::new();
         while let Some(line) = lines.next()? {
             let piece = Piece::of(source, &line, widest)?;
-            let Some(left) = room.checked_sub(piece.text.len() + 1) else { break };
+            let Some(left) = room.checked_sub(piece.text.len() + 1) else {
+                break;
+            };
             room = left;
             pieces.push(piece);
         }

@@ -17,11 +17,18 @@ const FAULTS: [&str; 8] = [
 #[track_caller]
 fn assert_keeps_faults(start: &str, routine: fn(usize) -> String) {
     let half = lines(450, |nth| match nth % 10 {
-        5 if nth > 100 => format!("{}\nwarning: {}_v{nth} is deprecated", routine(nth), name(nth)),
+        5 if nth > 100 => format!(
+            "{}\nwarning: {}_v{nth} is deprecated",
+            routine(nth),
+            name(nth)
+        ),
         _ => routine(nth),
     });
     for fault in FAULTS {
-        assert_shows(&view(&format!("{start}{half}{fault}\n{half}"), 2048), &[fault]);
+        assert_shows(
+            &view(&format!("{start}{half}{fault}\n{half}"), 2048),
+            &[fault],
+        );
     }
 }
 
@@ -44,19 +51,25 @@ fn among_lines_like_hits() {
 #[test]
 fn among_records() {
     assert_keeps_faults("step,name,ms\n", |nth| format!("{nth},{},7", name(nth)));
-    assert_keeps_faults("", |nth| format!(r#"{{"level":"info","msg":"handled {}"}}"#, name(nth)));
+    assert_keeps_faults("", |nth| {
+        format!(r#"{{"level":"info","msg":"handled {}"}}"#, name(nth))
+    });
 }
 
 #[test]
 fn among_patches() {
-    assert_keeps_faults("", |nth| format!("--- a/{nth}.c\n+++ b/{nth}.c\n@@ -1 +1 @@\n-old\n+new"));
+    assert_keeps_faults("", |nth| {
+        format!("--- a/{nth}.c\n+++ b/{nth}.c\n@@ -1 +1 @@\n-old\n+new")
+    });
 }
 
 #[test]
 fn after_a_commit_or_a_mailed_patch() {
     let patch = "diff --git a/a.c b/a.c\n--- a/a.c\n+++ b/a.c\n@@ -1 +1 @@\n-old\n+new\n";
     for end in ["commit 1a2b3c4d\n", "-- \n2.39.5\n"] {
-        assert_keeps_faults(&format!("{patch}{end}"), |nth| format!("Compiling {}", name(nth)));
+        assert_keeps_faults(&format!("{patch}{end}"), |nth| {
+            format!("Compiling {}", name(nth))
+        });
     }
 }
 
@@ -69,7 +82,9 @@ fn after_a_long_document() {
 #[test]
 fn among_lines_that_no_known_tool_prints() {
     assert_keeps_faults("", |nth| format!("'{0}.png' -> '/srv/{0}.png'", name(nth)));
-    assert_keeps_faults("", |nth| format!("{} {} {}", name(nth % 31), name(nth), name(nth * 7)));
+    assert_keeps_faults("", |nth| {
+        format!("{} {} {}", name(nth % 31), name(nth), name(nth * 7))
+    });
 }
 
 #[test]

@@ -13,7 +13,10 @@ use toolspool_view::{Budget, Input, Route, View, render};
 const DEFAULT: usize = 24 * 1024;
 
 fn view_of(input: &Input, budget: usize) -> View {
-    let route = Route::Cli { id: "k3x9".into(), store: None };
+    let route = Route::Cli {
+        id: "k3x9".into(),
+        store: None,
+    };
     let view = render(input, Budget::new(budget).unwrap(), &route).unwrap();
     assert!(view.text.len() <= budget);
     view
@@ -32,13 +35,20 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 fn name(nth: usize) -> String {
     nth.to_string()
         .bytes()
-        .map(|digit| ["ba", "ce", "di", "fo", "gu", "ha", "je", "ki", "lo", "mu"][usize::from(digit - b'0')])
+        .map(|digit| {
+            ["ba", "ce", "di", "fo", "gu", "ha", "je", "ki", "lo", "mu"][usize::from(digit - b'0')]
+        })
         .collect()
 }
 
 #[track_caller]
 fn assert_shows(view: &View, texts: &[&str]) {
     for text in texts {
-        assert!(view.text.contains(text), "{text:?} is not in this view of kind {}:\n{}", view.kind, view.text);
+        assert!(
+            view.text.contains(text),
+            "{text:?} is not in this view of kind {}:\n{}",
+            view.kind,
+            view.text
+        );
     }
 }

@@ -20,15 +20,29 @@ pub fn assert_faithful_from(first: usize, log: &str, view: &View) {
     let (mut next, mut is_inside_line) = (first, false);
     for line in view.text.lines() {
         if let Some(range) = line.strip_prefix("[lines ").or(line.strip_prefix("[line ")) {
-            next = range.split(' ').next().unwrap().rsplit('-').next().unwrap().parse::<usize>().unwrap() + 1;
+            next = range
+                .split(' ')
+                .next()
+                .unwrap()
+                .rsplit('-')
+                .next()
+                .unwrap()
+                .parse::<usize>()
+                .unwrap()
+                + 1;
             is_inside_line = range.contains(" bytes ");
         } else if std::mem::take(&mut is_inside_line)
-            && !originals.get(next - 1).is_some_and(|next| next.starts_with(line))
+            && !originals
+                .get(next - 1)
+                .is_some_and(|next| next.starts_with(line))
             && originals[next - 2].ends_with(line)
         {
             continue;
         } else if !line.ends_with("more like this]") && !line.contains(" bytes cut from ") {
-            assert!(originals[next - 1].starts_with(line), "{line:?} is not line {next}");
+            assert!(
+                originals[next - 1].starts_with(line),
+                "{line:?} is not line {next}"
+            );
             next += 1;
         }
     }
@@ -98,11 +112,11 @@ const PARTS: [&str; 40] = [
 
 fn logs() -> impl Strategy<Value = String> {
     let part = proptest::sample::select(&PARTS[..]);
-    let line =
-        prop_oneof![20 => proptest::collection::vec(part.clone(), 0..7), 1 => proptest::collection::vec(part, 60..150)];
+    let line = prop_oneof![20 => proptest::collection::vec(part.clone(), 0..7), 1 => proptest::collection::vec(part, 60..150)];
     let repeated = (line, prop_oneof![9 => Just(1), 1 => 2..60usize])
         .prop_map(|(parts, times)| (parts.concat() + "\n").repeat(times));
-    proptest::collection::vec(repeated, 100..300).prop_map(|lines| lines.concat() + "Tests: 1 failed, 2 passed\n")
+    proptest::collection::vec(repeated, 100..300)
+        .prop_map(|lines| lines.concat() + "Tests: 1 failed, 2 passed\n")
 }
 
 proptest! {

@@ -4,8 +4,15 @@ use crate::{assert_shows, lines, name, view};
 
 /// The program's own frame, a framework that calls itself, and the caller.
 fn frames(thrower: &str, caller: &str) -> String {
-    let framework = lines(60, |nth| format!("\tat io.wire.core.{0}Filter.invoke({0}Filter.java:{nth})", name(nth)));
-    format!("\tat com.acme.App.{thrower}(App.java:4)\n{framework}\tat com.acme.{caller}.works({caller}.java:5)\n")
+    let framework = lines(60, |nth| {
+        format!(
+            "\tat io.wire.core.{0}Filter.invoke({0}Filter.java:{nth})",
+            name(nth)
+        )
+    });
+    format!(
+        "\tat com.acme.App.{thrower}(App.java:4)\n{framework}\tat com.acme.{caller}.works({caller}.java:5)\n"
+    )
 }
 
 fn passing(nth: usize) -> String {
@@ -19,7 +26,8 @@ fn passing(nth: usize) -> String {
     )
 }
 
-const RULE: &str = "[INFO] ------------------------------------------------------------------------\n";
+const RULE: &str =
+    "[INFO] ------------------------------------------------------------------------\n";
 
 #[test]
 fn the_root_cause_and_the_test_come_before_traces_that_passing_tests_logged() {
@@ -31,7 +39,8 @@ fn the_root_cause_and_the_test_come_before_traces_that_passing_tests_logged() {
         "[ERROR] Tests run: 21, Failures: 0, Errors: 1, Skipped: 0",
     ];
     let [heading, thrown, cause, root, summary] = gist;
-    let [outer, inner, innermost] = ["checkout", "reserve", "query"].map(|thrower| frames(thrower, "PayTest"));
+    let [outer, inner, innermost] =
+        ["checkout", "reserve", "query"].map(|thrower| frames(thrower, "PayTest"));
     let log = format!(
         "{}[INFO] Running com.acme.PayTest\n\
          [ERROR] Tests run: 1, Failures: 0, Errors: 1, Skipped: 0, Time elapsed: 0.02 s <<< FAILURE! - in com.acme.PayTest\n\
@@ -41,12 +50,17 @@ fn the_root_cause_and_the_test_come_before_traces_that_passing_tests_logged() {
     );
     let view = view(&log, 2048);
     assert_shows(&view, &gist);
-    assert_shows(&view, &["App.query(App.java:4)", "PayTest.works(PayTest.java:5)"]);
+    assert_shows(
+        &view,
+        &["App.query(App.java:4)", "PayTest.works(PayTest.java:5)"],
+    );
 }
 
 #[test]
 fn a_build_that_logs_traces_and_passes_shows_that_it_passed() {
-    let end = format!("{RULE}[INFO] BUILD SUCCESS\n{RULE}[INFO] Total time:  9.1 s\n[INFO] Finished at: noon\n{RULE}");
+    let end = format!(
+        "{RULE}[INFO] BUILD SUCCESS\n{RULE}[INFO] Total time:  9.1 s\n[INFO] Finished at: noon\n{RULE}"
+    );
     let view = view(&(lines(20, passing) + &end), 24 * 1024);
     assert_shows(&view, &["BUILD SUCCESS"]);
     assert!(view.text.len() < 1900, "{}", view.text);

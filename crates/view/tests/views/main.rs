@@ -15,7 +15,10 @@ use std::ops::Range;
 use toolspool_view::{Budget, Input, Route, Source, View, render};
 
 fn route() -> Route {
-    Route::Cli { id: "k3x9".into(), store: None }
+    Route::Cli {
+        id: "k3x9".into(),
+        store: None,
+    }
 }
 
 fn budget(bytes: usize) -> Budget {
@@ -25,7 +28,11 @@ fn budget(bytes: usize) -> Budget {
 /// Also checks the bound.
 fn view_of(input: &Input, budget: Budget) -> View {
     let view = render(input, budget, &route()).unwrap();
-    assert!(budget.holds(view.text.as_bytes()), "{} bytes in {budget:?}", view.text.len());
+    assert!(
+        budget.holds(view.text.as_bytes()),
+        "{} bytes in {budget:?}",
+        view.text.len()
+    );
     view
 }
 
@@ -38,7 +45,9 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 }
 
 fn prose(count: usize) -> String {
-    lines(count, |number| format!("This is sentence {number} of a long and quiet story that goes on."))
+    lines(count, |number| {
+        format!("This is sentence {number} of a long and quiet story that goes on.")
+    })
 }
 
 #[track_caller]
@@ -61,8 +70,15 @@ impl Source for Stored<'_> {
     }
 
     fn read_at(&self, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
-        let before_gap = self.gap.as_ref().filter(|gap| offset < gap.end).map(|gap| gap.start.saturating_sub(offset));
-        let length = buf.len().min(self.chunk).min(before_gap.unwrap_or(u64::MAX) as usize);
+        let before_gap = self
+            .gap
+            .as_ref()
+            .filter(|gap| offset < gap.end)
+            .map(|gap| gap.start.saturating_sub(offset));
+        let length = buf
+            .len()
+            .min(self.chunk)
+            .min(before_gap.unwrap_or(u64::MAX) as usize);
         self.bytes.read_at(offset, &mut buf[..length])
     }
 

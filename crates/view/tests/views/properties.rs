@@ -54,7 +54,10 @@ fn any_budget(least: usize) -> impl Strategy<Value = Budget> {
 
 fn json() -> impl Strategy<Value = Value> {
     let text = || {
-        ("[a-c /~\"\\\\\n\u{1}é😀]{0,6}|failed|error", prop_oneof![6 => Just(1), 1 => 1..400_usize])
+        (
+            "[a-c /~\"\\\\\n\u{1}é😀]{0,6}|failed|error",
+            prop_oneof![6 => Just(1), 1 => 1..400_usize],
+        )
             .prop_map(|(text, count)| text.repeat(count))
     };
     let leaf = prop_oneof![
@@ -67,7 +70,8 @@ fn json() -> impl Strategy<Value = Value> {
             prop::collection::vec(inner.clone(), 0..8).prop_map(Value::from),
             (prop::collection::vec(inner.clone(), 1..3), 1..12_usize)
                 .prop_map(|(items, count)| Value::from(vec![items; count].concat())),
-            prop::collection::vec(("[a-c /~\né]{0,4}|status|error", inner), 0..8).prop_map(Value::from_iter),
+            prop::collection::vec(("[a-c /~\né]{0,4}|status|error", inner), 0..8)
+                .prop_map(Value::from_iter),
         ]
     })
 }
@@ -78,11 +82,14 @@ fn is_cut_from(part: &Value, whole: &Value) -> bool {
         (Value::String(part), Value::String(whole)) => whole.starts_with(part),
         (Value::Array(part), Value::Array(whole)) => {
             let mut items = whole.iter();
-            part.iter().all(|part| items.any(|whole| is_cut_from(part, whole)))
+            part.iter()
+                .all(|part| items.any(|whole| is_cut_from(part, whole)))
         }
         (Value::Object(part), Value::Object(whole)) => {
             let mut members = whole.iter();
-            part.iter().all(|(key, part)| members.any(|(own, whole)| own == key && is_cut_from(part, whole)))
+            part.iter().all(|(key, part)| {
+                members.any(|(own, whole)| own == key && is_cut_from(part, whole))
+            })
         }
         _ => part == whole,
     }

@@ -2,7 +2,11 @@ use toolspool_view::Kind;
 
 use crate::{assert_shows, lines, view};
 
-const FILES: [(&str, usize); 3] = [("src/big.rs", 900), ("docs/2024-05-01-a b.md", 2), ("src/last.rs", 1)];
+const FILES: [(&str, usize); 3] = [
+    ("src/big.rs", 900),
+    ("docs/2024-05-01-a b.md", 2),
+    ("src/last.rs", 1),
+];
 
 fn search(file: impl Fn(&str, usize) -> String) -> String {
     FILES.iter().map(|&(path, hits)| file(path, hits)).collect()
@@ -11,7 +15,11 @@ fn search(file: impl Fn(&str, usize) -> String) -> String {
 #[test]
 fn every_file_has_its_count_before_any_has_more_hits() {
     insta::assert_snapshot!(
-        view(search(|path, hits| lines(hits, |at| format!("{path}:{at}:    spool({at});"))), 1024).text
+        view(
+            search(|path, hits| lines(hits, |at| format!("{path}:{at}:    spool({at});"))),
+            1024
+        )
+        .text
     );
 }
 
@@ -19,33 +27,74 @@ fn every_file_has_its_count_before_any_has_more_hits() {
 fn every_syntax_gives_the_same_counts() {
     for text in [
         search(|path, hits| lines(hits, |at| format!("{path}:spool({at});"))),
-        lines(900, |at| format!("src/big.rs-use a::b;\nsrc/big.rs:spool({at});\n--"))
-            + "docs/2024-05-01-a b.md:one\ndocs/2024-05-01-a b.md:two\nsrc/last.rs:spool()\n",
-        search(|path, hits| lines(hits, |at| format!("\x1b[35m{path}\x1b[m:{at}:7:spool({at});\r"))),
-        search(|path, hits| lines(hits, |at| format!("{path}-{at}0-at 10:30:00\n{path}:{at}1:spool({at});\n--"))),
-        search(|path, hits| format!("{path}\n{}\n", lines(hits, |at| format!("{at}0-before\n{at}1:spool({at});")))),
+        lines(900, |at| {
+            format!("src/big.rs-use a::b;\nsrc/big.rs:spool({at});\n--")
+        }) + "docs/2024-05-01-a b.md:one\ndocs/2024-05-01-a b.md:two\nsrc/last.rs:spool()\n",
+        search(|path, hits| {
+            lines(hits, |at| {
+                format!("\x1b[35m{path}\x1b[m:{at}:7:spool({at});\r")
+            })
+        }),
+        search(|path, hits| {
+            lines(hits, |at| {
+                format!("{path}-{at}0-at 10:30:00\n{path}:{at}1:spool({at});\n--")
+            })
+        }),
+        search(|path, hits| {
+            format!(
+                "{path}\n{}\n",
+                lines(hits, |at| format!("{at}0-before\n{at}1:spool({at});"))
+            )
+        }),
     ] {
         let view = view(&text, 2048);
         assert_eq!(view.kind, Kind::Search, "{}", &text[..80]);
         assert_shows(
             &view,
-            &["[903 hits in 3 files]", "[src/big.rs 900]", "[docs/2024-05-01-a b.md 2]", "[src/last.rs 1]"],
+            &[
+                "[903 hits in 3 files]",
+                "[src/big.rs 900]",
+                "[docs/2024-05-01-a b.md 2]",
+                "[src/last.rs 1]",
+            ],
         );
     }
 }
 
 #[test]
 fn too_many_files_are_counted_by_directory() {
-    let view = view(lines(6000, |at| format!("pkg{}/sub{}/f{at}.go:1:spool()", at % 3, at % 600)), 1024);
-    let counts = view.text.lines().filter_map(|line| line.strip_prefix("[pkg")?.strip_suffix(']')?.split_once(' '));
-    assert_eq!(counts.map(|(_, count)| count.parse::<u32>().unwrap()).sum::<u32>(), 6000);
+    let view = view(
+        lines(6000, |at| {
+            format!("pkg{}/sub{}/f{at}.go:1:spool()", at % 3, at % 600)
+        }),
+        1024,
+    );
+    let counts = view.text.lines().filter_map(|line| {
+        line.strip_prefix("[pkg")?
+            .strip_suffix(']')?
+            .split_once(' ')
+    });
+    assert_eq!(
+        counts
+            .map(|(_, count)| count.parse::<u32>().unwrap())
+            .sum::<u32>(),
+        6000
+    );
 }
 
 #[test]
 fn a_file_list_counts_each_directory() {
-    let text =
-        lines(3000, |at| format!("./vendor/lib/f{at}.js")) + "find: './secret': Permission denied\n./src/main.js\n";
-    assert_shows(&view(text, 1024), &["[./vendor/lib/ 3000]", "[./src/ 1]", "\n./src/main.js\n", "Permission denied"]);
+    let text = lines(3000, |at| format!("./vendor/lib/f{at}.js"))
+        + "find: './secret': Permission denied\n./src/main.js\n";
+    assert_shows(
+        &view(text, 1024),
+        &[
+            "[./vendor/lib/ 3000]",
+            "[./src/ 1]",
+            "\n./src/main.js\n",
+            "Permission denied",
+        ],
+    );
 }
 
 #[test]

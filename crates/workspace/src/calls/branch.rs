@@ -27,9 +27,14 @@ impl Workspace {
         let locks = self.lock_all()?;
         let names = self.branch_names()?;
         if !names.contains(name) {
-            return Err(Error::UnknownBranch { name: name.to_owned(), branches: Vec::from_iter(names).join(", ") });
+            return Err(Error::UnknownBranch {
+                name: name.to_owned(),
+                branches: Vec::from_iter(names).join(", "),
+            });
         }
-        self.mounts.iter().try_for_each(|mount| mount.ledger.switch(name))?;
+        self.mounts
+            .iter()
+            .try_for_each(|mount| mount.ledger.switch(name))?;
         drop(locks);
         self.tell_branches("workspace_switch", Some(name))
     }
@@ -42,23 +47,34 @@ impl Workspace {
     fn lock_all(&self) -> Result<Vec<toolspool_store::drafts::MountLock>> {
         let mut mounts: Vec<_> = self.mounts.iter().collect();
         mounts.sort_by_key(|mount| &mount.directory);
-        mounts.into_iter().map(|mount| Ok(mount.ledger.lock()?)).collect()
+        mounts
+            .into_iter()
+            .map(|mount| Ok(mount.ledger.lock()?))
+            .collect()
     }
 
     fn branch_names(&self) -> Result<BTreeSet<String>> {
-        self.mounts.iter().try_fold(BTreeSet::new(), |mut names, mount| {
-            names.extend(mount.ledger.branches()?);
-            Ok(names)
-        })
+        self.mounts
+            .iter()
+            .try_fold(BTreeSet::new(), |mut names, mount| {
+                names.extend(mount.ledger.branches()?);
+                Ok(names)
+            })
     }
 
     fn tell_branches(&self, tool: &str, label: Option<&str>) -> Result<Answer> {
-        let current = self.mounts.iter().map(|mount| mount.ledger.branch()).collect::<Result<BTreeSet<_>, _>>()?;
+        let current = self
+            .mounts
+            .iter()
+            .map(|mount| mount.ledger.branch())
+            .collect::<Result<BTreeSet<_>, _>>()?;
         let names = Vec::from_iter(self.branch_names()?);
         let mut reply = Reply::new(self, tool, label);
         match Vec::from_iter(current).as_slice() {
             [branch] => reply.fact("branch", &**branch),
-            _ => reply.say("the mounts are on different branches: `toolspool workspace list` shows which"),
+            _ => reply.say(
+                "the mounts are on different branches: `toolspool workspace list` shows which",
+            ),
         }
         reply.list("branches", &names);
         Ok(reply.report())

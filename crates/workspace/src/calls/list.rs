@@ -42,15 +42,31 @@ pub(super) struct PassedOver {
 impl Glob {
     pub fn new(text: &str) -> Result<Self> {
         let glob = text.strip_prefix('!').unwrap_or(text);
-        let whole = if glob.ends_with('/') { format!("{glob}**") } else { glob.to_owned() };
+        let whole = if glob.ends_with('/') {
+            format!("{glob}**")
+        } else {
+            glob.to_owned()
+        };
         let whole = whole.trim_start_matches("./").trim_start_matches('/');
-        let matcher = GlobBuilder::new(whole).literal_separator(true).build()?.compile_matcher();
-        Ok(Self { matcher, of_names: !glob.contains('/'), negated: text.starts_with('!') })
+        let matcher = GlobBuilder::new(whole)
+            .literal_separator(true)
+            .build()?
+            .compile_matcher();
+        Ok(Self {
+            matcher,
+            of_names: !glob.contains('/'),
+            negated: text.starts_with('!'),
+        })
     }
 }
 
 impl<'a> Survey<'a> {
-    pub fn start(workspace: &'a Workspace, mount: &'a Mount, path: &RelPath, glob: Option<&'a Glob>) -> Result<Self> {
+    pub fn start(
+        workspace: &'a Workspace,
+        mount: &'a Mount,
+        path: &RelPath,
+        glob: Option<&'a Glob>,
+    ) -> Result<Self> {
         let mut visit = Visit::start(workspace, mount, Terms::default())?;
         let (scope, recorded) = visit.scope(path)?;
         if recorded.is_empty() && matches!(visit.root.find(&scope), Ok(Found::Nothing)) {
@@ -70,28 +86,67 @@ impl<'a> Survey<'a> {
         }
         visit.commit(&changes)?;
         visit.unlock();
-        Ok(Self { visit, scope, glob, drafts })
+        Ok(Self {
+            visit,
+            scope,
+            glob,
+            drafts,
+        })
     }
 
     /// A glob may start at the path that was asked for, at the mount, or at the mount's name.
     pub fn picks(&self, path: &RelPath) -> bool {
-        let Some(Glob { matcher, of_names, negated }) = self.glob else { return true };
+        let Some(Glob {
+            matcher,
+            of_names,
+            negated,
+        }) = self.glob
+        else {
+            return true;
+        };
         let is = |bytes: &[u8]| matcher.is_match(as_path(bytes));
-        let in_scope = || path.get(self.scope.len() + 1..).is_some_and(|rest| !self.scope.is_empty() && is(rest));
+        let in_scope = || {
+            path.get(self.scope.len() + 1..)
+                .is_some_and(|rest| !self.scope.is_empty() && is(rest))
+        };
         let named = || is(&[self.visit.mount.name.as_bytes(), b"/", path].concat());
-        *negated != if *of_names { is(path.name()) } else { is(path) || in_scope() || named() }
+        *negated
+            != if *of_names {
+                is(path.name())
+            } else {
+                is(path) || in_scope() || named()
+            }
     }
 
     /// Meets the picked files on disk that have no draft.
     pub fn walk<T: Send>(&self, passed_over: &mut PassedOver, meet: Meet<T>) -> Result<Walked<T>> {
         let mount = self.visit.mount;
-        let tracked: BTreeSet<_> = mount.ledger.tracked(&self.scope)?.into_keys().map(RelPath::known).collect();
+        let tracked: BTreeSet<_> = mount
+            .ledger
+            .tracked(&self.scope)?
+            .into_keys()
+            .map(RelPath::known)
+            .collect();
         let wanted = |path: &RelPath| self.picks(path) && !self.drafts.contains_key(path);
-        let mut walked =
-            self.visit.walk(&self.scope, &tracked, &|met| if wanted(&met.path) { meet(met) } else { Ok(None) });
+        let mut walked = self.visit.walk(&self.scope, &tracked, &|met| {
+            if wanted(&met.path) {
+                meet(met)
+            } else {
+                Ok(None)
+            }
+        });
         walked.special.retain(wanted);
-        passed_over.ignored += walked.ignored.iter().filter(|path| !tracked.contains(*path)).count();
-        passed_over.unseen.extend(walked.unseen.iter().map(|(path, cause)| format!("{}: {cause}", mount.spell(path))));
+        passed_over.ignored += walked
+            .ignored
+            .iter()
+            .filter(|path| !tracked.contains(*path))
+            .count();
+        passed_over.unseen.extend(
+            walked
+                .unseen
+                .iter()
+                .map(|(path, cause)| format!("{}: {cause}", mount.spell(path))),
+        );
         Ok(walked)
     }
 }
@@ -105,14 +160,20 @@ impl PassedOver {
         reply.fact("ignored", self.ignored);
         reply.fact("incomplete", self.unseen.len());
         self.unseen.sort();
-        self.unseen.iter().take(UNSEEN_NAMED).for_each(|what| reply.say(format_args!("not seen: {what}")));
+        self.unseen
+            .iter()
+            .take(UNSEEN_NAMED)
+            .for_each(|what| reply.say(format_args!("not seen: {what}")));
     }
 }
 
 impl Workspace {
     /// The files at `path` and below it, drafts first. With neither a path nor a glob, the mounts and their drafts.
     pub fn list(&self, path: Option<&str>, glob: Option<&str>) -> Result<Answer> {
-        let glob = glob.filter(|glob| !glob.is_empty()).map(Glob::new).transpose()?;
+        let glob = glob
+            .filter(|glob| !glob.is_empty())
+            .map(Glob::new)
+            .transpose()?;
         let is_overview = glob.is_none() && path.is_none_or(Self::names_everything);
         let (mut text, mut passed_over) = (String::new(), PassedOver::default());
         let (mut files, mut drafts, mut conflicts) = (0, 0, 0);
@@ -128,7 +189,12 @@ impl Workspace {
                 text += &heading(mount, survey.is_some())?;
             }
             let mut lines: Vec<_> = match &survey {
-                Some(survey) => survey.drafts.clone().into_iter().filter(|(path, _)| survey.picks(path)).collect(),
+                Some(survey) => survey
+                    .drafts
+                    .clone()
+                    .into_iter()
+                    .filter(|(path, _)| survey.picks(path))
+                    .collect(),
                 None => mount
                     .ledger
                     .drafts(&mount.ledger.branch()?, b"")?
@@ -138,19 +204,40 @@ impl Workspace {
             };
             lines.sort_by_key(|(_, draft)| draft.conflict.is_none());
             drafts += lines.len();
-            conflicts += lines.iter().filter(|(_, draft)| draft.conflict.is_some()).count();
-            text.extend(lines.iter().map(|(path, draft)| format!("{} ({})\n", mount.spell(path), state(*draft))));
+            conflicts += lines
+                .iter()
+                .filter(|(_, draft)| draft.conflict.is_some())
+                .count();
+            text.extend(
+                lines
+                    .iter()
+                    .map(|(path, draft)| format!("{} ({})\n", mount.spell(path), state(*draft))),
+            );
 
-            let Some(survey) = survey.filter(|_| !is_overview) else { continue };
+            let Some(survey) = survey.filter(|_| !is_overview) else {
+                continue;
+            };
             let walked = survey.walk(&mut passed_over, &|met| Ok(Some((met.path, ""))))?;
             let mut lines = walked.found;
-            lines.extend(walked.special.into_iter().map(|path| (path, " (symlink or special)")));
+            lines.extend(
+                walked
+                    .special
+                    .into_iter()
+                    .map(|path| (path, " (symlink or special)")),
+            );
             lines.sort_unstable();
             files += lines.len();
-            text.extend(lines.iter().map(|(path, state)| format!("{}/{path}{state}\n", mount.name)));
+            text.extend(
+                lines
+                    .iter()
+                    .map(|(path, state)| format!("{}/{path}{state}\n", mount.name)),
+            );
         }
         let mut reply = Reply::new(self, "workspace_list", path);
-        reply.receipt.more.insert("clean".into(), (!is_overview).then_some(files).into());
+        reply
+            .receipt
+            .more
+            .insert("clean".into(), (!is_overview).then_some(files).into());
         reply.fact("drafts", drafts);
         reply.fact("conflicts", conflicts);
         passed_over.tell(&mut reply);
@@ -166,12 +253,19 @@ fn heading(mount: &Mount, is_available: bool) -> Result<String> {
         Access::Drafts => "",
     };
     let directory = RelPath::known(mount.directory.as_os_str().as_encoded_bytes());
-    Ok(format!("mount {} = {directory}, on branch {}{access}\n", mount.name, mount.ledger.branch()?))
+    Ok(format!(
+        "mount {} = {directory}, on branch {}{access}\n",
+        mount.name,
+        mount.ledger.branch()?
+    ))
 }
 
 fn state(draft: Draft) -> String {
     match draft {
-        Draft { conflict: Some(conflict), .. } => format!("conflict: {}", plan::explain(conflict)),
+        Draft {
+            conflict: Some(conflict),
+            ..
+        } => format!("conflict: {}", plan::explain(conflict)),
         Draft { content: None, .. } => "deleted, pending".into(),
         Draft { base: None, .. } => "draft, new".into(),
         Draft { .. } => "draft".into(),

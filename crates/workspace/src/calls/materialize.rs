@@ -41,7 +41,10 @@ impl Workspace {
         for (mount, path) in self.scopes(options.path)? {
             targets.push((mount, path, Terms::on_branch(mount, options.branch)?));
         }
-        let (mut reply, mut tally) = (Reply::new(self, "materialize", options.path), Tally::default());
+        let (mut reply, mut tally) = (
+            Reply::new(self, "materialize", options.path),
+            Tally::default(),
+        );
         let call = reply.call();
         for (mount, path, terms) in targets {
             let done = Visit::start(self, mount, terms).and_then(|visit| {
@@ -52,7 +55,9 @@ impl Workspace {
                 visit.materialize(drafts, options, &call, &mut tally)
             });
             match done {
-                Err(error) if error.is_unavailable() || tally.done.changed_disk() => tally.skip(&mount.name, error),
+                Err(error) if error.is_unavailable() || tally.done.changed_disk() => {
+                    tally.skip(&mount.name, error)
+                }
                 other => other?,
             }
         }
@@ -89,7 +94,12 @@ impl Visit<'_> {
                 changes.extend(self.record(&standing)?);
                 continue;
             };
-            let is_held = || standing.disk.snapshot().is_some_and(|snapshot| writers.hold(&snapshot.file));
+            let is_held = || {
+                standing
+                    .disk
+                    .snapshot()
+                    .is_some_and(|snapshot| writers.hold(&snapshot.file))
+            };
             if let Some(reason) = self.objection(&standing, options.force) {
                 tally.skip(&spelled, reason);
             } else if draft.content.is_none() && !options.apply_deletions {
@@ -97,7 +107,13 @@ impl Visit<'_> {
             } else if options.dry_run && !options.force && is_held() {
                 tally.skip(&spelled, HELD_OPEN);
             } else if options.dry_run {
-                tally.would.count(spelled, Shift { before: standing.disk.version(), after: draft.content });
+                tally.would.count(
+                    spelled,
+                    Shift {
+                        before: standing.disk.version(),
+                        after: draft.content,
+                    },
+                );
             } else {
                 if !self.keep_displaced(&standing)? {
                     tally.skip(&spelled, CHANGED);
@@ -111,39 +127,69 @@ impl Visit<'_> {
         }
         if !options.dry_run {
             let landed = self.land(entries, changes, options.force, &mut tally.done)?;
-            let merged = landed.into_iter().filter(|entry| merged.binary_search(&entry.path).is_ok());
-            tally.done.merged.extend(merged.map(|entry| self.mount.spell(&RelPath::known(entry.path))));
+            let merged = landed
+                .into_iter()
+                .filter(|entry| merged.binary_search(&entry.path).is_ok());
+            tally
+                .done
+                .merged
+                .extend(merged.map(|entry| self.mount.spell(&RelPath::known(entry.path))));
         }
         Ok(())
     }
 
     fn objection(&self, standing: &Standing, force: bool) -> Option<String> {
-        match (self.mount.protects(&standing.path), &standing.disk, standing.conflict()) {
+        match (
+            self.mount.protects(&standing.path),
+            &standing.disk,
+            standing.conflict(),
+        ) {
             (Some(reason), ..) => Some(reason.into()),
             (_, Found::Obstacle(what), _) => Some(format!("conflict: on disk, {what}")),
-            (.., Some(conflict)) if !force => Some(format!("conflict: {}", plan::explain(conflict))),
+            (.., Some(conflict)) if !force => {
+                Some(format!("conflict: {}", plan::explain(conflict)))
+            }
             _ => None,
         }
     }
 
     fn step(&self, call: &Call, standing: &Standing, draft: Draft) -> Entry {
-        let metadata = standing.disk.snapshot().and_then(|snapshot| snapshot.file.metadata().ok());
+        let metadata = standing
+            .disk
+            .snapshot()
+            .and_then(|snapshot| snapshot.file.metadata().ok());
         let step = Step {
             branch: self.branch.clone(),
-            disk: Shift { before: standing.disk.version(), after: draft.content },
-            draft: Shift { before: standing.recorded, after: None },
+            disk: Shift {
+                before: standing.disk.version(),
+                after: draft.content,
+            },
+            draft: Shift {
+                before: standing.recorded,
+                after: None,
+            },
             mode: metadata.map(|metadata| metadata.permissions().mode()),
             made_directories: 0,
             reverses: None,
         };
-        Entry { call: call.clone(), path: standing.path.to_vec(), state: StepState::Planned, step }
+        Entry {
+            call: call.clone(),
+            path: standing.path.to_vec(),
+            state: StepState::Planned,
+            step,
+        }
     }
 
     /// Stores the file on disk. A large one is read again for that, so this says whether it is still the same.
     fn keep_displaced(&self, standing: &Standing) -> Result<bool> {
-        let Some(Snapshot { id, file, bytes }) = standing.disk.snapshot() else { return Ok(true) };
+        let Some(Snapshot { id, file, bytes }) = standing.disk.snapshot() else {
+            return Ok(true);
+        };
         let store = &self.workspace.store;
-        Ok(bytes.as_ref().map_or_else(|| store.put_content_from(file), |bytes| store.put_content(bytes))? == *id)
+        Ok(bytes.as_ref().map_or_else(
+            || store.put_content_from(file),
+            |bytes| store.put_content(bytes),
+        )? == *id)
     }
 }
 
@@ -153,7 +199,11 @@ impl Tally {
     }
 
     pub fn tell(&self, reply: &mut Reply) {
-        let Self { done, would, left_on_disk } = self;
+        let Self {
+            done,
+            would,
+            left_on_disk,
+        } = self;
         if !(done.deleted.is_empty() && done.overwritten.is_empty()) {
             reply.say("what was overwritten or deleted was stored first; `toolspool workspace undo` restores it");
         }
@@ -167,6 +217,8 @@ impl Tally {
             ("would_overwrite", &would.overwritten),
             ("would_create", &would.created),
         ];
-        rest.into_iter().filter(|(_, paths)| !paths.is_empty()).for_each(|(key, paths)| reply.list(key, paths));
+        rest.into_iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .for_each(|(key, paths)| reply.list(key, paths));
     }
 }

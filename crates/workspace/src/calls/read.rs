@@ -66,19 +66,32 @@ impl Workspace {
     /// A page of a file as it is now: its draft, brought up to date with disk, or else disk. The version that it
     /// comes from becomes the base of this reader's next write, but for changes since their last read that the page
     /// does not show.
-    pub fn read(&self, path: &str, lines: Option<LineRange>, offset: Option<u64>) -> Result<Reading> {
+    pub fn read(
+        &self,
+        path: &str,
+        lines: Option<LineRange>,
+        offset: Option<u64>,
+    ) -> Result<Reading> {
         let (mount, asked) = self.locate(path)?;
         let visit = Visit::start(self, mount, Terms::default())?;
         let standing = visit.standing(visit.scope(&asked)?.0)?;
         let (seen, mut changes) = (visit.seen(&standing.path)?, visit.record(&standing)?);
-        let (spelled, disk, conflict) = (mount.spell(&standing.path), standing.disk.version(), standing.conflict());
+        let (spelled, disk, conflict) = (
+            mount.spell(&standing.path),
+            standing.disk.version(),
+            standing.conflict(),
+        );
         let version = standing.draft.map_or(disk, |draft| draft.content);
         if version.is_none() && conflict.is_none() {
             if let Found::Obstacle(what) = standing.disk {
                 return Err(mount.refuse(&standing.path, what));
             }
             changes.push(visit.saw(&standing.path, None, disk, false));
-            visit.commit(if seen.is_some() || standing.recorded.is_some() { &changes } else { &[] })?;
+            visit.commit(if seen.is_some() || standing.recorded.is_some() {
+                &changes
+            } else {
+                &[]
+            })?;
             return Err(if standing.draft.is_some() {
                 Error::PendingDeletion(spelled)
             } else {
@@ -86,27 +99,53 @@ impl Workspace {
             });
         }
         if !standing.path.is_in_git() {
-            changes.push(Change::Track { path: standing.path.to_vec(), news: News::Found(disk) });
+            changes.push(Change::Track {
+                path: standing.path.to_vec(),
+                news: News::Found(disk),
+            });
         }
-        if let Some(snapshot) = standing.disk.snapshot().filter(|_| mount.protects(&standing.path).is_none()) {
+        if let Some(snapshot) = standing
+            .disk
+            .snapshot()
+            .filter(|_| mount.protects(&standing.path).is_none())
+        {
             visit.keep_as_base(snapshot)?;
         }
 
         let mut reply = Reply::new(self, "workspace_read", Some(path));
         let is_part = lines.is_some() || offset.is_some();
-        reply.fact("state", standing.draft.map(|_| if conflict.is_some() { "conflict" } else { "draft" }));
-        reply.fact("changed_since_read", is_part && seen.as_ref().is_some_and(|seen| seen.content != version));
+        reply.fact(
+            "state",
+            standing.draft.map(|_| {
+                if conflict.is_some() {
+                    "conflict"
+                } else {
+                    "draft"
+                }
+            }),
+        );
+        reply.fact(
+            "changed_since_read",
+            is_part && seen.as_ref().is_some_and(|seen| seen.content != version),
+        );
         let (path, has_draft) = (standing.path.clone(), standing.draft.is_some());
         let (content, clashes) = visit.content(standing, &mut reply)?;
-        let Shown { data, body, image, part } =
-            self.present(&mut reply, &content, lines, offset).map_err(|error| match error {
+        let Shown {
+            data,
+            body,
+            image,
+            part,
+        } = self
+            .present(&mut reply, &content, lines, offset)
+            .map_err(|error| match error {
                 toolspool_results::Error::Original(cause) => mount.unseen(&path)(cause),
                 other => other.into(),
             })?;
         let in_mind = match (seen, part) {
             // A page of a conflict that has no clash on it shows nothing of what a write would settle.
             (_, Some(part)) if conflict.is_some() => {
-                let is_shown = |Clash { bytes, .. }: &Clash| bytes.start < part.end && part.start < bytes.end;
+                let is_shown =
+                    |Clash { bytes, .. }: &Clash| bytes.start < part.end && part.start < bytes.end;
                 clashes.iter().any(is_shown).then_some((version, disk))
             }
             (Some(seen), Some(part)) => Some(match visit.known_after(&seen, version, part)? {
@@ -115,12 +154,17 @@ impl Workspace {
             }),
             _ => Some((version, disk)),
         };
-        changes.extend(in_mind.map(|(content, base)| visit.saw(&path, content, base, conflict.is_some())));
+        changes.extend(
+            in_mind.map(|(content, base)| visit.saw(&path, content, base, conflict.is_some())),
+        );
         visit.commit(&changes)?;
         drop(visit);
         Ok(Reading {
             answer: reply.page(&data, &body),
-            image: image.map(|media_type| Image { media_type, bytes: data }),
+            image: image.map(|media_type| Image {
+                media_type,
+                bytes: data,
+            }),
         })
     }
 
@@ -134,15 +178,28 @@ impl Workspace {
         let len = content.len();
         reply.fact("bytes", len);
         let is_from_start = lines.is_none() && offset.unwrap_or(0) == 0;
-        let stores_whole = len <= if is_from_start { MAX_TEXT_BYTES } else { STORED_WITH_ANY_PAGE };
+        let stores_whole = len
+            <= if is_from_start {
+                MAX_TEXT_BYTES
+            } else {
+                STORED_WITH_ANY_PAGE
+            };
         reply.fact("stored", (!stores_whole).then_some("page"));
         let data = |page| bytes_of(content, if stores_whole { 0..len } else { page });
         let start = bytes_of(content, 0..len.min(SAMPLE_BYTES))?;
         let starts = |magic: &[u8]| {
-            start.len() >= magic.len() && magic.iter().zip(&start).all(|(want, is)| want == is || *want == b'?')
+            start.len() >= magic.len()
+                && magic
+                    .iter()
+                    .zip(&start)
+                    .all(|(want, is)| want == is || *want == b'?')
         };
-        let media_type = IMAGES.iter().find(|(magic, _)| starts(magic)).map(|&(_, media_type)| media_type);
-        let is_binary = !plan::is_text(&start) || (media_type.is_some() && str::from_utf8(&start).is_err());
+        let media_type = IMAGES
+            .iter()
+            .find(|(magic, _)| starts(magic))
+            .map(|&(_, media_type)| media_type);
+        let is_binary =
+            !plan::is_text(&start) || (media_type.is_some() && str::from_utf8(&start).is_err());
         if is_binary && lines.is_none() && offset.is_none() {
             reply.fact("type", media_type.unwrap_or("binary"));
             let image = media_type.filter(|_| len <= MAX_IMAGE_BYTES);
@@ -152,9 +209,16 @@ impl Workspace {
                 } else {
                     "this file is binary or UTF-16"
                 };
-                reply.say(format_args!("{what}, and is not shown; read it with an offset to see its bytes"));
+                reply.say(format_args!(
+                    "{what}, and is not shown; read it with an offset to see its bytes"
+                ));
             }
-            return Ok(Shown { data: data(0..0)?, body: reply.notes(), image, part: None });
+            return Ok(Shown {
+                data: data(0..0)?,
+                body: reply.notes(),
+                image,
+                part: None,
+            });
         }
 
         let (range, notes) = (range_of(content, lines, offset)?, reply.notes());
@@ -163,35 +227,73 @@ impl Workspace {
         let page = range.start..receipt.next_offset.unwrap_or(len);
         reply.receipt = receipt;
         let part = (page != (0..len)).then(|| page.clone());
-        Ok(Shown { data: data(page)?, body: notes + &text, image: None, part })
+        Ok(Shown {
+            data: data(page)?,
+            body: notes + &text,
+            image: None,
+            part,
+        })
     }
 }
 
 impl Visit<'_> {
     /// What a reader has in mind after a part of `version`, if there are changes that they have still not seen. Taking
     /// `version` for it would let their next whole write erase those.
-    fn known_after(&self, seen: &Seen, version: Version, part: Range<u64>) -> Result<Option<ContentId>> {
-        let versions = seen.content.zip(version).filter(|(known, now)| known != now && self.descends_from(seen));
-        let Some((known, now)) = versions else { return Ok(None) };
-        let Some((known, now)) = self.text(known)?.zip(self.text(now)?) else { return Ok(None) };
+    fn known_after(
+        &self,
+        seen: &Seen,
+        version: Version,
+        part: Range<u64>,
+    ) -> Result<Option<ContentId>> {
+        let versions = seen
+            .content
+            .zip(version)
+            .filter(|(known, now)| known != now && self.descends_from(seen));
+        let Some((known, now)) = versions else {
+            return Ok(None);
+        };
+        let Some((known, now)) = self.text(known)?.zip(self.text(now)?) else {
+            return Ok(None);
+        };
         let known = plan::with_changes_in(&known, &now, part.start as usize..part.end as usize);
-        Ok((known != now).then(|| self.workspace.store.put_content(&known)).transpose()?)
+        Ok((known != now)
+            .then(|| self.workspace.store.put_content(&known))
+            .transpose()?)
     }
 
     fn content(&self, standing: Standing, reply: &mut Reply) -> Result<(Content, Vec<Clash>)> {
-        let Standing { path, disk, draft, .. } = standing;
-        if let Some(draft @ Draft { conflict: Some(conflict), .. }) = draft {
+        let Standing {
+            path, disk, draft, ..
+        } = standing;
+        if let Some(
+            draft @ Draft {
+                conflict: Some(conflict),
+                ..
+            },
+        ) = draft
+        {
             return self
                 .both_sides(draft, conflict, &disk, reply)
                 .map(|(text, clashes)| (Content::Held(text), clashes));
         }
         let file = match (draft.and_then(|draft| draft.content), disk) {
             (Some(id), _) => self.workspace.store.open_content(id)?,
-            (None, Found::File(Snapshot { bytes: Some(bytes), .. })) => return Ok((Content::Held(bytes), Vec::new())),
+            (
+                None,
+                Found::File(Snapshot {
+                    bytes: Some(bytes), ..
+                }),
+            ) => return Ok((Content::Held(bytes), Vec::new())),
             (None, Found::File(Snapshot { file, .. })) => file,
             (None, _) => return Err(Error::NotFound(self.mount.spell(&path))),
         };
-        Ok((Content::Large { len: file.metadata().map_err(self.mount.unseen(&path))?.len(), file }, Vec::new()))
+        Ok((
+            Content::Large {
+                len: file.metadata().map_err(self.mount.unseen(&path))?.len(),
+                file,
+            },
+            Vec::new(),
+        ))
     }
 
     fn both_sides(
@@ -202,17 +304,27 @@ impl Visit<'_> {
         reply: &mut Reply,
     ) -> Result<(Vec<u8>, Vec<Clash>)> {
         let stored = |id: Option<ContentId>| id.map(|id| self.text(id)).transpose();
-        let on_disk = disk.snapshot().map(|snapshot| snapshot.bytes.clone().filter(|bytes| plan::is_text(bytes)));
+        let on_disk = disk
+            .snapshot()
+            .map(|snapshot| snapshot.bytes.clone().filter(|bytes| plan::is_text(bytes)));
         let sides = [stored(draft.content)?, on_disk];
         let are_texts = sides.iter().all(|side| matches!(side, Some(Some(_))));
-        let base = if are_texts { stored(draft.base)?.flatten().unwrap_or_default() } else { Vec::new() };
+        let base = if are_texts {
+            stored(draft.base)?.flatten().unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         let [ours, theirs] = sides.map(|side| match side {
             Some(Some(text)) => text,
             Some(None) => format!("[binary, or over {} MiB]\n", MAX_TEXT_BYTES >> 20).into_bytes(),
             None => b"[no file]\n".to_vec(),
         });
         let (text, clashes) = plan::both_sides(&base, [&ours, &theirs]);
-        let named: Vec<_> = clashes.iter().take(CLASHES_NAMED).map(|clash| clash.first_line.to_string()).collect();
+        let named: Vec<_> = clashes
+            .iter()
+            .take(CLASHES_NAMED)
+            .map(|clash| clash.first_line.to_string())
+            .collect();
         reply.fact("clashes", clashes.len());
         reply.say(format_args!(
             "conflict: {}. Both sides are between markers, from line {}. To end it, read them and write the file as it \

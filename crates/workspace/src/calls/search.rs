@@ -52,11 +52,23 @@ struct Hits<'a> {
 impl Workspace {
     /// The lines that match a regular expression, as `path:line:text`, in drafts and in the files that have none.
     pub fn search(&self, pattern: &str, path: Option<&str>, glob: Option<&str>) -> Result<Answer> {
-        let glob = glob.filter(|glob| !glob.is_empty()).map(Glob::new).transpose()?;
+        let glob = glob
+            .filter(|glob| !glob.is_empty())
+            .map(Glob::new)
+            .transpose()?;
+        let matcher = RegexMatcherBuilder::new()
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'))
+            .build(pattern);
         let matcher =
-            RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
-        let matcher = matcher.map_err(|error| toolspool_results::Error::Pattern(error.to_string()))?;
-        let search = Search { matcher, matches: 0.into(), kept_bytes: 0.into(), binary: 0.into() };
+            matcher.map_err(|error| toolspool_results::Error::Pattern(error.to_string()))?;
+        let search = Search {
+            matcher,
+            matches: 0.into(),
+            kept_bytes: 0.into(),
+            binary: 0.into(),
+        };
         let (mut text, mut files, mut passed_over) = (Vec::new(), 0, PassedOver::default());
         for (mount, scope) in self.scopes(path)? {
             let survey = match Survey::start(self, mount, &scope, glob.as_ref()) {
@@ -66,12 +78,20 @@ impl Workspace {
                 }
                 survey => survey?,
             };
-            let mut found = survey.walk(&mut passed_over, &|met| search.file(&met.open()?, mount, met.path))?.found;
+            let mut found = survey
+                .walk(&mut passed_over, &|met| {
+                    search.file(&met.open()?, mount, met.path)
+                })?
+                .found;
             for (path, draft) in survey.drafts.iter().filter(|(path, _)| survey.picks(path)) {
-                let Some(content) = draft.content else { continue };
+                let Some(content) = draft.content else {
+                    continue;
+                };
                 match search.file(&self.store.open_content(content)?, mount, path.clone()) {
                     Ok(hits) => found.extend(hits),
-                    Err(cause) => passed_over.unseen(format_args!("{}: {cause}", mount.spell(path))),
+                    Err(cause) => {
+                        passed_over.unseen(format_args!("{}: {cause}", mount.spell(path)))
+                    }
                 }
             }
             found.sort_unstable();
@@ -79,11 +99,17 @@ impl Workspace {
             found.into_iter().for_each(|(_, hits)| text.extend(hits));
         }
         let mut reply = Reply::new(self, "workspace_search", Some(pattern));
-        reply.receipt.more.insert("matches".into(), search.matches.into_inner().into());
+        reply
+            .receipt
+            .more
+            .insert("matches".into(), search.matches.into_inner().into());
         reply.fact("files", files);
         reply.fact("binary", search.binary.into_inner());
         if search.kept_bytes.into_inner() > MAX_KEPT_BYTES {
-            reply.say(format_args!("only {} MiB of matches were kept: narrow the search", MAX_KEPT_BYTES >> 20));
+            reply.say(format_args!(
+                "only {} MiB of matches were kept: narrow the search",
+                MAX_KEPT_BYTES >> 20
+            ));
         }
         passed_over.tell(&mut reply);
         reply.show(&text)
@@ -91,13 +117,35 @@ impl Workspace {
 }
 
 impl Search {
-    fn file(&self, file: &File, mount: &Mount, path: RelPath) -> io::Result<Option<(RelPath, Vec<u8>)>> {
-        let mut hits = Hits { search: self, mount, path: &path, text: Vec::new(), any: false };
-        SEARCHER.with_borrow_mut(|searcher| searcher.search_file(&self.matcher, file, &mut hits)).map_err(|error| {
-            // The searcher's only error of its own is for its heap limit.
-            let too_long = || io::Error::other(format!("it has a line of over {} MiB", MAX_LINE_BYTES >> 20));
-            if error.kind() == io::ErrorKind::Other { too_long() } else { error }
-        })?;
+    fn file(
+        &self,
+        file: &File,
+        mount: &Mount,
+        path: RelPath,
+    ) -> io::Result<Option<(RelPath, Vec<u8>)>> {
+        let mut hits = Hits {
+            search: self,
+            mount,
+            path: &path,
+            text: Vec::new(),
+            any: false,
+        };
+        SEARCHER
+            .with_borrow_mut(|searcher| searcher.search_file(&self.matcher, file, &mut hits))
+            .map_err(|error| {
+                // The searcher's only error of its own is for its heap limit.
+                let too_long = || {
+                    io::Error::other(format!(
+                        "it has a line of over {} MiB",
+                        MAX_LINE_BYTES >> 20
+                    ))
+                };
+                if error.kind() == io::ErrorKind::Other {
+                    too_long()
+                } else {
+                    error
+                }
+            })?;
         let Hits { text, any, .. } = hits;
         Ok(any.then_some((path, text)))
     }
@@ -113,12 +161,25 @@ impl Sink for Hits<'_> {
             return Ok(true);
         }
         let (line, before) = (hit.bytes(), self.text.len());
-        let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+        let line = line
+            .strip_suffix(b"\r\n")
+            .or(line.strip_suffix(b"\n"))
+            .unwrap_or(line);
         let mut shown = 0..line.len();
         if line.len() > MAX_HIT_BYTES {
-            let first = self.search.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-            let boundary =
-                |at: usize| (at..line.len()).take(4).find(|&at| line[at] & 0xc0 != 0x80).unwrap_or(at.min(line.len()));
+            let first = self
+                .search
+                .matcher
+                .find(line)
+                .ok()
+                .flatten()
+                .map_or(0, |found| found.start());
+            let boundary = |at: usize| {
+                (at..line.len())
+                    .take(4)
+                    .find(|&at| line[at] & 0xc0 != 0x80)
+                    .unwrap_or(at.min(line.len()))
+            };
             let start = boundary(first.saturating_sub(MAX_HIT_BYTES / 4));
             shown = start..boundary(start + MAX_HIT_BYTES);
         }
@@ -133,7 +194,9 @@ impl Sink for Hits<'_> {
         )?;
         self.text.extend(&line[shown.clone()]);
         writeln!(self.text, "{}", cut(shown.end < line.len()))?;
-        self.search.kept_bytes.fetch_add(self.text.len() - before, Relaxed);
+        self.search
+            .kept_bytes
+            .fetch_add(self.text.len() - before, Relaxed);
         Ok(true)
     }
 

@@ -46,9 +46,18 @@ impl Workspace {
         let scopes = self.scopes(options.path)?;
         let (mut reply, mut found) = (Reply::new(self, "sync", options.path), Findings::default());
         for (mount, path) in scopes {
-            let visit = Visit::start(self, mount, Terms { accept_root: options.accept_root, branch: None });
+            let visit = Visit::start(
+                self,
+                mount,
+                Terms {
+                    accept_root: options.accept_root,
+                    branch: None,
+                },
+            );
             match visit.and_then(|visit| visit.sync(&path, options, &reply.call(), &mut found)) {
-                Err(error @ Error::Refused { .. }) if found.roots_accepted.is_empty() => return Err(error),
+                Err(error @ Error::Refused { .. }) if found.roots_accepted.is_empty() => {
+                    return Err(error);
+                }
                 Err(error) => found.incomplete.push(Remark::new(&mount.name, error)),
                 Ok(()) => {}
             }
@@ -59,12 +68,23 @@ impl Workspace {
 }
 
 impl Visit<'_> {
-    fn sync(&self, path: &RelPath, options: &SyncOptions, call: &Call, found: &mut Findings) -> Result<()> {
-        found.roots_accepted.extend(self.new_root.then(|| self.mount.name.clone()));
+    fn sync(
+        &self,
+        path: &RelPath,
+        options: &SyncOptions,
+        call: &Call,
+        found: &mut Findings,
+    ) -> Result<()> {
+        found
+            .roots_accepted
+            .extend(self.new_root.then(|| self.mount.name.clone()));
         let (scope, drafts) = self.scope(path)?;
         let has_drafts = !drafts.is_empty();
         let (mut changes, mut drafted, mut unseen) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        let (is_aimed, mut discarded) = (!options.path.is_none_or(Workspace::names_everything), Vec::new());
+        let (is_aimed, mut discarded) = (
+            !options.path.is_none_or(Workspace::names_everything),
+            Vec::new(),
+        );
         for (path, recorded) in drafts {
             let spelled = self.mount.spell(&path);
             let draft = match self.standing_of(path.clone(), Some(recorded)) {
@@ -76,12 +96,17 @@ impl Visit<'_> {
                 standing => {
                     let standing = standing?;
                     changes.extend(self.record(&standing)?);
-                    found.merged.extend(standing.is_merged().then(|| spelled.clone()));
-                    let Some(draft) = standing.draft else { continue };
+                    found
+                        .merged
+                        .extend(standing.is_merged().then(|| spelled.clone()));
+                    let Some(draft) = standing.draft else {
+                        continue;
+                    };
                     draft
                 }
             };
-            if options.discard && (is_aimed || draft.conflict.is_some()) && !unseen.contains(&path) {
+            if options.discard && (is_aimed || draft.conflict.is_some()) && !unseen.contains(&path)
+            {
                 changes.push(self.discard_step(call.clone(), &path, draft, None));
                 changes.extend(self.replace_draft(&self.branch, &path, None, |seen| {
                     if seen.branch == self.branch {
@@ -92,38 +117,72 @@ impl Visit<'_> {
                 discarded.push(spelled);
                 continue;
             }
-            found.conflicts.extend(draft.conflict.map(|conflict| Remark::new(spelled, plan::explain(conflict))));
+            found.conflicts.extend(
+                draft
+                    .conflict
+                    .map(|conflict| Remark::new(spelled, plan::explain(conflict))),
+            );
             drafted.insert(path);
         }
         self.commit(&changes)?;
         found.discarded.extend(discarded);
 
         let scan = self.scan(&scope, &drafted)?;
-        if !has_drafts && scan.removed.is_empty() && matches!(self.root.find(&scope), Ok(Found::Nothing)) {
+        if !has_drafts
+            && scan.removed.is_empty()
+            && matches!(self.root.find(&scope), Ok(Found::Nothing))
+        {
             found.missing = Some(Error::NotFound(self.mount.spell(&scope)));
         }
         let spell = |path| self.mount.spell(path);
-        (if scan.is_first { &mut found.indexed } else { &mut found.added }).extend(scan.added.iter().map(spell));
+        (if scan.is_first {
+            &mut found.indexed
+        } else {
+            &mut found.added
+        })
+        .extend(scan.added.iter().map(spell));
         found.changed.extend(scan.changed.iter().map(spell));
         found.removed.extend(scan.removed.iter().map(spell));
-        let unseen = scan.unseen.iter().filter(|(path, _)| !unseen.contains(path));
-        found.incomplete.extend(unseen.map(|(path, cause)| Remark::new(spell(path), cause)));
+        let unseen = scan
+            .unseen
+            .iter()
+            .filter(|(path, _)| !unseen.contains(path));
+        found
+            .incomplete
+            .extend(unseen.map(|(path, cause)| Remark::new(spell(path), cause)));
         found.ignored += scan.ignored;
         found.special += scan.special;
         Ok(())
     }
 
     /// Journals that a draft gives way to another, or to none, so that it can be brought back.
-    pub(super) fn discard_step(&self, call: Call, path: &RelPath, dropped: Draft, kept: Option<Draft>) -> Change {
+    pub(super) fn discard_step(
+        &self,
+        call: Call,
+        path: &RelPath,
+        dropped: Draft,
+        kept: Option<Draft>,
+    ) -> Change {
         let step = Step {
             branch: self.branch.clone(),
             disk: Shift::default(),
-            draft: Shift { before: Some(dropped), after: kept },
+            draft: Shift {
+                before: Some(dropped),
+                after: kept,
+            },
             mode: None,
             made_directories: 0,
             reverses: None,
         };
-        Change::Journal(Entry { call, path: path.to_vec(), state: StepState::Done, step }.into())
+        Change::Journal(
+            Entry {
+                call,
+                path: path.to_vec(),
+                state: StepState::Done,
+                step,
+            }
+            .into(),
+        )
     }
 }
 
@@ -131,7 +190,15 @@ impl Findings {
     fn tell(self, reply: &mut Reply) {
         // A draft can take in a change that an earlier sync reported, on another branch.
         let mut listed = HashSet::new();
-        let synced = [&self.removed, &self.changed, &self.merged, &self.added, &self.indexed].into_iter().flatten();
+        let synced = [
+            &self.removed,
+            &self.changed,
+            &self.merged,
+            &self.added,
+            &self.indexed,
+        ]
+        .into_iter()
+        .flatten();
         let synced: Vec<_> = synced.filter(|&path| listed.insert(path)).collect();
         if let Some(missing) = &self.missing {
             reply.say(missing);
@@ -144,20 +211,31 @@ impl Findings {
             reply.say("nothing changed on disk");
         }
         if !self.discarded.is_empty() {
-            reply.say("what was discarded was stored first; `toolspool workspace undo` brings it back");
+            reply.say(
+                "what was discarded was stored first; `toolspool workspace undo` brings it back",
+            );
         }
         reply.keep(&["roots_accepted", "discarded", "conflicts", "synced"]);
         reply.list("roots_accepted", &self.roots_accepted);
         reply.list("discarded", &self.discarded);
         reply.list("conflicts", &self.conflicts);
-        reply.field("conflicts", self.conflicts.iter().map(|conflict| &conflict.path).collect::<Vec<_>>());
+        reply.field(
+            "conflicts",
+            self.conflicts
+                .iter()
+                .map(|conflict| &conflict.path)
+                .collect::<Vec<_>>(),
+        );
         reply.field("conflict_reasons", &self.conflicts);
         reply.list("incomplete", &self.incomplete);
         reply.fact("synced", synced.len());
         reply.field("synced", synced);
-        for (key, paths) in
-            [("merged", &self.merged), ("removed", &self.removed), ("changed", &self.changed), ("added", &self.added)]
-        {
+        for (key, paths) in [
+            ("merged", &self.merged),
+            ("removed", &self.removed),
+            ("changed", &self.changed),
+            ("added", &self.added),
+        ] {
             reply.list(key, paths);
         }
         reply.fact("ignored", self.ignored);

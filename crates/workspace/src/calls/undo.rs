@@ -27,14 +27,28 @@ impl Workspace {
                 _ => last = last.max(mount.ledger.last_undoable()?),
             }
         }
-        let target = call.cloned().or(last.map(|(_, id)| id)).ok_or(Error::NothingToUndo)?;
-        let (mut reply, mut tally, mut drafts) =
-            (Reply::new(self, "undo", Some(target.as_str())), Tally::default(), Vec::new());
+        let target = call
+            .cloned()
+            .or(last.map(|(_, id)| id))
+            .ok_or(Error::NothingToUndo)?;
+        let (mut reply, mut tally, mut drafts) = (
+            Reply::new(self, "undo", Some(target.as_str())),
+            Tally::default(),
+            Vec::new(),
+        );
         for mount in self.mounts.iter() {
             let mut undo = || {
-                let has_steps = mount.ledger.steps_of(&target)?.iter().any(|entry| entry.state == StepState::Done);
-                let visit = has_steps.then(|| Visit::start(self, mount, Terms::default())).transpose()?;
-                visit.map_or(Ok(Vec::new()), |visit| visit.undo(&target, &reply.call(), &mut tally))
+                let has_steps = mount
+                    .ledger
+                    .steps_of(&target)?
+                    .iter()
+                    .any(|entry| entry.state == StepState::Done);
+                let visit = has_steps
+                    .then(|| Visit::start(self, mount, Terms::default()))
+                    .transpose()?;
+                visit.map_or(Ok(Vec::new()), |visit| {
+                    visit.undo(&target, &reply.call(), &mut tally)
+                })
             };
             match undo() {
                 Ok(restored) => drafts.extend(restored),
@@ -48,7 +62,10 @@ impl Workspace {
             } else {
                 reasons.join("; ")
             };
-            return Err(Error::NotUndone { call: target.to_string(), reasons });
+            return Err(Error::NotUndone {
+                call: target.to_string(),
+                reasons,
+            });
         }
         reply.fact("undone", target.as_str());
         if tally.done.changed_disk() && !drafts.is_empty() {
@@ -67,17 +84,36 @@ impl Workspace {
         for mount in self.mounts.iter() {
             // The journal of an unavailable mount is still worth reading.
             drop(Visit::start(self, mount, Terms::default()));
-            entries.extend(mount.ledger.recent_steps(most)?.into_iter().map(|entry| (mount, entry)));
+            entries.extend(
+                mount
+                    .ledger
+                    .recent_steps(most)?
+                    .into_iter()
+                    .map(|entry| (mount, entry)),
+            );
         }
         entries.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.call.at_ms));
         let (mut text, mut calls) = (String::new(), 0);
-        for steps in entries.chunk_by(|(_, one), (_, other)| one.call.id == other.call.id).take(most as usize) {
+        for steps in entries
+            .chunk_by(|(_, one), (_, other)| one.call.id == other.call.id)
+            .take(most as usize)
+        {
             let Call { id, verb, at_ms } = &steps[0].1.call;
-            let at = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(*at_ms));
+            let at = humantime::format_rfc3339_seconds(
+                SystemTime::UNIX_EPOCH + Duration::from_millis(*at_ms),
+            );
             calls += 1;
-            let _ = writeln!(text, "{at} {verb} id={id} branch={}", steps[0].1.step.branch);
+            let _ = writeln!(
+                text,
+                "{at} {verb} id={id} branch={}",
+                steps[0].1.step.branch
+            );
             for (mount, entry) in steps {
-                let _ = writeln!(text, "  {}", self.describe(&mount.spell(&RelPath::known(&*entry.path)), entry));
+                let _ = writeln!(
+                    text,
+                    "  {}",
+                    self.describe(&mount.spell(&RelPath::known(&*entry.path)), entry)
+                );
             }
         }
         let mut reply = Reply::new(self, "workspace_log", None);
@@ -87,12 +123,22 @@ impl Workspace {
 
     fn describe(&self, path: &str, Entry { state, step, .. }: &Entry) -> String {
         let (act, displaced) = match step.disk {
-            Shift { before: None, after: None } if step.reverses.is_some() => ("restored the draft of", None),
-            Shift { before: None, after: None } => {
-                ("discarded the draft of", step.draft.before.and_then(|draft| draft.content))
-            }
+            Shift {
+                before: None,
+                after: None,
+            } if step.reverses.is_some() => ("restored the draft of", None),
+            Shift {
+                before: None,
+                after: None,
+            } => (
+                "discarded the draft of",
+                step.draft.before.and_then(|draft| draft.content),
+            ),
             Shift { before: None, .. } => ("created", None),
-            Shift { before, after: None } => ("deleted", before),
+            Shift {
+                before,
+                after: None,
+            } => ("deleted", before),
             Shift { before, .. } => ("overwrote", before),
         };
         let state = match state {
@@ -105,7 +151,12 @@ impl Workspace {
     }
 
     fn kept_as(&self, displaced: Version) -> String {
-        let kept_as = |id| format!("; the earlier content is in {}", self.store.path_of_content(id).display());
+        let kept_as = |id| {
+            format!(
+                "; the earlier content is in {}",
+                self.store.path_of_content(id).display()
+            )
+        };
         displaced.map(kept_as).unwrap_or_default()
     }
 }
@@ -114,33 +165,73 @@ impl Visit<'_> {
     /// Returns the paths whose drafts are back.
     fn undo(&self, target: &ResultId, call: &Call, tally: &mut Tally) -> Result<Vec<String>> {
         let (mut entries, mut made, mut restored) = (Vec::new(), Vec::new(), Vec::new());
-        for Entry { path, step, .. } in
-            self.mount.ledger.steps_of(target)?.into_iter().filter(|entry| entry.state == StepState::Done)
+        for Entry { path, step, .. } in self
+            .mount
+            .ledger
+            .steps_of(target)?
+            .into_iter()
+            .filter(|entry| entry.state == StepState::Done)
         {
             let path = RelPath::known(path);
-            let displaced = step.disk.before.or(step.draft.before.and_then(|draft| draft.content));
-            let is_draft_as_left = self.mount.ledger.draft(&step.branch, &path)? == step.draft.after;
+            let displaced = step
+                .disk
+                .before
+                .or(step.draft.before.and_then(|draft| draft.content));
+            let is_draft_as_left =
+                self.mount.ledger.draft(&step.branch, &path)? == step.draft.after;
             if let Some(reason) = self.objection_to_undo(&path, &step, is_draft_as_left) {
-                tally.skip(&self.mount.spell(&path), reason + &self.workspace.kept_as(displaced));
+                tally.skip(
+                    &self.mount.spell(&path),
+                    reason + &self.workspace.kept_as(displaced),
+                );
                 continue;
             }
             made.extend(path.ancestors().take(step.made_directories));
             restored.extend(is_draft_as_left.then(|| path.to_vec()));
-            let (disk, draft) = (Shift { before: step.disk.after, after: step.disk.before }, step.draft);
-            let draft = Shift { before: draft.after, after: draft.before };
-            let step = Step { disk, draft, made_directories: 0, reverses: Some(target.clone()), ..step };
-            entries.push(Entry { call: call.clone(), path: path.to_vec(), state: StepState::Planned, step });
+            let (disk, draft) = (
+                Shift {
+                    before: step.disk.after,
+                    after: step.disk.before,
+                },
+                step.draft,
+            );
+            let draft = Shift {
+                before: draft.after,
+                after: draft.before,
+            };
+            let step = Step {
+                disk,
+                draft,
+                made_directories: 0,
+                reverses: Some(target.clone()),
+                ..step
+            };
+            entries.push(Entry {
+                call: call.clone(),
+                path: path.to_vec(),
+                state: StepState::Planned,
+                step,
+            });
         }
         let landed = self.land(entries, Vec::new(), false, &mut tally.done)?;
         for directory in made.into_iter().collect::<BTreeSet<_>>().iter().rev() {
             // One that holds something else by now stays.
             let _ = self.root.remove_directory(directory);
         }
-        let landed = landed.into_iter().filter(|entry| restored.binary_search(&entry.path).is_ok());
-        Ok(landed.map(|entry| self.mount.spell(&RelPath::known(entry.path))).collect())
+        let landed = landed
+            .into_iter()
+            .filter(|entry| restored.binary_search(&entry.path).is_ok());
+        Ok(landed
+            .map(|entry| self.mount.spell(&RelPath::known(entry.path)))
+            .collect())
     }
 
-    fn objection_to_undo(&self, path: &RelPath, step: &Step, is_draft_as_left: bool) -> Option<String> {
+    fn objection_to_undo(
+        &self,
+        path: &RelPath,
+        step: &Step,
+        is_draft_as_left: bool,
+    ) -> Option<String> {
         if step.disk == Shift::default() {
             return (!is_draft_as_left).then(|| "it has another draft by now".into());
         }
@@ -149,7 +240,11 @@ impl Visit<'_> {
         }
         match self.look(path) {
             Err(error) => Some(error.to_string()),
-            Ok(found) if found.version() == step.disk.after && !matches!(found, Found::Obstacle(_)) => None,
+            Ok(found)
+                if found.version() == step.disk.after && !matches!(found, Found::Obstacle(_)) =>
+            {
+                None
+            }
             Ok(_) => Some("it has changed again since".into()),
         }
     }

@@ -23,13 +23,19 @@ impl Root {
     pub fn identity(&self) -> io::Result<Identity> {
         let directory = self.directory.try_clone()?.into_std_file();
         let metadata = directory.metadata()?;
-        let born = metadata.created().ok().and_then(|born| born.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let born = metadata
+            .created()
+            .ok()
+            .and_then(|born| born.duration_since(SystemTime::UNIX_EPOCH).ok());
         Ok(Identity {
             inode: metadata.ino(),
-            origin: born
-                .map_or_else(|| format!("device {}", metadata.dev()), |born| format!("born {}", born.as_nanos())),
+            origin: born.map_or_else(
+                || format!("device {}", metadata.dev()),
+                |born| format!("born {}", born.as_nanos()),
+            ),
             // The overlay counts no links for a directory that is in several of its layers.
-            is_copied_up: metadata.nlink() == 1 && rustix::fs::fstatfs(&directory)?.f_type as u32 == OVERLAY,
+            is_copied_up: metadata.nlink() == 1
+                && rustix::fs::fstatfs(&directory)?.f_type as u32 == OVERLAY,
         })
     }
 }
@@ -52,9 +58,19 @@ mod tests {
 
     #[test]
     fn a_reused_inode_is_another_directory_unless_it_was_copied_up() {
-        let identity = |inode, origin: &str, is_copied_up| Identity { inode, origin: origin.into(), is_copied_up };
+        let identity = |inode, origin: &str, is_copied_up| Identity {
+            inode,
+            origin: origin.into(),
+            is_copied_up,
+        };
         let record = identity(7, "born 1", false).record();
-        assert!(identity(7, "born 1", false).matches(&record) && identity(7, "born 2", true).matches(&record));
-        assert!(!identity(7, "born 2", false).matches(&record) && !identity(8, "born 1", true).matches(&record));
+        assert!(
+            identity(7, "born 1", false).matches(&record)
+                && identity(7, "born 2", true).matches(&record)
+        );
+        assert!(
+            !identity(7, "born 2", false).matches(&record)
+                && !identity(8, "born 1", true).matches(&record)
+        );
     }
 }

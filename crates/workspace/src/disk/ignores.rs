@@ -28,15 +28,35 @@ struct Rules {
 impl Ignores {
     /// The user's own rules, and those of the repository around the mount if there is one.
     pub fn above(mount: &Path, global: Option<&Path>) -> Self {
-        let top = mount.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(mount);
-        let between: Vec<_> = mount.ancestors().skip(1).take_while(|directory| directory.starts_with(top)).collect();
-        let of_repository =
-            global.map(Path::to_owned).into_iter().chain((top != mount).then(|| top.join(".git/info/exclude")));
+        let top = mount
+            .ancestors()
+            .find(|directory| directory.join(".git").exists())
+            .unwrap_or(mount);
+        let between: Vec<_> = mount
+            .ancestors()
+            .skip(1)
+            .take_while(|directory| directory.starts_with(top))
+            .collect();
+        let of_repository = global
+            .map(Path::to_owned)
+            .into_iter()
+            .chain((top != mount).then(|| top.join(".git/info/exclude")));
         let files = of_repository.map(|file| (top, file));
-        let files = files.chain(between.into_iter().rev().map(|directory| (directory, directory.join(".gitignore"))));
+        let files = files.chain(
+            between
+                .into_iter()
+                .rev()
+                .map(|directory| (directory, directory.join(".gitignore"))),
+        );
         let mut ignores = Self::default();
         for (directory, file) in files.filter(|(_, file)| file.is_file()) {
-            let above = RelPath::known(mount.strip_prefix(directory).unwrap_or(mount).as_os_str().as_encoded_bytes());
+            let above = RelPath::known(
+                mount
+                    .strip_prefix(directory)
+                    .unwrap_or(mount)
+                    .as_os_str()
+                    .as_encoded_bytes(),
+            );
             // Rules that cannot be read ignore nothing, so nothing goes unseen for it.
             let _ = std::fs::File::open(file).and_then(|file| ignores.add(file, above, 0));
         }
@@ -53,7 +73,8 @@ impl Ignores {
             }
         };
         if has(b".git") {
-            let info = open_directory(directory, b".git").and_then(|git| open_directory(&git, b"info"));
+            let info =
+                open_directory(directory, b".git").and_then(|git| open_directory(&git, b"info"));
             add(info.and_then(|info| find(&info, b"exclude")));
         }
         if has(b".gitignore") {
@@ -65,8 +86,10 @@ impl Ignores {
     pub fn cover(&self, path: &RelPath, is_directory: bool) -> bool {
         let verdict = self.0.iter().rev().find_map(|rules| {
             let joined = (!rules.above.is_empty()).then(|| rules.above.join(path));
-            let verdict =
-                rules.patterns.matched(as_path(joined.as_deref().unwrap_or(&path[rules.below..])), is_directory);
+            let verdict = rules.patterns.matched(
+                as_path(joined.as_deref().unwrap_or(&path[rules.below..])),
+                is_directory,
+            );
             (!verdict.is_none()).then_some(verdict.is_ignore())
         });
         verdict.unwrap_or(false)
@@ -76,12 +99,21 @@ impl Ignores {
         let mut text = Vec::new();
         file.take(MAX_RULE_BYTES).read_to_end(&mut text)?;
         let mut patterns = GitignoreBuilder::new(".");
-        for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
+        for line in String::from_utf8_lossy(&text)
+            .trim_start_matches('\u{feff}')
+            .lines()
+        {
             // As in git, a broken pattern matches nothing.
             let _ = patterns.add_line(None, line);
         }
         let patterns = patterns.build().map_err(io::Error::other)?;
-        self.0.extend((!patterns.is_empty()).then(|| Arc::new(Rules { patterns, above, below })));
+        self.0.extend((!patterns.is_empty()).then(|| {
+            Arc::new(Rules {
+                patterns,
+                above,
+                below,
+            })
+        }));
         Ok(())
     }
 }

@@ -40,7 +40,10 @@ pub(crate) enum Found<F = File> {
 
 impl Root {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { directory: Dir::open_ambient_dir(path, cap_std::ambient_authority())?, path: path.to_owned() })
+        Ok(Self {
+            directory: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
+            path: path.to_owned(),
+        })
     }
 
     /// Where a path leads after its symlinks, so that a file has one draft whichever way it is reached.
@@ -63,41 +66,65 @@ impl Root {
                 return Err("its symlinks form a loop");
             }
             if target.is_absolute() {
-                target = target.strip_prefix(&self.path).map_err(|_| LEAVES_MOUNT)?.to_owned();
+                target = target
+                    .strip_prefix(&self.path)
+                    .map_err(|_| LEAVES_MOUNT)?
+                    .to_owned();
                 real = RelPath::default();
             }
-            ahead.extend(target.iter().rev().filter(|&name| name != ".").map(|name| name.as_encoded_bytes().to_vec()));
+            ahead.extend(
+                target
+                    .iter()
+                    .rev()
+                    .filter(|&name| name != ".")
+                    .map(|name| name.as_encoded_bytes().to_vec()),
+            );
         }
         Ok(real)
     }
 
     pub fn directory(&self, path: &RelPath) -> io::Result<Dir> {
-        path.names().try_fold(open_directory(&self.directory, b".")?, |parent, name| open_directory(&parent, name))
+        path.names()
+            .try_fold(open_directory(&self.directory, b".")?, |parent, name| {
+                open_directory(&parent, name)
+            })
     }
 
     /// Also says how many directories had to be made.
     fn make_directory(&self, path: &RelPath) -> io::Result<(Dir, usize)> {
-        path.names().try_fold((open_directory(&self.directory, b".")?, 0), |(parent, made), name| {
-            let made = match parent.create_dir(as_path(name)) {
-                Ok(()) => made + 1,
-                // Another thread was quicker, inside a directory that this one made.
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => made + usize::from(made > 0),
-                Err(error) => return Err(error),
-            };
-            Ok((open_directory(&parent, name)?, made))
-        })
+        path.names().try_fold(
+            (open_directory(&self.directory, b".")?, 0),
+            |(parent, made), name| {
+                let made = match parent.create_dir(as_path(name)) {
+                    Ok(()) => made + 1,
+                    // Another thread was quicker, inside a directory that this one made.
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                        made + usize::from(made > 0)
+                    }
+                    Err(error) => return Err(error),
+                };
+                Ok((open_directory(&parent, name)?, made))
+            },
+        )
     }
 
     /// Removes a directory if it is empty.
     pub fn remove_directory(&self, path: &RelPath) -> io::Result<()> {
-        self.directory(&path.parent().unwrap_or_default())?.remove_dir(as_path(path.name()))
+        self.directory(&path.parent().unwrap_or_default())?
+            .remove_dir(as_path(path.name()))
     }
 
     /// Makes a directory's entries survive a power cut, unless it is gone or its file system cannot do that.
     pub fn sync_directory(&self, path: &RelPath) -> io::Result<()> {
         use ErrorKind::{InvalidInput, NotFound, Unsupported};
-        match self.directory(path).and_then(|directory| directory.into_std_file().sync_all()) {
-            Err(error) if is_no_directory(&error) || matches!(error.kind(), NotFound | InvalidInput | Unsupported) => {
+        match self
+            .directory(path)
+            .and_then(|directory| directory.into_std_file().sync_all())
+        {
+            Err(error)
+                if is_no_directory(&error)
+                    || matches!(error.kind(), NotFound | InvalidInput | Unsupported) =>
+            {
                 Ok(())
             }
             outcome => outcome,
@@ -108,7 +135,9 @@ impl Root {
         match self.directory(&path.parent().unwrap_or_default()) {
             Ok(parent) => find(&parent, path.name()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Found::Nothing),
-            Err(error) if is_no_directory(&error) => Ok(Found::Obstacle("one of its directories is not a directory")),
+            Err(error) if is_no_directory(&error) => {
+                Ok(Found::Obstacle("one of its directories is not a directory"))
+            }
             Err(error) => Err(error),
         }
     }
@@ -124,25 +153,45 @@ fn find(directory: &Dir, name: &[u8]) -> io::Result<Found> {
             _ => Found::Obstacle("it is not a regular file"),
         })
     });
-    found.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(Found::Nothing) } else { Err(error) })
+    found.or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(Found::Nothing)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn status(directory: &Dir, name: &[u8]) -> io::Result<Stat> {
-    Ok(rustix::fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)?)
+    Ok(rustix::fs::statat(
+        directory,
+        name,
+        AtFlags::SYMLINK_NOFOLLOW,
+    )?)
 }
 
 /// For a name that was a regular file a moment ago. Whatever has taken its place cannot block this, and is not read.
 fn open_file(directory: &Dir, name: &[u8]) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let flags =
+        OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(directory, name, flags, Mode::empty())?);
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it was replaced while it was opened")) }
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it was replaced while it was opened"))
+    }
 }
 
 fn open_directory(parent: &Dir, name: &[u8]) -> io::Result<Dir> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(Dir::from_std_file(rustix::fs::openat(parent, name, flags, Mode::empty())?.into()))
+    Ok(Dir::from_std_file(
+        rustix::fs::openat(parent, name, flags, Mode::empty())?.into(),
+    ))
 }
 
 fn is_no_directory(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::NOTDIR | Errno::LOOP))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::NOTDIR | Errno::LOOP)
+    )
 }

@@ -25,9 +25,16 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between platforms")]
+    #[allow(
+        clippy::unnecessary_cast,
+        reason = "the fields' types differ between platforms"
+    )]
     pub(super) fn from_status(status: &Stat) -> Self {
-        let nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(NANOS_PER_SECOND).saturating_add(nanos);
+        let nanos = |seconds: i64, nanos: i64| {
+            seconds
+                .saturating_mul(NANOS_PER_SECOND)
+                .saturating_add(nanos)
+        };
         Self {
             size: status.st_size as u64,
             inode: status.st_ino as u64,
@@ -43,7 +50,11 @@ impl Stamp {
     /// This stamp, if it can vouch for what was read of the file after `moment`. A file that changed in the same tick
     /// could change again and keep its stamp.
     pub fn if_older_than(self, moment: SystemTime) -> Option<Self> {
-        let tick = if self.changed % NANOS_PER_SECOND == 0 { COARSE_TICK } else { TICK };
+        let tick = if self.changed % NANOS_PER_SECOND == 0 {
+            COARSE_TICK
+        } else {
+            TICK
+        };
         let newest = Duration::from_nanos(self.modified.max(self.changed).max(0).cast_unsigned());
         (SystemTime::UNIX_EPOCH + newest + tick < moment).then_some(self)
     }
@@ -56,8 +67,15 @@ mod tests {
     #[test]
     fn a_stamp_vouches_only_for_a_file_that_is_older_than_the_scan() {
         let vouches = |modified_ms: i64, changed_ms: i64| {
-            let stamp = Stamp { size: 0, inode: 0, modified: modified_ms * 1_000_000, changed: changed_ms * 1_000_000 };
-            stamp.if_older_than(SystemTime::UNIX_EPOCH + Duration::from_millis(10_500)).is_some()
+            let stamp = Stamp {
+                size: 0,
+                inode: 0,
+                modified: modified_ms * 1_000_000,
+                changed: changed_ms * 1_000_000,
+            };
+            stamp
+                .if_older_than(SystemTime::UNIX_EPOCH + Duration::from_millis(10_500))
+                .is_some()
         };
         assert!(vouches(10_400, 10_400));
         assert!(!vouches(1, 10_495), "changed in the scan's tick");

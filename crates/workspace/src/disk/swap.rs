@@ -28,14 +28,26 @@ pub(crate) struct Swap {
 
 impl Swap {
     /// The spare's name follows from the call and the path, so that the journal leads to it after a crash.
-    pub fn at(root: &Root, path: &RelPath, call: &ResultId, make_directories: bool) -> io::Result<Self> {
+    pub fn at(
+        root: &Root,
+        path: &RelPath,
+        call: &ResultId,
+        make_directories: bool,
+    ) -> io::Result<Self> {
         let parent = path.parent().unwrap_or_default();
         let (directory, made_directories) = match root.directory(&parent) {
-            Err(error) if make_directories && error.kind() == ErrorKind::NotFound => root.make_directory(&parent)?,
+            Err(error) if make_directories && error.kind() == ErrorKind::NotFound => {
+                root.make_directory(&parent)?
+            }
             opened => (opened?, 0),
         };
         let spare = format!("{SPARE_PREFIX}{call}-{:.16}", ContentId::of(path)).into_bytes();
-        Ok(Self { directory, name: path.name().to_owned(), spare, made_directories })
+        Ok(Self {
+            directory,
+            name: path.name().to_owned(),
+            spare,
+            made_directories,
+        })
     }
 
     pub fn file(&self) -> io::Result<Found> {
@@ -49,12 +61,28 @@ impl Swap {
     /// Writes the spare and syncs it. It takes after the file that it will replace, or else gets `mode`, or else what
     /// any new file gets.
     pub fn stage(&self, content: File, expected: ContentId, mode: Option<u32>) -> io::Result<()> {
-        let model = if let Found::File(file) = self.file()? { Some(file) } else { None };
-        let first_mode = if model.is_some() || mode.is_some() { 0o600 } else { 0o666 };
+        let model = if let Found::File(file) = self.file()? {
+            Some(file)
+        } else {
+            None
+        };
+        let first_mode = if model.is_some() || mode.is_some() {
+            0o600
+        } else {
+            0o666
+        };
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let spare =
-            File::from(rustix::fs::openat(&self.directory, &self.spare[..], flags, Mode::from_raw_mode(first_mode))?);
-        if ContentId::of_stream(Copying { from: content, to: &spare })? != expected {
+        let spare = File::from(rustix::fs::openat(
+            &self.directory,
+            &self.spare[..],
+            flags,
+            Mode::from_raw_mode(first_mode),
+        )?);
+        if ContentId::of_stream(Copying {
+            from: content,
+            to: &spare,
+        })? != expected
+        {
             return Err(io::Error::other("its content is damaged in the store"));
         }
         match (model, mode) {
@@ -90,7 +118,8 @@ impl Swap {
     fn rename(&self, from: &[u8], to: &[u8], flags: RenameFlags) -> io::Result<()> {
         match rustix::fs::renameat_with(&self.directory, from, &self.directory, to, flags) {
             Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {
-                self.directory.rename(as_path(from), &self.directory, as_path(to))
+                self.directory
+                    .rename(as_path(from), &self.directory, as_path(to))
             }
             outcome => Ok(outcome?),
         }
@@ -98,20 +127,25 @@ impl Swap {
 }
 
 pub(super) fn is_spare(name: &[u8]) -> bool {
-    name.strip_prefix(SPARE_PREFIX.as_bytes()).is_some_and(|rest| rest.len() == ResultId::LEN + 1 + 16)
+    name.strip_prefix(SPARE_PREFIX.as_bytes())
+        .is_some_and(|rest| rest.len() == ResultId::LEN + 1 + 16)
 }
 
 /// Gives a file the mode of another and, as far as this user may, its owner and extended attributes.
 fn take_after(file: &File, model: &File) -> io::Result<()> {
     let metadata = model.metadata()?;
-    let _ =
-        fchown(file, Some(metadata.uid()), Some(metadata.gid())).or_else(|_| fchown(file, None, Some(metadata.gid())));
+    let _ = fchown(file, Some(metadata.uid()), Some(metadata.gid()))
+        .or_else(|_| fchown(file, None, Some(metadata.gid())));
     let (mut names, mut value) = (vec![0; ATTRIBUTE_BYTES], vec![0; ATTRIBUTE_BYTES]);
     let listed = rustix::fs::flistxattr(model, &mut names[..]).unwrap_or(0);
     // File capabilities were granted to the old content.
-    for name in names[..listed].split(|&byte| byte == 0).filter(|&name| !matches!(name, b"" | b"security.capability")) {
-        let _ = rustix::fs::fgetxattr(model, name, &mut value[..])
-            .and_then(|length| rustix::fs::fsetxattr(file, name, &value[..length], XattrFlags::empty()));
+    for name in names[..listed]
+        .split(|&byte| byte == 0)
+        .filter(|&name| !matches!(name, b"" | b"security.capability"))
+    {
+        let _ = rustix::fs::fgetxattr(model, name, &mut value[..]).and_then(|length| {
+            rustix::fs::fsetxattr(file, name, &value[..length], XattrFlags::empty())
+        });
     }
     file.set_permissions(metadata.permissions())
 }

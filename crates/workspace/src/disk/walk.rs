@@ -51,7 +51,10 @@ pub(crate) type Meet<'a, T> = &'a (dyn Fn(Met) -> io::Result<Option<T>> + Sync);
 
 impl Met<'_> {
     pub fn stamp(&self) -> io::Result<Stamp> {
-        Ok(Stamp::from_status(&status(self.directory, self.path.name())?))
+        Ok(Stamp::from_status(&status(
+            self.directory,
+            self.path.name(),
+        )?))
     }
 
     pub fn open(&self) -> io::Result<File> {
@@ -67,54 +70,92 @@ impl Walk<'_> {
                 ignores = ignores.within(&directory, ancestor, |_| true);
             }
         }
-        let walked = self.at(self.scope, meet, |parent| self.directory(parent, self.scope, &ignores, meet));
+        let walked = self.at(self.scope, meet, |parent| {
+            self.directory(parent, self.scope, &ignores, meet)
+        });
 
         let ignored: BTreeSet<_> = walked.ignored.iter().collect();
-        let hidden: Vec<_> = self.tracked.iter().filter(|path| path.is_within(&ignored)).collect();
-        let rest = hidden.into_par_iter().map(|path| self.at(path, meet, |_| Walked::default()));
+        let hidden: Vec<_> = self
+            .tracked
+            .iter()
+            .filter(|path| path.is_within(&ignored))
+            .collect();
+        let rest = hidden
+            .into_par_iter()
+            .map(|path| self.at(path, meet, |_| Walked::default()));
         walked.and(rest.reduce(Walked::default, Walked::and))
     }
 
     /// Starts from a path of which nothing is known.
-    fn at<T>(&self, path: &RelPath, meet: Meet<T>, descend: impl FnOnce(&Dir) -> Walked<T>) -> Walked<T> {
+    fn at<T>(
+        &self,
+        path: &RelPath,
+        meet: Meet<T>,
+        descend: impl FnOnce(&Dir) -> Walked<T>,
+    ) -> Walked<T> {
         let look = || {
             let parent = self.root.directory(&path.parent().unwrap_or_default())?;
-            Ok(match FileType::from_raw_mode(status(&parent, path.name())?.st_mode) {
-                FileType::Directory => descend(&parent),
-                FileType::RegularFile => Walked::default().with_file(&parent, path.clone(), meet),
-                _ => Walked { special: vec![path.clone()], ..Walked::default() },
-            })
+            Ok(
+                match FileType::from_raw_mode(status(&parent, path.name())?.st_mode) {
+                    FileType::Directory => descend(&parent),
+                    FileType::RegularFile => {
+                        Walked::default().with_file(&parent, path.clone(), meet)
+                    }
+                    _ => Walked {
+                        special: vec![path.clone()],
+                        ..Walked::default()
+                    },
+                },
+            )
         };
         look().unwrap_or_else(|error| Walked::default().with_failure(path, error))
     }
 
-    fn directory<T: Send>(&self, parent: &Dir, path: &RelPath, ignores: &Ignores, meet: Meet<T>) -> Walked<T> {
+    fn directory<T: Send>(
+        &self,
+        parent: &Dir,
+        path: &RelPath,
+        ignores: &Ignores,
+        meet: Meet<T>,
+    ) -> Walked<T> {
         let (directory, entries) = match list(parent, path) {
             Ok(listed) => listed,
             Err(error) => return Walked::default().with_failure(path, error),
         };
         (self.count)(entries.len());
-        let ignores = ignores.within(&directory, path, |name| entries.iter().any(|(entry, _)| entry.name() == name));
+        let ignores = ignores.within(&directory, path, |name| {
+            entries.iter().any(|(entry, _)| entry.name() == name)
+        });
         let (mut walked, mut files, mut directories) = (Walked::default(), Vec::new(), Vec::new());
         for (entry, kind) in entries {
-            let never = entry.name() == b".git" || Some(&entry) == self.never || swap::is_spare(entry.name());
+            let never = entry.name() == b".git"
+                || Some(&entry) == self.never
+                || swap::is_spare(entry.name());
             match kind {
-                _ if never || ignores.cover(&entry, kind == FileType::Directory) => walked.ignored.push(entry),
+                _ if never || ignores.cover(&entry, kind == FileType::Directory) => {
+                    walked.ignored.push(entry)
+                }
                 FileType::RegularFile => files.push(entry),
                 FileType::Directory => directories.push(entry),
                 _ => walked.special.push(entry),
             }
         }
         let files = files.into_par_iter().with_min_len(FILES_PER_TASK);
-        let files = files.fold(Walked::default, |walked, file| walked.with_file(&directory, file, meet));
-        let below = directories.par_iter().map(|below| self.directory(&directory, below, &ignores, meet));
+        let files = files.fold(Walked::default, |walked, file| {
+            walked.with_file(&directory, file, meet)
+        });
+        let below = directories
+            .par_iter()
+            .map(|below| self.directory(&directory, below, &ignores, meet));
         walked.and(files.chain(below).reduce(Walked::default, Walked::and))
     }
 }
 
 fn list(parent: &Dir, path: &RelPath) -> io::Result<(Dir, Vec<(RelPath, FileType)>)> {
     if path.names().count() > MAX_DEPTH {
-        return Err(io::Error::other(format!("it is more than {MAX_DEPTH} directories deep")));
+        return Err(io::Error::other(format!(
+            "it is more than {MAX_DEPTH} directories deep"
+        )));
     }
     let directory = open_directory(parent, path.name())?;
     let mut entries = Vec::new();
@@ -136,7 +177,10 @@ fn list(parent: &Dir, path: &RelPath) -> io::Result<(Dir, Vec<(RelPath, FileType
 
 impl<T> Walked<T> {
     fn with_file(mut self, directory: &Dir, path: RelPath, meet: Meet<T>) -> Self {
-        match meet(Met { directory, path: path.clone() }) {
+        match meet(Met {
+            directory,
+            path: path.clone(),
+        }) {
             Ok(found) => {
                 self.found.extend(found);
                 self
@@ -167,6 +211,11 @@ impl<T> Walked<T> {
 
 impl<T> Default for Walked<T> {
     fn default() -> Self {
-        Self { found: Vec::new(), ignored: Vec::new(), special: Vec::new(), unseen: Vec::new() }
+        Self {
+            found: Vec::new(),
+            ignored: Vec::new(),
+            special: Vec::new(),
+            unseen: Vec::new(),
+        }
     }
 }

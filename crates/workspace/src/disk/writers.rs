@@ -51,14 +51,17 @@ mod linux {
             }
             // A network file system refuses a lease that its server has not delegated, so a refusal is checked too.
             let listed = self.listed.get_or_init(open_for_writing);
-            file.metadata().is_ok_and(|file| listed.contains(&(file.dev(), file.ino()))) || self.have_come_for(file)
+            file.metadata()
+                .is_ok_and(|file| listed.contains(&(file.dev(), file.ino())))
+                || self.have_come_for(file)
         }
 
         /// Answers at once, and also for writers that `/proc` does not show: those that wait in their `open`, other
         /// users' processes, and those in other containers.
         pub fn have_come_for(&self, file: &File) -> bool {
             const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42]; // NFS, CIFS, SMB2
-            let local = rustix::fs::fstatfs(file).is_ok_and(|system| !NETWORK.contains(&(system.f_type as u32)));
+            let local = rustix::fs::fstatfs(file)
+                .is_ok_and(|system| !NETWORK.contains(&(system.f_type as u32)));
             local && lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
         }
     }
@@ -70,7 +73,11 @@ mod linux {
         requests.into_iter().try_for_each(|(command, argument)| {
             // SAFETY: the descriptor is open, and these commands take an integer and touch no memory.
             let outcome = unsafe { libc::fcntl(file.as_raw_fd(), command, argument) };
-            if outcome == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+            if outcome == -1 {
+                Err(io::Error::last_os_error())
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -78,7 +85,11 @@ mod linux {
     fn open_for_writing() -> HashSet<(u64, u64)> {
         let entries = |directory| fs::read_dir(directory).into_iter().flatten().flatten();
         let links = entries("/proc".into()).flat_map(|process| entries(process.path().join("fd")));
-        let writable = links.filter(|link| link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0));
-        writable.filter_map(|link| fs::metadata(link.path()).ok()).map(|file| (file.dev(), file.ino())).collect()
+        let writable =
+            links.filter(|link| link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0));
+        writable
+            .filter_map(|link| fs::metadata(link.path()).ok())
+            .map(|file| (file.dev(), file.ino()))
+            .collect()
     }
 }

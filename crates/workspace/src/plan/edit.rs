@@ -16,7 +16,9 @@ pub enum Mismatch {
     Empty,
     #[error("`old` is not in the file; it must match exactly, white space included")]
     Nowhere,
-    #[error("`old` is in the file more than once, on lines {0:?}: give more text around it, or set `all`")]
+    #[error(
+        "`old` is in the file more than once, on lines {0:?}: give more text around it, or set `all`"
+    )]
     Several(Vec<usize>),
     #[error("it is binary or UTF-16")]
     Binary,
@@ -38,7 +40,11 @@ impl Replacement<'_> {
         }
         let (bom, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
         let [old, new] = [self.old, self.new].map(|part| {
-            let part = if bom.is_empty() { part } else { part.trim_start_matches('\u{feff}') };
+            let part = if bom.is_empty() {
+                part
+            } else {
+                part.trim_start_matches('\u{feff}')
+            };
             part.replace("\r\n", "\n")
         });
         let plain = Plain::of(text);
@@ -74,7 +80,9 @@ impl Replacement<'_> {
         let places: Vec<_> = if self.all {
             memmem::find_iter(text, old).collect()
         } else {
-            std::iter::successors(memmem::find(text, old), next).take(LINES_NAMED).collect()
+            std::iter::successors(memmem::find(text, old), next)
+                .take(LINES_NAMED)
+                .collect()
         };
         let line_of = |&at: &usize| 1 + memchr::memchr_iter(b'\n', &text[..at]).count();
         match places.len() {
@@ -104,7 +112,11 @@ impl Plain {
             done = at + 1;
         }
         text.extend(&file[done..]);
-        Self { ends: memchr::memchr_iter(b'\n', &text).collect(), text, shortened }
+        Self {
+            ends: memchr::memchr_iter(b'\n', &text).collect(),
+            text,
+            shortened,
+        }
     }
 
     fn offset_in_file(&self, offset: usize) -> usize {
@@ -114,7 +126,11 @@ impl Plain {
     /// How the file ends its line with this index, or else its last line.
     fn line_end(&self, index: usize) -> &'static [u8] {
         let end = self.ends.get(index).or(self.ends.last());
-        if end.is_some_and(|end| self.shortened.binary_search(end).is_ok()) { b"\r\n" } else { b"\n" }
+        if end.is_some_and(|end| self.shortened.binary_search(end).is_ok()) {
+            b"\r\n"
+        } else {
+            b"\n"
+        }
     }
 }
 
@@ -123,7 +139,9 @@ mod tests {
     use super::*;
 
     fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mismatch> {
-        Replacement { old, new, all }.apply(text.as_bytes()).map(|(text, _)| String::from_utf8(text).unwrap())
+        Replacement { old, new, all }
+            .apply(text.as_bytes())
+            .map(|(text, _)| String::from_utf8(text).unwrap())
     }
 
     #[test]
@@ -143,11 +161,20 @@ mod tests {
 
     #[test]
     fn only_one_match_is_an_edit_unless_all_are_asked_for() {
-        assert_eq!(edit("a\nb\na\n", "a", "c", false), Err(Mismatch::Several(vec![1, 3])));
-        assert_eq!(edit("aaa", "aa", "c", false), Err(Mismatch::Several(vec![1, 1])));
+        assert_eq!(
+            edit("a\nb\na\n", "a", "c", false),
+            Err(Mismatch::Several(vec![1, 3]))
+        );
+        assert_eq!(
+            edit("aaa", "aa", "c", false),
+            Err(Mismatch::Several(vec![1, 1]))
+        );
         assert_eq!(edit("a\nb\na\n", "a", "c", true).unwrap(), "c\nb\nc\n");
         assert_eq!(edit("a", "b", "c", true), Err(Mismatch::Nowhere));
         assert_eq!(edit("a", "", "c", true), Err(Mismatch::Empty));
-        assert_eq!(edit(&"a".repeat(5000), "a", &"b".repeat(5000), true), Err(Mismatch::TooLarge));
+        assert_eq!(
+            edit(&"a".repeat(5000), "a", &"b".repeat(5000), true),
+            Err(Mismatch::TooLarge)
+        );
     }
 }

@@ -21,15 +21,30 @@ pub(crate) struct Clash {
 
 /// Both sides' changes to `base`, unless two of them touch. As in git, an unchanged line must lie between them.
 pub(crate) fn merge(base: &[u8], sides: [&[u8]; 2]) -> Option<Vec<u8>> {
-    let agreed = |region| if let Region::Agreed(text) = region { Some(text) } else { None };
-    Some(regions(base, sides).into_iter().map(agreed).collect::<Option<Vec<_>>>()?.concat())
+    let agreed = |region| {
+        if let Region::Agreed(text) = region {
+            Some(text)
+        } else {
+            None
+        }
+    };
+    Some(
+        regions(base, sides)
+            .into_iter()
+            .map(agreed)
+            .collect::<Option<Vec<_>>>()?
+            .concat(),
+    )
 }
 
 /// The merge of the workspace's side and disk's, with both between markers wherever they clash.
 pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<Clash>) {
     let mut regions = regions(base, sides);
     // A conflict stays one when disk moves on to something that would merge.
-    if regions.iter().all(|region| matches!(region, Region::Agreed(_))) {
+    if regions
+        .iter()
+        .all(|region| matches!(region, Region::Agreed(_)))
+    {
         regions = vec![Region::Contested(sides)];
     }
     let (mut text, mut clashes, mut line) = (Vec::new(), Vec::new(), 1);
@@ -40,10 +55,17 @@ pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<Clash>
             Region::Contested([ours, theirs]) => {
                 for (before, marker) in [(&b""[..], OPENING), (ours, MIDDLE), (theirs, CLOSING)] {
                     text.extend(before);
-                    text.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+                    text.extend(
+                        text.last()
+                            .is_some_and(|&last| last != b'\n')
+                            .then_some(b'\n'),
+                    );
                     text.extend(marker.as_bytes());
                 }
-                clashes.push(Clash { first_line: line, bytes: start as u64..text.len() as u64 });
+                clashes.push(Clash {
+                    first_line: line,
+                    bytes: start as u64..text.len() as u64,
+                });
             }
         }
         line += memchr::memchr_iter(b'\n', &text[start..]).count();
@@ -55,11 +77,18 @@ pub(crate) fn both_sides(base: &[u8], sides: [&[u8]; 2]) -> (Vec<u8>, Vec<Clash>
 /// taken as far as it shows, so that parts which follow each other add up to `new`.
 pub(crate) fn with_changes_in(old: &[u8], new: &[u8], part: Range<usize>) -> Vec<u8> {
     let old = Lines::of(old);
-    let Side { lines: new, hunks, .. } = Side::of(&old, new);
+    let Side {
+        lines: new, hunks, ..
+    } = Side::of(&old, new);
     let line_at = |offset| new.starts.partition_point(|&start| start <= offset) as u32 - 1;
-    let shown = memchr::memchr_iter(b'\n', &new.text[..part.start]).count() as u32..line_at(part.end);
+    let shown =
+        memchr::memchr_iter(b'\n', &new.text[..part.start]).count() as u32..line_at(part.end);
     let (mut text, mut done) = (Vec::new(), 0);
-    for Hunk { before, after } in hunks.into_iter().rev().filter(|hunk| shown.contains(&hunk.after.start)) {
+    for Hunk { before, after } in hunks
+        .into_iter()
+        .rev()
+        .filter(|hunk| shown.contains(&hunk.after.start))
+    {
         text.extend(old.get(done..before.start));
         text.extend(new.get(after.start..after.end.min(shown.end)));
         done = before.end;
@@ -72,16 +101,26 @@ fn regions<'a>(base: &'a [u8], sides: [&'a [u8]; 2]) -> Vec<Region<'a>> {
     let base = Lines::of(base);
     let mut sides = sides.map(|side| Side::of(&base, side));
     let (mut regions, mut done) = (Vec::new(), 0);
-    while let Some(start) = sides.iter().filter_map(|side| Some(side.hunks.last()?.before.start)).min() {
+    while let Some(start) = sides
+        .iter()
+        .filter_map(|side| Some(side.hunks.last()?.before.start))
+        .min()
+    {
         regions.push(Region::Agreed(base.get(done..start)));
         let starts = sides.each_ref().map(|side| side.line_for(start));
         let mut changed = [false; 2];
         done = start;
-        while let Some((index, end)) = (0..2).find_map(|index| Some((index, sides[index].take_until(done)?))) {
+        while let Some((index, end)) =
+            (0..2).find_map(|index| Some((index, sides[index].take_until(done)?)))
+        {
             changed[index] = true;
             done = done.max(end);
         }
-        let [ours, theirs] = [0, 1].map(|index| sides[index].lines.get(starts[index]..sides[index].line_for(done)));
+        let [ours, theirs] = [0, 1].map(|index| {
+            sides[index]
+                .lines
+                .get(starts[index]..sides[index].line_for(done))
+        });
         regions.push(match changed {
             [true, true] if ours != theirs => Region::Contested([ours, theirs]),
             [true, _] => Region::Agreed(ours),
@@ -101,7 +140,14 @@ struct Lines<'a> {
 impl<'a> Lines<'a> {
     fn of(text: &'a [u8]) -> Self {
         let after_ends = memchr::memchr_iter(b'\n', text).map(|end| end + 1);
-        Self { text, starts: [0].into_iter().chain(after_ends).chain([text.len()]).collect() }
+        Self {
+            text,
+            starts: [0]
+                .into_iter()
+                .chain(after_ends)
+                .chain([text.len()])
+                .collect(),
+        }
     }
 
     fn from(&self, line: u32) -> &'a [u8] {
@@ -130,7 +176,11 @@ impl<'a> Side<'a> {
         diff.postprocess_no_heuristic(&input);
         let mut hunks: Vec<_> = diff.hunks().collect();
         hunks.reverse();
-        Self { lines: Lines::of(text), hunks, shift: 0 }
+        Self {
+            lines: Lines::of(text),
+            hunks,
+            shift: 0,
+        }
     }
 
     /// Takes the next change if it starts no later than this line of the base, and says where in the base it ends.
@@ -158,7 +208,10 @@ mod tests {
             let mut known = lines.concat().into_bytes();
             for _ in 0..4 {
                 let at = rng.usize(..lines.len() - 3);
-                lines.splice(at..at + rng.usize(..4), (0..rng.u8(..4)).map(|_| format!("{}\n", rng.u8(..kinds))));
+                lines.splice(
+                    at..at + rng.usize(..4),
+                    (0..rng.u8(..4)).map(|_| format!("{}\n", rng.u8(..kinds))),
+                );
             }
             let (new, step) = (lines.concat().into_bytes(), rng.usize(5..40));
             for start in (0..new.len()).step_by(step) {

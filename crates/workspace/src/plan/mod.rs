@@ -20,14 +20,25 @@ pub(crate) fn is_text(bytes: &[u8]) -> bool {
 pub(crate) trait Merger {
     type Error;
 
-    fn merge_texts(&self, base: ContentId, sides: [ContentId; 2]) -> Result<Merged<ContentId>, Self::Error>;
+    fn merge_texts(
+        &self,
+        base: ContentId,
+        sides: [ContentId; 2],
+    ) -> Result<Merged<ContentId>, Self::Error>;
 
     /// One version with the changes that two made to `base`.
-    fn merge(&self, base: Version, ours: Version, theirs: Version) -> Result<Merged<Version>, Self::Error> {
+    fn merge(
+        &self,
+        base: Version,
+        ours: Version,
+        theirs: Version,
+    ) -> Result<Merged<Version>, Self::Error> {
         Ok(match (base, ours, theirs) {
             _ if theirs == base || theirs == ours => Ok(ours),
             _ if ours == base => Ok(theirs),
-            (Some(base), Some(ours), Some(theirs)) => self.merge_texts(base, [ours, theirs])?.map(Some),
+            (Some(base), Some(ours), Some(theirs)) => {
+                self.merge_texts(base, [ours, theirs])?.map(Some)
+            }
             (None, ..) => Err(Conflict::Created),
             (_, None, _) => Err(Conflict::Deleted),
             (.., None) => Err(Conflict::Gone),
@@ -39,7 +50,11 @@ pub(crate) type Merged<T> = Result<T, Conflict>;
 
 /// Brings a draft up to date with disk. What comes back is in conflict, or has `disk` as its base; `None` means that
 /// disk has all that the draft had to say.
-pub(crate) fn reconcile<M: Merger>(draft: Draft, disk: Version, merger: &M) -> Result<Option<Draft>, M::Error> {
+pub(crate) fn reconcile<M: Merger>(
+    draft: Draft,
+    disk: Version,
+    merger: &M,
+) -> Result<Option<Draft>, M::Error> {
     if draft.content == disk {
         return Ok(None);
     }
@@ -47,8 +62,15 @@ pub(crate) fn reconcile<M: Merger>(draft: Draft, disk: Version, merger: &M) -> R
         return Ok(Some(draft));
     }
     Ok(match merger.merge(draft.base, draft.content, disk)? {
-        Ok(content) => (content != disk).then_some(Draft { content, base: disk, conflict: None }),
-        Err(conflict) => Some(Draft { conflict: Some(conflict), ..draft }),
+        Ok(content) => (content != disk).then_some(Draft {
+            content,
+            base: disk,
+            conflict: None,
+        }),
+        Err(conflict) => Some(Draft {
+            conflict: Some(conflict),
+            ..draft
+        }),
     })
 }
 
@@ -68,16 +90,38 @@ impl Rewrite<'_> {
     /// that the writer has not seen and would erase.
     pub fn plan<M: Merger>(&self, merger: &M) -> Result<Option<(Draft, Version)>, M::Error> {
         let Self { content, disk, .. } = *self;
-        let on = |base, conflict| Some((Draft { content, base, conflict }, base));
+        let on = |base, conflict| {
+            Some((
+                Draft {
+                    content,
+                    base,
+                    conflict,
+                },
+                base,
+            ))
+        };
         let (draft, seen) = match (self.draft, self.seen) {
             // Deleting a file does not presume to know what is in it.
             (_, None) if content.is_none() => {
-                return Ok(self.draft.map_or(on(disk, None), |draft| on(draft.base, draft.conflict)));
+                return Ok(self
+                    .draft
+                    .map_or(on(disk, None), |draft| on(draft.base, draft.conflict)));
             }
             // Nor does it rest on a time when there was no file.
-            (None, Some(Seen { base: None, .. })) if content.is_none() => return Ok(on(disk, None)),
+            (None, Some(Seen { base: None, .. })) if content.is_none() => {
+                return Ok(on(disk, None));
+            }
             (None, None) => return Ok(on(None, disk.map(|_| Conflict::Unread))),
-            (None, Some(seen)) => return Ok(on(if seen.content == disk { disk } else { seen.base }, None)),
+            (None, Some(seen)) => {
+                return Ok(on(
+                    if seen.content == disk {
+                        disk
+                    } else {
+                        seen.base
+                    },
+                    None,
+                ));
+            }
             (Some(draft), _) if draft.content == content && draft.conflict.is_none() => {
                 return Ok(on(draft.base, None));
             }
@@ -86,14 +130,24 @@ impl Rewrite<'_> {
         };
         if seen.content == draft.content {
             let resolves = seen.both_sides && draft.conflict.is_some();
-            return Ok(if resolves { on(seen.base, None) } else { on(draft.base, draft.conflict) });
+            return Ok(if resolves {
+                on(seen.base, None)
+            } else {
+                on(draft.base, draft.conflict)
+            });
         }
         // What was drafted on another branch is no ancestor of this draft, but what both started from is.
-        let ancestor = if seen.branch == self.branch { seen.content } else { seen.base };
+        let ancestor = if seen.branch == self.branch {
+            seen.content
+        } else {
+            seen.base
+        };
         Ok(match merger.merge(ancestor, content, draft.content)? {
             Ok(content) => Some((Draft { content, ..draft }, seen.base)),
             // All that the writer has missed came from disk, and is still there: the clash is with disk.
-            Err(_) if merger.merge(seen.base, ancestor, draft.base)? == Ok(draft.content) => on(seen.base, None),
+            Err(_) if merger.merge(seen.base, ancestor, draft.base)? == Ok(draft.content) => {
+                on(seen.base, None)
+            }
             Err(_) => None,
         })
     }

@@ -8,9 +8,16 @@ use crate::site::*;
 #[test]
 fn kept_fields_come_in_their_order() {
     let site = Site::new(&[("old", "old\n"), ("doomed", "d\n"), ("unread", "u\n")]);
-    let _ = (site.edit("m/old", "old", "new"), site.write("m/new", "n\n"), site.write("m/unread", "x\n"));
+    let _ = (
+        site.edit("m/old", "old", "new"),
+        site.write("m/new", "n\n"),
+        site.write("m/unread", "x\n"),
+    );
     let kept = |answer: toolspool_workspace::Result<_>| site.kept(&answer.unwrap()).unwrap();
-    assert_eq!(kept(site.workspace.delete("m/doomed", None)), r#"{"path":"m/doomed","deleted":true}"#);
+    assert_eq!(
+        kept(site.workspace.delete("m/doomed", None)),
+        r#"{"path":"m/doomed","deleted":true}"#
+    );
     assert_eq!(
         kept(site.workspace.materialize(&DELETING)),
         r#"{"deleted":["m/doomed"],"overwritten":["m/old"],"created":["m/new"]}"#
@@ -33,7 +40,9 @@ fn every_answer_fits_the_least_budget_and_a_long_list_hides_no_loss() {
     let answers = [
         workspace.delete("m/doomed", None),
         workspace.write(&long, "line\n".repeat(500).as_bytes(), None),
-        workspace.read(&long, None, None).map(|reading| reading.answer),
+        workspace
+            .read(&long, None, None)
+            .map(|reading| reading.answer),
         workspace.list(None, None),
         workspace.materialize(&DELETING),
         workspace.search("text", None, None),
@@ -43,11 +52,17 @@ fn every_answer_fits_the_least_budget_and_a_long_list_hides_no_loss() {
     ];
     let answers = answers.map(Result::unwrap);
     for answer in &answers {
-        assert!(answer.text.starts_with("id=") && Budget::LEAST.holds(answer.text.as_bytes()), "{}", answer.text);
+        assert!(
+            answer.text.starts_with("id=") && Budget::LEAST.holds(answer.text.as_bytes()),
+            "{}",
+            answer.text
+        );
     }
     let text = &answers[4].text;
     assert!(
-        text.contains("deleted:\n  m/doomed\n") && text.contains(" of 150):\n") && text.contains(r#""pointer":"/"#),
+        text.contains("deleted:\n  m/doomed\n")
+            && text.contains(" of 150):\n")
+            && text.contains(r#""pointer":"/"#),
         "{text}"
     );
 }
@@ -67,10 +82,19 @@ fn pages_join_to_the_file() {
     assert_eq!((joined, agent.read("m/empty")), (text, String::new()));
 
     append(&site.path("f"), "more\n");
-    let answer = agent.workspace.read("m/f", Some("2-3".parse().unwrap()), None).unwrap().answer;
+    let answer = agent
+        .workspace
+        .read("m/f", Some("2-3".parse().unwrap()), None)
+        .unwrap()
+        .answer;
     assert_eq!(
         (body(&answer), &answer.receipt.more["changed_since_read"]),
         ("línea 2\nlínea 3\n".into(), &true.into())
     );
-    assert_fails(agent.workspace.read("m/f", Some("500".parse().unwrap()), None), "at line 401");
+    assert_fails(
+        agent
+            .workspace
+            .read("m/f", Some("500".parse().unwrap()), None),
+        "at line 401",
+    );
 }

@@ -14,7 +14,10 @@ fn a_branch_starts_with_the_drafts_and_then_goes_its_own_way() {
     site.workspace.branch("try").unwrap();
     site.edit("m/f", "main", "main again");
     site.workspace.switch("try").unwrap();
-    assert_eq!((site.read("m/f"), site.disk("f")), ("main\n".into(), "disk\n".into()));
+    assert_eq!(
+        (site.read("m/f"), site.disk("f")),
+        ("main\n".into(), "disk\n".into())
+    );
     site.discard(Some("m"));
     site.store.prune().unwrap();
     assert_eq!(site.read("m/f"), "disk\n");
@@ -36,8 +39,18 @@ fn a_write_is_refused_when_the_workspace_leaves_its_branch_before_it_commits() {
     let site = Site::new(&[]);
     site.write("m/g", "g\n");
     site.workspace.branch("try").unwrap();
-    assert_fails(site.workspace.write("m/f", Switching(site.another(&["m=m"])), None), "for the branch main");
-    assert_fails(site.workspace.materialize(&Materialize { branch: Some("main"), ..PLAIN }), "is on try");
+    assert_fails(
+        site.workspace
+            .write("m/f", Switching(site.another(&["m=m"])), None),
+        "for the branch main",
+    );
+    assert_fails(
+        site.workspace.materialize(&Materialize {
+            branch: Some("main"),
+            ..PLAIN
+        }),
+        "is on try",
+    );
     assert_eq!(site.list(Some("m"), None), "m/g (draft, new)\n");
 }
 
@@ -47,16 +60,28 @@ fn two_servers_do_not_lose_each_others_writes() {
     let other = site.another(&["other=m/../m"]);
     let _ = (site.read("m/f"), other.read("other/f"));
     site.write("m/f", "A\nb\nc\n");
-    assert_fails(other.workspace.write("other/f", &b"X\nb\nc\n"[..], None), "not read");
+    assert_fails(
+        other.workspace.write("other/f", &b"X\nb\nc\n"[..], None),
+        "not read",
+    );
     other.write("other/f", "a\nb\nC\n");
-    assert_fails(site.another(&["m=m"]).workspace.write("m/f", &b"blind\n"[..], None), "not read");
+    assert_fails(
+        site.another(&["m=m"])
+            .workspace
+            .write("m/f", &b"blind\n"[..], None),
+        "not read",
+    );
     site.materialize(PLAIN);
     assert_eq!(site.disk("f"), "A\nb\nC\n");
 }
 
 #[test]
 fn servers_that_edit_and_materialize_at_once_lose_nothing() {
-    let text = |word: &str| (0..40).map(|line| format!("{word} {line};\n")).collect::<String>();
+    let text = |word: &str| {
+        (0..40)
+            .map(|line| format!("{word} {line};\n"))
+            .collect::<String>()
+    };
     let site = Site::new(&[("f", &text("old"))]);
     thread::scope(|scope| {
         for server in 0..4 {

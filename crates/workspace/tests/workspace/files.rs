@@ -19,17 +19,29 @@ fn a_file_that_a_shell_holds_open_is_skipped_unless_forced() {
     let site = Site::new(&[("log", "a\n")]);
     site.edit("m/log", "a", "A");
     let mut shell = Command::new("sh");
-    shell.args(["-c", "exec 3>>log; echo; read line"]).current_dir(site.path(""));
-    let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    shell
+        .args(["-c", "exec 3>>log; echo; read line"])
+        .current_dir(site.path(""));
+    let mut shell = shell
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
 
     assert_skipped(
-        &site.materialize(toolspool_workspace::Materialize { dry_run: true, ..PLAIN }),
+        &site.materialize(toolspool_workspace::Materialize {
+            dry_run: true,
+            ..PLAIN
+        }),
         "m/log",
         "holds it open",
     );
     assert_skipped(&site.materialize(PLAIN), "m/log", "holds it open");
-    assert_eq!((site.disk("log"), site.names("")), ("a\n".into(), vec!["log".into()]));
+    assert_eq!(
+        (site.disk("log"), site.names("")),
+        ("a\n".into(), vec!["log".into()])
+    );
     assert_eq!(site.materialize(FORCE)["overwritten"], json!(["m/log"]));
     shell.wait().unwrap();
 
@@ -41,7 +53,9 @@ fn a_file_that_a_shell_holds_open_is_skipped_unless_forced() {
 /// As an editor does it.
 fn save(path: &Path, text: &str) {
     let new = path.with_extension("new");
-    fs::write(&new, text).and_then(|()| fs::rename(&new, path)).unwrap();
+    fs::write(&new, text)
+        .and_then(|()| fs::rename(&new, path))
+        .unwrap();
 }
 
 #[cfg(target_os = "linux")]
@@ -52,13 +66,26 @@ fn a_writer_that_comes_after_the_last_check_gets_the_file_that_stays() {
     let (path, (sender, writer)) = (site.path("f"), std::sync::mpsc::channel());
     let agent = site.watched(move |progress| {
         if progress == Progress::Checked {
-            let (inode, path) = (format!(":{} ", fs::metadata(&path).unwrap().ino()), path.clone());
-            sender.send(std::thread::spawn(move || append(&path, "late\n"))).unwrap();
+            let (inode, path) = (
+                format!(":{} ", fs::metadata(&path).unwrap().ino()),
+                path.clone(),
+            );
+            sender
+                .send(std::thread::spawn(move || append(&path, "late\n")))
+                .unwrap();
             let is_waiting = |lease: &str| lease.contains("BREAKING") && lease.contains(&inode);
-            let has_come = || fs::read_to_string("/proc/locks").unwrap().lines().any(is_waiting);
+            let has_come = || {
+                fs::read_to_string("/proc/locks")
+                    .unwrap()
+                    .lines()
+                    .any(is_waiting)
+            };
             let started = std::time::Instant::now();
             while !has_come() {
-                assert!(started.elapsed().as_secs() < 30, "the writer was not kept waiting");
+                assert!(
+                    started.elapsed().as_secs() < 30,
+                    "the writer was not kept waiting"
+                );
             }
         }
     });
@@ -88,7 +115,11 @@ fn a_change_in_the_last_moment_is_kept() {
     for moment in [Progress::Journaled, Progress::Staged, Progress::Checked] {
         for (options, deletes) in [(PLAIN, false), (DELETING, true), (FORCE, false)] {
             let site = Site::new(&[("f", "a\nb\n")]);
-            let _ = if deletes { site.delete("m/f") } else { site.edit("m/f", "a", "A") };
+            let _ = if deletes {
+                site.delete("m/f")
+            } else {
+                site.edit("m/f", "a", "A")
+            };
             let path = site.path("f");
             let agent = site.watched(move |progress| {
                 if progress == moment {
@@ -101,7 +132,10 @@ fn a_change_in_the_last_moment_is_kept() {
             } else {
                 assert_skipped(&data, "m/f", "during the call");
             }
-            assert_eq!((site.disk("f"), site.names("")), ("a\nb\nlate\n".into(), vec!["f".into()]));
+            assert_eq!(
+                (site.disk("f"), site.names("")),
+                ("a\nb\nlate\n".into(), vec!["f".into()])
+            );
         }
     }
 }
@@ -116,10 +150,17 @@ fn a_file_created_in_the_last_moment_is_not_replaced() {
             fs::write(&path, "theirs\n").unwrap();
         }
     });
-    agent.materialize(toolspool_workspace::Materialize { path: Some("m/f"), ..FORCE });
+    agent.materialize(toolspool_workspace::Materialize {
+        path: Some("m/f"),
+        ..FORCE
+    });
     assert_eq!(site.disk("f"), "theirs\n");
     let data = site.materialize(PLAIN);
-    assert_eq!(data["created"], json!(["m/g"]), "one file's trouble does not stop the rest");
+    assert_eq!(
+        data["created"],
+        json!(["m/g"]),
+        "one file's trouble does not stop the rest"
+    );
 }
 
 #[test]
@@ -134,9 +175,15 @@ fn a_crash_right_after_displacing_a_late_change_keeps_it() {
     });
     catch_unwind(AssertUnwindSafe(|| agent.materialize(PLAIN))).unwrap_err();
     let reason = site.sync()["interrupted"][0]["reason"].clone();
-    assert!(reason.as_str().unwrap().contains("had overwritten"), "{reason}");
+    assert!(
+        reason.as_str().unwrap().contains("had overwritten"),
+        "{reason}"
+    );
     site.undo();
-    assert_eq!((site.disk("f"), site.names("")), ("a\nlate\n".into(), vec!["f".into()]));
+    assert_eq!(
+        (site.disk("f"), site.names("")),
+        ("a\nlate\n".into(), vec!["f".into()])
+    );
 }
 
 #[test]
@@ -147,7 +194,10 @@ fn a_file_replaced_by_a_directory_is_a_conflict_that_force_leaves() {
     fs::remove_file(site.path("f")).unwrap();
     site.put("f/inner", "inner\n");
     let data = site.sync();
-    assert_eq!([&data["conflicts"], &data["synced"]], [&json!(["m/f"]), &json!(["m/f", "m/f/inner"])]);
+    assert_eq!(
+        [&data["conflicts"], &data["synced"]],
+        [&json!(["m/f"]), &json!(["m/f", "m/f/inner"])]
+    );
     assert_skipped(&site.materialize(FORCE), "m/f", "directory");
     assert!(site.read("m/f").contains("\nF\n"));
     assert_eq!(site.disk("f/inner"), "inner\n");
@@ -163,7 +213,10 @@ fn a_hard_links_other_name_keeps_its_content_and_the_mode_stays() {
     site.delete("m/f");
     site.materialize(DELETING);
     site.undo();
-    assert_eq!((site.disk("f"), site.disk("../outside")), ("new\n".into(), "old\n".into()));
+    assert_eq!(
+        (site.disk("f"), site.disk("../outside")),
+        ("new\n".into(), "old\n".into())
+    );
     assert_eq!(fs::metadata(site.path("f")).unwrap().mode() & 0o7777, 0o751);
 }
 
@@ -172,7 +225,9 @@ fn a_hard_links_other_name_keeps_its_content_and_the_mode_stays() {
 fn names_that_are_not_utf8_or_hold_a_line_end_can_be_used() {
     use std::os::unix::ffi::OsStrExt;
     let site = Site::new(&[]);
-    let path = site.path("").join(std::ffi::OsStr::from_bytes(b"caf\xe9\n.txt"));
+    let path = site
+        .path("")
+        .join(std::ffi::OsStr::from_bytes(b"caf\xe9\n.txt"));
     fs::write(&path, b"caf\xe9 old\n").unwrap();
     let name = r"m/caf\xe9\x0a.txt";
     assert_eq!(site.sync()["synced"], json!([name]));
@@ -197,23 +252,73 @@ fn an_image_is_an_image_and_other_binaries_are_described() {
     let site = Site::new(&[("data", "needle\0\x01"), ("about", "GIF89a is a format\n")]);
     let png = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
     site.put("picture", png);
-    let image = site.workspace.read("m/picture", None, None).unwrap().image.unwrap();
-    assert_eq!((image.media_type, &image.bytes[..]), ("image/png", &png[..]));
+    let image = site
+        .workspace
+        .read("m/picture", None, None)
+        .unwrap()
+        .image
+        .unwrap();
+    assert_eq!(
+        (image.media_type, &image.bytes[..]),
+        ("image/png", &png[..])
+    );
     assert_eq!(site.read("m/about"), "GIF89a is a format\n");
     assert!(site.read("m/data").contains("binary"));
-    assert_eq!(body(&site.workspace.read("m/data", None, Some(0)).unwrap().answer), "needle\0\x01");
-    assert_fails(site.workspace.edit("m/data", Edit { old: "needle", new: "", all: false }, None), "binary");
-    assert_eq!(site.workspace.search("needle", None, None).unwrap().receipt.more["binary"], 2);
+    assert_eq!(
+        body(&site.workspace.read("m/data", None, Some(0)).unwrap().answer),
+        "needle\0\x01"
+    );
+    assert_fails(
+        site.workspace.edit(
+            "m/data",
+            Edit {
+                old: "needle",
+                new: "",
+                all: false,
+            },
+            None,
+        ),
+        "binary",
+    );
+    assert_eq!(
+        site.workspace
+            .search("needle", None, None)
+            .unwrap()
+            .receipt
+            .more["binary"],
+        2
+    );
 }
 
 #[test]
 fn a_file_too_large_to_merge_is_paged_and_replaced_but_not_edited() {
     let site = Site::new(&[]);
-    let text = format!("{}last\n", format!("{}\n", "x".repeat(1023)).repeat(17 << 10));
+    let text = format!(
+        "{}last\n",
+        format!("{}\n", "x".repeat(1023)).repeat(17 << 10)
+    );
     site.put("big", &text);
-    let page = site.workspace.read("m/big", Some("17409-".parse().unwrap()), None).unwrap().answer;
-    assert_eq!((body(&page), site.stored(&page)), ("last\n".into(), "last\n".into()));
-    assert_fails(site.workspace.edit("m/big", Edit { old: "last", new: "", all: false }, None), "16 MiB");
+    let page = site
+        .workspace
+        .read("m/big", Some("17409-".parse().unwrap()), None)
+        .unwrap()
+        .answer;
+    assert_eq!(
+        (body(&page), site.stored(&page)),
+        ("last\n".into(), "last\n".into())
+    );
+    assert_fails(
+        site.workspace.edit(
+            "m/big",
+            Edit {
+                old: "last",
+                new: "",
+                all: false,
+            },
+            None,
+        ),
+        "16 MiB",
+    );
     site.write("m/big", "small\n");
     append(&site.path("big"), "more\n");
     assert_skipped(&site.materialize(PLAIN), "m/big", "too large");

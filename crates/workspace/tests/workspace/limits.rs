@@ -23,8 +23,18 @@ fn hits_past_the_limit_are_counted_and_so_are_their_files() {
     let site = Site::new(&[(&long, &"hit\n".repeat(45_000))]);
     site.write("m/searched-last", "hit\n");
     let answer = site.workspace.search("hit", None, None).unwrap();
-    assert_eq!([&answer.receipt.more["matches"], &answer.receipt.more["files"]], [45_001, 2]);
-    assert!(answer.text.contains("only 32 MiB of matches were kept"), "{}", answer.text);
+    assert_eq!(
+        [
+            &answer.receipt.more["matches"],
+            &answer.receipt.more["files"]
+        ],
+        [45_001, 2]
+    );
+    assert!(
+        answer.text.contains("only 32 MiB of matches were kept"),
+        "{}",
+        answer.text
+    );
     assert_eq!(site.stored(&answer).len() >> 10, 32 << 10);
 }
 
@@ -32,8 +42,20 @@ fn hits_past_the_limit_are_counted_and_so_are_their_files() {
 fn a_file_with_a_line_too_long_to_search_is_incomplete() {
     let site = Site::new(&[("long", &"x".repeat((64 << 20) + 1)), ("short", "hit\n")]);
     let answer = site.workspace.search("hit", None, None).unwrap();
-    assert_eq!([&answer.receipt.more["matches"], &answer.receipt.more["incomplete"]], [1, 1]);
-    assert!(answer.text.contains("not seen: m/long: it has a line of over 64 MiB"), "{}", answer.text);
+    assert_eq!(
+        [
+            &answer.receipt.more["matches"],
+            &answer.receipt.more["incomplete"]
+        ],
+        [1, 1]
+    );
+    assert!(
+        answer
+            .text
+            .contains("not seen: m/long: it has a line of over 64 MiB"),
+        "{}",
+        answer.text
+    );
 }
 
 #[test]
@@ -42,7 +64,13 @@ fn an_image_too_large_for_a_model_is_described() {
     for (len, is_shown) in [(3_750_000, true), (3_750_001, false)] {
         site.put("picture", "GIF89a".to_owned() + &"\0".repeat(len - 6));
         let reading = site.workspace.read("m/picture", None, None).unwrap();
-        assert_eq!((reading.image.is_some(), reading.answer.text.contains("too large")), (is_shown, !is_shown));
+        assert_eq!(
+            (
+                reading.image.is_some(),
+                reading.answer.text.contains("too large")
+            ),
+            (is_shown, !is_shown)
+        );
     }
 }
 
@@ -52,6 +80,10 @@ fn a_read_stores_the_whole_file_or_says_that_it_did_not() {
     let site = Site::new(&[("f", &text)]);
     let first = site.workspace.read("m/f", None, None).unwrap().answer;
     assert!(site.stored(&first) == text && !first.text.contains("stored="));
-    let next = site.workspace.read("m/f", None, first.receipt.next_offset).unwrap().answer;
+    let next = site
+        .workspace
+        .read("m/f", None, first.receipt.next_offset)
+        .unwrap()
+        .answer;
     assert!(site.stored(&next) == body(&next) && next.text.contains("stored=page"));
 }

@@ -34,22 +34,39 @@ fn merges_and_conflicts_are_those_of_git() {
     for case in 0..CASES {
         let base: Vec<_> = (0..rng.usize(..40)).map(|_| line(&mut rng)).collect();
         let texts = [changed(&mut rng, &base), changed(&mut rng, &base), base];
-        let [ours, theirs, base] = texts.map(|lines| lines.concat() + if case % 5 == 0 { "no line end" } else { "" });
-        for (name, text) in [("../ours", &ours), ("../base", &base), ("../theirs", &theirs)] {
+        let [ours, theirs, base] =
+            texts.map(|lines| lines.concat() + if case % 5 == 0 { "no line end" } else { "" });
+        for (name, text) in [
+            ("../ours", &ours),
+            ("../base", &base),
+            ("../theirs", &theirs),
+        ] {
             site.put(name, text);
         }
         let mut git = Command::new("git");
-        let git =
-            git.args(["merge-file", "-p", "ours", "base", "theirs"]).current_dir(site.home.path()).output().unwrap();
+        let git = git
+            .args(["merge-file", "-p", "ours", "base", "theirs"])
+            .current_dir(site.home.path())
+            .output()
+            .unwrap();
 
         let (name, path) = (format!("{case}"), format!("m/{case}"));
         site.put(&name, &base);
         site.read(&path);
         site.put(&name, &theirs);
         let merged = (site.write(&path, &ours)["state"] != "conflict").then(|| site.read(&path));
-        let expected = git.status.success().then(|| String::from_utf8(git.stdout).unwrap());
+        let expected = git
+            .status
+            .success()
+            .then(|| String::from_utf8(git.stdout).unwrap());
         clean += usize::from(expected.is_some());
-        assert_eq!(merged, expected, "case {case}: {base:?} {ours:?} {theirs:?}");
+        assert_eq!(
+            merged, expected,
+            "case {case}: {base:?} {ours:?} {theirs:?}"
+        );
     }
-    assert!((CASES / 4..CASES * 9 / 10).contains(&clean), "{clean} clean merges");
+    assert!(
+        (CASES / 4..CASES * 9 / 10).contains(&clean),
+        "{clean} clean merges"
+    );
 }

@@ -54,7 +54,11 @@ fn text(file: File) -> Option<String> {
 
 fn reconcile(draft: Draft, disk: File) -> Option<Draft> {
     fn pick<T: PartialEq>(base: T, ours: T, theirs: T) -> Option<T> {
-        if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
+        if ours == base {
+            Some(theirs)
+        } else {
+            (theirs == base || theirs == ours).then_some(ours)
+        }
     }
     let by_slot = || {
         let [base, ours, theirs] = [draft.base?, draft.content?, disk?];
@@ -62,8 +66,15 @@ fn reconcile(draft: Draft, disk: File) -> Option<Draft> {
         Some(Some([one?, two?, three?]))
     };
     let draft = match pick(draft.base, draft.content, disk).or_else(by_slot) {
-        Some(content) if !draft.conflict => Draft { content, base: disk, conflict: false },
-        _ => Draft { conflict: true, ..draft },
+        Some(content) if !draft.conflict => Draft {
+            content,
+            base: disk,
+            conflict: false,
+        },
+        _ => Draft {
+            conflict: true,
+            ..draft
+        },
     };
     (draft.content != disk).then_some(draft)
 }
@@ -106,19 +117,33 @@ impl World {
     /// Reads, and then writes, edits or deletes. The shell may come between the read and a write or deletion.
     fn agent_changes(&mut self, path: &'static str) {
         let (name, draft, disk) = (format!("m/{path}"), self.refresh(path), self.disk[path]);
-        let (current, conflict) = draft.map_or((disk, false), |draft| (draft.content, draft.conflict));
-        let read = self.site.workspace.read(&name, None, None).ok().map(|reading| body(&reading.answer));
+        let (current, conflict) =
+            draft.map_or((disk, false), |draft| (draft.content, draft.conflict));
+        let read = self
+            .site
+            .workspace
+            .read(&name, None, None)
+            .ok()
+            .map(|reading| body(&reading.answer));
         if conflict {
             assert!(read.unwrap().contains("\n=======\n"));
         } else {
             assert_eq!(read, text(current));
         }
         let content = self.changed(current);
-        let mut next = Draft { content: Some(content), base: disk, conflict: false };
+        let mut next = Draft {
+            content: Some(content),
+            base: disk,
+            conflict: false,
+        };
         match (self.rng.u8(..5), current) {
             (0..2, Some(old)) if !conflict => {
                 let slot = (0..3).find(|&slot| old[slot] != content[slot]).unwrap();
-                self.site.edit(&name, &format!("<{}>", old[slot]), &format!("<{}>", content[slot]));
+                self.site.edit(
+                    &name,
+                    &format!("<{}>", old[slot]),
+                    &format!("<{}>", content[slot]),
+                );
             }
             (2, Some(_)) => {
                 self.site.delete(&name);
@@ -126,7 +151,12 @@ impl World {
                 if draft.is_some() {
                     let draft = [draft, reconcile(next, disk)];
                     self.displaced.insert(current);
-                    self.calls.push(vec![Step { path, branch: self.branch.clone(), disk: None, draft }]);
+                    self.calls.push(vec![Step {
+                        path,
+                        branch: self.branch.clone(),
+                        disk: None,
+                        draft,
+                    }]);
                 }
             }
             _ => {
@@ -141,16 +171,32 @@ impl World {
 
     fn syncs(&mut self) {
         let discards = self.rng.u8(..4) == 0;
-        let data = if discards { self.site.discard(None) } else { self.site.sync() };
+        let data = if discards {
+            self.site.discard(None)
+        } else {
+            self.site.sync()
+        };
         let mut steps = Vec::new();
         for path in PATHS {
-            let Some(draft) = self.refresh(path).filter(|draft| draft.conflict) else { continue };
+            let Some(draft) = self.refresh(path).filter(|draft| draft.conflict) else {
+                continue;
+            };
             let listed = &data[if discards { "discarded" } else { "conflicts" }];
-            assert!(listed.as_array().unwrap().contains(&format!("m/{path}").into()));
+            assert!(
+                listed
+                    .as_array()
+                    .unwrap()
+                    .contains(&format!("m/{path}").into())
+            );
             if discards {
                 self.drafts().remove(path);
                 self.displaced.insert(draft.content);
-                steps.push(Step { path, branch: self.branch.clone(), disk: None, draft: [Some(draft), None] });
+                steps.push(Step {
+                    path,
+                    branch: self.branch.clone(),
+                    disk: None,
+                    draft: [Some(draft), None],
+                });
             }
         }
         self.calls.extend((!steps.is_empty()).then_some(steps));
@@ -158,7 +204,11 @@ impl World {
 
     /// Runs a call, perhaps up to a crash, and says whether it ended.
     fn may_crash(&mut self, call: impl FnOnce(&Agent)) -> bool {
-        let lives = if self.rng.bool() { self.rng.u32(..9) } else { u32::MAX };
+        let lives = if self.rng.bool() {
+            self.rng.u32(..9)
+        } else {
+            u32::MAX
+        };
         let events = AtomicU32::new(0);
         let agent = self.site.watched(move |progress| {
             let is_planning = matches!(progress, toolspool_workspace::Progress::Looked { .. });
@@ -166,7 +216,8 @@ impl World {
                 resume_unwind(Box::new("crash"));
             }
         });
-        let ended = catch_unwind(AssertUnwindSafe(|| call(&agent))).map_err(|panic| panic.downcast::<&str>().unwrap());
+        let ended = catch_unwind(AssertUnwindSafe(|| call(&agent)))
+            .map_err(|panic| panic.downcast::<&str>().unwrap());
         self.site.store.prune().unwrap();
         self.site.workspace.log(1).unwrap();
         ended.is_ok()
@@ -182,13 +233,18 @@ impl World {
     }
 
     fn materializes(&mut self) {
-        let options = Materialize { force: self.rng.u8(..3) == 0, apply_deletions: self.rng.bool(), ..PLAIN };
+        let options = Materialize {
+            force: self.rng.u8(..3) == 0,
+            apply_deletions: self.rng.bool(),
+            ..PLAIN
+        };
         let ended = self.may_crash(|agent| drop(agent.materialize(options)));
         let mut steps = Vec::new();
         for (path, recorded) in self.drafts().clone() {
             let before = self.disk[path];
             let goes = |draft: &Draft| {
-                (options.force || !draft.conflict) && (options.apply_deletions || draft.content.is_some())
+                (options.force || !draft.conflict)
+                    && (options.apply_deletions || draft.content.is_some())
             };
             let Some(draft) = reconcile(recorded, before).filter(goes) else {
                 self.refresh(path);
@@ -197,7 +253,12 @@ impl World {
             if self.has_landed(ended, path, draft.content) {
                 self.drafts().remove(path);
                 let (disk, draft) = (Some([before, draft.content]), [Some(recorded), None]);
-                steps.push(Step { path, branch: self.branch.clone(), disk, draft });
+                steps.push(Step {
+                    path,
+                    branch: self.branch.clone(),
+                    disk,
+                    draft,
+                });
             }
         }
         self.calls.extend((!steps.is_empty()).then_some(steps));
@@ -206,15 +267,26 @@ impl World {
     fn undoes(&mut self) {
         let ended = self.may_crash(|agent| drop(agent.workspace.undo(None)));
         let mut steps = self.calls.pop().unwrap_or_default();
-        steps.retain(|Step { path, branch, disk, draft: [before, after] }| {
-            let is_draft_as_left = self.branches[branch].get(path) == after.as_ref();
-            let undone =
-                disk.map_or(is_draft_as_left, |[old, new]| self.disk[path] == new && self.has_landed(ended, path, old));
-            if undone && is_draft_as_left {
-                self.branches.get_mut(branch).unwrap().insert(path, before.unwrap());
-            }
-            !undone
-        });
+        steps.retain(
+            |Step {
+                 path,
+                 branch,
+                 disk,
+                 draft: [before, after],
+             }| {
+                let is_draft_as_left = self.branches[branch].get(path) == after.as_ref();
+                let undone = disk.map_or(is_draft_as_left, |[old, new]| {
+                    self.disk[path] == new && self.has_landed(ended, path, old)
+                });
+                if undone && is_draft_as_left {
+                    self.branches
+                        .get_mut(branch)
+                        .unwrap()
+                        .insert(path, before.unwrap());
+                }
+                !undone
+            },
+        );
         self.calls.extend((!steps.is_empty()).then_some(steps));
     }
 
@@ -231,20 +303,48 @@ impl World {
 
     fn check(&self, context: &str) {
         for path in PATHS {
-            assert_eq!(fs::read_to_string(self.site.path(path)).ok(), text(self.disk[path]), "{context}: {path}");
+            assert_eq!(
+                fs::read_to_string(self.site.path(path)).ok(),
+                text(self.disk[path]),
+                "{context}: {path}"
+            );
         }
-        assert!(self.site.names("").iter().chain(&self.site.names("d")).all(|name| name.len() < 5), "{context}");
-        let ledger = self.site.store.mount(&self.site.path("").canonicalize().unwrap()).unwrap();
+        assert!(
+            self.site
+                .names("")
+                .iter()
+                .chain(&self.site.names("d"))
+                .all(|name| name.len() < 5),
+            "{context}"
+        );
+        let ledger = self
+            .site
+            .store
+            .mount(&self.site.path("").canonicalize().unwrap())
+            .unwrap();
         for (branch, drafts) in &self.branches {
             let id = |file| text(file).map(|text| ContentId::of(text.as_bytes()));
-            let expected =
-                drafts.iter().map(|(path, draft)| (path.as_bytes().to_vec(), id(draft.content), draft.conflict));
+            let expected = drafts
+                .iter()
+                .map(|(path, draft)| (path.as_bytes().to_vec(), id(draft.content), draft.conflict));
             let found = ledger.drafts(branch, b"").unwrap();
-            let found = found.into_iter().map(|(path, draft)| (path, draft.content, draft.conflict.is_some()));
-            assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{context}: {branch}");
+            let found = found
+                .into_iter()
+                .map(|(path, draft)| (path, draft.content, draft.conflict.is_some()));
+            assert_eq!(
+                Vec::from_iter(found),
+                Vec::from_iter(expected),
+                "{context}: {branch}"
+            );
         }
-        let drafted = self.branches.values().flat_map(|drafts| drafts.values().map(|draft| draft.content));
-        for text in drafted.chain(self.displaced.iter().copied()).filter_map(text) {
+        let drafted = self
+            .branches
+            .values()
+            .flat_map(|drafts| drafts.values().map(|draft| draft.content));
+        for text in drafted
+            .chain(self.displaced.iter().copied())
+            .filter_map(text)
+        {
             assert!(self.site.has_stored(&text), "{context}: lost {text:?}");
         }
     }
@@ -275,6 +375,9 @@ fn no_history_loses_a_draft_or_what_was_displaced_or_tears_a_file() {
             }
             world.check(&format!("seed {seed}, turn {turn}, act {act}"));
         }
-        assert_eq!(world.site.store.verify().unwrap().problems, Vec::<String>::new());
+        assert_eq!(
+            world.site.store.verify().unwrap().problems,
+            Vec::<String>::new()
+        );
     }
 }

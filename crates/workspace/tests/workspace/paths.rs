@@ -21,13 +21,32 @@ fn neither_dots_nor_symlinks_lead_out() {
     symlink("../outside", site.path("relative")).unwrap();
     symlink(site.path("../outside/f"), site.path("absolute")).unwrap();
     symlink("../../outside/new", site.path("sub/dangling")).unwrap();
-    for path in ["m/../outside/f", "m/sub/../../outside/f", "m/relative/f", "m/absolute", "m/sub/dangling"] {
+    for path in [
+        "m/../outside/f",
+        "m/sub/../../outside/f",
+        "m/relative/f",
+        "m/absolute",
+        "m/sub/dangling",
+    ] {
         assert_fails(site.workspace.read(path, None, None), "out of its mount");
-        assert_fails(site.workspace.write(path, &b"x"[..], None), "out of its mount");
+        assert_fails(
+            site.workspace.write(path, &b"x"[..], None),
+            "out of its mount",
+        );
         assert_fails(site.workspace.delete(path, None), "refused");
-        assert_fails(site.workspace.search("secret", Some(path), None), "out of its mount");
+        assert_fails(
+            site.workspace.search("secret", Some(path), None),
+            "out of its mount",
+        );
     }
-    assert_fails(site.workspace.read(site.home.path().join("outside/f").to_str().unwrap(), None, None), "in no mount");
+    assert_fails(
+        site.workspace.read(
+            site.home.path().join("outside/f").to_str().unwrap(),
+            None,
+            None,
+        ),
+        "in no mount",
+    );
     assert_eq!(site.search("secret"), "");
     assert_eq!(site.sync()["special"], 3);
 }
@@ -38,7 +57,10 @@ fn a_symlink_inside_the_mount_leads_to_its_targets_draft() {
     symlink("sub/f", site.path("link")).unwrap();
     symlink("loop", site.path("loop")).unwrap();
     site.edit("m/link", "inside", "edited");
-    assert_eq!(site.read(site.path("sub/f").canonicalize().unwrap().to_str().unwrap()), "edited\n");
+    assert_eq!(
+        site.read(site.path("sub/f").canonicalize().unwrap().to_str().unwrap()),
+        "edited\n"
+    );
     assert_eq!(site.materialize(PLAIN)["overwritten"], json!(["m/sub/f"]));
     assert!(site.path("link").is_symlink());
     assert_fails(site.workspace.delete("m/link", None), "symlink");
@@ -47,7 +69,12 @@ fn a_symlink_inside_the_mount_leads_to_its_targets_draft() {
 
 #[test]
 fn a_directory_swapped_for_a_symlink_is_not_followed() {
-    for moment in [Progress::Looked { files: 1 }, Progress::Journaled, Progress::Staged, Progress::Checked] {
+    for moment in [
+        Progress::Looked { files: 1 },
+        Progress::Journaled,
+        Progress::Staged,
+        Progress::Checked,
+    ] {
         let site = with_outside();
         site.edit("m/sub/f", "inside", "edited");
         let (sub, moved) = (site.path("sub"), site.path("moved"));
@@ -58,8 +85,14 @@ fn a_directory_swapped_for_a_symlink_is_not_followed() {
             }
         });
         agent.materialize(FORCE);
-        assert_eq!((site.disk("../outside/f"), site.names("../outside").len()), ("secret\n".into(), 1));
-        assert!(site.disk("moved/f") == "edited\n" || site.discard(Some("m/sub/f"))["discarded"] == json!(["m/sub/f"]));
+        assert_eq!(
+            (site.disk("../outside/f"), site.names("../outside").len()),
+            ("secret\n".into(), 1)
+        );
+        assert!(
+            site.disk("moved/f") == "edited\n"
+                || site.discard(Some("m/sub/f"))["discarded"] == json!(["m/sub/f"])
+        );
     }
 }
 
@@ -67,15 +100,26 @@ fn a_directory_swapped_for_a_symlink_is_not_followed() {
 fn git_the_store_and_read_only_mounts_are_never_written() {
     let site = Site::new(&[(".git/config", "c\n"), ("docs/f", "f\n")]);
     symlink(".git", site.path("alias")).unwrap();
-    for path in ["m/.git/config", "m/sub/.GIT/hooks/x", "m/alias/config", "m/sub/.git"] {
-        assert_fails(site.workspace.write(path, &b"x"[..], None), ".git is never written");
+    for path in [
+        "m/.git/config",
+        "m/sub/.GIT/hooks/x",
+        "m/alias/config",
+        "m/sub/.git",
+    ] {
+        assert_fails(
+            site.workspace.write(path, &b"x"[..], None),
+            ".git is never written",
+        );
     }
     site.edit("m/docs/f", "f", "g");
     let agent = site.another(&["m=m", "docs=m/docs:ro", "all=."]);
     for path in ["docs/new", "m/docs/new", "all/m/docs/f"] {
         assert_fails(agent.workspace.write(path, &b"x"[..], None), "read-only");
     }
-    assert_fails(agent.workspace.delete("all/store/ledger.db", None), "own store");
+    assert_fails(
+        agent.workspace.delete("all/store/ledger.db", None),
+        "own store",
+    );
     assert!(!agent.list(Some("all"), None).contains("store"));
     assert_skipped(&agent.materialize(FORCE), "m/docs/f", "read-only");
     assert_eq!(site.disk("docs/f"), "f\n");
@@ -86,10 +130,22 @@ fn a_fifo_is_never_opened() {
     let site = Site::new(&[]);
     site.write("m/later", "x\n");
     for name in ["fifo", "later", ".gitignore"] {
-        assert!(Command::new("mkfifo").arg(site.path(name)).status().unwrap().success());
+        assert!(
+            Command::new("mkfifo")
+                .arg(site.path(name))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
-    assert_fails(site.workspace.read("m/fifo", None, None), "not a regular file");
-    assert_fails(site.workspace.write("m/fifo", &b"x"[..], None), "not a regular file");
+    assert_fails(
+        site.workspace.read("m/fifo", None, None),
+        "not a regular file",
+    );
+    assert_fails(
+        site.workspace.write("m/fifo", &b"x"[..], None),
+        "not a regular file",
+    );
     assert_eq!(site.search("y"), "");
     assert_eq!(site.sync()["special"], 3);
     assert_skipped(&site.materialize(FORCE), "m/later", "not a regular file");
@@ -104,16 +160,32 @@ fn a_missing_or_replaced_root_is_unavailable_and_not_empty() {
     for words in ["cannot open", "accept_root"] {
         let agent = site.another(&["m=m"]);
         let data = agent.sync();
-        assert!(data["incomplete"][0]["reason"].as_str().unwrap().contains(words), "{data}");
+        assert!(
+            data["incomplete"][0]["reason"]
+                .as_str()
+                .unwrap()
+                .contains(words),
+            "{data}"
+        );
         assert_eq!(data["synced"], json!([]));
         assert_skipped(&agent.materialize(FORCE), "m", "unavailable");
         assert_fails(agent.workspace.read("m/f", None, None), "unavailable");
         assert_fails(agent.workspace.list(Some("m"), None), "unavailable");
-        assert!(agent.list(None, None).ends_with("unavailable\nm/new (draft, new)\n"));
+        assert!(
+            agent
+                .list(None, None)
+                .ends_with("unavailable\nm/new (draft, new)\n")
+        );
         fs::create_dir_all(site.path("")).unwrap();
     }
-    let data = site.data(site.workspace.sync(&SyncOptions { accept_root: true, ..SyncOptions::default() }));
-    assert_eq!((&data["roots_accepted"], &data["removed"]), (&json!(["m"]), &json!(["m/f"])));
+    let data = site.data(site.workspace.sync(&SyncOptions {
+        accept_root: true,
+        ..SyncOptions::default()
+    }));
+    assert_eq!(
+        (&data["roots_accepted"], &data["removed"]),
+        (&json!(["m"]), &json!(["m/f"]))
+    );
     assert_eq!(site.materialize(PLAIN)["created"], json!(["m/new"]));
 }
 
@@ -124,8 +196,13 @@ fn a_root_that_became_a_symlink_was_replaced_unless_it_leads_to_the_same_directo
     site.edit("m/sub/f", "inside", "edited");
     fs::rename(&root, site.home.path().join("moved")).unwrap();
     symlink("outside", &root).unwrap();
-    assert_fails(site.another(&["m=m"]).workspace.read("m/f", None, None), "replaced");
-    fs::remove_file(&root).and_then(|()| symlink("moved", &root)).unwrap();
+    assert_fails(
+        site.another(&["m=m"]).workspace.read("m/f", None, None),
+        "replaced",
+    );
+    fs::remove_file(&root)
+        .and_then(|()| symlink("moved", &root))
+        .unwrap();
     assert_eq!(site.another(&["m=m"]).read("m/sub/f"), "edited\n");
 }
 
@@ -140,5 +217,8 @@ fn one_name_cannot_be_a_file_and_a_directory() {
 
 #[test]
 fn a_path_that_ends_in_a_slash_makes_no_file() {
-    assert_fails(Site::new(&[]).workspace.write("m/new/", &b""[..], None), "names a directory");
+    assert_fails(
+        Site::new(&[]).workspace.write("m/new/", &b""[..], None),
+        "names a directory",
+    );
 }

@@ -23,21 +23,43 @@ fn a_draft_waits_for_materialize() {
     site.edit("m/f", "a", "A");
     site.write("m/new/deep/g", "g\n");
     site.sync();
-    assert_eq!((site.disk("f"), site.names("")), (BASE.into(), vec!["f".into()]));
+    assert_eq!(
+        (site.disk("f"), site.names("")),
+        (BASE.into(), vec!["f".into()])
+    );
     assert_eq!(site.read("m/f"), "A\nb\nc\nd\ne\n");
 
-    let dry = site.materialize(Materialize { dry_run: true, ..PLAIN });
-    assert_eq!((&dry["would_overwrite"], &dry["overwritten"]), (&json!(["m/f"]), &json!([])));
+    let dry = site.materialize(Materialize {
+        dry_run: true,
+        ..PLAIN
+    });
+    assert_eq!(
+        (&dry["would_overwrite"], &dry["overwritten"]),
+        (&json!(["m/f"]), &json!([]))
+    );
     assert_eq!(site.disk("f"), BASE);
 
-    assert_eq!(site.materialize(Materialize { path: Some("m/new"), ..PLAIN })["created"], json!(["m/new/deep/g"]));
+    assert_eq!(
+        site.materialize(Materialize {
+            path: Some("m/new"),
+            ..PLAIN
+        })["created"],
+        json!(["m/new/deep/g"])
+    );
     assert_eq!(site.materialize(PLAIN)["overwritten"], json!(["m/f"]));
     assert_eq!(site.disk("f"), "A\nb\nc\nd\ne\n");
-    assert_eq!(site.sync()["synced"], json!([]), "its own writes are no news");
+    assert_eq!(
+        site.sync()["synced"],
+        json!([]),
+        "its own writes are no news"
+    );
 
     site.undo();
     assert_eq!(site.undo()["deleted"], json!(["m/new/deep/g"]));
-    assert_eq!((site.disk("f"), site.names("")), (BASE.into(), vec!["f".into()]));
+    assert_eq!(
+        (site.disk("f"), site.names("")),
+        (BASE.into(), vec!["f".into()])
+    );
     assert_eq!(site.read("m/new/deep/g"), "g\n");
     assert_fails(site.workspace.undo(None), "nothing to undo");
 }
@@ -97,7 +119,10 @@ fn a_stale_copy_is_never_written() {
     fs::remove_file(site.path("g")).unwrap();
     let _ = (site.write("m/f", BASE), site.write("m/g", BASE));
     site.materialize(FORCE);
-    assert_eq!((site.disk("f"), site.names("")), ("new\n".into(), vec!["f".into()]));
+    assert_eq!(
+        (site.disk("f"), site.names("")),
+        ("new\n".into(), vec!["f".into()])
+    );
 }
 
 #[test]
@@ -107,12 +132,20 @@ fn a_second_write_that_clashes_with_merged_lines_is_a_conflict() {
     site.write("m/f", "A\nb\nc\nd\ne\n");
     append(&site.path("f"), "theirs\n");
     site.sync();
-    assert_eq!(site.write("m/f", "A\nb\nc\nd\ne\nours\n")["state"], "conflict");
+    assert_eq!(
+        site.write("m/f", "A\nb\nc\nd\ne\nours\n")["state"],
+        "conflict"
+    );
 }
 
 #[test]
 fn each_kind_of_conflict_is_skipped_with_its_reason() {
-    let site = Site::new(&[("unread", BASE), ("gone", BASE), ("deleted", BASE), ("binary", "a\0\nb\nc\n")]);
+    let site = Site::new(&[
+        ("unread", BASE),
+        ("gone", BASE),
+        ("deleted", BASE),
+        ("binary", "a\0\nb\nc\n"),
+    ]);
     site.write("m/unread", "x\n");
     site.write("m/created", "x\n");
     site.edit("m/gone", "a", "A");
@@ -140,8 +173,22 @@ fn each_kind_of_conflict_is_skipped_with_its_reason() {
 #[test]
 fn a_conflict_ends_with_a_write_after_reading_it() {
     let site = in_conflict();
-    assert_fails(site.workspace.edit("m/f", Edit { old: "a", new: "A", all: false }, None), "in conflict");
-    assert!(site.read("m/f").ends_with("a\nb\n<<<<<<< workspace\nours\n=======\ntheirs\n>>>>>>> disk\nd\ne\n"));
+    assert_fails(
+        site.workspace.edit(
+            "m/f",
+            Edit {
+                old: "a",
+                new: "A",
+                all: false,
+            },
+            None,
+        ),
+        "in conflict",
+    );
+    assert!(
+        site.read("m/f")
+            .ends_with("a\nb\n<<<<<<< workspace\nours\n=======\ntheirs\n>>>>>>> disk\nd\ne\n")
+    );
     append(&site.path("f"), "later\n");
     assert_eq!(site.write("m/f", "a\nb\nboth\nd\ne\n")["state"], "draft");
     site.materialize(PLAIN);
@@ -168,7 +215,10 @@ fn discard_and_force_end_a_conflict_and_undo_brings_it_back() {
     assert_eq!(site.discard(None)["discarded"], json!(["m/f"]));
     assert_eq!(site.read("m/f"), "a\nb\ntheirs\nd\ne\n");
     assert_eq!(site.undo()["drafts_restored"], json!(["m/f"]));
-    assert_eq!(site.discard(Some("m/other"))["discarded"], json!(["m/other"]));
+    assert_eq!(
+        site.discard(Some("m/other"))["discarded"],
+        json!(["m/other"])
+    );
 
     assert_eq!(site.materialize(FORCE)["overwritten"], json!(["m/f"]));
     assert_eq!(site.disk("f"), "a\nb\nours\nd\ne\n");
@@ -203,21 +253,47 @@ fn undo_leaves_a_file_that_has_changed_again_and_says_where_the_old_one_is() {
     site.materialize(FORCE);
     site.put("f", "again\n");
     let message = site.workspace.undo(None).unwrap_err().to_string();
-    assert_eq!(fs::read_to_string(message.rsplit(' ').next().unwrap()).unwrap(), "a\nb\ntheirs\nd\ne\n");
+    assert_eq!(
+        fs::read_to_string(message.rsplit(' ').next().unwrap()).unwrap(),
+        "a\nb\ntheirs\nd\ne\n"
+    );
     assert_eq!(site.disk("f"), "again\n");
-    assert!(site.workspace.log(5).unwrap().text.contains("overwrote m/f; the earlier content is in"));
+    assert!(
+        site.workspace
+            .log(5)
+            .unwrap()
+            .text
+            .contains("overwrote m/f; the earlier content is in")
+    );
 }
 
 #[test]
 fn an_automatic_mount_writes_at_once_under_the_same_checks() {
     let site = Site::new(&[("f", BASE), ("unread", BASE)]);
     let agent = site.another(&["m=m:auto"]);
-    let answer = agent.workspace.edit("m/f", Edit { old: "a", new: "A", all: false }, None).unwrap();
-    assert_eq!(agent.kept(&answer).unwrap(), r#"{"deleted":[],"overwritten":["m/f"],"created":[]}"#);
+    let answer = agent
+        .workspace
+        .edit(
+            "m/f",
+            Edit {
+                old: "a",
+                new: "A",
+                all: false,
+            },
+            None,
+        )
+        .unwrap();
+    assert_eq!(
+        agent.kept(&answer).unwrap(),
+        r#"{"deleted":[],"overwritten":["m/f"],"created":[]}"#
+    );
     assert_skipped(&agent.write("m/unread", "x"), "m/unread", "not read");
     assert_eq!(agent.delete("m/f")["deleted"], json!(["m/f"]));
     agent.undo();
-    assert_eq!((site.disk("f"), site.disk("unread")), ("A\nb\nc\nd\ne\n".into(), BASE.into()));
+    assert_eq!(
+        (site.disk("f"), site.disk("unread")),
+        ("A\nb\nc\nd\ne\n".into(), BASE.into())
+    );
 }
 
 #[test]
@@ -228,16 +304,25 @@ fn a_read_of_some_lines_does_not_let_a_write_erase_changes_in_others() {
         let middle = if has_draft { "C" } else { "c" };
         site.edit("m/f", "c", middle);
         site.put("f", "shown\nb\nc\nd\ne\nnot shown\n");
-        site.workspace.read("m/f", Some("1-2".parse().unwrap()), None).unwrap();
+        site.workspace
+            .read("m/f", Some("1-2".parse().unwrap()), None)
+            .unwrap();
         site.write("m/f", &format!("rewritten\nb\n{middle}\nd\ne\n"));
         site.materialize(PLAIN);
-        assert_eq!(site.disk("f"), format!("rewritten\nb\n{middle}\nd\ne\nnot shown\n"));
+        assert_eq!(
+            site.disk("f"),
+            format!("rewritten\nb\n{middle}\nd\ne\nnot shown\n")
+        );
     }
 }
 
 #[test]
 fn a_changed_file_that_was_read_page_by_page_is_the_base() {
-    let lines = |word: &str, count| (0..count).map(|line| format!("{word} {line}\n")).collect::<String>();
+    let lines = |word: &str, count| {
+        (0..count)
+            .map(|line| format!("{word} {line}\n"))
+            .collect::<String>()
+    };
     let old = lines("old", 300);
     for new in [
         lines("new", 400),
@@ -247,12 +332,22 @@ fn a_changed_file_that_was_read_page_by_page_is_the_base() {
         "x".repeat(3000) + &old,
     ] {
         let site = Site::new(&[("f", &old)]);
-        let agent = Agent::new(&site.store, toolspool_view::Budget::LEAST, site.settings(&["m=m"]));
+        let agent = Agent::new(
+            &site.store,
+            toolspool_view::Budget::LEAST,
+            site.settings(&["m=m"]),
+        );
         agent.read("m/f");
         site.put("f", new);
         let mut offset = Some(0);
         while offset.is_some() {
-            offset = agent.workspace.read("m/f", None, offset).unwrap().answer.receipt.next_offset;
+            offset = agent
+                .workspace
+                .read("m/f", None, offset)
+                .unwrap()
+                .answer
+                .receipt
+                .next_offset;
         }
         agent.write("m/f", "ours\n");
         agent.materialize(PLAIN);
@@ -277,7 +372,11 @@ fn a_page_without_the_clash_does_not_let_a_write_end_the_conflict() {
     site.read("m/f");
     site.edit("m/f", "c", "ours");
     site.put("f", "a\nb\ntheirs\n");
-    let read = |lines: &str| site.workspace.read("m/f", Some(lines.parse().unwrap()), None).unwrap();
+    let read = |lines: &str| {
+        site.workspace
+            .read("m/f", Some(lines.parse().unwrap()), None)
+            .unwrap()
+    };
     read("1-2");
     assert_eq!(site.write("m/f", "a\nb\nblind\n")["state"], "conflict");
     let _ = (read("3-"), read("1-2"));

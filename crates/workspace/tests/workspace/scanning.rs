@@ -12,12 +12,18 @@ use crate::site::*;
 #[test]
 fn a_sync_reports_each_change_once() {
     let site = Site::new(&[("a", "a"), ("d/b", "b"), ("d/c", "c"), ("dd", "d")]);
-    assert_eq!(site.sync()["synced"], json!(["m/a", "m/d/b", "m/d/c", "m/dd"]));
+    assert_eq!(
+        site.sync()["synced"],
+        json!(["m/a", "m/d/b", "m/d/c", "m/dd"])
+    );
     for (path, text) in [("a", "A"), ("d/b", "b"), ("d/new", "n")] {
         site.put(path, text);
     }
     fs::remove_file(site.path("d/c")).unwrap();
-    let data = site.data(site.workspace.sync(&SyncOptions { path: Some("m/d"), ..SyncOptions::default() }));
+    let data = site.data(site.workspace.sync(&SyncOptions {
+        path: Some("m/d"),
+        ..SyncOptions::default()
+    }));
     assert_eq!(
         [&data["added"], &data["changed"], &data["removed"]],
         [&json!(["m/d/new"]), &json!([]), &json!(["m/d/c"])]
@@ -36,7 +42,10 @@ fn a_same_size_edit_with_its_mtime_restored_is_seen() {
         site.sync();
         let modified = fs::metadata(site.path("f")).unwrap().modified().unwrap();
         site.put("f", "two\n");
-        File::open(site.path("f")).unwrap().set_modified(modified).unwrap();
+        File::open(site.path("f"))
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
         assert_skipped(&site.materialize(PLAIN), "m/f", "same place");
         assert_eq!(site.sync()["changed"], json!(["m/f"]));
     }
@@ -63,24 +72,42 @@ fn ignore_rules_are_gits() {
     let site = Site::new(&files.map(|file| (file, "")));
     let git = |arguments: &[&str]| {
         let mut git = Command::new("git");
-        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(site.path("")).args(arguments);
+        git.env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .current_dir(site.path(""))
+            .args(arguments);
         String::from_utf8(git.output().unwrap().stdout).unwrap()
     };
     git(&["init"]);
     site.put(".git/info/exclude", "private\n");
-    site.put(".gitignore", "\u{feff}*.log\r\n!keep.log\r\n/top\r\nbuild/\r\n# x\r\nsrc/**/*.tmp\r\n");
+    site.put(
+        ".gitignore",
+        "\u{feff}*.log\r\n!keep.log\r\n/top\r\nbuild/\r\n# x\r\nsrc/**/*.tmp\r\n",
+    );
     site.put("src/.gitignore", "gen/\n!b.log\n");
     let expected = git(&["ls-files", "--others", "--exclude-standard"]);
     assert_eq!(site.list(Some("m"), None).replace("m/", ""), expected);
-    let in_src: String = expected.split_inclusive('\n').filter(|line| line.starts_with("src/")).collect();
+    let in_src: String = expected
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with("src/"))
+        .collect();
     assert_eq!(site.list(Some("m/src"), None).replace("m/", ""), in_src);
-    assert_eq!(site.another(&["src=m/src"]).list(Some("src"), None), in_src, "a mount inside the repository");
+    assert_eq!(
+        site.another(&["src=m/src"]).list(Some("src"), None),
+        in_src,
+        "a mount inside the repository"
+    );
     assert_eq!(site.sync()["ignored"], 8);
 }
 
 #[test]
 fn a_tracked_path_is_checked_though_it_is_ignored() {
-    let site = Site::new(&[(".gitignore", "out/\n"), ("out/read", "r\n"), ("out/other", "o\n"), ("later", "l\n")]);
+    let site = Site::new(&[
+        (".gitignore", "out/\n"),
+        ("out/read", "r\n"),
+        ("out/other", "o\n"),
+        ("later", "l\n"),
+    ]);
     site.sync();
     site.read("m/out/read");
     site.write("m/out/written", "w\n");
@@ -90,27 +117,56 @@ fn a_tracked_path_is_checked_though_it_is_ignored() {
         append(&site.path("out").join(name), "more\n");
     }
     append(&site.path(".gitignore"), "later\n");
-    assert_eq!(site.sync()["synced"], json!(["m/.gitignore", "m/out/read", "m/out/written"]));
-    assert_eq!(site.search("more"), "m/out/read:2:more\nm/out/written:2:more\n");
+    assert_eq!(
+        site.sync()["synced"],
+        json!(["m/.gitignore", "m/out/read", "m/out/written"])
+    );
+    assert_eq!(
+        site.search("more"),
+        "m/out/read:2:more\nm/out/written:2:more\n"
+    );
     fs::remove_dir_all(site.path("out")).unwrap();
-    assert_eq!(site.sync()["removed"], json!(["m/out/read", "m/out/written"]));
+    assert_eq!(
+        site.sync()["removed"],
+        json!(["m/out/read", "m/out/written"])
+    );
 }
 
 #[test]
 fn listings_and_searches_see_drafts_over_disk() {
-    let site =
-        Site::new(&[("a.rs", "hit a\n"), ("src/b.rs", "hit b\n"), ("src/c.md", "hit c\n"), ("src/d.rs", "hit d\n")]);
+    let site = Site::new(&[
+        ("a.rs", "hit a\n"),
+        ("src/b.rs", "hit b\n"),
+        ("src/c.md", "hit c\n"),
+        ("src/d.rs", "hit d\n"),
+    ]);
     site.edit("m/src/b.rs", "hit b", "x\nhit B");
     site.delete("m/a.rs");
-    site.write("m/src/new.rs", &format!("{}hit{}\n", "é".repeat(300), "é".repeat(300)));
+    site.write(
+        "m/src/new.rs",
+        &format!("{}hit{}\n", "é".repeat(300), "é".repeat(300)),
+    );
     let drafts = "m/a.rs (deleted, pending)\nm/src/b.rs (draft)\nm/src/new.rs (draft, new)\n";
-    assert!(site.list(None, None).ends_with(&format!("on branch main\n{drafts}")));
-    assert_eq!(site.list(None, Some("*.rs")), format!("{drafts}m/src/d.rs\n"));
+    assert!(
+        site.list(None, None)
+            .ends_with(&format!("on branch main\n{drafts}"))
+    );
+    assert_eq!(
+        site.list(None, Some("*.rs")),
+        format!("{drafts}m/src/d.rs\n")
+    );
     for glob in ["!*.rs", "src/*.md", "m/**/c.*", "{c,z}.md"] {
         assert_eq!(site.list(Some("m/src"), Some(glob)), "m/src/c.md\n");
     }
-    let long = format!("m/src/new.rs:1:[...]{}hit{}[...]\n", "é".repeat(50), "é".repeat(149));
-    assert_eq!(site.search("hit"), format!("m/src/b.rs:2:hit B\nm/src/c.md:1:hit c\nm/src/d.rs:1:hit d\n{long}"));
+    let long = format!(
+        "m/src/new.rs:1:[...]{}hit{}[...]\n",
+        "é".repeat(50),
+        "é".repeat(149)
+    );
+    assert_eq!(
+        site.search("hit"),
+        format!("m/src/b.rs:2:hit B\nm/src/c.md:1:hit c\nm/src/d.rs:1:hit d\n{long}")
+    );
     assert_fails(site.workspace.search("(", None, None), "regular expression");
     assert_fails(site.workspace.list(Some("m/typo"), None), "does not exist");
 }

@@ -14,10 +14,21 @@ use toolspool_store::drafts::ContentId;
 use toolspool_view::Budget;
 use toolspool_workspace::{Edit, Materialize, Progress, Settings, SyncOptions, Workspace};
 
-pub const FORCE: Materialize = Materialize { force: true, ..PLAIN };
-pub const DELETING: Materialize = Materialize { apply_deletions: true, ..PLAIN };
-pub const PLAIN: Materialize =
-    Materialize { path: None, apply_deletions: false, force: false, dry_run: false, branch: None };
+pub const FORCE: Materialize = Materialize {
+    force: true,
+    ..PLAIN
+};
+pub const DELETING: Materialize = Materialize {
+    apply_deletions: true,
+    ..PLAIN
+};
+pub const PLAIN: Materialize = Materialize {
+    path: None,
+    apply_deletions: false,
+    force: false,
+    dry_run: false,
+    branch: None,
+};
 
 pub struct Site {
     pub agent: Agent,
@@ -38,7 +49,14 @@ impl Site {
         let store = Store::open(&home.path().join("store"), Default::default()).unwrap();
         let mounts = vec![format!("m={}/m", home.path().display()).parse().unwrap()];
         let site = Self {
-            agent: Agent::new(&store, Budget::default(), Settings { mounts, ..Settings::default() }),
+            agent: Agent::new(
+                &store,
+                Budget::default(),
+                Settings {
+                    mounts,
+                    ..Settings::default()
+                },
+            ),
             store,
             home,
         };
@@ -50,7 +68,10 @@ impl Site {
     pub fn settings(&self, mounts: &[&str]) -> Settings {
         let home = format!("={}/", self.home.path().display());
         Settings {
-            mounts: mounts.iter().map(|mount| mount.replace('=', &home).parse().unwrap()).collect(),
+            mounts: mounts
+                .iter()
+                .map(|mount| mount.replace('=', &home).parse().unwrap())
+                .collect(),
             ..Settings::default()
         }
     }
@@ -63,7 +84,10 @@ impl Site {
         Agent::new(
             &self.store,
             Budget::default(),
-            Settings { watcher: Some(Arc::new(watcher)), ..self.settings(&["m=m"]) },
+            Settings {
+                watcher: Some(Arc::new(watcher)),
+                ..self.settings(&["m=m"])
+            },
         )
     }
 
@@ -82,14 +106,18 @@ impl Site {
 
     pub fn names(&self, directory: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(directory)).unwrap();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned())
+            .collect();
         names.sort();
         names
     }
 
     pub fn has_stored(&self, text: &str) -> bool {
-        self.store.content(ContentId::of(text.as_bytes()), u64::MAX).unwrap().is_some()
+        self.store
+            .content(ContentId::of(text.as_bytes()), u64::MAX)
+            .unwrap()
+            .is_some()
     }
 }
 
@@ -103,8 +131,17 @@ impl Deref for Site {
 
 impl Agent {
     pub fn new(store: &Store, budget: Budget, settings: Settings) -> Self {
-        let results = Results::new(store.clone(), Door::Tool { name: "read_result".into() }, budget);
-        Self { workspace: Workspace::open(results, settings).unwrap(), store: store.clone() }
+        let results = Results::new(
+            store.clone(),
+            Door::Tool {
+                name: "read_result".into(),
+            },
+            budget,
+        );
+        Self {
+            workspace: Workspace::open(results, settings).unwrap(),
+            store: store.clone(),
+        }
     }
 
     pub fn stored(&self, answer: &Answer) -> String {
@@ -117,7 +154,11 @@ impl Agent {
 
     /// The kept fields, as JSON text.
     pub fn kept(&self, answer: &Answer) -> Option<String> {
-        self.store.answers(answer.receipt.id.as_ref().unwrap()).unwrap().remove(0).kept
+        self.store
+            .answers(answer.receipt.id.as_ref().unwrap())
+            .unwrap()
+            .remove(0)
+            .kept
     }
 
     pub fn read(&self, path: &str) -> String {
@@ -129,7 +170,15 @@ impl Agent {
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str) -> Value {
-        self.data(self.workspace.edit(path, Edit { old, new, all: false }, None))
+        self.data(self.workspace.edit(
+            path,
+            Edit {
+                old,
+                new,
+                all: false,
+            },
+            None,
+        ))
     }
 
     pub fn delete(&self, path: &str) -> Value {
@@ -145,7 +194,11 @@ impl Agent {
     }
 
     pub fn discard(&self, path: Option<&str>) -> Value {
-        self.data(self.workspace.sync(&SyncOptions { path, discard: true, accept_root: false }))
+        self.data(self.workspace.sync(&SyncOptions {
+            path,
+            discard: true,
+            accept_root: false,
+        }))
     }
 
     pub fn undo(&self) -> Value {
@@ -167,7 +220,12 @@ pub fn body(answer: &Answer) -> String {
 }
 
 pub fn append(path: &std::path::Path, text: &str) {
-    fs::File::options().append(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
+    fs::File::options()
+        .append(true)
+        .open(path)
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
 }
 
 #[track_caller]
@@ -178,6 +236,13 @@ pub fn assert_fails<T>(outcome: toolspool_workspace::Result<T>, words: &str) {
 
 #[track_caller]
 pub fn assert_skipped(data: &Value, path: &str, words: &str) {
-    let skipped = data["skipped"].as_array().unwrap().iter().find(|skipped| skipped["path"] == path);
-    assert!(skipped.is_some_and(|skipped| skipped["reason"].as_str().unwrap().contains(words)), "{data}");
+    let skipped = data["skipped"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|skipped| skipped["path"] == path);
+    assert!(
+        skipped.is_some_and(|skipped| skipped["reason"].as_str().unwrap().contains(words)),
+        "{data}"
+    );
 }

@@ -40,7 +40,11 @@ pub(crate) struct Call<'a> {
 
 impl Bounds {
     pub fn new(origin: Origin, results: Results) -> Self {
-        Self { origin, answers: Mutex::default(), passed: Passed::new(results) }
+        Self {
+            origin,
+            answers: Mutex::default(),
+            passed: Passed::new(results),
+        }
     }
 
     /// Gives the ledger a moment to take the last counts.
@@ -62,9 +66,12 @@ impl Bounds {
         let payload = Payload::of_result(result, call.tools.budget(call.tool).unwrap_or_default());
         let answer = self.answer(result, &payload, call)?;
         let view = serde_json::json!({"type": "text", "text": answer.text}).to_string();
-        let mut blocks: Vec<Cow<[u8]>> = payload.passing.iter().map(|&block| block.into()).collect();
+        let mut blocks: Vec<Cow<[u8]>> =
+            payload.passing.iter().map(|&block| block.into()).collect();
         blocks.insert(payload.place, view.as_bytes().into());
-        let meta = result.get("_meta").with(&[(MARKS_KEY, None), (RECEIPT_KEY, Some(&receipt(&answer)))]);
+        let meta = result
+            .get("_meta")
+            .with(&[(MARKS_KEY, None), (RECEIPT_KEY, Some(&receipt(&answer)))]);
         Some(result.with(&[
             ("content", Some(&json::array(blocks))),
             ("structuredContent", None),
@@ -76,30 +83,47 @@ impl Bounds {
         let payload = Payload::of_error(error, call.tools.budget(call.tool).unwrap_or_default());
         let answer = self.answer(error, &payload, call)?;
         let data = Json::default().with(&[(RECEIPT_KEY, Some(&receipt(&answer)))]);
-        Some(error.with(&[("message", Some(&json::quoted(&answer.text))), ("data", Some(&data))]))
+        Some(error.with(&[
+            ("message", Some(&json::quoted(&answer.text))),
+            ("data", Some(&data)),
+        ]))
     }
 
     /// Nothing for a result that goes on as it is.
     fn answer(&self, whole: &Json, payload: &Payload, call: Call) -> Option<Answer> {
         let bytes = Some(payload.larger_copy()).filter(|&bytes| bytes > 0)?;
-        let tool = Some(call.tool).filter(|tool| !tool.is_empty()).unwrap_or(&self.origin.tool);
+        let tool = Some(call.tool)
+            .filter(|tool| !tool.is_empty())
+            .unwrap_or(&self.origin.tool);
         let settle = || {
             if call.tools.budget(call.tool).is_none() || !payload.needs_view() {
                 self.passed.count(tool, bytes);
                 return None;
             }
-            let origin =
-                Origin { tool: tool.into(), label: format!("{} {tool}", self.origin.label), ..self.origin.clone() };
+            let origin = Origin {
+                tool: tool.into(),
+                label: format!("{} {tool}", self.origin.label),
+                ..self.origin.clone()
+            };
             Some(view::keep(payload, &call.tools.announce(), &origin))
         };
-        let Some(task) = call.task else { return settle() };
-        let hash = blake3::Hasher::new().update(task.as_bytes()).update(whole.raw()).finalize();
+        let Some(task) = call.task else {
+            return settle();
+        };
+        let hash = blake3::Hasher::new()
+            .update(task.as_bytes())
+            .update(whole.raw())
+            .finalize();
         let mut answers = lock(&self.answers);
-        answers.iter().find(|(known, _)| *known == hash).map(|(_, answer)| answer.clone()).unwrap_or_else(|| {
-            answers.truncate(REMEMBERED_ANSWERS - 1);
-            answers.push_front((hash, settle()));
-            answers[0].1.clone()
-        })
+        answers
+            .iter()
+            .find(|(known, _)| *known == hash)
+            .map(|(_, answer)| answer.clone())
+            .unwrap_or_else(|| {
+                answers.truncate(REMEMBERED_ANSWERS - 1);
+                answers.push_front((hash, settle()));
+                answers[0].1.clone()
+            })
     }
 }
 

@@ -31,7 +31,9 @@ impl Passed {
             for entry in backlog {
                 match entry {
                     Entry::Result { tool, bytes } => {
-                        let _ = results.store().and_then(|store| store.record_passed(&tool, bytes as u64));
+                        let _ = results
+                            .store()
+                            .and_then(|store| store.record_passed(&tool, bytes as u64));
                     }
                     Entry::Mark(mark) => drop(mark),
                 }
@@ -41,7 +43,10 @@ impl Passed {
     }
 
     pub fn count(&self, tool: &str, bytes: usize) {
-        let _ = self.0.try_send(Entry::Result { tool: tool.into(), bytes });
+        let _ = self.0.try_send(Entry::Result {
+            tool: tool.into(),
+            bytes,
+        });
     }
 
     pub fn flush(&self) {

@@ -37,15 +37,28 @@ pub(super) struct Payload<'a> {
 impl<'a> Payload<'a> {
     pub fn of_result(result: &Json<'a>, budget: Budget) -> Self {
         let failed = result.get("isError").raw() == b"true";
-        let mut payload = Self::new(&result.get("structuredContent"), "structuredContent", failed, budget);
-        let blocks = Some(result.get("content")).filter(Json::is_array).unwrap_or_default().inside();
+        let mut payload = Self::new(
+            &result.get("structuredContent"),
+            "structuredContent",
+            failed,
+            budget,
+        );
+        let blocks = Some(result.get("content"))
+            .filter(Json::is_array)
+            .unwrap_or_default()
+            .inside();
         let (mut texts, mut place) = (Vec::new(), None);
         // An embedded resource is text to a model too. Small ones pass, at the view's expense.
         let mut spare = payload.room.less(FRAME_BYTES, 0).share(1, 4);
         for block in blocks.iter() {
             let (kind, resource) = (block.get("type"), block.get("resource"));
-            let text = if kind.is("resource") { resource.get("text") } else { block.get("text") };
-            let text = (text.is_string() && (kind.is("text") || kind.is("resource"))).then(|| text.bytes());
+            let text = if kind.is("resource") {
+                resource.get("text")
+            } else {
+                block.get("text")
+            };
+            let text = (text.is_string() && (kind.is("text") || kind.is("resource")))
+                .then(|| text.bytes());
             match text {
                 None => payload.passing.push(block.raw()),
                 Some(text) if kind.is("resource") && spare.holds(&text) => {
@@ -53,7 +66,9 @@ impl<'a> Payload<'a> {
                     payload.passing.push(block.raw());
                 }
                 Some(text) => {
-                    payload.resources.extend(kind.is("resource").then(|| resource.get("uri").word()));
+                    payload
+                        .resources
+                        .extend(kind.is("resource").then(|| resource.get("uri").word()));
                     place.get_or_insert(payload.passing.len());
                     texts.push(text);
                 }
@@ -61,15 +76,21 @@ impl<'a> Payload<'a> {
         }
         payload.separators = texts.len().saturating_sub(1);
         payload.place = place.unwrap_or(0);
-        payload.text =
-            if payload.separators == 0 { texts.pop().unwrap_or_default() } else { texts.join(&b'\n').into() };
+        payload.text = if payload.separators == 0 {
+            texts.pop().unwrap_or_default()
+        } else {
+            texts.join(&b'\n').into()
+        };
         payload.kept = payload.kept_fields(&result.get("_meta").get(MARKS_KEY));
         payload
     }
 
     /// Of a JSON-RPC error.
     pub fn of_error(error: &Json<'a>, budget: Budget) -> Self {
-        Self { text: error.get("message").bytes(), ..Self::new(&error.get("data"), "data", true, budget) }
+        Self {
+            text: error.get("message").bytes(),
+            ..Self::new(&error.get("data"), "data", true, budget)
+        }
     }
 
     fn new(data: &Json<'a>, data_name: &'static str, failed: bool, budget: Budget) -> Self {
@@ -83,7 +104,11 @@ impl<'a> Payload<'a> {
             place: 0,
             failed,
             kept: None,
-            room: if failed { budget.less(budget.bytes().saturating_sub(MAX_MESSAGE_BYTES), 0) } else { budget },
+            room: if failed {
+                budget.less(budget.bytes().saturating_sub(MAX_MESSAGE_BYTES), 0)
+            } else {
+                budget
+            },
         }
     }
 
@@ -108,7 +133,11 @@ impl<'a> Payload<'a> {
         if self.failed || !marks.is_array() {
             return None;
         }
-        let data = Json::parse(if self.data.is_empty() { &self.text } else { self.data });
+        let data = Json::parse(if self.data.is_empty() {
+            &self.text
+        } else {
+            self.data
+        });
         let mut fields: Vec<(String, Json)> = Vec::new();
         for name in marks.inside().iter().map(Json::word) {
             let value = data.get(&name);
@@ -116,8 +145,12 @@ impl<'a> Payload<'a> {
                 fields.push((name, value));
             }
         }
-        let fields: Vec<_> = fields.iter().map(|(name, value)| (name.as_str(), Some(value.raw()))).collect();
-        (!fields.is_empty()).then(|| String::from_utf8_lossy(&Json::default().with(&fields)).into_owned())
+        let fields: Vec<_> = fields
+            .iter()
+            .map(|(name, value)| (name.as_str(), Some(value.raw())))
+            .collect();
+        (!fields.is_empty())
+            .then(|| String::from_utf8_lossy(&Json::default().with(&fields)).into_owned())
     }
 
     /// Whether the text says all that the data does: as the same JSON, or as its only member.

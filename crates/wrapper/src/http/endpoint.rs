@@ -31,8 +31,13 @@ pub enum EndpointError {
 
 impl Endpoint {
     pub fn new(url: &str) -> Result<Self, EndpointError> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        Ok(Self { url: url.ok_or(EndpointError::Url)?, headers: HeaderMap::new() })
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        Ok(Self {
+            url: url.ok_or(EndpointError::Url)?,
+            headers: HeaderMap::new(),
+        })
     }
 
     /// Sends `Name: value` with every request.
@@ -48,7 +53,10 @@ impl Endpoint {
 
     /// The host and port, which hold no secret.
     pub fn name(&self) -> String {
-        let port = self.url.port().map_or(String::new(), |port| format!(":{port}"));
+        let port = self
+            .url
+            .port()
+            .map_or(String::new(), |port| format!(":{port}"));
         format!("{}{port}", self.url.host_str().unwrap_or_default())
     }
 
@@ -56,8 +64,13 @@ impl Endpoint {
         // Servers redirect `/mcp` to `/mcp/`. Any other origin must not get the headers, and only 307 and 308 keep a POST.
         let origin = self.url.origin();
         let redirects = Policy::custom(move |attempt| {
-            let safe = attempt.url().origin() == origin && matches!(attempt.status().as_u16(), 307 | 308);
-            if safe && attempt.previous().len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+            let safe =
+                attempt.url().origin() == origin && matches!(attempt.status().as_u16(), 307 | 308);
+            if safe && attempt.previous().len() <= MOST_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
         });
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("toolspool/", env!("CARGO_PKG_VERSION")))
@@ -66,8 +79,16 @@ impl Endpoint {
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_LIMIT)
             .pool_idle_timeout(IDLE_LIMIT);
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback()) {
+        let host = self
+            .url
+            .host_str()
+            .unwrap_or_default()
+            .trim_matches(['[', ']']);
+        if host == "localhost"
+            || host
+                .parse()
+                .is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+        {
             // The system's proxy is for other machines, and its certificates take a while to load.
             builder = builder.no_proxy();
             if self.url.scheme() == "http" {

@@ -37,21 +37,29 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
     let (ends, ended) = std::sync::mpsc::channel();
     let (stops, hang_ups) = (ends.clone(), ends.clone());
     let signals = Signals::catch(move |signal| drop(stops.send(Ending::Signal(signal))))?;
-    let relay = Relay::new(settings, client.output, move || drop(hang_ups.send(Ending::Exited(0))));
-    let session = Arc::new(Session::new(endpoint, relay.clone(), ends.clone()).map_err(io::Error::other)?);
+    let relay = Relay::new(settings, client.output, move || {
+        drop(hang_ups.send(Ending::Exited(0)))
+    });
+    let session =
+        Arc::new(Session::new(endpoint, relay.clone(), ends.clone()).map_err(io::Error::other)?);
 
     let (queue, queued) = mpsc::channel(QUEUE);
     std::thread::spawn({
         let relay = relay.clone();
         move || {
             lines::for_each(client.input, |line| {
-                let message = relay.client_sent(line).filter(|line| !line.trim_ascii().is_empty());
+                let message = relay
+                    .client_sent(line)
+                    .filter(|line| !line.trim_ascii().is_empty());
                 let _ = message.map(|message| queue.blocking_send(message.trim_ascii().to_vec()));
             });
         }
     });
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
     let sending = runtime.spawn({
         let session = session.clone();
         async move {
@@ -86,7 +94,9 @@ async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
         while exchanges.try_join_next().is_some() {}
         cancellable.retain(|_, (exchange, _)| !exchange.is_finished());
         let json = Json::parse(&body);
-        if let Some((exchange, by_hanging_up)) = Id::cancelled_by(&json).and_then(|id| cancellable.remove(&id)) {
+        if let Some((exchange, by_hanging_up)) =
+            Id::cancelled_by(&json).and_then(|id| cancellable.remove(&id))
+        {
             exchange.abort();
             if by_hanging_up {
                 continue;
@@ -107,5 +117,8 @@ async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
             let _ = timeout(ORDER_PATIENCE, done).await;
         }
     }
-    let _ = timeout(LAST_WORDS, async { while exchanges.join_next().await.is_some() {} }).await;
+    let _ = timeout(LAST_WORDS, async {
+        while exchanges.join_next().await.is_some() {}
+    })
+    .await;
 }

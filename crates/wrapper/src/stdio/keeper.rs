@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group, wait,
+    Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group,
+    wait,
 };
 use toolspool_exec::platform;
 
@@ -39,7 +40,11 @@ pub struct StartError {
 impl StartError {
     /// As a shell would give it.
     pub fn code(&self) -> u8 {
-        if self.cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        if self.cause.kind() == io::ErrorKind::NotFound {
+            127
+        } else {
+            126
+        }
     }
 }
 
@@ -53,13 +58,18 @@ enum Event {
 /// Runs the server on this process's standard streams, and returns its exit code, or 0 if it had to be ended.
 pub fn keep(mut server: Command) -> Result<u8, StartError> {
     let program = server.get_program().to_string_lossy().into_owned();
-    let (leader, inbox, _signals) = start(&mut server).map_err(|cause| StartError { program, cause })?;
+    let (leader, inbox, _signals) =
+        start(&mut server).map_err(|cause| StartError { program, cause })?;
     let exit = match inbox.recv() {
         Ok(Event::InputClosed) => inbox.recv_timeout(LAST_WORDS).ok(),
         event => event.ok(),
     };
     end_tree(leader, &inbox);
-    Ok(if let Some(Event::Exited(status)) = exit { exit_code(status) } else { 0 })
+    Ok(if let Some(Event::Exited(status)) = exit {
+        exit_code(status)
+    } else {
+        0
+    })
 }
 
 fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
@@ -72,7 +82,9 @@ fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
     let leader = Pid::from_child(&server.process_group(0).spawn()?);
     // The wrapper must see the end of the output when the server closes it.
     rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
-    thread::spawn(move || await_hang_up(io::stdin().as_fd()).map(|()| closes.send(Event::InputClosed)));
+    thread::spawn(move || {
+        await_hang_up(io::stdin().as_fd()).map(|()| closes.send(Event::InputClosed))
+    });
     thread::spawn(move || {
         while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
             if pid == leader {
@@ -88,10 +100,17 @@ fn start(server: &mut Command) -> io::Result<(Pid, Receiver<Event>, Signals)> {
 fn end_tree(leader: Pid, inbox: &Receiver<Event>) {
     let (started, mut warned, mut childless) = (Instant::now(), Vec::new(), false);
     // Where orphans are not adopted, the group may outlast the last child.
-    while !(childless && test_kill_process_group(leader).is_err()) && started.elapsed() < GRACE + KILL_PATIENCE {
+    while !(childless && test_kill_process_group(leader).is_err())
+        && started.elapsed() < GRACE + KILL_PATIENCE
+    {
         let children = platform::children();
-        let groups = children.iter().filter_map(|&child| getpgid(Some(child)).ok());
-        for group in groups.chain([leader]).filter(|&group| Ok(group) != getpgid(None)) {
+        let groups = children
+            .iter()
+            .filter_map(|&child| getpgid(Some(child)).ok());
+        for group in groups
+            .chain([leader])
+            .filter(|&group| Ok(group) != getpgid(None))
+        {
             if !warned.contains(&group) {
                 warned.push(group);
                 let _ = kill_process_group(group, Signal::TERM);
@@ -115,5 +134,8 @@ pub(super) fn await_hang_up(input: BorrowedFd) -> io::Result<()> {
 
 /// As a shell would give it.
 pub fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
 }

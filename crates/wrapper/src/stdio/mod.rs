@@ -41,15 +41,26 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     });
     let signals = Signals::catch(move |signal| on_stop(Event::Signal(signal)))?;
     // In a group of its own, the keeper survives whatever kills the wrapper's.
-    let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
-    let (pid, output) = (Pid::from_child(&keeper), keeper.stdout.take().expect("it is piped"));
+    let mut keeper = keeper
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
+    let (pid, output) = (
+        Pid::from_child(&keeper),
+        keeper.stdout.take().expect("it is piped"),
+    );
     toolspool_exec::platform::widen(output.as_fd(), crate::lines::READ_BYTES);
     let input = Arc::new(Mutex::new(keeper.stdin.take()));
-    let relay = Relay::new(settings, client.output, move || on_hang_up(Event::Stop(Duration::ZERO)));
+    let relay = Relay::new(settings, client.output, move || {
+        on_hang_up(Event::Stop(Duration::ZERO))
+    });
 
     // A server that has stopped reading hides the end of the client's input behind what is still to be written.
     let watched = client.input.try_clone()?;
-    thread::spawn(move || keeper::await_hang_up(watched.as_fd()).map(|()| on_close(Event::Stop(2 * LAST_WORDS))));
+    thread::spawn(move || {
+        keeper::await_hang_up(watched.as_fd()).map(|()| on_close(Event::Stop(2 * LAST_WORDS)))
+    });
     thread::spawn({
         let (relay, input) = (relay.clone(), input.clone());
         move || {
@@ -65,7 +76,10 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
         let relay = relay.clone();
         move || {
             lines::for_each(output, |line| {
-                if let Some((answer, input)) = relay.server_sent(line).map(|answer| (answer, input.clone())) {
+                if let Some((answer, input)) = relay
+                    .server_sent(line)
+                    .map(|answer| (answer, input.clone()))
+                {
                     // This thread must go on reading, or a server that is writing would never take the answer.
                     thread::spawn(move || tell_server(&input, &answer));
                 }
@@ -78,7 +92,9 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     let ending = await_end(&inbox, pid)?;
     drop(signals);
     if let Ending::Exited(code) = ending {
-        relay.finish(&format!("the server ended with exit code {code} before it answered"));
+        relay.finish(&format!(
+            "the server ended with exit code {code} before it answered"
+        ));
     }
     Ok(ending)
 }
@@ -90,15 +106,20 @@ fn tell_server(input: &Mutex<Option<ChildStdin>>, line: &[u8]) {
 
 /// Waits until the server's whole tree has gone and its last message has been passed on.
 fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
-    let (mut exit, mut signal, mut drained, mut deadline) = (None::<ExitStatus>, None, false, None::<Instant>);
+    let (mut exit, mut signal, mut drained, mut deadline) =
+        (None::<ExitStatus>, None, false, None::<Instant>);
     loop {
         match (exit, signal) {
             (Some(_), Some(signal)) => return Ok(Ending::Signal(signal)),
             // A keeper that was killed may have left something that holds the output open.
-            (Some(exit), None) if drained || exit.code().is_none() => return Ok(Ending::Exited(exit_code(exit))),
+            (Some(exit), None) if drained || exit.code().is_none() => {
+                return Ok(Ending::Exited(exit_code(exit)));
+            }
             _ => {}
         }
-        let patience = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let patience = deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
         let mut stop_in = |time| deadline = Some(Instant::now() + patience.min(time));
         match inbox.recv_timeout(patience) {
             Ok(Event::Stop(time)) => stop_in(time),

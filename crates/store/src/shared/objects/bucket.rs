@@ -44,19 +44,39 @@ pub(in crate::shared) struct Bucket {
 }
 
 impl Settings {
-    pub fn new(url: Option<&str>, variables: BTreeMap<String, String>, secrets: Secrets) -> Result<Self> {
-        Ok(Self { url: url.map(parse).transpose()?, variables, secrets, client: OnceLock::new() })
+    pub fn new(
+        url: Option<&str>,
+        variables: BTreeMap<String, String>,
+        secrets: Secrets,
+    ) -> Result<Self> {
+        Ok(Self {
+            url: url.map(parse).transpose()?,
+            variables,
+            secrets,
+            client: OnceLock::new(),
+        })
     }
 
     /// The objects at `url` of the ledger that has this id.
     pub(super) fn bucket(&self, url: Url, tenant: &Tenant, ledger: &str) -> Result<Bucket> {
-        let client = match self.client.get().filter(|_| self.url.as_ref() == Some(&url)) {
+        let client = match self
+            .client
+            .get()
+            .filter(|_| self.url.as_ref() == Some(&url))
+        {
             Some(client) => client.clone(),
-            None => self.connect(&url).inspect(|client| drop(self.client.set(client.clone())))?,
+            None => self
+                .connect(&url)
+                .inspect(|client| drop(self.client.set(client.clone())))?,
         };
         let root = Path::from_url_path(url.path()).map_err(|_| bad_url())?;
         let prefix = root.join(tenant.to_string()).join(ledger);
-        Ok(Bucket { client, prefix, url: url.into(), secrets: self.secrets.clone() })
+        Ok(Bucket {
+            client,
+            prefix,
+            url: url.into(),
+            secrets: self.secrets.clone(),
+        })
     }
 
     fn connect(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
@@ -64,16 +84,28 @@ impl Settings {
             return Ok(Arc::new(LocalFileSystem::new().with_fsync(true)));
         }
         // Whoever writes http:// in an endpoint means it.
-        let mut endpoints = self.variables.iter().filter(|(name, _)| name.starts_with("AWS_ENDPOINT"));
-        let mut builder = AmazonS3Builder::new().with_allow_http(endpoints.any(|(_, url)| url.starts_with("http://")));
-        for (name, value) in self.variables.iter().filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty())
+        let mut endpoints = self
+            .variables
+            .iter()
+            .filter(|(name, _)| name.starts_with("AWS_ENDPOINT"));
+        let mut builder = AmazonS3Builder::new()
+            .with_allow_http(endpoints.any(|(_, url)| url.starts_with("http://")));
+        for (name, value) in self
+            .variables
+            .iter()
+            .filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty())
         {
             if let Ok(key) = name.to_ascii_lowercase().parse() {
                 builder = builder.with_config(key, value);
             }
         }
-        let built = builder.with_bucket_name(url.host_str().unwrap_or_default()).with_retry(RETRY).build();
-        Ok(Arc::new(built.map_err(|error| Error::Objects(format!("{url}: {}", self.secrets.describe(&error))))?))
+        let built = builder
+            .with_bucket_name(url.host_str().unwrap_or_default())
+            .with_retry(RETRY)
+            .build();
+        Ok(Arc::new(built.map_err(|error| {
+            Error::Objects(format!("{url}: {}", self.secrets.describe(&error)))
+        })?))
     }
 }
 
@@ -92,7 +124,9 @@ impl Bucket {
 
     /// In a file system, keeps other users out.
     pub fn make_private(&self) -> Result<()> {
-        let directory = self.is_directory().then(|| PathBuf::from(format!("/{}", self.prefix)));
+        let directory = self
+            .is_directory()
+            .then(|| PathBuf::from(format!("/{}", self.prefix)));
         directory.map_or(Ok(()), |directory| layout::create_directory(&directory))
     }
 }
@@ -100,7 +134,8 @@ impl Bucket {
 /// It goes into the ledger and into messages, so it may hold no credentials.
 pub(super) fn parse(text: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).map_err(|_| bad_url())?;
-    let bare = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
+    let bare =
+        url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
     match (url.scheme(), url.host_str(), url.port()) {
         ("s3", Some(_), None) | ("file", None, None) if bare && !url.cannot_be_a_base() => Ok(url),
         _ => Err(bad_url()),
@@ -109,5 +144,7 @@ pub(super) fn parse(text: &str) -> Result<Url> {
 
 fn bad_url() -> Error {
     let form = "s3://BUCKET/PREFIX or file:///DIRECTORY";
-    Error::Setting(format!("--objects is {form}. An endpoint and credentials go in the variables AWS_*"))
+    Error::Setting(format!(
+        "--objects is {form}. An endpoint and credentials go in the variables AWS_*"
+    ))
 }

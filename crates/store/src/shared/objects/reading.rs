@@ -38,7 +38,12 @@ pub(super) struct Slice {
 
 impl Object {
     pub fn new(bucket: Bucket, key: Path, len: u64) -> Arc<Self> {
-        Arc::new(Self { bucket, key, len, blocks: Mutex::default() })
+        Arc::new(Self {
+            bucket,
+            key,
+            len,
+            blocks: Mutex::default(),
+        })
     }
 
     /// Some bytes from `offset` on.
@@ -50,12 +55,21 @@ impl Object {
             if (*at..end).contains(&offset) {
                 return Ok(block.slice((offset - at) as usize..));
             } else if end == offset {
-                (start, len) = (end, (2 * block.len() as u64).clamp(FIRST_BLOCK, LARGEST_BLOCK));
+                (start, len) = (
+                    end,
+                    (2 * block.len() as u64).clamp(FIRST_BLOCK, LARGEST_BLOCK),
+                );
             }
         }
-        let block = wait(self.bucket.client.get_range(&self.key, start..self.len.min(start + len)));
+        let block = wait(
+            self.bucket
+                .client
+                .get_range(&self.key, start..self.len.min(start + len)),
+        );
         let block = block.map_err(|error| match error {
-            object_store::Error::NotFound { .. } => io::Error::new(io::ErrorKind::NotFound, self.bucket.failure(error)),
+            object_store::Error::NotFound { .. } => {
+                io::Error::new(io::ErrorKind::NotFound, self.bucket.failure(error))
+            }
             _ => io::Error::other(self.bucket.failure(error)),
         })?;
         let mut blocks = blocks();

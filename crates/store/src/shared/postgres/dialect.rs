@@ -18,10 +18,14 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 /// Names the schema at each table, so that a connection has no tenant to remember. A list follows the `params` others.
 pub(super) fn statement(sql: &str, schema: &str, params: usize) -> String {
-    let sql = sql.replace("IN ({list})", &format!("= ANY(?{})", params + 1)).replace('?', "$");
+    let sql = sql
+        .replace("IN ({list})", &format!("= ANY(?{})", params + 1))
+        .replace('?', "$");
     let (mut qualified, mut before) = (String::with_capacity(2 * sql.len()), "");
     for word in sql.split_whitespace() {
-        if BEFORE_A_TABLE.contains(&before) && word.starts_with(|letter: char| letter.is_ascii_lowercase()) {
+        if BEFORE_A_TABLE.contains(&before)
+            && word.starts_with(|letter: char| letter.is_ascii_lowercase())
+        {
             qualified.extend([schema, "."]);
         }
         qualified.extend([word, " "]);
@@ -33,7 +37,10 @@ pub(super) fn statement(sql: &str, schema: &str, params: usize) -> String {
 /// A script that creates tables, for use in a transaction. Ids sort by their bytes, whatever the database's locale.
 pub(super) fn tables(sql: &str, schema: &str) -> String {
     let sql = sql
-        .replace(" INTEGER PRIMARY KEY", " BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
+        .replace(
+            " INTEGER PRIMARY KEY",
+            " BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+        )
         .replace(" TEXT", " TEXT COLLATE \"C\"")
         .replace(" BLOB", " BYTEA")
         .replace(" WITHOUT ROWID", "");
@@ -41,7 +48,10 @@ pub(super) fn tables(sql: &str, schema: &str) -> String {
 }
 
 pub(super) fn row(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
-    (0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>().map(Row::new)
+    (0..row.len())
+        .map(|column| row.try_get(column))
+        .collect::<Result<_, _>>()
+        .map(Row::new)
 }
 
 #[derive(Debug)]
@@ -89,8 +99,13 @@ impl FromSql<'_> for Value {
             Type::INT4 => i32::from_sql(kind, raw)?.into(),
             Type::BYTEA => raw.into(),
             _ => {
-                let unescapes = ESCAPES.into_iter().rev().map(|(plain, escaped)| (escaped, plain));
-                replaced(str::from_utf8(raw)?, unescapes).into_owned().into()
+                let unescapes = ESCAPES
+                    .into_iter()
+                    .rev()
+                    .map(|(plain, escaped)| (escaped, plain));
+                replaced(str::from_utf8(raw)?, unescapes)
+                    .into_owned()
+                    .into()
             }
         })
     }
@@ -108,5 +123,7 @@ fn replaced(text: &str, pairs: impl Iterator<Item = (&'static str, &'static str)
     if memchr::memchr2(0, 1, text.as_bytes()).is_none() {
         return text.into();
     }
-    pairs.fold(text.to_owned(), |text, (from, to)| text.replace(from, to)).into()
+    pairs
+        .fold(text.to_owned(), |text, (from, to)| text.replace(from, to))
+        .into()
 }

@@ -35,7 +35,8 @@ const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '30s';
 const MIGRATIONS: [&[&str]; 1] = [&[ledger::SCHEMA, batches::SCHEMA]];
 
 /// One row. `id` keeps this ledger's originals apart from any other's in the same bucket.
-const FORMAT_TABLE: &str = "CREATE TABLE format (version BIGINT NOT NULL, id TEXT NOT NULL, objects TEXT)";
+const FORMAT_TABLE: &str =
+    "CREATE TABLE format (version BIGINT NOT NULL, id TEXT NOT NULL, objects TEXT)";
 
 pub(super) struct Server {
     pool: Pool,
@@ -51,23 +52,40 @@ pub(crate) struct Database {
 impl Server {
     pub fn new(address: &Address) -> Result<Self> {
         let mut config = address.config.clone();
-        config.keepalives_idle(SILENCE / 2).keepalives_interval(SILENCE / 10).tcp_user_timeout(SILENCE);
-        let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_PATIENCE);
+        config
+            .keepalives_idle(SILENCE / 2)
+            .keepalives_interval(SILENCE / 10)
+            .tcp_user_timeout(SILENCE);
+        let patience = config
+            .get_connect_timeout()
+            .copied()
+            .unwrap_or(CONNECT_PATIENCE);
         // Each host gets its turn within the whole.
         config.connect_timeout(patience / config.get_hosts().len().max(1) as u32);
         if config.get_application_name().is_none() {
             config.application_name("toolspool");
         }
         let set_up = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(SESSION_SETTINGS).await.map_err(HookError::Backend) })
+            Box::pin(async {
+                client
+                    .batch_execute(SESSION_SETTINGS)
+                    .await
+                    .map_err(HookError::Backend)
+            })
         });
-        let pool = Pool::builder(Manager::new(config, tls::connector(address.check, address.roots.as_deref())?))
-            .runtime(deadpool_postgres::Runtime::Tokio1)
-            .max_size(CONNECTIONS)
-            .create_timeout(Some(patience))
-            .wait_timeout(Some(SILENCE))
-            .post_create(set_up);
-        Ok(Self { pool: pool.build().expect("the pool has its runtime"), name: address.server() })
+        let pool = Pool::builder(Manager::new(
+            config,
+            tls::connector(address.check, address.roots.as_deref())?,
+        ))
+        .runtime(deadpool_postgres::Runtime::Tokio1)
+        .max_size(CONNECTIONS)
+        .create_timeout(Some(patience))
+        .wait_timeout(Some(SILENCE))
+        .post_create(set_up);
+        Ok(Self {
+            pool: pool.build().expect("the pool has its runtime"),
+            name: address.server(),
+        })
     }
 
     fn failure(&self, error: &tokio_postgres::Error) -> Error {
@@ -85,10 +103,15 @@ impl Server {
 
 impl Database {
     pub(super) fn open(server: Arc<Server>, tenant: &Tenant) -> Result<Self> {
-        let database = Self { server, schema: format!("\"toolspool_{tenant}\"") };
+        let database = Self {
+            server,
+            schema: format!("\"toolspool_{tenant}\""),
+        };
         // A role that may only read and write rows can open a schema that is up to date.
         if database.session(None, |session| database.version(session))? != MIGRATIONS.len() {
-            database.pipeline(Some(Durability::Synced), |pipeline| database.migrate(pipeline))?;
+            database.pipeline(Some(Durability::Synced), |pipeline| {
+                database.migrate(pipeline)
+            })?;
         }
         Ok(database)
     }
@@ -96,11 +119,18 @@ impl Database {
     /// 0 for a schema that is not there yet.
     fn version(&self, session: &mut dyn Session) -> Result<usize> {
         // A row of the catalog, and not a look-up by name, which may be answered from before a lock was waited for.
-        let exists = "SELECT 1 FROM PG_TABLES WHERE tablename = 'format' AND schemaname = CAST(?1 AS TEXT)";
-        if session.first(exists, params![self.schema.trim_matches('"')])?.is_none() {
+        let exists =
+            "SELECT 1 FROM PG_TABLES WHERE tablename = 'format' AND schemaname = CAST(?1 AS TEXT)";
+        if session
+            .first(exists, params![self.schema.trim_matches('"')])?
+            .is_none()
+        {
             return Ok(0);
         }
-        match (session.column::<u64>("SELECT version FROM format", &[])?[0], MIGRATIONS.len() as u64) {
+        match (
+            session.column::<u64>("SELECT version FROM format", &[])?[0],
+            MIGRATIONS.len() as u64,
+        ) {
             (found, known) if found > known => Err(Error::NewerFormat { found, known }),
             (found, _) => Ok(found as usize),
         }
@@ -109,25 +139,41 @@ impl Database {
     /// Replicas that start together take turns, and all but the first find nothing to do.
     fn migrate(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (session, schema): (&mut dyn Session, _) = (pipeline, &self.schema);
-        session.defer("SELECT pg_advisory_xact_lock(hashtext(?1))", params![&**schema])?;
-        let encoding = session.column::<String>("SELECT current_setting('server_encoding')", &[])?.remove(0);
+        session.defer(
+            "SELECT pg_advisory_xact_lock(hashtext(?1))",
+            params![&**schema],
+        )?;
+        let encoding = session
+            .column::<String>("SELECT current_setting('server_encoding')", &[])?
+            .remove(0);
         if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
-            return Err(self.server.said(&format!("the database's encoding is {encoding}: create it with UTF8")));
+            return Err(self.server.said(&format!(
+                "the database's encoding is {encoding}: create it with UTF8"
+            )));
         }
         let version = self.version(session)?;
         if version == 0 {
             // A schema that an operator has made needs no right to create one.
             let exists = "SELECT 1 FROM PG_NAMESPACE WHERE nspname = CAST(?1 AS TEXT)";
-            if session.first(exists, params![schema.trim_matches('"')])?.is_none() {
+            if session
+                .first(exists, params![schema.trim_matches('"')])?
+                .is_none()
+            {
                 pipeline.script(&format!("CREATE SCHEMA {schema}"))?;
             }
             pipeline.script(&dialect::tables(FORMAT_TABLE, schema))?;
-            pipeline.execute("INSERT INTO format (version, id) VALUES (0, ?1)", params![ResultId::random()])?;
+            pipeline.execute(
+                "INSERT INTO format (version, id) VALUES (0, ?1)",
+                params![ResultId::random()],
+            )?;
         }
         for script in MIGRATIONS[version..].concat() {
             pipeline.script(&dialect::tables(script, schema))?;
         }
-        pipeline.defer("UPDATE format SET version = ?1", params![MIGRATIONS.len() as u64])
+        pipeline.defer(
+            "UPDATE format SET version = ?1",
+            params![MIGRATIONS.len() as u64],
+        )
     }
 
     /// With a durability, the statements are one transaction.
@@ -139,10 +185,16 @@ impl Database {
         self.pipeline(durability, |pipeline| work(pipeline))
     }
 
-    fn pipeline<T>(&self, durability: Option<Durability>, work: impl FnOnce(&mut Pipeline) -> Result<T>) -> Result<T> {
+    fn pipeline<T>(
+        &self,
+        durability: Option<Durability>,
+        work: impl FnOnce(&mut Pipeline) -> Result<T>,
+    ) -> Result<T> {
         let server = &*self.server;
         let client = wait(server.pool.get()).map_err(|error| match error {
-            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => server.failure(&error),
+            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
+                server.failure(&error)
+            }
             _ => server.said("no connection came in time"),
         })?;
         let mut pipeline = Pipeline::new(server, &self.schema, client, durability);

@@ -36,16 +36,32 @@ pub(super) struct Pipeline<'a> {
 type Outcome = (Vec<tokio_postgres::Row>, u64);
 
 impl<'a> Pipeline<'a> {
-    pub fn new(server: &'a Server, schema: &'a str, client: Client, durability: Option<Durability>) -> Self {
+    pub fn new(
+        server: &'a Server,
+        schema: &'a str,
+        client: Client,
+        durability: Option<Durability>,
+    ) -> Self {
         let opening: &[&str] = match durability {
             None => &[],
             Some(Durability::Synced) => &["BEGIN"],
             Some(Durability::Written) => &["BEGIN", "SET LOCAL synchronous_commit = off"],
         };
-        let replans =
-            (Client::metrics(&client).recycle_count % USES_OF_A_PLAN == USES_OF_A_PLAN - 1).then_some(&"DISCARD PLANS");
-        let queue = replans.into_iter().chain(opening).map(|&sql| (sql.into(), Vec::new())).collect();
-        Self { server, schema, client: Some(client), queue, in_transaction: durability.is_some() }
+        let replans = (Client::metrics(&client).recycle_count % USES_OF_A_PLAN
+            == USES_OF_A_PLAN - 1)
+            .then_some(&"DISCARD PLANS");
+        let queue = replans
+            .into_iter()
+            .chain(opening)
+            .map(|&sql| (sql.into(), Vec::new()))
+            .collect();
+        Self {
+            server,
+            schema,
+            client: Some(client),
+            queue,
+            in_transaction: durability.is_some(),
+        }
     }
 
     /// Sends what is left, with the commit.
@@ -66,7 +82,15 @@ impl<'a> Pipeline<'a> {
 
     fn push(&mut self, sql: &str, params: &[Value], list: Option<Vec<Value>>) {
         let sql = dialect::statement(sql, self.schema, params.len());
-        self.queue.push((sql, params.iter().cloned().map(Parameter::One).chain(list.map(Parameter::List)).collect()));
+        self.queue.push((
+            sql,
+            params
+                .iter()
+                .cloned()
+                .map(Parameter::One)
+                .chain(list.map(Parameter::List))
+                .collect(),
+        ));
     }
 
     /// One round trip, after another for statements that are new to this connection. Gives the last outcome or the
@@ -77,19 +101,33 @@ impl<'a> Pipeline<'a> {
             return Ok(Outcome::default());
         }
         self.exchange(async |client| {
-            let statements = future::try_join_all(queue.iter().map(|(sql, _)| client.prepare_cached(sql))).await?;
+            let statements =
+                future::try_join_all(queue.iter().map(|(sql, _)| client.prepare_cached(sql)))
+                    .await?;
             // Each is sent when it is first polled, which is in order.
-            let runs = statements.iter().zip(&queue).map(async |(statement, (_, params))| {
-                let mut stream = std::pin::pin!(client.query_raw(statement, params).await?);
-                let rows = stream.as_mut().try_collect().await?;
-                Ok((rows, stream.rows_affected().unwrap_or(0)))
-            });
-            join_all(runs).await.into_iter().try_fold(Outcome::default(), |_, outcome| outcome)
+            let runs = statements
+                .iter()
+                .zip(&queue)
+                .map(async |(statement, (_, params))| {
+                    let mut stream = std::pin::pin!(client.query_raw(statement, params).await?);
+                    let rows = stream.as_mut().try_collect().await?;
+                    Ok((rows, stream.rows_affected().unwrap_or(0)))
+                });
+            join_all(runs)
+                .await
+                .into_iter()
+                .try_fold(Outcome::default(), |_, outcome| outcome)
         })
     }
 
-    fn exchange<T>(&mut self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T> {
-        let client = self.client.as_ref().ok_or_else(|| self.server.said("the connection was lost"))?;
+    fn exchange<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
+        let client = self
+            .client
+            .as_ref()
+            .ok_or_else(|| self.server.said("the connection was lost"))?;
         let Ok(outcome) = wait(async { timeout(PATIENCE, work(client)).await }) else {
             self.give_up();
             return Err(self.server.said(&format!("no answer within {PATIENCE:?}")));
@@ -111,7 +149,9 @@ impl<'a> Pipeline<'a> {
 
     fn rows(&mut self) -> Result<Vec<Row>> {
         let rows = self.flush()?.0;
-        rows.iter().map(|row| dialect::row(row).map_err(|error| self.server.failure(&error))).collect()
+        rows.iter()
+            .map(|row| dialect::row(row).map_err(|error| self.server.failure(&error)))
+            .collect()
     }
 }
 
@@ -146,7 +186,10 @@ impl Session for Pipeline<'_> {
 
     fn lane(&self) -> u64 {
         // A connection keeps to one lane, which the moment of its making picks.
-        let made = self.client.as_ref().map(|client| Client::metrics(client).created);
+        let made = self
+            .client
+            .as_ref()
+            .map(|client| Client::metrics(client).created);
         BuildHasherDefault::<DefaultHasher>::new().hash_one(made) % LANES
     }
 }

@@ -37,19 +37,37 @@ pub(super) fn connector(check: Check, roots: Option<&Path>) -> Result<MakeRustls
         _ if check == Check::Nothing => Vec::new(),
         Some(path) => CertificateDer::pem_file_iter(path)
             .and_then(Iterator::collect)
-            .map_err(|cause| Error::Setting(format!("cannot read sslrootcert {}: {cause}", path.display())))?,
+            .map_err(|cause| {
+                Error::Setting(format!(
+                    "cannot read sslrootcert {}: {cause}",
+                    path.display()
+                ))
+            })?,
         None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = RootCertStore::empty();
     if roots.add_parsable_certificates(certificates.clone()).0 == 0 && check != Check::Nothing {
-        return Err(Error::Setting("there is no certificate to trust: give sslrootcert a file in PEM form".into()));
+        return Err(Error::Setting(
+            "there is no certificate to trust: give sslrootcert a file in PEM form".into(),
+        ));
     }
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let verifier =
-        Verifier { check, roots, trusted: certificates, algorithms: provider.signature_verification_algorithms };
-    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config.expect("the default provider has the default versions").dangerous();
-    Ok(MakeRustlsConnect::new(config.with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()))
+    let verifier = Verifier {
+        check,
+        roots,
+        trusted: certificates,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let config =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config
+        .expect("the default provider has the default versions")
+        .dangerous();
+    Ok(MakeRustlsConnect::new(
+        config
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth(),
+    ))
 }
 
 impl ServerCertVerifier for Verifier {
@@ -65,7 +83,13 @@ impl ServerCertVerifier for Verifier {
             let is_trusted = self.trusted.iter().any(|trusted| trusted == certificate);
             let certificate = ParsedCertificate::try_from(certificate)?;
             if !is_trusted {
-                verify_server_cert_signed_by_trust_anchor(&certificate, &self.roots, chain, now, self.algorithms.all)?;
+                verify_server_cert_signed_by_trust_anchor(
+                    &certificate,
+                    &self.roots,
+                    chain,
+                    now,
+                    self.algorithms.all,
+                )?;
             }
             if self.check == Check::IssuerAndName {
                 verify_server_name(&certificate, name)?;

@@ -27,7 +27,11 @@ fn amid(half: String) -> String {
 
 /// Letters, since lines that differ only in digits count as the same.
 fn word(number: usize) -> String {
-    number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'g')).collect()
+    number
+        .to_string()
+        .bytes()
+        .map(|digit| char::from(digit - b'0' + b'g'))
+        .collect()
 }
 
 fn patch(file: usize, hunks: usize) -> String {
@@ -43,12 +47,36 @@ fn records(count: usize, record: fn(usize) -> Value) -> String {
 type Past = (&'static str, fn() -> String, &'static str);
 
 const SMALL: &[Past] = &[
-    ("SAMPLE", || format!("[{}\n{}", over(16 << 10, "1,\n"), amid(over(BUDGET, ROUTINE))), FAILURE),
+    (
+        "SAMPLE",
+        || {
+            format!(
+                "[{}\n{}",
+                over(16 << 10, "1,\n"),
+                amid(over(BUDGET, ROUTINE))
+            )
+        },
+        FAILURE,
+    ),
     ("LONGEST_LINE", || amid(over(64 << 10, "x") + "\n"), FAILURE),
-    ("MOST_FIELDS", || records(2049, |n| json!({word(n): 1, "error": (n == 2040).then_some("needle")})), "needle"),
+    (
+        "MOST_FIELDS",
+        || {
+            records(
+                2049,
+                |n| json!({word(n): 1, "error": (n == 2040).then_some("needle")}),
+            )
+        },
+        "needle",
+    ),
     (
         "MOST_STANDOUTS",
-        || records(2570, |n| json!({"id": n, "status": if n % 10 == 5 { "failed" } else { "ok" }})),
+        || {
+            records(
+                2570,
+                |n| json!({"id": n, "status": if n % 10 == 5 { "failed" } else { "ok" }}),
+            )
+        },
         "failed",
     ),
     (
@@ -64,20 +92,70 @@ const SMALL: &[Past] = &[
         "failed",
     ),
     ("WHOLE", || amid(ROUTINE.repeat(13_000)), FAILURE),
-    ("SHORT_CLIP", || over(256 + CLIP_NOTE, "x") + "\n" + &amid(over(BUDGET, ROUTINE)), "[line 1 bytes "),
-    ("LONG_CLIP", || format!("error: {}\n{}", over(2048 + CLIP_NOTE, "x"), over(BUDGET, ROUTINE)), "[line 1 bytes "),
-    ("MOST_REMEMBERED, at it", || each(4096, |n| patch(n, 1)), "[4096 files changed: +4096 -4096]"),
-    ("MOST_REMEMBERED", || each(4097, |n| patch(n, 1)), "[over 4096 files changed: +4097 -4097]"),
-    ("MOST_HUNKS", || patch(0, 32_768) + &patch(1, 1), "+32769 -32769]"),
-    ("MOST_AT_ONE_DEPTH", || each(2049, |n| format!("src/{n}.rs:1:one more hit\n")), "[2049 hits in "),
-    ("DEEPEST", || each(999, |n| format!("{}{n}.rs:1:a hit\n", "d/".repeat(16))), "[999 hits in 999 files]"),
-    ("MOST_HITS", || each(32_769, |n| format!("src/{}.rs:{}:a hit\n", n / 1024, n + 1)), "src/32.rs:32769:a hit"),
-    ("MOST_HITS_IN_ONE", || each(2001, |n| format!("src/a.rs:{}:a hit\n", n + 1)), "[src/a.rs 2001]"),
-    ("WIDEST_HIT", || each(999, |n| format!("a.rs:{}:{}\n", n + 1, "y".repeat(400))), "[line 1 bytes 300-"),
+    (
+        "SHORT_CLIP",
+        || over(256 + CLIP_NOTE, "x") + "\n" + &amid(over(BUDGET, ROUTINE)),
+        "[line 1 bytes ",
+    ),
+    (
+        "LONG_CLIP",
+        || {
+            format!(
+                "error: {}\n{}",
+                over(2048 + CLIP_NOTE, "x"),
+                over(BUDGET, ROUTINE)
+            )
+        },
+        "[line 1 bytes ",
+    ),
+    (
+        "MOST_REMEMBERED, at it",
+        || each(4096, |n| patch(n, 1)),
+        "[4096 files changed: +4096 -4096]",
+    ),
+    (
+        "MOST_REMEMBERED",
+        || each(4097, |n| patch(n, 1)),
+        "[over 4096 files changed: +4097 -4097]",
+    ),
+    (
+        "MOST_HUNKS",
+        || patch(0, 32_768) + &patch(1, 1),
+        "+32769 -32769]",
+    ),
+    (
+        "MOST_AT_ONE_DEPTH",
+        || each(2049, |n| format!("src/{n}.rs:1:one more hit\n")),
+        "[2049 hits in ",
+    ),
+    (
+        "DEEPEST",
+        || each(999, |n| format!("{}{n}.rs:1:a hit\n", "d/".repeat(16))),
+        "[999 hits in 999 files]",
+    ),
+    (
+        "MOST_HITS",
+        || each(32_769, |n| format!("src/{}.rs:{}:a hit\n", n / 1024, n + 1)),
+        "src/32.rs:32769:a hit",
+    ),
+    (
+        "MOST_HITS_IN_ONE",
+        || each(2001, |n| format!("src/a.rs:{}:a hit\n", n + 1)),
+        "[src/a.rs 2001]",
+    ),
+    (
+        "WIDEST_HIT",
+        || each(999, |n| format!("a.rs:{}:{}\n", n + 1, "y".repeat(400))),
+        "[line 1 bytes 300-",
+    ),
 ];
 
 const LARGE: &[Past] = &[
-    ("LARGEST_CLEANED_WHOLE", || over(16 * MIB, &format!("{}\r", "x".repeat(99))) + "\x1b[K\n" + FAILURE, FAILURE),
+    (
+        "LARGEST_CLEANED_WHOLE",
+        || over(16 * MIB, &format!("{}\r", "x".repeat(99))) + "\x1b[K\n" + FAILURE,
+        FAILURE,
+    ),
     (
         "SURVEYED_IN_FULL",
         || {
@@ -87,14 +165,33 @@ const LARGE: &[Past] = &[
         },
         "failed",
     ),
-    ("WHOLE, in bytes", || amid(over(2 * MIB + 9999, &format!("{}\n", "word ".repeat(99)))), FAILURE),
-    ("MOST_BYTES_LOOKED_AT", || amid(over(8 * MIB, &format!("{}\n", "word ".repeat(99)))), FAILURE),
-    ("MOST_BYTES_LOOKED_AT, in lines", || amid(ROUTINE.repeat(100_000)), FAILURE),
+    (
+        "WHOLE, in bytes",
+        || amid(over(2 * MIB + 9999, &format!("{}\n", "word ".repeat(99)))),
+        FAILURE,
+    ),
+    (
+        "MOST_BYTES_LOOKED_AT",
+        || amid(over(8 * MIB, &format!("{}\n", "word ".repeat(99)))),
+        FAILURE,
+    ),
+    (
+        "MOST_BYTES_LOOKED_AT, in lines",
+        || amid(ROUTINE.repeat(100_000)),
+        FAILURE,
+    ),
     (
         "MOST_FINDS",
         || {
             ROUTINE.repeat(100_000)
-                + &each(129, |n| format!("error: {} broke\n{}{}", word(n), FAILURE, ROUTINE.repeat(99)))
+                + &each(129, |n| {
+                    format!(
+                        "error: {} broke\n{}{}",
+                        word(n),
+                        FAILURE,
+                        ROUTINE.repeat(99)
+                    )
+                })
                 + &ROUTINE.repeat(100_000)
         },
         "at least",
@@ -104,7 +201,11 @@ const LARGE: &[Past] = &[
         || over(4 * MIB, "src/a.rs:1:a hit\n") + FAILURE + &over(BUDGET, "src/a.rs:1:a hit\n"),
         FAILURE,
     ),
-    ("MOST_EXAMINED", || each(50_001, |n| format!("src/a.rs:{}:an error\n", n + 1)), "[50001 hits in "),
+    (
+        "MOST_EXAMINED",
+        || each(50_001, |n| format!("src/a.rs:{}:an error\n", n + 1)),
+        "[50001 hits in ",
+    ),
 ];
 
 pub fn effort(trial: &Trial) -> String {
@@ -115,38 +216,74 @@ pub fn effort(trial: &Trial) -> String {
         (!text.contains(evidence)).then(|| format!("{name}: no {evidence:?} in {text:?}"))
     }));
     assert!(lost.is_empty(), "{}", lost.join("\n"));
-    format!("{} inputs at or just over a limit kept their evidence", rows.len())
+    format!(
+        "{} inputs at or just over a limit kept their evidence",
+        rows.len()
+    )
 }
 
 pub fn reading(trial: &Trial) -> String {
-    const ROWS: &[Row] = &[("LINE_BYTES", line), ("CONTEXT_BYTES_PER_LINE", context), ("OVERLAP_BYTES", overlap)];
-    try_rows(trial, ROWS, &[("LARGEST_CLEANED", cleaned), ("CARRIED_BYTES", carried)])
+    const ROWS: &[Row] = &[
+        ("LINE_BYTES", line),
+        ("CONTEXT_BYTES_PER_LINE", context),
+        ("OVERLAP_BYTES", overlap),
+    ];
+    try_rows(
+        trial,
+        ROWS,
+        &[("LARGEST_CLEANED", cleaned), ("CARRIED_BYTES", carried)],
+    )
 }
 
 fn search(trial: &Trial, input: String, pattern: &str) -> String {
     let sandbox = trial.sandbox();
     view(&sandbox, input);
-    run_capped(&sandbox, FLAT_MIB, &["read", "last", "--grep", pattern, "--context", "1"]).ok().stdout
+    run_capped(
+        &sandbox,
+        FLAT_MIB,
+        &["read", "last", "--grep", pattern, "--context", "1"],
+    )
+    .ok()
+    .stdout
 }
 
 fn line(trial: &Trial) {
-    let is_cut = |bytes: usize| search(trial, "x".repeat(bytes - 1) + "y", "y").contains("of a longer line");
+    let is_cut =
+        |bytes: usize| search(trial, "x".repeat(bytes - 1) + "y", "y").contains("of a longer line");
     assert_eq!([400, 401].map(is_cut), [false, true]);
 }
 
 fn context(trial: &Trial) {
-    let is_shown =
-        |bytes: usize| search(trial, format!("first\n{}\nhit\n", "x".repeat(bytes - 1)), "hit").contains("\n2-");
+    let is_shown = |bytes: usize| {
+        search(
+            trial,
+            format!("first\n{}\nhit\n", "x".repeat(bytes - 1)),
+            "hit",
+        )
+        .contains("\n2-")
+    };
     assert_eq!([4095, 4097].map(is_shown), [true, false]);
 }
 
 /// A match of the largest size is found wherever it crosses the end of a window. A larger one does no harm.
 fn overlap(trial: &Trial) {
     let found = |before: usize, bytes: usize| {
-        search(trial, format!("{}<{}>{}", "x".repeat(before), "y".repeat(bytes - 2), "x".repeat(MIB / 4)), "<y+>")
+        search(
+            trial,
+            format!(
+                "{}<{}>{}",
+                "x".repeat(before),
+                "y".repeat(bytes - 2),
+                "x".repeat(MIB / 4)
+            ),
+            "<y+>",
+        )
     };
     for before in [(240 << 10) - 1, 240 << 10, (240 << 10) + 1, (256 << 10) - 1] {
-        assert!(found(before, (16 << 10) - 1).contains("matches=1"), "after {before} bytes");
+        assert!(
+            found(before, (16 << 10) - 1).contains("matches=1"),
+            "after {before} bytes"
+        );
         assert!(found(before, 16 << 10).contains("matches="));
     }
 }
@@ -157,7 +294,10 @@ fn carried(trial: &Trial) {
         let sandbox = trial.sandbox();
         sandbox.write("start", format!("<\n{}\n", "x".repeat(bytes - 3)));
         let line = json!({"command": "cat start; sleep 1; echo '>'", "until": "(?s)<.*>"});
-        Client::connect(&mut capped(&sandbox, FLAT_MIB, &["mcp"])).call("run_command", line).receipt["matched"] == true
+        Client::connect(&mut capped(&sandbox, FLAT_MIB, &["mcp"]))
+            .call("run_command", line)
+            .receipt["matched"]
+            == true
     };
     assert_eq!([8192, 8193].map(matches), [true, false]);
 }

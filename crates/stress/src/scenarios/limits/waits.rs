@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::provider::{Answered, Api, Gate, Gateway, Outcome, Provider, RUNTIME, Reply};
+use toolspool_testkit::provider::{
+    Answered, Api, Gate, Gateway, Outcome, Provider, RUNTIME, Reply,
+};
 use toolspool_testkit::{Client, Sandbox, ToolResult};
 
 use super::{FLAT_MIB, GATEWAY, Row, capped, capped_gateway, run_capped, try_rows};
@@ -57,7 +59,10 @@ pub fn brief(trial: &Trial) -> String {
 fn takes<T>(seconds: u64, work: impl FnOnce() -> T) -> T {
     let (started, limit) = (Instant::now(), Duration::from_secs(seconds));
     let (outcome, took) = (work(), started.elapsed());
-    assert!((limit..limit + SLACK).contains(&took), "{took:?}, and not {limit:?}");
+    assert!(
+        (limit..limit + SLACK).contains(&took),
+        "{took:?}, and not {limit:?}"
+    );
     outcome
 }
 
@@ -69,12 +74,24 @@ fn outwait<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     awaited: impl FnOnce(reqwest::RequestBuilder) -> F,
 ) -> T {
     let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    sandbox.write(".config/toolspool/config.toml", format!("[gateway]\n{settings}"));
+    sandbox.write(
+        ".config/toolspool/config.toml",
+        format!("[gateway]\n{settings}"),
+    );
     let (clock, (upstream, until_silent)) = (Clock::new(&sandbox), silence(&provider));
     let gateway = Gateway::spawn(clock.drive(&mut gateway_to(&sandbox, &upstream)));
-    let answer = RUNTIME.spawn(awaited(gateway.client.turn(&one_result(Api::Chat, true, 0, "text"))));
+    let answer = RUNTIME.spawn(awaited(gateway.client.turn(&one_result(
+        Api::Chat,
+        true,
+        0,
+        "text",
+    ))));
     until_silent();
-    let wake = || drop(std::net::TcpStream::connect(gateway.client.url.trim_start_matches("http://")).unwrap());
+    let wake = || {
+        drop(
+            std::net::TcpStream::connect(gateway.client.url.trim_start_matches("http://")).unwrap(),
+        )
+    };
     std::thread::sleep(SETTLING);
     clock.set(&format!("+{}", seconds - 60));
     wake();
@@ -103,7 +120,10 @@ fn after(start: String) -> impl FnOnce(&Provider) -> (String, Box<dyn FnOnce()>)
     |provider| {
         let gate = Gate::default();
         provider.next(Reply::stream().then(start).wait(&gate));
-        (provider.url.clone(), Box::new(move || gate.until_waiting(1)))
+        (
+            provider.url.clone(),
+            Box::new(move || gate.until_waiting(1)),
+        )
     }
 }
 
@@ -115,14 +135,26 @@ fn content() -> String {
 /// The kernel takes its connections, and nothing answers them.
 fn mute(scheme: &str) -> (String, TcpListener) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    (format!("{scheme}://{}", listener.local_addr().unwrap()), listener)
+    (
+        format!("{scheme}://{}", listener.local_addr().unwrap()),
+        listener,
+    )
 }
 
 fn stall_before_headers(trial: &Trial) {
     let ((url, listener), (keep, _connection)) = (mute("http"), std::sync::mpsc::channel());
     let until_connected = Box::new(move || keep.send(listener.accept().unwrap()).unwrap());
-    let answer = outwait(trial, ("", 900), |_| (url.clone(), until_connected), Answered::receive).unwrap();
-    assert!(answer.status == 502 && answer.text().contains(&url) && answer.text().contains("timed out"), "{answer:?}");
+    let answer = outwait(
+        trial,
+        ("", 900),
+        |_| (url.clone(), until_connected),
+        Answered::receive,
+    )
+    .unwrap();
+    assert!(
+        answer.status == 502 && answer.text().contains(&url) && answer.text().contains("timed out"),
+        "{answer:?}"
+    );
 }
 
 fn stall_after_headers(trial: &Trial) {
@@ -131,7 +163,12 @@ fn stall_after_headers(trial: &Trial) {
 }
 
 fn whole_hold(trial: &Trial) {
-    let head = outwait(trial, ("hold = 'whole'", 120), after(content()), async |turn| turn.send().await);
+    let head = outwait(
+        trial,
+        ("hold = 'whole'", 120),
+        after(content()),
+        async |turn| turn.send().await,
+    );
     assert_eq!(head.unwrap().status(), 200);
 }
 
@@ -142,33 +179,54 @@ fn command_timeout(trial: &Trial) {
     // Its output wakes the supervisor, whose sleep the kernel times.
     let ticking = json!({"command": "while sleep 0.05; do echo tick; done", "until": "tick"});
     let id = client.call("run_command", ticking).id().to_owned();
-    let runs = || sandbox.run(&["list"]).ok().stdout.contains("status=running");
+    let runs = || {
+        sandbox
+            .run(&["list"])
+            .ok()
+            .stdout
+            .contains("status=running")
+    };
     clock.set("+540");
     std::thread::sleep(SETTLING);
     assert!(runs());
     clock.set("+601");
     assert!(tree::soon(|| !runs()));
-    assert!(sandbox.run(&["poll", &id]).stdout.contains("status=timed_out"));
+    assert!(
+        sandbox
+            .run(&["poll", &id])
+            .stdout
+            .contains("status=timed_out")
+    );
 }
 
 /// A server, and a command of it that has printed a line.
 fn running(sandbox: &Sandbox, line: &str) -> (Client, ToolResult) {
     let mut client = Client::connect(&mut capped(sandbox, FLAT_MIB, &["mcp"]));
-    let started = client.call("run_command", json!({"command": line, "stdin": true, "until": r"\d\n"}));
+    let started = client.call(
+        "run_command",
+        json!({"command": line, "stdin": true, "until": r"\d\n"}),
+    );
     (client, started)
 }
 
 fn wait(trial: &Trial, wait_ms: Value, seconds: u64) {
     let sandbox = trial.sandbox();
     let mut client = Client::connect(&mut capped(&sandbox, FLAT_MIB, &["mcp"]));
-    let ran = takes(seconds, || client.call("run_command", json!({"command": "sleep 600", "wait_ms": wait_ms})));
+    let ran = takes(seconds, || {
+        client.call(
+            "run_command",
+            json!({"command": "sleep 600", "wait_ms": wait_ms}),
+        )
+    });
     assert_eq!(ran.receipt["status"], "running");
 }
 
 fn grace(trial: &Trial) {
     let sandbox = trial.sandbox();
     let (mut client, started) = running(&sandbox, "trap '' TERM; echo $$; sleep 600");
-    takes(2, || client.call("stop_command", json!({"id": started.id()})));
+    takes(2, || {
+        client.call("stop_command", json!({"id": started.id()}))
+    });
     assert!(process::ends(started.body().trim().parse().unwrap()));
 }
 
@@ -177,16 +235,22 @@ fn frozen_supervisor(trial: &Trial) {
     let (mut client, started) = running(&sandbox, "echo $PPID; sleep 600");
     let supervisor = started.body().trim().parse().unwrap();
     process::signal(supervisor, Signal::STOP);
-    let answer = takes(25, || client.call("stop_command", json!({"id": started.id()})));
+    let answer = takes(25, || {
+        client.call("stop_command", json!({"id": started.id()}))
+    });
     process::signal(supervisor, Signal::CONT);
     answer.fails_with("cannot be reached");
 }
 
 fn frozen_while_stopping(trial: &Trial) {
     let sandbox = trial.sandbox();
-    let (mut client, started) =
-        running(&sandbox, "trap 'sleep 0.5; kill -STOP $PPID' TERM; echo $PPID; sleep 600 & wait");
-    let answer = takes(15, || client.call("stop_command", json!({"id": started.id()})));
+    let (mut client, started) = running(
+        &sandbox,
+        "trap 'sleep 0.5; kill -STOP $PPID' TERM; echo $PPID; sleep 600 & wait",
+    );
+    let answer = takes(15, || {
+        client.call("stop_command", json!({"id": started.id()}))
+    });
     process::signal(started.body().trim().parse().unwrap(), Signal::CONT);
     answer.fails_with("cannot be reached");
 }
@@ -196,7 +260,9 @@ fn lock(trial: &Trial) {
     let sandbox = trial.sandbox();
     super::view(&sandbox, "x".repeat(2 * super::BUDGET));
     let _holder = locked_ledger(&sandbox);
-    let viewed = takes(10, || run_capped(&sandbox, FLAT_MIB, &["view", "--json", "input"]));
+    let viewed = takes(10, || {
+        run_capped(&sandbox, FLAT_MIB, &["view", "--json", "input"])
+    });
     assert!((viewed.stdout + &viewed.stderr).contains("ledger is locked"));
 }
 
@@ -219,11 +285,18 @@ fn unsaved_outcome(trial: &Trial) {
     let sandbox = trial.sandbox();
     let clock = Clock::new(&sandbox);
     let mut client = Client::connect(clock.drive(&mut capped(&sandbox, FLAT_MIB, &["mcp"])));
-    let started =
-        client.call("run_command", json!({"command": "echo $PPID; read -r", "stdin": true, "until": r"\d\n"}));
-    let (supervisor, holder) =
-        (tree::Process::of(started.body().trim().parse().unwrap()).unwrap(), locked_ledger(&sandbox));
-    client.call("send_input", json!({"id": started.id(), "text": "\n", "wait_ms": 20_000}));
+    let started = client.call(
+        "run_command",
+        json!({"command": "echo $PPID; read -r", "stdin": true, "until": r"\d\n"}),
+    );
+    let (supervisor, holder) = (
+        tree::Process::of(started.body().trim().parse().unwrap()).unwrap(),
+        locked_ledger(&sandbox),
+    );
+    client.call(
+        "send_input",
+        json!({"id": started.id(), "text": "\n", "wait_ms": 20_000}),
+    );
     drop(client);
     clock.set("+3540");
     assert!(!supervisor.ends_within(SLACK));
@@ -244,41 +317,67 @@ fn unread_input(trial: &Trial) {
 fn last_answers(trial: &Trial) {
     let sandbox = trial.sandbox();
     let (mut client, started) = running(&sandbox, "echo 1; sleep 600");
-    client.start_call("poll_command", json!({"id": started.id(), "wait_ms": 50_000}));
+    client.start_call(
+        "poll_command",
+        json!({"id": started.id(), "wait_ms": 50_000}),
+    );
     takes(1, || client.server.wait().unwrap());
 }
 
 /// A line that is never ended does not hold the other stream back.
 fn torn_line(trial: &Trial) {
-    let line = "printf start; until $TOOLSPOOL read last --raw | grep -q start; do :; done; echo other >&2
+    let line =
+        "printf start; until $TOOLSPOOL read last --raw | grep -q start; do :; done; echo other >&2
         until $TOOLSPOOL read last --raw | grep -q other; do :; done; echo end";
     let sandbox = trial.sandbox();
     let line = line.replace("$TOOLSPOOL", sandbox.binary().to_str().unwrap());
-    let id = run_capped(&sandbox, FLAT_MIB, &["run", "--json", "-c", &line]).ok().id();
+    let id = run_capped(&sandbox, FLAT_MIB, &["run", "--json", "-c", &line])
+        .ok()
+        .id();
     assert_eq!(sandbox.original(&id), b"startother\nend\n");
 }
 
 fn hold(trial: &Trial) {
     let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let (gateway, gate) = (capped_gateway(&sandbox, &provider, 2 * FLAT_MIB), Gate::default());
+    let (gateway, gate) = (
+        capped_gateway(&sandbox, &provider, 2 * FLAT_MIB),
+        Gate::default(),
+    );
     provider.next(Reply::stream().wait(&gate));
     let turn = gateway.client.turn(&one_result(Api::Chat, true, 0, "text"));
-    assert_eq!(takes(15, || RUNTIME.block_on(async { turn.send().await })).unwrap().status(), 200);
+    assert_eq!(
+        takes(15, || RUNTIME.block_on(async { turn.send().await }))
+            .unwrap()
+            .status(),
+        200
+    );
 }
 
 fn ledger_deadline(trial: &Trial) {
     let (sandbox, provider) = (trial.sandbox(), Provider::start());
     let gateway = capped_gateway(&sandbox, &provider, 2 * FLAT_MIB);
     let _holder = locked_ledger(&sandbox);
-    let answer = takes(8, || Answered::to(gateway.client.turn(&one_result(Api::Chat, true, 0, "text"))));
-    assert!(answer.status == 503 && answer.text().contains("within 8s") && provider.take().is_empty(), "{answer:?}");
+    let answer = takes(8, || {
+        Answered::to(gateway.client.turn(&one_result(Api::Chat, true, 0, "text")))
+    });
+    assert!(
+        answer.status == 503 && answer.text().contains("within 8s") && provider.take().is_empty(),
+        "{answer:?}"
+    );
 }
 
 fn shutdown(trial: &Trial) {
     let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let (mut gateway, (_, until_silent)) =
-        (capped_gateway(&sandbox, &provider, 2 * FLAT_MIB), after(content())(&provider));
-    let answer = RUNTIME.spawn(Answered::receive(gateway.client.turn(&one_result(Api::Chat, true, 0, "text"))));
+    let (mut gateway, (_, until_silent)) = (
+        capped_gateway(&sandbox, &provider, 2 * FLAT_MIB),
+        after(content())(&provider),
+    );
+    let answer = RUNTIME.spawn(Answered::receive(gateway.client.turn(&one_result(
+        Api::Chat,
+        true,
+        0,
+        "text",
+    ))));
     until_silent();
     takes(30, || {
         process::signal(gateway.process.id(), Signal::TERM);
@@ -291,14 +390,27 @@ fn shutdown(trial: &Trial) {
 fn connecting(trial: &Trial) {
     let (sandbox, (url, _listener)) = (trial.sandbox(), mute("https"));
     let gateway = Gateway::spawn(&mut gateway_to(&sandbox, &url));
-    let answer = takes(10, || Answered::to(gateway.client.turn(&one_result(Api::Chat, true, 0, "text"))));
-    assert!(answer.status == 502 && answer.text().contains(&url), "{answer:?}");
+    let answer = takes(10, || {
+        Answered::to(gateway.client.turn(&one_result(Api::Chat, true, 0, "text")))
+    });
+    assert!(
+        answer.status == 502 && answer.text().contains(&url),
+        "{answer:?}"
+    );
     let mut client = Client::spawn(&mut capped(&sandbox, FLAT_MIB, &["wrap", "--url", &url]));
-    let answer = takes(10, || client.request("tools/call", json!({"name": "fetch"})));
+    let answer = takes(10, || {
+        client.request("tools/call", json!({"name": "fetch"}))
+    });
     assert!(answer["error"].is_object(), "{answer}");
 }
 
 /// Two seconds for the last answers, and one from TERM to KILL.
 fn last_words(trial: &Trial) {
-    takes(3, || run_capped(&trial.sandbox(), FLAT_MIB, &["wrap", "--", "sh", "-c", "trap '' TERM; sleep 600"]));
+    takes(3, || {
+        run_capped(
+            &trial.sandbox(),
+            FLAT_MIB,
+            &["wrap", "--", "sh", "-c", "trap '' TERM; sleep 600"],
+        )
+    });
 }

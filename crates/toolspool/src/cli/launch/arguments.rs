@@ -14,21 +14,30 @@ pub struct Given {
 
 impl Arguments {
     pub fn has(&self, flag: &str) -> bool {
-        self.options()
-            .any(|(_, word)| word == flag || word.strip_prefix(flag).is_some_and(|rest| rest.starts_with('=')))
+        self.options().any(|(_, word)| {
+            word == flag
+                || word
+                    .strip_prefix(flag)
+                    .is_some_and(|rest| rest.starts_with('='))
+        })
     }
 
     /// Each use of an option, in any of the forms `--name value`, `--name=value`, `-n value` and `-nvalue`.
     pub fn all(&self, names: &[&str]) -> Vec<Given> {
         let given = |(index, word): (usize, &str)| {
-            let (name, rest) = names.iter().find_map(|name| Some((name, word.strip_prefix(name)?)))?;
+            let (name, rest) = names
+                .iter()
+                .find_map(|name| Some((name, word.strip_prefix(name)?)))?;
             let (value, words) = match rest.strip_prefix('=') {
                 Some(value) => (value, 1),
                 None if rest.is_empty() => (self.0.get(index + 1)?.to_str()?, 2),
                 None if name.starts_with("--") => return None,
                 None => (rest, 1),
             };
-            Some(Given { value: value.to_owned(), words: index..index + words })
+            Some(Given {
+                value: value.to_owned(),
+                words: index..index + words,
+            })
         };
         self.options().filter_map(given).collect()
     }

@@ -29,14 +29,24 @@ pub struct Gateways {
 
 impl Gateways {
     pub fn new(options: gateway::Options, context: &Context) -> Result<Self> {
-        let log =
-            tempfile::Builder::new().prefix("toolspool-").suffix(".log").tempfile().context("cannot create a log")?;
+        let log = tempfile::Builder::new()
+            .prefix("toolspool-")
+            .suffix(".log")
+            .tempfile()
+            .context("cannot create a log")?;
         let writer = Arc::new(log.reopen()?);
-        tracing_subscriber::fmt().with_writer(writer).with_target(false).with_max_level(tracing::Level::WARN).init();
+        tracing_subscriber::fmt()
+            .with_writer(writer)
+            .with_target(false)
+            .with_max_level(tracing::Level::WARN)
+            .init();
         Ok(Self {
             runtime: Runtime::new()?,
             chosen: options.upstream.clone(),
-            settings: Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..options.settings(context) },
+            settings: Settings {
+                listen: (Ipv4Addr::LOCALHOST, 0).into(),
+                ..options.settings(context)
+            },
             store: context.store()?,
             running: BTreeMap::new(),
             log,
@@ -51,9 +61,11 @@ impl Gateways {
     /// `version` is the ending that the client expects its base URL to bring, such as `/v1`, or nothing.
     pub fn in_front_of(&mut self, own: Result<String>, version: &str) -> Result<String> {
         let (upstream, version) = match &self.chosen {
-            Some(chosen) => {
-                (chosen.clone(), Some(version).filter(|_| has_no_path(chosen) || chosen.to_string().ends_with(version)))
-            }
+            Some(chosen) => (
+                chosen.clone(),
+                Some(version)
+                    .filter(|_| has_no_path(chosen) || chosen.to_string().ends_with(version)),
+            ),
             None => {
                 let own = own.and_then(|own| Ok(own.parse::<Upstream>()?));
                 let own = own.with_context(|| format!("{UNKNOWN}; say so with --upstream URL"))?;
@@ -64,12 +76,18 @@ impl Gateways {
         let key = upstream.to_string();
         if !self.running.contains_key(&key) {
             let settings = Settings {
-                upstreams: Upstreams { all: Some(upstream), ..Upstreams::default() },
+                upstreams: Upstreams {
+                    all: Some(upstream),
+                    ..Upstreams::default()
+                },
                 ..self.settings.clone()
             };
             let _inside = self.runtime.enter();
             let gateway = Gateway::bind(settings, self.store.clone())?;
-            self.running.insert(key.clone(), (format!("http://{}", gateway.address()), gateway.tally()));
+            self.running.insert(
+                key.clone(),
+                (format!("http://{}", gateway.address()), gateway.tally()),
+            );
             self.runtime.spawn(gateway.serve(std::future::pending()));
         }
         Ok(self.running[&key].0.clone() + version.unwrap_or_default())
@@ -78,7 +96,11 @@ impl Gateways {
     /// Says what was withheld, and where the log is if anything was logged.
     pub fn finish(self) {
         self.runtime.shutdown_background();
-        for withheld in self.running.values().flat_map(|(_, tally)| tally.withheld()) {
+        for withheld in self
+            .running
+            .values()
+            .flat_map(|(_, tally)| tally.withheld())
+        {
             output::warn(format_args!(
                 "withheld a result of {:?} (call {:?}) after a refusal: see `toolspool read {}` and `toolspool guard restore {}`",
                 withheld.tool, withheld.call_id, withheld.original, withheld.batch

@@ -30,7 +30,14 @@ use super::{gateway, output};
 /// What the attached MCP server is called in the client.
 const SERVER_NAME: &str = "toolspool";
 
-const PROXIES: [&str; 6] = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+const PROXIES: [&str; 6] = [
+    "https_proxy",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "HTTP_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+];
 
 /// Start an agent with a gateway in front of its model, and read_result among its tools
 ///
@@ -71,7 +78,10 @@ struct Launch {
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut words = args.client.into_iter();
     let mut server = context.invocation("mcp")?;
-    server.extend(["--tools".into(), if args.commands { "all" } else { "read" }.into()]);
+    server.extend([
+        "--tools".into(),
+        if args.commands { "all" } else { "read" }.into(),
+    ]);
     let mut launch = Launch {
         program: words.next().context("name a client")?,
         arguments: Arguments(words.collect()),
@@ -81,7 +91,11 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         replaces_server: args.commands,
         scratch: None,
     };
-    let name = Path::new(&launch.program).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let name = Path::new(&launch.program)
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     let prepared = match name.as_str() {
         "claude" => claude::prepare(&mut launch),
         "codex" => codex::prepare(&mut launch),
@@ -108,15 +122,23 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
 struct NoProgram;
 
 fn spawn_error(error: io::Error) -> anyhow::Error {
-    if error.kind() == ErrorKind::NotFound { NoProgram.into() } else { error.into() }
+    if error.kind() == ErrorKind::NotFound {
+        NoProgram.into()
+    } else {
+        error.into()
+    }
 }
 
 fn run_client(launch: &Launch) -> Result<ExitStatus> {
     let mut command = Command::new(&launch.program);
-    command.args(&launch.arguments.0).envs(launch.variables.iter().cloned()).envs(past_proxies(variable));
+    command
+        .args(&launch.arguments.0)
+        .envs(launch.variables.iter().cloned())
+        .envs(past_proxies(variable));
     toolspool::exec::platform::end_with_caller(&mut command);
-    let caught =
-        [SIGINT, SIGQUIT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !toolspool::exec::platform::is_ignored(signal));
+    let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP]
+        .into_iter()
+        .filter(|&signal| !toolspool::exec::platform::is_ignored(signal));
     let mut signals = Signals::new(caught.chain([SIGCHLD]))?;
     let mut client = command.spawn().map_err(spawn_error)?;
     loop {
@@ -134,7 +156,8 @@ fn run_client(launch: &Launch) -> Result<ExitStatus> {
 }
 
 fn is_in_foreground() -> bool {
-    std::fs::File::open("/dev/tty").is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()))
+    std::fs::File::open("/dev/tty")
+        .is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
 /// A proxy cannot reach this machine's loopback, and must not be handed the key in plain HTTP.
@@ -143,15 +166,29 @@ fn past_proxies(variable: impl Fn(&str) -> Option<String>) -> Vec<(&'static str,
         return Vec::new();
     }
     let extend = |name, other| match variable(name).or(variable(other)) {
-        Some(hosts) if hosts.split(',').any(|host| matches!(host.trim(), "*" | "127.0.0.1")) => (name, hosts),
-        hosts => (name, hosts.map_or_else(String::new, |hosts| hosts + ",") + "127.0.0.1"),
+        Some(hosts)
+            if hosts
+                .split(',')
+                .any(|host| matches!(host.trim(), "*" | "127.0.0.1")) =>
+        {
+            (name, hosts)
+        }
+        hosts => (
+            name,
+            hosts.map_or_else(String::new, |hosts| hosts + ",") + "127.0.0.1",
+        ),
     };
-    vec![extend("NO_PROXY", "no_proxy"), extend("no_proxy", "NO_PROXY")]
+    vec![
+        extend("NO_PROXY", "no_proxy"),
+        extend("no_proxy", "NO_PROXY"),
+    ]
 }
 
 /// Clients take an empty variable for an absent one.
 fn variable(name: &str) -> Option<String> {
-    env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
+    env::var_os(name)
+        .map(|value| value.to_string_lossy().into_owned())
+        .filter(|value| !value.is_empty())
 }
 
 /// A client's settings file, parsed, or nothing if there is none.
@@ -160,12 +197,17 @@ where
     E: Into<anyhow::Error>,
 {
     let text = match std::fs::read_to_string(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
         text => text.map_err(anyhow::Error::from),
     };
     let parsed = text.and_then(|text| {
         let text = text.trim_start_matches('\u{feff}').trim();
-        (!text.is_empty()).then(|| parse(text)).transpose().map_err(Into::into)
+        (!text.is_empty())
+            .then(|| parse(text))
+            .transpose()
+            .map_err(Into::into)
     });
     parsed.with_context(|| format!("cannot read {}", path.display()))
 }

@@ -43,11 +43,13 @@ pub fn punctuation(text: &[u8], indented: bool) -> Marks {
         _ => 0,
     };
     let text = &text[..text.len().min(LONGEST)];
-    let mut marks = opening | closing | when(memchr::memchr3(b'\'', b'`', b'"', text).is_some(), QUOTED);
+    let mut marks =
+        opening | closing | when(memchr::memchr3(b'\'', b'`', b'"', text).is_some(), QUOTED);
     marks |= when(marks & FRAME != 0 && is_library(text), LIBRARY);
     if !text.is_ascii() {
         for sign in text.chars().take(8) {
-            marks |= when("✗✘✖✕×❌●⨯💥⛔🚨".contains(sign), CROSS) | when("✓✔√✅".contains(sign), PASS | PASSED);
+            marks |= when("✗✘✖✕×❌●⨯💥⛔🚨".contains(sign), CROSS)
+                | when("✓✔√✅".contains(sign), PASS | PASSED);
         }
     }
     marks
@@ -56,19 +58,32 @@ pub fn punctuation(text: &[u8], indented: bool) -> Marks {
 /// How loggers that put a level before every line print a blank one.
 pub fn is_bare_level(text: &[u8]) -> bool {
     let is_level = |word: &[u8]| {
-        ["info", "error", "warn", "warning"].iter().any(|level| word.eq_ignore_ascii_case(level.as_bytes()))
+        ["info", "error", "warn", "warning"]
+            .iter()
+            .any(|level| word.eq_ignore_ascii_case(level.as_bytes()))
     };
-    matches!(text, [b'[', word @ .., b']'] if is_level(word)) || text.len() <= 8 && text.ends_with(b"ERR!")
+    matches!(text, [b'[', word @ .., b']'] if is_level(word))
+        || text.len() <= 8 && text.ends_with(b"ERR!")
 }
 
 fn is_library(frame: &[u8]) -> bool {
-    const RUNTIMES: [&str; 10] =
-        ["java.", "javax.", "jdk.", "sun.", "scala.", "System.", "core::", "std::", "__rust", "<fn("];
-    const TOOLS: [&str; 6] =
-        ["org.junit.", "org.apache.maven.", "org.codehaus.", "org.gradle.", "org.spring", "/rustc/"];
+    const RUNTIMES: [&str; 10] = [
+        "java.", "javax.", "jdk.", "sun.", "scala.", "System.", "core::", "std::", "__rust", "<fn(",
+    ];
+    const TOOLS: [&str; 6] = [
+        "org.junit.",
+        "org.apache.maven.",
+        "org.codehaus.",
+        "org.gradle.",
+        "org.spring",
+        "/rustc/",
+    ];
     const FOLDERS: [&str; 4] = ["node_modules", "node:", "-packages", "/gems/"];
     let name = frame.split_once_str(" ").map_or(frame, |(_, name)| name);
-    RUNTIMES.iter().chain(&TOOLS).any(|start| name.starts_with(start.as_bytes()))
+    RUNTIMES
+        .iter()
+        .chain(&TOOLS)
+        .any(|start| name.starts_with(start.as_bytes()))
         || name.contains(&b'/') && FOLDERS.iter().any(|folder| name.contains_str(folder))
 }
 
@@ -78,10 +93,28 @@ pub fn without_timestamp(line: &[u8]) -> &[u8] {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
     let stamp = line.strip_prefix(b"[").unwrap_or(line);
     let date = match stamp {
-        [b'1' | b'2', _, _, b'0'..=b'9', b'-' | b'/', _, _, b'-' | b'/', _, _, b'T' | b' ', ..] => 11,
+        [
+            b'1' | b'2',
+            _,
+            _,
+            b'0'..=b'9',
+            b'-' | b'/',
+            _,
+            _,
+            b'-' | b'/',
+            _,
+            _,
+            b'T' | b' ',
+            ..,
+        ] => 11,
         _ => 0,
     };
-    let [b'0'..=b'2', b'0'..=b'9', b':', _, _, b':', rest @ ..] = &stamp[date..] else { return line };
-    let length = rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'+'..=b'.' | b':' | b'Z' | b']')).count();
+    let [b'0'..=b'2', b'0'..=b'9', b':', _, _, b':', rest @ ..] = &stamp[date..] else {
+        return line;
+    };
+    let length = rest
+        .iter()
+        .take_while(|byte| matches!(byte, b'0'..=b'9' | b'+'..=b'.' | b':' | b'Z' | b']'))
+        .count();
     rest[length..].strip_prefix(b" ").unwrap_or(&rest[length..])
 }

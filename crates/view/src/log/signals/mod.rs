@@ -49,7 +49,10 @@ pub struct Reader {
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { met: Box::new([false; _]), recent: vec![<_>::default(); RECENT] }
+        Self {
+            met: Box::new([false; _]),
+            recent: vec![<_>::default(); RECENT],
+        }
     }
 }
 
@@ -58,24 +61,46 @@ impl Reader {
         let untimed = without_timestamp(line);
         let text = untimed.trim_ascii();
         if text.is_empty() || layout::is_bare_level(text) {
-            return Signals { marks: BLANK, ..Signals::default() };
+            return Signals {
+                marks: BLANK,
+                ..Signals::default()
+            };
         }
         let margin = &untimed[..untimed.len() - untimed.trim_ascii_start().len()];
-        let indent = margin.iter().map(|&byte| if byte == b'\t' { 4 } else { 1 }).sum::<usize>().min(255) as u8;
-        let dress = when(red, RED) | when(indent > 0, INDENTED) | when(untimed.len() < line.len(), TIMED);
+        let indent = margin
+            .iter()
+            .map(|&byte| if byte == b'\t' { 4 } else { 1 })
+            .sum::<usize>()
+            .min(255) as u8;
+        let dress =
+            when(red, RED) | when(indent > 0, INDENTED) | when(untimed.len() < line.len(), TIMED);
         let mut ends = None;
-        let words = if text.len() <= LONGEST { text } else { ends.insert(ends_of(text)) };
+        let words = if text.len() <= LONGEST {
+            text
+        } else {
+            ends.insert(ends_of(text))
+        };
         let key = scatter(skeleton(text) ^ dress ^ u64::from(indent));
         let slot = (key >> (64 - RECENT.ilog2())) as usize;
         if self.recent[slot].0 == key {
-            return Signals { new_words: 0, ..self.recent[slot].1 };
+            return Signals {
+                new_words: 0,
+                ..self.recent[slot].1
+            };
         }
 
-        let mut signals =
-            Signals { indent, marks: layout::punctuation(text, indent > 0) | dress, ..Signals::default() };
+        let mut signals = Signals {
+            indent,
+            marks: layout::punctuation(text, indent > 0) | dress,
+            ..Signals::default()
+        };
         let families = self.read_words(words, &mut signals);
         signals.alarm = alarm(signals.marks);
-        if let Some(&start) = text.get(3..).and_then(<[u8]>::first_chunk).filter(|_| signals.marks & FRAME != 0) {
+        if let Some(&start) = text
+            .get(3..)
+            .and_then(<[u8]>::first_chunk)
+            .filter(|_| signals.marks & FRAME != 0)
+        {
             signals.origin = (scatter(u64::from_le_bytes(start)) >> 48) as u16;
         }
         if families & meaning::TAKE_A_NUMBER == 0 {
@@ -87,10 +112,18 @@ impl Reader {
     /// Returns the families of the words, whatever they mean here.
     fn read_words(&mut self, text: &[u8], signals: &mut Signals) -> Marks {
         let mix = |hash: u64, key: u64| scatter(hash ^ key).rotate_left(23);
-        let sign = if text[0].is_ascii_punctuation() { text[0].into() } else { 0 };
+        let sign = if text[0].is_ascii_punctuation() {
+            text[0].into()
+        } else {
+            0
+        };
         // Letters of other scripts are not split into words, but they too tell one message from another.
         let foreign = text.iter().filter(|byte| !byte.is_ascii());
-        let mut shape = if text.is_ascii() { sign } else { foreign.fold(sign, |hash, &byte| mix(hash, byte.into())) };
+        let mut shape = if text.is_ascii() {
+            sign
+        } else {
+            foreign.fold(sign, |hash, &byte| mix(hash, byte.into()))
+        };
         let (mut form, mut first, mut last) = (shape, 0, 0);
         let (mut marks, mut latest, mut all_families) = (signals.marks, 0, 0);
         let words = Words::of(text);
@@ -98,7 +131,11 @@ impl Reader {
             let word = words.get(nth);
             let (counts, [before, after, _]) = (!word.touches_digit(), word.around);
             let is_name = word.is_joined() | matches!(before, b'.' | b'`' | b'\'' | 0x80..);
-            shape = if counts { mix(shape ^ u64::from(text[word.end - 1]) << 56, word.key) } else { shape };
+            shape = if counts {
+                mix(shape ^ u64::from(text[word.end - 1]) << 56, word.key)
+            } else {
+                shape
+            };
             form = if is_name { form } else { mix(form, word.key) };
             last = if counts { word.key } else { last };
             first = if first == 0 { last } else { first };
@@ -113,17 +150,32 @@ impl Reader {
         }
         let has = |any: Marks| marks & any != 0;
         // What follows a runner's sign, number or "ok" is the name of a test, whatever it says.
-        if has(CROSS | NUMBERED) && !has(TALLY | REPORTED) && (has(NUMBERED) || !text[0].is_ascii()) {
-            form = mix(signals.indent.into(), if has(NUMBERED) { 0 } else { text.get(2).copied().unwrap_or(0).into() });
+        if has(CROSS | NUMBERED) && !has(TALLY | REPORTED) && (has(NUMBERED) || !text[0].is_ascii())
+        {
+            form = mix(
+                signals.indent.into(),
+                if has(NUMBERED) {
+                    0
+                } else {
+                    text.get(2).copied().unwrap_or(0).into()
+                },
+            );
         }
-        let unsaid = when(has(PASSED) && !has(TALLY) && !(has(REPORTED) && has(SHOUTED)), LABEL | REPORTED);
-        signals.marks = marks & !unsaid | when(latest & PASS != 0 && !has(TALLY | CROSS | NUMBERED), PASSED);
+        let unsaid = when(
+            has(PASSED) && !has(TALLY) && !(has(REPORTED) && has(SHOUTED)),
+            LABEL | REPORTED,
+        );
+        signals.marks =
+            marks & !unsaid | when(latest & PASS != 0 && !has(TALLY | CROSS | NUMBERED), PASSED);
         signals.words = words.count;
         let short = |hash: u64| (scatter(hash) >> 32) as u32;
         // A number that is a failure by itself makes a line unlike those that have another.
-        (signals.shape, signals.form) =
-            (short(shape ^ marks & (REQUEST | TALLY | BAD_EXIT)), short(form ^ marks & REQUEST));
-        (signals.opening, signals.closing) = (short(first ^ u64::from(signals.indent) << 56), short(last));
+        (signals.shape, signals.form) = (
+            short(shape ^ marks & (REQUEST | TALLY | BAD_EXIT)),
+            short(form ^ marks & REQUEST),
+        );
+        (signals.opening, signals.closing) =
+            (short(first ^ u64::from(signals.indent) << 56), short(last));
         all_families
     }
 }
@@ -151,7 +203,9 @@ fn alarm(marks: Marks) -> f32 {
     let placed = if has(DIAGNOSTIC) { 0.4 } else { 0.0 };
     let doubt = if has(COMMAND | FRAME) || has(PASSED) && !has(LABEL | TALLY) {
         0.0
-    } else if has(WARNING | SKIP | CHATTER | CODE) && !(has(FAILURE) && has(LABEL | SHOUTED | TALLY)) {
+    } else if has(WARNING | SKIP | CHATTER | CODE)
+        && !(has(FAILURE) && has(LABEL | SHOUTED | TALLY))
+    {
         0.3
     } else {
         1.0

@@ -22,14 +22,20 @@ impl Word<'_> {
     /// What precedes the word, the word, and what follows it.
     #[inline]
     pub fn parts(&self) -> (&[u8], &[u8], &[u8]) {
-        (&self.line[..self.start], &self.line[self.start..self.end], &self.line[self.end..])
+        (
+            &self.line[..self.start],
+            &self.line[self.start..self.end],
+            &self.line[self.end..],
+        )
     }
 
     /// It is part of a name or a path.
     #[inline]
     pub fn is_joined(&self) -> bool {
         let [before, after, next] = self.around;
-        JOINS[usize::from(before)] | JOINS[usize::from(after)] | (after == b'.') & next.is_ascii_alphabetic()
+        JOINS[usize::from(before)]
+            | JOINS[usize::from(after)]
+            | (after == b'.') & next.is_ascii_alphabetic()
     }
 
     /// It is part of an id, a hash or a quantity.
@@ -52,7 +58,13 @@ impl<'a> Words<'a> {
     /// There is no branch on the text here: mispredicted word ends would cost more than all else in a view.
     #[inline]
     pub fn of(line: &'a [u8]) -> Self {
-        let mut words = Self { line, padded: [b' '; _], starts: [0; _], ends: [0; _], count: 0 };
+        let mut words = Self {
+            line,
+            padded: [b' '; _],
+            starts: [0; _],
+            ends: [0; _],
+            count: 0,
+        };
         words.padded[..line.len()].copy_from_slice(line);
         let case = |byte: u8| usize::from(CASES[usize::from(byte)]);
         let (mut started, mut ended, mut window) = (0u8, 0u8, case(words.padded[0]));
@@ -69,14 +81,27 @@ impl<'a> Words<'a> {
 
     #[inline]
     pub fn get(&self, nth: u8) -> Word<'a> {
-        let (start, end) = (usize::from(self.starts[usize::from(nth)]), usize::from(self.ends[usize::from(nth)]));
+        let (start, end) = (
+            usize::from(self.starts[usize::from(nth)]),
+            usize::from(self.ends[usize::from(nth)]),
+        );
         Word {
             line: self.line,
             start,
             end,
-            key: vocabulary::key(self.padded[start..].first_chunk().copied().unwrap_or_default(), end - start),
+            key: vocabulary::key(
+                self.padded[start..]
+                    .first_chunk()
+                    .copied()
+                    .unwrap_or_default(),
+                end - start,
+            ),
             opens: nth == 0,
-            around: [self.padded[start.wrapping_sub(1) & 255], self.padded[end], self.padded[end + 1]],
+            around: [
+                self.padded[start.wrapping_sub(1) & 255],
+                self.padded[end],
+                self.padded[end + 1],
+            ],
         }
     }
 }
@@ -85,7 +110,8 @@ impl<'a> Words<'a> {
 static JOINS: [bool; 256] = {
     let (mut joins, mut byte) = ([false; 256], 0);
     while byte < 256 {
-        joins[byte] = matches!(byte as u8, b'_' | b'/' | b'\\' | b'-') || (byte as u8).is_ascii_alphanumeric();
+        joins[byte] = matches!(byte as u8, b'_' | b'/' | b'\\' | b'-')
+            || (byte as u8).is_ascii_alphanumeric();
         byte += 1;
     }
     joins
@@ -110,7 +136,10 @@ static EDGES: [(u8, u8); 64] = {
     while window < 64 {
         let (before, this, next) = (window >> 4, window >> 2 & 3, window & 3);
         let hump = this == UPPER && (before == LOWER || before == UPPER && next == LOWER);
-        edges[window] = ((hump || before == 0 && this != 0) as u8, (hump || before != 0 && this == 0) as u8);
+        edges[window] = (
+            (hump || before == 0 && this != 0) as u8,
+            (hump || before != 0 && this == 0) as u8,
+        );
         window += 1;
     }
     edges
