@@ -36,10 +36,10 @@ use protocol::{Reply, Request, Start, State};
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 
 /// A command that takes none of its input for this long is not going to.
-pub const SEND_PATIENCE: Duration = Duration::from_secs(10);
+pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A supervisor closes a command's record within moments of closing its socket, also when it is killed.
-const CLOSING_PATIENCE: Duration = Duration::from_millis(250);
+const CLOSING_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// The commands of one store. Those that it starts are ended when the process that holds it goes away.
 #[derive(Clone)]
@@ -181,7 +181,7 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
             return Err(Error::NotACommand(id.clone()));
         }
         // Past the patience the supervisor is alive but out of reach, as from inside a sandbox.
-        if !record.open || started.elapsed() > CLOSING_PATIENCE {
+        if !record.open || started.elapsed() > CLOSING_TIMEOUT {
             return Ok((State::of(record), None));
         }
         if let Ok(mut link) = Link::connect(&store.socket_of(id))
@@ -206,6 +206,6 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
                 .for_each(|run| run.status = Status::Lost);
             return Ok((State::of(record), None));
         }
-        std::thread::sleep((started.elapsed() / 2).min(CLOSING_PATIENCE));
+        std::thread::sleep((started.elapsed() / 2).min(CLOSING_TIMEOUT));
     }
 }

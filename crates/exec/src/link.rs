@@ -14,7 +14,7 @@ use crate::platform;
 use crate::protocol::{Reply, Request};
 
 /// A message is written at once, and the slowest reply waits for the ledger's lock. A longer silence is a stuck peer.
-const PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(25);
 
 pub(crate) struct Link {
     socket: UnixStream,
@@ -25,8 +25,8 @@ pub(crate) struct Link {
 impl Link {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(false)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
+        socket.set_write_timeout(Some(TIMEOUT))?;
         Ok(Self { socket, number: 0 })
     }
 
@@ -37,7 +37,7 @@ impl Link {
     }
 
     pub fn ask(&mut self, request: &Request) -> io::Result<Reply> {
-        self.ask_until(request, Instant::now().checked_add(PATIENCE), None)?
+        self.ask_until(request, Instant::now().checked_add(TIMEOUT), None)?
             .ok_or(io::ErrorKind::TimedOut.into())
     }
 

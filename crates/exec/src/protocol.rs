@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolspool_store::{Origin, Record, Retention, Status, Unkept};
+use toolspool_store::{Origin, Record, Retention, Status, Unstored};
 
 use crate::Input;
 
@@ -65,9 +65,9 @@ pub(crate) struct Until {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct State {
     pub record: Record,
-    /// Whether the ledger has the record. If not, `unkept` has all that there is of the output.
+    /// Whether the ledger has the record. If not, `unstored` has all that there is of the output.
     pub listed: bool,
-    pub unkept: Option<Unkept>,
+    pub unstored: Option<Unstored>,
     /// Recent input that the terminal may repeat. It is never stored.
     pub echoes: Vec<Echo>,
     /// The supervisor has no child left, and can take another command.
@@ -87,7 +87,7 @@ impl State {
         Self {
             record,
             listed: true,
-            unkept: None,
+            unstored: None,
             echoes: Vec::new(),
             idle: false,
         }

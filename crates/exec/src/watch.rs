@@ -16,7 +16,7 @@ use crate::until::Matcher;
 use crate::{Error, Pattern, Result, attach};
 
 /// Longer than a supervisor spends on ending a tree.
-const STOP_PATIENCE: Duration = Duration::from_secs(15);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A wait ends when the command does, or when any of these says so.
 #[derive(Default)]
@@ -103,13 +103,15 @@ impl Watch {
         Ok(match &self.state {
             State {
                 listed: false,
-                unkept: Some(unkept),
+                unstored: Some(unstored),
                 ..
-            } => Original::unkept(unkept),
-            State { record, unkept, .. } => self
+            } => Original::unstored(unstored),
+            State {
+                record, unstored, ..
+            } => self
                 .results
                 .store()?
-                .original_with(&record.id, unkept.as_ref())?,
+                .original_with(&record.id, unstored.as_ref())?,
         })
     }
 
@@ -168,7 +170,7 @@ impl Watch {
         };
         self.exchange(
             &Request::Watch(until),
-            Some(Instant::now() + STOP_PATIENCE),
+            Some(Instant::now() + STOP_TIMEOUT),
             None,
         )?;
         if self.record().open {
@@ -197,7 +199,7 @@ impl Watch {
         };
         match link.ask_until(
             &request,
-            Instant::now().checked_add(patience + STOP_PATIENCE),
+            Instant::now().checked_add(patience + STOP_TIMEOUT),
             None,
         ) {
             Ok(Some(Reply::State(_))) => Ok(()),
@@ -209,7 +211,7 @@ impl Watch {
     }
 
     fn tell(&mut self, request: &Request) -> Result<()> {
-        self.exchange(request, Some(Instant::now() + STOP_PATIENCE), None)
+        self.exchange(request, Some(Instant::now() + STOP_TIMEOUT), None)
             .map(drop)
     }
 

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, header};
 use bytes::Bytes;
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 
-use crate::LARGEST_BODY;
+use crate::MAX_BODY_BYTES;
 
 const BROTLI_BUFFER: usize = 32 << 10;
 
@@ -51,7 +51,7 @@ impl Decoder {
         Ok(Self { input, output })
     }
 
-    /// All that `piece` adds to the body. More than [`LARGEST_BODY`] is [`ErrorKind::FileTooLarge`].
+    /// All that `piece` adds to the body. More than [`MAX_BODY_BYTES`] is [`ErrorKind::FileTooLarge`].
     pub fn decode(&mut self, piece: &Bytes) -> io::Result<Bytes> {
         let Some(input) = &mut self.input else {
             return Ok(piece.clone());
@@ -71,7 +71,7 @@ impl Output {
 impl Write for Output {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         let mut bytes = self.bytes();
-        if bytes.len() + more.len() > LARGEST_BODY {
+        if bytes.len() + more.len() > MAX_BODY_BYTES {
             Err(ErrorKind::FileTooLarge.into())
         } else {
             bytes.write(more)

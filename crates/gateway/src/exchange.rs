@@ -20,7 +20,7 @@ use crate::settle::settle;
 use crate::shared::Shared;
 use crate::upstream::{self, OF_THE_BODY};
 use crate::watched::Watched;
-use crate::{Hold, LARGEST_BODY, Upstream, WITHHELD_HEADER};
+use crate::{Hold, MAX_BODY_BYTES, Upstream, WITHHELD_HEADER};
 
 /// Proxies commonly allow 4 KiB for all of a response's headers. The newest ids are named first to fit.
 const WITHHELD_HEADER_BYTES: usize = 2 << 10;
@@ -153,13 +153,13 @@ impl Exchange {
 
 async fn read(body: &mut BodyDataStream) -> Result<Bytes, Fault> {
     let announced = HttpBody::size_hint(body).lower();
-    if announced > LARGEST_BODY as u64 {
+    if announced > MAX_BODY_BYTES as u64 {
         return Err(Fault::TooLarge);
     }
     let mut bytes = Vec::with_capacity(announced as usize);
     while let Some(piece) = body.next().await {
         let piece = piece.map_err(|_| Fault::BrokenBody)?;
-        if bytes.len() + piece.len() > LARGEST_BODY {
+        if bytes.len() + piece.len() > MAX_BODY_BYTES {
             return Err(Fault::TooLarge);
         }
         bytes.extend_from_slice(&piece);

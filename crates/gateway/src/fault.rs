@@ -6,7 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use toolspool_dialects::Api;
 
-use crate::{LARGEST_BODY, TOKEN_HEADER};
+use crate::{MAX_BODY_BYTES, TOKEN_HEADER};
 
 /// No message holds a header or a query, where credentials are.
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +23,7 @@ pub(crate) enum Fault {
     NoUpstream,
     #[error("WebSocket is not offered: use HTTP")]
     WebSocket,
-    #[error("the request is over {} MiB", LARGEST_BODY >> 20)]
+    #[error("the request is over {} MiB", MAX_BODY_BYTES >> 20)]
     TooLarge,
     #[error("the request's body broke off")]
     BrokenBody,

@@ -26,7 +26,7 @@ use axum::Router;
 use axum::serve::ListenerExt;
 use futures_util::FutureExt;
 pub use routing::{BadUpstream, Upstream, Upstreams};
-pub use settings::{Hold, LARGEST_BODY, Settings};
+pub use settings::{Hold, MAX_BODY_BYTES, Settings};
 pub use shared::Tally;
 pub use tenants::Tenancy;
 use tenants::Tenants;

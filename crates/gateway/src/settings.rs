@@ -23,7 +23,7 @@ const LEDGER_DEADLINE: Duration = Duration::from_secs(8);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
 
 /// Four times what providers take, since shrinking requests is the gateway's job.
-pub const LARGEST_BODY: usize = 128 << 20;
+pub const MAX_BODY_BYTES: usize = 128 << 20;
 
 #[derive(Clone)]
 pub struct Settings {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolspool_dialects::{self as dialects, Api, Usage, Verdict};
 use toolspool_guard::{
-    BatchId, Cause, Decision, MOST_WITHHELD_BATCHES, Plan, Reason, Refusal, Remedy,
+    BatchId, Cause, Decision, MAX_WITHHELD_BATCHES, Plan, Reason, Refusal, Remedy,
 };
 use tracing::warn;
 
@@ -102,7 +102,7 @@ fn explain(reason: Reason) -> String {
             "the newest batch is withheld already; see `toolspool guard unstick --help`".into()
         }
         Reason::TooManyWithheld => {
-            format!("the request has {MOST_WITHHELD_BATCHES} withheld batches already")
+            format!("the request has {MAX_WITHHELD_BATCHES} withheld batches already")
         }
         Reason::NoRemedy => "withholding is no answer to this signal or this request".into(),
     }

@@ -23,7 +23,7 @@ const AT_WORK_SHARED: usize = 64;
 const BYTES_A_SECOND: usize = 8 << 20;
 
 /// A summary needs no more, and the ledger has the rest.
-const MOST_TALLIED: usize = 1000;
+const MAX_TALLIED: usize = 1000;
 
 pub(crate) struct Shared {
     pub settings: Arc<Settings>,
@@ -131,7 +131,7 @@ impl Tally {
 
     pub(crate) fn add(&self, result: Withheld) {
         let mut results = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if results.len() < MOST_TALLIED {
+        if results.len() < MAX_TALLIED {
             results.push(result);
         }
     }

@@ -13,13 +13,13 @@ use reqwest::Client;
 use crate::fault::Fault;
 use crate::{TOKEN_HEADER, Upstream};
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Shorter than providers keep an idle connection, so that a request is not sent into one that is closing.
-const IDLE_LIMIT: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An upstream that sends nothing for this long has gone. The SDKs give up after 10 minutes, and some clients never.
-const STALL_LIMIT: Duration = Duration::from_secs(15 * 60);
+const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// These concern one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [
@@ -91,14 +91,14 @@ fn build(link: Link) -> reqwest::Result<Client> {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never());
     let builder = builder
-        .read_timeout(STALL_LIMIT)
+        .read_timeout(STALL_TIMEOUT)
         .no_gzip()
         .no_deflate()
         .no_brotli()
         .no_zstd();
     let builder = builder
-        .connect_timeout(CONNECT_LIMIT)
-        .pool_idle_timeout(IDLE_LIMIT);
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT);
     match link {
         Link::PlainLoopback => builder.no_proxy().tls_certs_only([]).build(),
         Link::Loopback => builder.no_proxy().build(),

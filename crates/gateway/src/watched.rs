@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use toolspool_dialects::{Verdict, Watch};
 
 use crate::coding::Decoder;
-use crate::{Hold, LARGEST_BODY};
+use crate::{Hold, MAX_BODY_BYTES};
 
 /// Chat reports its usage in a chunk after the refusal. A provider that is slower than this is not waited for.
 const USAGE_WAIT: Duration = Duration::from_millis(250);
@@ -62,7 +62,7 @@ impl Watched {
 
     async fn read_until(&mut self, enough: impl Fn(&Watch) -> bool) -> reqwest::Result<()> {
         let mut bytes = 0;
-        while !self.ended && !enough(&self.watch) && bytes < LARGEST_BODY {
+        while !self.ended && !enough(&self.watch) && bytes < MAX_BODY_BYTES {
             bytes += self.read().await?;
         }
         Ok(())

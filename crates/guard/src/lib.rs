@@ -41,7 +41,7 @@ pub use policy::Policy;
 pub use request::{Purpose, Reach, Request, ToolResult};
 use toolspool_store::Store;
 pub use toolspool_store::batches::{BatchId, BatchRecord, Cause, Selection, State, Step};
-pub use verdict::{Decision, MOST_WITHHELD_BATCHES, Reason, Refusal, Remedy};
+pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Reason, Refusal, Remedy};
 
 /// It holds no state of its own, so any number of guards, in any number of processes, can share a ledger.
 pub struct Guard<L = Store> {

@@ -11,7 +11,7 @@ use toolspool_store::{AnswerRecord, ResultId};
 const RECEIPT_START: &str = "id=";
 
 /// A script may print many answers as one result, but a result with more receipts than this is a listing.
-const MOST_RECEIPTS: usize = 64;
+const MAX_RECEIPTS: usize = 64;
 
 /// A script can print, as JSON, a result that already holds the answer as a JSON string.
 const DEEPEST_ESCAPING: usize = 3;
@@ -31,7 +31,7 @@ pub(crate) fn receipts(text: &[u8]) -> impl Iterator<Item = (usize, ResultId)> {
     };
     memchr::memmem::find_iter(text, RECEIPT_START)
         .filter_map(id_at)
-        .take(MOST_RECEIPTS)
+        .take(MAX_RECEIPTS)
 }
 
 /// The answers in `text`, in order.

@@ -8,7 +8,7 @@ use crate::prepare::by_identity;
 use crate::{Guard, Ledger, Plan, Purpose, Result};
 
 /// A conversation that keeps drawing refusals needs a person, and vendors count them against an account.
-pub const MOST_WITHHELD_BATCHES: usize = 3;
+pub const MAX_WITHHELD_BATCHES: usize = 3;
 
 const UNSETTLED: &[State] = &[State::Pending, State::Refused];
 const WITHHELD: &[State] = &[State::Withheld];
@@ -77,7 +77,7 @@ impl<L: Ledger> Guard<L> {
             let ruled_out = refusal.remedy == Remedy::None
                 || plan.purpose == Purpose::Repeat
                 || !self.policy.withhold;
-            if ruled_out || plan.withheld_before + plan.all(WITHHELD).len() >= MOST_WITHHELD_BATCHES
+            if ruled_out || plan.withheld_before + plan.all(WITHHELD).len() >= MAX_WITHHELD_BATCHES
             {
                 self.take(
                     plan,

@@ -24,7 +24,7 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 const READS_AT_ONCE: usize = 16;
 
 /// How long a request waits for one of those to end.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// It keeps no session, so any replica can answer any request. Its caller decides who is admitted.
 pub struct ReadEndpoint {
@@ -56,7 +56,7 @@ impl ReadEndpoint {
     }
 
     pub async fn answer(&self, request: Request) -> Response {
-        let Ok(turn) = tokio::time::timeout(PATIENCE, self.reading.clone().acquire_owned()).await
+        let Ok(turn) = tokio::time::timeout(TIMEOUT, self.reading.clone().acquire_owned()).await
         else {
             let cause =
                 "toolspool: the store has not finished this tenant's earlier reads. Try again\n";

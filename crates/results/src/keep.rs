@@ -50,7 +50,7 @@ impl Results {
         let mut spool = self
             .store()
             .and_then(|store| store.spool())
-            .unwrap_or_else(Spool::unkept);
+            .unwrap_or_else(Spool::unstored);
         let mut input = BufReader::with_capacity(READ_BYTES, input);
         while let bytes @ [_, ..] = input.fill_buf().map_err(Error::Input)? {
             let len = bytes.len();
@@ -60,7 +60,7 @@ impl Results {
         let original = spool.original()?;
         let mut record = Record::new(spool.id().clone(), origin, spool.totals());
         if let Err(cause) = self.store().and_then(|store| store.add(&record)) {
-            record.totals.unkept.get_or_insert(cause.to_string());
+            record.totals.unstored.get_or_insert(cause.to_string());
         }
 
         let source = original.reader(None);

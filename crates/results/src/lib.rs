@@ -94,8 +94,8 @@ impl Results {
     /// The way from a note to this record's original.
     pub fn route(&self, record: &Record) -> Route {
         let id = record.id.to_string();
-        match (&record.totals.unkept, &self.door) {
-            (Some(reason), _) => Route::NotKept {
+        match (&record.totals.unstored, &self.door) {
+            (Some(reason), _) => Route::NotStored {
                 reason: error::brief(reason),
             },
             (None, Door::Cli { store }) => Route::Cli {

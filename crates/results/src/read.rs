@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use toolspool_store::{Original, Reader, Record, ResultId, Role};
-use toolspool_view::{Budget, Source, Stream, kept, lost, page, pointed};
+use toolspool_view::{Budget, Source, Stream, lost, page, pointed, stored_parts};
 
 use crate::{Answer, Door, Error, Receipt, Result, Results, search};
 
@@ -69,15 +69,15 @@ impl Results {
     /// A page of an original, or a search of it.
     pub fn read(&self, id: &ResultId, read: &Read) -> Result<Answer> {
         let (record, original) = self.open(id)?;
-        let unkept = record.totals.bytes().saturating_sub(original.bytes(None));
-        if record.totals.unkept.is_none() {
+        let unstored = record.totals.bytes().saturating_sub(original.bytes(None));
+        if record.totals.unstored.is_none() {
             original
                 .check_against(&record.totals)
                 .map_err(Error::Damaged)?;
         }
         let reader = original.reader(read.only());
         let selection = select(&reader, read)?;
-        let receipt = Receipt::of(&record).with("unkept_bytes", (unkept > 0).then_some(unkept));
+        let receipt = Receipt::of(&record).with("unkept_bytes", (unstored > 0).then_some(unstored));
         let answer = match &read.pattern {
             Some(pattern) => {
                 search::answer(&selection, pattern, read.context, receipt, self.budget)?
@@ -102,7 +102,7 @@ impl Results {
         let reader = original.reader(read.only());
         let Selection { source, range, .. } = select(&reader, read)?;
         let gap = lost(&source, &range);
-        for part in kept(&source, range) {
+        for part in stored_parts(&source, range) {
             let mut bytes = io::BufReader::with_capacity(
                 BLOCK_BYTES,
                 SourceRange {

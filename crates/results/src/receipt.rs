@@ -54,7 +54,7 @@ impl Receipt {
             ..Self::default()
         }
         // Output that fits has no note to say so.
-        .with("kept", record.totals.unkept.is_some().then_some(false))
+        .with("kept", record.totals.unstored.is_some().then_some(false))
     }
 
     #[must_use]

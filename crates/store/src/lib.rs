@@ -34,7 +34,7 @@ pub use answers::{AnswerRecord, Role, Usage};
 pub use error::{Error, Result};
 pub use id::ResultId;
 pub use ledger::Durability;
-pub use original::{Original, Reader, Spool, Unkept};
+pub use original::{Original, Reader, Spool, Unstored};
 pub use record::{Origin, Record, Run, Status, Totals};
 pub use retention::{Removed, Retention};
 #[cfg(feature = "shared-store")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::error::OnFile;
 use crate::layout::{self, Layout, marks_of};
-use crate::{Durability, Origin, Original, Record, Result, ResultId, Spool, Unkept};
+use crate::{Durability, Origin, Original, Record, Result, ResultId, Spool, Unstored};
 
 /// Syncs that run together share one commit of the file system's journal.
 const SYNCS_AT_ONCE: usize = 8;
@@ -47,7 +47,7 @@ pub(crate) trait Originals: Send + Sync {
         &self,
         id: &ResultId,
         record: &dyn Fn() -> Result<Record>,
-        unkept: Option<&Unkept>,
+        unstored: Option<&Unstored>,
     ) -> Result<Original>;
 
     fn remove_all(&self, ids: &[ResultId]) -> Result<()>;
@@ -110,10 +110,10 @@ impl Originals for Layout {
         &self,
         id: &ResultId,
         record: &dyn Fn() -> Result<Record>,
-        unkept: Option<&Unkept>,
+        unstored: Option<&Unstored>,
     ) -> Result<Original> {
         // Retention may have come between the caller's look at the record and now.
-        Original::open(&self.original(id), unkept).or_else(|error| record().and(Err(error)))
+        Original::open(&self.original(id), unstored).or_else(|error| record().and(Err(error)))
     }
 
     fn remove_all(&self, ids: &[ResultId]) -> Result<()> {

@@ -48,7 +48,7 @@ pub struct Totals {
     /// CRC-32 of an original that has no gap.
     pub checksum: Option<u32>,
     /// Why the store stopped taking the bytes.
-    pub unkept: Option<String>,
+    pub unstored: Option<String>,
 }
 
 /// The state of a command.
@@ -98,7 +98,7 @@ impl Record {
 
     /// Brings the byte counts of an open result up to its original.
     pub fn catch_up_with(&mut self, original: &Original) {
-        if self.open && self.totals.unkept.is_none() {
+        if self.open && self.totals.unstored.is_none() {
             self.totals = original.totals();
         }
     }
@@ -120,7 +120,7 @@ impl Record {
                 stderr_bytes: row.take()?,
                 disk_bytes: row.take()?,
                 checksum: row.take()?,
-                unkept: row.take()?,
+                unstored: row.take()?,
             },
             cursor: row.take()?,
             run: row.take()?,

@@ -8,7 +8,7 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use crate::{Error, Result, layout};
 
 /// Some dozens of the ledger's writes.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// What stays free beside it, for the record of the result that is about to be written.
 const LEFT_BYTES: u64 = 128 << 10;
@@ -32,7 +32,7 @@ impl Reserve {
             .f_bavail
             .saturating_mul(disk.f_frsize)
             .saturating_sub(LEFT_BYTES)
-            .min(MOST_BYTES);
+            .min(MAX_BYTES);
         if bytes > 0
             && let Ok(file) = layout::create_file(&self.0)
         {

@@ -3,7 +3,7 @@
 use crate::ledger::{Session, Value, params};
 use crate::{
     Durability, Error, Origin, Original, Record, Result, ResultId, Run, Spool, Status, Store,
-    Unkept, now_ms,
+    Unstored, now_ms,
 };
 
 /// An agent that has this many commands running has lost track of them.
@@ -72,7 +72,7 @@ impl Store {
                     totals.stderr_bytes,
                     totals.disk_bytes,
                     totals.checksum,
-                    totals.unkept.as_deref(),
+                    totals.unstored.as_deref(),
                     run.as_ref(),
                     leader.as_deref(),
                     now_ms()
@@ -106,8 +106,8 @@ impl Store {
     }
 
     /// The original, followed by what its spool had to hold in memory.
-    pub fn original_with(&self, id: &ResultId, unkept: Option<&Unkept>) -> Result<Original> {
-        self.originals.open(id, &|| self.record(id), unkept)
+    pub fn original_with(&self, id: &ResultId, unstored: Option<&Unstored>) -> Result<Original> {
+        self.originals.open(id, &|| self.record(id), unstored)
     }
 
     /// The only id that starts with `prefix`.
@@ -231,7 +231,7 @@ pub(crate) fn insert(session: &mut dyn Session, record: &Record, pinned: bool) -
             totals.stderr_bytes,
             totals.disk_bytes,
             totals.checksum,
-            totals.unkept.as_deref(),
+            totals.unstored.as_deref(),
             run.as_ref(),
             pinned
         ],

@@ -50,7 +50,7 @@ impl Store {
             Err(Error::Expired(_) | Error::Purged(_)) => return Ok(()),
             opened => opened.map_err(|error| error.to_string())?,
         };
-        if record.open || record.totals.unkept.is_some() {
+        if record.open || record.totals.unstored.is_some() {
             return Ok(());
         }
         original.check_against(&record.totals)?;

@@ -94,7 +94,10 @@ fn long_originals_read_back_from_disk_and_from_memory() {
         .unwrap();
     for (spool, whole) in [
         (on_disk, true),
-        (Spool::unkept(Error::Unavailable("no store".into())), false),
+        (
+            Spool::unstored(Error::Unavailable("no store".into())),
+            false,
+        ),
     ] {
         let original = spooled(spool, &chunks);
         assert_eq!(original.reader(None).gap().is_none(), whole);

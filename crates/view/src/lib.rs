@@ -40,7 +40,7 @@ pub use log::training;
 pub use page::{Page, page};
 pub use render::render;
 pub use route::{Place, Route, note};
-pub use source::{Source, Stream, Streams, UnknownStream, kept, lost};
+pub use source::{Source, Stream, Streams, UnknownStream, lost, stored_parts};
 pub use text::clean::{clean, whole_prefix};
 use view::Subject;
 pub use view::{Input, View};

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io;
 use std::ops::Range;
 
-use crate::source::{at_most, kept, read};
+use crate::source::{at_most, read, stored_parts};
 use crate::{Budget, Source};
 
 /// The longest character, and also the length of `\xNN`.
@@ -25,7 +25,7 @@ pub struct Page {
 /// page advances, so a budget too small for one character still gets one.
 pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Result<Page> {
     let end = range.end.min(source.len());
-    let [before_gap, after_gap] = kept(source, range.start.min(end)..end);
+    let [before_gap, after_gap] = stored_parts(source, range.start.min(end)..end);
     if before_gap.is_empty() {
         return Ok(Page {
             end: after_gap.start,

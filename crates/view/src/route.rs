@@ -39,7 +39,7 @@ pub enum Route {
     Operator {
         id: String,
     },
-    NotKept {
+    NotStored {
         reason: String,
     },
 }
@@ -91,7 +91,7 @@ impl Route {
             }
             Route::File { path, .. } => format!("the original is the file {}", shell_word(path)),
             Route::Operator { id } => format!("the operator has the original as {id}"),
-            Route::NotKept { reason } => format!("the original was not kept: {reason}"),
+            Route::NotStored { reason } => format!("the original was not kept: {reason}"),
         }
     }
 
@@ -109,7 +109,7 @@ impl Route {
             | Route::Tool { id, .. }
             | Route::File { id, .. }
             | Route::Operator { id } => Some(id),
-            Route::NotKept { .. } => None,
+            Route::NotStored { .. } => None,
         }
     }
 }

@@ -134,7 +134,7 @@ pub(crate) fn read(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>
 }
 
 /// The parts of `range` before and after the gap. Either may be empty.
-pub fn kept(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
+pub fn stored_parts(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
     let gap = lost(source, &range).unwrap_or(range.end..range.end);
     [range.start..gap.start, gap.end..range.end]
 }
@@ -154,7 +154,7 @@ pub(crate) fn for_each_block(
     mut visit: impl FnMut(u64, &[u8]),
 ) -> io::Result<()> {
     let mut buf = vec![0; at_most(BLOCK, &range)];
-    for part in kept(source, range) {
+    for part in stored_parts(source, range) {
         for offset in part.clone().step_by(BLOCK) {
             let filled = fill(
                 source,

@@ -65,7 +65,7 @@ impl<'a> Reply<'a> {
                 label: label.unwrap_or_default().to_owned(),
                 ..Origin::default()
             },
-            spool: workspace.store.spool().unwrap_or_else(Spool::unkept),
+            spool: workspace.store.spool().unwrap_or_else(Spool::unstored),
             receipt: Receipt::default(),
             data: Map::new(),
             kept: Vec::new(),
@@ -239,7 +239,7 @@ impl<'a> Reply<'a> {
             self.spool.totals(),
         );
         if let Err(cause) = self.workspace.store.add(&record) {
-            record.totals.unkept.get_or_insert(cause.to_string());
+            record.totals.unstored.get_or_insert(cause.to_string());
         }
         // Retention that fails now is tried again with the next result.
         let _ = self.workspace.store.tidy(&record.id);

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use toolspool_testkit::process::PATIENCE;
+use toolspool_testkit::process::TIMEOUT;
 use toolspool_testkit::provider::{
     Answered, Api, Conversation, Gateway, Provider, build_log, id_in,
 };
@@ -106,7 +106,7 @@ pub fn assert_sound(sandbox: &Sandbox) {
 pub fn locked_ledger(sandbox: &Sandbox) -> rusqlite::Connection {
     let holder = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
     holder
-        .busy_timeout(PATIENCE)
+        .busy_timeout(TIMEOUT)
         .and_then(|()| holder.execute_batch("BEGIN IMMEDIATE"))
         .unwrap();
     holder

@@ -20,7 +20,7 @@ const FULL_DEADLINE: Duration = Duration::from_secs(25 * 60);
 
 /// A failed comparison can quote a whole original.
 const WIDEST_LINE: usize = 600;
-const MOST_LINES: usize = 30;
+const MAX_LINES: usize = 30;
 
 const UNSHARE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
 
@@ -66,7 +66,7 @@ fn one(trial: &Trial, check: &Check) -> Outcome {
     let lines = Vec::from_iter(
         text.trim()
             .lines()
-            .take(MOST_LINES)
+            .take(MAX_LINES)
             .map(|line| &line[..line.floor_char_boundary(WIDEST_LINE)]),
     );
     println!(

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitOptions, getpid, pidfd_open, pidfd_send_signal, wait,
 };
-use toolspool_testkit::process::PATIENCE;
+use toolspool_testkit::process::TIMEOUT;
 
 /// Nothing tells that an orphan was adopted or that a record was closed.
 const LOOK_EVERY: Duration = Duration::from_millis(2);
@@ -74,11 +74,11 @@ pub fn descriptors(pid: u32) -> usize {
     fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
-/// Whether `holds` comes true within [`PATIENCE`].
+/// Whether `holds` comes true within [`TIMEOUT`].
 pub fn soon(mut holds: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     while !holds() {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TIMEOUT {
             return false;
         }
         std::thread::sleep(LOOK_EVERY);

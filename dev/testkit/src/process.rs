@@ -7,15 +7,15 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open};
 
 /// Far longer than anything should take, even on a loaded machine.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn signal(pid: u32, signal: Signal) {
     kill_process(as_pid(pid), signal).unwrap();
 }
 
-/// Whether the process ends within [`PATIENCE`].
+/// Whether the process ends within [`TIMEOUT`].
 pub fn ends(pid: u32) -> bool {
-    ends_within(pid, PATIENCE)
+    ends_within(pid, TIMEOUT)
 }
 
 pub fn is_running(pid: u32) -> bool {

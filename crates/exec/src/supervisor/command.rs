@@ -23,7 +23,7 @@ const SETTLE: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A process that outlasts KILL for this long is stuck in the kernel, or belongs to another user.
-const KILL_PATIENCE: Duration = Duration::from_secs(3);
+const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// No event tells that a process has left its session, so the tree is looked at: often while someone is waiting for
 /// the outcome, and seldom while a background process just runs.
@@ -31,7 +31,7 @@ const LOOK_SOON: Duration = Duration::from_millis(10);
 const LOOK_LATER: Duration = Duration::from_secs(1);
 
 /// While the ledger refuses a command's outcome, only its supervisor knows that, and stays to tell it.
-const SAVE_PATIENCE: Duration = Duration::from_secs(60 * 60);
+const SAVE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct Command {
     /// Absent if the record is not in a ledger.
@@ -132,7 +132,7 @@ impl Command {
         self.is_closed()
             && self
                 .unsaved_since
-                .is_none_or(|since| since.elapsed() > SAVE_PATIENCE)
+                .is_none_or(|since| since.elapsed() > SAVE_TIMEOUT)
     }
 
     /// Whether that is so, and no process is left, not even a daemon.
@@ -144,7 +144,7 @@ impl Command {
         State {
             record: self.record.clone(),
             listed: self.store.is_some(),
-            unkept: self.output.spool.held().cloned(),
+            unstored: self.output.spool.held().cloned(),
             echoes: self.input.echoes(),
             idle: self.is_childless(),
         }
@@ -219,7 +219,7 @@ impl Command {
             Phase::Background => self.next_look = Some(now + LOOK_LATER),
             Phase::Ending { since, scope, .. } => {
                 if tree.exit.is_some() && tree.is_empty(scope)
-                    || now >= since + GRACE + KILL_PATIENCE
+                    || now >= since + GRACE + KILL_TIMEOUT
                 {
                     return self.announce(Phase::Closed, buffer);
                 }

@@ -98,7 +98,7 @@ impl Supervisor {
             Err(refusal @ Error::TooManyCommands(_)) => {
                 return self.tell_owner(&Reply::Refused(refusal.to_string()));
             }
-            Err(cause) => (None, Spool::unkept(cause), None),
+            Err(cause) => (None, Spool::unstored(cause), None),
         };
         let mut command = Command::start(
             store.clone(),

@@ -9,7 +9,7 @@ use toolspool_store::Spool;
 use toolspool_view::Stream;
 
 /// How long one stream waits for the end of the other's line, and how much of it may wait.
-const LINE_PATIENCE: Duration = Duration::from_millis(100);
+const LINE_TIMEOUT: Duration = Duration::from_millis(100);
 const MAX_WAITING_BYTES: usize = 256 << 10;
 
 /// The most that a pipe or a terminal can hold when its writers have gone.
@@ -96,7 +96,7 @@ impl Output {
             .unfinished
             .is_some_and(|unfinished| unfinished != stream)
         {
-            let until = Instant::now() + LINE_PATIENCE;
+            let until = Instant::now() + LINE_TIMEOUT;
             let waiting = self.waiting.get_or_insert(Waiting {
                 stream,
                 bytes: Vec::new(),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolspool_exec::{Cancel, Commands, DEFAULT_WAIT, Input, Job, Program, SEND_PATIENCE, Wait};
+use toolspool_exec::{Cancel, Commands, DEFAULT_WAIT, Input, Job, Program, SEND_TIMEOUT, Wait};
 use toolspool_results::Answer;
 use toolspool_store::Status;
 
@@ -191,7 +191,7 @@ impl CommandTools {
 fn send(commands: &Commands, send: Send, cancel: Option<Cancel>) -> Result<Answer, Failure> {
     let (id, started) = (send.id.parse()?, Instant::now());
     let mut wait = wait(send.wait_ms, send.until, cancel)?;
-    let patience = wait.limit.unwrap_or_default().clamp(QUIET, SEND_PATIENCE);
+    let patience = wait.limit.unwrap_or_default().clamp(QUIET, SEND_TIMEOUT);
     commands.send(&id, send.text.as_bytes(), send.eof, patience)?;
     wait.limit = wait
         .limit

@@ -18,7 +18,7 @@ use crate::batches::Batches;
 const READ_TOOL: &str = "read_result";
 
 /// `run` takes a line of the budget for each of its warnings.
-const MOST_WARNINGS: usize = 2;
+const MAX_WARNINGS: usize = 2;
 
 /// Each try reads the whole original. Past this much reading, a view that is labelled as remade will do.
 const SEARCH_BYTES: u64 = 256 << 20;
@@ -128,7 +128,7 @@ impl Replay {
         let ways = routes
             .iter()
             .flat_map(|route| outcomes.iter().map(move |&failed| (route, failed)));
-        let ways = ways.flat_map(|way| (0..=MOST_WARNINGS).map(move |warnings| (way, warnings)));
+        let ways = ways.flat_map(|way| (0..=MAX_WARNINGS).map(move |warnings| (way, warnings)));
         let most_tries = if answers.is_empty() {
             1
         } else {

@@ -7,7 +7,7 @@ use crate::{DayTally, Tally};
 
 /// The chart ends on the last day that has any use, and spans at least a week and at most a month.
 const FEWEST_DAYS: u64 = 7;
-pub const MOST_DAYS: u64 = 30;
+pub const MAX_DAYS: u64 = 30;
 
 /// As many dates as fit under the chart on a phone.
 const DATES: u64 = 5;
@@ -56,7 +56,7 @@ pub fn by_day(days: &[DayTally]) -> Markup {
     let (Some(oldest), Some(newest)) = (days.first(), days.last()) else {
         return html! {};
     };
-    let span = (newest.day - oldest.day + 1).clamp(FEWEST_DAYS, MOST_DAYS);
+    let span = (newest.day - oldest.day + 1).clamp(FEWEST_DAYS, MAX_DAYS);
     let first = (newest.day + 1).saturating_sub(span);
     let days = &days[days.partition_point(|day| day.day < first)..];
     let step = grid_step(days.iter().map(|day| extent(&day.tally)).max().unwrap_or(0));

@@ -14,7 +14,7 @@ pub fn section(stats: &Stats) -> Markup {
             "toolspool run -- seq 100000",
         );
     };
-    let listed = stats.cut_to(chart::MOST_DAYS as usize);
+    let listed = stats.cut_to(chart::MAX_DAYS as usize);
     let tools: Vec<_> = listed
         .tools
         .iter()

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use toolspool_view::{Budget, Source, clean, kept, note, page};
+use toolspool_view::{Budget, Source, clean, note, page, stored_parts};
 
 use crate::bytes_of;
 use crate::read::Selection;
@@ -41,7 +41,7 @@ pub(crate) fn answer(
         .crlf(true)
         .build(pattern);
     let matcher = matcher.map_err(|error| Error::Pattern(error.to_string()))?;
-    let parts = kept(source, range.clone());
+    let parts = stored_parts(source, range.clone());
     // One more than can be shown, so that the first that is not shown is known.
     let mut scan = Scan::new(
         &matcher,

@@ -26,11 +26,11 @@ const SCHEMA: [&str; 3] = [super::SCHEMA, batches::SCHEMA, drafts::SCHEMA];
 const LONGEST_LIST: usize = 16_384;
 
 /// Writes take microseconds, so a lock that is held this long is stuck.
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One call makes several writes. For this long after one has waited in vain, the others wait only briefly.
 const STUCK_FOR: Duration = Duration::from_secs(5);
-const BRIEF_PATIENCE: Duration = Duration::from_millis(100);
+const BRIEF_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// SQLite's own back-off grows to 100 ms, which starves the longest waiter. Even pauses keep the queue fair.
 const LOCK_PAUSE: Duration = Duration::from_millis(1);
@@ -144,7 +144,7 @@ impl Database {
         match &outcome {
             Err(Error::Locked(_)) if stuck.is_none() => {
                 *stuck = Some(Instant::now());
-                connection.busy_handler(Some(|pauses| wait_for_lock(pauses, BRIEF_PATIENCE)))?;
+                connection.busy_handler(Some(|pauses| wait_for_lock(pauses, BRIEF_TIMEOUT)))?;
             }
             Err(error) => self.reserve.release_for(error),
             Ok(_)
@@ -207,7 +207,7 @@ fn may_start_anew(layout: &Layout) -> Result<()> {
 }
 
 fn wait_patiently(pauses: i32) -> bool {
-    wait_for_lock(pauses, LOCK_PATIENCE)
+    wait_for_lock(pauses, LOCK_TIMEOUT)
 }
 
 fn wait_for_lock(pauses: i32, patience: Duration) -> bool {
@@ -286,7 +286,7 @@ impl From<rusqlite::Error> for Error {
             .map(|error| (error.code, error.extended_code.get()))
         {
             Some((_, SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE)) => Self::Conflict,
-            Some((ErrorCode::DatabaseBusy, _)) => Self::Locked(LOCK_PATIENCE),
+            Some((ErrorCode::DatabaseBusy, _)) => Self::Locked(LOCK_TIMEOUT),
             // A quota, or no room for the shared index, is an I/O error to SQLite.
             Some((ErrorCode::SystemIoFailure, _)) => {
                 Self::LedgerFull(format!("{error}: the disk is full or failing"))

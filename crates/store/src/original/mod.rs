@@ -16,7 +16,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use reader::Reader;
-pub use sink::Unkept;
+pub use sink::Unstored;
 pub use spool::Spool;
 use toolspool_view::Stream;
 
@@ -38,21 +38,21 @@ pub struct Original {
 }
 
 impl Original {
-    pub(crate) fn open(path: &Path, unkept: Option<&Unkept>) -> Result<Self> {
+    pub(crate) fn open(path: &Path, unstored: Option<&Unstored>) -> Result<Self> {
         let open = || {
             let tail = open_tail(&tail_of(path))?;
             let on_disk = std::iter::once(Part::open(path, 0)?).chain(tail);
-            Self::join(on_disk.chain(unkept.map_or(Ok(Vec::new()), Unkept::parts)?))
+            Self::join(on_disk.chain(unstored.map_or(Ok(Vec::new()), Unstored::parts)?))
         };
         open().on("read the original", path)
     }
 
     /// An original that never reached the store.
-    pub fn unkept(unkept: &Unkept) -> Self {
+    pub fn unstored(unstored: &Unstored) -> Self {
         let join = || {
             Self::join(
                 std::iter::once(Part::new(0, Box::new(Vec::new()), Box::new(Vec::new()))?)
-                    .chain(unkept.parts()?),
+                    .chain(unstored.parts()?),
             )
         };
         join().expect("a spool's own parts are in memory and consistent")
@@ -109,7 +109,7 @@ impl Original {
     /// Says how the original differs in size from what its record says was produced.
     pub fn check_against(&self, totals: &Totals) -> Result<(), String> {
         let (found, expected) = (self.bytes(None), totals.bytes());
-        match &totals.unkept {
+        match &totals.unstored {
             _ if found == expected && self.bytes(Some(Stream::Stderr)) == totals.stderr_bytes => {
                 Ok(())
             }

@@ -10,7 +10,7 @@ use toolspool_view::Stream;
 use super::mark::{Mark, Position};
 use super::part::{Bytes, Part, damaged};
 use super::spool::MARK_STRIDE;
-use super::{Original, Unkept};
+use super::{Original, Unstored};
 use crate::Totals;
 
 const PIECE_BYTES: u64 = 1 << 20;
@@ -115,7 +115,7 @@ impl Parts {
     pub fn join(
         self,
         slice: impl Fn(u64, u64) -> Bytes,
-        unkept: Option<&Unkept>,
+        unstored: Option<&Unstored>,
     ) -> io::Result<Original> {
         let (mut parts, mut packed) = (Vec::new(), 0);
         for (start, len, marks) in self.0 {
@@ -125,7 +125,7 @@ impl Parts {
         Original::join(
             parts
                 .into_iter()
-                .chain(unkept.map_or(Ok(Vec::new()), Unkept::parts)?),
+                .chain(unstored.map_or(Ok(Vec::new()), Unstored::parts)?),
         )
     }
 }

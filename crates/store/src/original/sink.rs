@@ -107,7 +107,7 @@ impl PartFile {
 
 /// The start and the true end of what the store could not take, held so that it can still be viewed once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unkept {
+pub struct Unstored {
     pub reason: String,
     parts: Vec<HeldPart>,
 }
@@ -119,7 +119,7 @@ struct HeldPart {
     marks: Vec<u8>,
 }
 
-impl Unkept {
+impl Unstored {
     pub(super) fn new(reason: String) -> Self {
         Self {
             reason,

@@ -6,7 +6,7 @@ use toolspool_view::Stream;
 
 use super::Original;
 use super::mark::{Mark, Position};
-use super::sink::{Files, HELD_PART_BYTES, TAIL_PARTS, Unkept};
+use super::sink::{Files, HELD_PART_BYTES, TAIL_PARTS, Unstored};
 use crate::reserve::Reserve;
 use crate::{Durability, Error, Result, ResultId, Totals};
 
@@ -16,12 +16,12 @@ pub(super) const MARK_STRIDE: u64 = 256 << 10;
 /// The size of the parts past the limit. The kept end is between one and two of them.
 const MAX_TAIL_PART_BYTES: u64 = 16 << 20;
 
-/// The writer of one original. Appending never fails: what the store cannot take becomes [`Unkept`].
+/// The writer of one original. Appending never fails: what the store cannot take becomes [`Unstored`].
 pub struct Spool {
     id: ResultId,
     files: Option<Files>,
     /// Once this is set, nothing more goes to `files`.
-    unkept: Option<(Error, Unkept)>,
+    unstored: Option<(Error, Unstored)>,
     at: Position,
     last_mark: Mark,
     /// The offset at which the next part starts.
@@ -92,7 +92,7 @@ impl Spool {
     }
 
     /// A spool for a store that cannot be written.
-    pub fn unkept(cause: Error) -> Self {
+    pub fn unstored(cause: Error) -> Self {
         let mut spool = Self::new(ResultId::random());
         spool.give_up(cause);
         spool
@@ -102,7 +102,7 @@ impl Spool {
         Self {
             id,
             files: None,
-            unkept: None,
+            unstored: None,
             at: Position::default(),
             last_mark: Mark::START,
             part_end: 0,
@@ -149,11 +149,11 @@ impl Spool {
             at: self.at,
             stream,
         });
-        if let Some((_, unkept)) = &mut self.unkept {
+        if let Some((_, unstored)) = &mut self.unstored {
             if starts_part {
-                unkept.start_part(offset);
+                unstored.start_part(offset);
             }
-            unkept.write(mark, piece);
+            unstored.write(mark, piece);
         } else if let Some(files) = &mut self.files {
             if starts_part {
                 files.start_part(offset)?;
@@ -169,24 +169,24 @@ impl Spool {
         self.reserve
             .iter()
             .for_each(|reserve| reserve.release_for(&cause));
-        let unkept = Unkept::new(cause.to_string());
-        self.unkept = Some((cause, unkept));
+        let unstored = Unstored::new(cause.to_string());
+        self.unstored = Some((cause, unstored));
         (self.part_end, self.part_bytes) = (self.at.offset, HELD_PART_BYTES);
     }
 
     /// What the store could not take.
-    pub fn held(&self) -> Option<&Unkept> {
-        self.unkept.as_ref().map(|(_, unkept)| unkept)
+    pub fn held(&self) -> Option<&Unstored> {
+        self.unstored.as_ref().map(|(_, unstored)| unstored)
     }
 
     pub fn totals(&self) -> Totals {
-        let whole = self.unkept.is_none() && self.at.offset <= self.max_bytes;
+        let whole = self.unstored.is_none() && self.at.offset <= self.max_bytes;
         Totals {
             stdout_bytes: self.at.bytes(Some(Stream::Stdout)),
             stderr_bytes: self.at.bytes(Some(Stream::Stderr)),
             disk_bytes: self.files.as_ref().map_or(0, Files::bytes),
             checksum: whole.then(|| self.checksum.clone().finalize()),
-            unkept: self.held().map(|unkept| unkept.reason.clone()),
+            unstored: self.held().map(|unstored| unstored.reason.clone()),
         }
     }
 
@@ -194,7 +194,7 @@ impl Spool {
     pub fn original(&self) -> Result<Original> {
         match (&self.files, self.held()) {
             (Some(files), held) => Original::open(files.path(), held),
-            (None, held) => Ok(Original::unkept(
+            (None, held) => Ok(Original::unstored(
                 held.expect("a spool without files holds its bytes"),
             )),
         }
@@ -202,7 +202,7 @@ impl Spool {
 
     /// Fails unless every byte reached the store.
     pub(crate) fn finish(self, durability: Durability) -> Result<()> {
-        match (self.unkept, self.files) {
+        match (self.unstored, self.files) {
             (Some((cause, _)), _) => Err(cause),
             (None, Some(files)) if durability == Durability::Synced => files.sync(),
             _ => Ok(()),

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use toolspool::exec::{Pattern, SEND_PATIENCE, Wait};
+use toolspool::exec::{Pattern, SEND_TIMEOUT, Wait};
 use toolspool::results::{Answer, Receipt};
 use toolspool::store::Status;
 
@@ -88,11 +88,11 @@ pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
         && let bytes @ [_, ..] = input.fill_buf().context("cannot read standard input")?
     {
         let len = bytes.len();
-        commands.send(&id, bytes, false, SEND_PATIENCE)?;
+        commands.send(&id, bytes, false, SEND_TIMEOUT)?;
         input.consume(len);
         sent += len;
     }
-    match commands.send(&id, &[], args.eof, SEND_PATIENCE) {
+    match commands.send(&id, &[], args.eof, SEND_TIMEOUT) {
         // A command may end on its last input, before it is told that no more follows.
         Err(_) if sent > 0 && !commands.watch(&id)?.record().open => {}
         Err(error) if args.eof || sent == 0 => return Err(error.into()),

@@ -27,7 +27,7 @@ use super::{output, progress};
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(5);
 
 /// A command gets this long to act on a signal before the view so far is printed. A kill may follow soon.
-const SIGNAL_PATIENCE: Duration = Duration::from_millis(150);
+const SIGNAL_TIMEOUT: Duration = Duration::from_millis(150);
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 
@@ -160,7 +160,7 @@ impl Foreground<'_> {
             .watch
             .record()
             .totals
-            .unkept
+            .unstored
             .is_none()
             .then_some(ANNOUNCE_AFTER);
         let mut show_at = None;
@@ -180,7 +180,7 @@ impl Foreground<'_> {
                 self.watch.signal(signal)?;
                 if matches!(signal, SIGINT | SIGTERM | SIGHUP) {
                     self.interruptions += 1;
-                    show_at = Some(started.elapsed() + SIGNAL_PATIENCE);
+                    show_at = Some(started.elapsed() + SIGNAL_TIMEOUT);
                 }
             }
             let is_due = |at: &mut Duration| *at <= started.elapsed();

@@ -9,7 +9,7 @@ use toolspool::results::bytes_of;
 use toolspool::store::Retention;
 use toolspool::store::batches::{Selection, State, Step};
 use toolspool::view::Source;
-use toolspool_testkit::process::PATIENCE;
+use toolspool_testkit::process::TIMEOUT;
 use toolspool_testkit::provider::{
     Answered, Api, Caller, Conversation, Outcome, POISON, RUNTIME, build_log,
 };
@@ -37,7 +37,7 @@ impl Balancer {
     /// The provider answers a changed prefix with a 400, which fails this.
     fn ask(&self, conversation: &Conversation) {
         let started = Instant::now();
-        while started.elapsed() < 2 * PATIENCE {
+        while started.elapsed() < 2 * TIMEOUT {
             let replica = &self.replicas[self.next.fetch_add(1, Relaxed) % self.replicas.len()];
             match RUNTIME.block_on(Answered::receive(replica.turn(conversation))) {
                 Err(_) => _ = self.broken.fetch_add(1, Relaxed),

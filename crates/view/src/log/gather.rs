@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::outline::{Entry, Outline};
 use super::search::{self, Repeats};
 use crate::Source;
-use crate::source::{at_most, kept, read};
+use crate::source::{at_most, read, stored_parts};
 use crate::text::{Cleaner, LONGEST_LINE, Lines, Piece, line_start};
 
 /// How much is read at one place.
@@ -152,7 +152,7 @@ impl Gatherer<'_> {
 
 /// Where the last lines of `range` that are within [`END`] start.
 fn start_of_end(source: &dyn Source, range: Range<u64>) -> io::Result<u64> {
-    let [before_gap, after_gap] = kept(source, range.clone());
+    let [before_gap, after_gap] = stored_parts(source, range.clone());
     let last = if after_gap.is_empty() {
         before_gap
     } else {

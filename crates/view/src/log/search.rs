@@ -9,7 +9,7 @@ use super::outline::{Entry, Table};
 use super::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
 use super::signals::{Reader, Signals};
 use crate::Source;
-use crate::source::{BLOCK, at_most, fill, kept, newlines, read};
+use crate::source::{BLOCK, at_most, fill, newlines, read, stored_parts};
 use crate::text::lanes::skeleton;
 use crate::text::{Cleaner, line_start};
 
@@ -120,7 +120,7 @@ pub fn search(
 
     let mut finds = Vec::new();
     let mut buf = vec![0; at_most(BLOCK, &middle)];
-    for mut part in kept(source, middle)
+    for mut part in stored_parts(source, middle)
         .into_iter()
         .filter(|part| !part.is_empty())
     {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::clean::without_line_end;
 use crate::Source;
-use crate::source::{BLOCK, at_most, fill, kept, line_near};
+use crate::source::{BLOCK, at_most, fill, line_near, stored_parts};
 
 /// A reader gives only this much of a line, which keeps memory flat. Half a block, so that a refill always gains.
 pub(crate) const LONGEST_LINE: usize = BLOCK / 2;
@@ -56,7 +56,7 @@ impl<'a> Lines<'a> {
     /// For a caller that knows the first line's number.
     pub fn numbered(source: &'a dyn Source, range: Range<u64>, number: u64) -> Lines<'a> {
         let buf = vec![0; at_most(BLOCK, &range)];
-        let [rest, after_gap] = kept(source, range);
+        let [rest, after_gap] = stored_parts(source, range);
         Lines {
             source,
             rest,
@@ -146,7 +146,7 @@ pub(crate) struct LinesBack<'a> {
 
 impl<'a> LinesBack<'a> {
     pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<LinesBack<'a>> {
-        let [before_gap, after_gap] = kept(source, range);
+        let [before_gap, after_gap] = stored_parts(source, range);
         let rest = if after_gap.is_empty() {
             before_gap
         } else {

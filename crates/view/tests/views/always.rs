@@ -211,7 +211,7 @@ fn each_route_spells_its_own_call() {
             "operator has the original as k3x9",
         ),
         (
-            Route::NotKept {
+            Route::NotStored {
                 reason: "disk full".into(),
             },
             "not kept: disk full",

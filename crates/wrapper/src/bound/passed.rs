@@ -10,7 +10,7 @@ use toolspool_results::Results;
 const BACKLOG: usize = 16 << 10;
 
 /// At the end, the last counts have this long. Clients kill a server that lingers.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A thread of its own writes the counts, so that no small result waits for the ledger.
 pub(super) struct Passed(SyncSender<Entry>);
@@ -52,6 +52,6 @@ impl Passed {
     pub fn flush(&self) {
         let (mark, reached) = mpsc::channel();
         let _ = self.0.try_send(Entry::Mark(mark));
-        let _ = reached.recv_timeout(PATIENCE);
+        let _ = reached.recv_timeout(TIMEOUT);
     }
 }

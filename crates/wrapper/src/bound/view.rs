@@ -41,7 +41,7 @@ pub(super) fn keep(payload: &Payload, results: &Results, origin: &Origin) -> Ans
         .map_or(String::new(), |summary| format!("{summary}\n"));
 
     let record = put(results, origin, viewed);
-    let kept = record.totals.unkept.is_none();
+    let kept = record.totals.unstored.is_none();
     let (mut receipt, mut notes) = (Receipt::of(&record), resource_note(&payload.resources));
     if !other.is_empty() && other != viewed {
         // With no directory, it is not what `last` means.
@@ -51,7 +51,7 @@ pub(super) fn keep(payload: &Payload, results: &Results, origin: &Origin) -> Ans
         };
         let copy = kept
             .then(|| put(results, &origin, other))
-            .filter(|copy| copy.totals.unkept.is_none());
+            .filter(|copy| copy.totals.unstored.is_none());
         if summary.is_none() {
             let way = copy.as_ref().map_or("it was not kept".into(), |copy| {
                 results.route(copy).way_to(&Place::default())
@@ -109,7 +109,7 @@ fn put(results: &Results, origin: &Origin, bytes: &[u8]) -> Record {
         .unwrap_or_else(|cause| {
             let totals = Totals {
                 stdout_bytes: bytes.len() as u64,
-                unkept: Some(cause.to_string()),
+                unstored: Some(cause.to_string()),
                 ..Totals::default()
             };
             Record::new(ResultId::random(), origin.clone(), totals)

@@ -6,13 +6,13 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Shorter than the five seconds for which Node and uvicorn keep an idle connection: a request that is sent into one
 /// that is closing fails, and a tool call cannot be tried again.
-const IDLE_LIMIT: Duration = Duration::from_secs(3);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 
 pub struct Endpoint {
     pub(super) url: Url,
@@ -66,7 +66,7 @@ impl Endpoint {
         let redirects = Policy::custom(move |attempt| {
             let safe =
                 attempt.url().origin() == origin && matches!(attempt.status().as_u16(), 307 | 308);
-            if safe && attempt.previous().len() <= MOST_REDIRECTS {
+            if safe && attempt.previous().len() <= MAX_REDIRECTS {
                 attempt.follow()
             } else {
                 attempt.stop()
@@ -77,8 +77,8 @@ impl Endpoint {
             .default_headers(self.headers.clone())
             .redirect(redirects)
             .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_LIMIT)
-            .pool_idle_timeout(IDLE_LIMIT);
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT);
         let host = self
             .url
             .host_str()

@@ -25,13 +25,13 @@ const EVENTS: &str = "text/event-stream";
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Attempts in a row to reopen a call's stream that may fail before the call does.
-const MOST_FAILURES: u32 = 2;
+const MAX_FAILURES: u32 = 2;
 
 /// The server's own stream is tried for good, at most this many times [`RETRY`] apart.
 const LONGEST_BACKOFF: u32 = 30;
 
 /// Some servers send a stream's headers only with its first event.
-const OPEN_PATIENCE: Duration = Duration::from_millis(200);
+const OPEN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// So much of an HTTP error's body is worth showing.
 const EXCERPT_BYTES: usize = 300;
@@ -174,7 +174,7 @@ impl Session {
                 let _ = session.ends.send(Ending::Lost(cause));
             }
         });
-        let _ = tokio::time::timeout(OPEN_PATIENCE, open).await;
+        let _ = tokio::time::timeout(OPEN_TIMEOUT, open).await;
     }
 
     /// Reads a stream until all that it owes has come, and resumes it when it breaks off.
@@ -220,7 +220,7 @@ impl Session {
                 tokio::time::sleep(retry + RETRY * failures.min(LONGEST_BACKOFF)).await;
                 match self.open_stream(last.as_deref()).await {
                     Err(Fault::Failed(_) | Fault::Refused(_))
-                        if !owed || failures < MOST_FAILURES =>
+                        if !owed || failures < MAX_FAILURES =>
                     {
                         failures += 1
                     }

@@ -24,10 +24,10 @@ use crate::relay::Relay;
 use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines};
 
 /// The next message waits this long at most for the server to accept one that has to come first.
-const ORDER_PATIENCE: Duration = Duration::from_secs(10);
+const ORDER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// For the end of the session. Clients kill a server that lingers.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Messages read ahead of those being sent.
 const QUEUE: usize = 16;
@@ -75,7 +75,7 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
         session.close().await;
         closed.send(())
     });
-    let _ = closing.recv_timeout(CLOSE_PATIENCE);
+    let _ = closing.recv_timeout(CLOSE_TIMEOUT);
     drop(signals);
     match &ending {
         Ending::Signal(_) => {}
@@ -114,7 +114,7 @@ async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
         });
         cancellable.extend(id.map(|id| (id, (exchange, by_hanging_up))));
         if goes_first {
-            let _ = timeout(ORDER_PATIENCE, done).await;
+            let _ = timeout(ORDER_TIMEOUT, done).await;
         }
     }
     let _ = timeout(LAST_WORDS, async {

@@ -25,7 +25,7 @@ use crate::{LAST_WORDS, Signals};
 const GRACE: Duration = Duration::from_secs(1);
 
 /// What survives KILL for this long is stuck in the kernel, or belongs to another user.
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// An orphan is adopted without any notice, so a tree that is ending is looked at this often.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -101,7 +101,7 @@ fn end_tree(leader: Pid, inbox: &Receiver<Event>) {
     let (started, mut warned, mut childless) = (Instant::now(), Vec::new(), false);
     // Where orphans are not adopted, the group may outlast the last child.
     while !(childless && test_kill_process_group(leader).is_err())
-        && started.elapsed() < GRACE + KILL_PATIENCE
+        && started.elapsed() < GRACE + KILL_TIMEOUT
     {
         let children = platform::children();
         let groups = children

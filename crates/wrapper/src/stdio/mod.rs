@@ -20,7 +20,7 @@ use crate::relay::Relay;
 use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines, lock};
 
 /// A server that has closed its output is usually about to exit, and its code is worth having.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 enum Event {
     /// The server is to end within this time.
@@ -129,7 +129,7 @@ fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
             }
             Ok(Event::OutputEnded) => {
                 drained = true;
-                stop_in(EXIT_PATIENCE);
+                stop_in(EXIT_TIMEOUT);
             }
             Ok(Event::Exited(status)) => exit = Some(status?),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {

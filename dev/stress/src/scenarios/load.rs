@@ -26,7 +26,7 @@ pub const CHECKS: &[Check] = &[
 const SERVERS: usize = 32;
 
 /// Room for the ledger's page cache to fill. Over 100,000 calls, a leak of 50 bytes a call passes it.
-const MOST_GROWTH_KIB: u64 = 4 << 10;
+const MAX_GROWTH_KIB: u64 = 4 << 10;
 
 /// Connections and supervisors are pooled, so a few come and go.
 const SPARE_DESCRIPTORS: usize = 4;
@@ -34,7 +34,7 @@ const SPARE_DESCRIPTORS: usize = 4;
 /// Calls between two counts of the descriptors. A prime, so that every kind of call is followed by one.
 const SAMPLE_EVERY: u64 = 7;
 
-const MOST_SLOWDOWN: f64 = 1.2;
+const MAX_SLOWDOWN: f64 = 1.2;
 
 /// 32 servers keep two commands running each, while a gateway works and retention sweeps without pause.
 fn crowd(trial: &Trial) -> String {
@@ -144,7 +144,7 @@ fn stays_flat(trial: &Trial, pid: u32, mut call: impl FnMut(u64)) -> String {
         warm.0, last.0, warm.1, last.1
     );
     // A short run ends before the caches are full.
-    let most_growth = MOST_GROWTH_KIB * trial.pick(4, 1);
+    let most_growth = MAX_GROWTH_KIB * trial.pick(4, 1);
     assert!(
         last.0 <= warm.0 + most_growth && last.1 <= warm.1 + SPARE_DESCRIPTORS,
         "{figure}"
@@ -274,7 +274,7 @@ fn large_store(trial: &Trial) -> String {
     assert!(
         timings
             .iter()
-            .all(|(_, (large, empty))| *large <= empty.mul_f64(MOST_SLOWDOWN)),
+            .all(|(_, (large, empty))| *large <= empty.mul_f64(MAX_SLOWDOWN)),
         "{figure}"
     );
     figure

@@ -24,7 +24,7 @@ pub const CHECKS: &[Check] = &[
 ];
 
 /// What a process may grow by while its client reads nothing.
-const MOST_QUEUED: u64 = 48 << 20;
+const MAX_QUEUED: u64 = 48 << 20;
 
 fn gateway(trial: &Trial, settings: &str) -> (Sandbox, Provider, Gateway) {
     let (sandbox, provider) = (trial.sandbox(), Provider::start());
@@ -204,7 +204,7 @@ fn deaf_http_client(trial: &Trial) -> String {
         .sum();
     let grown = peak_bytes(gateway.process.id()) - before;
     assert!(
-        received > mebibytes * MIB && grown < MOST_QUEUED,
+        received > mebibytes * MIB && grown < MAX_QUEUED,
         "{received} bytes came, and it grew by {grown}"
     );
     format!(
@@ -253,11 +253,7 @@ fn deaf_mcp_client(trial: &Trial) -> String {
                 "{tool}"
             );
             let grown = peak_bytes(client.server.id()) - before;
-            assert!(
-                grown < MOST_QUEUED,
-                "{tool}: it grew by {} MiB",
-                grown >> 20
-            );
+            assert!(grown < MAX_QUEUED, "{tool}: it grew by {} MiB", grown >> 20);
             drop(writer.join().unwrap());
             grown >> 20
         });

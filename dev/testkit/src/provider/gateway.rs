@@ -10,7 +10,7 @@ use reqwest::{Client, Method, RequestBuilder};
 
 use super::{Conversation, Outcome, Provider, RUNTIME};
 use crate::Sandbox;
-use crate::process::PATIENCE;
+use crate::process::TIMEOUT;
 
 /// Dropping it kills the process.
 pub struct Gateway {
@@ -80,7 +80,7 @@ impl Gateway {
     pub fn log_until(&self, words: &str) -> String {
         let mut text = String::new();
         while !text.contains(words) {
-            let Ok(line) = self.log.recv_timeout(PATIENCE) else {
+            let Ok(line) = self.log.recv_timeout(TIMEOUT) else {
                 panic!("no {words:?} in the log: {text}")
             };
             text.extend([&line, "\n"]);
@@ -105,7 +105,7 @@ impl Caller {
             .redirect(reqwest::redirect::Policy::none());
         Self {
             url: url.to_owned(),
-            http: http.timeout(PATIENCE * 2).build().unwrap(),
+            http: http.timeout(TIMEOUT * 2).build().unwrap(),
         }
     }
 

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::strict::{History, Prefixes};
 use super::{Api, LATE_POISON, Outcome, POISON, RUNTIME, Received};
-use crate::process::PATIENCE;
+use crate::process::TIMEOUT;
 
 /// It refuses a request that holds [`POISON`] or [`LATE_POISON`], rejects a changed prefix and unpaired calls and
 /// results with a 400, and otherwise answers [`Outcome::clean`].
@@ -262,7 +262,7 @@ impl Gate {
     pub fn until_waiting(&self, responses: usize) {
         let (count, changed) = &*self.waiting;
         let count = *changed
-            .wait_timeout_while(count.lock().unwrap(), PATIENCE, |count| *count != responses)
+            .wait_timeout_while(count.lock().unwrap(), TIMEOUT, |count| *count != responses)
             .unwrap()
             .0;
         assert_eq!(count, responses, "responses at the gate");

@@ -21,7 +21,7 @@ use crate::ledger::{Ledger, params};
 use crate::original::packed;
 use crate::originals::{IDS_AT_ONCE, Originals, Syncing, Unrecorded};
 use crate::{
-    Durability, Error, Origin, Original, Record, Result, ResultId, Spool, Tenant, Unkept, now_ms,
+    Durability, Error, Origin, Original, Record, Result, ResultId, Spool, Tenant, Unstored, now_ms,
 };
 
 /// It proves that a bucket is the one that its ledger was first given.
@@ -220,7 +220,7 @@ impl Originals for Objects {
         &self,
         id: &ResultId,
         record: &dyn Fn() -> Result<Record>,
-        unkept: Option<&Unkept>,
+        unstored: Option<&Unstored>,
     ) -> Result<Original> {
         let (totals, bucket) = (record()?.totals, self.bucket()?);
         let open = || {
@@ -248,7 +248,7 @@ impl Originals for Objects {
                             len,
                         })
                     },
-                    unkept,
+                    unstored,
                 )
             };
             unpack().on("read the original", id.as_str().as_ref())

@@ -20,7 +20,7 @@ use crate::{Error, Result, ResultId, Tenant, batches};
 const CONNECTIONS: usize = 16;
 
 /// Under the gateway's deadline, so that its answer names the cause.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A server that has vanished without a word is given up after about this long.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ impl Server {
         let patience = config
             .get_connect_timeout()
             .copied()
-            .unwrap_or(CONNECT_PATIENCE);
+            .unwrap_or(CONNECT_TIMEOUT);
         // Each host gets its turn within the whole.
         config.connect_timeout(patience / config.get_hosts().len().max(1) as u32);
         if config.get_application_name().is_none() {

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::ledger::{Durability, Row, Session, Value};
 
 /// Enough for a sweep of a large ledger. A gateway has told its client long before.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Several times a replica's connections, so that two writers seldom share one.
 const LANES: u64 = 64;
@@ -128,9 +128,9 @@ impl<'a> Pipeline<'a> {
             .client
             .as_ref()
             .ok_or_else(|| self.server.said("the connection was lost"))?;
-        let Ok(outcome) = wait(async { timeout(PATIENCE, work(client)).await }) else {
+        let Ok(outcome) = wait(async { timeout(TIMEOUT, work(client)).await }) else {
             self.give_up();
-            return Err(self.server.said(&format!("no answer within {PATIENCE:?}")));
+            return Err(self.server.said(&format!("no answer within {TIMEOUT:?}")));
         };
         outcome.map_err(|error| {
             let failure = self.server.failure(&error);

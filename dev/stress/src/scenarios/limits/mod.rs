@@ -44,7 +44,7 @@ const BUDGET: usize = 24 << 10;
 const FLAT_MIB: usize = 64;
 
 /// Ten times the input may take this many times as long.
-const MOST_GROWTH: u32 = 20;
+const MAX_GROWTH: u32 = 20;
 
 /// The arguments of a gateway, but for its upstream.
 const GATEWAY: [&str; 4] = ["gateway", "--listen", "127.0.0.1:0", "--upstream"];
@@ -223,7 +223,7 @@ fn growth(trial: &Trial) -> String {
             took
         });
         assert!(
-            trial.short || tenfold <= usual * MOST_GROWTH,
+            trial.short || tenfold <= usual * MAX_GROWTH,
             "{name}: {usual:?}, then {tenfold:?}"
         );
         slowest = slowest.max((tenfold, name));

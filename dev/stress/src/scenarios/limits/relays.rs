@@ -15,9 +15,9 @@ use crate::doors::{self, MOUNT, call_id, last_sent, locked_ledger, one_result};
 const ROWS: &[Row] = &[
     ("WITHHELD_HEADER_BYTES", withheld_header),
     ("LONGEST_CATEGORY", category),
-    ("CLIENT_TEXT, MOST_RECEIPTS, DEEPEST_ESCAPING", own_pages),
-    ("MOST_REDIRECTS", redirects),
-    ("MOST_FAILURES", reopening),
+    ("CLIENT_TEXT, MAX_RECEIPTS, DEEPEST_ESCAPING", own_pages),
+    ("MAX_REDIRECTS", redirects),
+    ("MAX_FAILURES", reopening),
     ("REMEMBERED_ANSWERS", task_results),
     ("DEEPEST", marked_header),
     ("STORED_WITH_ANY_PAGE", stored_page),

@@ -19,7 +19,7 @@ pub fn ages(trial: &Trial) -> String {
         ("keep_pinned_for", pinned_age),
         ("the hour of max_store", spared),
         ("spellings of durations", spellings),
-        ("MOST_DAYS", days),
+        ("MAX_DAYS", days),
     ];
     try_rows(trial, ROWS, &[])
 }
@@ -28,7 +28,7 @@ pub fn records(trial: &Trial) -> String {
     const ROWS: &[Row] = &[
         ("RECENT", listing),
         ("LABEL_BYTES", label),
-        ("HELD_PART_BYTES, MAX_REASON_BYTES", unkept),
+        ("HELD_PART_BYTES, MAX_REASON_BYTES", unstored),
         ("TOOL_BYTES", tool),
         ("RECENT_BATCHES, EVENTS", batches),
         (
@@ -180,7 +180,7 @@ fn label(trial: &Trial) {
 }
 
 /// The store's long path leads through a file.
-fn unkept(trial: &Trial) {
+fn unstored(trial: &Trial) {
     let sandbox = trial.sandbox();
     let store = sandbox
         .write("file", "")

@@ -60,7 +60,7 @@ const SMALL: &[Past] = &[
     ),
     ("LONGEST_LINE", || amid(over(64 << 10, "x") + "\n"), FAILURE),
     (
-        "MOST_FIELDS",
+        "MAX_FIELDS",
         || {
             records(
                 2049,
@@ -70,7 +70,7 @@ const SMALL: &[Past] = &[
         "needle",
     ),
     (
-        "MOST_STANDOUTS",
+        "MAX_STANDOUTS",
         || {
             records(
                 2570,
@@ -80,7 +80,7 @@ const SMALL: &[Past] = &[
         "failed",
     ),
     (
-        "MOST_KEYS",
+        "MAX_KEYS",
         || {
             Value::from_iter(
                 (0..129).map(|n| {
@@ -109,22 +109,22 @@ const SMALL: &[Past] = &[
         "[line 1 bytes ",
     ),
     (
-        "MOST_REMEMBERED, at it",
+        "MAX_REMEMBERED, at it",
         || each(4096, |n| patch(n, 1)),
         "[4096 files changed: +4096 -4096]",
     ),
     (
-        "MOST_REMEMBERED",
+        "MAX_REMEMBERED",
         || each(4097, |n| patch(n, 1)),
         "[over 4096 files changed: +4097 -4097]",
     ),
     (
-        "MOST_HUNKS",
+        "MAX_HUNKS",
         || patch(0, 32_768) + &patch(1, 1),
         "+32769 -32769]",
     ),
     (
-        "MOST_AT_ONE_DEPTH",
+        "MAX_AT_ONE_DEPTH",
         || each(2049, |n| format!("src/{n}.rs:1:one more hit\n")),
         "[2049 hits in ",
     ),
@@ -134,12 +134,12 @@ const SMALL: &[Past] = &[
         "[999 hits in 999 files]",
     ),
     (
-        "MOST_HITS",
+        "MAX_HITS",
         || each(32_769, |n| format!("src/{}.rs:{}:a hit\n", n / 1024, n + 1)),
         "src/32.rs:32769:a hit",
     ),
     (
-        "MOST_HITS_IN_ONE",
+        "MAX_HITS_IN_ONE",
         || each(2001, |n| format!("src/a.rs:{}:a hit\n", n + 1)),
         "[src/a.rs 2001]",
     ),
@@ -171,17 +171,17 @@ const LARGE: &[Past] = &[
         FAILURE,
     ),
     (
-        "MOST_BYTES_LOOKED_AT",
+        "MAX_BYTES_LOOKED_AT",
         || amid(over(8 * MIB, &format!("{}\n", "word ".repeat(99)))),
         FAILURE,
     ),
     (
-        "MOST_BYTES_LOOKED_AT, in lines",
+        "MAX_BYTES_LOOKED_AT, in lines",
         || amid(ROUTINE.repeat(100_000)),
         FAILURE,
     ),
     (
-        "MOST_FINDS",
+        "MAX_FINDS",
         || {
             ROUTINE.repeat(100_000)
                 + &each(129, |n| {
@@ -202,7 +202,7 @@ const LARGE: &[Past] = &[
         FAILURE,
     ),
     (
-        "MOST_EXAMINED",
+        "MAX_EXAMINED",
         || each(50_001, |n| format!("src/a.rs:{}:an error\n", n + 1)),
         "[50001 hits in ",
     ),

@@ -24,8 +24,8 @@ const SLACK: Duration = Duration::from_secs(5);
 const SETTLING: Duration = Duration::from_millis(300);
 
 const LONG: &[Row] = &[
-    ("STALL_LIMIT before the headers", stall_before_headers),
-    ("STALL_LIMIT after them", stall_after_headers),
+    ("STALL_TIMEOUT before the headers", stall_before_headers),
+    ("STALL_TIMEOUT after them", stall_after_headers),
     ("hold_limit for `whole`", whole_hold),
     ("timeout_ms", command_timeout),
 ];
@@ -34,25 +34,25 @@ const BRIEF: &[Row] = &[
     ("wait_ms", |trial| wait(trial, Value::Null, 30)),
     ("MAX_WAIT", |trial| wait(trial, json!(56_000), 55)),
     ("GRACE", grace),
-    ("PATIENCE", frozen_supervisor),
-    ("STOP_PATIENCE", frozen_while_stopping),
-    ("LOCK_PATIENCE, BRIEF_PATIENCE", lock),
+    ("TIMEOUT", frozen_supervisor),
+    ("STOP_TIMEOUT", frozen_while_stopping),
+    ("LOCK_TIMEOUT, BRIEF_TIMEOUT", lock),
     ("MAX_UNANSWERED", unanswered),
-    ("SEND_PATIENCE", unread_input),
+    ("SEND_TIMEOUT", unread_input),
     ("LAST_ANSWERS", last_answers),
     ("hold_limit", hold),
     ("ledger_deadline", ledger_deadline),
     ("shutdown_limit", shutdown),
-    ("CONNECT_LIMIT", connecting),
+    ("CONNECT_TIMEOUT", connecting),
     ("LAST_WORDS", last_words),
 ];
 
 pub fn long(trial: &Trial) -> String {
-    try_rows(trial, LONG, &[("SAVE_PATIENCE", unsaved_outcome)])
+    try_rows(trial, LONG, &[("SAVE_TIMEOUT", unsaved_outcome)])
 }
 
 pub fn brief(trial: &Trial) -> String {
-    try_rows(trial, &[("LINE_PATIENCE", torn_line)], BRIEF)
+    try_rows(trial, &[("LINE_TIMEOUT", torn_line)], BRIEF)
 }
 
 #[track_caller]
@@ -301,7 +301,7 @@ fn unsaved_outcome(trial: &Trial) {
     clock.set("+3540");
     assert!(!supervisor.ends_within(SLACK));
     clock.set("+3601");
-    assert!(supervisor.ends_within(process::PATIENCE));
+    assert!(supervisor.ends_within(process::TIMEOUT));
     drop(holder);
     assert!(sandbox.run(&["list"]).stdout.contains("status=lost"));
 }
