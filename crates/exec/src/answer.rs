@@ -3,9 +3,11 @@
 use std::io;
 use std::ops::Range;
 
+use toolspool_records::{Record, Role, Status};
+use toolspool_results::show::Frame;
 use toolspool_results::{Answer, Receipt, Results, bounded_message};
-use toolspool_store::{Original, Record, Role, Status};
-use toolspool_view::{Budget, Input, Source, Stream, Streams, note, whole_prefix};
+use toolspool_store::Original;
+use toolspool_view::{Budget, Input, Source, Stream, Streams, bytes_of, note, whole_prefix};
 
 use crate::protocol::is_running;
 use crate::{Cancel, Error, Result, Waited, Watch};
@@ -81,7 +83,7 @@ impl Watch {
     ) -> Result<Answer> {
         loop {
             let original = self.original()?;
-            self.state.record.catch_up_with(&original);
+            original.refresh(&mut self.state.record);
             let last = self.record().cursor;
             let from = cursor.unwrap_or(last);
             let to = if self.record().open {
@@ -146,7 +148,12 @@ impl Watch {
             streams: (original.bytes(Some(Stream::Stderr)) > 0).then_some(original as &dyn Streams),
             failed: record.run.as_ref().is_some_and(|run| run.failed()),
         };
-        Ok(results.show(record, &input, receipt, &notes)?)
+        let frame = Frame {
+            receipt,
+            lead: "",
+            notes: &notes,
+        };
+        Ok(results.view_of(record, &input, frame)?)
     }
 }
 
@@ -157,7 +164,7 @@ fn settled_end(original: &Original) -> io::Result<u64> {
         .len()
         .saturating_sub(TAIL_BYTES)
         .max(source.gap().map_or(0, |gap| gap.end));
-    let tail = toolspool_results::bytes_of(&source, start..source.len())?;
+    let tail = bytes_of(&source, start..source.len())?;
     Ok(start + whole_prefix(&tail) as u64)
 }
 

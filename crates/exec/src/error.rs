@@ -1,6 +1,6 @@
 use std::io;
 
-use toolspool_store::{ResultId, Status};
+use toolspool_records::{ResultId, Status};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

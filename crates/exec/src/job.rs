@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolspool_store::Origin;
+use toolspool_records::Origin;
 
 use crate::protocol::Launch;
 use crate::{Error, Result};

@@ -23,8 +23,9 @@ pub use error::{Error, Result};
 pub use job::{Input, Job, Program, Setup};
 pub use pool::Supervisor;
 pub use supervisor::supervise;
+use toolspool_records::{ResultId, Status};
 use toolspool_results::{Answer, Results};
-use toolspool_store::{ResultId, Status, Store};
+use toolspool_store::Store;
 pub use until::Pattern;
 pub use watch::{Cancel, Canceller, Wait, Waited, Watch};
 
@@ -197,7 +198,7 @@ fn attach(store: &Store, id: &ResultId) -> Result<(State, Option<Link>)> {
         });
         // It is lost all the same where the ledger cannot be told so.
         if abandoned && closed.is_err() {
-            record.catch_up_with(&store.original(id)?);
+            store.original(id)?.refresh(&mut record);
             record.open = false;
             record
                 .run

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolspool_store::{Origin, Record, Retention, Status, Unstored};
+use toolspool_records::{Origin, Record, Status};
+use toolspool_store::{Retention, Unstored};
 
 use crate::Input;
 

@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
-use toolspool_results::bytes_of;
 use toolspool_store::Original;
+use toolspool_view::bytes_of;
 use toolspool_view::{Source, clean, whole_prefix};
 
 use crate::protocol::Echo;

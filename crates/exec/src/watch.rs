@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
+use toolspool_records::Record;
 use toolspool_results::Results;
-use toolspool_store::{Original, Record};
+use toolspool_store::Original;
 
 use crate::link::{Link, ready};
 use crate::pool::{Pool, Supervisor};

@@ -32,7 +32,8 @@ pub use tenants::Tenancy;
 use tenants::Tenants;
 use tokio::net::{TcpListener, TcpSocket};
 pub use toolspool_dialects::{Api, OPT_IN_SIGNALS};
-use toolspool_store::{ResultId, Store};
+use toolspool_records::ResultId;
+use toolspool_store::Store;
 use tracing::warn;
 
 /// In a request: the gateway's own token. It goes no further.

@@ -2,7 +2,10 @@
 
 use std::io;
 
-use toolspool_view::{Budget, Input, Place, Route, note, render};
+use toolspool_records::batches::NewView;
+use toolspool_records::{Record, Shown};
+use toolspool_results::{Receipt, show};
+use toolspool_view::{Budget, Input, Page, Place, Route, note, page};
 
 use crate::ToolResult;
 
@@ -22,76 +25,108 @@ pub(crate) fn fair_share(mut wants: Vec<usize>, mut budget: usize) -> usize {
     usize::MAX
 }
 
-/// A receipt line and a view, in `bytes`.
-pub(crate) fn view(result: &ToolResult, bytes: usize, route: &Route) -> io::Result<String> {
-    let receipt = format!(
-        "id={} bytes={} elided=true\n",
-        route.id().unwrap_or_default(),
-        result.text.len()
-    );
-    let budget =
-        Budget::new(bytes).unwrap_or_else(|_| Budget::LEAST.less(Budget::LEAST.bytes() - bytes, 0));
-    let view = render(
-        &Input {
-            failed: result.failed,
-            ..Input::whole(&result.text)
-        },
-        budget.after(&receipt),
-        route,
-    )?;
-    Ok(receipt + &view.text)
+/// A receipt line and a view of `result`, in at most `max_bytes`.
+pub(crate) fn view(
+    result: &ToolResult,
+    original: &Record,
+    route: &Route,
+    max_bytes: usize,
+) -> io::Result<NewView> {
+    let input = Input {
+        failed: result.failed,
+        ..Input::whole(&result.text)
+    };
+    let frame = Receipt::of(original).into();
+    let answer = show::view(&input, frame, route, Budget::exactly(max_bytes))?;
+    Ok(NewView {
+        text: answer.text,
+        shown: answer.shown,
+    })
 }
 
-/// A contiguous start of a file's text, and a note on how to go on, in `bytes`.
-pub(crate) fn file_start(text: &[u8], bytes: usize, route: &Route) -> String {
-    start(text, bytes, |shown, lines| {
+/// The unbroken start of a file's text, and a note on how to go on, in at most `max_bytes`.
+pub(crate) fn file_start(text: &[u8], route: &Route, max_bytes: usize) -> NewView {
+    start_with_note(text, max_bytes, |Extent { bytes, lines }| {
+        let rest = Place {
+            offset: Some(bytes as u64),
+            ..Place::default()
+        };
         note(format_args!(
-            "The file is incomplete: these are the first {lines} lines and {shown} of {} bytes of this result. \
+            "The file is incomplete: these are the first {lines} lines and {bytes} of {} bytes of this result. \
              Read the file on from there, or the rest of id={} from line {}; {}",
             text.len(),
             route.id().unwrap_or_default(),
             lines + 1,
-            route.way_to(&Place {
-                offset: Some(shown as u64),
-                ..Place::default()
-            })
+            route.way_to(&rest)
         ))
     })
 }
 
-/// Stands for a view that was purged. It depends on nothing but its arguments, since it is made anew for each request.
-pub(crate) fn purged_view(text: &[u8], bytes: usize) -> String {
-    start(text, bytes, |shown, _| {
+/// The text that stands for a view that was purged. It is made anew for each request, so it must
+/// depend on nothing but its arguments.
+pub(crate) fn purged_view(text: &[u8], max_bytes: usize) -> String {
+    let view = start_with_note(text, max_bytes, |shown| {
         note(format_args!(
             "{} more bytes cut; the original is no longer kept",
-            text.len() - shown
+            text.len() - shown.bytes
         ))
-    })
+    });
+    view.text
 }
 
-/// `closing` gets the bytes and the whole lines that are shown.
-fn start(text: &[u8], bytes: usize, closing: impl Fn(usize, usize) -> String) -> String {
-    let room = bytes.saturating_sub(
-        closing(text.len(), text.len())
-            .len()
-            .max(closing(0, 0).len())
-            + 2,
-    );
-    // Each byte that is not UTF-8 is shown as one, so that offsets hold.
-    let mut shown = String::new();
-    for chunk in text[..text.len().min(room + char::MAX.len_utf8())].utf8_chunks() {
-        shown.push_str(chunk.valid());
-        shown.extend(chunk.invalid().iter().map(|_| '?'));
+/// How much of a text is shown.
+struct Extent {
+    bytes: usize,
+    /// The number of whole lines.
+    lines: usize,
+}
+
+fn start_with_note(
+    text: &[u8],
+    max_bytes: usize,
+    closing_note: impl Fn(Extent) -> String,
+) -> NewView {
+    // The note is at its longest when its counts are, which is at one extreme or the other.
+    let note_bytes = |count| {
+        closing_note(Extent {
+            bytes: count,
+            lines: count,
+        })
+        .len()
+    };
+    let max_note_bytes = note_bytes(0).max(note_bytes(text.len()));
+    let start = start_of(text, max_bytes.saturating_sub(max_note_bytes + 2));
+
+    let mut view = start.text;
+    let extent = Extent {
+        bytes: start.end as usize,
+        lines: memchr::memchr_iter(b'\n', view.as_bytes()).count(),
+    };
+    if !view.ends_with('\n') {
+        view.push('\n');
     }
-    shown.truncate(shown.floor_char_boundary(room));
-    // A line end is a better place to stop, unless most of the room would go unused.
-    if let Some(end) = shown.rfind('\n').filter(|&end| end >= room / 2) {
-        shown.truncate(end + 1);
+    view += &closing_note(extent);
+    NewView {
+        text: view,
+        shown: Shown::of(std::iter::once(0..start.end)),
     }
-    let closing = closing(
-        shown.len(),
-        memchr::memchr_iter(b'\n', shown.as_bytes()).count(),
-    );
-    let line_end = if shown.ends_with('\n') { "" } else { "\n" };
-    shown + line_end + &closing
+}
+
+/// The start of `text` in `room` bytes. It ends with a whole line, unless that would leave most of
+/// the room unused.
+fn start_of(text: &[u8], room: usize) -> Page {
+    let mut start = Page::default();
+    // A page ends with its last whole line. If that comes early, the next page takes a part of the
+    // long line that follows.
+    for _ in 0..2 {
+        let room_left = room.saturating_sub(start.text.len());
+        if room_left < char::MAX.len_utf8() || start.text.len() > room / 2 {
+            break;
+        }
+        let budget = Budget::exactly(room_left).with_any_lines();
+        let next = page(&text, start.end..text.len() as u64, budget).expect("memory can be read");
+        start.text += &next.text;
+        start.end = next.end;
+    }
+    start
 }

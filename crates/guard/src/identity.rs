@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolspool_store::batches::Identity;
+use toolspool_records::batches::Identity;
 
 use crate::Request;
 

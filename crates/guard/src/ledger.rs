@@ -1,10 +1,12 @@
 //! All that the guard asks of storage.
 
-use toolspool_store::batches::{
-    BatchId, BatchRecord, Change, Identity, Known, NewBatch, OwnResult, Selection, Syncing,
+use toolspool_records::batches::{
+    BatchId, BatchRecord, Change, Identity, Known, NewBatch, OwnResult, Selection,
 };
-use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
-use toolspool_view::Source;
+use toolspool_records::{Origin, Record, ResultId};
+use toolspool_store::Syncing;
+use toolspool_store::{Error, Result, Store};
+use toolspool_view::{Source, bytes_of};
 
 /// The guard does no I/O but through this, and keeps no state but in it. [`Store`] is one, and documents each method.
 pub trait Ledger {
@@ -53,15 +55,7 @@ impl Ledger for Store {
     fn read(&self, id: &ResultId) -> Result<Vec<u8>> {
         let original = self.original(id)?;
         let reader = original.reader(None);
-        let (mut bytes, mut filled) = (vec![0; reader.len() as usize], 0);
-        while filled < bytes.len() {
-            filled += match reader.read_at(filled as u64, &mut bytes[filled..]) {
-                Ok(0) => Err(std::io::ErrorKind::UnexpectedEof.into()),
-                other => other,
-            }
-            .map_err(|cause| Error::Unreadable(id.clone(), cause))?;
-        }
-        Ok(bytes)
+        bytes_of(&reader, 0..reader.len()).map_err(|cause| Error::Unreadable(id.clone(), cause))
     }
 
     fn file(&self, id: &ResultId) -> Option<String> {

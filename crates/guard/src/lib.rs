@@ -39,8 +39,8 @@ pub use ledger::Ledger;
 pub use plan::{Form, Plan, Withheld};
 pub use policy::Policy;
 pub use request::{Purpose, Reach, Request, ToolResult};
+pub use toolspool_records::batches::{BatchId, BatchRecord, Cause, Selection, State, Step};
 use toolspool_store::Store;
-pub use toolspool_store::batches::{BatchId, BatchRecord, Cause, Selection, State, Step};
 pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Reason, Refusal, Remedy};
 
 /// It holds no state of its own, so any number of guards, in any number of processes, can share a ledger.

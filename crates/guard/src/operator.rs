@@ -1,6 +1,6 @@
 //! What only an operator may do. Each edits old history, which costs the prompt cache and signed thinking.
 
-use toolspool_store::batches::{BatchRecord, Selection, State, Step};
+use toolspool_records::batches::{BatchRecord, Selection, State, Step};
 
 use crate::verdict::change;
 use crate::{Error, Guard, Ledger, Result};

@@ -5,8 +5,8 @@
 
 use std::borrow::Cow;
 
-use toolspool_store::batches::OwnResult;
-use toolspool_store::{AnswerRecord, ResultId};
+use toolspool_records::batches::OwnResult;
+use toolspool_records::{AnswerRecord, ResultId};
 
 const RECEIPT_START: &str = "id=";
 

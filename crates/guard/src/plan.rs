@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use toolspool_store::ResultId;
-use toolspool_store::batches::{BatchId, Known, State, Step};
+use toolspool_records::ResultId;
+use toolspool_records::batches::{BatchId, Known, State, Step};
 
 use crate::Purpose;
 use crate::stub::purged_stub;

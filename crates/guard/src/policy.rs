@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use toolspool_results::is_tool;
+
 /// Larger than a command's budget, since clients add text around results and file reads are large.
 const BUDGET: usize = 64 << 10;
 
@@ -70,7 +72,7 @@ impl Policy {
     pub(crate) fn bound(&self, tool: &str) -> Bound {
         match setting(&self.tool_budgets, tool) {
             Some(None) => Bound::None,
-            own if self.file_tools.iter().any(|name| names(name, tool)) => {
+            own if self.file_tools.iter().any(|name| is_tool(tool, name)) => {
                 Bound::Start(own.copied().flatten().unwrap_or(self.file_budget))
             }
             own => Bound::View(own.copied().flatten().unwrap_or(self.budget)),
@@ -86,12 +88,7 @@ impl Policy {
 fn setting<'a, T>(settings: &'a BTreeMap<String, T>, tool: &str) -> Option<&'a T> {
     settings
         .iter()
-        .filter(|(name, _)| names(name, tool))
+        .filter(|(name, _)| is_tool(tool, name))
         .max_by_key(|(name, _)| name.len())
         .map(|(_, value)| value)
-}
-
-fn names(name: &str, tool: &str) -> bool {
-    tool.strip_suffix(name)
-        .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with("__") || prefix.ends_with('.'))
 }

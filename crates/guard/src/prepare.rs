@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use toolspool_store::batches::{BatchId, Identity, Known, NewBatch, State, Step, Syncing};
+use toolspool_records::batches::{BatchId, Identity, Known, NewBatch, State, Step};
+use toolspool_store::Syncing;
 
 use crate::bounds::purged_view;
 use crate::identity::identities;

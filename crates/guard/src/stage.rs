@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use toolspool_store::batches::{Identity, NewResult, Syncing};
-use toolspool_store::{Origin, Record};
+use toolspool_records::batches::{Identity, NewResult};
+use toolspool_records::{Origin, Record};
+use toolspool_store::Syncing;
 use toolspool_view::Route;
 
 use crate::bounds::{self, LEAST_SHARE};
@@ -131,11 +132,11 @@ impl<L: Ledger> Guard<L> {
         } = *fresh;
         let route = self.route(reach, &original);
         let view = match bound {
-            Bound::View(bytes) if result.text.len() > bytes.min(share) => {
-                Some(bounds::view(result, bytes.min(share), &route).map_err(Error::View)?)
-            }
+            Bound::View(bytes) if result.text.len() > bytes.min(share) => Some(
+                bounds::view(result, &original, &route, bytes.min(share)).map_err(Error::View)?,
+            ),
             Bound::Start(bytes) if result.text.len() > bytes => {
-                Some(bounds::file_start(result.text, bytes, &route))
+                Some(bounds::file_start(result.text, &route, bytes))
             }
             _ => None,
         };
@@ -169,7 +170,7 @@ impl<L: Ledger> Guard<L> {
             declines,
             view,
             stub,
-            kept,
+            kept_fields: kept,
         })
     }
 
@@ -192,7 +193,7 @@ impl<L: Ledger> Guard<L> {
             _ => {
                 budget = budget.min(own.iter().map(|answer| answer.record.budget).sum());
                 own.iter()
-                    .filter_map(|answer| Kept::all(answer.record.kept.as_deref()?))
+                    .filter_map(|answer| Kept::all(answer.record.kept_fields.as_deref()?))
                     .collect()
             }
         };

@@ -1,7 +1,7 @@
 //! After a response, or the want of one.
 
-use toolspool_store::Durability;
-use toolspool_store::batches::{BatchId, Cause, Change, State, Step};
+use toolspool_records::Durability;
+use toolspool_records::batches::{BatchId, Cause, Change, State, Step};
 
 use crate::plan::Planned;
 use crate::prepare::by_identity;

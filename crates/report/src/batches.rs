@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 
 use memchr::memmem;
-use toolspool_results::bytes_of;
-use toolspool_store::batches::{BatchRecord, Member, Selection, State};
-use toolspool_store::{Record, ResultId, Store};
+use toolspool_records::batches::{BatchRecord, Member, Selection, State};
+use toolspool_records::{Record, ResultId};
+use toolspool_store::Store;
 use toolspool_view::Source;
+use toolspool_view::bytes_of;
 
 use crate::Result;
 
@@ -149,7 +150,7 @@ impl<'a> Batches<'a> {
 fn receipts(source: &dyn Source) -> io::Result<BTreeSet<ResultId>> {
     let overlap = (RECEIPT.len() + ResultId::LEN) as u64;
     let mut ids = BTreeSet::new();
-    for part in crate::kept_parts(source, 0..source.len()) {
+    for part in toolspool_view::stored_parts(source, 0..source.len()) {
         for start in part.clone().step_by(BLOCK_BYTES as usize) {
             let block = bytes_of(source, start..part.end.min(start + BLOCK_BYTES + overlap))?;
             ids.extend(memmem::find_iter(&block, RECEIPT).filter_map(|at| {

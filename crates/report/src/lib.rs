@@ -23,11 +23,9 @@ mod stats;
 mod words;
 
 use std::io;
-use std::ops::Range;
 
 pub use report::{Options, Report};
 pub use stats::{DayTally, Stats, Tally, ToolTally};
-use toolspool_view::Source;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -43,15 +41,4 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         Self::Original(error)
     }
-}
-
-/// What lies of `range` on each side of the source's gap.
-fn kept_parts(source: &dyn Source, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let gap = source.gap().unwrap_or(range.end..range.end);
-    [
-        range.start..range.end.min(gap.start),
-        range.start.max(gap.end)..range.end,
-    ]
-    .into_iter()
-    .filter(|part| !part.is_empty())
 }

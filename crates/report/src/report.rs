@@ -1,8 +1,9 @@
 //! Gathering what a report shows.
 
+use toolspool_records::batches::State;
+use toolspool_records::{Record, ResultId, now_ms};
 use toolspool_results::Results;
-use toolspool_store::batches::State;
-use toolspool_store::{Record, ResultId, Store, now_ms};
+use toolspool_store::Store;
 
 use crate::batches::Batches;
 use crate::comparison::Comparison;

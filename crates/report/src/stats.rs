@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
-use toolspool_store::{Store, Usage, now_ms};
+use toolspool_records::{Usage, now_ms};
+use toolspool_store::Store;
 use toolspool_view::{Budget, note};
 use unicode_width::UnicodeWidthStr;
 

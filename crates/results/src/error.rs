@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::io;
 
-use toolspool_store::ResultId;
+use toolspool_records::{MalformedId, ResultId};
 use toolspool_view::{Budget, PointerError, note};
 
 /// Claude Code cuts an error result at 10,000 characters, and keeps no copy.
@@ -38,6 +38,12 @@ pub enum Error {
     },
     #[error("the pattern is not a valid regular expression: {0}")]
     Pattern(String),
+}
+
+impl From<MalformedId> for Error {
+    fn from(error: MalformedId) -> Self {
+        Self::Store(error.into())
+    }
 }
 
 impl From<io::Error> for Error {

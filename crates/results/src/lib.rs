@@ -4,24 +4,29 @@
 
 mod answer;
 mod error;
-mod keep;
+
 mod list;
+mod names;
+mod path;
 mod read;
 mod receipt;
 mod search;
+pub mod show;
 
 use std::collections::VecDeque;
-use std::io;
+
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use answer::Answer;
 pub use error::{Error, MAX_MESSAGE_BYTES, Result, bounded_message};
-pub use keep::Keep;
 pub use list::Listing;
-pub use read::{LineRange, Read, bytes_of, page_of, range_of};
+pub use names::{READ_RESULT, is_tool};
+pub use path::{Content, NewResult};
+pub use read::{LineRange, Read, range_of};
 pub use receipt::Receipt;
-use toolspool_store::{Record, ResultId, Role, Store};
-use toolspool_view::{Budget, Input, Route, render};
+use toolspool_records::{Record, ResultId};
+use toolspool_store::Store;
+use toolspool_view::{Budget, Route};
 
 /// As many results as a listing shows.
 const RECENT: usize = 50;
@@ -107,62 +112,6 @@ impl Results {
                 name: name.clone(),
             },
         }
-    }
-
-    /// The receipt, a view of `input` and then `notes`, all within the budget.
-    pub fn show(
-        &self,
-        record: &Record,
-        input: &Input,
-        receipt: Receipt,
-        notes: &str,
-    ) -> io::Result<Answer> {
-        let room = self
-            .budget
-            .after(&receipt.at_its_longest().line())
-            .after(notes)
-            .less(1, 0);
-        let view = render(input, room, &self.route(record))?;
-        let line_end = if notes.is_empty() || view.text.is_empty() || view.text.ends_with('\n') {
-            ""
-        } else {
-            "\n"
-        };
-        let receipt = Receipt {
-            kind: Some(view.kind),
-            elided: view.elided,
-            lossy: view.lossy,
-            ..receipt
-        };
-        Ok(Answer::new(
-            receipt,
-            &[&view.text, line_end, notes].concat(),
-        ))
-    }
-
-    /// Puts on record that an answer is given, with its kept fields as a JSON object in their marked order.
-    ///
-    /// The record serves statistics and the gateway. A store that refuses it must not cost the reader the answer.
-    pub fn deliver(
-        &self,
-        record: &Record,
-        answer: Answer,
-        role: Role,
-        kept: Option<&str>,
-    ) -> Answer {
-        if let Ok(store) = &self.store {
-            let _ = store.record_answer(
-                (&record.id, &record.origin.tool),
-                &answer.text,
-                role,
-                self.budget.bytes(),
-                kept,
-            );
-        }
-        if role != Role::Page {
-            self.remember(&record.id);
-        }
-        answer
     }
 
     /// Adds a result to those that [`Self::list_own`] shows.

@@ -4,7 +4,8 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 use serde::Serialize;
-use toolspool_store::{Error, Record, now_ms};
+use toolspool_records::{Record, now_ms};
+use toolspool_store::Error;
 use toolspool_view::note;
 
 use crate::{Answer, RECENT, Receipt, Result, Results};
@@ -65,7 +66,7 @@ impl Results {
                 .then(|| self.store()?.original(&record.id))
                 .transpose()?
             {
-                record.catch_up_with(&original);
+                original.refresh(&mut record);
             }
             let age = Duration::from_secs(now_ms().saturating_sub(record.created_ms) / 1000);
             let age = humantime::format_duration(age).to_string();

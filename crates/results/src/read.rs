@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::str::FromStr;
 
-use toolspool_store::{Original, Reader, Record, ResultId, Role};
-use toolspool_view::{Budget, Source, Stream, lost, page, pointed, stored_parts};
+use toolspool_records::{Record, ResultId, Role};
+use toolspool_store::{Original, Reader};
+use toolspool_view::{Source, Stream, lost, pointed, stored_parts};
 
-use crate::{Answer, Door, Error, Receipt, Result, Results, search};
+use crate::{Answer, Door, Error, Receipt, Result, Results, search, show};
 
 const BLOCK_BYTES: usize = 256 << 10;
 
@@ -77,17 +78,18 @@ impl Results {
         }
         let reader = original.reader(read.only());
         let selection = select(&reader, read)?;
-        let receipt = Receipt::of(&record).with("unkept_bytes", (unstored > 0).then_some(unstored));
-        let answer = match &read.pattern {
+        let receipt = Receipt::of(&record).with_count("unkept_bytes", unstored);
+        let mut answer = match &read.pattern {
             Some(pattern) => {
                 search::answer(&selection, pattern, read.context, receipt, self.budget)?
             }
-            None => {
-                let (receipt, text) =
-                    page_of(&selection.source, selection.range, receipt, self.budget)?;
-                Answer::new(receipt, &text)
-            }
+            None => show::page(&selection.source, selection.range, receipt, "", self.budget)?,
         };
+        answer.shown.stream = read.only();
+        for range in &mut answer.shown.ranges {
+            range.start = selection.source.offset_in_parent(range.start)?;
+            range.end = selection.source.offset_in_parent(range.end)?;
+        }
         Ok(self.deliver(&record, answer, Role::Page, None))
     }
 
@@ -135,7 +137,7 @@ impl Results {
             return Err(Error::Declined(id.clone()));
         }
         let original = store.original(id)?;
-        record.catch_up_with(&original);
+        original.refresh(&mut record);
         Ok((record, original))
     }
 }
@@ -221,62 +223,6 @@ fn scan_for(source: &dyn Source, LineRange { first, last }: LineRange) -> io::Re
     } else {
         skip(last - first + 1)?
     })
-}
-
-/// As much of `range` as fits the budget beside its receipt. A page holds nothing but the original's text, so all
-/// that there is to say about it is added to the receipt.
-pub fn page_of(
-    source: &dyn Source,
-    range: Range<u64>,
-    receipt: Receipt,
-    budget: Budget,
-) -> Result<(Receipt, String)> {
-    let gap = source.gap().unwrap_or_default();
-    let past_gap = |offset| {
-        if gap.contains(&offset) {
-            gap.end
-        } else {
-            offset
-        }
-    };
-    let from = past_gap(range.start);
-    let first_line = source.line_at(from)?;
-    let describe = |end: u64, last_line: u64, lossy| {
-        let next = past_gap(end);
-        let skipped = (from - range.start) + (next - end);
-        // An offset at the end of the lines that were asked for leads nowhere further.
-        let next_offset = (range.start < next && next < source.len()).then_some(next);
-        Receipt {
-            from: Some(from),
-            next_offset,
-            lossy,
-            ..receipt.clone()
-        }
-        .with(
-            "lines",
-            (end > from).then(|| format!("{first_line}-{last_line}")),
-        )
-        .with("gap_bytes", (skipped > 0).then_some(skipped))
-    };
-    let longest = Receipt {
-        next_offset: Some(source.len()),
-        ..describe(from + 1, first_line + budget.lines() as u64, true)
-    }
-    .with("gap_bytes", (!gap.is_empty()).then_some(gap.end));
-    let page = page(
-        source,
-        from..range.end.max(from),
-        budget.after(&longest.line()),
-    )?;
-    let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
-    Ok((describe(page.end, last_line, page.lossy), page.text))
-}
-
-/// The bytes of a range that has no gap.
-pub fn bytes_of(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
-    io::Read::read_exact(&mut SourceRange { source, range }, &mut bytes)?;
-    Ok(bytes)
 }
 
 /// Reads a range of a source, and ends early at its gap.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use toolspool_store::{Record, ResultId, Status, now_ms};
+use toolspool_records::{Record, ResultId, Status, now_ms};
 use toolspool_view::Kind;
 
 /// A field that does not apply is `None`, and is left out of both forms.
@@ -61,6 +61,16 @@ impl Receipt {
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.more.insert(key.to_owned(), value.into());
         self
+    }
+
+    /// Adds a count to [`Self::more`], unless the count is zero.
+    #[must_use]
+    pub fn with_count(self, key: &str, count: u64) -> Self {
+        if count == 0 {
+            self
+        } else {
+            self.with(key, count)
+        }
     }
 
     /// This receipt with the longest values that a view can give it, for setting its room aside.

@@ -5,8 +5,9 @@ use std::io;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
+use toolspool_records::Origin;
 use toolspool_results::{Answer, Door, Read, Results};
-use toolspool_store::{Origin, Retention, Store};
+use toolspool_store::{Retention, Store};
 use toolspool_view::Budget;
 
 fn results(budget: usize) -> (TempDir, Results) {

@@ -1,88 +1,82 @@
 //! What toolspool said about its results: a fingerprint of each answer, and the byte counts by tool and day.
 
 use crate::ledger::{Row, Session, params};
-use crate::{Durability, Result, ResultId, Store, now_ms};
+use crate::{AnswerRecord, Durability, Result, ResultId, Role, Shown, Store, Usage, now_ms};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// A client names its tools, and PostgreSQL limits the size of a key.
 const TOOL_BYTES: usize = 1024;
 
-/// What an answer was for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// It stood for this many bytes that no earlier answer had covered.
-    View { produced: u64 },
-    /// It was a deliberate read of the original.
-    Page,
-}
-
-/// One answer that toolspool gave. The text itself is not kept.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AnswerRecord {
-    /// Length of the text without its trailing white space, which clients trim.
-    pub bytes: usize,
-    digest: Vec<u8>,
-    pub page: bool,
+/// An answer that is being given, as the ledger needs to know it.
+pub struct NewAnswer<'a> {
+    /// The result that the answer is about.
+    pub result: &'a ResultId,
+    /// The tool whose statistics count the answer.
+    pub tool: &'a str,
+    /// The answer's whole text.
+    pub text: &'a str,
+    /// What the answer is for.
+    pub role: Role,
+    /// The budget that the answer was made for, in bytes.
     pub budget: usize,
-    /// Its kept fields, as a JSON object.
-    pub kept: Option<String>,
+    /// The answer's kept fields, as a JSON object.
+    pub kept_fields: Option<&'a str>,
+    /// The bytes of the original that the answer shows.
+    pub shown: &'a Shown,
+    /// Whether the answer is a view that leaves something out. Only the text of such a view is
+    /// stored, since any other answer says little more than the ranges that it shows.
+    pub elided: bool,
 }
 
-/// The bytes that one tool moved on one day.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    /// Days since the Unix epoch, in UTC.
-    pub day: u64,
-    pub tool: String,
-    pub answers: u64,
-    pub produced: u64,
-    pub shown: u64,
-    pub read_back: u64,
-}
+/// The columns that [`read_answer`] expects.
+pub(crate) const ANSWER_COLUMNS: &str = "bytes, digest, page, budget, kept, shown";
 
-impl AnswerRecord {
-    pub(crate) const COLUMNS: &str = "bytes, digest, page, budget, kept";
-
-    /// Reads [`Self::COLUMNS`].
-    pub(crate) fn from_row(mut row: Row) -> Result<Self> {
-        Ok(Self {
-            bytes: row.take::<u64>()? as usize,
-            digest: row.take()?,
-            page: row.take()?,
-            budget: row.take::<u64>()? as usize,
-            kept: row.take()?,
-        })
-    }
-
-    /// Whether `text` starts with this answer.
-    pub fn starts(&self, text: &str) -> bool {
-        text.as_bytes()
-            .get(..self.bytes)
-            .is_some_and(|start| blake3::hash(start).as_bytes()[..] == self.digest)
-    }
+pub(crate) fn read_answer(mut row: Row) -> Result<AnswerRecord> {
+    Ok(AnswerRecord {
+        bytes: row.take::<u64>()? as usize,
+        digest: row.take()?,
+        page: row.take()?,
+        budget: row.take::<u64>()? as usize,
+        kept_fields: row.take()?,
+        shown: row.take()?,
+    })
 }
 
 impl Store {
-    /// Records an answer about a result of `tool`.
-    pub fn record_answer(
-        &self,
-        (id, tool): (&ResultId, &str),
-        text: &str,
-        role: Role,
-        budget: usize,
-        kept: Option<&str>,
-    ) -> Result<()> {
-        let trimmed = text.trim_end().as_bytes();
-        let digest = blake3::hash(trimmed);
+    /// Records an answer, and counts it in the statistics.
+    pub fn record_answer(&self, answer: &NewAnswer) -> Result<()> {
+        let trimmed = answer.text.trim_end();
+        let digest = blake3::hash(trimmed.as_bytes());
+        let digest = &digest.as_bytes()[..];
         self.ledger.transaction(Durability::Written, |session| {
             session.defer(
-                "INSERT INTO answers (result, digest, bytes, page, budget, kept) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                 ON CONFLICT DO NOTHING",
-                params![id, &digest.as_bytes()[..], trimmed.len() as u64, role == Role::Page, budget as u64, kept],
+                "INSERT INTO answers (result, digest, bytes, page, budget, kept, shown)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING",
+                params![
+                    answer.result,
+                    digest,
+                    trimmed.len() as u64,
+                    answer.role == Role::Page,
+                    answer.budget as u64,
+                    answer.kept_fields,
+                    answer.shown
+                ],
             )?;
-            count_usage(session, tool, role, text.len() as u64)
+            if answer.elided {
+                insert_text(session, answer.result, digest, answer.text)?;
+            }
+            count_usage(session, answer.tool, answer.role, answer.text.len() as u64)
         })
+    }
+
+    /// The text of an answer about a result, if it was stored. See [`NewAnswer::elided`].
+    pub fn answer_text(&self, id: &ResultId, answer: &AnswerRecord) -> Result<Option<String>> {
+        let sql = "SELECT view_text FROM answer_texts WHERE result = ?1 AND digest = ?2";
+        let mut texts = self
+            .ledger
+            .session(|session| session.column(sql, params![id, &answer.digest[..]]))?;
+        Ok(texts.pop())
     }
 
     /// Counts output that was passed on as it is, with no answer around it.
@@ -93,14 +87,11 @@ impl Store {
 
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
-        let sql = format!(
-            "SELECT {} FROM answers WHERE result = ?1",
-            AnswerRecord::COLUMNS
-        );
+        let sql = format!("SELECT {} FROM answers WHERE result = ?1", ANSWER_COLUMNS);
         let rows = self
             .ledger
             .session(|session| session.query(&sql, params![id]))?;
-        rows.into_iter().map(AnswerRecord::from_row).collect()
+        rows.into_iter().map(read_answer).collect()
     }
 
     /// Oldest day first.
@@ -122,6 +113,25 @@ impl Store {
             })
             .collect()
     }
+}
+
+/// Stores the text of a view, and counts it toward the store's cap.
+fn insert_text(session: &mut dyn Session, id: &ResultId, digest: &[u8], text: &str) -> Result<()> {
+    let bytes = text.len() as u64;
+    session.defer(
+        "UPDATE results SET answer_bytes = answer_bytes + ?3 WHERE id = ?1
+         AND NOT EXISTS (SELECT 1 FROM answer_texts WHERE result = ?1 AND digest = ?2)",
+        params![id, digest, bytes],
+    )?;
+    session.defer(
+        "INSERT INTO answer_texts (result, digest, view_text) VALUES (?1, ?2, ?3)
+         ON CONFLICT DO NOTHING",
+        params![id, digest, text],
+    )?;
+    session.defer(
+        "UPDATE upkeep SET capped_bytes = capped_bytes + ?1",
+        params![bytes],
+    )
 }
 
 /// Counts one answer of `bytes` bytes.

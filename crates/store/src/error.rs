@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::ResultId;
+use toolspool_records::{MalformedId, ResultId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -63,6 +63,12 @@ impl Error {
             Self::File { cause, .. } => matches!(cause.kind(), StorageFull | QuotaExceeded),
             other => matches!(other, Self::LedgerFull(_)),
         }
+    }
+}
+
+impl From<MalformedId> for Error {
+    fn from(MalformedId(text): MalformedId) -> Self {
+        Self::Unknown(text)
     }
 }
 

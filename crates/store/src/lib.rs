@@ -8,16 +8,16 @@
 //! seams differ, `Ledger` and `Originals`: all else is written once.
 
 mod answers;
-pub mod batches;
+mod batches;
 mod clock;
-pub mod drafts;
+mod drafts;
 mod error;
-mod id;
+
 mod layout;
 mod ledger;
 mod original;
 mod originals;
-mod record;
+
 mod reserve;
 mod results;
 mod retention;
@@ -28,14 +28,13 @@ mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-pub use answers::{AnswerRecord, Role, Usage};
+pub use answers::NewAnswer;
+pub use drafts::{ContentsHold, MountLedger, MountLock};
 pub use error::{Error, Result};
-pub use id::ResultId;
-pub use ledger::Durability;
+
 pub use original::{Original, Reader, Spool, Unstored};
-pub use record::{Origin, Record, Run, Status, Totals};
+pub use originals::Syncing;
 pub use retention::{Removed, Retention};
 #[cfg(feature = "shared-store")]
 pub use shared::{Migrated, Shared};
@@ -45,6 +44,10 @@ pub use verify::Verdict;
 use layout::Layout;
 use ledger::Ledger;
 use originals::Originals;
+use toolspool_records::{
+    AnswerRecord, Durability, Origin, Record, ResultId, Role, Run, Shown, Status, Totals, Usage,
+    now_ms,
+};
 
 /// A handle to one store. Clones share its connection.
 #[derive(Clone)]
@@ -123,11 +126,4 @@ pub fn is_postgres(scheme: &str) -> bool {
     ["postgres", "postgresql"]
         .iter()
         .any(|known| scheme.trim().eq_ignore_ascii_case(known))
-}
-
-/// The ledger's clock: milliseconds since the Unix epoch.
-pub fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |since| since.as_millis() as u64)
 }

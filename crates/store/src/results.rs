@@ -1,9 +1,9 @@
 //! Adding results to the store, and finding them again.
 
-use crate::ledger::{Session, Value, params};
+use crate::ledger::{Row, Session, Value, params};
 use crate::{
     Durability, Error, Origin, Original, Record, Result, ResultId, Run, Spool, Status, Store,
-    Unstored, now_ms,
+    Totals, Unstored, now_ms,
 };
 
 /// An agent that has this many commands running has lost track of them.
@@ -170,7 +170,7 @@ impl Store {
             };
             end_processes(&record);
             if let Ok(original) = self.original(&record.id) {
-                record.catch_up_with(&original);
+                original.refresh(&mut record);
             }
             record.open = false;
             if let Some(
@@ -197,11 +197,11 @@ impl Store {
     }
 
     pub(crate) fn select(&self, clauses: &str, params: &[Value]) -> Result<Vec<Record>> {
-        let sql = format!("SELECT {} FROM results {clauses}", Record::COLUMNS);
+        let sql = format!("SELECT {} FROM results {clauses}", RECORD_COLUMNS);
         self.ledger
             .session(|session| session.query(&sql, params))?
             .into_iter()
-            .map(Record::from_row)
+            .map(read_record)
             .collect()
     }
 }
@@ -251,4 +251,32 @@ fn count_toward_cap(session: &mut dyn Session, record: &Record) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+/// The columns that [`read_record`] expects.
+pub(crate) const RECORD_COLUMNS: &str = "id, tool, label, directory, created_ms, declined, open, \
+    stdout_bytes, stderr_bytes, disk_bytes, checksum, unkept, cursor, run, leader";
+
+pub(crate) fn read_record(mut row: Row) -> Result<Record> {
+    Ok(Record {
+        id: row.take()?,
+        origin: Origin {
+            tool: row.take()?,
+            label: row.take()?,
+            directory: row.take()?,
+        },
+        created_ms: row.take()?,
+        declined: row.take()?,
+        open: row.take()?,
+        totals: Totals {
+            stdout_bytes: row.take()?,
+            stderr_bytes: row.take()?,
+            disk_bytes: row.take()?,
+            checksum: row.take()?,
+            unstored: row.take()?,
+        },
+        cursor: row.take()?,
+        run: row.take()?,
+        leader: row.take()?,
+    })
 }

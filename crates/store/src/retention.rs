@@ -173,7 +173,8 @@ impl Store {
         spared: Option<&ResultId>,
     ) -> Result<Vec<ResultId>> {
         const CAPPED: &str = "FROM results WHERE open = 0 AND pinned = 0 AND used_ms >= ?1";
-        let total = format!("SELECT CAST(coalesce(sum(disk_bytes), 0) AS BIGINT) {CAPPED}");
+        let total =
+            format!("SELECT CAST(coalesce(sum(disk_bytes + answer_bytes), 0) AS BIGINT) {CAPPED}");
         let mut bytes = session.column::<u64>(&total, params![old])?[0];
         let mut doomed = Vec::new();
         if bytes <= self.retention.max_store {
@@ -182,7 +183,7 @@ impl Store {
         // Some room is left, so that a full store is not swept for every new result.
         let target = self.retention.max_store - self.retention.max_store / 50;
         let largest = format!(
-            "SELECT id, disk_bytes {CAPPED} AND (disk_bytes > ?2 OR used_ms < ?3) ORDER BY disk_bytes DESC, sequence"
+            "SELECT id, disk_bytes + answer_bytes {CAPPED} AND (disk_bytes > ?2 OR used_ms < ?3) ORDER BY disk_bytes DESC, sequence"
         );
         for mut row in session.query(&largest, params![old, SMALL_BYTES, young])? {
             let (id, size): (ResultId, u64) = (row.take()?, row.take()?);
@@ -206,7 +207,7 @@ impl Store {
             self.originals.remove_all(&gone)?;
         }
         let recount = "UPDATE upkeep SET capped_bytes =
-            (SELECT coalesce(sum(disk_bytes), 0) FROM results WHERE open = 0 AND pinned = 0)";
+            (SELECT coalesce(sum(disk_bytes + answer_bytes), 0) FROM results WHERE open = 0 AND pinned = 0)";
         self.ledger
             .session(|session| session.execute(recount, &[]))?;
         Ok(removed)

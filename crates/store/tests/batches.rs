@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use tempfile::TempDir;
-use toolspool_store::batches::{
-    BatchId, Change, Identity, NewBatch, NewResult, Selection, State, Step,
+use toolspool_records::batches::{
+    BatchId, Change, Identity, NewBatch, NewResult, NewView, Selection, State, Step,
 };
-use toolspool_store::{Durability, Origin, Retention, Store};
+use toolspool_records::{Durability, Origin, Shown};
+use toolspool_store::{Retention, Store};
 
 fn open(directory: &TempDir, retention: Retention) -> Store {
     Store::open(directory.path(), retention).unwrap()
@@ -26,9 +27,12 @@ fn stage(store: &Store, numbers: &[u8]) -> Option<NewBatch> {
             attachments: None,
             subject: None,
             declines: false,
-            view: (number % 2 == 1).then(|| "private view".into()),
+            view: (number % 2 == 1).then(|| NewView {
+                text: "private view".into(),
+                shown: Shown::default(),
+            }),
             stub: "stub".into(),
-            kept: Some(", private fields".into()),
+            kept_fields: Some(", private fields".into()),
         });
     let batch = NewBatch {
         id: BatchId::random(),
@@ -223,8 +227,8 @@ fn a_history_of_any_length_is_recalled() {
 }
 
 fn next_millisecond() {
-    let now = toolspool_store::now_ms();
-    while toolspool_store::now_ms() == now {
+    let now = toolspool_records::now_ms();
+    while toolspool_records::now_ms() == now {
         std::thread::yield_now();
     }
 }

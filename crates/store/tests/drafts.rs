@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use toolspool_store::drafts::{
-    Call, Change, ContentId, Draft, Entry, MountLedger, Shift, Step, StepState,
-};
-use toolspool_store::{Durability, ResultId, Retention, Store, now_ms};
+use toolspool_records::drafts::{Call, Change, ContentId, Draft, Entry, Shift, Step, StepState};
+use toolspool_records::{Durability, ResultId, now_ms};
+use toolspool_store::MountLedger;
+use toolspool_store::{Retention, Store};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 

@@ -3,7 +3,8 @@
 use std::fs;
 
 use tempfile::TempDir;
-use toolspool_store::{Durability, Error, Origin, Retention, Store};
+use toolspool_records::{Durability, Origin};
+use toolspool_store::{Error, Retention, Store};
 
 #[test]
 fn a_lost_ledger_is_not_started_anew_over_originals() {

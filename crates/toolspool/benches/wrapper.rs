@@ -8,9 +8,9 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolspool::view::{Budget, Input, Route, render};
 use toolspool_testkit::bench::{added, median_of, memory, side_by_side, time};
 use toolspool_testkit::{Client, Sandbox, process, sandbox};
+use toolspool_view::{Budget, Input, Route, render};
 
 const SERVE: &str = "--serve";
 const SMALL: &str = "a small result";

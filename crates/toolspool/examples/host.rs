@@ -4,7 +4,7 @@ use anyhow::Result;
 use toolspool::guard::{
     Cause, Decision, Form, Guard, Policy, Reach, Refusal, Remedy, Request, ToolResult,
 };
-use toolspool::store::{Retention, Store};
+use toolspool_store::{Retention, Store};
 
 /// Stands for a provider whose classifier objects to one word.
 fn model(messages: &[String]) -> Result<&'static str, Refusal> {

@@ -33,6 +33,24 @@ impl Budget {
         }
     }
 
+    /// A budget that may be below [`Budget::LEAST`], such as one result's share of a batch.
+    pub const fn exactly(bytes: usize) -> Budget {
+        Budget {
+            bytes,
+            lines: MOST_LINES,
+        }
+    }
+
+    /// The same bytes in any number of lines, for text that no client cuts afterwards.
+    #[must_use]
+    pub const fn with_any_lines(self) -> Budget {
+        Budget {
+            bytes: self.bytes,
+            lines: usize::MAX,
+        }
+    }
+
+    /// The most bytes that the text may have.
     pub const fn bytes(self) -> usize {
         self.bytes
     }

@@ -40,7 +40,9 @@ pub use log::training;
 pub use page::{Page, page};
 pub use render::render;
 pub use route::{Place, Route, note};
-pub use source::{Source, Stream, Streams, UnknownStream, lost, stored_parts};
+pub use source::{
+    Source, Stream, Streams, UnknownStream, bytes_of, fill, fill_exactly, lost, stored_parts,
+};
 pub use text::clean::{clean, whole_prefix};
 use view::Subject;
 pub use view::{Input, View};

@@ -31,6 +31,12 @@ pub trait Source {
     fn gap(&self) -> Option<Range<u64>> {
         None
     }
+
+    /// Where the byte at `offset` lies in the source that this one was cut from. Only the value at
+    /// a JSON pointer is such a source.
+    fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
+        Ok(offset)
+    }
 }
 
 impl Source for [u8] {
@@ -62,6 +68,9 @@ macro_rules! source_by_deref {
             }
             fn gap(&self) -> Option<Range<u64>> {
                 (**self).gap()
+            }
+            fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
+                (**self).offset_in_parent(offset)
             }
         }
     };
@@ -114,7 +123,7 @@ pub(crate) fn newlines(bytes: &[u8]) -> u64 {
 }
 
 /// Fills `buf`, stopping short only at the end or the gap, so that nothing above this sees how reads were chunked.
-pub(crate) fn fill(source: &dyn Source, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
+pub fn fill(source: &dyn Source, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buf.len() {
         match source.read_at(offset + filled as u64, &mut buf[filled..])? {
@@ -130,6 +139,21 @@ pub(crate) fn read(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>
     let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
     let filled = fill(source, range.start, &mut bytes)?;
     bytes.truncate(filled);
+    Ok(bytes)
+}
+
+/// Fills all of `buffer`. It is an error if the source ends, or its gap starts, before that.
+pub fn fill_exactly(source: &dyn Source, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    if fill(source, offset, buffer)? < buffer.len() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(())
+}
+
+/// All the bytes of `range`, which must lie within the source and outside its gap.
+pub fn bytes_of(source: &dyn Source, range: Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; range.end.saturating_sub(range.start) as usize];
+    fill_exactly(source, range.start, &mut bytes)?;
     Ok(bytes)
 }
 

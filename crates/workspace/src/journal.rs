@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use toolspool_store::drafts::{Change, ContentId, Entry, News, Shift, StepState, Version};
+use toolspool_records::drafts::{Change, ContentId, Entry, News, Shift, StepState, Version};
 
 use crate::disk::{Found, Swap, Writers};
 use crate::mount::Access;
@@ -350,7 +350,7 @@ impl Landing<'_> {
             self.visit
                 .mount
                 .ledger
-                .commit(&[change], toolspool_store::Durability::Synced)?;
+                .commit(&[change], toolspool_records::Durability::Synced)?;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use toolspool_store::MountLedger;
 use toolspool_store::Store;
-use toolspool_store::drafts::MountLedger;
 
 use crate::path::RelPath;
 use crate::{Error, Result};

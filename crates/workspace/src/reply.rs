@@ -1,15 +1,19 @@
 //! Storing a call's whole data, and answering with as much of it as the budget holds.
 
 use std::fmt::Display;
+use std::io;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use toolspool_results::{Answer, Receipt, bounded_message};
-use toolspool_store::drafts::Call;
-use toolspool_store::{Origin, Record, Role, Spool, now_ms};
-use toolspool_view::{Budget, Input, Place, Stream, note};
+use toolspool_records::drafts::Call;
+use toolspool_records::{Origin, Record, Role, now_ms};
+use toolspool_results::show::Frame;
+use toolspool_results::{Answer, Content, NewResult, Receipt};
+use toolspool_store::Spool;
+use toolspool_view::{Input, Stream, note};
 
-use crate::{Result, Workspace};
+use crate::Workspace;
+use crate::listing::{List, Listing, bounded};
 
 /// Enough to show what a crash touched above a page, which needs the rest of the budget.
 const INTERRUPTED_NAMED: usize = 20;
@@ -33,12 +37,6 @@ pub(crate) struct Reply<'a> {
     /// Shown before the lists.
     words: String,
     lists: Vec<List>,
-}
-
-struct List {
-    key: &'static str,
-    lines: Vec<String>,
-    shown: usize,
 }
 
 impl Remark {
@@ -65,7 +63,7 @@ impl<'a> Reply<'a> {
                 label: label.unwrap_or_default().to_owned(),
                 ..Origin::default()
             },
-            spool: workspace.store.spool().unwrap_or_else(Spool::unstored),
+            spool: workspace.results.spool(),
             receipt: Receipt::default(),
             data: Map::new(),
             kept: Vec::new(),
@@ -102,11 +100,9 @@ impl<'a> Reply<'a> {
         self.fact(key, items.len());
         self.field(key, items);
         let lines: Vec<_> = items.iter().map(|item| format!("  {item}\n")).collect();
-        self.lists.extend((!lines.is_empty()).then_some(List {
-            key,
-            lines,
-            shown: 0,
-        }));
+        if !lines.is_empty() {
+            self.lists.push(List::new(key, lines));
+        }
     }
 
     /// Marks the fields that survive withholding, in order.
@@ -126,73 +122,49 @@ impl<'a> Reply<'a> {
             self.keep(&["interrupted"]);
         }
         let data = serde_json::to_vec_pretty(&self.data).expect("the data is JSON already");
-        let record = self.store(&data);
-        let results = &self.workspace.results;
-        let room = results.budget().after(
-            &Receipt {
-                elided: true,
-                ..self.receipt.clone()
-            }
-            .line(),
-        );
-        let mut body = bounded(&self.words, room.share(1, 2));
-        let room = room.after(&body);
-
-        let way = |key: &str| {
-            let place = Place {
-                pointer: Some(format!("/{key}")),
-                ..Place::default()
-            };
-            bounded(
-                &note(format_args!(
-                    "not all is shown; {}",
-                    results.route(&record).way_to(&place)
-                )),
-                room.share(1, 2),
-            )
+        let kept_fields = self.kept_fields();
+        let listing = Listing {
+            receipt: self.receipt_so_far(),
+            words: std::mem::take(&mut self.words),
+            lists: std::mem::take(&mut self.lists),
         };
-        if let Some(longest) = share_out(&mut self.lists, room).max_by_key(|key| key.len()) {
-            self.receipt.elided = true;
-            let cut = share_out(&mut self.lists, room.after(&way(longest)))
-                .next()
-                .unwrap_or(longest);
-            body.extend(self.lists.iter().map(List::text).chain([way(cut)]));
-        } else {
-            body.extend(self.lists.iter().map(List::text));
-        }
-
-        let kept = self
-            .kept
-            .iter()
-            .filter_map(|&key| self.data.remove_entry(key));
-        let kept = Some(kept.collect::<Map<_, _>>())
-            .filter(|kept| !kept.is_empty())
-            .map(|kept| json!(kept).to_string());
+        let results = &self.workspace.results;
         let role = Role::View {
             produced: data.len() as u64,
         };
-        results.deliver(
-            &record,
-            Answer::new(self.receipt, &body),
-            role,
-            kept.as_deref(),
-        )
+        self.answer(&data, role, kept_fields.as_deref(), |record| {
+            listing.show(&data, &results.route(record), results.budget())
+        })
+    }
+
+    /// The marked fields as a JSON object, if there are any.
+    fn kept_fields(&mut self) -> Option<String> {
+        let fields: Map<String, Value> = self
+            .kept
+            .iter()
+            .filter_map(|&key| self.data.remove_entry(key))
+            .collect();
+        if fields.is_empty() {
+            return None;
+        }
+        Some(Value::Object(fields).to_string())
     }
 
     /// Answers with a view of lines of text, and then what was said.
-    pub fn show(mut self, text: &[u8]) -> Result<Answer> {
-        let record = self.store(text);
-        let (results, notes) = (&self.workspace.results, self.notes());
-        let answer = results.show(&record, &Input::whole(&text), self.receipt, &notes);
-        let answer = answer.map_err(toolspool_results::Error::from)?;
-        Ok(results.deliver(
-            &record,
-            answer,
-            Role::View {
-                produced: text.len() as u64,
-            },
-            None,
-        ))
+    pub fn show(mut self, text: &[u8]) -> Answer {
+        let notes = self.notes();
+        let frame = Frame {
+            receipt: self.receipt_so_far(),
+            lead: "",
+            notes: &notes,
+        };
+        let results = &self.workspace.results;
+        let role = Role::View {
+            produced: text.len() as u64,
+        };
+        self.answer(text, role, None, |record| {
+            results.view_of(record, &Input::whole(&text), frame)
+        })
     }
 
     /// What was said, and what a crash left, for an answer that has no lists.
@@ -222,77 +194,25 @@ impl<'a> Reply<'a> {
         }
     }
 
-    /// Answers with a page that the caller has fitted to the budget.
-    pub fn page(mut self, data: &[u8], body: &str) -> Answer {
-        let record = self.store(data);
-        self.workspace.results.remember(&record.id);
-        self.workspace
-            .results
-            .deliver(&record, Answer::new(self.receipt, body), Role::Page, None)
+    /// Stores `data`, and answers with a page of it that the caller has made.
+    pub fn page(self, data: &[u8], page: Answer) -> Answer {
+        self.answer(data, Role::Page, None, |_| Ok(page))
     }
 
-    fn store(&mut self, data: &[u8]) -> Record {
+    fn answer(
+        mut self,
+        data: &[u8],
+        role: Role,
+        kept_fields: Option<&str>,
+        show: impl FnOnce(&Record) -> io::Result<Answer>,
+    ) -> Answer {
         self.spool.append(Stream::Stdout, data);
-        let mut record = Record::new(
-            self.spool.id().clone(),
-            self.origin.clone(),
-            self.spool.totals(),
-        );
-        if let Err(cause) = self.workspace.store.add(&record) {
-            record.totals.unstored.get_or_insert(cause.to_string());
-        }
-        // Retention that fails now is tried again with the next result.
-        let _ = self.workspace.store.tidy(&record.id);
-        self.receipt = self.receipt_so_far();
-        record
-    }
-}
-
-impl List {
-    fn heading(&self, shown: usize) -> String {
-        let (key, all) = (self.key, self.lines.len());
-        if shown == all {
-            format!("{key}:\n")
-        } else {
-            format!("{key} ({shown} of {all}):\n")
-        }
-    }
-
-    /// The receipt counts a list that has no room.
-    fn text(&self) -> String {
-        if self.shown == 0 {
-            String::new()
-        } else {
-            self.heading(self.shown) + &self.lines[..self.shown].concat()
-        }
-    }
-}
-
-/// Lets the lists take a line each in turn, so that a long one cannot hide a short one. Names those that are cut.
-fn share_out(lists: &mut [List], mut room: Budget) -> impl Iterator<Item = &'static str> {
-    lists.iter_mut().for_each(|list| list.shown = 0);
-    let mut take_line = |list: &mut List| {
-        let heading = if list.shown == 0 {
-            list.heading(list.lines.len() - 1)
-        } else {
-            String::new()
+        let result = NewResult {
+            origin: self.origin,
+            content: Content::Spooled(self.spool.into()),
+            role,
+            kept_fields,
         };
-        let next = heading + list.lines.get(list.shown)?;
-        room.holds(next.as_bytes())
-            .then(|| (room, list.shown) = (room.after(&next), list.shown + 1))
-    };
-    while lists.iter_mut().filter_map(&mut take_line).count() > 0 {}
-    lists
-        .iter()
-        .filter(|list| list.shown < list.lines.len())
-        .map(|list| list.key)
-}
-
-/// Whole lines within `room`, cut in the middle if they must be.
-fn bounded(lines: &str, room: Budget) -> String {
-    if room.holds(lines.as_bytes()) {
-        lines.to_owned()
-    } else {
-        bounded_message(&lines, room.less(1, 1)) + "\n"
+        self.workspace.results.answer(result, show)
     }
 }

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::time::SystemTime;
 
-use toolspool_store::Durability;
-use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, MountLock, Seen, Version};
+use toolspool_records::Durability;
+use toolspool_records::drafts::{Change, Conflict, ContentId, Draft, Seen, Version};
+use toolspool_store::MountLock;
 
 use crate::disk::{Found, Meet, Root, Stamp, Walk, Walked};
 use crate::mount::Mount;

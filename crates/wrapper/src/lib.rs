@@ -21,8 +21,8 @@ pub use http::{Endpoint, EndpointError, wrap_url};
 use signals::Signals;
 pub use stdio::{StartError, exit_code, keep, wrap_process};
 pub use tools::{ToolBudget, ToolBudgets};
+use toolspool_records::Origin;
 use toolspool_results::Results;
-use toolspool_store::Origin;
 
 /// After the client's input has ended, the server has this long to answer and exit. The official clients give as much.
 const LAST_WORDS: Duration = Duration::from_secs(2);

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Map, Value};
 use toolspool_mcp::tool_result;
 use toolspool_mcp::tools::{READ_RESULT, ReadTool, Toolbox};
+use toolspool_records::ResultId;
 use toolspool_results::{Door, Results};
-use toolspool_store::ResultId;
 use toolspool_view::Budget;
 
 use crate::json::{self, Json};

@@ -7,7 +7,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
-use toolspool_store::{Record, Run, Spool, Status, Store};
+use toolspool_records::{Record, Run, Status};
+use toolspool_store::{Spool, Store};
 
 use super::input::InputPort;
 use super::output::Output;

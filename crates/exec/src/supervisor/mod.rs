@@ -17,7 +17,8 @@ use rustix::event::PollFlags;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
-use toolspool_store::{Error, Record, Run, Spool, Status, Store};
+use toolspool_records::{Record, Run, Status};
+use toolspool_store::{Error, Spool, Store};
 pub(crate) use tree::end_abandoned;
 
 use crate::link::{Link, ready};

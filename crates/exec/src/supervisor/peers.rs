@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::thread::{self, Scope};
 use std::time::Instant;
 
-use toolspool_store::Status;
+use toolspool_records::Status;
 
 use super::command::Command;
 use crate::link::Link;

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rustix::process::Pid;
-use toolspool_store::ResultId;
+use toolspool_records::ResultId;
 use toolspool_view::Stream;
 
 use super::tree::{ID_VARIABLE, Tree};

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, kill_process_group, wait};
-use toolspool_store::{Record, ResultId};
+use toolspool_records::{Record, ResultId};
 
 use crate::platform::{self, Process};
 use crate::protocol::is_running;

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use toolspool_guard::{Policy, ToolResult};
-use toolspool_store::Role;
+use toolspool_records::Role;
 
 use crate::{Host, lines, result, texts};
 

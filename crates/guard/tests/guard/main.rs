@@ -10,7 +10,8 @@ use toolspool_guard::{
     BatchRecord, Cause, Form, Guard, Ledger, Plan, Policy, Reach, Refusal, Remedy, Request,
     Selection, Step, ToolResult,
 };
-use toolspool_store::{Durability, Origin, ResultId, Retention, Role, Store};
+use toolspool_records::{Durability, Origin, ResultId, Role};
+use toolspool_store::{NewAnswer, Retention, Store};
 
 struct Host {
     directory: TempDir,
@@ -89,7 +90,16 @@ impl Host {
         });
         let text = format!("id={id} status=exited\n{body}");
         self.store()
-            .record_answer((&id, "tool"), &text, role, 24 << 10, kept)
+            .record_answer(&NewAnswer {
+                result: &id,
+                tool: "tool",
+                text: &text,
+                role,
+                budget: 24 << 10,
+                kept_fields: kept,
+                shown: &Default::default(),
+                elided: false,
+            })
             .unwrap();
         text
     }

@@ -8,8 +8,10 @@ use toolspool_guard::{
     BatchId, BatchRecord, Decision, Form, Guard, Ledger, Plan, Policy, Remedy, Selection, State,
     Step,
 };
-use toolspool_store::batches::{Change, Identity, Known, NewBatch, OwnResult, Syncing};
-use toolspool_store::{Error, Origin, Record, Result, ResultId, Store};
+use toolspool_records::batches::{Change, Identity, Known, NewBatch, OwnResult};
+use toolspool_records::{Origin, Record, ResultId};
+use toolspool_store::Syncing;
+use toolspool_store::{Error, Result, Store};
 
 use crate::{Host, id_in, lines, refusal, request, result};
 

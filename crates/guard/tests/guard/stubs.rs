@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolspool_guard::{Policy, Reach, Request, ToolResult};
-use toolspool_store::Role;
+use toolspool_records::Role;
 
 use crate::{Host, id_in, request, result};
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolspool_exec::{Cancel, Commands, DEFAULT_WAIT, Input, Job, Program, SEND_TIMEOUT, Wait};
+use toolspool_records::Status;
 use toolspool_results::Answer;
-use toolspool_store::Status;
 
 use super::{Call, Failure, Reply, Toolbox};
 

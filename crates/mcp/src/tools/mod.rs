@@ -6,11 +6,12 @@ mod read;
 pub mod workspace;
 
 pub use commands::CommandTools;
-pub use read::{READ_RESULT, ReadTool};
+pub use read::ReadTool;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toolspool_exec::Cancel;
+pub use toolspool_results::READ_RESULT;
 use toolspool_results::{Answer, Results};
 use toolspool_view::Budget;
 

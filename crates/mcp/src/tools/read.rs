@@ -2,12 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolspool_results::Read;
+use toolspool_results::{READ_RESULT, Read};
 use toolspool_view::Stream;
 
 use super::{Call, Failure, Reply, Toolbox};
-
-pub const READ_RESULT: &str = "read_result";
 
 pub struct ReadTool;
 

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::{io, slice};
 
-use toolspool_results::bytes_of;
 use toolspool_view::Source;
+use toolspool_view::bytes_of;
 
 use super::length;
-use crate::kept_parts;
 use crate::words::visible;
+use toolspool_view::stored_parts;
 
 /// An original this small is in the report whole. Of a larger one, this much goes around what was shown.
 const CONTEXT: Room = Room {
@@ -121,10 +121,11 @@ fn windows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Range<u6
 
     let mut windows = Vec::new();
     for anchor in anchors {
-        for reach in kept_parts(
-            source,
-            anchor.start.saturating_sub(bytes)..len.min(anchor.end + bytes),
-        ) {
+        let around_anchor = anchor.start.saturating_sub(bytes)..len.min(anchor.end + bytes);
+        for reach in stored_parts(source, around_anchor) {
+            if reach.is_empty() {
+                continue;
+            }
             let core = anchor.start.clamp(reach.start, reach.end)
                 ..anchor.end.clamp(reach.start, reach.end);
             let (before, after) = (

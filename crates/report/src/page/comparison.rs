@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::chart::percentage;
 use super::{badges, empty, name};
 use crate::comparison::excerpt::Row;
-use crate::comparison::replay::Fidelity;
+use crate::comparison::given::Fidelity;
 use crate::comparison::{Comparison, length};
 use crate::report::Chosen;
 use crate::words::{ESCAPE, count, moment, number, percent, size, visible};
@@ -50,7 +50,7 @@ pub fn section(chosen: Option<&Chosen>) -> Markup {
                 (map(comparison))
                 p.fine {
                     "Shown: " (size(comparison.shown_bytes)) " of " (size(comparison.bytes)) " ("
-                    (percent(comparison.shown_bytes, comparison.bytes)) "). " (fidelity(&comparison.replay.fidelity))
+                    (percent(comparison.shown_bytes, comparison.bytes)) "). " (fidelity(&comparison.given.fidelity))
                 }
                 @if *withheld {
                     p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." }
@@ -73,10 +73,14 @@ fn fidelity(fidelity: &Fidelity) -> Markup {
             Fidelity::Whole => "It was passed on whole, so the original is its own view.",
             Fidelity::Stub => "A stub stands in its place.",
             Fidelity::Exact => "The view below is the one that was given: it matches the ledger.",
-            Fidelity::Remade { answers: 0 } => "The view below was made for this report: none is on record.",
-            Fidelity::Remade { answers } => {
+            Fidelity::Unrecorded { answers: 0 } => "The view below was made for this report: none is on record.",
+            Fidelity::Unrecorded { answers } => {
                 "The view below was made for this report from the whole original, and may differ from the "
                 (count(*answers as u64, "answer", "answers")) " given at the time."
+            }
+            Fidelity::Marked { answers } => {
+                "The marks are what the reader was shown in " (count(*answers as u64, "answer", "answers"))
+                ". The view below was made for this report from the whole original."
             }
             Fidelity::Near { .. } => "The view below was made for this report, at the size of the one that was sent.",
         }
@@ -96,7 +100,7 @@ fn map(comparison: &Comparison) -> Markup {
     let starts: Vec<u64> = lines.collect();
     let share = |bytes: u64| bytes as f64 * 100.0 / comparison.bytes.max(1) as f64;
     let mut marks: Vec<Range<u64>> = Vec::new();
-    for span in &comparison.replay.shown {
+    for span in &comparison.given.shown {
         match marks.last_mut() {
             Some(last) if share(span.end - last.start) < LEAST_MARK => last.end = span.end,
             _ => marks.push(span.clone()),
@@ -117,7 +121,7 @@ fn map(comparison: &Comparison) -> Markup {
 
 fn panes(comparison: &Comparison) -> Markup {
     let Comparison {
-        replay,
+        given,
         rows,
         bytes,
         lines,
@@ -132,20 +136,20 @@ fn panes(comparison: &Comparison) -> Markup {
                 }
                 div.text tabindex="0" { (original(rows)) }
             }
-            @if !matches!(replay.fidelity, Fidelity::Whole) { div.card.pane #view {
+            @if !matches!(given.fidelity, Fidelity::Whole) { div.card.pane #view {
                 div.head {
                     h3 {
                         "View "
                         small {
-                            (size(replay.text.len() as u64)) ", "
-                            (count(replay.text.lines().count() as u64, "line", "lines"))
+                            (size(given.text.len() as u64)) ", "
+                            (count(given.text.lines().count() as u64, "line", "lines"))
                         }
                     }
                 }
-                div.text tabindex="0" { (view(&replay.text)) }
+                div.text tabindex="0" { (view(&given.text)) }
             } }
         }
-        @if let Fidelity::Near { sent } = &replay.fidelity {
+        @if let Fidelity::Near { sent } = &given.fidelity {
             details.card.pane #sent { summary { "The view that was sent" } div.text tabindex="0" { (view(sent)) } }
         }
     }

@@ -9,7 +9,7 @@ mod timeline;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 pub use timeline::Timeline;
-use toolspool_store::{Record, Status};
+use toolspool_records::{Record, Status};
 
 use crate::Stats;
 use crate::report::{Chosen, Large};

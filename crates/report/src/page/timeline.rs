@@ -1,8 +1,8 @@
 //! What the guard did. A batch's record holds none of its results' text.
 
 use maud::{Markup, html};
+use toolspool_records::batches::{BatchRecord, Counts, Selection, State, Step, StepRecord};
 use toolspool_store::Store;
-use toolspool_store::batches::{BatchRecord, Counts, Selection, State, Step, StepRecord};
 
 use super::{empty, name};
 use crate::words::{count, day_of, moment, number, size};

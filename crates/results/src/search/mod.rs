@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use toolspool_view::{Budget, Source, clean, note, page, stored_parts};
+use toolspool_records::Shown;
+use toolspool_view::{Budget, Source, bytes_of, clean, note, page, stored_parts};
 
-use crate::bytes_of;
 use crate::read::Selection;
 use crate::{Answer, Error, Receipt, Result};
 use scan::{Hit, Scan};
@@ -63,11 +63,10 @@ pub(crate) fn answer(
         shown_to: 0,
         lossy: false,
     };
-    let (mut body, mut room, mut shown) = (
-        String::new(),
-        budget.after(&receipt.line()).less(FRAME_BYTES, 2),
-        0,
-    );
+    let mut body = String::new();
+    let mut room = budget.after(&receipt.line()).less(FRAME_BYTES, 2);
+    let mut shown = 0;
+    let mut ranges: Vec<Range<u64>> = Vec::new();
     for (index, hit) in scan.hits.iter().enumerate() {
         let part = &parts[usize::from(hit.line.start >= parts[0].end)];
         let next = scan
@@ -83,14 +82,22 @@ pub(crate) fn answer(
             let mut trial = layout;
             let group = trial.group(hit, lines, bounds.clone());
             group
-                .map(|group| room.holds(group.as_bytes()).then_some((trial, group)))
+                .map(|group| room.holds(group.text.as_bytes()).then_some((trial, group)))
                 .transpose()
         });
         let Some((advanced, group)) = fitting.transpose()? else {
             break;
         };
-        (layout, room, shown) = (advanced, room.after(&group), shown + 1);
-        body += &group;
+        layout = advanced;
+        room = room.after(&group.text);
+        shown += 1;
+        body += &group.text;
+        for line in group.shown {
+            match ranges.last_mut() {
+                Some(last) if last.end == line.start => last.end = line.end,
+                _ => ranges.push(line),
+            }
+        }
     }
 
     let next_offset = scan.hits.get(shown).map(|hit| hit.line.start);
@@ -109,7 +116,14 @@ pub(crate) fn answer(
     .with("matches", scan.total)
     .with("shown", shown)
     .with("gap_bytes", source.gap().map(|gap| gap.end - gap.start));
-    Ok(Answer::new(receipt, &body))
+    Ok(Answer::showing(receipt, &body, Shown::of(ranges)))
+}
+
+/// One hit with its context.
+struct Group {
+    text: String,
+    /// The bytes that `text` shows of each line.
+    shown: Vec<Range<u64>>,
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +137,7 @@ struct Layout<'a> {
 
 impl Layout<'_> {
     /// A hit with up to `context` lines on each side, from within `bounds`.
-    fn group(&mut self, hit: &Hit, context: usize, bounds: Range<u64>) -> io::Result<String> {
+    fn group(&mut self, hit: &Hit, context: usize, bounds: Range<u64>) -> io::Result<Group> {
         let reach = context as u64 * CONTEXT_BYTES_PER_LINE;
         let before = hit.line.start.saturating_sub(reach).max(bounds.start)..hit.line.start;
         let after = hit.line.end..(hit.line.end + reach).min(bounds.end);
@@ -139,6 +153,7 @@ impl Layout<'_> {
         let first = hit.number - before.len() as u64;
         let apart = context > 0 && self.last_line.is_some_and(|last| last + 1 < first);
         let mut text = String::from(if apart { "--\n" } else { "" });
+        let mut shown = Vec::new();
         for (number, line) in (first..).zip(
             before
                 .iter()
@@ -152,9 +167,11 @@ impl Layout<'_> {
             } else {
                 ('-', None)
             };
-            text += &format!("{number}{mark}{}\n", self.line(line, at)?);
+            let (line_text, line_shown) = self.line(line, at)?;
+            text += &format!("{number}{mark}{line_text}\n");
+            shown.push(line_shown);
         }
-        Ok(text)
+        Ok(Group { text, shown })
     }
 
     fn lines_of(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
@@ -172,7 +189,11 @@ impl Layout<'_> {
             .collect())
     }
 
-    fn line(&mut self, line: Range<u64>, first_match: Option<u64>) -> io::Result<String> {
+    fn line(
+        &mut self,
+        line: Range<u64>,
+        first_match: Option<u64>,
+    ) -> io::Result<(String, Range<u64>)> {
         let mut start = line.start;
         if let Some(at) = first_match.filter(|_| line.end - line.start > LINE_BYTES) {
             start = at.saturating_sub(LINE_BYTES / 4).max(line.start);
@@ -182,7 +203,7 @@ impl Layout<'_> {
                 .take_while(continuation)
                 .count() as u64;
         }
-        let room = Budget::LEAST.less(Budget::LEAST.bytes() - LINE_BYTES as usize, 0);
+        let room = Budget::exactly(LINE_BYTES as usize);
         let page = page(self.source, start..line.end, room)?;
         self.lossy |= page.lossy;
         let exact = page.text.trim_end_matches(['\n', '\r']);
@@ -192,13 +213,15 @@ impl Layout<'_> {
             && cleaned != exact
             && !self.matcher.is_match(cleaned.as_bytes()).unwrap_or(false);
         let text = if hides_match { exact } else { &cleaned };
-        Ok(if (start..page.end) == line {
+        let shown = start..page.end;
+        let text = if shown == line {
             text.to_owned()
         } else {
             format!(
                 "{} {text}",
                 note(format_args!("bytes {start}-{} of a longer line", page.end)).trim_end()
             )
-        })
+        };
+        Ok((text, shown))
     }
 }

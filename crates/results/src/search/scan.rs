@@ -1,6 +1,6 @@
 //! Finding the lines that match, in flat memory however long they are.
 
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::thread;
 
@@ -8,9 +8,7 @@ use grep_matcher::{LineMatchKind, Matcher};
 use grep_regex::RegexMatcher;
 use memchr::{memchr, memchr_iter, memrchr};
 use toolspool_store::Reader;
-use toolspool_view::{Source, clean};
-
-use crate::read::SourceRange;
+use toolspool_view::{Source, clean, fill_exactly};
 
 /// Fits a core's cache. A longer line is searched in windows of this size.
 const WINDOW_BYTES: usize = 256 << 10;
@@ -113,11 +111,7 @@ impl<'a> Scan<'a> {
         let (mut offset, mut long) = (range.start, None::<LongLine>);
         while offset < range.end {
             let window = &mut window[..WINDOW_BYTES.min((range.end - offset) as usize)];
-            SourceRange {
-                source,
-                range: offset..range.end,
-            }
-            .read_exact(window)?;
+            fill_exactly(source, offset, window)?;
             let to_the_end = (offset + window.len() as u64 == range.end).then_some(window.len());
             let whole_lines = to_the_end.or_else(|| memrchr(b'\n', window).map(|end| end + 1));
             offset += match whole_lines {

@@ -1,21 +1,11 @@
 //! Moving batches from one state to the next.
 
-use super::{BatchId, Cause, State, Step};
+use toolspool_records::batches::{BatchId, Cause, Change, Step};
+
 use crate::ledger::{Session, params};
 use crate::{Durability, Result, Store, now_ms};
 
 const PLACES: &[&str] = &["original", "attachments", "subject"];
-
-/// What happens to each batch that is in one of the states `from`.
-#[derive(Clone, Copy, Debug)]
-pub struct Change<'a> {
-    pub from: &'a [State],
-    pub to: State,
-    pub steps: &'a [Step],
-    /// Recorded with the first step.
-    pub cause: Option<&'a Cause>,
-    pub durability: Durability,
-}
 
 impl Store {
     /// Makes the change in one write, and returns the batches that it applied to. Of several callers that race to move

@@ -2,72 +2,15 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use toolspool_records::batches::{
+    BatchId, BatchRecord, Cause, Counts, Member, Selection, StepRecord,
+};
 
-use super::{BatchId, Cause, State, Step};
 use crate::ledger::{Row, Session, Value};
-use crate::{Result, ResultId, Store};
+use crate::{Result, Store};
 
 const EVENTFUL: &str =
     "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
-
-#[derive(Clone, Debug, Serialize)]
-pub struct BatchRecord {
-    #[serde(rename = "batch")]
-    pub id: BatchId,
-    pub state: State,
-    pub api: String,
-    pub created_ms: u64,
-    /// The batch before it in its conversation.
-    pub previous: Option<BatchId>,
-    /// Of its latest refusal.
-    pub category: Option<String>,
-    pub results: Vec<Member>,
-    /// Oldest first.
-    pub steps: Vec<StepRecord>,
-}
-
-/// One result of a batch.
-#[derive(Clone, Debug, Serialize)]
-pub struct Member {
-    /// Its original.
-    pub id: ResultId,
-    pub call_id: String,
-    pub tool: String,
-    pub bytes: u64,
-    /// Absent for a result that is sent whole.
-    pub view_bytes: Option<u64>,
-    pub has_kept_fields: bool,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct StepRecord {
-    pub step: Step,
-    pub at_ms: u64,
-    #[serde(flatten)]
-    pub cause: Option<Cause>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Selection<'a> {
-    All,
-    In(State),
-    /// The one whose refusal last went to a client although nothing more was withheld for it.
-    LastStuck,
-    /// Those that took any step but staging and acceptance.
-    Eventful,
-    /// The one that this original was staged in.
-    Holding(&'a ResultId),
-    /// Those whose id starts with this.
-    Named(&'a str),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Counts {
-    pub all: u64,
-    /// Those of [`Selection::Eventful`].
-    pub eventful: u64,
-}
 
 impl Store {
     pub fn count_batches(&self) -> Result<Counts> {

@@ -6,21 +6,12 @@ mod advance;
 mod log;
 mod recall;
 mod stage;
-mod types;
 
-pub use advance::Change;
 #[cfg(feature = "shared-store")]
 pub(crate) use advance::places;
-pub use log::{BatchRecord, Counts, Member, Selection, StepRecord};
-pub use recall::{Known, OwnResult};
-pub use stage::{NewBatch, NewResult};
-pub use types::{BatchId, Cause, Identity, State, Step};
 
 use crate::ledger::{Session, params};
-pub use crate::originals::Syncing;
 use crate::{Result, Store};
-
-pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 
 /// Forgets what was last used before `before_ms`.
 pub(crate) fn expire(session: &mut dyn Session, before_ms: u64) -> Result<()> {

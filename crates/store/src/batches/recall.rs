@@ -4,80 +4,66 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::advance::originals;
-use super::{BatchId, Identity, State};
+use crate::answers::{ANSWER_COLUMNS, read_answer};
 use crate::ledger::{Row, params};
-use crate::{AnswerRecord, Durability, Result, ResultId, Store, now_ms};
+use crate::{Durability, Result, ResultId, Shown, Store, now_ms};
+use toolspool_records::batches::{BatchId, Identity, Known, OwnResult};
 
 /// A batch's last use is recorded this coarsely, so that most turns write nothing for their history.
 const USE_PRECISION: Duration = Duration::from_secs(60 * 60);
 
 /// The text that is not in use stays in the database: most of a long history's is never asked for.
 const SELECT: &str =
-    "SELECT identity, batch, state, used_ms, call_id, tool, failed, view_bytes, batch_results.original,
+    "SELECT used_ms, identity, batch, state, call_id, tool, failed, view_bytes, batch_results.original,
         CASE WHEN state = 'withheld' THEN stub || coalesce(kept, '') ELSE view_text END,
         CASE WHEN state IN ('pending', 'refused') THEN stub || coalesce(kept, '') END
     FROM batch_results JOIN batches ON batches.id = batch
     LEFT JOIN replacements ON replacements.original = batch_results.original";
 
-/// A result that was staged before.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Known {
-    pub identity: Identity,
-    pub batch: BatchId,
-    pub state: State,
-    used_ms: u64,
-    pub call_id: String,
-    pub tool: String,
-    pub failed: bool,
-    /// Absent for a result that is sent whole.
-    pub view_bytes: Option<u64>,
-    pub original: ResultId,
-    /// Its stub if it is withheld, and else its view. Absent too when its original was removed.
-    pub replacement: Option<String>,
-    /// Until there is a verdict: the stub that it would get.
-    pub placeholder: Option<String>,
-}
-
-/// A result that toolspool has answered about.
-#[derive(Clone, Debug)]
-pub struct OwnResult {
-    pub id: ResultId,
-    pub answers: Vec<AnswerRecord>,
-    /// It is withheld, or an answer about it is.
-    pub withheld: bool,
-}
-
 impl Store {
-    /// Those of the results that are on record, in no order, in one query. This counts as a use of their batches.
+    /// The results among `identities` that are on record, in no order, in one query. This counts
+    /// as a use of their batches, which retention then keeps for longer.
     pub fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         let sql = format!("{SELECT} WHERE identity IN ({{list}})");
-        let known = self
+        let recalled = self
             .ledger
-            .session(|session| session.rows_in(&sql, &[], identities, Known::from_row))?;
+            .session(|session| session.rows_in(&sql, &[], identities, Recalled::from_row))?;
+        self.record_use(&recalled)?;
+        Ok(recalled.into_iter().map(|result| result.known).collect())
+    }
+
+    fn record_use(&self, recalled: &[Recalled]) -> Result<()> {
         let now = now_ms();
-        let precision = USE_PRECISION
-            .min(self.retention.keep_pinned_for / 100)
-            .as_millis() as u64;
-        let stale = known
+        let precision = USE_PRECISION.min(self.retention.keep_pinned_for / 100);
+        let stale: BTreeSet<&BatchId> = recalled
             .iter()
-            .filter(|known| known.used_ms + precision < now)
-            .map(|known| &known.batch);
-        let stale: BTreeSet<&BatchId> = stale.collect();
-        if !stale.is_empty() {
-            let pinned = originals("batch IN ({list})");
-            let updates = [
-                "UPDATE batches SET used_ms = ?1 WHERE id IN ({list})".to_owned(),
-                format!("UPDATE results SET used_ms = ?1 WHERE pinned = 1 AND id IN ({pinned})"),
-            ];
-            self.ledger.transaction(Durability::Written, |session| {
-                updates.iter().try_for_each(|sql| {
-                    session
-                        .rows_in(sql, params![now], stale.clone(), Ok)
-                        .map(drop)
-                })
-            })?;
+            .filter(|result| result.used_ms + (precision.as_millis() as u64) < now)
+            .map(|result| &result.known.batch)
+            .collect();
+        if stale.is_empty() {
+            return Ok(());
         }
-        Ok(known)
+        let pinned = originals("batch IN ({list})");
+        let updates = [
+            "UPDATE batches SET used_ms = ?1 WHERE id IN ({list})".to_owned(),
+            format!("UPDATE results SET used_ms = ?1 WHERE pinned = 1 AND id IN ({pinned})"),
+        ];
+        self.ledger.transaction(Durability::Written, |session| {
+            for sql in &updates {
+                session.rows_in(sql, params![now], stale.iter().copied(), Ok)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The bytes of an original that the gateway's view of it shows. This is `None` for a result
+    /// that was sent whole, and for a view from format 1 of the store.
+    pub fn shown_by_view(&self, original: &ResultId) -> Result<Option<Shown>> {
+        let sql = "SELECT shown FROM replacements WHERE original = ?1";
+        let mut found = self
+            .ledger
+            .session(|session| session.column(sql, params![original]))?;
+        Ok(found.pop().flatten())
     }
 
     /// The results of one batch, in order.
@@ -86,7 +72,7 @@ impl Store {
         self.ledger
             .session(|session| session.query(&sql, params![batch]))?
             .into_iter()
-            .map(Known::from_row)
+            .map(|row| Ok(Recalled::from_row(row)?.known))
             .collect()
     }
 
@@ -113,9 +99,9 @@ impl Store {
         let mut own: BTreeMap<_, _> = found.into_iter().map(own).collect();
         let sql = format!(
             "SELECT result, {} FROM answers WHERE result IN ({{list}})",
-            AnswerRecord::COLUMNS
+            ANSWER_COLUMNS
         );
-        let read = |mut row: Row| Ok((row.take::<ResultId>()?, AnswerRecord::from_row(row)?));
+        let read = |mut row: Row| Ok((row.take::<ResultId>()?, read_answer(row)?));
         for (id, answer) in self
             .ledger
             .session(|session| session.rows_in(&sql, &[], own.keys(), read))?
@@ -127,13 +113,20 @@ impl Store {
     }
 }
 
-impl Known {
+/// One row of [`SELECT`].
+struct Recalled {
+    /// When the result's batch was last used.
+    used_ms: u64,
+    known: Known,
+}
+
+impl Recalled {
     fn from_row(mut row: Row) -> Result<Self> {
-        Ok(Self {
+        let used_ms = row.take()?;
+        let known = Known {
             identity: row.take()?,
             batch: row.take()?,
             state: row.take()?,
-            used_ms: row.take()?,
             call_id: row.take()?,
             tool: row.take()?,
             failed: row.take()?,
@@ -141,6 +134,7 @@ impl Known {
             original: row.take()?,
             replacement: row.take()?,
             placeholder: row.take()?,
-        })
+        };
+        Ok(Self { used_ms, known })
     }
 }

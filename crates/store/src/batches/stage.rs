@@ -1,44 +1,14 @@
 //! Putting a new batch on record.
 
 use super::advance::record_step;
-use super::{BatchId, Identity, State, Step, Syncing};
 use crate::answers::count_usage;
 use crate::ledger::{Session, params};
-use crate::{Durability, Error, Origin, Record, Result, ResultId, Role, Store, now_ms, results};
+use crate::{Durability, Error, Origin, Record, Result, Role, Store, Syncing, now_ms, results};
+use toolspool_records::batches::{NewBatch, NewResult, State, Step};
 
-pub struct NewBatch {
-    pub id: BatchId,
-    /// Who it is sent to.
-    pub api: String,
-    pub previous: Option<BatchId>,
-    pub results: Vec<NewResult>,
-}
-
-/// A result with both of its forms, so that a verdict only has to choose between them.
-pub struct NewResult {
-    pub identity: Identity,
-    pub failed: bool,
-    /// From [`Store::write_originals`]. Its origin has the tool, and the call id as its label.
-    pub original: Record,
-    pub attachments: Option<Record>,
-    /// The result that this one is toolspool's own answer about.
-    pub subject: Option<ResultId>,
-    /// While it is withheld, `read_result` serves neither its originals nor its subject.
-    pub declines: bool,
-    /// Absent for a result that is sent whole.
-    pub view: Option<String>,
-    /// The notice and the place.
-    pub stub: String,
-    /// The rest of the stub.
-    pub kept: Option<String>,
-}
-
-impl NewBatch {
-    fn originals(&self) -> impl Iterator<Item = &Record> {
-        self.results
-            .iter()
-            .flat_map(|result| std::iter::once(&result.original).chain(&result.attachments))
-    }
+fn originals_of(batch: &NewBatch) -> impl Iterator<Item = &Record> {
+    let results = batch.results.iter();
+    results.flat_map(|result| std::iter::once(&result.original).chain(&result.attachments))
 }
 
 impl Store {
@@ -58,7 +28,7 @@ impl Store {
         {
             Err(Error::Conflict) => {
                 self.originals.remove_all(&Vec::from_iter(
-                    batch.originals().map(|record| record.id.clone()),
+                    originals_of(batch).map(|record| record.id.clone()),
                 ))?;
                 Ok(false)
             }
@@ -75,14 +45,12 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
         params![&batch.id, State::Pending, &*batch.api, batch.previous.as_ref(), now_ms()],
     )?;
     // Any result may be withheld until its batch is accepted, so all are pinned.
-    batch
-        .originals()
-        .try_for_each(|record| results::insert(session, record, true))?;
+    originals_of(batch).try_for_each(|record| results::insert(session, record, true))?;
     for (ordinal, result) in (0u64..).zip(&batch.results) {
         let Record {
             id, origin, totals, ..
         } = &result.original;
-        let view_bytes = result.view.as_ref().map(|view| view.len() as u64);
+        let view_bytes = result.view.as_ref().map(|view| view.text.len() as u64);
         session.defer(
             "INSERT INTO batch_results (identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original,
                  attachments, subject, declines)
@@ -103,12 +71,14 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
             ],
         )?;
         session.defer(
-            "INSERT INTO replacements (original, stub, kept, view_text) VALUES (?1, ?2, ?3, ?4)",
+            "INSERT INTO replacements (original, stub, kept, view_text, shown)
+             VALUES (?1, ?2, ?3, ?4, ?5)",
             params![
                 id,
                 &*result.stub,
-                result.kept.as_deref(),
-                result.view.as_deref()
+                result.kept_fields.as_deref(),
+                result.view.as_ref().map(|view| &*view.text),
+                result.view.as_ref().map(|view| &view.shown)
             ],
         )?;
     }
@@ -126,7 +96,9 @@ fn insert(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
         .into_iter()
         .try_for_each(|NewResult { original, view, .. }| {
             let produced = original.totals.bytes();
-            let shown = view.as_ref().map_or(produced, |view| view.len() as u64);
+            let shown = view
+                .as_ref()
+                .map_or(produced, |view| view.text.len() as u64);
             count_usage(
                 session,
                 &original.origin.tool,

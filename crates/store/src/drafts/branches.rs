@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::records::{decode, encode};
+use super::json::{decode, encode};
 use super::{Draft, MountLedger, under};
 use crate::ledger::{Session, params};
 use crate::{Durability, Result};

@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::{fmt, thread};
+use std::thread;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use toolspool_records::drafts::ContentId;
 
 use crate::error::OnFile;
 use crate::layout::{self, if_present};
@@ -16,31 +16,6 @@ const BLOCK: usize = 64 << 10;
 
 /// A file system commits the syncs that wait together as one, so more threads than cores pay off.
 const SYNCS_AT_ONCE: usize = 16;
-
-/// The BLAKE3 hash of a file's bytes.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ContentId(pub [u8; 32]);
-
-impl ContentId {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes).into())
-    }
-
-    pub fn of_stream(bytes: impl Read) -> io::Result<Self> {
-        Ok(Self(
-            blake3::Hasher::new()
-                .update_reader(bytes)?
-                .finalize()
-                .into(),
-        ))
-    }
-
-    pub(super) fn parse(hex: &str) -> Option<Self> {
-        blake3::Hash::from_hex(hex)
-            .ok()
-            .map(|hash| Self(hash.into()))
-    }
-}
 
 /// While this lives, no content is removed, though no record names it yet.
 pub struct ContentsHold {
@@ -161,30 +136,5 @@ fn copy(mut from: impl Read, mut to: File) -> io::Result<ContentId> {
                 ));
             }
         }
-    }
-}
-
-impl fmt::Display for ContentId {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(&blake3::Hash::from(self.0).to_hex())
-    }
-}
-
-impl fmt::Debug for ContentId {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{self:.8}")
-    }
-}
-
-impl Serialize for ContentId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for ContentId {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(<&str>::deserialize(deserializer)?)
-            .ok_or_else(|| serde::de::Error::custom("not a hash"))
     }
 }

@@ -1,6 +1,6 @@
 //! The journal: what each call did to disk and to drafts, written before it happens.
 
-use super::records::{decode, encode};
+use super::json::{decode, encode};
 use super::{Call, Entry, MountLedger, StepState};
 use crate::ledger::{Session, Value, params};
 use crate::{Result, ResultId};

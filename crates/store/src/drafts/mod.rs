@@ -6,7 +6,7 @@
 mod branches;
 mod content;
 mod journal;
-mod records;
+mod json;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -14,17 +14,17 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub use content::{ContentId, ContentsHold};
-pub use records::{Call, Conflict, Draft, Entry, News, Seen, Shift, Step, StepState, Version};
-use records::{decode, encode};
+pub use content::ContentsHold;
+use json::{decode, encode};
+use toolspool_records::drafts::{
+    Call, Change, ContentId, Draft, Entry, News, Seen, Step, StepState,
+};
 pub(crate) use upkeep::{expire, problems};
 
 use crate::error::OnFile;
 use crate::layout::{self, if_present};
 use crate::ledger::{Session, params};
 use crate::{Durability, Result, Store, now_ms};
-
-pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 
 /// No path starts with more `0xff` bytes than a name can have.
 const AFTER_EVERY_PATH: [u8; 1025] = [0xff; 1025];
@@ -40,37 +40,6 @@ pub struct MountLedger {
 pub struct MountLock {
     _mount: File,
     _contents: ContentsHold,
-}
-
-/// One part of a [`MountLedger::commit`].
-#[derive(Clone, Debug)]
-pub enum Change {
-    Draft {
-        branch: String,
-        path: Vec<u8>,
-        draft: Option<Draft>,
-    },
-    Seen {
-        reader: String,
-        path: Vec<u8>,
-        seen: Seen,
-    },
-    /// Starts to track a path. What was [`News::Found`] replaces nothing that is known already.
-    Track {
-        path: Vec<u8>,
-        news: News,
-    },
-    /// A sync has taken in the news of a path.
-    Synced {
-        path: Vec<u8>,
-    },
-    Untrack {
-        path: Vec<u8>,
-    },
-    /// Adds a step to the journal, or replaces it. One that has happened closes the step that it reverses.
-    Journal(Box<Entry>),
-    /// What tells the mount's directory from another at the same place.
-    Root(String),
 }
 
 impl Store {
@@ -179,7 +148,7 @@ impl MountLedger {
                 match change {
                     Change::Draft {
                         draft: Some(draft), ..
-                    } => named.extend(draft.names()),
+                    } => named.extend(draft.contents()),
                     Change::Journal(entry) if entry.state == StepState::Planned => named.extend(
                         entry
                             .step

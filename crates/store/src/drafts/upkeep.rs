@@ -5,7 +5,7 @@ use std::fs::{self, File};
 
 use serde::de::DeserializeOwned;
 
-use super::records::decode;
+use super::json::decode;
 use super::{ContentId, Draft, Seen, Step, branches, journal};
 use crate::error::OnFile;
 use crate::layout::{self, if_present};
@@ -39,9 +39,9 @@ pub(crate) fn expire(store: &Store, before_ms: u64) -> Result<()> {
 
     let mut named: HashSet<_> = all::<Draft>(store, DRAFTS)?
         .into_iter()
-        .flat_map(Draft::names)
+        .flat_map(Draft::contents)
         .collect();
-    named.extend(all::<Step>(store, STEPS)?.iter().flat_map(Step::names));
+    named.extend(all::<Step>(store, STEPS)?.iter().flat_map(Step::contents));
     named.extend(
         all::<Seen>(store, "SELECT seen FROM seen")?
             .iter()
@@ -71,7 +71,11 @@ pub(crate) fn problems(store: &Store) -> Result<Vec<String>> {
         .iter()
         .filter_map(|draft| draft.content)
         .collect();
-    needed.extend(all::<Step>(store, STEPS)?.iter().flat_map(Step::needs));
+    needed.extend(
+        all::<Step>(store, STEPS)?
+            .iter()
+            .flat_map(Step::required_contents),
+    );
     let lost = needed.into_iter().filter(|&id| !store.has_whole(id));
     Ok(lost
         .map(|id| {

@@ -1,5 +1,7 @@
 //! The database behind the store. Everything above this module speaks portable SQL to a [`Session`].
 
+mod columns;
+pub(crate) mod format;
 mod sqlite;
 mod value;
 
@@ -8,19 +10,7 @@ pub(crate) use value::{FromValue, Row, Value, params};
 use crate::layout::Layout;
 #[cfg(feature = "shared-store")]
 use crate::shared::postgres;
-use crate::{Result, now_ms};
-
-/// The tables of results, which every ledger has.
-pub(crate) const SCHEMA: &str = include_str!("schema.sql");
-
-/// What a write must survive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// The death of any toolspool process.
-    Written,
-    /// A power cut too.
-    Synced,
-}
+use crate::{Durability, Result, now_ms};
 
 /// Runs statements, whose parameters are written `?1`, `?2`.
 pub(crate) trait Session {

@@ -11,16 +11,12 @@ use rusqlite::ffi::{SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, TransactionBehavior, params_from_iter};
 
-use super::{Durability, Row, Session, Value};
+use super::format::{self, Backend};
+use super::{Row, Session, Value};
 use crate::error::OnFile;
 use crate::layout::{self, Layout};
 use crate::reserve::Reserve;
-use crate::{Error, Result, batches, drafts};
-
-/// The version of the tables and of the files' layout.
-const FORMAT: u64 = 1;
-
-const SCHEMA: [&str; 3] = [super::SCHEMA, batches::SCHEMA, drafts::SCHEMA];
+use crate::{Durability, Error, Result};
 
 /// Well under the number of parameters that a statement may have.
 const LONGEST_LIST: usize = 16_384;
@@ -88,16 +84,9 @@ impl Database {
         connection.execute_batch(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
         )?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?.into() {
-            0 => may_start_anew(layout).and_then(|()| {
-                Ok(connection.execute_batch(&format!(
-                    "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {} UPDATE upkeep SET name = random();
-                 PRAGMA user_version = {FORMAT}; COMMIT",
-                    SCHEMA.concat()
-                ))?)
-            })?,
-            FORMAT => {}
-            found => return Err(Error::NewerFormat { found, known: FORMAT }),
+        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if u64::from(version) != format::CURRENT {
+            migrate(&mut connection, version.into(), layout)?;
         }
         Ok(connection)
     }
@@ -191,6 +180,26 @@ impl Drop for Database {
                 .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
     }
+}
+
+/// Brings the ledger from `version` to the current format. The caller holds the lock that openers
+/// take in turn, so no other process migrates at the same time.
+fn migrate(connection: &mut Connection, version: u64, layout: &Layout) -> Result<()> {
+    let scripts = format::upgrade_from(version, Backend::Embedded)?;
+    let is_new = version == 0;
+    if is_new {
+        may_start_anew(layout)?;
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for script in scripts {
+        transaction.execute_batch(script)?;
+    }
+    if is_new {
+        transaction.execute_batch("UPDATE upkeep SET name = random()")?;
+    }
+    transaction.execute_batch(&format!("PRAGMA user_version = {}", format::CURRENT))?;
+    Ok(transaction.commit()?)
 }
 
 /// A new ledger would take every original for a stray, and remove it.

@@ -1,6 +1,6 @@
 //! Parameters and columns.
 
-use crate::{Error, Result, ResultId};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
@@ -69,9 +69,6 @@ stored_as!(u64, Integer, u64::cast_signed, |stored: i64| Some(
 stored_as!(bool, Integer, i64::from, |stored| Some(stored != 0));
 stored_as!(String, Text, String::from, Some);
 stored_as!(Vec<u8>, Blob, Vec::from, Some);
-stored_as!(ResultId, Text, |id: ResultId| id.to_string(), |stored| {
-    ResultId::try_from(stored).ok()
-});
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
@@ -82,12 +79,6 @@ impl From<&str> for Value {
 impl From<&[u8]> for Value {
     fn from(bytes: &[u8]) -> Self {
         Self::Blob(bytes.to_owned())
-    }
-}
-
-impl From<&ResultId> for Value {
-    fn from(id: &ResultId) -> Self {
-        id.as_str().into()
     }
 }
 

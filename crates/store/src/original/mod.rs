@@ -22,7 +22,7 @@ use toolspool_view::Stream;
 
 use crate::error::OnFile;
 use crate::layout::{if_present, tail_of};
-use crate::{Result, Totals};
+use crate::{Record, Result, Totals};
 use mark::{Mark, Position};
 use part::{Part, Stretch};
 
@@ -97,12 +97,19 @@ impl Original {
         self.end.bytes(only)
     }
 
-    pub(crate) fn totals(&self) -> Totals {
+    fn totals(&self) -> Totals {
         Totals {
             stdout_bytes: self.bytes(Some(Stream::Stdout)),
             stderr_bytes: self.bytes(Some(Stream::Stderr)),
             disk_bytes: self.parts.iter().map(Part::disk_bytes).sum(),
             ..Totals::default()
+        }
+    }
+
+    /// Brings the byte counts in the record of an open result up to what this original holds.
+    pub fn refresh(&self, record: &mut Record) {
+        if record.open && record.totals.unstored.is_none() {
+            record.totals = self.totals();
         }
     }
 

@@ -73,12 +73,12 @@ impl Part {
     #[cfg(feature = "shared-store")]
     pub fn marks(&self) -> io::Result<Vec<u8>> {
         let mut marks = vec![0; self.marks.len() as usize];
-        fill(&*self.marks, 0, &mut marks).map(|()| marks)
+        read_exactly(&*self.marks, 0, &mut marks).map(|()| marks)
     }
 
     /// Fills `buffer` from an offset in the whole original.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        fill(
+        read_exactly(
             &*self.data,
             offset.checked_sub(self.start).ok_or_else(damaged)?,
             buffer,
@@ -127,18 +127,15 @@ impl Part {
             return Ok(Mark::START);
         };
         let mut bytes = [0; Mark::SIZE];
-        fill(&*self.marks, written * Mark::SIZE as u64, &mut bytes)?;
+        read_exactly(&*self.marks, written * Mark::SIZE as u64, &mut bytes)?;
         Ok(Mark::decode(&bytes))
     }
 }
 
-fn fill(source: &dyn Source, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        match source.read_at(offset + filled as u64, &mut buffer[filled..])? {
-            0 => return Err(damaged()),
-            read => filled += read,
-        }
+/// Fills `buffer`. The index says that these bytes exist, so a short read means damage.
+fn read_exactly(source: &dyn Source, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    if toolspool_view::fill(source, offset, buffer)? < buffer.len() {
+        return Err(damaged());
     }
     Ok(())
 }

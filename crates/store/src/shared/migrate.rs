@@ -15,8 +15,8 @@ const PAGE: u32 = 128;
 const UPLOADS_AT_ONCE: usize = 8;
 
 const RESULT: &str = "id, tool, label, directory, created_ms, used_ms, pinned, declined, open, stdout_bytes, \
-    stderr_bytes, disk_bytes, checksum, unkept, cursor, run";
-const ANSWER: &str = "result, digest, bytes, page, budget, kept";
+    stderr_bytes, disk_bytes, checksum, unkept, cursor, run, answer_bytes";
+const ANSWER: &str = "result, digest, bytes, page, budget, kept, shown";
 const BATCH: &str = "id, state, api, previous, created_ms, used_ms";
 const MEMBER: &str = "identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, original, attachments, subject, declines";
 const STEP: &str = "batch, at_ms, step, category, input_tokens, output_tokens";
@@ -128,12 +128,12 @@ impl Copy<'_> {
 
         let sql = format!(
             "SELECT {} FROM results WHERE id IN ({{list}})",
-            Record::COLUMNS
+            crate::results::RECORD_COLUMNS
         );
         let mut records = self
             .source
             .ledger
-            .session(|session| session.rows_in(&sql, &[], &ids, Record::from_row))?;
+            .session(|session| session.rows_in(&sql, &[], &ids, crate::results::read_record))?;
         self.upload(&records, &there)?;
         records.retain(|record| !there.contains(&record.id));
         let new = Vec::from_iter(records.iter().map(|record| record.id.clone()));
@@ -144,14 +144,21 @@ impl Copy<'_> {
             &format!("SELECT {ANSWER} FROM answers WHERE result IN ({{list}})"),
             &ids,
         )?;
+        let texts = self.source.rows_of(
+            "SELECT result, digest, view_text FROM answer_texts WHERE result IN ({list})",
+            &ids,
+        )?;
         let bytes: u64 = records.iter().map(|record| record.totals.disk_bytes).sum();
         self.target.ledger.transaction(Durability::Synced, |session| {
             insert(session, "results", RESULT, &results)?;
             let answer = format!(
-                "INSERT INTO answers ({ANSWER}) SELECT id, ?2, ?3, ?4, ?5, ?6 FROM results WHERE id = ?1
+                "INSERT INTO answers ({ANSWER}) SELECT id, ?2, ?3, ?4, ?5, ?6, ?7 FROM results WHERE id = ?1
                  ON CONFLICT DO NOTHING"
             );
             answers.iter().try_for_each(|row| session.defer(&answer, row))?;
+            let text = "INSERT INTO answer_texts (result, digest, view_text)
+                 SELECT id, ?2, ?3 FROM results WHERE id = ?1 ON CONFLICT DO NOTHING";
+            texts.iter().try_for_each(|row| session.defer(text, row))?;
             session.defer("UPDATE upkeep SET capped_bytes = capped_bytes + ?1", params![bytes])
         })?;
         self.done.results += results.len() as u64;
@@ -203,7 +210,7 @@ impl Copy<'_> {
             of_batch(BATCH, "batches WHERE id = ?1"),
             of_batch(MEMBER, "batch_results WHERE batch = ?1 ORDER BY ordinal"),
             of_batch(
-                "original, stub, kept, view_text",
+                "original, stub, kept, view_text, shown",
                 &format!("replacements WHERE original IN ({members})"),
             ),
             of_batch(
@@ -245,8 +252,8 @@ impl Copy<'_> {
             insert(session, "batches", BATCH, batch)?;
             insert(session, "batch_results", MEMBER, members)?;
             insert(session, "batch_steps", STEP, our_steps)?;
-            let replacement = "INSERT INTO replacements (original, stub, kept, view_text)
-                SELECT id, ?2, ?3, ?4 FROM results WHERE id = ?1 ON CONFLICT (original) DO UPDATE SET kept = ?3";
+            let replacement = "INSERT INTO replacements (original, stub, kept, view_text, shown)
+                SELECT id, ?2, ?3, ?4, ?5 FROM results WHERE id = ?1 ON CONFLICT (original) DO UPDATE SET kept = ?3";
             replacements.iter().try_for_each(|row| session.defer(replacement, row))?;
             let flag = "UPDATE results SET pinned = ?2, declined = ?3, used_ms = ?4 WHERE id = ?1";
             flags.iter().try_for_each(|row| session.defer(flag, row)).map(|()| true)

@@ -8,8 +8,9 @@ use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Serialize;
 use toolspool::exec::{Commands, Setup};
 use toolspool::results::{Answer, Door, Results};
-use toolspool::store::{self, Origin, ResultId, Store};
+use toolspool::store::{self, Store};
 use toolspool::view::Budget;
+use toolspool_records::{Origin, ResultId};
 
 use super::output;
 use super::settings::{File, Flags};

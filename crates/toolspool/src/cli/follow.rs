@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use toolspool::exec::{Pattern, SEND_TIMEOUT, Wait};
 use toolspool::results::{Answer, Receipt};
-use toolspool::store::Status;
+use toolspool_records::Status;
 
 use super::RUN_FAILED;
 use super::context::Context;

@@ -14,9 +14,10 @@ use signal_hook::consts::{
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use toolspool::exec::{self, Cancel, Commands, Input, Job, Program, Supervisor, Wait, Watch};
-use toolspool::results::{Receipt, bytes_of};
-use toolspool::store::Status;
+use toolspool::results::Receipt;
 use toolspool::view::{Budget, Source, Stream};
+use toolspool_records::Status;
+use toolspool_view::bytes_of;
 
 use super::context::{self, Context};
 use super::follow::exit_code;

@@ -11,13 +11,13 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use indicatif::ProgressBar;
 use toolspool::results::{Answer, LineRange, Results};
-use toolspool::store::ResultId;
 use toolspool::workspace::{
     Access, Edit, Materialize, MountSpec, Progress, Settings, SyncOptions, Watcher, Workspace,
     global_ignores,
 };
 use toolspool_mcp::tools::Toolbox;
 use toolspool_mcp::tools::workspace::WorkspaceTools;
+use toolspool_records::ResultId;
 
 use super::context::Context;
 use super::{output, progress};

@@ -1,6 +1,7 @@
 //! Retention when the wall clock leaps.
 
-use toolspool::store::{Durability, Origin, Retention};
+use toolspool_records::{Durability, Origin};
+use toolspool_store::Retention;
 
 use crate::Rig;
 

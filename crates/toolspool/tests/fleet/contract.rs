@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use toolspool::store::{Durability, Error, Origin, Record, Retention};
-use toolspool::view::{Source, Stream};
+use toolspool_records::{Durability, Origin, Record};
+use toolspool_store::{Error, Retention};
 use toolspool_testkit::provider::{
     Answered, Gate, Outcome, POISON, RUNTIME, Reply, build_log, id_in,
 };
+use toolspool_view::{Source, Stream};
 
 use crate::{Rig, is_stub, opening, steps};
 

@@ -273,7 +273,7 @@ fn replicas_create_the_schema_together_and_refuse_a_newer_one() {
         format!("1|{objects}")
     );
     rig.services()
-        .sql("UPDATE toolspool_default.format SET version = 2");
+        .sql("UPDATE toolspool_default.format SET version = 99");
     rig.run(&["list"]).fails_with("use a newer toolspool");
 }
 

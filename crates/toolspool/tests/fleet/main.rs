@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde_json::Value;
-use toolspool::store::{Retention, Store};
+use toolspool_store::{Retention, Store};
 use toolspool_testkit::provider::{Api, Caller, Conversation, Gateway, Outcome, Provider};
 #[cfg(feature = "shared-store")]
 use toolspool_testkit::services::Services;
@@ -53,7 +53,7 @@ impl Rig {
         if let Some(url) = self.variables.get("TOOLSPOOL_STORE") {
             let objects = Some(&*self.variables["TOOLSPOOL_OBJECTS"]);
             let shared =
-                toolspool::store::Shared::new(url, objects, self.variables.clone()).unwrap();
+                toolspool_store::Shared::new(url, objects, self.variables.clone()).unwrap();
             return shared.store(shared.tenant(), retention).unwrap();
         }
         Store::open(&self.sandbox.store(), retention).unwrap()

@@ -5,16 +5,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
-use toolspool::results::bytes_of;
-use toolspool::store::Retention;
-use toolspool::store::batches::{Selection, State, Step};
-use toolspool::view::Source;
+use toolspool_records::batches::{Selection, State, Step};
+use toolspool_store::Retention;
 use toolspool_testkit::process::TIMEOUT;
 use toolspool_testkit::provider::{
     Answered, Api, Caller, Conversation, Outcome, POISON, RUNTIME, build_log,
 };
 use toolspool_testkit::relay::Relay;
 use toolspool_testkit::services::Services;
+use toolspool_view::Source;
+use toolspool_view::bytes_of;
 
 use crate::{Rig, is_stub};
 

@@ -1,7 +1,7 @@
 use toolspool::guard::{
     BatchRecord, Cause, Form, Guard, Policy, Refusal, Remedy, Request, Selection, ToolResult,
 };
-use toolspool::store::Store;
+use toolspool_store::Store;
 use toolspool_testkit::Sandbox;
 
 pub const MATCHES: &str = "it matches the ledger";

@@ -4,8 +4,9 @@ use std::io::{Read, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use toolspool::store::drafts::{Change, Draft};
-use toolspool::store::{Durability, Store};
+use toolspool_records::Durability;
+use toolspool_records::drafts::{Change, Draft};
+use toolspool_store::Store;
 use toolspool_testkit::provider::{
     Api, Conversation, Gateway, Outcome, POISON, Provider, Reply, id_in,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolspool::guard::{self, Form, Guard, Policy, Refusal, Remedy, Request};
-use toolspool::store::Store;
+use toolspool_store::Store;
 use toolspool_testkit::{ToolResult, sandbox};
 
 use crate::pair::{BUDGET, Pair, block, bounded, log, parse, text};

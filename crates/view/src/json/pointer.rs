@@ -136,6 +136,10 @@ impl Source for Slice<'_> {
             .read_at(self.span.start + offset.min(self.len()), &mut buf[..length])
     }
 
+    fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
+        Ok(self.span.start + offset)
+    }
+
     fn line_at(&self, offset: u64) -> io::Result<u64> {
         let line = self
             .source

@@ -116,6 +116,22 @@ impl Source for Decoded<'_> {
         self.stretch(mark)?.0.read_at(offset - mark.decoded, buf)
     }
 
+    fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
+        let mark = self.mark_before(offset);
+        let mut missing = (offset - mark.decoded) as usize;
+        let length = at_most(STRETCH + LONGEST_ESCAPE, &(mark.raw..self.raw_end));
+        let raw = read(self.source, mark.raw..mark.raw + length as u64)?;
+        let mut used = 0;
+        // Text never grows when it is decoded, so decoding `missing` raw bytes cannot overshoot by
+        // more than the one escape that they end in.
+        while missing > 0 && used < raw.len() {
+            let (text, taken) = decode(&raw[used..], missing);
+            missing = missing.saturating_sub(text.len());
+            used += taken;
+        }
+        Ok(mark.raw + used as u64)
+    }
+
     fn line_at(&self, offset: u64) -> io::Result<u64> {
         let mark = self.mark_before(offset);
         Ok(mark.line + self.stretch(mark)?.0.line_at(offset - mark.decoded)? - 1)

@@ -140,7 +140,7 @@ fn find(subject: &Subject, syntax: Syntax) -> io::Result<Option<Found>> {
                 after_hit = Some(found.tree.count(node, hit));
             }
             Entry::Context if after_hit.is_none() => {
-                drop(context.get_or_insert_with(|| Stretch::of(&line)))
+                context.get_or_insert_with(|| Stretch::of(&line));
             }
             Entry::Context => {
                 let hit = found.tree.nodes[node]

@@ -44,7 +44,7 @@ impl Workspace {
     }
 
     /// In the order of the directories, which every process agrees on.
-    fn lock_all(&self) -> Result<Vec<toolspool_store::drafts::MountLock>> {
+    fn lock_all(&self) -> Result<Vec<toolspool_store::MountLock>> {
         let mut mounts: Vec<_> = self.mounts.iter().collect();
         mounts.sort_by_key(|mount| &mount.directory);
         mounts

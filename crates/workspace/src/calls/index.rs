@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use toolspool_store::drafts::{Change, ContentId, News, Version};
+use toolspool_records::drafts::{Change, ContentId, News, Version};
 
 use crate::Result;
 use crate::disk::{Met, Stamp};

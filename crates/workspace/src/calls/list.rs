@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use globset::{GlobBuilder, GlobMatcher};
+use toolspool_records::drafts::Draft;
 use toolspool_results::Answer;
-use toolspool_store::drafts::Draft;
 
 use crate::disk::{Found, Meet, Walked};
 use crate::mount::{Access, Mount};
@@ -241,7 +241,7 @@ impl Workspace {
         reply.fact("drafts", drafts);
         reply.fact("conflicts", conflicts);
         passed_over.tell(&mut reply);
-        reply.show(text.as_bytes())
+        Ok(reply.show(text.as_bytes()))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::os::unix::fs::PermissionsExt;
 
+use toolspool_records::drafts::{Call, Draft, Entry, Shift, Step, StepState};
 use toolspool_results::Answer;
-use toolspool_store::drafts::{Call, Draft, Entry, Shift, Step, StepState};
 
 use crate::disk::{Found, Writers};
 use crate::journal::{CHANGED, HELD_OPEN, Outcome};

@@ -5,9 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use toolspool_results::{Answer, LineRange, bytes_of, page_of, range_of};
-use toolspool_store::drafts::{Change, Conflict, ContentId, Draft, News, Seen, Version};
-use toolspool_view::Source;
+use toolspool_records::drafts::{Change, Conflict, ContentId, Draft, News, Seen, Version};
+use toolspool_results::{Answer, LineRange, range_of, show};
+use toolspool_view::{Source, bytes_of};
 
 use crate::disk::Found;
 use crate::plan::{self, Clash, MAX_TEXT_BYTES};
@@ -49,7 +49,7 @@ pub struct Image {
 /// An answer that is ready but for being stored.
 struct Shown {
     data: Vec<u8>,
-    body: String,
+    answer: Answer,
     /// The media type, if the data is an image to hand over.
     image: Option<&'static str>,
     /// The bytes that a page shows, unless they are all.
@@ -132,7 +132,7 @@ impl Workspace {
         let (content, clashes) = visit.content(standing, &mut reply)?;
         let Shown {
             data,
-            body,
+            answer,
             image,
             part,
         } = self
@@ -160,7 +160,7 @@ impl Workspace {
         visit.commit(&changes)?;
         drop(visit);
         Ok(Reading {
-            answer: reply.page(&data, &body),
+            answer: reply.page(&data, answer),
             image: image.map(|media_type| Image {
                 media_type,
                 bytes: data,
@@ -213,23 +213,39 @@ impl Workspace {
                     "{what}, and is not shown; read it with an offset to see its bytes"
                 ));
             }
+            let notes = reply.notes();
+            let mut answer = Answer::new(reply.receipt_so_far(), &notes);
+            if image.is_some() && stores_whole {
+                answer.shown.ranges.push(0..len);
+            }
             return Ok(Shown {
                 data: data(0..0)?,
-                body: reply.notes(),
+                answer,
                 image,
                 part: None,
             });
         }
 
         let (range, notes) = (range_of(content, lines, offset)?, reply.notes());
-        let room = self.results.budget().after(&notes);
-        let (receipt, text) = page_of(content, range.clone(), reply.receipt_so_far(), room)?;
-        let page = range.start..receipt.next_offset.unwrap_or(len);
-        reply.receipt = receipt;
+        let budget = self.results.budget();
+        let mut answer = show::page(
+            content,
+            range.clone(),
+            reply.receipt_so_far(),
+            &notes,
+            budget,
+        )?;
+        let page = range.start..answer.receipt.next_offset.unwrap_or(len);
+        if !stores_whole {
+            // The stored original is only this page.
+            for shown in &mut answer.shown.ranges {
+                *shown = 0..shown.end - shown.start;
+            }
+        }
         let part = (page != (0..len)).then(|| page.clone());
         Ok(Shown {
             data: data(page)?,
-            body: notes + &text,
+            answer,
             image: None,
             part,
         })

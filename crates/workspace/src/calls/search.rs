@@ -112,7 +112,7 @@ impl Workspace {
             ));
         }
         passed_over.tell(&mut reply);
-        reply.show(&text)
+        Ok(reply.show(&text))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use toolspool_records::drafts::{Call, Change, Draft, Entry, Shift, Step, StepState};
 use toolspool_results::Answer;
-use toolspool_store::drafts::{Call, Change, Draft, Entry, Shift, Step, StepState};
 
 use crate::disk::Found;
 use crate::path::RelPath;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::time::{Duration, SystemTime};
 
+use toolspool_records::ResultId;
+use toolspool_records::drafts::{Call, Entry, Shift, Step, StepState, Version};
 use toolspool_results::Answer;
-use toolspool_store::ResultId;
-use toolspool_store::drafts::{Call, Entry, Shift, Step, StepState, Version};
 
 use super::materialize::Tally;
 use crate::disk::Found;
@@ -118,7 +118,7 @@ impl Workspace {
         }
         let mut reply = Reply::new(self, "workspace_log", None);
         reply.receipt.more.insert("calls".into(), calls.into());
-        reply.show(text.as_bytes())
+        Ok(reply.show(text.as_bytes()))
     }
 
     fn describe(&self, path: &str, Entry { state, step, .. }: &Entry) -> String {

@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
+use toolspool_records::ResultId;
+use toolspool_records::drafts::{Call, Change, Draft, News, Version};
 use toolspool_results::Answer;
-use toolspool_store::ResultId;
-use toolspool_store::drafts::{Call, Change, Draft, News, Version};
 
 use super::Materialize;
 use super::materialize::Tally;

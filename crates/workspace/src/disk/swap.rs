@@ -7,8 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
-use toolspool_store::ResultId;
-use toolspool_store::drafts::ContentId;
+use toolspool_records::ResultId;
+use toolspool_records::drafts::ContentId;
 
 use super::{Found, Root, find};
 use crate::path::{RelPath, as_path};

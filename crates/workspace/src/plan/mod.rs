@@ -6,7 +6,7 @@ mod merge;
 pub use edit::Mismatch;
 pub(crate) use edit::Replacement;
 pub(crate) use merge::{Clash, both_sides, merge, with_changes_in};
-use toolspool_store::drafts::{Conflict, ContentId, Draft, Seen, Version};
+use toolspool_records::drafts::{Conflict, ContentId, Draft, Seen, Version};
 
 /// Merging and editing hold a text in memory several times over. No one edits a larger file by lines.
 pub(crate) const MAX_TEXT_BYTES: u64 = 16 << 20;

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
-use toolspool_store::drafts::ContentId;
+use toolspool_records::drafts::ContentId;
 use toolspool_workspace::Materialize;
 
 use crate::site::*;

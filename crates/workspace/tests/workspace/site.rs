@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
+use toolspool_records::drafts::ContentId;
 use toolspool_results::{Answer, Door, Results};
 use toolspool_store::Store;
-use toolspool_store::drafts::ContentId;
 use toolspool_view::Budget;
 use toolspool_workspace::{Edit, Materialize, Progress, Settings, SyncOptions, Workspace};
 
@@ -158,7 +158,7 @@ impl Agent {
             .answers(answer.receipt.id.as_ref().unwrap())
             .unwrap()
             .remove(0)
-            .kept
+            .kept_fields
     }
 
     pub fn read(&self, path: &str) -> String {

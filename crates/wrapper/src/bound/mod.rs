@@ -10,8 +10,8 @@ use std::sync::Mutex;
 
 use passed::Passed;
 use payload::{MARKS_KEY, Payload};
+use toolspool_records::Origin;
 use toolspool_results::{Answer, Results};
-use toolspool_store::Origin;
 
 use crate::json::{self, Json};
 use crate::lock;
@@ -105,7 +105,7 @@ impl Bounds {
                 label: format!("{} {tool}", self.origin.label),
                 ..self.origin.clone()
             };
-            Some(view::keep(payload, &call.tools.announce(), &origin))
+            Some(view::answer(payload, &call.tools.announce(), &origin))
         };
         let Some(task) = call.task else {
             return settle();

@@ -1,128 +1,130 @@
-//! Storing both copies of a result, and the one view that stands for them.
+//! The one answer that stands for both copies of a result: its text and its structured data.
 
-use std::fmt::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use toolspool_results::{Answer, Receipt, Results};
-use toolspool_store::{Durability, Origin, Record, ResultId, Role, Totals};
+use toolspool_records::{Origin, Record, Role};
+use toolspool_results::show::Frame;
+use toolspool_results::{Answer, Content, NewResult, Receipt, Results};
 use toolspool_view::{Input, Place, note};
 
 use super::payload::{FRAME_BYTES, Payload};
 
-/// A note lists resources in this many bytes, which the least budget can spare.
+/// A note lists resources in this many bytes, which even the smallest budget can spare.
 const RESOURCE_LIST_BYTES: usize = 120;
 
-/// It always answers: if the store cannot be written, the view says so.
-pub(super) fn keep(payload: &Payload, results: &Results, origin: &Origin) -> Answer {
-    let Payload {
-        text,
-        data,
-        data_name,
-        room,
-        ..
-    } = payload;
-    // A short text beside the data is a summary. It is shown whole, and the view is of the data.
-    let summary = str::from_utf8(text.get(..room.bytes()).unwrap_or(text))
-        .ok()
-        .filter(|summary| {
-            !data.is_empty()
-                && room
-                    .less(FRAME_BYTES, 0)
-                    .share(1, 2)
-                    .holds(summary.as_bytes())
-                && !payload.text_repeats_data()
-        });
-    let (viewed, other, other_key) = match summary {
-        Some(_) => (*data, &text[..], "text_id"),
-        None => (&text[..], *data, "structured_id"),
-    };
-    let lead = summary
-        .filter(|summary| !summary.is_empty())
-        .map_or(String::new(), |summary| format!("{summary}\n"));
-
-    let record = put(results, origin, viewed);
-    let kept = record.totals.unstored.is_none();
-    let (mut receipt, mut notes) = (Receipt::of(&record), resource_note(&payload.resources));
-    if !other.is_empty() && other != viewed {
-        // With no directory, it is not what `last` means.
-        let origin = Origin {
-            directory: String::new(),
-            ..origin.clone()
-        };
-        let copy = kept
-            .then(|| put(results, &origin, other))
-            .filter(|copy| copy.totals.unstored.is_none());
-        if summary.is_none() {
-            let way = copy.as_ref().map_or("it was not kept".into(), |copy| {
-                results.route(copy).way_to(&Place::default())
-            });
-            notes += &note(format_args!(
-                "{data_name}: {} bytes not shown; {way}",
-                other.len()
-            ));
-        }
-        receipt = receipt.with(other_key, copy.map(|copy| copy.id.to_string()));
-    }
-
-    let input = Input {
-        failed: payload.failed,
-        ..Input::whole(&viewed)
-    };
-    let show = || {
-        results
-            .with_budget(room.after(&lead))
-            .show(&record, &input, receipt.clone(), &notes)
-            .ok()
-    };
-    // Not even a fault in choosing the view may leave a call unanswered.
-    let mut answer = catch_unwind(AssertUnwindSafe(show))
-        .ok()
-        .flatten()
-        .unwrap_or_else(|| {
-            let way = results.route(&record).way_to(&Place::default());
-            Answer::new(
-                Receipt {
-                    elided: true,
-                    ..receipt
-                },
-                &(note(format_args!("no view could be made; {way}")) + &notes),
-            )
-        });
-    answer.text.insert_str(answer.receipt.line().len(), &lead);
-    if !kept {
-        return answer;
-    }
-    // Retention that fails now is tried again with the next result.
-    let _ = results.store().and_then(|store| store.tidy(&record.id));
-    let role = Role::View {
-        produced: (viewed.len() + lead.len()) as u64,
-    };
-    results
-        .with_budget(*room)
-        .deliver(&record, answer, role, payload.kept.as_deref())
+/// Which copy of a result gets the view, and what becomes of the other one.
+struct Copies<'a> {
+    viewed: &'a [u8],
+    other: &'a [u8],
+    /// The receipt's key for the id of `other`.
+    other_key: &'static str,
+    /// `other` as text, if it is short enough to be shown whole above the view.
+    summary: Option<&'a str>,
 }
 
-fn put(results: &Results, origin: &Origin, bytes: &[u8]) -> Record {
-    results
-        .store()
-        .and_then(|store| store.put(origin.clone(), bytes, Durability::Written))
-        .unwrap_or_else(|cause| {
-            let totals = Totals {
-                stdout_bytes: bytes.len() as u64,
-                unstored: Some(cause.to_string()),
-                ..Totals::default()
-            };
-            Record::new(ResultId::random(), origin.clone(), totals)
-        })
+impl<'a> Copies<'a> {
+    /// The view is of the text, unless the text only sums up the structured data.
+    fn of(payload: &'a Payload) -> Self {
+        match summary(payload) {
+            Some(summary) => Self {
+                viewed: payload.data,
+                other: &payload.text,
+                other_key: "text_id",
+                summary: Some(summary),
+            },
+            None => Self {
+                viewed: &payload.text,
+                other: payload.data,
+                other_key: "structured_id",
+                summary: None,
+            },
+        }
+    }
+}
+
+/// Stores both copies, and answers with a view of one of them.
+pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> Answer {
+    let results = results.with_budget(payload.room);
+    let copies = Copies::of(payload);
+    let lead = match copies.summary {
+        None | Some("") => String::new(),
+        Some(summary) => format!("{summary}\n"),
+    };
+    let result = NewResult {
+        origin: origin.clone(),
+        content: Content::Bytes(copies.viewed),
+        role: Role::View {
+            produced: (copies.viewed.len() + lead.len()) as u64,
+        },
+        kept_fields: payload.kept.as_deref(),
+    };
+    results.answer(result, |record| {
+        let mut receipt = Receipt::of(record);
+        let mut notes = resource_note(&payload.resources);
+        if !copies.other.is_empty() && copies.other != copies.viewed {
+            let other = store_other(&results, record, copies.other);
+            if copies.summary.is_none() {
+                notes += &other_note(&results, payload.data_name, copies.other, other.as_ref());
+            }
+            receipt = receipt.with(copies.other_key, other.map(|other| other.id.to_string()));
+        }
+        let input = Input {
+            failed: payload.failed,
+            ..Input::whole(&copies.viewed)
+        };
+        let frame = Frame {
+            receipt,
+            lead: &lead,
+            notes: &notes,
+        };
+        results.view_of(record, &input, frame)
+    })
+}
+
+/// A short text that comes with structured data, and does not merely repeat it.
+fn summary<'a>(payload: &'a Payload) -> Option<&'a str> {
+    let room = payload.room.less(FRAME_BYTES, 0).share(1, 2);
+    let is_summary =
+        !payload.data.is_empty() && room.holds(&payload.text) && !payload.text_repeats_data();
+    if !is_summary {
+        return None;
+    }
+    str::from_utf8(&payload.text).ok()
+}
+
+/// Stores the copy that gets no view, unless the store has just failed to take the viewed one.
+fn store_other(results: &Results, viewed: &Record, bytes: &[u8]) -> Option<Record> {
+    if viewed.totals.unstored.is_some() {
+        return None;
+    }
+    // `last` goes by the directory, and should mean the viewed copy.
+    let origin = Origin {
+        directory: String::new(),
+        ..viewed.origin.clone()
+    };
+    let record = results.store_beside(origin, bytes);
+    match record.totals.unstored {
+        None => Some(record),
+        Some(_) => None,
+    }
+}
+
+fn other_note(results: &Results, name: &str, bytes: &[u8], stored: Option<&Record>) -> String {
+    let way = match stored {
+        Some(record) => results.route(record).way_to(&Place::default()),
+        None => "it was not kept".to_owned(),
+    };
+    note(format_args!(
+        "{name}: {} bytes not shown; {way}",
+        bytes.len()
+    ))
 }
 
 fn resource_note(resources: &[String]) -> String {
-    let Some(first) = resources.first() else {
+    let Some((first, others)) = resources.split_first() else {
         return String::new();
     };
     let mut list = first[..first.floor_char_boundary(RESOURCE_LIST_BYTES)].to_owned();
-    if resources.len() > 1 {
-        let _ = write!(list, " and {} more", resources.len() - 1);
+    if !others.is_empty() {
+        list += &format!(" and {} more", others.len());
     }
     note(format_args!("with the text of the resource {list}"))
 }

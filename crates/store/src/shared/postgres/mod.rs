@@ -13,8 +13,9 @@ pub(super) use tls::Check;
 use tokio_postgres::error::SqlState;
 
 use super::{Address, Secrets, wait};
-use crate::ledger::{self, Durability, Session, params};
-use crate::{Error, Result, ResultId, Tenant, batches};
+use crate::ledger::format::{self, Backend};
+use crate::ledger::{Session, params};
+use crate::{Durability, Error, Result, ResultId, Tenant};
 
 /// Each is held for a round trip or two. Six replicas stay under a server's default of 100.
 const CONNECTIONS: usize = 16;
@@ -30,9 +31,6 @@ const SILENCE: Duration = Duration::from_secs(10);
 const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '30s';
     SET default_transaction_isolation = 'read committed'; SET search_path = pg_catalog;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off";
-
-/// What takes a schema from each format version to the next.
-const MIGRATIONS: [&[&str]; 1] = [&[ledger::SCHEMA, batches::SCHEMA]];
 
 /// One row. `id` keeps this ledger's originals apart from any other's in the same bucket.
 const FORMAT_TABLE: &str =
@@ -108,7 +106,7 @@ impl Database {
             schema: format!("\"toolspool_{tenant}\""),
         };
         // A role that may only read and write rows can open a schema that is up to date.
-        if database.session(None, |session| database.version(session))? != MIGRATIONS.len() {
+        if database.session(None, |session| database.version(session))? != format::CURRENT {
             database.pipeline(Some(Durability::Synced), |pipeline| {
                 database.migrate(pipeline)
             })?;
@@ -117,7 +115,7 @@ impl Database {
     }
 
     /// 0 for a schema that is not there yet.
-    fn version(&self, session: &mut dyn Session) -> Result<usize> {
+    fn version(&self, session: &mut dyn Session) -> Result<u64> {
         // A row of the catalog, and not a look-up by name, which may be answered from before a lock was waited for.
         let exists =
             "SELECT 1 FROM PG_TABLES WHERE tablename = 'format' AND schemaname = CAST(?1 AS TEXT)";
@@ -127,13 +125,9 @@ impl Database {
         {
             return Ok(0);
         }
-        match (
-            session.column::<u64>("SELECT version FROM format", &[])?[0],
-            MIGRATIONS.len() as u64,
-        ) {
-            (found, known) if found > known => Err(Error::NewerFormat { found, known }),
-            (found, _) => Ok(found as usize),
-        }
+        let found = session.column::<u64>("SELECT version FROM format", &[])?[0];
+        format::refuse_newer(found)?;
+        Ok(found)
     }
 
     /// Replicas that start together take turns, and all but the first find nothing to do.
@@ -167,13 +161,10 @@ impl Database {
                 params![ResultId::random()],
             )?;
         }
-        for script in MIGRATIONS[version..].concat() {
+        for script in format::upgrade_from(version, Backend::Shared)? {
             pipeline.script(&dialect::tables(script, schema))?;
         }
-        pipeline.defer(
-            "UPDATE format SET version = ?1",
-            params![MIGRATIONS.len() as u64],
-        )
+        pipeline.defer("UPDATE format SET version = ?1", params![format::CURRENT])
     }
 
     /// With a durability, the statements are one transaction.

@@ -10,8 +10,8 @@ use tokio::time::timeout;
 
 use super::dialect::{self, Parameter};
 use super::{Server, wait};
-use crate::Result;
-use crate::ledger::{Durability, Row, Session, Value};
+use crate::ledger::{Row, Session, Value};
+use crate::{Durability, Result};
 
 /// Enough for a sweep of a large ledger. A gateway has told its client long before.
 const TIMEOUT: Duration = Duration::from_secs(120);

@@ -1,9 +1,9 @@
+//! The id of an original.
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
 
 /// 80 random bits cannot be guessed, and cost a model about ten tokens.
 const RANDOM_BYTES: usize = 10;
@@ -13,45 +13,46 @@ const RANDOM_BYTES: usize = 10;
 #[serde(try_from = "String")]
 pub struct ResultId(String);
 
+/// A text does not have the form of an id, so no store has a result of that name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown id {0:?}: this store has no such result")]
+pub struct MalformedId(pub String);
+
 impl ResultId {
-    /// Characters in every id.
+    /// The number of characters in every id.
     pub const LEN: usize = RANDOM_BYTES * 8 / 5;
 
+    /// A new id, from the operating system's random bytes.
     pub fn random() -> Self {
         let mut bytes = [0; RANDOM_BYTES];
         getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
-        Self(
-            data_encoding::BASE32_NOPAD
-                .encode(&bytes)
-                .to_ascii_lowercase(),
-        )
+        let base32 = data_encoding::BASE32_NOPAD.encode(&bytes);
+        Self(base32.to_ascii_lowercase())
     }
 
+    /// The id as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
 impl TryFrom<String> for ResultId {
-    type Error = Error;
+    type Error = MalformedId;
 
-    fn try_from(text: String) -> Result<Self, Error> {
-        let valid = text.len() == Self::LEN
-            && text
-                .bytes()
-                .all(|byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7'));
-        if valid {
+    fn try_from(text: String) -> Result<Self, MalformedId> {
+        let is_base32 = |byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7');
+        if text.len() == Self::LEN && text.bytes().all(is_base32) {
             Ok(Self(text))
         } else {
-            Err(Error::Unknown(text))
+            Err(MalformedId(text))
         }
     }
 }
 
 impl FromStr for ResultId {
-    type Err = Error;
+    type Err = MalformedId;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, MalformedId> {
         text.to_owned().try_into()
     }
 }

@@ -1,0 +1,33 @@
+//! The data that toolspool puts on record: results, answers, the guard's batches and the
+//! workspace's drafts.
+//!
+//! These are plain types that know nothing of SQL or files. The guard and the workspace decide
+//! with them, and the store saves them. The serialized form of a type is part of the store's
+//! format, so changing it needs a migration.
+
+mod answer;
+pub mod batches;
+pub mod drafts;
+mod id;
+mod result;
+
+use std::time::SystemTime;
+
+pub use answer::{AnswerRecord, Role, Shown, Usage};
+pub use id::{MalformedId, ResultId};
+pub use result::{Origin, Record, Run, Status, Totals};
+
+/// What a write must survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// The write survives the death of any toolspool process.
+    Written,
+    /// The write also survives a power cut.
+    Synced,
+}
+
+/// The time that records carry: milliseconds since the Unix epoch.
+pub fn now_ms() -> u64 {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    since_epoch.as_millis() as u64
+}

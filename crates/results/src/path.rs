@@ -1,0 +1,200 @@
+//! The one path from a tool's bytes to an answer: store the original, show it, and deliver that.
+//!
+//! [`Results::answer`] takes all three steps. A front door supplies only the bytes and what it
+//! wants shown. A command's supervisor has stored its output already, so a command joins the path
+//! at [`Results::view_of`] and [`Results::deliver`].
+
+use std::io::{self, BufRead, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use toolspool_records::{Durability, Origin, Record, ResultId, Role, Totals};
+use toolspool_store::{NewAnswer, Spool};
+use toolspool_view::{Input, Place, Stream, note};
+
+use crate::error::brief;
+use crate::show::{self, Frame};
+use crate::{Answer, Error, Receipt, Result, Results};
+
+/// The size of one read from a stream that is being stored.
+const READ_BYTES: usize = 256 << 10;
+
+/// A result that is not in the store yet.
+pub struct NewResult<'a> {
+    /// Where the result came from.
+    pub origin: Origin,
+    /// The result's bytes.
+    pub content: Content<'a>,
+    /// How the answer counts in the statistics.
+    pub role: Role,
+    /// The fields that survive withholding, as a JSON object in their marked order.
+    pub kept_fields: Option<&'a str>,
+}
+
+/// The bytes of a [`NewResult`].
+pub enum Content<'a> {
+    /// Bytes in memory. They are stored whole, whatever their size.
+    Bytes(&'a [u8]),
+    /// Bytes that were appended to a spool from [`Results::spool`].
+    Spooled(Box<Spool>),
+}
+
+impl Results {
+    /// Stores a result, lets `show` make the answer about its record, and delivers that answer.
+    ///
+    /// This cannot fail, because the tool has already run and its caller must learn of it. If the
+    /// store cannot be written, the record says why, and so do the view's notes. If `show` fails or
+    /// panics, the answer is a receipt with the way to the original.
+    pub fn answer(
+        &self,
+        result: NewResult,
+        show: impl FnOnce(&Record) -> io::Result<Answer>,
+    ) -> Answer {
+        let (record, is_in_ledger) = self.enter(result.origin, result.content);
+        let answer = match catch_unwind(AssertUnwindSafe(|| show(&record))) {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(cause)) => self.without_view(&record, &cause.to_string()),
+            Err(_panic) => self.without_view(&record, "an internal error"),
+        };
+        if !is_in_ledger {
+            return answer;
+        }
+        if let Ok(store) = self.store() {
+            // Retention that fails now is tried again with the next result.
+            let _ = store.tidy(&record.id);
+        }
+        self.remember(&record.id);
+        self.deliver(&record, answer, result.role, result.kept_fields)
+    }
+
+    /// Stores a stream of any length, and answers with its view. Text that fits the budget comes
+    /// back as it is, with no receipt line.
+    pub fn view(&self, origin: Origin, input: impl io::Read) -> Result<Answer> {
+        let mut spool = self.spool();
+        append_all(&mut spool, input).map_err(Error::Input)?;
+        let original = spool.original()?;
+        let result = NewResult {
+            origin,
+            role: Role::View {
+                produced: spool.offset(),
+            },
+            content: Content::Spooled(spool.into()),
+            kept_fields: None,
+        };
+        Ok(self.answer(result, |record| {
+            let source = original.reader(None);
+            let route = self.route(record);
+            show::whole_or_view(
+                &Input::whole(&source),
+                Receipt::of(record),
+                &route,
+                self.budget,
+            )
+        }))
+    }
+
+    /// Starts an original whose bytes arrive in pieces, or whose id is needed before its bytes
+    /// exist. If the store cannot be written, the spool holds the start and the end in memory.
+    pub fn spool(&self) -> Spool {
+        let spool = self.store().and_then(|store| store.spool());
+        spool.unwrap_or_else(Spool::unstored)
+    }
+
+    /// Stores a second original that belongs to an answer, and gets no answer of its own. The
+    /// record says why if it could not be stored.
+    pub fn store_beside(&self, origin: Origin, bytes: &[u8]) -> Record {
+        let (record, _) = self.enter(origin, Content::Bytes(bytes));
+        record
+    }
+
+    /// A view of `input`, which is all or a stretch of the original of `record`.
+    pub fn view_of(&self, record: &Record, input: &Input, frame: Frame) -> io::Result<Answer> {
+        show::view(input, frame, &self.route(record), self.budget)
+    }
+
+    /// Puts on record that `answer` is given, and which bytes it shows. `kept_fields` is a JSON
+    /// object in their marked order.
+    pub fn deliver(
+        &self,
+        record: &Record,
+        answer: Answer,
+        role: Role,
+        kept_fields: Option<&str>,
+    ) -> Answer {
+        if let Ok(store) = self.store() {
+            // The record serves the statistics, the report and the guard. A store that refuses it
+            // must not cost the reader the answer.
+            let _ = store.record_answer(&NewAnswer {
+                result: &record.id,
+                tool: &record.origin.tool,
+                text: &answer.text,
+                role,
+                budget: self.budget.bytes(),
+                kept_fields,
+                shown: &answer.shown,
+                elided: answer.receipt.elided,
+            });
+        }
+        if role != Role::Page {
+            self.remember(&record.id);
+        }
+        answer
+    }
+
+    /// Stores an original, and says whether the ledger took its record.
+    fn enter(&self, origin: Origin, content: Content) -> (Record, bool) {
+        let (mut record, cause) = match content {
+            Content::Bytes(bytes) => {
+                let put = |store: &toolspool_store::Store| {
+                    store.put(origin.clone(), bytes, Durability::Written)
+                };
+                match self.store().and_then(put) {
+                    Ok(record) => return (record, true),
+                    Err(cause) => {
+                        let totals = Totals {
+                            stdout_bytes: bytes.len() as u64,
+                            ..Totals::default()
+                        };
+                        (Record::new(ResultId::random(), origin, totals), cause)
+                    }
+                }
+            }
+            Content::Spooled(spool) => {
+                let record = Record::new(spool.id().clone(), origin, spool.totals());
+                match self.store().and_then(|store| store.add(&record)) {
+                    Ok(()) => return (record, true),
+                    Err(cause) => (record, cause),
+                }
+            }
+        };
+        record.totals.unstored.get_or_insert(cause.to_string());
+        (record, false)
+    }
+
+    fn without_view(&self, record: &Record, cause: &str) -> Answer {
+        let way = self.route(record).way_to(&Place::default());
+        let words = note(format_args!(
+            "no view could be made ({}); {way}",
+            brief(cause)
+        ));
+        Answer::new(
+            Receipt {
+                elided: true,
+                ..Receipt::of(record)
+            },
+            &words,
+        )
+    }
+}
+
+fn append_all(spool: &mut Spool, input: impl io::Read) -> io::Result<()> {
+    let mut input = BufReader::with_capacity(READ_BYTES, input);
+    loop {
+        let bytes = input.fill_buf()?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        spool.append(Stream::Stdout, bytes);
+        let length = bytes.len();
+        input.consume(length);
+    }
+}

@@ -1,0 +1,15 @@
+-- The ranges of the original that an answer or a gateway's view showed. Rows of format 1 have none.
+ALTER TABLE answers ADD COLUMN shown BLOB;
+ALTER TABLE replacements ADD COLUMN shown BLOB;
+
+-- The text of each view that left something out. It has a table of its own because SQLite
+-- searches a table without rowids slowly when its rows are long.
+CREATE TABLE answer_texts (
+    result    TEXT NOT NULL REFERENCES results (id) ON DELETE CASCADE,
+    digest    BLOB NOT NULL,
+    view_text TEXT NOT NULL,
+    PRIMARY KEY (result, digest)
+);
+
+-- The size of those texts, which counts toward the store's cap.
+ALTER TABLE results ADD COLUMN answer_bytes BIGINT NOT NULL DEFAULT 0;

@@ -1,0 +1,61 @@
+//! The versions of the store's format, and the scripts that lead from each to the next.
+//!
+//! A new store runs every migration, so it has the same tables as an upgraded one. To change the
+//! format, add a migration at the end. A migration that has been released never changes.
+
+use crate::{Error, Result};
+
+/// The scripts that take a ledger from one version to the next.
+struct Migration {
+    /// The scripts for both backends.
+    common: &'static [&'static str],
+    /// The scripts for the workspace's tables, which only an embedded store has.
+    embedded: &'static [&'static str],
+}
+
+const MIGRATIONS: [Migration; 2] = [
+    Migration {
+        common: &[include_str!("1-results.sql"), include_str!("1-batches.sql")],
+        embedded: &[include_str!("1-workspace.sql")],
+    },
+    Migration {
+        common: &[include_str!("2-shown.sql")],
+        embedded: &[],
+    },
+];
+
+/// The version that this build writes. A ledger without tables has version 0.
+pub(crate) const CURRENT: u64 = MIGRATIONS.len() as u64;
+
+/// The kind of database that holds a ledger.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Backend {
+    Embedded,
+    #[cfg(feature = "shared-store")]
+    Shared,
+}
+
+/// The scripts that take a ledger of version `found` to [`CURRENT`]. The caller runs them in one
+/// transaction, so that a crash leaves the old version whole.
+pub(crate) fn upgrade_from(found: u64, backend: Backend) -> Result<Vec<&'static str>> {
+    refuse_newer(found)?;
+    let mut scripts = Vec::new();
+    for migration in &MIGRATIONS[found as usize..] {
+        scripts.extend(migration.common);
+        if backend == Backend::Embedded {
+            scripts.extend(migration.embedded);
+        }
+    }
+    Ok(scripts)
+}
+
+/// Fails for a ledger that a newer toolspool wrote.
+pub(crate) fn refuse_newer(found: u64) -> Result<()> {
+    if found > CURRENT {
+        return Err(Error::NewerFormat {
+            found,
+            known: CURRENT,
+        });
+    }
+    Ok(())
+}
