@@ -10,12 +10,13 @@ use axum::response::{IntoResponse, Response};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::sync::Semaphore;
-use toolspool_results::{Door, Results};
+use toolspool_facade::Toolspool;
+use toolspool_results::{Door, READ_RESULT, Results};
 use toolspool_store::Store;
 use toolspool_view::Budget;
 
 use crate::Server;
-use crate::tools::{READ_RESULT, ReadTool};
+use crate::tools::ReadTool;
 
 /// Far more than any call of `read_result` needs.
 const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -41,7 +42,7 @@ impl ReadEndpoint {
             },
             budget,
         );
-        let server = Server::new(results, vec![Arc::new(ReadTool)]);
+        let server = Server::new(Toolspool::over(results), vec![Arc::new(ReadTool)]);
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)

@@ -12,7 +12,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use toolspool_exec::Cancel;
-use toolspool_results::{Results, bounded_message};
+use toolspool_facade::Toolspool;
+use toolspool_results::bounded_message;
 use toolspool_view::Budget;
 
 use crate::tools::{Call, Failure, Reply, Toolbox};
@@ -29,13 +30,13 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 /// Serves the tools of some toolboxes.
 #[derive(Clone)]
 pub struct Server {
-    results: Results,
+    toolspool: Toolspool,
     tools: Arc<[(Tool, Arc<dyn Toolbox>)]>,
     instructions: String,
 }
 
 impl Server {
-    pub fn new(results: Results, toolboxes: Vec<Arc<dyn Toolbox>>) -> Self {
+    pub fn new(toolspool: Toolspool, toolboxes: Vec<Arc<dyn Toolbox>>) -> Self {
         let tools = toolboxes.iter().flat_map(|toolbox| {
             let parse = |mut tool: serde_json::Value| {
                 tool["_meta"][ALWAYS_LOAD_KEY] = true.into();
@@ -52,7 +53,7 @@ impl Server {
             .collect::<Vec<_>>()
             .join(" ");
         Self {
-            results,
+            toolspool,
             tools: tools.collect(),
             instructions,
         }
@@ -96,11 +97,11 @@ impl ServerHandler for Server {
             |error: &dyn std::error::Error| ErrorData::internal_error(error.to_string(), None);
         // Returning drops the canceller, which ends the call's wait.
         let (cancel, _canceller) = Cancel::pair().map_err(|error| internal(&error))?;
-        let (toolbox, results) = (toolbox.clone(), self.results.clone());
+        let (toolbox, toolspool) = (toolbox.clone(), self.toolspool.clone());
         let work = tokio::task::spawn_blocking(move || {
-            tool_result(
+            call_tool(
                 &*toolbox,
-                &results,
+                &toolspool,
                 &request.name,
                 request.arguments.unwrap_or_default(),
                 Some(cancel),
@@ -114,10 +115,27 @@ impl ServerHandler for Server {
     }
 }
 
-/// Calls a tool. Whatever comes of it is one text block within the budget, then any image.
+/// Calls a tool for a relay that has no server of its own.
 pub fn tool_result(
     toolbox: &dyn Toolbox,
-    results: &Results,
+    results: &toolspool_results::Results,
+    name: &str,
+    arguments: serde_json::Map<String, serde_json::Value>,
+    cancel: Option<Cancel>,
+) -> CallToolResult {
+    call_tool(
+        toolbox,
+        &Toolspool::over(results.clone()),
+        name,
+        arguments,
+        cancel,
+    )
+}
+
+/// Calls a tool. Whatever comes of it is one text block within the budget, then any image.
+fn call_tool(
+    toolbox: &dyn Toolbox,
+    toolspool: &Toolspool,
     name: &str,
     arguments: serde_json::Map<String, serde_json::Value>,
     cancel: Option<Cancel>,
@@ -125,11 +143,11 @@ pub fn tool_result(
     let error = |failure: Failure, budget| {
         CallToolResult::error(vec![ContentBlock::text(bounded_message(&failure, budget))])
     };
-    let call = match Call::new(name, arguments, results, cancel) {
+    let call = match Call::new(name, arguments, toolspool, cancel) {
         Ok(call) => call,
         Err(failure) => return error(failure, Budget::LEAST),
     };
-    let budget = call.results.budget();
+    let budget = call.toolspool.budget();
     toolbox.call(call).map_or_else(
         |failure| error(failure, budget),
         |Reply {

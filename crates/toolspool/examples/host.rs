@@ -1,19 +1,22 @@
-//! A host that owns its history, with the guard and views and no gateway: `cargo run --example host`.
+//! A host that owns its history, with the guard and no gateway: `cargo run --example host`.
 
-use anyhow::Result;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
 use toolspool::guard::{
-    Cause, Decision, Form, Guard, Policy, Reach, Refusal, Remedy, Request, ToolResult,
+    Cause, Decision, Form, Guard, Plan, Reach, Refusal, Remedy, Request, ToolResult,
 };
-use toolspool_store::{Retention, Store};
+use toolspool::{Budget, Options, Toolspool};
 
 /// Stands for a provider whose classifier objects to one word.
 fn model(messages: &[String]) -> Result<&'static str, Refusal> {
     if messages.iter().any(|message| message.contains("exploit")) {
+        let cause = Cause {
+            category: "cyber".into(),
+            ..Cause::default()
+        };
         return Err(Refusal {
-            cause: Cause {
-                category: "cyber".into(),
-                ..Cause::default()
-            },
+            cause,
             remedy: Remedy::Retry,
         });
     }
@@ -22,63 +25,68 @@ fn model(messages: &[String]) -> Result<&'static str, Refusal> {
 
 /// Sends one batch of results, and adds to the history what the model has then seen and said.
 fn send(guard: &Guard, history: &mut Vec<String>, results: &[ToolResult]) -> Result<()> {
-    // Each batch here has one result, so this counts batches.
-    let withheld_before = history
-        .iter()
-        .filter(|message| message.starts_with("[This result was withheld"))
-        .count();
-    let reach = Reach::Tool("read_result");
+    // Each batch here has one result, so counting stubs counts the withheld batches.
+    let is_stub = |message: &&String| message.starts_with("[This result was withheld");
     let mut plan = guard.prepare(&Request {
         api: "example",
         results,
-        withheld_before,
-        reach,
+        withheld_before: history.iter().filter(is_stub).count(),
+        reach: Reach::Tool("read_result"),
         ..Request::default()
     })?;
 
-    // A real host saves these now, with `plan.pending()`, and gives that to `Guard::resume` after a crash.
+    // A real host saves the placeholders now, along with `plan.pending()`. After a crash it gives
+    // those batches to `Guard::resume`.
     let settled = history.len();
     history.extend(plan.placeholders().flatten().map(String::from));
 
     loop {
-        let texts = plan.forms().zip(results).map(|(form, result)| match form {
-            Form::Whole => String::from_utf8_lossy(result.text).into_owned(),
-            Form::View(text) | Form::Stub(text) => text.clone(),
-        });
-        let messages: Vec<String> = history[..settled].iter().cloned().chain(texts).collect();
+        let mut messages = history[..settled].to_vec();
+        messages.extend(texts_to_send(&plan, results));
         match model(&messages) {
             Ok(answer) => {
                 guard.accept(&mut plan)?;
-                *history = [messages, vec![answer.into()]].concat();
+                messages.push(answer.into());
+                *history = messages;
                 return Ok(());
             }
             Err(refusal) => match guard.refuse(&mut plan, &refusal)? {
                 Decision::Retry(_) => {}
-                decision => anyhow::bail!("the model refused: {decision:?}"),
+                decision => bail!("the model refused: {decision:?}"),
             },
         }
     }
 }
 
+fn texts_to_send(plan: &Plan, results: &[ToolResult]) -> Vec<String> {
+    plan.forms()
+        .zip(results)
+        .map(|(form, result)| match form {
+            Form::Whole => String::from_utf8_lossy(result.text).into_owned(),
+            Form::View(text) | Form::Stub(text) => text.clone(),
+        })
+        .collect()
+}
+
+fn passing_tests(cases: Range<u32>) -> String {
+    cases
+        .map(|case| format!("test case_{case} ... ok\n"))
+        .collect()
+}
+
 fn main() -> Result<()> {
     let directory = tempfile::tempdir()?;
-    let store = Store::open(directory.path(), Retention::default())?;
-    store.prune()?;
-    let guard = Guard::new(
-        store,
-        Policy {
-            budget: 1024,
-            ..Policy::default()
-        },
-    );
+    let toolspool = Toolspool::open(Options {
+        store: Some(directory.path().into()),
+        budget: Some(Budget::new(1024)?),
+        ..Options::default()
+    })?;
+    toolspool.store()?.prune()?;
+    let guard = toolspool.guard()?;
     let mut history = vec!["user: Run the tests, then write your notes to disk.".to_owned()];
 
-    let passes = |cases: std::ops::Range<u32>| {
-        String::from_iter(cases.map(|case| format!("test case_{case} ... ok\n")))
-    };
-    let log = passes(0..4000)
-        + "test parse_dates ... FAILED\nerror: expected 2027, found 1970\n"
-        + &passes(4000..8000);
+    let failure = "test parse_dates ... FAILED\nerror: expected 2027, found 1970\n";
+    let log = passing_tests(0..4000) + failure + &passing_tests(4000..8000);
     let tests = ToolResult {
         call_id: "call_7fQ2x",
         tool: "shell",

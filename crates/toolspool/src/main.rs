@@ -1,3 +1,5 @@
+//! The `toolspool` binary.
+
 mod cli;
 
 use std::process::ExitCode;

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolspool_exec::{Cancel, Commands, DEFAULT_WAIT, Input, Job, Program, SEND_TIMEOUT, Wait};
+use toolspool_exec::{Cancel, DEFAULT_WAIT, Input, Job, Program, SEND_TIMEOUT, Wait};
+use toolspool_facade::Toolspool;
 use toolspool_records::Status;
 use toolspool_results::Answer;
 
@@ -20,11 +21,8 @@ const MAX_WAIT: Duration = Duration::from_secs(55);
 /// A REPL that has printed nothing for this long has answered, or is busy with something to be polled for.
 const QUIET: Duration = Duration::from_millis(400);
 
-pub struct CommandTools {
-    pub commands: Commands,
-    /// The server's own, where commands run by default.
-    pub directory: PathBuf,
-}
+/// The tools that start and follow commands.
+pub struct CommandTools;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -135,9 +133,9 @@ impl Toolbox for CommandTools {
     }
 
     fn call(&self, mut call: Call) -> Result<Reply, Failure> {
-        let commands = self.commands.with_results(call.results.clone());
+        let toolspool = call.toolspool.clone();
         let answer = match call.name {
-            "run_command" => self.run(&commands, call.arguments()?, call.cancel)?,
+            "run_command" => run(&toolspool, call.arguments()?, call.cancel)?,
             "poll_command" => {
                 let Poll {
                     id,
@@ -145,10 +143,10 @@ impl Toolbox for CommandTools {
                     wait_ms,
                     until,
                 } = call.arguments()?;
-                commands.poll(&id.parse()?, cursor, &wait(wait_ms, until, call.cancel)?)?
+                toolspool.poll(&id.parse()?, cursor, &wait(wait_ms, until, call.cancel)?)?
             }
-            "send_input" => send(&commands, call.arguments()?, call.cancel)?,
-            _ => commands.stop(&call.arguments::<Stop>()?.id.parse()?)?,
+            "send_input" => send(&toolspool, call.arguments()?, call.cancel)?,
+            _ => toolspool.stop(&call.arguments::<Stop>()?.id.parse()?)?,
         };
         Ok(Reply {
             failed: answer.receipt.status == Some(Status::FailedToStart),
@@ -157,47 +155,42 @@ impl Toolbox for CommandTools {
     }
 }
 
-impl CommandTools {
-    fn run(
-        &self,
-        commands: &Commands,
-        run: Run,
-        cancel: Option<Cancel>,
-    ) -> Result<Answer, Failure> {
-        let program = match (run.command, run.argv) {
-            (Some(line), None) => Program::Shell(line.into()),
-            (None, Some(argv)) => Program::Argv(argv.into_iter().map(Into::into).collect()),
-            _ => return Err("bad arguments: give either `command` or `argv`".into()),
-        };
-        let timeout_ms = run.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
-        let job = Job {
-            tool: "run_command".into(),
-            program,
-            directory: self.directory.clone(),
-            cwd: run.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
-            env: run.env.into_iter().collect(),
-            timeout: (timeout_ms > 0).then(|| Duration::from_millis(timeout_ms)),
-            input: if run.stdin {
-                Input::Open
-            } else {
-                Input::Closed
-            },
-            pty: run.pty,
-        };
-        Ok(commands.run(&job, &wait(run.wait_ms, run.until, cancel)?)?)
-    }
+fn run(toolspool: &Toolspool, run: Run, cancel: Option<Cancel>) -> Result<Answer, Failure> {
+    let program = match (run.command, run.argv) {
+        (Some(line), None) => Program::Shell(line.into()),
+        (None, Some(argv)) => Program::Argv(argv.into_iter().map(Into::into).collect()),
+        _ => return Err("bad arguments: give either `command` or `argv`".into()),
+    };
+    let timeout_ms = run.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
+    let job = Job {
+        tool: "run_command".into(),
+        program,
+        directory: PathBuf::new(),
+        cwd: run.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
+        env: run.env.into_iter().collect(),
+        timeout: (timeout_ms > 0).then(|| Duration::from_millis(timeout_ms)),
+        input: if run.stdin {
+            Input::Open
+        } else {
+            Input::Closed
+        },
+        pty: run.pty,
+    };
+    Ok(toolspool.run(&job, &wait(run.wait_ms, run.until, cancel)?)?)
 }
 
-fn send(commands: &Commands, send: Send, cancel: Option<Cancel>) -> Result<Answer, Failure> {
+fn send(toolspool: &Toolspool, send: Send, cancel: Option<Cancel>) -> Result<Answer, Failure> {
     let (id, started) = (send.id.parse()?, Instant::now());
     let mut wait = wait(send.wait_ms, send.until, cancel)?;
     let patience = wait.limit.unwrap_or_default().clamp(QUIET, SEND_TIMEOUT);
-    commands.send(&id, send.text.as_bytes(), send.eof, patience)?;
+    toolspool
+        .commands()?
+        .send(&id, send.text.as_bytes(), send.eof, patience)?;
     wait.limit = wait
         .limit
         .map(|limit| limit.saturating_sub(started.elapsed()));
     wait.quiet = wait.until.is_none().then_some(QUIET);
-    Ok(commands.poll(&id, None, &wait)?)
+    Ok(toolspool.poll(&id, None, &wait)?)
 }
 
 fn wait(

@@ -3,7 +3,7 @@
 
 mod commands;
 mod read;
-pub mod workspace;
+mod workspace;
 
 pub use commands::CommandTools;
 pub use read::ReadTool;
@@ -11,8 +11,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toolspool_exec::Cancel;
-pub use toolspool_results::READ_RESULT;
-use toolspool_results::{Answer, Results};
+use toolspool_facade::Toolspool;
+pub use workspace::WorkspaceTools;
+
+use toolspool_results::Answer;
 use toolspool_view::Budget;
 
 /// Why a call failed. Its message is what the model reads.
@@ -33,7 +35,7 @@ pub struct Call<'a> {
     pub name: &'a str,
     arguments: Map<String, Value>,
     /// With this call's budget.
-    pub results: Results,
+    pub toolspool: Toolspool,
     pub cancel: Option<Cancel>,
 }
 
@@ -53,7 +55,7 @@ impl<'a> Call<'a> {
     pub(crate) fn new(
         name: &'a str,
         mut arguments: Map<String, Value>,
-        results: &Results,
+        toolspool: &Toolspool,
         cancel: Option<Cancel>,
     ) -> Result<Self, Failure> {
         #[derive(Deserialize)]
@@ -64,12 +66,12 @@ impl<'a> Call<'a> {
         arguments.retain(|_, value| !value.is_null());
         let Common { budget } = parse(arguments.remove_entry("budget").into_iter().collect())?;
         let budget = budget
-            .map_or(Ok(results.budget()), Budget::new)?
-            .min(results.budget());
+            .map_or(Ok(toolspool.budget()), Budget::new)?
+            .min(toolspool.budget());
         Ok(Self {
             name,
             arguments,
-            results: results.with_budget(budget),
+            toolspool: toolspool.with_budget(budget),
             cancel,
         })
     }

@@ -60,7 +60,7 @@ impl Toolbox for ReadTool {
             stream,
         } = call.arguments()?;
         let Some(id) = id else {
-            return Ok(call.results.list_own()?.answer.into());
+            return Ok(call.toolspool.list_own()?.answer.into());
         };
         let read = Read {
             stream,
@@ -70,6 +70,6 @@ impl Toolbox for ReadTool {
             pattern,
             context,
         };
-        Ok(call.results.read(&id.parse()?, &read)?.into())
+        Ok(call.toolspool.read(&id.parse()?, &read)?.into())
     }
 }

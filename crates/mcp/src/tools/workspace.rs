@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolspool_results::Answer;
 use toolspool_workspace::{Access, Edit, Materialize, Reading, SyncOptions, Workspace};
 
 use super::{Call, Failure, Image, Reply, Toolbox};
 
 pub struct WorkspaceTools {
-    workspace: Workspace,
+    /// The name of the first mount, for the examples in the descriptions.
+    first_mount: String,
     instructions: String,
     /// Some mount materializes each edit at once, so an edit may replace a file.
     edits_reach_disk: bool,
@@ -32,7 +34,7 @@ enum Effect {
 }
 
 impl WorkspaceTools {
-    pub fn new(workspace: Workspace) -> Self {
+    pub fn new(workspace: &Workspace) -> Self {
         let mounts = workspace.mounts().map(|(name, access)| match access {
             Access::ReadOnly => format!("{name} (read-only)"),
             Access::Drafts => name.to_owned(),
@@ -46,8 +48,13 @@ impl WorkspaceTools {
         let edits_reach_disk = workspace
             .mounts()
             .any(|(_, access)| access == Access::AutoMaterialize);
+        let first_mount = workspace
+            .mounts()
+            .next()
+            .map_or("", |(name, _)| name)
+            .to_owned();
         Self {
-            workspace,
+            first_mount,
             instructions,
             edits_reach_disk,
         }
@@ -59,7 +66,7 @@ impl Toolbox for WorkspaceTools {
         let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
         let about =
             |kind: &str, description: &str| json!({"type": kind, "description": description});
-        let mount = self.workspace.mounts().next().map_or("", |(name, _)| name);
+        let mount = &self.first_mount;
         let file = about("string", &format!("e.g. {mount}/README.md"));
         let glob = about("string", "e.g. *.rs");
         let edits = if self.edits_reach_disk {
@@ -135,9 +142,9 @@ impl Toolbox for WorkspaceTools {
     fn call(&self, mut call: Call) -> Result<Reply, Failure> {
         type Text = Option<String>;
         type Flag = Option<bool>;
-        let workspace = self.workspace.with_budget(call.results.budget());
+        let workspace = call.toolspool.workspace()?;
         let is = |flag: Flag| flag.unwrap_or(false);
-        let answer = match call.name {
+        let answer: Answer = match call.name {
             "workspace_read" => {
                 arguments!(call => path: String, lines: Text, offset: Option<u64>);
                 let lines = lines
@@ -156,55 +163,65 @@ impl Toolbox for WorkspaceTools {
             }
             "workspace_write" => {
                 arguments!(call => path: String, content: String, branch: Text);
-                workspace.write(&path, content.as_bytes(), branch.as_deref())
+                workspace
+                    .write(&path, content.as_bytes(), branch.as_deref())?
+                    .into()
             }
             "workspace_edit" => {
                 arguments!(call => path: String, old: String, new: String, all: Flag, branch: Text);
-                workspace.edit(
-                    &path,
-                    Edit {
-                        old: &old,
-                        new: &new,
-                        all: is(all),
-                    },
-                    branch.as_deref(),
-                )
+                workspace
+                    .edit(
+                        &path,
+                        Edit {
+                            old: &old,
+                            new: &new,
+                            all: is(all),
+                        },
+                        branch.as_deref(),
+                    )?
+                    .into()
             }
             "workspace_delete" => {
                 arguments!(call => path: String, branch: Text);
-                workspace.delete(&path, branch.as_deref())
+                workspace.delete(&path, branch.as_deref())?.into()
             }
             "workspace_list" => {
                 arguments!(call => path: Text, glob: Text);
-                workspace.list(path.as_deref(), glob.as_deref())
+                workspace.list(path.as_deref(), glob.as_deref())?.into()
             }
             "workspace_search" => {
                 arguments!(call => pattern: String, path: Text, glob: Text);
-                workspace.search(&pattern, path.as_deref(), glob.as_deref())
+                workspace
+                    .search(&pattern, path.as_deref(), glob.as_deref())?
+                    .into()
             }
             "materialize" => {
                 arguments!(call => path: Text, apply_deletions: Flag, force: Flag, dry_run: Flag, branch: Text);
                 let [apply_deletions, force, dry_run] = [apply_deletions, force, dry_run].map(is);
                 let (path, branch) = (path.as_deref(), branch.as_deref());
-                workspace.materialize(&Materialize {
-                    path,
-                    apply_deletions,
-                    force,
-                    dry_run,
-                    branch,
-                })
+                workspace
+                    .materialize(&Materialize {
+                        path,
+                        apply_deletions,
+                        force,
+                        dry_run,
+                        branch,
+                    })?
+                    .into()
             }
             "sync" => {
                 arguments!(call => path: Text, discard: Flag, accept_root: Flag);
-                workspace.sync(&SyncOptions {
-                    path: path.as_deref(),
-                    discard: is(discard),
-                    accept_root: is(accept_root),
-                })
+                workspace
+                    .sync(&SyncOptions {
+                        path: path.as_deref(),
+                        discard: is(discard),
+                        accept_root: is(accept_root),
+                    })?
+                    .into()
             }
             other => return Err(format!("there is no tool named {other:?}").into()),
         };
-        Ok(answer?.into())
+        Ok(answer.into())
     }
 }
 

@@ -1,174 +1,75 @@
-//! The settings in force, and the services that they open.
+//! What every subcommand works with: the settings in force, and the way to print its outcome.
 
 use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::Result;
 use serde::Serialize;
-use toolspool::exec::{Commands, Setup};
-use toolspool::results::{Answer, Door, Results};
-use toolspool::store::{self, Store};
-use toolspool::view::Budget;
-use toolspool_records::{Origin, ResultId};
+use toolspool_facade::{Settings, Toolspool};
+use toolspool_results::{Answer, Door};
+use toolspool_store::Store;
+use toolspool_view::Budget;
 
 use super::output;
-use super::settings::{File, Flags};
-use super::units::{Size, Span};
 
+#[derive(Clone)]
 pub struct Context {
-    /// Flags and variables.
-    pub flags: Flags,
-    pub file: File,
+    pub settings: Settings,
+    /// Whether `--json` was given.
+    pub json: bool,
 }
 
 impl Context {
-    pub fn new(flags: Flags) -> Result<Self> {
-        Ok(Self {
-            file: File::load(flags.config.as_deref())?,
-            flags,
-        })
-    }
-
     pub fn budget(&self) -> Budget {
-        self.flags.budget.or(self.file.budget).unwrap_or_default()
+        self.settings.budget()
     }
 
+    /// Opens toolspool for a reader who has this command line: notes name `toolspool read`.
+    pub fn open(&self) -> Result<Toolspool> {
+        let toolspool = self.open_for_tools()?;
+        let store = self.store_to_name(&toolspool)?;
+        Ok(toolspool.with_door(Door::Cli { store }))
+    }
+
+    /// Opens toolspool for a model that has its MCP tools: notes name `read_result`.
+    pub fn open_for_tools(&self) -> Result<Toolspool> {
+        Ok(Toolspool::with_settings(self.settings.clone())?)
+    }
+
+    /// Opens only the store, for a subcommand that cannot work without it.
     pub fn store(&self) -> Result<Store> {
-        Ok(self.open_store()?)
+        Ok(self.settings.open_store()?)
     }
 
-    /// Results for a reader who has this command line.
-    pub fn results(&self) -> Result<Results> {
-        let results = self.results_through(Door::Cli { store: None })?;
-        if self.flags.store.is_none()
-            && self.flags.tenant.is_none()
-            && (self.flags.config.is_none() || self.file.store.is_none())
-        {
-            return Ok(results);
+    /// The value of `--store` that a later `toolspool read` needs, if it needs one.
+    fn store_to_name(&self, toolspool: &Toolspool) -> Result<Option<String>> {
+        if !self.settings.store_is_explicit() {
+            return Ok(None);
         }
-        let store = match results.store().ok().and_then(Store::url) {
-            Some(url) => url.to_owned(),
-            None => self.store_directory()?.to_string_lossy().into_owned(),
-        };
-        Ok(results.with_door(Door::Cli { store: Some(store) }))
-    }
-
-    /// An embedded store that does not open stops only the calls that need it. One of a newer format is refused at
-    /// once, and so is a shared one.
-    pub fn results_through(&self, door: Door) -> Result<Results> {
-        match self.open_store() {
-            Ok(store) => Ok(Results::new(store, door, self.budget())),
-            Err(newer @ store::Error::NewerFormat { .. }) => Err(newer.into()),
-            Err(cause) if self.is_shared()? => Err(cause.into()),
-            Err(cause) => Ok(Results::without_store(&cause, door, self.budget())),
+        if let Some(url) = toolspool.store().ok().and_then(Store::url) {
+            return Ok(Some(url.to_owned()));
         }
+        let directory = self.settings.store_directory()?;
+        Ok(Some(directory.to_string_lossy().into_owned()))
     }
 
-    pub fn setup(&self) -> Result<Setup> {
-        if let Err(refusal @ store::Error::NotEmbedded(_)) = self.need_embedded("running commands")
-        {
-            bail!("{refusal}. `read` and `mcp --tools read` can use one");
-        }
-        let program =
-            env::current_exe().context("cannot find this program, to start a supervisor")?;
-        let setup = Setup::new(program, |name| env::var_os(name));
-        Ok(
-            match self.flags.shell.as_ref().or(self.file.shell.as_ref()) {
-                Some(shell) => setup.with_shell(&shell.0),
-                None => setup,
-            },
-        )
+    pub fn print_answer(&self, answer: &Answer) -> Result<ExitCode> {
+        self.print(answer, &answer.text)
     }
 
-    /// This program with a subcommand and the settings in force, for a client that passes on no environment.
-    pub fn invocation(&self, subcommand: &str) -> Result<Vec<String>> {
-        let text = |path: PathBuf| {
-            path.into_os_string()
-                .into_string()
-                .map_err(|path| anyhow!("{path:?} is not UTF-8"))
-        };
-        let (flags, size, span) = (
-            &self.flags,
-            |size: Size| size.0.to_string(),
-            |span: Span| format!("{}ms", span.0.as_millis()),
-        );
-        let settings = [
-            ("store", Some(text(self.store_directory()?)?)),
-            ("config", self.file.path.clone().map(text).transpose()?),
-            (
-                "shell",
-                flags
-                    .shell
-                    .as_ref()
-                    .map(|shell| shlex::try_join(shell.0.iter().map(String::as_str)))
-                    .transpose()?,
-            ),
-            // A higher budget is meant for the gateway. Clients would cut the server's answers.
-            (
-                "budget",
-                flags
-                    .budget
-                    .filter(|budget| *budget < Budget::default())
-                    .map(|budget| budget.bytes().to_string()),
-            ),
-            ("max-result", flags.max_result.map(size)),
-            ("max-store", flags.max_store.map(size)),
-            ("keep-for", flags.keep_for.map(span)),
-            ("keep-pinned-for", flags.keep_pinned_for.map(span)),
-        ];
-        let settings = settings
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-        Ok([text(env::current_exe()?)?, subcommand.into()]
-            .into_iter()
-            .chain(settings)
-            .collect())
-    }
-
-    /// The command that `id` names, and the service that reaches it.
-    pub fn command(&self, id: &str) -> Result<(ResultId, Commands)> {
-        let (setup, results) = (self.setup()?, self.results()?);
-        Ok((
-            resolve(results.store()?, id)?,
-            Commands::new(results, setup),
-        ))
-    }
-
-    pub fn print_answer(&self, answer: &Answer) -> Result<()> {
-        self.print(answer, &answer.text).map(drop)
-    }
-
-    /// Prints `data` with `--json`, and else `text`.
+    /// Prints `data` with `--json`, and otherwise `text`.
     pub fn print(&self, data: &impl Serialize, text: &str) -> Result<ExitCode> {
-        if self.flags.json {
-            output::print(serde_json::to_string(data)? + "\n")
+        if self.json {
+            output::print(serde_json::to_string(data)? + "\n")?;
         } else {
-            output::print(text)
-        }?;
+            output::print(text)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// On the command line, an id may be the start of one, or `last` for the newest result from this directory.
-pub fn resolve(store: &Store, id: &str) -> Result<ResultId> {
-    Ok(if id == "last" {
-        store.last_in(&here().to_string_lossy())
-    } else {
-        store.complete(id)
-    }?)
-}
-
-/// The origin of a result that is made in this directory.
-pub fn origin(tool: &str, label: String) -> Origin {
-    Origin {
-        tool: tool.into(),
-        label,
-        directory: here().to_string_lossy().into_owned(),
-    }
-}
-
-/// The current directory, which may have been deleted.
+/// The current directory. The path is empty if the directory has been deleted.
 pub fn here() -> PathBuf {
     env::current_dir().unwrap_or_default()
 }

@@ -4,13 +4,15 @@ use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use toolspool::exec::{Pattern, SEND_TIMEOUT, Wait};
-use toolspool::results::{Answer, Receipt};
+use toolspool_exec::{Pattern, Wait};
+use toolspool_facade::Toolspool;
+use toolspool_records::ResultId;
 use toolspool_records::Status;
+use toolspool_results::{Answer, Receipt};
 
 use super::RUN_FAILED;
 use super::context::Context;
-use super::units::Span;
+use toolspool_facade::settings::TimeSpan;
 
 /// `EX_TEMPFAIL`: try again later.
 const STILL_RUNNING: u8 = 75;
@@ -36,7 +38,7 @@ pub struct PollArgs {
     cursor: Option<u64>,
     /// Wait this long for the command to end [default: 0, or 30s with --until]
     #[arg(long, value_name = "DURATION")]
-    wait: Option<Span>,
+    wait: Option<TimeSpan>,
     /// Stop waiting once the new output matches
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     until: Option<Pattern>,
@@ -63,9 +65,9 @@ pub struct StopArgs {
 }
 
 pub fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
-    let (id, commands) = context.command(&args.id)?;
+    let (toolspool, id) = open(&args.id, context)?;
     let usual = if args.until.is_some() {
-        toolspool::exec::DEFAULT_WAIT
+        toolspool_exec::DEFAULT_WAIT
     } else {
         Default::default()
     };
@@ -74,25 +76,26 @@ pub fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
         until: args.until,
         ..Wait::default()
     };
-    let answer = commands.poll(&id, args.cursor, &wait)?;
+    let answer = toolspool.poll(&id, args.cursor, &wait)?;
     context.print_answer(&answer)?;
     Ok(exit_code(&answer.receipt))
 }
 
 /// Prints only a receipt, so that the next poll has all that the input brought about.
 pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
-    let (id, commands) = context.command(&args.id)?;
+    let (toolspool, id) = open(&args.id, context)?;
     let mut input = BufReader::with_capacity(SEND_BYTES, io::stdin());
     let (only_eof, mut sent) = (args.eof && io::stdin().is_terminal(), 0);
     while !only_eof
         && let bytes @ [_, ..] = input.fill_buf().context("cannot read standard input")?
     {
         let len = bytes.len();
-        commands.send(&id, bytes, false, SEND_TIMEOUT)?;
+        toolspool.send(&id, bytes, false)?;
         input.consume(len);
         sent += len;
     }
-    match commands.send(&id, &[], args.eof, SEND_TIMEOUT) {
+    let commands = toolspool.commands()?;
+    match toolspool.send(&id, &[], args.eof) {
         // A command may end on its last input, before it is told that no more follows.
         Err(_) if sent > 0 && !commands.watch(&id)?.record().open => {}
         Err(error) if args.eof || sent == 0 => return Err(error.into()),
@@ -106,9 +109,18 @@ pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
 }
 
 pub fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
-    let (id, commands) = context.command(&args.id)?;
-    let answer = commands.stop(&id)?;
+    let (toolspool, id) = open(&args.id, context)?;
+    let answer = toolspool.stop(&id)?;
     context.print(&answer, &answer.text)
+}
+
+/// Opens toolspool, and finds the command that `name` means.
+fn open(name: &str, context: &Context) -> Result<(Toolspool, ResultId)> {
+    // A shared store is refused before anything connects to it.
+    context.settings.command_setup()?;
+    let toolspool = context.open()?;
+    let id = toolspool.resolve(name)?;
+    Ok((toolspool, id))
 }
 
 /// The code that a shell would have seen.

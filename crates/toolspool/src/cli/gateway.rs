@@ -1,6 +1,5 @@
 //! `toolspool gateway`.
 
-use std::collections::BTreeMap;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::str::FromStr;
@@ -8,17 +7,18 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde::Deserialize;
+
 use tokio::signal::unix::{SignalKind, signal};
-use toolspool::gateway::{Api, Gateway, Hold, Settings, Upstream, Upstreams};
-use toolspool::guard::Policy;
-use toolspool::view::Budget;
+use toolspool_facade::settings::{BudgetSize, File, NamedBudget};
+use toolspool_gateway::{Api, Gateway, Hold, Settings, Upstream, Upstreams};
+use toolspool_guard::Policy;
+use toolspool_view::Budget;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::context::Context;
-use super::units::{self, Parsed, Span, ToolBudget};
+
 use super::{output, tenants};
 
 /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
@@ -57,11 +57,11 @@ pub struct Options {
     #[arg(long, env = "TOOLSPOOL_UPSTREAM", value_name = "URL")]
     pub upstream: Option<Upstream>,
     /// The most text in one batch of results [default: 192KiB]
-    #[arg(long, env = "TOOLSPOOL_BATCH_BUDGET", value_name = "SIZE", value_parser = units::budget)]
-    batch_budget: Option<Budget>,
+    #[arg(long, env = "TOOLSPOOL_BATCH_BUDGET", value_name = "SIZE")]
+    batch_budget: Option<BudgetSize>,
     /// Another budget for one tool, or none
-    #[arg(long, value_name = "TOOL=SIZE|off", value_parser = units::tool_budget)]
-    tool_budget: Vec<(String, ToolBudget)>,
+    #[arg(long, value_name = "TOOL=SIZE|off")]
+    tool_budget: Vec<NamedBudget>,
     /// How much of a stream to hold back while a batch is pending [default: first]
     #[arg(long, env = "TOOLSPOOL_HOLD", value_enum)]
     hold: Option<Held>,
@@ -81,36 +81,7 @@ pub struct Options {
     opt_in: Option<Vec<String>>,
 }
 
-/// The `[gateway]` table of the settings file.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Table {
-    listen: Option<Parsed<Address>>,
-    token: Option<String>,
-    /// Read by hand, since an error of the library would quote a token.
-    tenants: Option<toml::Value>,
-    upstream: Option<Parsed<Upstream>>,
-    upstreams: BTreeMap<Parsed<ApiName>, Parsed<Upstream>>,
-    #[serde(deserialize_with = "units::optional_budget")]
-    budget: Option<Budget>,
-    #[serde(deserialize_with = "units::optional_budget")]
-    batch_budget: Option<Budget>,
-    #[serde(deserialize_with = "units::optional_budget")]
-    file_budget: Option<Budget>,
-    tool_budgets: BTreeMap<String, Parsed<ToolBudget>>,
-    file_tools: Option<Vec<String>>,
-    keep_when_withheld: BTreeMap<String, Vec<String>>,
-    guard: Option<bool>,
-    readback: Option<bool>,
-    opt_in: Vec<String>,
-    hold: Option<Held>,
-    hold_limit: Option<Span>,
-    ledger_deadline: Option<Span>,
-    shutdown_limit: Option<Span>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Held {
     /// Until its first content, for at most 15 s
     First,
@@ -119,11 +90,14 @@ enum Held {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let (table, mut settings) = (&context.file.gateway, args.options.settings(context));
-    settings.listen = args
-        .listen
-        .or(table.listen.map(|listen| listen.0))
-        .map_or(settings.listen, |address| address.0);
+    let file = &context.settings.file;
+    let table = &file.gateway;
+    let mut settings = args.options.settings(context)?;
+    if let Some(Address(address)) = args.listen {
+        settings.listen = address;
+    } else if let Some(listen) = &table.listen {
+        settings.listen = file.parse::<Address>(listen)?.0;
+    }
     let token = args.token.or_else(|| table.token.clone());
     let tenancies = tenants::tenancies(token, &args.tenants, table.tenants.as_ref(), context)?;
     // Each stream takes two descriptors, and the usual soft limit is 1,024.
@@ -189,65 +163,83 @@ fn keep_freed_memory() {
 }
 
 impl Options {
-    /// With the settings file's values behind these, on the default address and with no token.
-    pub fn settings(self, context: &Context) -> Settings {
-        let (table, usual) = (&context.file.gateway, Settings::default());
-        let bytes = |budget: Option<Budget>, usual| budget.map_or(usual, Budget::bytes);
-        let from_file = table
-            .tool_budgets
-            .iter()
-            .map(|(tool, budget)| (tool.clone(), budget.0));
-        let policy = Policy {
-            budget: bytes(
-                context
-                    .flags
-                    .budget
-                    .or(table.budget)
-                    .or(context.file.budget),
-                usual.policy.budget,
-            ),
-            batch_budget: bytes(
-                self.batch_budget.or(table.batch_budget),
-                usual.policy.batch_budget,
-            ),
-            tool_budgets: from_file
-                .chain(self.tool_budget)
-                .map(|(tool, budget)| (tool, budget.0.map(Budget::bytes)))
-                .collect(),
-            file_tools: table.file_tools.clone().unwrap_or(usual.policy.file_tools),
-            file_budget: bytes(table.file_budget, usual.policy.file_budget),
-            keep_when_withheld: table.keep_when_withheld.clone(),
-            readback: self
-                .readback
-                .or(table.readback)
-                .unwrap_or(usual.policy.readback),
-            withhold: !self.no_guard && table.guard.unwrap_or(usual.policy.withhold),
+    /// The gateway's settings, on the default address and with no token. These flags win over the
+    /// settings file.
+    pub fn settings(self, context: &Context) -> Result<Settings> {
+        let file = &context.settings.file;
+        let table = &file.gateway;
+        let default = Settings::default();
+        let hold = match (self.hold, &table.hold) {
+            (Some(hold), _) => hold,
+            (None, Some(in_file)) => file.parse(in_file)?,
+            (None, None) => Held::First,
         };
-        Settings {
-            upstreams: Upstreams {
-                all: self.upstream.or_else(|| Some(table.upstream.clone()?.0)),
-                by_api: table
-                    .upstreams
-                    .iter()
-                    .map(|(api, upstream)| (api.0.0, upstream.0.clone()))
-                    .collect(),
-            },
-            policy,
-            read_budget: context.budget().min(usual.read_budget),
+        Ok(Settings {
+            policy: self.apply_to(context.settings.policy()?),
+            upstreams: upstreams(self.upstream, file)?,
+            read_budget: context.budget().min(default.read_budget),
             opt_in: self.opt_in.unwrap_or_else(|| table.opt_in.clone()),
-            hold: match self.hold.or(table.hold) {
-                Some(Held::Whole) => Hold::Whole,
-                Some(Held::First) | None => Hold::FirstContent,
+            hold: match hold {
+                Held::First => Hold::FirstContent,
+                Held::Whole => Hold::Whole,
             },
-            hold_limit: table.hold_limit.map(|span| span.0),
+            hold_limit: table.hold_limit.map(Into::into),
             ledger_deadline: table
                 .ledger_deadline
-                .map_or(usual.ledger_deadline, |span| span.0),
+                .map_or(default.ledger_deadline, Into::into),
             shutdown_limit: table
                 .shutdown_limit
-                .map_or(usual.shutdown_limit, |span| span.0),
-            ..usual
+                .map_or(default.shutdown_limit, Into::into),
+            ..default
+        })
+    }
+
+    fn apply_to(&self, mut policy: Policy) -> Policy {
+        if let Some(BudgetSize(budget)) = self.batch_budget {
+            policy.batch_budget = budget.bytes();
         }
+        for NamedBudget { tool, budget } in &self.tool_budget {
+            policy
+                .tool_budgets
+                .insert(tool.clone(), budget.0.map(Budget::bytes));
+        }
+        if let Some(readback) = self.readback {
+            policy.readback = readback;
+        }
+        if self.no_guard {
+            policy.withhold = false;
+        }
+        policy
+    }
+}
+
+fn upstreams(from_flag: Option<Upstream>, file: &File) -> Result<Upstreams> {
+    let table = &file.gateway;
+    let mut upstreams = Upstreams {
+        all: from_flag,
+        ..Upstreams::default()
+    };
+    if let Some(in_file) = &table.upstream {
+        let in_file = file.parse(in_file)?;
+        upstreams.all.get_or_insert(in_file);
+    }
+    for (name, url) in &table.upstreams {
+        let Some(api) = Api::ALL.into_iter().find(|api| api.name() == name) else {
+            let known = Api::ALL.map(Api::name).join(", ");
+            let cause = format!("unknown API {name:?}: those are {known}");
+            return Err(file.error_at(url, cause).into());
+        };
+        upstreams.by_api.insert(api, file.parse(url)?);
+    }
+    Ok(upstreams)
+}
+
+impl FromStr for Held {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        clap::ValueEnum::from_str(text, false)
+            .map_err(|_| format!("{text:?} is not a way to hold a stream: write first or whole"))
     }
 }
 
@@ -270,22 +262,5 @@ impl FromStr for Address {
         address
             .map(Self)
             .ok_or_else(|| format!("{text:?} is not an address: write it as 127.0.0.1:8787"))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct ApiName(Api);
-
-impl FromStr for ApiName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let api = Api::ALL.into_iter().find(|api| api.name() == text);
-        api.map(Self).ok_or_else(|| {
-            format!(
-                "unknown API {text:?}: those are {}",
-                Api::ALL.map(Api::name).join(", ")
-            )
-        })
     }
 }

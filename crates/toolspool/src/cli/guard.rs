@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use toolspool::guard::{BatchRecord, Guard, Policy, Selection, State};
+use toolspool_guard::{BatchRecord, Selection, State};
 
 use super::context::Context;
 use super::output;
@@ -54,7 +54,7 @@ enum Verb {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let guard = Guard::new(context.store()?, Policy::default());
+    let guard = context.open()?.guard()?;
     let batches = match args.verb {
         Verb::Log { withheld, limit } => {
             let selection = if withheld {
@@ -62,13 +62,13 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
             } else {
                 Selection::All
             };
-            let most = limit.unwrap_or(if context.flags.json {
+            let most = limit.unwrap_or(if context.json {
                 u32::MAX
             } else {
                 RECENT_BATCHES
             });
             let batches = guard.ledger().batches(selection, most)?;
-            if batches.is_empty() && !context.flags.json {
+            if batches.is_empty() && !context.json {
                 output::warn("no batches");
             } else if limit.is_none() && batches.len() == most as usize {
                 output::warn(format_args!(

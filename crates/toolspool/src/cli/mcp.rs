@@ -4,13 +4,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use toolspool::exec::Commands;
-use toolspool::results::Door;
-use toolspool_mcp::Server;
-use toolspool_mcp::tools::{CommandTools, READ_RESULT, ReadTool, Toolbox};
+use toolspool_facade::Toolspool;
 
-use super::context::{self, Context};
-use super::workspace;
+use toolspool_mcp::Server;
+use toolspool_mcp::tools::{CommandTools, ReadTool, Toolbox, WorkspaceTools};
+
+use super::context::Context;
+use super::{output, workspace};
 
 /// Serve the tools over MCP, on standard input and output
 ///
@@ -42,26 +42,34 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         args.tools == Tools::All || !args.mounts.are_flags(),
         "--mount needs the workspace's tools, and `--tools read` offers only read_result: leave one of them out"
     );
-    let results = context.results_through(Door::Tool {
-        name: READ_RESULT.into(),
-    })?;
-    let mut toolboxes: Vec<Arc<dyn Toolbox>> = vec![Arc::new(ReadTool)];
-    if args.tools == Tools::All {
-        let commands = Commands::new(results.clone(), context.setup()?);
-        commands.prepare()?;
-        toolboxes.insert(
-            0,
-            Arc::new(CommandTools {
-                commands,
-                directory: context::here(),
-            }),
-        );
-        toolboxes.extend(workspace::toolbox(&args.mounts, context, &results)?);
-    }
+    let context = args.mounts.apply_to(context);
+    let toolspool = context.open_for_tools()?;
+    let toolboxes = match args.tools {
+        Tools::All => all_toolboxes(&toolspool, &context)?,
+        Tools::Read => vec![Arc::new(ReadTool) as Arc<dyn Toolbox>],
+    };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let served = runtime.block_on(Server::new(results, toolboxes).serve_stdio());
+    let served = runtime.block_on(Server::new(toolspool, toolboxes).serve_stdio());
     runtime.shutdown_background();
     served.map(|()| ExitCode::SUCCESS).map_err(Into::into)
+}
+
+/// The command tools and `read_result`, and the workspace's tools if anything is mounted.
+fn all_toolboxes(toolspool: &Toolspool, context: &Context) -> Result<Vec<Arc<dyn Toolbox>>> {
+    toolspool.commands()?.prepare()?;
+    let mut toolboxes: Vec<Arc<dyn Toolbox>> = vec![Arc::new(CommandTools), Arc::new(ReadTool)];
+    let mounts = context.settings.mounts()?;
+    for mount in mounts.iter().filter(|mount| !mount.directory.is_dir()) {
+        output::warn(format_args!(
+            "the mount {} is unavailable: {} is not a directory",
+            mount.name,
+            mount.directory.display()
+        ));
+    }
+    if !mounts.is_empty() {
+        toolboxes.push(Arc::new(WorkspaceTools::new(&toolspool.workspace()?)));
+    }
+    Ok(toolboxes)
 }

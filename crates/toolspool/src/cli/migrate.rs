@@ -5,10 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use toolspool::store::{Migrated, Store};
+use toolspool_facade::settings;
+use toolspool_store::{Migrated, Store};
 
 use super::context::Context;
-use super::{output, progress, settings};
+use super::{output, progress};
 
 /// Copy an embedded store's results and guard records into a shared one, so that live conversations keep their prefix
 ///
@@ -26,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     ensure!(
-        context.is_shared()?,
+        context.settings.is_shared()?,
         "give the shared store as --store postgres://..., and the embedded one as --from DIR"
     );
     let from = args.from.map_or_else(settings::default_store, Ok)?;
@@ -49,6 +50,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         )
     };
     let done = context
+        .settings
         .open_embedded(&from)?
         .migrate_to(&context.store()?, |done| line.set_message(summary(done)))?;
     drop(line);

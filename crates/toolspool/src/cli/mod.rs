@@ -1,11 +1,13 @@
-//! The command line: the only part that prints, exits or reads the environment.
+//! The command line: the only part that prints or exits.
 
 mod context;
+mod flags;
 mod follow;
 mod gateway;
 mod guard;
+mod invocation;
 mod launch;
-mod location;
+
 mod mcp;
 #[cfg(feature = "shared-store")]
 mod migrate;
@@ -14,10 +16,10 @@ mod progress;
 mod read;
 mod report;
 mod run;
-mod settings;
+
 mod stats;
 mod tenants;
-mod units;
+
 mod upkeep;
 mod view;
 mod workspace;
@@ -28,8 +30,9 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use context::Context;
-use toolspool::results::bounded_message;
-use toolspool::view::Budget;
+use toolspool_facade::Settings;
+use toolspool_results::bounded_message;
+use toolspool_view::Budget;
 
 /// As `timeout` and `env` do, `run` keeps a code of its own apart from those that commands use.
 const RUN_FAILED: u8 = 125;
@@ -48,7 +51,7 @@ Examples:
 )]
 struct Cli {
     #[command(flatten)]
-    flags: settings::Flags,
+    flags: flags::Flags,
     #[command(subcommand)]
     command: Command,
 }
@@ -106,11 +109,16 @@ pub fn main() -> ExitCode {
     } else {
         ExitCode::FAILURE
     };
-    let mut budget = flags.budget.unwrap_or_default();
-    let outcome = Context::new(flags).and_then(|context| {
-        budget = context.budget();
-        dispatch(command, &context)
-    });
+    let json = flags.json;
+    let options = flags.into_options();
+    let mut budget = options.budget.unwrap_or_default();
+    let outcome = match Settings::load(options) {
+        Ok(settings) => {
+            budget = settings.budget();
+            dispatch(command, &Context { settings, json })
+        }
+        Err(error) => Err(error.into()),
+    };
     outcome.unwrap_or_else(|error| {
         let room: Budget = budget.less(output::WARNING_FRAME_BYTES, 1);
         output::warn(bounded_message(&format_args!("{error:#}"), room));
@@ -150,7 +158,7 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
         Command::Gateway(args) => gateway::run(args, context),
         Command::Guard(args) => guard::run(args, context),
         Command::Workspace(args) => {
-            context.need_embedded("workspaces")?;
+            context.settings.need_embedded("workspaces")?;
             workspace::run(args, context)
         }
         Command::Stats(args) => stats::run(args, context),
@@ -158,7 +166,9 @@ fn dispatch(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
         #[cfg(feature = "shared-store")]
         Command::Migrate(args) => migrate::run(args, context),
         #[cfg(not(feature = "shared-store"))]
-        Command::Migrate { .. } => anyhow::bail!(location::NOT_BUILT),
+        Command::Migrate { .. } => {
+            anyhow::bail!(toolspool_facade::settings::SHARED_STORE_NOT_BUILT)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "toolspool", &mut script);

@@ -1,13 +1,14 @@
 //! `toolspool read`.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolspool::results::{Error, LineRange, Read};
-use toolspool::view::Stream;
+use toolspool_facade::Error;
+use toolspool_results::{Error as ReadError, LineRange, Read};
+use toolspool_view::Stream;
 
-use super::context::{Context, resolve};
+use super::context::Context;
 use super::output;
 
 /// Print a page of an original, or search it
@@ -45,39 +46,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args {
-        id,
-        lines,
-        offset,
-        grep,
-        context: around,
-        pointer,
-        stream,
-        raw,
-    } = args;
-    let results = context.results()?;
-    let (id, read) = (
-        resolve(results.store()?, &id)?,
-        Read {
-            stream,
-            pointer,
-            lines,
-            offset,
-            pattern: grep,
-            context: around,
-        },
-    );
-    if !raw {
-        let answer = results.read(&id, &read)?;
-        return context.print(&answer, &answer.text);
+    let toolspool = context.open()?;
+    let id = toolspool.resolve(&args.id)?;
+    let read = Read {
+        stream: args.stream,
+        pointer: args.pointer,
+        lines: args.lines,
+        offset: args.offset,
+        pattern: args.grep,
+        context: args.context,
+    };
+    if !args.raw {
+        return context.print_answer(&toolspool.read(&id, &read)?);
     }
-    let mut stdout = io::stdout().lock();
-    match results
-        .read_raw(&id, &read, &mut stdout)
-        .and_then(|missing| stdout.flush().map(|()| missing).map_err(Error::Output))
-    {
-        Err(Error::Output(error)) if error.kind() == ErrorKind::BrokenPipe => {}
-        outcome => outcome?.into_iter().for_each(output::warn),
+    match toolspool.read_raw(&id, &read, &mut io::stdout().lock()) {
+        Ok(None) => {}
+        Ok(Some(missing)) => output::warn(missing),
+        Err(Error::Results(ReadError::Output(error))) if error.kind() == ErrorKind::BrokenPipe => {}
+        Err(error) => return Err(error.into()),
     }
+    // Printing flushes a last line that has no line end.
+    output::print("")?;
     Ok(ExitCode::SUCCESS)
 }

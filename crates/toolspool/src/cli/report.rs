@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 use toolspool_report::{Options, Report};
 
-use super::context::{Context, resolve};
+use super::context::Context;
 use super::output;
 
 /// Write one HTML page: the savings, the largest results, the guard's timeline, and an original beside its view
@@ -44,10 +44,10 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         output: path,
         include_withheld,
     } = args;
-    let results = context.results()?;
-    let id = id.map(|id| resolve(results.store()?, &id)).transpose()?;
+    let toolspool = context.open()?;
+    let id = id.map(|id| toolspool.resolve(&id)).transpose()?;
     let Report { html, id, withheld } = Report::of(
-        &results,
+        toolspool.results(),
         &Options {
             id,
             include_withheld,

@@ -13,16 +13,16 @@ use signal_hook::consts::{
 };
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
-use toolspool::exec::{self, Cancel, Commands, Input, Job, Program, Supervisor, Wait, Watch};
-use toolspool::results::Receipt;
-use toolspool::view::{Budget, Source, Stream};
+use toolspool_exec::{self as exec, Cancel, Input, Job, Program, Supervisor, Wait, Watch};
 use toolspool_records::Status;
+use toolspool_results::Receipt;
 use toolspool_view::bytes_of;
+use toolspool_view::{Budget, Source, Stream};
 
 use super::context::{self, Context};
 use super::follow::exit_code;
-use super::units::Span;
 use super::{output, progress};
+use toolspool_facade::settings::TimeSpan;
 
 /// An agent's shell may give up on a long command and kill this process, so the id is printed while there is time.
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(5);
@@ -47,10 +47,10 @@ Exits with the command's code: 128+N for a signal, 124 for a timeout, 75 while i
 pub struct Args {
     /// End the command after this long [default: never]
     #[arg(long, value_name = "DURATION")]
-    timeout: Option<Span>,
+    timeout: Option<TimeSpan>,
     /// Return after this long, and leave the command running
     #[arg(long, value_name = "DURATION")]
-    wait: Option<Span>,
+    wait: Option<TimeSpan>,
     /// Run it in a terminal of 200 by 50, as a REPL needs
     #[arg(long)]
     pty: bool,
@@ -69,7 +69,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let signals = catch_signals()?;
-    let setup = context.setup()?;
+    let setup = context.settings.command_setup()?;
     let supervisor = Supervisor::spawn(&setup, true)?;
     let job = Job {
         directory: context::here(),
@@ -89,8 +89,8 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
                 .map_or(Program::Argv(args.command), Program::Shell),
         )
     };
-    let commands = Commands::new(context.results()?, setup);
-    let watch = commands.start_under(supervisor, &job)?;
+    let toolspool = context.open()?;
+    let watch = toolspool.commands()?.start_under(supervisor, &job)?;
     let (budget, can_suspend) = (context.budget(), !(args.pty && io::stdin().is_terminal()));
     let mut run = Foreground {
         context,
@@ -109,7 +109,7 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let code = exit_code(&Receipt::of(run.watch.record()));
     run.watch.detach();
     // The idle supervisor exits by itself, and nobody needs to wait for that.
-    std::mem::forget(commands);
+    std::mem::forget(toolspool);
     Ok(code)
 }
 
@@ -198,7 +198,7 @@ impl Foreground<'_> {
             }
             match show_at.take_if(is_due) {
                 // JSON is one document, so it waits for the end.
-                Some(_) if self.context.flags.json => announce_at = Some(Duration::ZERO),
+                Some(_) if self.context.json => announce_at = Some(Duration::ZERO),
                 // The rest of the budget is for what the command prints until it ends.
                 Some(_) => bar.suspend(|| self.print_view(self.budget.share(2, 3)))?,
                 None => {}
@@ -229,7 +229,7 @@ impl Foreground<'_> {
             Some(Status::Exited | Status::Signaled | Status::FailedToStart)
         ) && self.interruptions == 0;
         if !by_itself
-            || self.context.flags.json
+            || self.context.json
             || record.totals.bytes() > self.context.budget().bytes() as u64
         {
             return self.print_view(self.budget);
@@ -263,13 +263,14 @@ impl Foreground<'_> {
     fn print_view(&mut self, mut budget: Budget) -> Result<()> {
         // With a warning on stderr, a redirect of stdout is never silently short.
         const WARNING: &str = "stdout has a receipt and a view, not the exact output";
-        if !self.context.flags.json && !std::mem::replace(&mut self.has_printed_view, true) {
+        if !self.context.json && !std::mem::replace(&mut self.has_printed_view, true) {
             self.warn(WARNING.into());
             budget = budget.min(self.budget);
         }
         let answer = self.watch.answer_within(budget)?;
         self.budget = self.budget.after(&answer.text);
-        self.context.print_answer(&answer)
+        self.context.print_answer(&answer)?;
+        Ok(())
     }
 
     fn warn(&mut self, words: String) {

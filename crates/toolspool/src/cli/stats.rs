@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let stats = Stats::of(&context.store()?, args.days)?;
-    output::print(if context.flags.json {
+    output::print(if context.json {
         stats.json(context.budget())
     } else {
         stats.text(context.budget())

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
-use toolspool::gateway::Tenancy;
-use toolspool::store::Tenant;
+use toolspool_gateway::Tenancy;
+use toolspool_store::Tenant;
 
 use super::context::Context;
 
@@ -16,7 +16,7 @@ pub fn tenancies(
     context: &Context,
 ) -> Result<Vec<Tenancy>> {
     ensure!(
-        context.is_shared()? || context.flags.objects.is_none(),
+        context.settings.is_shared()? || context.settings.options.objects.is_none(),
         "--objects needs a shared store: give --store postgres://..."
     );
     let pairs = Vec::from_iter(
@@ -44,7 +44,9 @@ pub fn tenancies(
             .or_default()
             .push(token.trim().into());
     }
-    let stores = context.open_stores(&Vec::from_iter(tokens.keys().cloned()))?;
+    let stores = context
+        .settings
+        .open_stores(&Vec::from_iter(tokens.keys().cloned()))?;
     #[cfg(feature = "shared-store")]
     stores
         .iter()

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use toolspool::results::bounded_message;
-use toolspool::store::Removed;
+use toolspool_results::bounded_message;
+use toolspool_store::Removed;
 
-use super::context::{Context, resolve};
+use super::context::Context;
 use super::output;
 
 /// Delete one result, or all of them
@@ -25,7 +25,7 @@ pub struct PurgeArgs {
 }
 
 pub fn list(context: &Context) -> Result<ExitCode> {
-    let listing = context.results()?.list()?;
+    let listing = context.open()?.list()?;
     context.print(&listing, &listing.answer.text)
 }
 
@@ -34,8 +34,9 @@ pub fn prune(context: &Context) -> Result<ExitCode> {
 }
 
 pub fn purge(args: PurgeArgs, context: &Context) -> Result<ExitCode> {
-    let store = context.store()?;
-    let id = args.id.map(|id| resolve(&store, &id)).transpose()?;
+    let toolspool = context.open()?;
+    let store = toolspool.store()?;
+    let id = args.id.map(|id| toolspool.resolve(&id)).transpose()?;
     let removed = store.purge(id.as_ref())?;
     if removed.pinned > 0 {
         output::warn(format_args!(

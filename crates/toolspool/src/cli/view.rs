@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 
-use super::context::{Context, origin};
+use super::context::Context;
 
 /// Store a file or standard input, and print its view
 #[derive(clap::Args)]
@@ -20,18 +20,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let results = context.results()?;
+    let toolspool = context.open()?;
     let answer = match args.file.filter(|file| file != "-") {
         Some(path) => {
             let view = || {
-                anyhow::Ok(results.view(
-                    origin("view", path.display().to_string()),
-                    File::open(&path)?,
-                )?)
+                anyhow::Ok(toolspool.view("view", &path.to_string_lossy(), File::open(&path)?)?)
             };
             view().with_context(|| format!("cannot view {}", path.display()))?
         }
-        None => results.view(origin("view", "standard input".into()), io::stdin())?,
+        None => toolspool.view("view", "standard input", io::stdin())?,
     };
     context.print(&answer, &answer.text)
 }

@@ -1,6 +1,5 @@
 //! `toolspool workspace`, and the mounts that `toolspool mcp` serves.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
@@ -10,22 +9,19 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use indicatif::ProgressBar;
-use toolspool::results::{Answer, LineRange, Results};
-use toolspool::workspace::{
-    Access, Edit, Materialize, MountSpec, Progress, Settings, SyncOptions, Watcher, Workspace,
-    global_ignores,
+use toolspool_facade::settings::MOUNT_VARIABLE;
+use toolspool_results::{Answer, LineRange};
+use toolspool_workspace::{
+    Edit, Materialize, MountSpec, Progress, SyncOptions, Watcher, Workspace,
 };
-use toolspool_mcp::tools::Toolbox;
-use toolspool_mcp::tools::workspace::WorkspaceTools;
+
 use toolspool_records::ResultId;
 
 use super::context::Context;
-use super::{output, progress};
+use super::progress;
 
 /// Every command line is the same reader, so that a `write` is built on the `read` before it.
 const READER: &str = "command line";
-
-const MOUNT_VARIABLE: &str = "TOOLSPOOL_MOUNT";
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
@@ -190,63 +186,20 @@ enum Verb {
     },
 }
 
-/// The `[workspace]` table of the settings file.
-#[derive(Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Table {
-    mounts: BTreeMap<String, MountTable>,
-}
-
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct MountTable {
-    directory: PathBuf,
-    #[serde(default)]
-    read_only: bool,
-    #[serde(default)]
-    auto_materialize: bool,
-}
-
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let line = progress::line();
     // A write may be reading from the same terminal.
     let shows_progress = !line.is_hidden() && !matches!(args.verb, Verb::Write { .. });
-    let settings = Settings {
-        reader: Some(READER.into()),
-        watcher: shows_progress.then(|| watcher(line.clone())),
-        ..args.mounts.settings(context)
+    let watcher = if shows_progress {
+        Some(watcher(line.clone()))
+    } else {
+        None
     };
-    let answer = call(&Workspace::open(context.results()?, settings)?, args.verb);
+    let toolspool = args.mounts.apply_to(context).open()?;
+    let workspace = toolspool.workspace_as(Some(READER.into()), watcher)?;
+    let answer = call(&workspace, args.verb);
     line.finish_and_clear();
-    context.print_answer(&answer?).map(|()| ExitCode::SUCCESS)
-}
-
-/// The workspace's tools, if anything is mounted.
-pub fn toolbox(
-    mounts: &Mounts,
-    context: &Context,
-    results: &Results,
-) -> Result<Option<Arc<dyn Toolbox>>> {
-    let settings = mounts.settings(context);
-    if settings.mounts.is_empty() {
-        return Ok(None);
-    }
-    for MountSpec {
-        name, directory, ..
-    } in settings
-        .mounts
-        .iter()
-        .filter(|mount| !mount.directory.is_dir())
-    {
-        output::warn(format_args!(
-            "the mount {name} is unavailable: {} is not a directory",
-            directory.display()
-        ));
-    }
-    Ok(Some(Arc::new(WorkspaceTools::new(Workspace::open(
-        results.clone(),
-        settings,
-    )?))))
+    context.print_answer(&answer?)
 }
 
 fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
@@ -255,23 +208,17 @@ fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
             path,
             lines,
             offset,
-        } => workspace
-            .read(&path, lines, offset)
-            .map(|reading| reading.answer),
+        } => workspace.read(&path, lines, offset)?.answer,
         Verb::Write {
             path,
             content,
             from,
             on,
         } => {
-            let content: Box<dyn io::Read> = match (content, from) {
-                (Some(text), _) => Box::new(io::Cursor::new(text)),
-                (_, Some(file)) => Box::new(
-                    File::open(&file).with_context(|| format!("cannot open {}", file.display()))?,
-                ),
-                (None, None) => Box::new(io::stdin().lock()),
-            };
-            workspace.write(&path, content, on.branch.as_deref())
+            let content = content_of(content, from)?;
+            workspace
+                .write(&path, content, on.branch.as_deref())?
+                .into()
         }
         Verb::Edit {
             path,
@@ -279,22 +226,23 @@ fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
             new,
             all,
             on,
-        } => workspace.edit(
-            &path,
-            Edit {
+        } => {
+            let edit = Edit {
                 old: &old,
                 new: &new,
                 all,
-            },
-            on.branch.as_deref(),
-        ),
-        Verb::Delete { path, on } => workspace.delete(&path, on.branch.as_deref()),
-        Verb::List { path, glob } => workspace.list(path.as_deref(), glob.as_deref()),
+            };
+            workspace.edit(&path, edit, on.branch.as_deref())?.into()
+        }
+        Verb::Delete { path, on } => workspace.delete(&path, on.branch.as_deref())?.into(),
+        Verb::List { path, glob } => workspace.list(path.as_deref(), glob.as_deref())?.into(),
         Verb::Search {
             pattern,
             path,
             glob,
-        } => workspace.search(&pattern, path.as_deref(), glob.as_deref()),
+        } => workspace
+            .search(&pattern, path.as_deref(), glob.as_deref())?
+            .into(),
         Verb::Materialize {
             path,
             apply_deletions,
@@ -302,30 +250,45 @@ fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
             dry_run,
             on,
         } => {
-            let (path, branch) = (path.as_deref(), on.branch.as_deref());
-            workspace.materialize(&Materialize {
-                path,
+            let options = Materialize {
+                path: path.as_deref(),
                 apply_deletions,
                 force,
                 dry_run,
-                branch,
-            })
+                branch: on.branch.as_deref(),
+            };
+            workspace.materialize(&options)?.into()
         }
         Verb::Sync {
             path,
             discard,
             accept_root,
-        } => workspace.sync(&SyncOptions {
-            path: path.as_deref(),
-            discard,
-            accept_root,
-        }),
-        Verb::Branch { name: Some(name) } => workspace.branch(&name),
-        Verb::Branch { name: None } => workspace.branches(),
-        Verb::Switch { name } => workspace.switch(&name),
-        Verb::Log { last } => workspace.log(last),
-        Verb::Undo { id } => workspace.undo(id.as_ref()),
-    }?)
+        } => {
+            let options = SyncOptions {
+                path: path.as_deref(),
+                discard,
+                accept_root,
+            };
+            workspace.sync(&options)?.into()
+        }
+        Verb::Branch { name: Some(name) } => workspace.branch(&name)?.into(),
+        Verb::Branch { name: None } => workspace.branches()?.into(),
+        Verb::Switch { name } => workspace.switch(&name)?.into(),
+        Verb::Log { last } => workspace.log(last)?.into(),
+        Verb::Undo { id } => workspace.undo(id.as_ref())?.into(),
+    })
+}
+
+/// What `write` drafts: the text of `--content`, the file of `--from`, or standard input.
+fn content_of(text: Option<String>, file: Option<PathBuf>) -> Result<Box<dyn io::Read>> {
+    if let Some(text) = text {
+        return Ok(Box::new(io::Cursor::new(text)));
+    }
+    let Some(path) = file else {
+        return Ok(Box::new(io::stdin().lock()));
+    };
+    let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+    Ok(Box::new(file))
 }
 
 fn watcher(line: ProgressBar) -> Watcher {
@@ -353,40 +316,10 @@ impl Mounts {
             .any(|mount| Some(mount) != standing.as_ref())
     }
 
-    fn settings(&self, Context { file, .. }: &Context) -> Settings {
-        // A client's configuration passes no shell that would expand a `~`.
-        let from_flag = |mount: &MountSpec| match &mount.directory {
-            directory if directory.starts_with("~") => MountSpec {
-                directory: file.resolve(directory),
-                ..mount.clone()
-            },
-            _ => mount.clone(),
-        };
-        let from_file = |(name, mount): (&String, &MountTable)| {
-            let access = match mount {
-                MountTable {
-                    read_only: true, ..
-                } => Access::ReadOnly,
-                MountTable {
-                    auto_materialize: true,
-                    ..
-                } => Access::AutoMaterialize,
-                _ => Access::Drafts,
-            };
-            MountSpec {
-                name: name.clone(),
-                directory: file.resolve(&mount.directory),
-                access,
-            }
-        };
-        let mounts = match &self.mount[..] {
-            [] => file.workspace.mounts.iter().map(from_file).collect(),
-            given => given.iter().map(from_flag).collect(),
-        };
-        Settings {
-            mounts,
-            global_ignores: global_ignores(),
-            ..Settings::default()
-        }
+    /// `context` with these mounts in place of any that the settings name.
+    pub fn apply_to(&self, context: &Context) -> Context {
+        let mut context = context.clone();
+        context.settings.options.mounts.clone_from(&self.mount);
+        context
     }
 }

@@ -1,6 +1,5 @@
 //! `toolspool wrap`.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -8,13 +7,14 @@ use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use serde::Deserialize;
-use toolspool::results::Door;
-use toolspool_mcp::tools::READ_RESULT;
+
+use toolspool_facade::origin_here;
+use toolspool_facade::settings::NamedBudget;
+
 use toolspool_wrapper::{self as wrapper, Client, Ending, Endpoint, Settings, ToolBudget};
 
-use super::context::{self, Context};
-use super::{output, units};
+use super::context::Context;
+use super::output;
 
 /// Give a client another MCP server, with bounded results
 ///
@@ -50,20 +50,16 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "server")]
     header_env: Vec<String>,
     /// Another budget for one tool, or none
-    #[arg(long, env = "TOOLSPOOL_TOOL_BUDGET", value_name = "TOOL=SIZE|off", value_delimiter = ',', value_parser = units::tool_budget)]
-    tool_budget: Vec<(String, units::ToolBudget)>,
+    #[arg(
+        long,
+        env = "TOOLSPOOL_TOOL_BUDGET",
+        value_name = "TOOL=SIZE|off",
+        value_delimiter = ','
+    )]
+    tool_budget: Vec<NamedBudget>,
     /// Be the process that ends the server's tree.
     #[arg(long, hide = true)]
     keeper: bool,
-}
-
-/// The `[wrap]` table of the settings file.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Table {
-    #[serde(deserialize_with = "units::optional_budget")]
-    budget: Option<toolspool::view::Budget>,
-    tool_budgets: BTreeMap<String, units::Parsed<units::ToolBudget>>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -119,27 +115,33 @@ fn keep(server: &[OsString]) -> ExitCode {
 
 impl Args {
     fn settings(&self, server: String, context: &Context) -> Result<Settings> {
-        let table = &context.file.wrap;
-        let results = context.results_through(Door::Tool {
-            name: READ_RESULT.into(),
-        })?;
-        let budgets = table
-            .tool_budgets
+        let table = &context.settings.file.wrap;
+        let from_table = table.budget.map(Into::into);
+        let budget = context
+            .settings
+            .options
+            .budget
+            .or(from_table)
+            .unwrap_or(context.budget());
+
+        let in_file = table.tool_budgets.iter();
+        let in_flags = self
+            .tool_budget
             .iter()
-            .map(|(tool, budget)| (tool.clone(), budget.0))
-            .chain(self.tool_budget.clone());
+            .map(|named| (&named.tool, &named.budget));
+        let budgets = in_file
+            .chain(in_flags)
+            .map(|(tool, budget)| {
+                (
+                    tool.clone(),
+                    budget.0.map_or(ToolBudget::Off, ToolBudget::Of),
+                )
+            })
+            .collect();
         Ok(Settings {
-            results: results.with_budget(
-                context
-                    .flags
-                    .budget
-                    .or(table.budget)
-                    .unwrap_or(context.budget()),
-            ),
-            budgets: budgets
-                .map(|(tool, budget)| (tool, budget.0.map_or(ToolBudget::Off, ToolBudget::Of)))
-                .collect(),
-            origin: context::origin("wrap", server),
+            results: context.open_for_tools()?.results().with_budget(budget),
+            budgets,
+            origin: origin_here("wrap", &server),
         })
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
-use toolspool::gateway::Api;
+use toolspool_gateway::Api;
 
 use super::{Launch, PROXIES, SERVER_NAME, past_proxies, read_settings, variable};
 use crate::cli::context::here;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use toml::{Table, Value};
-use toolspool::gateway::Api;
+use toolspool_gateway::Api;
 
 use super::{Launch, SERVER_NAME, read_settings, variable};
 

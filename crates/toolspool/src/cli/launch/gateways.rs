@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
-use toolspool::gateway::{Gateway, Settings, Tally, Upstream, Upstreams};
-use toolspool::store::Store;
+use toolspool_gateway::{Gateway, Settings, Tally, Upstream, Upstreams};
+use toolspool_store::Store;
 
 use crate::cli::context::Context;
 use crate::cli::{gateway, output};
@@ -45,7 +45,7 @@ impl Gateways {
             chosen: options.upstream.clone(),
             settings: Settings {
                 listen: (Ipv4Addr::LOCALHOST, 0).into(),
-                ..options.settings(context)
+                ..options.settings(context)?
             },
             store: context.store()?,
             running: BTreeMap::new(),

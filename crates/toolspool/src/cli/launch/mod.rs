@@ -77,7 +77,7 @@ struct Launch {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut words = args.client.into_iter();
-    let mut server = context.invocation("mcp")?;
+    let mut server = super::invocation::invocation("mcp", &context.settings)?;
     server.extend([
         "--tools".into(),
         if args.commands { "all" } else { "read" }.into(),
@@ -135,10 +135,10 @@ fn run_client(launch: &Launch) -> Result<ExitStatus> {
         .args(&launch.arguments.0)
         .envs(launch.variables.iter().cloned())
         .envs(past_proxies(variable));
-    toolspool::exec::platform::end_with_caller(&mut command);
+    toolspool_exec::platform::end_with_caller(&mut command);
     let caught = [SIGINT, SIGQUIT, SIGTERM, SIGHUP]
         .into_iter()
-        .filter(|&signal| !toolspool::exec::platform::is_ignored(signal));
+        .filter(|&signal| !toolspool_exec::platform::is_ignored(signal));
     let mut signals = Signals::new(caught.chain([SIGCHLD]))?;
     let mut client = command.spawn().map_err(spawn_error)?;
     loop {

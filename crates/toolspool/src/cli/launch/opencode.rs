@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 use serde_json::{Map, Value, json};
-use toolspool::gateway::Api;
+use toolspool_gateway::Api;
 
 use super::arguments::Arguments;
 use super::gateways::UNKNOWN;

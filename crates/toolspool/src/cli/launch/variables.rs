@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
-use toolspool::gateway::{Api, Upstream};
+use toolspool_gateway::{Api, Upstream};
 
 use super::gateways::UNKNOWN;
 use super::{Launch, variable};

@@ -1,0 +1,55 @@
+//! The command line by which a client starts this program with the settings that are in force now.
+//!
+//! Clients pass on few of their variables, so every setting is spelled out as a flag.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use toolspool_facade::Settings;
+use toolspool_view::Budget;
+
+/// This program, then `subcommand`, and then the flags.
+pub fn invocation(subcommand: &str, settings: &Settings) -> Result<Vec<String>> {
+    settings.need_embedded("launched clients and their commands")?;
+    let options = &settings.options;
+    let mut words = vec![text_of(env::current_exe()?)?, subcommand.to_owned()];
+    let mut add = |name: &str, value: String| words.push(format!("--{name}={value}"));
+
+    add("store", text_of(settings.store_directory()?)?);
+    if let Some(path) = &settings.file.path {
+        add("config", text_of(path.clone())?);
+    }
+    if let Some(shell) = &options.shell {
+        add("shell", shlex::try_join(shell.iter().map(String::as_str))?);
+    }
+    // A higher budget is meant for the gateway. Clients would cut answers of that size.
+    if let Some(budget) = options.budget
+        && budget < Budget::default()
+    {
+        add("budget", budget.bytes().to_string());
+    }
+    if let Some(bytes) = options.max_result {
+        add("max-result", bytes.to_string());
+    }
+    if let Some(bytes) = options.max_store {
+        add("max-store", bytes.to_string());
+    }
+    if let Some(duration) = options.keep_for {
+        add("keep-for", milliseconds(duration));
+    }
+    if let Some(duration) = options.keep_pinned_for {
+        add("keep-pinned-for", milliseconds(duration));
+    }
+    Ok(words)
+}
+
+fn text_of(path: PathBuf) -> Result<String> {
+    let text = path.into_os_string().into_string();
+    text.map_err(|path| anyhow!("{path:?} is not UTF-8"))
+}
+
+fn milliseconds(duration: Duration) -> String {
+    format!("{}ms", duration.as_millis())
+}
