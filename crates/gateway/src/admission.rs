@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
+use toolspool_http::{is_loopback_address, is_loopback_host};
 
 use crate::fault::Fault;
-use crate::routing::names_loopback;
 
 /// For a gateway that has no token.
 pub(crate) fn admit_local(headers: &HeaderMap) -> Result<(), Fault> {
@@ -27,7 +27,7 @@ fn is_from_a_page(headers: &HeaderMap) -> bool {
 
 /// A page whose name was made to resolve to loopback still sends that name.
 fn is_for_loopback(headers: &HeaderMap) -> bool {
-    let names_it = |host: Authority| names_loopback(host.host());
+    let names_it = |host: Authority| is_loopback_host(host.host());
     headers
         .get(header::HOST)
         .is_none_or(|host| Authority::try_from(host.as_bytes()).is_ok_and(names_it))
@@ -38,5 +38,5 @@ pub(crate) fn shares_this_machine(peer: SocketAddr, headers: &HeaderMap) -> bool
     let proxied = ["forwarded", "x-forwarded-for", "x-real-ip"]
         .iter()
         .any(|&name| headers.contains_key(name));
-    peer.ip().to_canonical().is_loopback() && !proxied
+    is_loopback_address(peer.ip()) && !proxied
 }

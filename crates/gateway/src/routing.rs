@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::IpAddr;
 use std::str::FromStr;
 
 use reqwest::Url;
 use toolspool_dialects::{Api, Endpoint};
-
-use crate::upstream::Link;
+use toolspool_http::Destination;
 
 /// The base URL of a provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,23 +53,9 @@ impl Upstream {
         url
     }
 
-    pub(crate) fn link(&self) -> Link {
-        match (
-            self.0.host_str().is_some_and(names_loopback),
-            self.0.scheme(),
-        ) {
-            (true, "http") => Link::PlainLoopback,
-            (true, _) => Link::Loopback,
-            (false, _) => Link::Remote,
-        }
+    pub(crate) fn destination(&self) -> Destination {
+        Destination::of(&self.0)
     }
-}
-
-/// `host` has no port.
-pub(crate) fn names_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost")
-        || address.is_ok_and(|address| address.to_canonical().is_loopback())
 }
 
 /// Whether URL rules would turn `path` into another, outside an upstream's base or its API.

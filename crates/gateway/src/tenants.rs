@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
+use toolspool_http::is_loopback_address;
 use toolspool_store::Store;
 
 use crate::fault::Fault;
@@ -25,8 +26,7 @@ pub(crate) struct Tenants {
 
 impl Tenants {
     pub fn new(settings: Settings, tenancies: Vec<Tenancy>) -> Result<Self, Error> {
-        let needs_token =
-            tenancies.len() != 1 || !settings.listen.ip().to_canonical().is_loopback();
+        let needs_token = tenancies.len() != 1 || !is_loopback_address(settings.listen.ip());
         if tenancies.is_empty()
             || needs_token && tenancies.iter().any(|tenancy| tenancy.tokens.is_empty())
         {

@@ -9,11 +9,10 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, header};
 use axum::response::Response;
 use reqwest::Client;
+use toolspool_http::{Destination, client_builder};
 
 use crate::fault::Fault;
 use crate::{TOKEN_HEADER, Upstream};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Shorter than providers keep an idle connection, so that a request is not sent into one that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,16 +43,6 @@ pub(crate) const OF_THE_BODY: [&str; 6] = [
     "digest",
 ];
 
-/// How an upstream is reached. Each way has a client of its own, made when it is first needed.
-#[derive(Clone, Copy)]
-pub(crate) enum Link {
-    /// It needs no root certificates, which a bare container lacks.
-    PlainLoopback,
-    Loopback,
-    /// Through the system's proxy, if there is one.
-    Remote,
-}
-
 #[derive(Default)]
 pub(crate) struct Clients([OnceLock<Result<Client, String>>; 3]);
 
@@ -64,7 +53,8 @@ impl Clients {
         request: &Parts,
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response, Fault> {
-        let client = self.0[to.link() as usize].get_or_init(|| build(to.link()).map_err(cause));
+        let destination = to.destination();
+        let client = self.0[destination as usize].get_or_init(|| build(destination).map_err(cause));
         let client = client.as_ref().map_err(|cause| Fault::Upstream {
             upstream: to.to_string(),
             cause: cause.clone(),
@@ -85,25 +75,16 @@ impl Clients {
     }
 }
 
-fn build(link: Link) -> reqwest::Result<Client> {
-    // A redirect would take the credentials elsewhere, and only the guard may send a request twice.
-    let builder = Client::builder()
+fn build(destination: Destination) -> reqwest::Result<Client> {
+    // Following a redirect would take the client's credentials to another host.
+    client_builder(destination, IDLE_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never());
-    let builder = builder
         .read_timeout(STALL_TIMEOUT)
         .no_gzip()
         .no_deflate()
         .no_brotli()
-        .no_zstd();
-    let builder = builder
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT);
-    match link {
-        Link::PlainLoopback => builder.no_proxy().tls_certs_only([]).build(),
-        Link::Loopback => builder.no_proxy().build(),
-        Link::Remote => builder.build(),
-    }
+        .no_zstd()
+        .build()
 }
 
 pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {
