@@ -1,318 +1,296 @@
-//! What happens to each message, whatever carries it to the server.
+//! Decides what happens to each message, whichever transport leads to the server.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, RwLock, mpsc};
+use std::thread;
 
-use crate::bound::{Bounds, Call};
-use crate::json::{self, Json};
+use toolspool_json::{Change, Json};
+
+use crate::bound::{Bounder, Call};
+use crate::in_flight::{InFlight, RequestKind, Ticket};
 use crate::lines::Line;
 use crate::message::{self, Id, RESPONSE_TOO_LONG, TOO_LONG};
 use crate::tools::{ReadCall, Tools};
 use crate::{Settings, lock};
 
+/// The state that both directions share. The relay writes to the client itself, and returns to the
+/// transport whatever must go to the server.
 pub(crate) struct Relay {
     tools: Tools,
-    bounds: Bounds,
-    /// The client's requests that the server has yet to answer. The server's own need no account.
-    in_flight: Mutex<HashMap<Id, Request>>,
-    requests: AtomicU64,
-    /// The tool of each task, since a task's result does not name it.
-    tasks: Mutex<HashMap<String, String>>,
+    bounder: Bounder,
+    in_flight: InFlight,
+    /// The tool of each task, by task id. A task's result does not name its tool.
+    task_tools: Mutex<HashMap<String, String>>,
     client: Mutex<Box<dyn Write + Send>>,
-    /// Called when the client no longer reads.
-    hung_up: Box<dyn Fn() + Send + Sync>,
-    /// Shared by the calls of the read tool, so that the end can wait for them.
-    reading: RwLock<()>,
-}
-
-struct Request {
-    /// As the client wrote it.
-    id: Vec<u8>,
-    asks: Asks,
-    serial: u64,
-}
-
-/// One request in flight. Its id is not enough, since a client may use that again as soon as it has the response.
-pub(crate) struct Ticket(Id, u64);
-
-enum Asks {
-    ToolList,
-    Call {
-        tool: String,
-    },
-    /// `tasks/result`, whose response is that of the task's call.
-    TaskResult {
-        task: String,
-    },
-    /// A request whose result is a task, with its outcome inside once it has one.
-    Task {
-        task: String,
-    },
-    /// A call of the read tool inside a batch. The server got a ping instead, which holds its place in the response.
-    Read(ReadCall),
-    Other,
+    /// This is called when a write to the client fails.
+    on_hang_up: Box<dyn Fn() + Send + Sync>,
+    /// Each running call of the read tool holds this for reading, so that [`Self::finish`] can wait
+    /// for them all by taking it for writing.
+    running_reads: RwLock<()>,
 }
 
 impl Relay {
     pub fn new(
-        Settings {
-            results,
-            budgets,
-            origin,
-        }: Settings,
+        settings: Settings,
         client: impl Write + Send + 'static,
-        hung_up: impl Fn() + Send + Sync + 'static,
+        on_hang_up: impl Fn() + Send + Sync + 'static,
     ) -> Arc<Self> {
+        let results = settings.results;
         Arc::new(Self {
-            bounds: Bounds::new(origin, results.clone()),
-            tools: Tools::new(results, budgets),
-            in_flight: Mutex::default(),
-            requests: AtomicU64::default(),
-            tasks: Mutex::default(),
+            bounder: Bounder::new(settings.origin, results.clone()),
+            tools: Tools::new(results, settings.budgets),
+            in_flight: InFlight::default(),
+            task_tools: Mutex::default(),
             client: Mutex::new(Box::new(client)),
-            hung_up: Box::new(hung_up),
-            reading: RwLock::default(),
+            on_hang_up: Box::new(on_hang_up),
+            running_reads: RwLock::default(),
         })
     }
 
-    /// Takes a line from the client, and returns what the server is to get.
+    /// Takes a line from the client, and returns the line to send to the server, if there is one.
     pub fn client_sent<'a>(self: &Arc<Self>, line: Line<'a>) -> Option<Cow<'a, [u8]>> {
-        let line = match line {
-            Line::Whole(line) => line,
-            Line::TooLong(outline) => {
-                self.tell_client(&errors(&outline, Id::of_request, TOO_LONG).unwrap_or_default());
-                return errors(&outline, Id::of_response, TOO_LONG).map(Cow::Owned);
-            }
-        };
-        let json = Json::parse(line);
-        if json.is_array() {
-            return Some(edit(line, &json, |message| {
-                let (id, call) = (message.get("id"), self.note_request(message)?);
-                self.expect(&id, Asks::Read(call));
-                Some(message.with(&[("method", Some(b"\"ping\"")), ("params", None)]))
-            }));
+        match line {
+            Line::Whole(line) => self.route_client_line(line),
+            Line::TooLong(outline) => self.reject_client_line(&outline).map(Cow::Owned),
         }
-        let Some(call) = self.note_request(&json) else {
-            return Some(line.into());
-        };
-        self.read_aside(call);
-        None
     }
 
-    /// Takes a line from the server, and returns any answer to it that is not the client's to give.
+    /// Takes a line from the server and passes it to the client. If the line was too long and held
+    /// requests, this returns the errors to send back to the server.
     pub fn server_sent(&self, line: Line) -> Option<Vec<u8>> {
         match line {
             Line::Whole(line) => {
-                let json = Json::parse(line);
-                let edited = edit(line, &json, |message| self.edit_for_client(message));
-                if line.ends_with(b"\n") {
-                    self.tell_client(&edited);
-                } else if json.exists() {
-                    self.tell_client(&message::line(edited.into_owned()));
-                } else {
-                    tracing::warn!("the server ended in the middle of a message");
-                }
+                self.pass_to_client(line);
                 None
             }
-            Line::TooLong(outline) => {
-                tracing::warn!("from the server: {TOO_LONG}");
-                let responses = message::each(&Json::parse(&outline));
-                self.fail(
-                    &self.tickets(responses.iter().filter_map(Id::of_response)),
-                    &message::error(RESPONSE_TOO_LONG),
-                );
-                errors(&outline, Id::of_request, TOO_LONG)
+            Line::TooLong(outline) => self.reject_server_line(&outline),
+        }
+    }
+
+    /// Writes a whole line of the server's to the client, with its tool lists and results edited.
+    pub fn pass_to_client(&self, line: &[u8]) {
+        let document = message::parse(line);
+        let edited = match message::edit(&document, |message| self.edit_for_client(message)) {
+            Some(edited) => Cow::Owned(edited),
+            None => Cow::Borrowed(line),
+        };
+
+        if line.ends_with(b"\n") {
+            self.send_to_client(&edited);
+        } else if document.root().exists() {
+            self.send_to_client(&message::line(edited.into_owned()));
+        } else {
+            tracing::warn!("the server ended in the middle of a message");
+        }
+    }
+
+    pub fn in_flight(&self) -> &InFlight {
+        &self.in_flight
+    }
+
+    /// Answers each of these requests with `error`, unless it has been answered already.
+    pub fn fail(&self, tickets: &[Ticket], error: &[u8]) {
+        for ticket in tickets {
+            if let Some(id) = self.in_flight.raw_id(ticket) {
+                let response = message::error_response(&id, error);
+                self.pass_to_client(&message::line(response));
             }
         }
     }
 
-    /// For those of these requests that are in flight.
-    pub fn tickets(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Ticket> {
-        let in_flight = lock(&self.in_flight);
-        ids.into_iter()
-            .filter_map(|id| in_flight.get(&id).map(|request| Ticket(id, request.serial)))
-            .collect()
-    }
-
-    /// The request's id as the client wrote it, while there has been no response.
-    pub fn unanswered(&self, Ticket(id, serial): &Ticket) -> Option<Vec<u8>> {
-        lock(&self.in_flight)
-            .get(id)
-            .filter(|request| request.serial == *serial)
-            .map(|request| request.id.clone())
-    }
-
-    /// Answers those of these requests that are still in flight with an error.
-    pub fn fail(&self, tickets: &[Ticket], error: &[u8]) {
-        for id in tickets.iter().filter_map(|ticket| self.unanswered(ticket)) {
-            self.server_sent(Line::Whole(&message::line(message::response(
-                &id, "error", error,
-            ))));
-        }
-    }
-
-    /// Leaves no request of the client's unanswered.
+    /// Fails every request that is still in flight with `cause`, and waits for the calls of the read
+    /// tool, so that no request of the client's is left unanswered.
     pub fn finish(&self, cause: &str) {
-        let ids: Vec<_> = lock(&self.in_flight).keys().cloned().collect();
-        self.fail(&self.tickets(ids), &message::error(cause));
-        drop(self.reading.write());
-        self.bounds.finish();
+        self.fail(&self.in_flight.all_tickets(), &message::error(cause));
+
+        let all_reads_ended = self.running_reads.write();
+        drop(all_reads_ended);
+
+        self.bounder.finish();
     }
 
-    /// Puts a request on account, unless it is a call of the read tool.
-    fn note_request(&self, message: &Json) -> Option<ReadCall> {
-        if let Some(cancelled) = Id::cancelled_by(message) {
-            lock(&self.in_flight).remove(&cancelled);
+    fn route_client_line<'a>(self: &Arc<Self>, line: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let document = message::parse(line);
+        if document.root().is_array() {
+            return match message::edit(&document, |message| self.track_in_batch(message)) {
+                Some(edited) => Some(Cow::Owned(edited)),
+                None => Some(Cow::Borrowed(line)),
+            };
         }
-        Id::of_request(message)?;
+
+        if let Some(call) = self.track(document.root()) {
+            self.spawn_read(call);
+            return None;
+        }
+        Some(Cow::Borrowed(line))
+    }
+
+    /// Fails the requests of a line that was too long. Returns the errors that the server gets in
+    /// place of the line's responses.
+    fn reject_client_line(&self, outline: &[u8]) -> Option<Vec<u8>> {
+        let outline = message::parse(outline);
+        if let Some(errors) = message::too_long_errors(&outline, Id::of_request) {
+            self.send_to_client(&errors);
+        }
+        message::too_long_errors(&outline, Id::of_response)
+    }
+
+    /// Fails the requests that a line which was too long answered. Returns the errors that the
+    /// server gets for the line's own requests.
+    fn reject_server_line(&self, outline: &[u8]) -> Option<Vec<u8>> {
+        tracing::warn!("from the server: {TOO_LONG}");
+        let outline = message::parse(outline);
+        let answered = message::each(&outline).filter_map(Id::of_response);
+        let tickets = self.in_flight.tickets(answered);
+        self.fail(&tickets, &message::error(RESPONSE_TOO_LONG));
+        message::too_long_errors(&outline, Id::of_request)
+    }
+
+    /// Updates the requests in flight for one message of the client's. A call of the read tool is
+    /// not tracked, and is returned instead.
+    fn track(&self, message: Json) -> Option<ReadCall> {
+        if let Some(cancelled) = Id::cancelled_by(message) {
+            self.in_flight.remove(&cancelled);
+        }
+        let id = message.get("id");
+        let method = message.get("method");
+        let is_request = id.is_set() && method.is_set();
+        if !is_request {
+            return None;
+        }
+
         let params = message.get("params");
-        let asks = match &*message.get("method").bytes() {
-            b"tools/list" => Asks::ToolList,
+        let kind = match &*method.bytes() {
+            b"tools/list" => RequestKind::ToolList,
             b"tools/call" => {
-                let tool = params.get("name").word();
-                if let Some(call) = self.tools.read_call(message, &tool) {
+                let tool = params.get("name").text().into_owned();
+                if let Some(call) = self.tools.as_read_call(message, &tool) {
                     return Some(call);
                 }
-                Asks::Call { tool }
+                RequestKind::Call { tool }
             }
-            b"tasks/result" => Asks::TaskResult {
-                task: params.get("taskId").word(),
+            b"tasks/result" => RequestKind::TaskResult {
+                task: params.get("taskId").text().into_owned(),
             },
-            b"tasks/get" | b"tasks/update" | b"tasks/cancel" => Asks::Task {
-                task: params.get("taskId").word(),
+            b"tasks/get" | b"tasks/update" | b"tasks/cancel" => RequestKind::Task {
+                task: params.get("taskId").text().into_owned(),
             },
-            _ => Asks::Other,
+            _ => RequestKind::Other,
         };
-        self.expect(&message.get("id"), asks);
+        self.in_flight.insert(id, kind);
         None
     }
 
-    fn expect(&self, id: &Json, asks: Asks) {
-        let request = Request {
-            id: id.raw().into(),
-            asks,
-            serial: self.requests.fetch_add(1, Ordering::Relaxed),
-        };
-        lock(&self.in_flight).extend(Id::of(id).map(|id| (id, request)));
+    /// Tracks one message of a batch. For a call of the read tool, this returns the ping that the
+    /// server gets in its place.
+    fn track_in_batch(&self, message: Json) -> Option<Vec<u8>> {
+        let call = self.track(message)?;
+        let id = message.get("id");
+        self.in_flight.insert(id, RequestKind::Read(call));
+        Some(message.with(&[Change::Set("method", b"\"ping\""), Change::Remove("params")]))
     }
 
-    /// A search of a large original must not hold up the messages behind it.
-    fn read_aside(self: &Arc<Self>, call: ReadCall) {
-        let (relay, (started, has_started)) = (self.clone(), std::sync::mpsc::channel::<()>());
-        std::thread::spawn(move || {
-            let _reading = relay.reading.read();
-            drop(started);
-            relay.tell_client(&message::line(relay.tools.read(call)));
+    /// Answers a call of the read tool on a thread of its own, so that a search of a large original
+    /// does not hold up later messages.
+    fn spawn_read(self: &Arc<Self>, call: ReadCall) {
+        let relay = self.clone();
+        let (locked, wait_until_locked) = mpsc::channel();
+        thread::spawn(move || {
+            let _running = relay.running_reads.read();
+            let _ = locked.send(());
+            let response = relay.tools.read(call);
+            relay.send_to_client(&message::line(response));
         });
-        let _ = has_started.recv();
+        // Until the thread holds the lock, `finish` would not wait for it.
+        let _ = wait_until_locked.recv();
     }
 
-    fn edit_for_client(&self, message: &Json) -> Option<Vec<u8>> {
-        let (method, result) = (message.get("method"), message.get("result"));
-        let within = |part: &Json, new: Vec<u8>| part.replaced_in(message.raw(), &new);
-        if method.is_set() {
-            let params = Some(message.get("params"))
-                .filter(|_| method.bytes().starts_with(b"notifications/tasks"))?;
-            return Some(within(
-                &params,
-                self.task_outcome(&params, &params.get("taskId").word())?,
-            ));
+    /// The edited form of one message of the server's, or `None` if it passes as it is.
+    fn edit_for_client(&self, message: Json) -> Option<Vec<u8>> {
+        let method = message.get("method");
+        if !method.is_set() {
+            return self.edit_response(message);
         }
-        let request = lock(&self.in_flight).remove(&Id::of_response(message)?);
-        // A response that nobody awaits is late, or has its id in another type. Some clients take it all the same.
-        match request.map_or(
-            Asks::Call {
-                tool: String::new(),
-            },
-            |request| request.asks,
-        ) {
-            Asks::ToolList => Some(within(&result, self.tools.list(&result)?)),
-            Asks::Call { tool } => {
-                let task = [result.get("taskId"), result.get("task").get("taskId")]
-                    .into_iter()
-                    .find(Json::is_string);
-                let call = Call {
-                    tools: &self.tools,
-                    tool: &tool,
-                    task: None,
-                };
-                self.bounds.outcome(message, call).or_else(|| {
-                    let task = task?.word();
-                    lock(&self.tasks).insert(task.clone(), tool.clone());
-                    Some(within(&result, self.task_outcome(&result, &task)?))
-                })
-            }
-            Asks::TaskResult { task } => self.task_outcome(message, &task),
-            Asks::Task { task } => Some(within(&result, self.task_outcome(&result, &task)?)),
-            Asks::Read(call) => Some(self.tools.read(call)),
-            Asks::Other => None,
+        if !method.bytes().starts_with(b"notifications/tasks") {
+            return None;
         }
+        let params = message.get("params");
+        let bounded = self.bound_task(params, &params.get("taskId").text())?;
+        Some(message.replace(params, &bounded))
     }
 
-    fn task_outcome(&self, holder: &Json, task: &str) -> Option<Vec<u8>> {
-        let tool = lock(&self.tasks).get(task).cloned().unwrap_or_default();
-        self.bounds.outcome(
-            holder,
-            Call {
-                tools: &self.tools,
-                tool: &tool,
-                task: Some(task),
-            },
-        )
-    }
-
-    fn tell_client(&self, line: &[u8]) {
-        let write = |client: &mut dyn Write| -> io::Result<()> {
-            client.write_all(line).and_then(|()| client.flush())
+    fn edit_response(&self, response: Json) -> Option<Vec<u8>> {
+        let id = Id::of_response(response)?;
+        let Some(kind) = self.in_flight.remove(&id) else {
+            // The response is late, or its id has another type than the request's. Some clients
+            // accept it all the same, so it is bounded as the result of an unknown tool.
+            return self.edit_call_response(response, "");
         };
-        if write(&mut **lock(&self.client)).is_err() {
-            (self.hung_up)();
+
+        let result = response.get("result");
+        match kind {
+            RequestKind::ToolList => {
+                let list = self.tools.edit_list(result)?;
+                Some(response.replace(result, &list))
+            }
+            RequestKind::Call { tool } => self.edit_call_response(response, &tool),
+            RequestKind::TaskResult { task } => self.bound_task(response, &task),
+            RequestKind::Task { task } => {
+                let bounded = self.bound_task(result, &task)?;
+                Some(response.replace(result, &bounded))
+            }
+            RequestKind::Read(call) => Some(self.tools.read(call)),
+            RequestKind::Other => None,
         }
     }
-}
 
-/// A line with some of its messages replaced, or else the very line.
-fn edit<'a>(
-    line: &'a [u8],
-    json: &Json<'a>,
-    mut new: impl FnMut(&Json<'a>) -> Option<Vec<u8>>,
-) -> Cow<'a, [u8]> {
-    let messages = message::each(json);
-    let edited: Vec<_> = messages
-        .iter()
-        .map(|message| new(message).map_or(message.raw().into(), Cow::Owned))
-        .collect();
-    if edited
-        .iter()
-        .all(|message| matches!(message, Cow::Borrowed(_)))
-    {
-        line.into()
-    } else if json.is_array() {
-        json.replaced_in(line, &json::array(edited)).into()
-    } else {
-        json.replaced_in(line, &edited[0]).into()
+    /// The response to `tools/call` holds either the call's outcome or a task that will have it.
+    fn edit_call_response(&self, response: Json, tool: &str) -> Option<Vec<u8>> {
+        let call = Call {
+            tools: &self.tools,
+            tool,
+            task: None,
+        };
+        if let Some(bounded) = self.bounder.bound(response, call) {
+            return Some(bounded);
+        }
+
+        let result = response.get("result");
+        let task = task_id(result)?;
+        lock(&self.task_tools).insert(task.to_string(), tool.to_owned());
+        let bounded = self.bound_task(result, &task)?;
+        Some(response.replace(result, &bounded))
+    }
+
+    /// Bounds the outcome of `task`, which is the `result` or `error` member of `holder`.
+    fn bound_task(&self, holder: Json, task: &str) -> Option<Vec<u8>> {
+        let tool = lock(&self.task_tools).get(task).cloned();
+        let call = Call {
+            tools: &self.tools,
+            tool: tool.as_deref().unwrap_or_default(),
+            task: Some(task),
+        };
+        self.bounder.bound(holder, call)
+    }
+
+    fn send_to_client(&self, line: &[u8]) {
+        if self.write_to_client(line).is_err() {
+            (self.on_hang_up)();
+        }
+    }
+
+    fn write_to_client(&self, line: &[u8]) -> io::Result<()> {
+        let mut client = lock(&self.client);
+        client.write_all(line)?;
+        client.flush()
     }
 }
 
-/// A line with an error for each message of `outline` that `chosen` gives an id for.
-fn errors(outline: &[u8], chosen: fn(&Json) -> Option<Id>, cause: &str) -> Option<Vec<u8>> {
-    let outline = Json::parse(outline);
-    let messages = message::each(&outline);
-    let error = |message: &Json| {
-        message::response(message.get("id").raw(), "error", &message::error(cause)).into()
-    };
-    let errors: Vec<Cow<[u8]>> = messages
-        .iter()
-        .filter(|message| chosen(message).is_some())
-        .map(error)
-        .collect();
-    let first = errors.first()?.to_vec();
-    Some(message::line(if outline.is_array() {
-        json::array(errors)
-    } else {
-        first
-    }))
+/// The id of the task that a call's result is or holds. Revisions differ in where they put it.
+fn task_id<'a>(result: Json<'_, 'a>) -> Option<Cow<'a, str>> {
+    let places = [result.get("taskId"), result.get("task").get("taskId")];
+    let id = places.into_iter().find(|id| id.is_string())?;
+    Some(id.text())
 }

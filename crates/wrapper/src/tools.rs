@@ -1,4 +1,4 @@
-//! The tool list as the client sees it, and the one tool that the wrapper answers itself.
+//! The tool list as the client sees it, and the read tool, which the wrapper adds and answers.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -6,40 +6,48 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Map, Value};
+use toolspool_json::{self as json, Change, Child, Json};
 use toolspool_mcp::tool_result;
-use toolspool_mcp::tools::{READ_RESULT, ReadTool, Toolbox};
+use toolspool_mcp::tools::{ReadTool, Toolbox};
 use toolspool_records::ResultId;
-use toolspool_results::{Door, Results};
+use toolspool_results::{Door, READ_RESULT, Results};
 use toolspool_view::Budget;
 
-use crate::json::{self, Json};
 use crate::{lock, message};
 
-/// Budgets by tool name, where they differ from the usual one.
+/// The read tool's name gets this prefix if the server has a tool of the same name.
+const READ_TOOL_PREFIX: &str = "toolspool_";
+
+/// The budgets that differ from the usual one, by tool name.
 pub type ToolBudgets = HashMap<String, ToolBudget>;
 
+/// How the results of one tool are bounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ToolBudget {
+    /// The tool has this budget in place of the usual one.
     Of(Budget),
     /// The tool's results and its `outputSchema` pass untouched.
     Off,
 }
 
+/// What the wrapper knows about the server's tools and its own.
 pub(crate) struct Tools {
     results: Results,
     budgets: ToolBudgets,
-    /// Every name like `read_result`'s that the server has listed. None is forgotten, so that notes stay true.
-    taken: Mutex<HashSet<String>>,
-    /// The client has been told the read tool's name, by a list or by a note.
-    announced: AtomicBool,
+    /// The server's tool names that could clash with the read tool's. A name is never removed, so
+    /// the read tool keeps the name that earlier notes gave when the server drops a tool.
+    taken_names: Mutex<HashSet<String>>,
+    /// Whether a tool list or a note has given the read tool's name to the client.
+    is_announced: AtomicBool,
 }
 
 /// A call of the read tool.
 pub(crate) struct ReadCall {
+    /// The request's id as the client wrote it.
     id: Vec<u8>,
     arguments: Map<String, Value>,
-    /// The request's revision wants a `resultType`.
-    typed: bool,
+    /// Whether the request's revision requires a `resultType` in the result.
+    needs_result_type: bool,
 }
 
 impl Tools {
@@ -47,12 +55,12 @@ impl Tools {
         Self {
             results,
             budgets,
-            taken: Mutex::default(),
-            announced: AtomicBool::default(),
+            taken_names: Mutex::default(),
+            is_announced: AtomicBool::default(),
         }
     }
 
-    /// Nothing for a tool that is exempt.
+    /// The budget of `tool`, or `None` if its results pass untouched.
     pub fn budget(&self, tool: &str) -> Option<Budget> {
         match self.budgets.get(tool) {
             None => Some(self.results.budget()),
@@ -61,99 +69,123 @@ impl Tools {
         }
     }
 
-    /// Results whose notes name the read tool.
+    /// Returns a [`Results`] whose notes name the read tool, and records that the client will
+    /// learn that name.
     pub fn announce(&self) -> Results {
-        self.announced.store(true, Ordering::Relaxed);
-        self.results.with_door(Door::Tool {
-            name: self.read_name(),
-        })
+        self.is_announced.store(true, Ordering::Relaxed);
+        let name = self.read_tool_name();
+        self.results.with_door(Door::Tool { name })
     }
 
-    fn read_name(&self) -> String {
-        let taken = lock(&self.taken);
-        let numbered = (2_u64..).map(|number| format!("toolspool_{READ_RESULT}_{number}"));
-        let mut names = [READ_RESULT.to_owned(), format!("toolspool_{READ_RESULT}")]
-            .into_iter()
-            .chain(numbered);
-        names
-            .find(|name| !taken.contains(name))
-            .expect("the names do not run out")
-    }
+    /// Edits one page of `tools/list`, or returns `None` if the page needs no change.
+    ///
+    /// A bounded tool loses its `outputSchema`, since a view has no structured content to match it.
+    /// The last page gains the read tool.
+    pub fn edit_list(&self, page: Json) -> Option<Vec<u8>> {
+        let list = page.get("tools");
+        if !list.is_array() {
+            return None;
+        }
 
-    /// A page of `tools/list`, if it has to change.
-    pub fn list(&self, page: &Json) -> Option<Vec<u8>> {
-        let list = Some(page.get("tools")).filter(Json::is_array)?;
-        let tools = list.inside();
-        let names = tools
-            .iter()
-            .map(|tool| tool.get("name").word())
-            .filter(|name| name.contains(READ_RESULT));
-        lock(&self.taken).extend(names);
-
-        let unschemed = tools.iter().map(|tool| {
-            let promises = tool.get("outputSchema").exists()
-                && self.budget(&tool.get("name").word()).is_some();
-            if promises {
-                tool.with(&[("outputSchema", None)]).into()
+        let mut tools = Vec::new();
+        for tool in list.items() {
+            let name = tool.get("name").text();
+            if tool.get("outputSchema").exists() && self.budget(&name).is_some() {
+                tools.push(Cow::Owned(tool.with(&[Change::Remove("outputSchema")])));
             } else {
-                tool.raw().into()
+                tools.push(Cow::Borrowed(tool.raw()));
             }
-        });
-        let own = (!page.get("nextCursor").is_set()).then(|| {
-            self.announced.store(true, Ordering::Relaxed);
-            let mut tool = ReadTool.tools().remove(0);
-            tool["name"] = self.read_name().into();
-            tool.to_string().into_bytes().into()
-        });
-        let tools: Vec<Cow<[u8]>> = unschemed.chain(own).collect();
-        let changed = tools.iter().any(|tool| matches!(tool, Cow::Owned(_)));
-        changed.then(|| list.replaced_in(page.raw(), &json::array(tools)))
+            if name.contains(READ_RESULT) {
+                lock(&self.taken_names).insert(name.into_owned());
+            }
+        }
+
+        let is_last_page = !page.get("nextCursor").is_set();
+        if is_last_page {
+            self.is_announced.store(true, Ordering::Relaxed);
+            tools.push(Cow::Owned(self.read_tool_definition()));
+        }
+
+        if tools.iter().all(|tool| matches!(tool, Cow::Borrowed(_))) {
+            return None;
+        }
+        Some(page.replace(list, &json::array(&tools)))
     }
 
-    /// The call of the read tool that a `tools/call` is, if it is one.
-    pub fn read_call(&self, request: &Json, tool: &str) -> Option<ReadCall> {
+    /// Reads a `tools/call` of `tool`, or returns `None` if the call is for the server.
+    pub fn as_read_call(&self, request: Json, tool: &str) -> Option<ReadCall> {
         if !tool.contains(READ_RESULT) {
             return None;
         }
         let arguments = request.get("params").get("arguments");
-        // A client that remembers the list from an earlier run may mean the server's tool, which was never seen here.
-        let ours = if self.announced.load(Ordering::Relaxed) {
-            tool == self.read_name()
-        } else {
-            tool.trim_start_matches("toolspool_") == READ_RESULT
-                && arguments.get("id").word().parse::<ResultId>().is_ok()
-        };
-        ours.then(|| ReadCall {
+        if !self.is_read_tool(tool, arguments) {
+            return None;
+        }
+        Some(ReadCall {
             id: request.get("id").raw().into(),
-            arguments: arguments.inside().iter().map(argument).collect(),
-            typed: message::revision(request).exists(),
+            arguments: arguments.children().map(parse_argument).collect(),
+            needs_result_type: message::revision(request).exists(),
         })
     }
 
-    /// The response to a call of the read tool. It may take a while.
-    pub fn read(
-        &self,
-        ReadCall {
-            id,
-            arguments,
-            typed,
-        }: ReadCall,
-    ) -> Vec<u8> {
-        let name = self.read_name();
+    /// The response to a call of the read tool. A search of a large original can take a while.
+    pub fn read(&self, call: ReadCall) -> Vec<u8> {
+        let name = self.read_tool_name();
+        let budget = self.budget(&name).unwrap_or(self.results.budget());
         let results = self.results.with_door(Door::Tool { name: name.clone() });
-        let results = results.with_budget(self.budget(&name).unwrap_or(results.budget()));
-        let result = tool_result(&ReadTool, &results, &name, arguments, None);
+        let results = results.with_budget(budget);
+        let result = tool_result(&ReadTool, &results, &name, call.arguments, None);
+
+        let result_type = if call.needs_result_type {
+            Change::Set("resultType", b"\"complete\"")
+        } else {
+            Change::Remove("resultType")
+        };
         let result = serde_json::to_vec(&result).expect("a tool result is JSON");
-        let result = Json::parse(&result).with(&[("resultType", typed.then_some(b"\"complete\""))]);
-        message::response(&id, "result", &result)
+        let result = message::parse(&result).root().with(&[result_type]);
+        message::result_response(&call.id, &result)
+    }
+
+    fn is_read_tool(&self, tool: &str, arguments: Json) -> bool {
+        if self.is_announced.load(Ordering::Relaxed) {
+            return tool == self.read_tool_name();
+        }
+        // The client remembers the tool list from an earlier run, so the wrapper cannot tell whether
+        // the server has a tool of this name. The form of the id decides.
+        let has_our_name = tool.trim_start_matches(READ_TOOL_PREFIX) == READ_RESULT;
+        has_our_name && arguments.get("id").text().parse::<ResultId>().is_ok()
+    }
+
+    /// The first of `read_result`, `toolspool_read_result`, `toolspool_read_result_2` and so on
+    /// that the server has not listed.
+    fn read_tool_name(&self) -> String {
+        let taken_names = lock(&self.taken_names);
+        if !taken_names.contains(READ_RESULT) {
+            return READ_RESULT.to_owned();
+        }
+
+        let mut name = format!("{READ_TOOL_PREFIX}{READ_RESULT}");
+        let mut number = 1_u64;
+        while taken_names.contains(&name) {
+            number += 1;
+            name = format!("{READ_TOOL_PREFIX}{READ_RESULT}_{number}");
+        }
+        name
+    }
+
+    fn read_tool_definition(&self) -> Vec<u8> {
+        let mut definition = ReadTool.tools().remove(0);
+        definition["name"] = self.read_tool_name().into();
+        definition.to_string().into_bytes()
     }
 }
 
-/// A value that is not valid JSON stays text, so that the tool names it in its complaint.
-fn argument(member: &Json) -> (String, Value) {
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    (
-        text(&member.name()),
-        serde_json::from_slice(member.raw()).unwrap_or_else(|_| text(member.raw()).into()),
-    )
+/// A value that is not valid JSON becomes a string, so that the tool's error message can quote it.
+fn parse_argument(argument: Child) -> (String, Value) {
+    let name = argument.name.text().into_owned();
+    let raw = argument.value.raw();
+    match serde_json::from_slice(raw) {
+        Ok(value) => (name, value),
+        Err(_) => (name, String::from_utf8_lossy(raw).into()),
+    }
 }

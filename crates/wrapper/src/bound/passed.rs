@@ -1,57 +1,63 @@
-//! Counting the results that pass whole, so that the savings are a share of everything.
+//! Counts the results that pass whole, so that `stats` can give the savings as a share of all bytes.
 
-use std::sync::mpsc::{self, Sender, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::Duration;
 
 use toolspool_results::Results;
 
-/// Counts that may wait for a busy ledger. Later ones are dropped, which leaves the bytes saved as they are.
-const BACKLOG: usize = 16 << 10;
+/// This many counts may wait for a busy ledger. Later ones are dropped, which does not change the
+/// number of bytes that are reported as saved.
+const MAX_QUEUED_COUNTS: usize = 16 << 10;
 
-/// At the end, the last counts have this long. Clients kill a server that lingers.
-const TIMEOUT: Duration = Duration::from_millis(500);
+/// The last counts have this long to be written at the end. Clients kill a server that lingers.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// A thread of its own writes the counts, so that no small result waits for the ledger.
-pub(super) struct Passed(SyncSender<Entry>);
-
-enum Entry {
-    Result {
-        tool: String,
-        bytes: usize,
-    },
-    /// Dropped when all before it is written.
-    Mark(Sender<()>),
+/// Hands the counts to a thread that writes them, so that no small result waits for the ledger.
+pub(super) struct PassedCounter {
+    queue: SyncSender<Job>,
 }
 
-impl Passed {
+enum Job {
+    /// Record that a result passed.
+    Count { tool: String, bytes: usize },
+    /// Report on this channel that all earlier counts have been written.
+    Flush(Sender<()>),
+}
+
+impl PassedCounter {
     pub fn new(results: Results) -> Self {
-        let (entries, backlog) = mpsc::sync_channel(BACKLOG);
-        thread::spawn(move || {
-            for entry in backlog {
-                match entry {
-                    Entry::Result { tool, bytes } => {
-                        let _ = results
-                            .store()
-                            .and_then(|store| store.record_passed(&tool, bytes as u64));
-                    }
-                    Entry::Mark(mark) => drop(mark),
+        let (queue, jobs) = mpsc::sync_channel(MAX_QUEUED_COUNTS);
+        thread::spawn(move || write_counts(&results, jobs));
+        Self { queue }
+    }
+
+    /// Counts one result of `tool`, without waiting.
+    pub fn count(&self, tool: &str, bytes: usize) {
+        let tool = tool.to_owned();
+        let _ = self.queue.try_send(Job::Count { tool, bytes });
+    }
+
+    /// Waits until the queued counts are written, or for [`FLUSH_TIMEOUT`].
+    pub fn flush(&self) {
+        let (flushed, wait_until_flushed) = mpsc::channel();
+        let _ = self.queue.try_send(Job::Flush(flushed));
+        let _ = wait_until_flushed.recv_timeout(FLUSH_TIMEOUT);
+    }
+}
+
+fn write_counts(results: &Results, jobs: Receiver<Job>) {
+    for job in jobs {
+        match job {
+            Job::Count { tool, bytes } => {
+                if let Ok(store) = results.store() {
+                    // A count serves only the statistics, so a failure to write it is ignored.
+                    let _ = store.record_passed(&tool, bytes as u64);
                 }
             }
-        });
-        Self(entries)
-    }
-
-    pub fn count(&self, tool: &str, bytes: usize) {
-        let _ = self.0.try_send(Entry::Result {
-            tool: tool.into(),
-            bytes,
-        });
-    }
-
-    pub fn flush(&self) {
-        let (mark, reached) = mpsc::channel();
-        let _ = self.0.try_send(Entry::Mark(mark));
-        let _ = reached.recv_timeout(TIMEOUT);
+            Job::Flush(flushed) => {
+                let _ = flushed.send(());
+            }
+        }
     }
 }

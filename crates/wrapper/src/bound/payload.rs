@@ -1,170 +1,212 @@
-//! The parts of a result that a model may be shown, and whether they are too much.
+//! The parts of a result that a model may be shown, and whether they fit the budget.
+//!
+//! A result can carry its content twice: as text blocks, and as structured data. These are called
+//! its two copies.
 
 use std::borrow::Cow;
 
+use toolspool_json::{self as json, Json};
 use toolspool_results::MAX_MESSAGE_BYTES;
 use toolspool_view::Budget;
 
-use crate::json::Json;
+use crate::message;
 
+/// The key in a result's `_meta` under which a server lists the names of the kept fields.
 pub(super) const MARKS_KEY: &str = "toolspool/keep_when_withheld";
 
-/// Whatever else takes a share of the budget leaves this much for the receipt and the notes.
+/// The bytes that are set aside for the receipt and the notes, before a summary or an embedded
+/// resource takes its share of the budget.
 pub(super) const FRAME_BYTES: usize = 640;
 
+/// The longest escape, such as `\u001b`, takes this many bytes for one byte of text.
+const MAX_ESCAPE_BYTES: usize = 6;
+
+/// The content of a tool result or of a JSON-RPC error.
 pub(super) struct Payload<'a> {
-    /// The text blocks, with a line end between two.
+    /// The text blocks, joined by line feeds.
     pub text: Cow<'a, [u8]>,
-    /// How many line ends were put between blocks.
+    /// How many line feeds were added to join the blocks.
     separators: usize,
-    /// `structuredContent` or an error's `data`, as JSON. Empty if there is none.
+    /// The JSON of a result's `structuredContent` or an error's `data`, or else empty.
     pub data: &'a [u8],
-    /// What the protocol calls `data`.
+    /// The name of the member that `data` came from.
     pub data_name: &'static str,
-    /// The embedded resources whose text is in `text`.
+    /// The URIs of the embedded resources whose text is part of `text`.
     pub resources: Vec<String>,
-    /// The blocks that go on as they are.
-    pub passing: Vec<&'a [u8]>,
-    /// How many of those come before the view.
-    pub place: usize,
+    /// The JSON of the blocks that go to the client as they are, such as images.
+    pub passing_blocks: Vec<&'a [u8]>,
+    /// How many of the passing blocks come before the view.
+    pub view_position: usize,
+    /// Whether this is an error, or a result with `isError`.
     pub failed: bool,
     /// The kept fields, as a JSON object.
-    pub kept: Option<String>,
-    /// What the passing blocks leave of the budget.
-    pub room: Budget,
+    pub kept_fields: Option<String>,
+    /// The part of the budget that the passing blocks leave.
+    pub budget: Budget,
 }
 
 impl<'a> Payload<'a> {
-    pub fn of_result(result: &Json<'a>, budget: Budget) -> Self {
-        let failed = result.get("isError").raw() == b"true";
-        let mut payload = Self::new(
-            &result.get("structuredContent"),
-            "structuredContent",
-            failed,
-            budget,
-        );
-        let blocks = Some(result.get("content"))
-            .filter(Json::is_array)
-            .unwrap_or_default()
-            .inside();
-        let (mut texts, mut place) = (Vec::new(), None);
-        // An embedded resource is text to a model too. Small ones pass, at the view's expense.
-        let mut spare = payload.room.less(FRAME_BYTES, 0).share(1, 4);
-        for block in blocks.iter() {
-            let (kind, resource) = (block.get("type"), block.get("resource"));
-            let text = if kind.is("resource") {
-                resource.get("text")
-            } else {
-                block.get("text")
-            };
-            let text = (text.is_string() && (kind.is("text") || kind.is("resource")))
-                .then(|| text.bytes());
-            match text {
-                None => payload.passing.push(block.raw()),
-                Some(text) if kind.is("resource") && spare.holds(&text) => {
-                    (spare, payload.room) = (after(spare, &text), after(payload.room, &text));
-                    payload.passing.push(block.raw());
-                }
-                Some(text) => {
-                    payload
-                        .resources
-                        .extend(kind.is("resource").then(|| resource.get("uri").word()));
-                    place.get_or_insert(payload.passing.len());
-                    texts.push(text);
-                }
-            }
-        }
-        payload.separators = texts.len().saturating_sub(1);
-        payload.place = place.unwrap_or(0);
-        payload.text = if payload.separators == 0 {
-            texts.pop().unwrap_or_default()
-        } else {
-            texts.join(&b'\n').into()
-        };
-        payload.kept = payload.kept_fields(&result.get("_meta").get(MARKS_KEY));
+    pub fn of_result(result: Json<'_, 'a>, budget: Budget) -> Self {
+        let failed = result.get("isError").is_true();
+        let mut payload = Self::without_text(result, "structuredContent", failed, budget);
+        payload.add_blocks(result.get("content"));
+        payload.kept_fields = payload.find_kept_fields(result.get("_meta").get(MARKS_KEY));
         payload
     }
 
-    /// Of a JSON-RPC error.
-    pub fn of_error(error: &Json<'a>, budget: Budget) -> Self {
+    pub fn of_error(error: Json<'_, 'a>, budget: Budget) -> Self {
         Self {
             text: error.get("message").bytes(),
-            ..Self::new(&error.get("data"), "data", true, budget)
+            ..Self::without_text(error, "data", true, budget)
         }
     }
 
-    fn new(data: &Json<'a>, data_name: &'static str, failed: bool, budget: Budget) -> Self {
+    /// Whether the result must be stored and answered with a view. The gateway finds kept fields
+    /// through a receipt, so a result that marks some needs a view at any size.
+    pub fn needs_view(&self) -> bool {
+        self.kept_fields.is_some() || !self.fits()
+    }
+
+    /// The size that counts in the statistics. Most clients show only one of the two copies.
+    pub fn larger_copy_bytes(&self) -> usize {
+        self.text.len().max(self.data.len())
+    }
+
+    /// Whether the text says all that the data does. That is so if the text is the same JSON, or is
+    /// the only value inside the data.
+    pub fn text_repeats_data(&self) -> bool {
+        // Data that is longer than the text could be with every byte escaped need not be read.
+        if self.data.len() > MAX_ESCAPE_BYTES * self.text.len() + FRAME_BYTES {
+            return false;
+        }
+        if without_whitespace(self.data).eq(without_whitespace(&self.text)) {
+            return true;
+        }
+
+        let data = message::parse(self.data);
+        let mut children = data.root().children();
+        let Some(first) = children.next() else {
+            return false;
+        };
+        let is_only_child = children.next().is_none();
+        is_only_child && first.value.is_string() && first.value.bytes() == self.text
+    }
+
+    fn without_text(
+        outcome: Json<'_, 'a>,
+        data_name: &'static str,
+        failed: bool,
+        mut budget: Budget,
+    ) -> Self {
+        if failed {
+            let excess = budget.bytes().saturating_sub(MAX_MESSAGE_BYTES);
+            budget = budget.less(excess, 0);
+        }
+        let data = outcome.get(data_name);
         Self {
             text: Cow::default(),
             separators: 0,
             data: if data.is_set() { data.raw() } else { &[] },
             data_name,
             resources: Vec::new(),
-            passing: Vec::new(),
-            place: 0,
+            passing_blocks: Vec::new(),
+            view_position: 0,
             failed,
-            kept: None,
-            room: if failed {
-                budget.less(budget.bytes().saturating_sub(MAX_MESSAGE_BYTES), 0)
-            } else {
-                budget
-            },
+            kept_fields: None,
+            budget,
         }
     }
 
-    /// The gateway finds kept fields through a receipt, so a result that marks some gets one at any size.
-    pub fn needs_view(&self) -> bool {
-        self.kept.is_some() || !self.fits()
+    /// Sorts the blocks of `content` into the text and the blocks that pass.
+    ///
+    /// A model reads an embedded resource as text too. Resources pass for as long as they fit in a
+    /// quarter of the budget, and what they take is no longer available to the view.
+    fn add_blocks(&mut self, content: Json<'_, 'a>) {
+        let mut resource_budget = self.budget.less(FRAME_BYTES, 0).share(1, 4);
+        let mut texts = Vec::new();
+        for block in content.items() {
+            let Some(text) = text_of_block(block) else {
+                self.passing_blocks.push(block.raw());
+                continue;
+            };
+
+            if block.get("type").is("resource") {
+                if resource_budget.holds(&text) {
+                    let text = String::from_utf8_lossy(&text);
+                    resource_budget = resource_budget.after(&text);
+                    self.budget = self.budget.after(&text);
+                    self.passing_blocks.push(block.raw());
+                    continue;
+                }
+                let uri = block.get("resource").get("uri").text();
+                self.resources.push(uri.into_owned());
+            }
+
+            if texts.is_empty() {
+                self.view_position = self.passing_blocks.len();
+            }
+            texts.push(text);
+        }
+
+        if texts.len() > 1 {
+            self.separators = texts.len() - 1;
+            self.text = Cow::Owned(texts.join(&b'\n'));
+        } else {
+            self.text = texts.pop().unwrap_or_default();
+        }
     }
 
-    /// Its length. Most clients show only one of the two.
-    pub fn larger_copy(&self) -> usize {
-        self.text.len().max(self.data.len())
-    }
-
-    /// Both copies count, since some clients show both. The line ends that were put between blocks take no bytes.
+    /// Both copies count against the budget, since some clients show both.
     fn fits(&self) -> bool {
         let bytes = self.text.len() - self.separators + self.data.len();
-        let ended = self.text.strip_suffix(b"\n").unwrap_or(&self.text);
-        bytes <= self.room.bytes() && memchr::memchr_iter(b'\n', ended).count() < self.room.lines()
+        if bytes > self.budget.bytes() {
+            return false;
+        }
+        let text = self.text.strip_suffix(b"\n").unwrap_or(&self.text);
+        let lines = memchr::memchr_iter(b'\n', text).count() + 1;
+        lines <= self.budget.lines()
     }
 
-    fn kept_fields(&self, marks: &Json) -> Option<String> {
+    /// The members that `marks` names, as a JSON object. They come from the data or, if there is no
+    /// data, from the text.
+    fn find_kept_fields(&self, marks: Json) -> Option<String> {
         if self.failed || !marks.is_array() {
             return None;
         }
-        let data = Json::parse(if self.data.is_empty() {
-            &self.text
+        let source = if self.data.is_empty() {
+            message::parse(&self.text)
         } else {
-            self.data
-        });
-        let mut fields: Vec<(String, Json)> = Vec::new();
-        for name in marks.inside().iter().map(Json::word) {
-            let value = data.get(&name);
-            if value.exists() && fields.iter().all(|(known, _)| *known != name) {
-                fields.push((name, value));
+            message::parse(self.data)
+        };
+
+        let names: Vec<_> = marks.items().map(Json::text).collect();
+        let mut fields: Vec<(&str, &[u8])> = Vec::new();
+        for name in &names {
+            let value = source.root().get(name);
+            if value.exists() && fields.iter().all(|(earlier, _)| earlier != name) {
+                fields.push((name, value.raw()));
             }
         }
-        let fields: Vec<_> = fields
-            .iter()
-            .map(|(name, value)| (name.as_str(), Some(value.raw())))
-            .collect();
-        (!fields.is_empty())
-            .then(|| String::from_utf8_lossy(&Json::default().with(&fields)).into_owned())
-    }
-
-    /// Whether the text says all that the data does: as the same JSON, or as its only member.
-    pub fn text_repeats_data(&self) -> bool {
-        fn visible(bytes: &[u8]) -> impl Iterator<Item = &u8> {
-            bytes.iter().filter(|byte| !byte.is_ascii_whitespace())
+        if fields.is_empty() {
+            return None;
         }
-        // No escape is longer than six bytes, which spares a look into large data.
-        self.data.len() <= 6 * self.text.len() + FRAME_BYTES
-            && (visible(self.data).eq(visible(&self.text))
-                || matches!(&*Json::parse(self.data).inside(), [only] if only.is_string() && only.bytes() == self.text))
+        Some(String::from_utf8_lossy(&json::object(&fields)).into_owned())
     }
 }
 
-fn after(budget: Budget, text: &[u8]) -> Budget {
-    budget.after(&String::from_utf8_lossy(text))
+/// The text of a text block or an embedded resource. Any other block has none.
+fn text_of_block<'a>(block: Json<'_, 'a>) -> Option<Cow<'a, [u8]>> {
+    let text = match &*block.get("type").bytes() {
+        b"text" => block.get("text"),
+        b"resource" => block.get("resource").get("text"),
+        _ => return None,
+    };
+    if !text.is_string() {
+        return None;
+    }
+    Some(text.bytes())
+}
+
+fn without_whitespace(bytes: &[u8]) -> impl Iterator<Item = &u8> {
+    bytes.iter().filter(|byte| !byte.is_ascii_whitespace())
 }

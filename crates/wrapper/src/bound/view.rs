@@ -1,4 +1,4 @@
-//! The one answer that stands for both copies of a result: its text and its structured data.
+//! Makes the one answer that stands for both copies of a result: its text and its structured data.
 
 use toolspool_records::{Origin, Record, Role};
 use toolspool_results::show::Frame;
@@ -7,12 +7,14 @@ use toolspool_view::{Input, Place, note};
 
 use super::payload::{FRAME_BYTES, Payload};
 
-/// A note lists resources in this many bytes, which even the smallest budget can spare.
-const RESOURCE_LIST_BYTES: usize = 120;
+/// A note quotes at most this much of a resource's URI, which even the smallest budget can spare.
+const MAX_URI_BYTES: usize = 120;
 
 /// Which copy of a result gets the view, and what becomes of the other one.
 struct Copies<'a> {
+    /// The copy that the view shows.
     viewed: &'a [u8],
+    /// The copy that gets no view. It is empty if the result has only one.
     other: &'a [u8],
     /// The receipt's key for the id of `other`.
     other_key: &'static str,
@@ -42,7 +44,7 @@ impl<'a> Copies<'a> {
 
 /// Stores both copies, and answers with a view of one of them.
 pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> Answer {
-    let results = results.with_budget(payload.room);
+    let results = results.with_budget(payload.budget);
     let copies = Copies::of(payload);
     let lead = match copies.summary {
         None | Some("") => String::new(),
@@ -54,8 +56,9 @@ pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> A
         role: Role::View {
             produced: (copies.viewed.len() + lead.len()) as u64,
         },
-        kept_fields: payload.kept.as_deref(),
+        kept_fields: payload.kept_fields.as_deref(),
     };
+
     results.answer(result, |record| {
         let mut receipt = Receipt::of(record);
         let mut notes = resource_note(&payload.resources);
@@ -64,8 +67,10 @@ pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> A
             if copies.summary.is_none() {
                 notes += &other_note(&results, payload.data_name, copies.other, other.as_ref());
             }
-            receipt = receipt.with(copies.other_key, other.map(|other| other.id.to_string()));
+            let other_id = other.map(|other| other.id.to_string());
+            receipt = receipt.with(copies.other_key, other_id);
         }
+
         let input = Input {
             failed: payload.failed,
             ..Input::whole(&copies.viewed)
@@ -79,12 +84,13 @@ pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> A
     })
 }
 
-/// A short text that comes with structured data, and does not merely repeat it.
+/// The result's text, if it is short, comes with structured data, and does not merely repeat it.
 fn summary<'a>(payload: &'a Payload) -> Option<&'a str> {
-    let room = payload.room.less(FRAME_BYTES, 0).share(1, 2);
-    let is_summary =
-        !payload.data.is_empty() && room.holds(&payload.text) && !payload.text_repeats_data();
-    if !is_summary {
+    if payload.data.is_empty() {
+        return None;
+    }
+    let summary_budget = payload.budget.less(FRAME_BYTES, 0).share(1, 2);
+    if !summary_budget.holds(&payload.text) || payload.text_repeats_data() {
         return None;
     }
     str::from_utf8(&payload.text).ok()
@@ -95,7 +101,8 @@ fn store_other(results: &Results, viewed: &Record, bytes: &[u8]) -> Option<Recor
     if viewed.totals.unstored.is_some() {
         return None;
     }
-    // `last` goes by the directory, and should mean the viewed copy.
+    // The id `last` means the newest result of a directory. This copy gets no directory, so that
+    // `last` finds the viewed copy.
     let origin = Origin {
         directory: String::new(),
         ..viewed.origin.clone()
@@ -107,6 +114,7 @@ fn store_other(results: &Results, viewed: &Record, bytes: &[u8]) -> Option<Recor
     }
 }
 
+/// The note that says how to read the copy that gets no view.
 fn other_note(results: &Results, name: &str, bytes: &[u8], stored: Option<&Record>) -> String {
     let way = match stored {
         Some(record) => results.route(record).way_to(&Place::default()),
@@ -118,11 +126,12 @@ fn other_note(results: &Results, name: &str, bytes: &[u8], stored: Option<&Recor
     ))
 }
 
+/// The note that names the embedded resources whose text was joined to the result's own.
 fn resource_note(resources: &[String]) -> String {
     let Some((first, others)) = resources.split_first() else {
         return String::new();
     };
-    let mut list = first[..first.floor_char_boundary(RESOURCE_LIST_BYTES)].to_owned();
+    let mut list = first[..first.floor_char_boundary(MAX_URI_BYTES)].to_owned();
     if !others.is_empty() {
         list += &format!(" and {} more", others.len());
     }

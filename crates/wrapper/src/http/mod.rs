@@ -1,82 +1,82 @@
-//! A server behind streamable HTTP.
+//! The transport to a server behind streamable HTTP.
 //!
-//! The client still speaks over its pipes, so what the transport asks of a client is done here: sessions, the headers
-//! that mirror a message, the server's own stream, resuming, and cancelling by hanging up.
+//! The client still speaks over its pipes, so the wrapper does what this transport asks of a client.
+//! It holds the session, sends the headers that mirror a message, listens to the server's own
+//! stream, resumes a broken stream, and cancels a request by hanging up.
 
+mod connection;
 mod endpoint;
-mod exchange;
 mod mirror;
+mod session;
+mod stream;
 
 use std::collections::HashMap;
-use std::io;
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, thread};
 
+use connection::Connection;
 pub use endpoint::{Endpoint, EndpointError};
-use exchange::Session;
-use tokio::sync::mpsc;
+use session::Session;
+use tokio::runtime::Runtime;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 
-use crate::json::Json;
 use crate::message::{self, Id};
 use crate::relay::Relay;
 use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines};
 
-/// The next message waits this long at most for the server to accept one that has to come first.
+/// Later messages wait at most this long for the server to accept one that must come first.
 const ORDER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// For the end of the session. Clients kill a server that lingers.
+/// The request that ends the session has this long. Clients kill a server that lingers.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Messages read ahead of those being sent.
-const QUEUE: usize = 16;
+/// This many of the client's messages may be read ahead of the one that is being sent.
+const MAX_QUEUED_MESSAGES: usize = 16;
+
+/// A request whose HTTP exchange may still be running.
+struct RunningRequest {
+    exchange: AbortHandle,
+    /// Whether the request names its own revision. Such a request is cancelled by hanging up
+    /// alone, so the server is not sent the notification.
+    is_stateless: bool,
+}
 
 /// Relays between a client and the server at `endpoint` until either ends.
 pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::Result<Ending> {
-    let (ends, ended) = std::sync::mpsc::channel();
-    let (stops, hang_ups) = (ends.clone(), ends.clone());
-    let signals = Signals::catch(move |signal| drop(stops.send(Ending::Signal(signal))))?;
+    let (endings, inbox) = std::sync::mpsc::channel();
+    let signal_endings = endings.clone();
+    let signals = Signals::catch(move |signal| {
+        let _ = signal_endings.send(Ending::Signal(signal));
+    })?;
+    let hang_up_endings = endings.clone();
     let relay = Relay::new(settings, client.output, move || {
-        drop(hang_ups.send(Ending::Exited(0)))
+        let _ = hang_up_endings.send(Ending::Exited(0));
     });
-    let session =
-        Arc::new(Session::new(endpoint, relay.clone(), ends.clone()).map_err(io::Error::other)?);
 
-    let (queue, queued) = mpsc::channel(QUEUE);
-    std::thread::spawn({
-        let relay = relay.clone();
-        move || {
-            lines::for_each(client.input, |line| {
-                let message = relay
-                    .client_sent(line)
-                    .filter(|line| !line.trim_ascii().is_empty());
-                let _ = message.map(|message| queue.blocking_send(message.trim_ascii().to_vec()));
-            });
-        }
-    });
+    let connection = Connection::new(endpoint).map_err(io::Error::other)?;
+    let session = Arc::new(Session::new(connection, relay.clone(), endings.clone()));
+    let messages = spawn_client_reader(client.input, relay.clone());
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()
         .build()?;
-    let sending = runtime.spawn({
-        let session = session.clone();
-        async move {
-            send_all(session, queued).await;
-            let _ = ends.send(Ending::Exited(0));
-        }
+    let sending_session = session.clone();
+    let sending = runtime.spawn(async move {
+        send_all(sending_session, messages).await;
+        let _ = endings.send(Ending::Exited(0));
     });
-    // This thread stays out of the runtime, which a client that does not read can hold up.
-    let ending = ended.recv().unwrap_or(Ending::Exited(0));
+
+    // This thread stays out of the runtime, because a client that does not read can block that.
+    let ending = inbox.recv().unwrap_or(Ending::Exited(0));
     sending.abort();
-    let (closed, closing) = std::sync::mpsc::channel();
-    runtime.spawn(async move {
-        session.close().await;
-        closed.send(())
-    });
-    let _ = closing.recv_timeout(CLOSE_TIMEOUT);
+    close(session, &runtime);
     drop(signals);
+
     match &ending {
         Ending::Signal(_) => {}
         Ending::Lost(cause) => relay.finish(cause),
@@ -86,39 +86,78 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
     Ok(ending)
 }
 
-/// Posts each message. Requests run side by side; the handshake and notifications keep their order.
-async fn send_all(session: Arc<Session>, mut queued: mpsc::Receiver<Vec<u8>>) {
+/// Reads the client's lines on a thread, and returns the queue of bodies to post to the server.
+fn spawn_client_reader(client_input: File, relay: Arc<Relay>) -> mpsc::Receiver<Vec<u8>> {
+    let (queue, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
+    thread::spawn(move || {
+        lines::for_each(client_input, |line| {
+            let Some(line) = relay.client_sent(line) else {
+                return;
+            };
+            let body = line.trim_ascii();
+            if !body.is_empty() {
+                let _ = queue.blocking_send(body.to_vec());
+            }
+        });
+    });
+    messages
+}
+
+/// Posts each message. Requests and batches run side by side, but the next message waits for
+/// `initialize`, for a notification and for a response.
+async fn send_all(session: Arc<Session>, mut messages: mpsc::Receiver<Vec<u8>>) {
     let mut exchanges = JoinSet::new();
-    let mut cancellable = HashMap::<Id, (AbortHandle, bool)>::new();
-    while let Some(body) = queued.recv().await {
+    let mut running: HashMap<Id, RunningRequest> = HashMap::new();
+    while let Some(body) = messages.recv().await {
+        // Forget the exchanges that have finished.
         while exchanges.try_join_next().is_some() {}
-        cancellable.retain(|_, (exchange, _)| !exchange.is_finished());
-        let json = Json::parse(&body);
-        if let Some((exchange, by_hanging_up)) =
-            Id::cancelled_by(&json).and_then(|id| cancellable.remove(&id))
+        running.retain(|_, request| !request.exchange.is_finished());
+
+        let document = message::parse(&body);
+        let message = document.root();
+        if let Some(id) = Id::cancelled_by(message)
+            && let Some(cancelled) = running.remove(&id)
         {
-            exchange.abort();
-            if by_hanging_up {
+            cancelled.exchange.abort();
+            if cancelled.is_stateless {
                 continue;
             }
         }
-        let (id, by_hanging_up) = (Id::of_request(&json), message::revision(&json).exists());
-        let goes_first = json.get("method").is("initialize") || id.is_none() && !json.is_array();
-        let (running, done) = tokio::sync::oneshot::channel::<()>();
-        let exchange = exchanges.spawn({
-            let session = session.clone();
-            async move {
-                session.post(body).await;
-                drop(running);
-            }
+
+        let id = Id::of_request(message);
+        let is_stateless = message::revision(message).exists();
+        let is_request_or_batch = id.is_some() || message.is_array();
+        let must_come_first = message.get("method").is("initialize") || !is_request_or_batch;
+        drop(document);
+
+        let session = session.clone();
+        let (posted, wait_until_posted) = oneshot::channel();
+        let exchange = exchanges.spawn(async move {
+            session.post(body).await;
+            let _ = posted.send(());
         });
-        cancellable.extend(id.map(|id| (id, (exchange, by_hanging_up))));
-        if goes_first {
-            let _ = timeout(ORDER_TIMEOUT, done).await;
+        if let Some(id) = id {
+            let request = RunningRequest {
+                exchange,
+                is_stateless,
+            };
+            running.insert(id, request);
+        }
+        if must_come_first {
+            let _ = timeout(ORDER_TIMEOUT, wait_until_posted).await;
         }
     }
-    let _ = timeout(LAST_WORDS, async {
-        while exchanges.join_next().await.is_some() {}
-    })
-    .await;
+
+    let all_finished = async { while exchanges.join_next().await.is_some() {} };
+    let _ = timeout(LAST_WORDS, all_finished).await;
+}
+
+/// Ends the session, and waits at most [`CLOSE_TIMEOUT`] for the server to confirm that.
+fn close(session: Arc<Session>, runtime: &Runtime) {
+    let (closed, wait_until_closed) = std::sync::mpsc::channel();
+    runtime.spawn(async move {
+        session.close().await;
+        let _ = closed.send(());
+    });
+    let _ = wait_until_closed.recv_timeout(CLOSE_TIMEOUT);
 }

@@ -1,14 +1,19 @@
-//! A server that is a child process.
+//! The transport to a server that is a child process.
 //!
-//! Each direction has a thread that blocks on its pipe, which is the shortest way from one to the other.
+//! Each direction has a thread that blocks on its pipe, which adds the least delay to a message.
+//!
+//! The wrapper does not start the server itself. It starts the *keeper*: a second toolspool process
+//! that starts the server on the same pipes, and ends the server's whole process tree afterwards.
+//! The keeper does that even if the wrapper is killed.
 
 mod keeper;
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,14 +24,22 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::relay::Relay;
 use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines, lock};
 
-/// A server that has closed its output is usually about to exit, and its code is worth having.
+/// A server that has closed its output has this long to exit by itself. It is usually about to, and
+/// its exit code is worth having.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// The server's input, which two threads write to. It becomes `None` when it is closed.
+type ServerInput = Arc<Mutex<Option<ChildStdin>>>;
+
+/// What the other threads report to the main one.
 enum Event {
-    /// The server is to end within this time.
-    Stop(Duration),
+    /// The server must end within this time.
+    StopWithin(Duration),
+    /// The wrapper received this signal.
     Signal(i32),
+    /// The server's output has ended, and its last message has been passed on.
     OutputEnded,
+    /// The keeper has exited.
     Exited(io::Result<ExitStatus>),
 }
 
@@ -35,106 +48,133 @@ enum Event {
 /// `keeper` must be a process that calls [`keep`] with the server's command.
 pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> io::Result<Ending> {
     let (events, inbox) = mpsc::channel();
-    let [on_stop, on_hang_up, on_close, on_output_end, on_exit] = std::array::from_fn(|_| {
-        let events = events.clone();
-        move |event| drop(events.send(event))
-    });
-    let signals = Signals::catch(move |signal| on_stop(Event::Signal(signal)))?;
-    // In a group of its own, the keeper survives whatever kills the wrapper's.
+    let signal_events = events.clone();
+    let signals = Signals::catch(move |signal| {
+        let _ = signal_events.send(Event::Signal(signal));
+    })?;
+
+    // In a process group of its own, the keeper survives whatever kills the wrapper's group.
     let mut keeper = keeper
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .process_group(0)
         .spawn()?;
-    let (pid, output) = (
-        Pid::from_child(&keeper),
-        keeper.stdout.take().expect("it is piped"),
-    );
-    toolspool_exec::platform::widen(output.as_fd(), crate::lines::READ_BYTES);
-    let input = Arc::new(Mutex::new(keeper.stdin.take()));
+    let keeper_pid = Pid::from_child(&keeper);
+    let server_input = Arc::new(Mutex::new(keeper.stdin.take()));
+    let server_output = keeper.stdout.take().expect("the output is piped");
+    toolspool_exec::platform::widen(server_output.as_fd(), lines::READ_BYTES);
+
+    let hang_up_events = events.clone();
     let relay = Relay::new(settings, client.output, move || {
-        on_hang_up(Event::Stop(Duration::ZERO))
+        let _ = hang_up_events.send(Event::StopWithin(Duration::ZERO));
     });
 
-    // A server that has stopped reading hides the end of the client's input behind what is still to be written.
-    let watched = client.input.try_clone()?;
+    spawn_hang_up_watcher(client.input.try_clone()?, events.clone());
+    spawn_client_reader(client.input, relay.clone(), server_input.clone());
+    spawn_server_reader(server_output, relay.clone(), server_input, events.clone());
     thread::spawn(move || {
-        keeper::await_hang_up(watched.as_fd()).map(|()| on_close(Event::Stop(2 * LAST_WORDS)))
+        let _ = events.send(Event::Exited(keeper.wait()));
     });
-    thread::spawn({
-        let (relay, input) = (relay.clone(), input.clone());
-        move || {
-            lines::for_each(client.input, |line| {
-                if let Some(line) = relay.client_sent(line) {
-                    tell_server(&input, &line);
-                }
-            });
-            lock(&input).take();
-        }
-    });
-    thread::spawn({
-        let relay = relay.clone();
-        move || {
-            lines::for_each(output, |line| {
-                if let Some((answer, input)) = relay
-                    .server_sent(line)
-                    .map(|answer| (answer, input.clone()))
-                {
-                    // This thread must go on reading, or a server that is writing would never take the answer.
-                    thread::spawn(move || tell_server(&input, &answer));
-                }
-            });
-            on_output_end(Event::OutputEnded);
-        }
-    });
-    thread::spawn(move || on_exit(Event::Exited(keeper.wait())));
 
-    let ending = await_end(&inbox, pid)?;
+    let ending = await_end(&inbox, keeper_pid)?;
     drop(signals);
     if let Ending::Exited(code) = ending {
-        relay.finish(&format!(
-            "the server ended with exit code {code} before it answered"
-        ));
+        let cause = format!("the server ended with exit code {code} before it answered");
+        relay.finish(&cause);
     }
     Ok(ending)
 }
 
-/// A write that fails needs no answer here: the server has gone, and its end fails the calls.
-fn tell_server(input: &Mutex<Option<ChildStdin>>, line: &[u8]) {
-    let _ = lock(input).as_mut().map(|input| input.write_all(line));
+/// Stops the server some time after the client has closed its end of `client_input`.
+///
+/// The client reader cannot be relied on for this. If the server has stopped reading, that thread
+/// is blocked in a write and never reaches the end of the input.
+fn spawn_hang_up_watcher(client_input: File, events: Sender<Event>) {
+    thread::spawn(move || {
+        if keeper::await_hang_up(client_input.as_fd()).is_ok() {
+            let _ = events.send(Event::StopWithin(2 * LAST_WORDS));
+        }
+    });
+}
+
+/// Relays the client's lines, and closes the server's input after the last one.
+fn spawn_client_reader(client_input: File, relay: Arc<Relay>, server_input: ServerInput) {
+    thread::spawn(move || {
+        lines::for_each(client_input, |line| {
+            if let Some(line) = relay.client_sent(line) {
+                send_to_server(&server_input, &line);
+            }
+        });
+        *lock(&server_input) = None;
+    });
+}
+
+/// Relays the server's lines, and reports the end of its output.
+fn spawn_server_reader(
+    server_output: ChildStdout,
+    relay: Arc<Relay>,
+    server_input: ServerInput,
+    events: Sender<Event>,
+) {
+    thread::spawn(move || {
+        lines::for_each(server_output, |line| {
+            if let Some(errors) = relay.server_sent(line) {
+                // A server that is blocked in a write does not read. This thread must therefore go
+                // on reading, and another one sends the errors.
+                let server_input = server_input.clone();
+                thread::spawn(move || send_to_server(&server_input, &errors));
+            }
+        });
+        let _ = events.send(Event::OutputEnded);
+    });
+}
+
+fn send_to_server(server_input: &ServerInput, line: &[u8]) {
+    if let Some(pipe) = lock(server_input).as_mut() {
+        // A write fails when the server has gone. Its requests are failed once it has exited.
+        let _ = pipe.write_all(line);
+    }
 }
 
 /// Waits until the server's whole tree has gone and its last message has been passed on.
 fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
-    let (mut exit, mut signal, mut drained, mut deadline) =
-        (None::<ExitStatus>, None, false, None::<Instant>);
+    let mut exit_status: Option<ExitStatus> = None;
+    let mut signal = None;
+    let mut has_output_ended = false;
+    // When this time comes, the keeper is told to end the server.
+    let mut deadline: Option<Instant> = None;
+
     loop {
-        match (exit, signal) {
-            (Some(_), Some(signal)) => return Ok(Ending::Signal(signal)),
-            // A keeper that was killed may have left something that holds the output open.
-            (Some(exit), None) if drained || exit.code().is_none() => {
-                return Ok(Ending::Exited(exit_code(exit)));
+        if let Some(status) = exit_status {
+            if let Some(signal) = signal {
+                return Ok(Ending::Signal(signal));
             }
-            _ => {}
+            // A keeper that was killed may have left a process that holds the output open.
+            let was_killed = status.code().is_none();
+            if has_output_ended || was_killed {
+                return Ok(Ending::Exited(exit_code(status)));
+            }
         }
-        let patience = deadline.map_or(Duration::MAX, |deadline| {
-            deadline.saturating_duration_since(Instant::now())
-        });
-        let mut stop_in = |time| deadline = Some(Instant::now() + patience.min(time));
-        match inbox.recv_timeout(patience) {
-            Ok(Event::Stop(time)) => stop_in(time),
+
+        let timeout = match deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => Duration::MAX,
+        };
+        let deadline_within = |time: Duration| Instant::now() + timeout.min(time);
+        match inbox.recv_timeout(timeout) {
+            Ok(Event::StopWithin(time)) => deadline = Some(deadline_within(time)),
             Ok(Event::Signal(number)) => {
                 signal = Some(number);
-                stop_in(Duration::ZERO);
+                deadline = Some(Instant::now());
             }
             Ok(Event::OutputEnded) => {
-                drained = true;
-                stop_in(EXIT_TIMEOUT);
+                has_output_ended = true;
+                deadline = Some(deadline_within(EXIT_TIMEOUT));
             }
-            Ok(Event::Exited(status)) => exit = Some(status?),
+            Ok(Event::Exited(status)) => exit_status = Some(status?),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
                 deadline = None;
-                if exit.is_none() {
+                if exit_status.is_none() {
                     let _ = kill_process(keeper, Signal::TERM);
                 }
             }

@@ -1,0 +1,94 @@
+//! The index of a JSON text: a flat list of where each value starts and ends.
+
+use std::ops::Range;
+
+use crate::scanner::Scanner;
+
+/// One value in the index.
+///
+/// Nodes are listed in the order of their first bytes, so a container is followed by its
+/// descendants. A member's name is a node too, just before the member's value.
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    // A text can hold a value in every two bytes, so these are kept to 32 bits each.
+    start: u32,
+    end: u32,
+    descendants: u32,
+}
+
+impl Node {
+    /// A node that has no descendants in the index.
+    pub const fn leaf(span: Range<usize>) -> Self {
+        Self {
+            start: span.start as u32,
+            end: span.end as u32,
+            descendants: 0,
+        }
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// How many of the following nodes lie inside this one.
+    pub fn descendants(self) -> usize {
+        self.descendants as usize
+    }
+}
+
+/// A container whose closing bracket has not been reached yet.
+#[derive(Clone, Copy)]
+struct OpenContainer {
+    /// The position of the container's node in the index.
+    position: u32,
+    is_object: bool,
+}
+
+/// Indexes the value that starts at `start`. Its own node comes first.
+///
+/// `should_open` decides whether a container's contents are indexed. It receives the container's
+/// quoted name, if it is a member, and the number of containers around it.
+///
+/// Returns `None` if the value is malformed or does not end, or if `bytes` has 4 GiB or more.
+pub(crate) fn build(
+    bytes: &[u8],
+    start: usize,
+    should_open: impl Fn(Option<&[u8]>, usize) -> bool,
+) -> Option<Vec<Node>> {
+    u32::try_from(bytes.len()).ok()?;
+    let mut scanner = Scanner::new(bytes, start);
+    let mut nodes = Vec::new();
+    let mut open: Vec<OpenContainer> = Vec::new();
+
+    loop {
+        let mut name = None;
+        if open.last().is_some_and(|parent| parent.is_object) {
+            let span = scanner.name()?;
+            nodes.push(Node::leaf(span.clone()));
+            name = Some(&bytes[span]);
+        }
+
+        let first_byte = scanner.peek()?;
+        if matches!(first_byte, b'{' | b'[') && should_open(name, open.len()) {
+            open.push(OpenContainer {
+                position: nodes.len() as u32,
+                is_object: first_byte == b'{',
+            });
+            nodes.push(Node::leaf(scanner.opening_bracket()));
+        } else {
+            nodes.push(Node::leaf(scanner.value()?));
+        }
+
+        while let Some(container) = open.last()
+            && let Some(end) = scanner.closing_bracket()
+        {
+            let position = container.position as usize;
+            nodes[position].end = end as u32;
+            nodes[position].descendants = (nodes.len() - position - 1) as u32;
+            open.pop();
+        }
+        if open.is_empty() {
+            return Some(nodes);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! JSON strings: finding their end, comparing them, decoding them and writing them.
+
+use std::borrow::Cow;
+
+/// The length of an escape such as `\u00e9`.
+const UNICODE_ESCAPE_BYTES: usize = 6;
+
+/// `text` as a JSON string, with its quotes.
+pub fn quoted(text: &str) -> String {
+    serde_json::to_string(text).expect("any text is a JSON string")
+}
+
+/// Whether `bytes`, which are part of a string, escape the byte that follows them. They do if they
+/// end in an odd number of backslashes.
+pub fn ends_in_escape(bytes: &[u8]) -> bool {
+    let backslashes = bytes.iter().rev().take_while(|&&byte| byte == b'\\');
+    backslashes.count() % 2 == 1
+}
+
+/// The length, with both quotes, of the string that starts `bytes`, or `None` if it does not end.
+#[inline]
+pub(crate) fn length(bytes: &[u8]) -> Option<usize> {
+    let content = &bytes[1..];
+    let closing_quote =
+        memchr::memchr_iter(b'"', content).find(|&quote| !ends_in_escape(&content[..quote]))?;
+    Some(closing_quote + 2)
+}
+
+/// Whether `value` is a string that decodes to `text`.
+#[inline]
+pub(crate) fn equals(value: &[u8], text: &str) -> bool {
+    let [b'"', content @ .., b'"'] = value else {
+        return false;
+    };
+    let text = text.as_bytes();
+
+    // Most comparisons are decided before the first escape, and so need no decoding.
+    for (position, &byte) in content.iter().enumerate() {
+        if byte == b'\\' {
+            return *decode(value) == *text;
+        }
+        if text.get(position) != Some(&byte) {
+            return false;
+        }
+    }
+    content.len() == text.len()
+}
+
+/// The content of `value` with its escapes decoded. It is empty if `value` is not a string.
+pub(crate) fn decode(value: &[u8]) -> Cow<'_, [u8]> {
+    let [b'"', content @ .., b'"'] = value else {
+        return Cow::default();
+    };
+    let Some(first_escape) = memchr::memchr(b'\\', content) else {
+        return Cow::Borrowed(content);
+    };
+
+    let mut decoded = Vec::with_capacity(content.len());
+    decoded.extend_from_slice(&content[..first_escape]);
+    let mut rest = &content[first_escape..];
+    while !rest.is_empty() {
+        let length = if rest[0] == b'\\' {
+            push_escape(rest, &mut decoded)
+        } else {
+            push_until_escape(rest, &mut decoded)
+        };
+        rest = &rest[length..];
+    }
+    Cow::Owned(decoded)
+}
+
+/// Appends the bytes that come before the next escape, and returns how many there are.
+fn push_until_escape(bytes: &[u8], decoded: &mut Vec<u8>) -> usize {
+    let length = memchr::memchr(b'\\', bytes).unwrap_or(bytes.len());
+    decoded.extend_from_slice(&bytes[..length]);
+    length
+}
+
+/// Appends what the escape at the start of `bytes` stands for, and returns the escape's length.
+fn push_escape(bytes: &[u8], decoded: &mut Vec<u8>) -> usize {
+    let byte = match bytes.get(1) {
+        Some(b'n') => b'\n',
+        Some(b't') => b'\t',
+        Some(b'r') => b'\r',
+        Some(b'b') => 0x08,
+        Some(b'f') => 0x0c,
+        Some(&byte @ (b'"' | b'\\' | b'/')) => byte,
+        _ => return push_unicode_escape(bytes, decoded),
+    };
+    decoded.push(byte);
+    2
+}
+
+/// Does the work of [`push_escape`] for one `\u` escape, or for two that form a surrogate pair.
+/// The backslash of an invalid escape stands for itself.
+fn push_unicode_escape(bytes: &[u8], decoded: &mut Vec<u8>) -> usize {
+    let Some(unit) = code_unit(bytes) else {
+        decoded.push(b'\\');
+        return 1;
+    };
+    if let Some(character) = char::from_u32(unit.into()) {
+        push_character(character, decoded);
+        return UNICODE_ESCAPE_BYTES;
+    }
+    if let Some(next_unit) = code_unit(&bytes[UNICODE_ESCAPE_BYTES..])
+        && let Some(Ok(character)) = char::decode_utf16([unit, next_unit]).next()
+    {
+        push_character(character, decoded);
+        return 2 * UNICODE_ESCAPE_BYTES;
+    }
+
+    // A lone surrogate has no UTF-8 form. It gets the three bytes that WTF-8 gives it.
+    let high_bits = (unit >> 6) as u8 & 0x3f;
+    let low_bits = unit as u8 & 0x3f;
+    decoded.extend([0xed, 0x80 | high_bits, 0x80 | low_bits]);
+    UNICODE_ESCAPE_BYTES
+}
+
+fn push_character(character: char, decoded: &mut Vec<u8>) {
+    for &byte in character.encode_utf8(&mut [0; 4]).as_bytes() {
+        decoded.push(byte);
+    }
+}
+
+/// The UTF-16 code unit of the `\u` escape at the start of `bytes`, if a valid one is there.
+#[inline]
+fn code_unit(bytes: &[u8]) -> Option<u16> {
+    let digits = bytes.strip_prefix(b"\\u")?.get(..4)?;
+    let mut unit = 0;
+    for &digit in digits {
+        unit = unit * 16 + char::from(digit).to_digit(16)? as u16;
+    }
+    Some(unit)
+}
