@@ -1,12 +1,20 @@
-//! What toolspool said about its results: a fingerprint of each answer, and the byte counts by tool and day.
+//! What toolspool said about its results: a record of each answer, and the usage by tool and day.
 
-use crate::ledger::{Row, Session, params};
-use crate::{AnswerRecord, Durability, Result, ResultId, Role, Shown, Store, Usage, now_ms};
+use toolspool_records::{AnswerRecord, Durability, ResultId, Role, Shown, Usage, now_ms};
 
-const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+use crate::cap::IS_CAPPED;
+use crate::clock::millis;
+use crate::error::Result;
+use crate::ledger::session::Session;
+use crate::ledger::value::{Row, params};
+use crate::retention::DAY;
+use crate::store::Store;
 
-/// A client names its tools, and PostgreSQL limits the size of a key.
-const TOOL_BYTES: usize = 1024;
+/// A tool's name is part of a key. The client chooses the name, and PostgreSQL refuses long keys.
+const MAX_TOOL_NAME_BYTES: usize = 1024;
+
+/// The columns that [`read_answer`] expects.
+pub(crate) const ANSWER_COLUMNS: &str = "bytes, digest, page, budget, kept, shown";
 
 /// An answer that is being given, as the ledger needs to know it.
 pub struct NewAnswer<'a> {
@@ -29,26 +37,31 @@ pub struct NewAnswer<'a> {
     pub elided: bool,
 }
 
-/// The columns that [`read_answer`] expects.
-pub(crate) const ANSWER_COLUMNS: &str = "bytes, digest, page, budget, kept, shown";
-
-pub(crate) fn read_answer(mut row: Row) -> Result<AnswerRecord> {
-    Ok(AnswerRecord {
-        bytes: row.take::<u64>()? as usize,
-        digest: row.take()?,
-        page: row.take()?,
-        budget: row.take::<u64>()? as usize,
-        kept_fields: row.take()?,
-        shown: row.take()?,
-    })
+/// One row of `answer_texts`.
+pub(crate) struct AnswerText<'a> {
+    pub result: &'a ResultId,
+    pub digest: &'a [u8],
+    pub text: &'a str,
 }
 
+impl Store {
+    /// The bytes that each tool moved on each day, oldest day first.
+    pub fn usage(&self) -> Result<Vec<Usage>> {
+        let sql = "SELECT day, tool, CAST(sum(answers) AS BIGINT), CAST(sum(produced) AS BIGINT),
+                CAST(sum(shown) AS BIGINT), CAST(sum(read_back) AS BIGINT)
+            FROM usage GROUP BY day, tool ORDER BY day, tool";
+        self.ledger.rows(sql, &[], read_usage)
+    }
+}
+
+#[doc(hidden)]
 impl Store {
     /// Records an answer, and counts it in the statistics.
     pub fn record_answer(&self, answer: &NewAnswer) -> Result<()> {
         let trimmed = answer.text.trim_end();
-        let digest = blake3::hash(trimmed.as_bytes());
-        let digest = &digest.as_bytes()[..];
+        let hash = blake3::hash(trimmed.as_bytes());
+        let digest = hash.as_bytes().as_slice();
+
         self.ledger.transaction(Durability::Written, |session| {
             session.defer(
                 "INSERT INTO answers (result, digest, bytes, page, budget, kept, shown)
@@ -64,7 +77,12 @@ impl Store {
                 ],
             )?;
             if answer.elided {
-                insert_text(session, answer.result, digest, answer.text)?;
+                let text = AnswerText {
+                    result: answer.result,
+                    digest,
+                    text: answer.text,
+                };
+                insert_texts(session, &[text])?;
             }
             count_usage(session, answer.tool, answer.role, answer.text.len() as u64)
         })
@@ -73,86 +91,107 @@ impl Store {
     /// The text of an answer about a result, if it was stored. See [`NewAnswer::elided`].
     pub fn answer_text(&self, id: &ResultId, answer: &AnswerRecord) -> Result<Option<String>> {
         let sql = "SELECT view_text FROM answer_texts WHERE result = ?1 AND digest = ?2";
-        let mut texts = self
-            .ledger
-            .session(|session| session.column(sql, params![id, &answer.digest[..]]))?;
-        Ok(texts.pop())
+        self.ledger
+            .value(sql, params![id, answer.digest.as_slice()])
     }
 
     /// Counts output that was passed on as it is, with no answer around it.
     pub fn record_passed(&self, tool: &str, bytes: u64) -> Result<()> {
+        let role = Role::View { produced: bytes };
         self.ledger
-            .session(|session| count_usage(session, tool, Role::View { produced: bytes }, bytes))
+            .session(|session| count_usage(session, tool, role, bytes))
     }
 
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
-        let sql = format!("SELECT {} FROM answers WHERE result = ?1", ANSWER_COLUMNS);
-        let rows = self
-            .ledger
-            .session(|session| session.query(&sql, params![id]))?;
-        rows.into_iter().map(read_answer).collect()
-    }
-
-    /// Oldest day first.
-    pub fn usage(&self) -> Result<Vec<Usage>> {
-        let sql = "SELECT day, tool, CAST(sum(answers) AS BIGINT), CAST(sum(produced) AS BIGINT),
-                CAST(sum(shown) AS BIGINT), CAST(sum(read_back) AS BIGINT)
-            FROM usage GROUP BY day, tool ORDER BY day, tool";
-        let rows = self.ledger.session(|session| session.query(sql, &[]))?;
-        rows.into_iter()
-            .map(|mut row| {
-                Ok(Usage {
-                    day: row.take()?,
-                    tool: row.take()?,
-                    answers: row.take()?,
-                    produced: row.take()?,
-                    shown: row.take()?,
-                    read_back: row.take()?,
-                })
-            })
-            .collect()
+        let sql = format!("SELECT {ANSWER_COLUMNS} FROM answers WHERE result = ?1");
+        self.ledger.rows(&sql, params![id], read_answer)
     }
 }
 
-/// Stores the text of a view, and counts it toward the store's cap.
-fn insert_text(session: &mut dyn Session, id: &ResultId, digest: &[u8], text: &str) -> Result<()> {
-    let bytes = text.len() as u64;
-    session.defer(
-        "UPDATE results SET answer_bytes = answer_bytes + ?3 WHERE id = ?1
-         AND NOT EXISTS (SELECT 1 FROM answer_texts WHERE result = ?1 AND digest = ?2)",
-        params![id, digest, bytes],
-    )?;
-    session.defer(
-        "INSERT INTO answer_texts (result, digest, view_text) VALUES (?1, ?2, ?3)
-         ON CONFLICT DO NOTHING",
-        params![id, digest, text],
-    )?;
-    session.defer(
-        "UPDATE upkeep SET capped_bytes = capped_bytes + ?1",
-        params![bytes],
-    )
+pub(crate) fn read_answer(mut row: Row) -> Result<AnswerRecord> {
+    Ok(AnswerRecord {
+        bytes: row.take::<u64>()? as usize,
+        digest: row.take()?,
+        page: row.take()?,
+        budget: row.take::<u64>()? as usize,
+        kept_fields: row.take()?,
+        shown: row.take()?,
+    })
 }
 
-/// Counts one answer of `bytes` bytes.
+fn read_usage(mut row: Row) -> Result<Usage> {
+    Ok(Usage {
+        day: row.take()?,
+        tool: row.take()?,
+        answers: row.take()?,
+        produced: row.take()?,
+        shown: row.take()?,
+        read_back: row.take()?,
+    })
+}
+
+/// Stores the texts of distinct views, and counts them toward the store's cap. A text is skipped
+/// if it is stored already, or if its result is gone.
+pub(crate) fn insert_texts(session: &mut dyn Session, texts: &[AnswerText]) -> Result<()> {
+    const IS_NEW: &str =
+        "NOT EXISTS (SELECT 1 FROM answer_texts WHERE result = ?1 AND digest = ?2)";
+
+    let add_to_result =
+        format!("UPDATE results SET answer_bytes = answer_bytes + ?3 WHERE id = ?1 AND {IS_NEW}");
+    // The texts of an open or pinned result are counted later, when it is closed or unpinned.
+    let add_to_cap = format!(
+        "UPDATE upkeep SET capped_bytes = capped_bytes + ?3
+         WHERE EXISTS (SELECT 1 FROM results WHERE id = ?1 AND {IS_CAPPED}) AND {IS_NEW}"
+    );
+    // Other writers lock their results before `upkeep`. The same order here avoids a deadlock.
+    for sql in [add_to_result, add_to_cap] {
+        for text in texts {
+            let bytes = text.text.len() as u64;
+            session.defer(&sql, params![text.result, text.digest, bytes])?;
+        }
+    }
+
+    let insert = "INSERT INTO answer_texts (result, digest, view_text)
+        SELECT id, ?2, ?3 FROM results WHERE id = ?1 ON CONFLICT DO NOTHING";
+    for text in texts {
+        session.defer(insert, params![text.result, text.digest, text.text])?;
+    }
+    Ok(())
+}
+
+/// Counts one answer of `bytes` bytes in today's usage of `tool`.
 pub(crate) fn count_usage(
     session: &mut dyn Session,
     tool: &str,
     role: Role,
     bytes: u64,
 ) -> Result<()> {
-    let (produced, shown, read_back) = match role {
-        Role::View { produced } => (produced, bytes, 0),
-        Role::Page => (0, 0, bytes),
-    };
-    let (tool, lane) = (
-        &tool[..tool.floor_char_boundary(TOOL_BYTES)],
-        session.lane(),
-    );
+    let mut usage = Usage::default();
+    match role {
+        Role::View { produced } => {
+            usage.produced = produced;
+            usage.shown = bytes;
+        }
+        Role::Page => usage.read_back = bytes,
+    }
+
+    let day = now_ms() / millis(DAY);
+    let tool = &tool[..tool.floor_char_boundary(MAX_TOOL_NAME_BYTES)];
+    let shard = session.usage_shard();
     session.defer(
-        "INSERT INTO usage (day, tool, answers, produced, shown, read_back, lane) VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
-         ON CONFLICT (day, tool, lane) DO UPDATE SET answers = usage.answers + 1, produced = usage.produced + ?3,
+        "INSERT INTO usage (day, tool, answers, produced, shown, read_back, lane)
+         VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
+         ON CONFLICT (day, tool, lane) DO UPDATE
+         SET answers = usage.answers + 1, produced = usage.produced + ?3,
              shown = usage.shown + ?4, read_back = usage.read_back + ?5",
-        params![now_ms() / DAY_MS, tool, produced, shown, read_back, lane],
+        params![
+            day,
+            tool,
+            usage.produced,
+            usage.shown,
+            usage.read_back,
+            shard
+        ],
     )
 }

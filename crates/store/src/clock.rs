@@ -1,90 +1,105 @@
-//! The time that retention goes by. A wall clock that leaps forward must not make fresh results old.
+//! The time that retention goes by.
+//!
+//! A wall clock that leaps forward must not make fresh results look old. So each sweep compares
+//! the wall clock with the time since boot, which nobody can set, and discounts any leap.
 
 use std::fs;
 use std::time::Duration;
 
-use crate::Result;
-use crate::ledger::{Session, params};
+use crate::error::Result;
+use crate::ledger::session::Session;
+use crate::ledger::value::params;
 
-/// The wall clock and the time since boot are read a moment apart, and the first is slewed.
-const DRIFT_MS: u64 = 10_000;
+/// The two clocks are read a moment apart, and the wall clock is adjusted gradually. They may
+/// disagree by this much without it being a leap.
+const MAX_DRIFT_MS: u64 = 10_000;
 
-/// The present, and how much of the recent past never took place.
+/// The time of a sweep, and how far the wall clock has recently leapt forward.
 #[derive(Clone, Copy)]
-pub(crate) struct Now {
-    pub ms: u64,
-    /// The sum of the forward leaps that can still matter, and when the last one was noticed.
+pub(crate) struct SweepTime {
+    now_ms: u64,
+    /// The sum of the forward leaps that can still matter.
     leap_ms: u64,
-    leapt_ms: u64,
+    /// When the latest leap was noticed.
+    leap_noticed_ms: u64,
 }
 
-impl Now {
-    /// Believes the wall clock.
-    pub fn at(ms: u64) -> Self {
+/// What the previous sweep recorded.
+struct PreviousSweep {
+    time: SweepTime,
+    boot_id: Option<String>,
+    uptime_ms: u64,
+}
+
+/// One run of this machine, from boot to shutdown.
+pub(crate) struct Boot {
+    id: String,
+    /// The time since boot, including any time asleep.
+    uptime_ms: u64,
+}
+
+impl SweepTime {
+    /// A time that trusts the wall clock, and so discounts no leap.
+    pub fn trusting(now_ms: u64) -> Self {
         Self {
-            ms,
+            now_ms,
             leap_ms: 0,
-            leapt_ms: 0,
+            leap_noticed_ms: 0,
         }
     }
 
-    /// Puts a sweep at `ms` on record, and notices a leap since the one before. `longest` is the greatest age that
-    /// will be asked for.
-    pub fn of_sweep(
+    /// Records a sweep at `now_ms`, and notices any leap since the previous sweep. `max_age` is the
+    /// greatest age that will be passed to [`Self::cutoff`].
+    pub fn record(
         session: &mut dyn Session,
-        ms: u64,
+        now_ms: u64,
         boot: Option<Boot>,
-        longest: Duration,
+        max_age: Duration,
     ) -> Result<Self> {
-        let mut row = session
-            .query(
-                "SELECT swept_ms, boot, uptime_ms, leap_ms, leapt_ms FROM upkeep",
-                &[],
-            )?
-            .remove(0);
-        let (swept_ms, last_boot, uptime_ms): (u64, Option<String>, u64) =
-            (row.take()?, row.take()?, row.take()?);
-        let mut now = Self {
-            ms,
-            leap_ms: row.take()?,
-            leapt_ms: row.take()?,
+        let previous = PreviousSweep::read(session)?;
+        let mut time = Self {
+            now_ms,
+            ..previous.time
         };
-        let same_boot = boot
-            .as_ref()
-            .filter(|boot| Some(&boot.id) == last_boot.as_ref());
-        let leap = same_boot.map_or(0, |boot| {
-            ms.saturating_sub(swept_ms + boot.uptime_ms.saturating_sub(uptime_ms))
-        });
-        if leap > DRIFT_MS {
-            let earlier = Self {
-                ms: ms - leap,
-                ..now
-            }
-            .leap_within(longest);
-            now = Self {
-                ms,
-                leap_ms: earlier + leap,
-                leapt_ms: ms,
+
+        let new_leap_ms = previous.leap_until(now_ms, boot.as_ref());
+        if new_leap_ms > MAX_DRIFT_MS {
+            let without_new_leap = Self {
+                now_ms: now_ms - new_leap_ms,
+                ..time
             };
+            time.leap_ms = without_new_leap.leap_within(max_age) + new_leap_ms;
+            time.leap_noticed_ms = now_ms;
         }
-        let (boot, uptime_ms) = boot.map_or((None, 0), |boot| (Some(boot.id), boot.uptime_ms));
+
+        let uptime_ms = boot.as_ref().map_or(0, |boot| boot.uptime_ms);
+        let boot_id = boot.map(|boot| boot.id);
         session.defer(
-            "UPDATE upkeep SET swept_ms = ?1, boot = ?2, uptime_ms = ?3, leap_ms = ?4, leapt_ms = ?5",
-            params![ms, boot, uptime_ms, now.leap_ms, now.leapt_ms],
+            "UPDATE upkeep
+             SET swept_ms = ?1, boot = ?2, uptime_ms = ?3, leap_ms = ?4, leapt_ms = ?5",
+            params![
+                now_ms,
+                boot_id,
+                uptime_ms,
+                time.leap_ms,
+                time.leap_noticed_ms
+            ],
         )?;
-        Ok(now)
+        Ok(time)
     }
 
-    /// Whatever bears an earlier time is really older than `age`.
-    pub fn before(self, age: Duration) -> u64 {
-        self.ms
+    /// A record whose time is before the returned one is really older than `age`.
+    pub fn cutoff(self, age: Duration) -> u64 {
+        self.now_ms
             .saturating_sub(millis(age))
             .saturating_sub(self.leap_within(age))
     }
 
-    /// Once `age` has passed since a leap, all that came before it is that old by any clock.
+    /// The leap to discount for `age`. Once `age` has passed since a leap, every record from before
+    /// the leap is that old by any clock, so the leap no longer matters.
     fn leap_within(self, age: Duration) -> u64 {
-        if self.ms.saturating_sub(self.leapt_ms) < millis(age) {
+        let since_leap_ms = self.now_ms.saturating_sub(self.leap_noticed_ms);
+        if since_leap_ms < millis(age) {
             self.leap_ms
         } else {
             0
@@ -92,28 +107,49 @@ impl Now {
     }
 }
 
-/// One run of this machine, and a clock that nobody can set. It counts sleep too.
-pub(crate) struct Boot {
-    id: String,
-    uptime_ms: u64,
+impl PreviousSweep {
+    fn read(session: &mut dyn Session) -> Result<Self> {
+        let sql = "SELECT swept_ms, leap_ms, leapt_ms, boot, uptime_ms FROM upkeep";
+        let mut row = session.query(sql, &[])?.remove(0);
+        Ok(Self {
+            time: SweepTime {
+                now_ms: row.take()?,
+                leap_ms: row.take()?,
+                leap_noticed_ms: row.take()?,
+            },
+            boot_id: row.take()?,
+            uptime_ms: row.take()?,
+        })
+    }
+
+    /// How much further the wall clock has advanced since this sweep than the uptime has. Uptimes
+    /// can be compared only within one boot, so otherwise the answer is 0.
+    fn leap_until(&self, now_ms: u64, boot: Option<&Boot>) -> u64 {
+        let Some(boot) = boot else {
+            return 0;
+        };
+        if self.boot_id.as_ref() != Some(&boot.id) {
+            return 0;
+        }
+        let elapsed_ms = boot.uptime_ms.saturating_sub(self.uptime_ms);
+        now_ms.saturating_sub(self.time.now_ms + elapsed_ms)
+    }
 }
 
 impl Boot {
-    /// Only Linux tells.
+    /// The present boot. It is known only on Linux.
     pub fn current() -> Option<Self> {
-        let seconds: f64 = fs::read_to_string("/proc/uptime")
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()?;
+        let uptime = fs::read_to_string("/proc/uptime").ok()?;
+        let seconds: f64 = uptime.split(' ').next()?.parse().ok()?;
+        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
         Some(Self {
-            id: fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?,
+            id,
             uptime_ms: (seconds * 1e3) as u64,
         })
     }
 }
 
+/// A duration in milliseconds, clamped so that it fits a signed column.
 pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_millis().min(i64::MAX as u128) as u64
 }

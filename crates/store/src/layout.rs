@@ -1,50 +1,50 @@
-//! Where the store's files are, and how they are made private.
+//! Where the files of an embedded store are.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use crate::error::OnFile;
+use toolspool_records::ResultId;
+
+use crate::error::{FileContext, Result};
+use crate::files::{self, if_present};
 use crate::reserve::Reserve;
-use crate::{Result, ResultId};
 
-const PRIVATE_DIRECTORY: u32 = 0o700;
-const PRIVATE_FILE: u32 = 0o600;
+const LEDGER_FILE: &str = "ledger.db";
 
-const LEDGER: &str = "ledger.db";
-
+/// The directory of an embedded store.
 pub(crate) struct Layout {
     root: PathBuf,
 }
 
 impl Layout {
+    /// Creates whichever of the store's directories are missing.
     pub fn create(directory: &Path) -> Result<Self> {
-        let layout = Self {
-            root: std::path::absolute(directory).on("find the store", directory)?,
-        };
-        // A directory that already holds something is its owner's, and keeps its mode.
-        if !fs::read_dir(&layout.root).is_ok_and(|mut entries| entries.next().is_some()) {
-            create_directory(&layout.root)?;
+        let root = std::path::absolute(directory).context("find the store", directory)?;
+        // A directory that already holds something keeps the mode that its owner gave it.
+        if !files::has_entries(&root) {
+            files::create_directory(&root)?;
         }
+
+        let layout = Self { root };
         for directory in [layout.originals(), layout.sockets()] {
             if !directory.is_dir() {
-                create_directory(&directory)?;
+                files::create_directory(&directory)?;
             }
         }
         Ok(layout)
     }
 
-    /// For a shared store. Nothing can be created here, so whatever needs a directory fails, and its error says why.
+    /// The layout of a shared store. Nothing can be created under its root, so any code that needs
+    /// a directory fails, and the path in the error message says why.
     #[cfg(feature = "shared-store")]
-    pub fn nowhere() -> Self {
+    pub fn without_directory() -> Self {
         Self {
             root: "/dev/null/a shared store has no directory".into(),
         }
     }
 
     pub fn is_in(directory: &Path) -> bool {
-        directory.join(LEDGER).is_file()
+        directory.join(LEDGER_FILE).is_file()
     }
 
     pub fn root(&self) -> &Path {
@@ -52,18 +52,11 @@ impl Layout {
     }
 
     pub fn ledger(&self) -> PathBuf {
-        self.root.join(LEDGER)
+        self.root.join(LEDGER_FILE)
     }
 
     pub fn reserve(&self) -> Reserve {
-        Reserve(self.root.join("reserve"))
-    }
-
-    /// Whether there is an original, or a workspace's content.
-    pub fn holds_anything(&self) -> bool {
-        let has_entry =
-            |directory| fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
-        has_entry(self.originals()) || has_entry(self.root.join("contents"))
+        Reserve::at(self.root.join("reserve"))
     }
 
     pub fn originals(&self) -> PathBuf {
@@ -82,74 +75,53 @@ impl Layout {
         self.sockets().join(id.as_str())
     }
 
-    /// Whether a live process is writing this original. Its writer holds a lock, which dies with it.
+    /// The directory of the file contents that the workspace has stored.
+    pub fn contents(&self) -> PathBuf {
+        self.root.join("contents")
+    }
+
+    /// The directory that holds a mount's index. It also serves as the mount's lock.
+    pub fn mount(&self, id: i64) -> PathBuf {
+        self.root.join(format!("mount-{id:016x}"))
+    }
+
+    /// Whether the store has any original, or any of the workspace's contents.
+    pub fn holds_anything(&self) -> bool {
+        files::has_entries(&self.originals()) || files::has_entries(&self.contents())
+    }
+
+    /// Whether a live process is writing an original. A writer holds a lock on the file, and the
+    /// operating system releases that lock when the writer dies.
     pub fn has_writer(&self, id: &ResultId) -> bool {
-        File::open(self.original(id))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        let Ok(file) = File::open(self.original(id)) else {
+            return false;
+        };
+        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
     /// Removes every file of one result.
     pub fn remove(&self, id: &ResultId) -> Result<()> {
         let original = self.original(id);
         let tail = tail_of(&original);
-        if_present(fs::remove_dir_all(&tail)).on("remove", &tail)?;
+        if_present(fs::remove_dir_all(&tail)).context("remove", &tail)?;
         remove_part(&original)?;
-        remove_file(&self.socket(id))
+        files::remove_file(&self.socket(id))
     }
 }
 
-/// The index beside a part of an original.
+/// The file that holds the marks of one part of an original.
 pub(crate) fn marks_of(part: &Path) -> PathBuf {
     part.with_extension("marks")
 }
 
-/// The directory that holds the last parts of an original that outgrew its limit, each named by its offset.
+/// The directory that holds the last parts of an original that outgrew its maximum size. Each
+/// part is named by its offset.
 pub(crate) fn tail_of(original: &Path) -> PathBuf {
     original.with_extension("tail")
 }
 
+/// Removes one part of an original, and its marks.
 pub(crate) fn remove_part(part: &Path) -> Result<()> {
-    remove_file(part)?;
-    remove_file(&marks_of(part))
-}
-
-pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    if_present(fs::remove_file(path))
-        .map(drop)
-        .on("remove", path)
-}
-
-pub(crate) fn create_directory(path: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(PRIVATE_DIRECTORY)
-        .create(path)
-        .and_then(|()| fs::set_permissions(path, Permissions::from_mode(PRIVATE_DIRECTORY)))
-        .on("create", path)
-}
-
-pub(crate) fn create_file(path: &Path) -> Result<File> {
-    let file = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(PRIVATE_FILE)
-        .open(path)
-        .on("create", path)?;
-    file.set_permissions(Permissions::from_mode(PRIVATE_FILE))
-        .on("create", path)?;
-    Ok(file)
-}
-
-/// Makes a file's bytes, or a directory's entries, survive a power cut.
-pub(crate) fn sync(path: &Path) -> Result<()> {
-    File::open(path)
-        .and_then(|file| file.sync_all())
-        .on("sync", path)
-}
-
-pub(crate) fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
+    files::remove_file(part)?;
+    files::remove_file(&marks_of(part))
 }

@@ -1,58 +1,82 @@
-//! Room that is set aside, so that a store which has filled its disk can still record that, and be emptied.
+//! Disk space that is set aside for the ledger.
+//!
+//! When the disk fills, the reserve is deleted. The ledger then has room to record the failure,
+//! and to prune or purge the store.
 
 use std::fs;
 use std::path::PathBuf;
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
+use rustix::io::Errno;
 
-use crate::{Error, Result, layout};
+use crate::error::{Error, Result};
+use crate::files;
 
-/// Some dozens of the ledger's writes.
-const MAX_BYTES: u64 = 1 << 20;
+/// This is enough for a few dozen of the ledger's writes.
+const MAX_RESERVE_BYTES: u64 = 1 << 20;
 
-/// What stays free beside it, for the record of the result that is about to be written.
-const LEFT_BYTES: u64 = 128 << 10;
+/// The reserve leaves this much free, for the record of the result that is about to be written.
+const MIN_FREE_BYTES: u64 = 128 << 10;
 
-/// A file of allocated blocks. Every step here may fail, and then there is only less room.
+/// A file of allocated blocks. Failures to create or delete it are ignored, since they only mean
+/// that there is less room.
 #[derive(Clone)]
-pub(crate) struct Reserve(pub PathBuf);
+pub(crate) struct Reserve {
+    path: PathBuf,
+}
 
 impl Reserve {
-    /// Whoever is about to write an original calls this, so output never takes the room that was freed for the ledger.
+    pub fn at(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    /// Creates the reserve if it is missing. This is called before each original is written, so
+    /// that tool output never takes the room that was freed for the ledger.
     pub fn set_aside(&self) {
-        let Some(disk) = self
-            .0
-            .parent()
-            .filter(|_| !self.0.exists())
-            .and_then(|root| statvfs(root).ok())
-        else {
+        if self.path.exists() {
+            return;
+        }
+        let spare_bytes = self.free_bytes().saturating_sub(MIN_FREE_BYTES);
+        let bytes = spare_bytes.min(MAX_RESERVE_BYTES);
+        if bytes == 0 {
+            return;
+        }
+        let Ok(file) = files::create_file(&self.path) else {
             return;
         };
-        let bytes = disk
-            .f_bavail
-            .saturating_mul(disk.f_frsize)
-            .saturating_sub(LEFT_BYTES)
-            .min(MAX_BYTES);
-        if bytes > 0
-            && let Ok(file) = layout::create_file(&self.0)
-        {
-            // Where blocks cannot be allocated the empty file stays, so that this is not tried for every result.
-            if fallocate(file, FallocateFlags::empty(), 0, bytes) == Err(rustix::io::Errno::NOSPC) {
-                let _ = fs::remove_file(&self.0);
-            }
+
+        // After any other error the empty file stays, so that a file system which cannot allocate
+        // blocks is not asked again for every result.
+        if fallocate(file, FallocateFlags::empty(), 0, bytes) == Err(Errno::NOSPC) {
+            let _ = fs::remove_file(&self.path);
         }
     }
 
-    pub fn release_for(&self, error: &Error) {
+    /// The free space on the reserve's disk, or 0 if that is unknown.
+    fn free_bytes(&self) -> u64 {
+        let Some(directory) = self.path.parent() else {
+            return 0;
+        };
+        match statvfs(directory) {
+            Ok(disk) => disk.f_bavail.saturating_mul(disk.f_frsize),
+            Err(_) => 0,
+        }
+    }
+
+    /// Deletes the reserve if `error` says that the disk is full.
+    pub fn release_if_full(&self, error: &Error) {
         if error.is_full_disk() {
-            let _ = fs::remove_file(&self.0);
+            let _ = fs::remove_file(&self.path);
         }
     }
 
-    /// Tries once more if the disk was full.
-    pub fn drawn_on<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
-        match work().inspect_err(|error| self.release_for(error)) {
-            Err(error) if error.is_full_disk() => work(),
+    /// Runs `work`. If the disk is full, this deletes the reserve and runs `work` once more.
+    pub fn retry_if_full<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        match work() {
+            Err(error) if error.is_full_disk() => {
+                self.release_if_full(&error);
+                work()
+            }
             outcome => outcome,
         }
     }

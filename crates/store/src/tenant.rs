@@ -1,12 +1,14 @@
+//! The name of one tenant of a shared store.
+
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 
-/// With its prefix, a schema's name stays within PostgreSQL's 63 bytes.
-const LONGEST: usize = 48;
+/// A tenant's schema is named with a prefix, and must stay within PostgreSQL's 63 bytes.
+const MAX_TENANT_BYTES: usize = 48;
 
-/// Whose part of a shared store something is. Its name is safe in SQL, a URL and an object's key.
+/// The owner of one part of a shared store. The name is safe in SQL, a URL and an object's key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tenant(String);
 
@@ -19,17 +21,16 @@ impl Default for Tenant {
 impl FromStr for Tenant {
     type Err = Error;
 
-    /// The error does not repeat the text, which may be a token in the wrong place.
+    /// The error does not repeat the text, which may be a token that was put in the wrong place.
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase();
-        let plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-        if plain && (1..=LONGEST).contains(&name.len()) {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+        let has_valid_length = (1..=MAX_TENANT_BYTES).contains(&name.len());
+        if has_valid_length && name.bytes().all(is_allowed) {
             return Ok(Self(name));
         }
         Err(Error::Setting(format!(
-            "a tenant's name is 1 to {LONGEST} ASCII letters, digits, `_` or `-`"
+            "a tenant's name is 1 to {MAX_TENANT_BYTES} ASCII letters, digits, `_` or `-`"
         )))
     }
 }

@@ -1,22 +1,27 @@
-//! Checking that the ledger and the files agree.
+//! Checking that the ledger and the originals agree.
 
 use serde::Serialize;
+use toolspool_records::Record;
 
-use crate::ledger::params;
-use crate::{Error, Record, Result, Store, batches, drafts};
+use crate::error::{Error, Result};
+use crate::ledger::value::params;
+use crate::store::Store;
 
-/// Records held in memory at a time.
-const RECORDS_AT_ONCE: u32 = 1000;
+/// Records are read a page at a time, so that a large store needs little memory.
+const RECORDS_PER_PAGE: u32 = 1000;
 
+/// What [`Store::verify`] found.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Verdict {
+    /// How many results were checked.
     pub results: u64,
-    /// Empty for a sound store.
+    /// One line for each problem. A sound store has none.
     pub problems: Vec<String>,
 }
 
 impl Store {
-    /// Reads every original and checks it against its record.
+    /// Reads every original and checks it against its record. This also checks the database
+    /// itself, and the records of the guard and the workspace.
     pub fn verify(&self) -> Result<Verdict> {
         let mut verdict = Verdict {
             results: 0,
@@ -24,43 +29,55 @@ impl Store {
         };
         #[cfg(feature = "shared-store")]
         self.reach_originals()?;
-        let mut after = String::new();
-        loop {
-            let records = self.select(
-                "WHERE id > ?1 ORDER BY id LIMIT ?2",
-                params![&*after, RECORDS_AT_ONCE],
-            )?;
-            let Some(last) = records.last() else { break };
-            after = last.id.to_string();
-            verdict.results += records.len() as u64;
-            let problems = records
-                .iter()
-                .filter_map(|record| Some(format!("{}: {}", record.id, self.check(record).err()?)));
-            verdict.problems.extend(problems);
-        }
-        verdict.problems.extend(batches::problems(self)?);
-        if !self.is_shared() {
-            verdict.problems.extend(drafts::problems(self)?);
-        }
+
+        self.verify_results(&mut verdict)?;
+        verdict.problems.extend(self.batch_problems()?);
+        verdict.problems.extend(self.workspace_problems()?);
         Ok(verdict)
     }
 
-    fn check(&self, record: &Record) -> Result<(), String> {
+    fn verify_results(&self, verdict: &mut Verdict) -> Result<()> {
+        let mut last_id = String::new();
+        loop {
+            let records = self.select_records(
+                "WHERE id > ?1 ORDER BY id LIMIT ?2",
+                params![last_id.as_str(), RECORDS_PER_PAGE],
+            )?;
+            let Some(last) = records.last() else {
+                return Ok(());
+            };
+            last_id = last.id.to_string();
+
+            for record in &records {
+                verdict.results += 1;
+                if let Err(problem) = self.verify_original(record) {
+                    verdict.problems.push(format!("{}: {problem}", record.id));
+                }
+            }
+        }
+    }
+
+    /// The error describes how the original differs from its record.
+    fn verify_original(&self, record: &Record) -> Result<(), String> {
         let original = match self.original(&record.id) {
+            Ok(original) => original,
+            // The result was removed after its record was read.
             Err(Error::Expired(_) | Error::Purged(_)) => return Ok(()),
-            opened => opened.map_err(|error| error.to_string())?,
+            Err(error) => return Err(error.to_string()),
         };
-        if record.open || record.totals.unstored.is_some() {
+        let is_complete = !record.open && record.totals.unstored.is_none();
+        if !is_complete {
             return Ok(());
         }
         original.check_against(&record.totals)?;
-        match record.totals.checksum {
-            Some(expected)
-                if original.checksum().map_err(|error| error.to_string())? != expected =>
-            {
-                Err("the original's bytes have changed since it was stored".into())
-            }
-            _ => Ok(()),
+
+        let Some(expected) = record.totals.checksum else {
+            return Ok(());
+        };
+        let found = original.checksum().map_err(|error| error.to_string())?;
+        if found != expected {
+            return Err("the original's bytes have changed since it was stored".into());
         }
+        Ok(())
     }
 }

@@ -1,80 +1,76 @@
 //! Moving batches from one state to the next.
 
 use toolspool_records::batches::{BatchId, Cause, Change, Step};
+use toolspool_records::{Durability, now_ms};
 
-use crate::ledger::{Session, params};
-use crate::{Durability, Result, Store, now_ms};
+use super::ids::{select_originals, select_originals_and_subjects};
+use crate::cap::RESULT_BYTES;
+use crate::error::Result;
+use crate::ledger::session::Session;
+use crate::ledger::value::params;
+use crate::store::Store;
 
-const PLACES: &[&str] = &["original", "attachments", "subject"];
-
+#[doc(hidden)]
 impl Store {
-    /// Makes the change in one write, and returns the batches that it applied to. Of several callers that race to move
-    /// a batch out of a state, one gets it.
+    /// Applies `change` in one transaction, and returns the batches that moved. If several callers
+    /// race to move a batch out of a state, exactly one of them gets the batch back.
     pub fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
+        let from_states: Vec<String> = change
+            .from
+            .iter()
+            .map(|state| format!("'{state}'"))
+            .collect();
+        let from_states = from_states.join(", ");
+        let sql = format!(
+            "UPDATE batches SET state = ?1, used_ms = ?2
+             WHERE id IN ({{list}}) AND state IN ({from_states}) RETURNING id"
+        );
+
         self.ledger.transaction(change.durability, |session| {
-            let from = Vec::from_iter(change.from.iter().map(|state| format!("'{state}'"))).join(", ");
-            let sql = format!(
-                "UPDATE batches SET state = ?1, used_ms = ?2 WHERE id IN ({{list}}) AND state IN ({from}) RETURNING id"
-            );
-            let mut moved = session.rows_in(&sql, params![change.to, now_ms()], batches, |mut row| row.take())?;
+            let params = params![change.to, now_ms()];
+            let mut moved: Vec<BatchId> =
+                session.rows_in(&sql, params, batches, |mut row| row.take())?;
             moved.sort();
-            moved.iter().try_for_each(|batch| follow(session, batch, change))?;
+            for batch in &moved {
+                take_steps(session, batch, change)?;
+            }
             Ok(moved)
         })
     }
 
-    /// Makes `read_result` decline the originals of every batch that is withheld, or awaits a verdict and then is.
+    /// Makes `read_result` decline the originals of every batch that is withheld. A batch that has
+    /// no verdict yet is marked, so that its originals are declined if it is withheld later.
     pub fn decline_withheld(&self) -> Result<()> {
-        let batches =
-            |states| format!("batch IN (SELECT id FROM batches WHERE state IN ({states}))");
-        let (unaccepted, withheld) = (
-            batches("'pending', 'refused', 'withheld'"),
-            batches("'withheld'"),
+        let mark_members = "UPDATE batch_results SET declines = 1 WHERE declines = 0
+            AND batch IN
+                (SELECT id FROM batches WHERE state IN ('pending', 'refused', 'withheld'))";
+        let withheld = select_originals_and_subjects(
+            "batch IN (SELECT id FROM batches WHERE state = 'withheld')",
         );
-        let places = union_of(PLACES, &withheld);
+        let decline =
+            format!("UPDATE results SET declined = 1 WHERE declined = 0 AND id IN ({withheld})");
+
         self.ledger.transaction(Durability::Synced, |session| {
-            session.defer(
-                &format!(
-                    "UPDATE batch_results SET declines = 1 WHERE declines = 0 AND {unaccepted}"
-                ),
-                &[],
-            )?;
-            session.defer(
-                &format!("UPDATE results SET declined = 1 WHERE declined = 0 AND id IN ({places})"),
-                &[],
-            )
+            session.defer(mark_members, &[])?;
+            session.defer(&decline, &[])
         })
     }
 }
 
-/// Brings everything else in line with a batch's new state.
-fn follow(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<()> {
-    for (index, &step) in change.steps.iter().enumerate() {
-        record_step(session, batch, step, change.cause.filter(|_| index == 0))?;
+/// Records the steps of a batch that has moved, and applies each step to the batch's results.
+fn take_steps(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<()> {
+    // Only the first step is recorded with the cause.
+    let mut cause = change.cause;
+    for &step in change.steps {
+        record_step(session, batch, step, cause.take())?;
         match step {
             Step::Accepted => unpin_whole_results(session, batch)?,
             Step::Withheld | Step::Abandoned | Step::Unstuck => {
-                pin(session, batch)?;
-                let sql = format!(
-                    "UPDATE results SET declined = 1 WHERE id IN ({})",
-                    places("AND declines = 1")
-                );
-                session.defer(&sql, params![batch])?;
+                pin_results(session, batch)?;
+                decline_results(session, batch)?;
             }
-            Step::Restored => {
-                session.defer(
-                    &format!(
-                        "UPDATE results SET declined = 0 WHERE id IN ({})",
-                        places("")
-                    ),
-                    params![batch],
-                )?;
-            }
-            Step::KeptDropped => {
-                let sql = "UPDATE replacements SET kept = NULL
-                    WHERE original IN (SELECT original FROM batch_results WHERE batch = ?1)";
-                session.defer(sql, params![batch])?;
-            }
+            Step::Restored => stop_declining_results(session, batch)?,
+            Step::KeptDropped => drop_kept_fields(session, batch)?,
             Step::Staged
             | Step::Retried
             | Step::Recovered
@@ -85,46 +81,46 @@ fn follow(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<
     Ok(())
 }
 
-/// Selects the originals and the subjects of those results of the batch `?1` that meet a further condition.
-pub(crate) fn places(condition: &str) -> String {
-    union_of(PLACES, &format!("batch = ?1 {condition}"))
-}
-
-/// Selects the originals of the results that meet a condition.
-pub(super) fn originals(condition: &str) -> String {
-    union_of(&["original", "attachments"], condition)
-}
-
-fn union_of(columns: &[&str], condition: &str) -> String {
-    let selects = columns
-        .iter()
-        .map(|column| format!("SELECT {column} FROM batch_results WHERE {condition}"));
-    selects.collect::<Vec<_>>().join(" UNION ALL ")
-}
-
-/// A stub must name a place that exists.
-fn pin(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
-    let sql = format!(
-        "UPDATE results SET pinned = 1, used_ms = ?2 WHERE id IN ({})",
-        originals("batch = ?1")
-    );
+/// A stub names its original, so the original must stay for as long as the stub is in use.
+fn pin_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
+    let ids = select_originals("batch = ?1");
+    let sql = format!("UPDATE results SET pinned = 1, used_ms = ?2 WHERE id IN ({ids})");
     session.defer(&sql, params![batch, now_ms()])
 }
 
-/// No note points at a result that was sent whole, so it is kept like any other.
+/// No note points at a result that was sent whole, so from now on it counts toward the cap and
+/// expires like any other result.
 fn unpin_whole_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
-    let whole = originals("batch = ?1 AND view_bytes IS NULL");
-    session.defer(
-        &format!("UPDATE results SET pinned = 0 WHERE id IN ({whole})"),
-        params![batch],
-    )?;
-    let bytes = format!("SELECT coalesce(sum(disk_bytes), 0) FROM results WHERE id IN ({whole})");
-    session.defer(
-        &format!("UPDATE upkeep SET capped_bytes = capped_bytes + ({bytes})"),
-        params![batch],
-    )
+    let ids = select_originals("batch = ?1 AND view_bytes IS NULL");
+    let unpin = format!("UPDATE results SET pinned = 0 WHERE id IN ({ids})");
+    session.defer(&unpin, params![batch])?;
+
+    let add_to_cap = format!(
+        "UPDATE upkeep SET capped_bytes = capped_bytes
+            + (SELECT coalesce(sum({RESULT_BYTES}), 0) FROM results WHERE id IN ({ids}))"
+    );
+    session.defer(&add_to_cap, params![batch])
 }
 
+fn decline_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
+    let ids = select_originals_and_subjects("batch = ?1 AND declines = 1");
+    let sql = format!("UPDATE results SET declined = 1 WHERE id IN ({ids})");
+    session.defer(&sql, params![batch])
+}
+
+fn stop_declining_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
+    let ids = select_originals_and_subjects("batch = ?1");
+    let sql = format!("UPDATE results SET declined = 0 WHERE id IN ({ids})");
+    session.defer(&sql, params![batch])
+}
+
+fn drop_kept_fields(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
+    let sql = "UPDATE replacements SET kept = NULL
+        WHERE original IN (SELECT original FROM batch_results WHERE batch = ?1)";
+    session.defer(sql, params![batch])
+}
+
+/// Appends a step to a batch's history.
 pub(super) fn record_step(
     session: &mut dyn Session,
     batch: &BatchId,
@@ -138,7 +134,7 @@ pub(super) fn record_step(
             batch,
             now_ms(),
             step,
-            cause.map(|cause| &*cause.category),
+            cause.map(|cause| cause.category.as_str()),
             cause.map(|cause| cause.input_tokens),
             cause.map(|cause| cause.output_tokens)
         ],

@@ -1,4 +1,4 @@
-//! Batches as an operator sees them. None of this holds a result's text.
+//! Batches as an operator sees them. Nothing here reads the text of a result.
 
 use std::collections::HashMap;
 
@@ -6,84 +6,97 @@ use toolspool_records::batches::{
     BatchId, BatchRecord, Cause, Counts, Member, Selection, StepRecord,
 };
 
-use crate::ledger::{Row, Session, Value};
-use crate::{Result, Store};
+use crate::error::Result;
+use crate::ledger::session::Session;
+use crate::ledger::value::{Row, Value};
+use crate::store::Store;
 
-const EVENTFUL: &str =
+/// Selects the batches to which something happened besides being staged and accepted.
+const WHERE_EVENTFUL: &str =
     "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
 
 impl Store {
-    pub fn count_batches(&self) -> Result<Counts> {
-        let sql = format!(
-            "SELECT (SELECT count(*) FROM batches), (SELECT count(*) FROM batches {EVENTFUL})"
-        );
-        let mut row = self
-            .ledger
-            .session(|session| session.query(&sql, &[]))?
-            .remove(0);
-        Ok(Counts {
-            all: row.take()?,
-            eventful: row.take()?,
-        })
-    }
-
     /// The newest batches of a selection, oldest first.
-    pub fn batches(&self, selection: Selection, most: u32) -> Result<Vec<BatchRecord>> {
-        let (condition, value): (_, Option<Value>) = match selection {
-            Selection::All => ("", None),
-            Selection::In(state) => ("WHERE state = ?2", Some(state.into())),
-            Selection::LastStuck => (
-                "WHERE id = (SELECT batch FROM batch_steps WHERE step IN ('refused_again', 'passed_on')
-                    ORDER BY sequence DESC LIMIT 1)",
-                None,
-            ),
-            Selection::Eventful => (EVENTFUL, None),
-            Selection::Holding(id) => {
-                ("WHERE id IN (SELECT batch FROM batch_results WHERE original = ?2)", Some(id.into()))
+    pub fn batches(&self, selection: Selection, max_batches: u32) -> Result<Vec<BatchRecord>> {
+        let mut params = vec![Value::from(max_batches)];
+        let condition = match selection {
+            Selection::All => "",
+            Selection::Eventful => WHERE_EVENTFUL,
+            Selection::LastStuck => {
+                "WHERE id = (SELECT batch FROM batch_steps
+                    WHERE step IN ('refused_again', 'passed_on') ORDER BY sequence DESC LIMIT 1)"
             }
-            Selection::Named(start) => ("WHERE id >= ?2 AND id < ?2 || '~'", Some(start.into())),
+            Selection::In(state) => {
+                params.push(state.into());
+                "WHERE state = ?2"
+            }
+            Selection::Holding(id) => {
+                params.push(id.into());
+                "WHERE id IN (SELECT batch FROM batch_results WHERE original = ?2)"
+            }
+            Selection::Named(prefix) => {
+                params.push(prefix.into());
+                // A tilde sorts after every character of an id.
+                "WHERE id >= ?2 AND id < ?2 || '~'"
+            }
         };
         let sql = format!(
-            "SELECT id, state, api, created_ms, previous FROM batches {condition} ORDER BY sequence DESC LIMIT ?1"
+            "SELECT id, state, api, created_ms, previous FROM batches {condition}
+             ORDER BY sequence DESC LIMIT ?1"
         );
-        let values: Vec<Value> = std::iter::once(most.into()).chain(value).collect();
+
         self.ledger.session(|session| {
-            let rows = session.query(&sql, &values)?;
-            let mut batches = rows
-                .into_iter()
-                .rev()
-                .map(batch)
-                .collect::<Result<Vec<_>>>()?;
-            fill(session, &mut batches)?;
+            let mut batches = Vec::new();
+            for row in session.query(&sql, &params)?.into_iter().rev() {
+                batches.push(read_batch(row)?);
+            }
+            add_members_and_steps(session, &mut batches)?;
             Ok(batches)
         })
     }
 }
 
-fn fill(session: &mut dyn Session, batches: &mut [BatchRecord]) -> Result<()> {
-    let ids: Vec<BatchId> = batches.iter().map(|batch| batch.id.clone()).collect();
-    let place: HashMap<&BatchId, usize> = ids.iter().zip(0..).collect();
-    let sql = "SELECT batch, batch_results.original, call_id, tool, bytes, view_bytes, coalesce(length(kept), 0)
-        FROM batch_results LEFT JOIN replacements ON replacements.original = batch_results.original
-        WHERE batch IN ({list}) ORDER BY ordinal";
-    for (batch, member) in session.rows_in(sql, &[], &ids, member)? {
-        batches[place[&batch]].results.push(member);
+#[doc(hidden)]
+impl Store {
+    /// How many batches there are, and to how many of them something unusual happened.
+    pub fn count_batches(&self) -> Result<Counts> {
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM batches), (SELECT count(*) FROM batches {WHERE_EVENTFUL})"
+        );
+        let mut row = self.ledger.query(&sql, &[])?.remove(0);
+        Ok(Counts {
+            all: row.take()?,
+            eventful: row.take()?,
+        })
     }
+}
+
+fn add_members_and_steps(session: &mut dyn Session, batches: &mut [BatchRecord]) -> Result<()> {
+    let ids: Vec<BatchId> = batches.iter().map(|batch| batch.id.clone()).collect();
+    let index_of: HashMap<&BatchId, usize> = ids.iter().zip(0..).collect();
+
+    let sql = "SELECT batch, batch_results.original, call_id, tool, bytes, view_bytes,
+            coalesce(length(kept), 0)
+        FROM batch_results
+        LEFT JOIN replacements ON replacements.original = batch_results.original
+        WHERE batch IN ({list}) ORDER BY ordinal";
+    for (id, member) in session.rows_in(sql, &[], &ids, read_member)? {
+        batches[index_of[&id]].results.push(member);
+    }
+
     let sql = "SELECT batch, step, at_ms, category, input_tokens, output_tokens FROM batch_steps
         WHERE batch IN ({list}) ORDER BY sequence";
-    for (batch, step) in session.rows_in(sql, &[], &ids, step)? {
-        let batch = &mut batches[place[&batch]];
-        batch.category = step
-            .cause
-            .as_ref()
-            .map(|cause| cause.category.clone())
-            .or(batch.category.take());
+    for (id, step) in session.rows_in(sql, &[], &ids, read_step)? {
+        let batch = &mut batches[index_of[&id]];
+        if let Some(cause) = &step.cause {
+            batch.category = Some(cause.category.clone());
+        }
         batch.steps.push(step);
     }
     Ok(())
 }
 
-fn batch(mut row: Row) -> Result<BatchRecord> {
+fn read_batch(mut row: Row) -> Result<BatchRecord> {
     Ok(BatchRecord {
         id: row.take()?,
         state: row.take()?,
@@ -96,7 +109,7 @@ fn batch(mut row: Row) -> Result<BatchRecord> {
     })
 }
 
-fn member(mut row: Row) -> Result<(BatchId, Member)> {
+fn read_member(mut row: Row) -> Result<(BatchId, Member)> {
     let batch = row.take()?;
     let member = Member {
         id: row.take()?,
@@ -109,8 +122,10 @@ fn member(mut row: Row) -> Result<(BatchId, Member)> {
     Ok((batch, member))
 }
 
-fn step(mut row: Row) -> Result<(BatchId, StepRecord)> {
-    let (batch, step, at_ms) = (row.take()?, row.take()?, row.take()?);
+fn read_step(mut row: Row) -> Result<(BatchId, StepRecord)> {
+    let batch = row.take()?;
+    let step = row.take()?;
+    let at_ms = row.take()?;
     let cause = match row.take()? {
         Some(category) => Some(Cause {
             category,

@@ -1,139 +1,166 @@
-//! File contents, each a plain file named by its hash.
+//! The contents of the workspace's files. Each is stored as a plain file that is named by its hash.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use toolspool_records::ResultId;
 use toolspool_records::drafts::ContentId;
 
-use crate::error::OnFile;
-use crate::layout::{self, if_present};
-use crate::{Result, ResultId, Store};
+use crate::error::{FileContext, Result};
+use crate::files::{self, if_present};
+use crate::store::Store;
 
-/// One read: large enough for the hash's widest instructions, small enough to stay in the cache.
-const BLOCK: usize = 64 << 10;
+/// This is large enough for the hash's widest instructions, and small enough to stay in the cache.
+const COPY_BUFFER_BYTES: usize = 64 << 10;
 
-/// A file system commits the syncs that wait together as one, so more threads than cores pay off.
-const SYNCS_AT_ONCE: usize = 16;
+/// A file system commits the syncs that wait together as one, so it pays to have more threads than
+/// cores.
+const MAX_SYNC_THREADS: usize = 16;
 
-/// While this lives, no content is removed, though no record names it yet.
+/// While this value lives, no content is removed, even if no record names it yet.
 pub struct ContentsHold {
-    _shared: File,
+    /// The directory of contents, on which a shared lock is held.
+    _directory: File,
+}
+
+#[doc(hidden)]
+impl Store {
+    /// Keeps retention from removing contents until the returned value is dropped.
+    pub fn hold_contents(&self) -> Result<ContentsHold> {
+        let path = self.layout.contents();
+        let directory = File::open(&path).context("lock", &path)?;
+        directory.lock_shared().context("lock", &path)?;
+        Ok(ContentsHold {
+            _directory: directory,
+        })
+    }
+
+    /// The plain file that holds a content, if the store has that content.
+    pub fn path_of_content(&self, id: ContentId) -> PathBuf {
+        self.layout.contents().join(id.to_string())
+    }
+
+    /// Opens a content for reading, without checking its hash.
+    pub fn open_content(&self, id: ContentId) -> Result<File> {
+        let path = self.path_of_content(id);
+        File::open(&path).context("read the stored content", &path)
+    }
+
+    /// The bytes of a content. This is `None` if the content is missing, is damaged, or has more
+    /// than `max_bytes`.
+    pub fn content(&self, id: ContentId, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        let path = self.path_of_content(id);
+        let metadata = if_present(fs::metadata(&path)).context("read the stored content", &path)?;
+        if metadata.is_none_or(|metadata| metadata.len() > max_bytes) {
+            return Ok(None);
+        }
+
+        let bytes = fs::read(&path).context("read the stored content", &path)?;
+        // A power cut can damage a content that no synced record had named yet.
+        if ContentId::of(&bytes) != id {
+            return Ok(None);
+        }
+        Ok(Some(bytes))
+    }
+
+    /// Stores a content. It stays while the caller has a [`ContentsHold`], and after that for as
+    /// long as a record names it.
+    pub fn put_content(&self, bytes: &[u8]) -> Result<ContentId> {
+        let id = ContentId::of(bytes);
+        if self.has_intact_content(id) {
+            return Ok(id);
+        }
+        self.put_content_from(bytes)
+    }
+
+    /// Like [`Self::put_content`], but reads the content a buffer at a time.
+    pub fn put_content_from(&self, source: impl Read) -> Result<ContentId> {
+        let temporary = self.layout.contents().join(ResultId::random().as_str());
+        let stored = self.put_content_through(source, &temporary);
+        if stored.is_err() {
+            let _ = fs::remove_file(&temporary);
+        }
+        stored
+    }
 }
 
 impl Store {
-    pub fn hold_contents(&self) -> Result<ContentsHold> {
-        let path = self.contents();
-        let shared = File::open(&path)
-            .and_then(|file| file.lock_shared().map(|()| file))
-            .on("lock", &path)?;
-        Ok(ContentsHold { _shared: shared })
-    }
+    /// Copies `source` to the file `temporary`, and then names that file by its hash.
+    fn put_content_through(&self, source: impl Read, temporary: &Path) -> Result<ContentId> {
+        let file = files::create_file(temporary)?;
+        let id =
+            copy_and_hash(source, file).context("store a content in", &self.layout.contents())?;
 
-    /// The plain file that holds a content, if the store has it.
-    pub fn path_of_content(&self, id: ContentId) -> PathBuf {
-        self.contents().join(id.to_string())
-    }
-
-    pub fn open_content(&self, id: ContentId) -> Result<File> {
-        let path = self.path_of_content(id);
-        File::open(&path).on("read the stored content", &path)
-    }
-
-    /// A content's bytes, unless it has more than `most` or was never stored.
-    pub fn content(&self, id: ContentId, most: u64) -> Result<Option<Vec<u8>>> {
-        let path = self.path_of_content(id);
-        let read = || match if_present(fs::metadata(&path))? {
-            Some(metadata) if metadata.len() <= most => fs::read(&path).map(Some),
-            _ => Ok(None),
-        };
-        // A power cut can tear a content that no synced record named yet.
-        Ok(read()
-            .on("read the stored content", &path)?
-            .filter(|bytes| ContentId::of(bytes) == id))
-    }
-
-    /// Stores a content. It stays while the caller has a [`ContentsHold`], and after that while a record names it.
-    pub fn put_content(&self, bytes: &[u8]) -> Result<ContentId> {
-        let id = ContentId::of(bytes);
-        if self.has_whole(id) {
-            Ok(id)
+        // An existing copy may be synced already, so it must not be replaced by one that is not.
+        if self.has_intact_content(id) {
+            files::remove_file(temporary)?;
         } else {
-            self.put_content_from(bytes)
+            fs::rename(temporary, self.path_of_content(id)).context("rename", temporary)?;
         }
+        Ok(id)
     }
 
-    /// [`Self::put_content`] in flat memory.
-    pub fn put_content_from(&self, bytes: impl Read) -> Result<ContentId> {
-        let arriving = self.contents().join(ResultId::random().as_str());
-        let put = || {
-            let id = copy(bytes, layout::create_file(&arriving)?)
-                .on("store a content in", &self.contents())?;
-            // A content that is there may be synced already, which its new copy is not.
-            if self.has_whole(id) {
-                layout::remove_file(&arriving)?;
-            } else {
-                fs::rename(&arriving, self.path_of_content(id)).on("rename", &arriving)?;
-            }
-            Ok(id)
+    /// Whether a content is stored, and still has its hash.
+    pub(super) fn has_intact_content(&self, id: ContentId) -> bool {
+        let Ok(file) = File::open(self.path_of_content(id)) else {
+            return false;
         };
-        put().inspect_err(|_| drop(fs::remove_file(&arriving)))
+        ContentId::of_stream(file).is_ok_and(|found| found == id)
     }
 
-    pub(super) fn has_whole(&self, id: ContentId) -> bool {
-        File::open(self.path_of_content(id))
-            .and_then(ContentId::of_stream)
-            .is_ok_and(|found| found == id)
-    }
-
-    /// Makes those of these contents that are stored survive a power cut.
+    /// Makes contents survive a power cut. A content that is not stored is skipped.
     pub(super) fn sync_contents(&self, ids: &[ContentId]) -> Result<()> {
-        let sync = |some: &[ContentId]| {
-            some.iter()
-                .map(|&id| self.path_of_content(id))
-                .try_for_each(|path| sync_if_present(&path))
-        };
-        match ids.len() {
-            0 => return Ok(()),
-            1..SYNCS_AT_ONCE => sync(ids)?,
-            many => thread::scope(|scope| {
-                let shares = ids.chunks(many.div_ceil(SYNCS_AT_ONCE));
-                let threads: Vec<_> = shares.map(|some| scope.spawn(move || sync(some))).collect();
-                threads
-                    .into_iter()
-                    .try_for_each(|thread| thread.join().expect("syncing does not panic"))
-            })?,
+        if ids.is_empty() {
+            return Ok(());
         }
-        layout::sync(&self.contents())
+        if ids.len() < MAX_SYNC_THREADS {
+            self.sync_each_content(ids)?;
+        } else {
+            self.sync_contents_in_parallel(ids)?;
+        }
+        files::sync(&self.layout.contents())
     }
 
-    pub(super) fn contents(&self) -> PathBuf {
-        self.layout.root().join("contents")
+    fn sync_contents_in_parallel(&self, ids: &[ContentId]) -> Result<()> {
+        thread::scope(|scope| {
+            let threads: Vec<_> = ids
+                .chunks(ids.len().div_ceil(MAX_SYNC_THREADS))
+                .map(|chunk| scope.spawn(move || self.sync_each_content(chunk)))
+                .collect();
+            for thread in threads {
+                thread.join().expect("syncing does not panic")?;
+            }
+            Ok(())
+        })
+    }
+
+    fn sync_each_content(&self, ids: &[ContentId]) -> Result<()> {
+        for &id in ids {
+            let path = self.path_of_content(id);
+            if let Some(file) = if_present(File::open(&path)).context("sync", &path)? {
+                file.sync_all().context("sync", &path)?;
+            }
+        }
+        Ok(())
     }
 }
 
-fn sync_if_present(path: &Path) -> Result<()> {
-    if_present(File::open(path).and_then(|file| file.sync_all()))
-        .map(drop)
-        .on("sync", path)
-}
-
-fn copy(mut from: impl Read, mut to: File) -> io::Result<ContentId> {
-    let (mut hasher, mut block) = (blake3::Hasher::new(), vec![0; BLOCK]);
+fn copy_and_hash(mut source: impl Read, mut file: File) -> io::Result<ContentId> {
+    let mut hasher = blake3::Hasher::new();
+    let mut buffer = vec![0; COPY_BUFFER_BYTES];
     loop {
-        match from.read(&mut block) {
+        match source.read(&mut buffer) {
             Ok(0) => return Ok(ContentId(hasher.finalize().into())),
             Ok(count) => {
-                hasher.update(&block[..count]);
-                to.write_all(&block[..count])?;
+                hasher.update(&buffer[..count]);
+                file.write_all(&buffer[..count])?;
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => {
-                return Err(io::Error::new(
-                    error.kind(),
-                    format!("reading it failed: {error}"),
-                ));
+                let message = format!("reading it failed: {error}");
+                return Err(io::Error::new(error.kind(), message));
             }
         }
     }

@@ -1,9 +1,9 @@
-//! The workspace's records are stored as JSON text.
+//! The JSON text in which the workspace's records are stored.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 pub(super) fn encode(record: &impl Serialize) -> String {
     serde_json::to_string(record).expect("a record is plain data")

@@ -1,97 +1,119 @@
-//! Retention and verification of the workspace's records.
+//! Retention and verification of the workspace's records. A shared store has no such records.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 
 use serde::de::DeserializeOwned;
+use toolspool_records::drafts::{ContentId, Draft, Seen, Step};
+use toolspool_records::{Durability, now_ms};
 
 use super::json::decode;
-use super::{ContentId, Draft, Seen, Step, branches, journal};
-use crate::error::OnFile;
-use crate::layout::{self, if_present};
-use crate::ledger::params;
-use crate::{Durability, Result, Store, now_ms};
+use super::{journal, layers};
+use crate::error::{FileContext, Result};
+use crate::files::{self, if_present};
+use crate::ledger::value::params;
+use crate::store::Store;
 
-/// Retention asks for what is days old. Whoever asks for what is younger than this wants it gone now.
-const URGENT_MS: u64 = 60_000;
+/// A routine sweep has a cutoff that is days old. A cutoff that is younger than this comes from
+/// someone who wants the history gone now, as in a purge.
+const MAX_URGENT_CUTOFF_AGE_MS: u64 = 60_000;
 
-const DRAFTS: &str = "SELECT draft FROM drafts WHERE draft IS NOT NULL";
-const STEPS: &str = "SELECT step FROM steps";
+const SELECT_DRAFTS: &str = "SELECT draft FROM drafts WHERE draft IS NOT NULL";
+const SELECT_STEPS: &str = "SELECT step FROM steps";
+const SELECT_SEEN: &str = "SELECT seen FROM seen";
 
-/// Forgets what was displaced or read until `before_ms`. Drafts never expire.
-pub(crate) fn expire(store: &Store, before_ms: u64) -> Result<()> {
-    let directory = store.contents();
-    let Some(contents) = if_present(File::open(&directory)).on("open", &directory)? else {
-        return Ok(());
-    };
-    // A call in progress holds this lock shared, since it has contents that no record names yet. A routine sweep runs
-    // inside someone's unrelated call, and leaves the work to the next one.
-    if before_ms + URGENT_MS > now_ms() {
-        contents.lock().on("lock", &directory)?;
-    } else if contents.try_lock().is_err() {
-        return Ok(());
-    }
-    store.ledger.transaction(Durability::Synced, |session| {
-        session.execute("DELETE FROM seen WHERE used_ms <= ?1", params![before_ms])?;
-        journal::expire(session, before_ms)?;
-        branches::flatten(session)
-    })?;
-
-    let mut named: HashSet<_> = all::<Draft>(store, DRAFTS)?
-        .into_iter()
-        .flat_map(Draft::contents)
-        .collect();
-    named.extend(all::<Step>(store, STEPS)?.iter().flat_map(Step::contents));
-    named.extend(
-        all::<Seen>(store, "SELECT seen FROM seen")?
-            .iter()
-            .flat_map(|seen| [seen.content, seen.base])
-            .flatten(),
-    );
-    for entry in fs::read_dir(&directory).on("list", &directory)?.flatten() {
-        if !entry
-            .file_name()
-            .to_str()
-            .and_then(ContentId::parse)
-            .is_some_and(|id| named.contains(&id))
-        {
-            layout::remove_file(&entry.path())?;
+impl Store {
+    /// Forgets the calls and the reads up to `cutoff_ms`, and removes the contents that no record
+    /// names any more. Drafts never expire.
+    pub(crate) fn expire_workspace_history(&self, cutoff_ms: u64) -> Result<()> {
+        if self.is_shared() {
+            return Ok(());
         }
+        let path = self.layout.contents();
+        let Some(directory) = if_present(File::open(&path)).context("open", &path)? else {
+            return Ok(());
+        };
+
+        // A call in progress holds a shared lock on the directory, because it has contents that no
+        // record names yet. A routine sweep runs inside an unrelated call, and must not delay that
+        // call, so it leaves the work to the next sweep.
+        let is_urgent = cutoff_ms + MAX_URGENT_CUTOFF_AGE_MS > now_ms();
+        if is_urgent {
+            directory.lock().context("lock", &path)?;
+        } else if directory.try_lock().is_err() {
+            return Ok(());
+        }
+
+        self.ledger.transaction(Durability::Synced, |session| {
+            session.defer("DELETE FROM seen WHERE used_ms <= ?1", params![cutoff_ms])?;
+            journal::expire(session, cutoff_ms)?;
+            layers::flatten(session)
+        })?;
+        self.remove_unnamed_contents()
     }
-    Ok(())
-}
 
-pub(crate) fn problems(store: &Store) -> Result<Vec<String>> {
-    let _held = store
-        .contents()
-        .exists()
-        .then(|| store.hold_contents())
-        .transpose()?;
-    let mut needed: BTreeSet<_> = all::<Draft>(store, DRAFTS)?
-        .iter()
-        .filter_map(|draft| draft.content)
-        .collect();
-    needed.extend(
-        all::<Step>(store, STEPS)?
-            .iter()
-            .flat_map(Step::required_contents),
-    );
-    let lost = needed.into_iter().filter(|&id| !store.has_whole(id));
-    Ok(lost
-        .map(|id| {
-            format!(
-                "workspace: {} is missing or damaged",
-                store.path_of_content(id).display()
-            )
-        })
-        .collect())
-}
+    /// The caller must hold the exclusive lock on the directory of contents.
+    fn remove_unnamed_contents(&self) -> Result<()> {
+        let mut named = HashSet::new();
+        for draft in self.decode_all::<Draft>(SELECT_DRAFTS)? {
+            named.extend(draft.contents());
+        }
+        for step in self.decode_all::<Step>(SELECT_STEPS)? {
+            named.extend(step.contents());
+        }
+        for seen in self.decode_all::<Seen>(SELECT_SEEN)? {
+            named.extend(seen.content);
+            named.extend(seen.base);
+        }
 
-fn all<T: DeserializeOwned>(store: &Store, sql: &str) -> Result<Vec<T>> {
-    store
-        .ledger
-        .session(|session| session.column(sql, &[]))?
-        .into_iter()
-        .map(decode)
-        .collect()
+        let directory = self.layout.contents();
+        for entry in fs::read_dir(&directory)
+            .context("list", &directory)?
+            .flatten()
+        {
+            let id = entry.file_name().to_str().and_then(ContentId::parse);
+            let is_named = id.is_some_and(|id| named.contains(&id));
+            if !is_named {
+                files::remove_file(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One line for each content that a draft or a step needs, and that is missing or damaged.
+    pub(crate) fn workspace_problems(&self) -> Result<Vec<String>> {
+        if self.is_shared() {
+            return Ok(Vec::new());
+        }
+        let _hold = if self.layout.contents().exists() {
+            Some(self.hold_contents()?)
+        } else {
+            None
+        };
+
+        let mut needed = BTreeSet::new();
+        for draft in self.decode_all::<Draft>(SELECT_DRAFTS)? {
+            needed.extend(draft.content);
+        }
+        for step in self.decode_all::<Step>(SELECT_STEPS)? {
+            needed.extend(step.required_contents());
+        }
+
+        let mut problems = Vec::new();
+        for id in needed {
+            if !self.has_intact_content(id) {
+                let path = self.path_of_content(id);
+                problems.push(format!(
+                    "workspace: {} is missing or damaged",
+                    path.display()
+                ));
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Runs a query whose one column is JSON, and decodes every row.
+    fn decode_all<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>> {
+        self.ledger.rows(sql, &[], |mut row| decode(row.take()?))
+    }
 }

@@ -1,72 +1,23 @@
-//! The database behind the store. Everything above this module speaks portable SQL to a [`Session`].
+//! The database behind the store: SQLite for an embedded store, and PostgreSQL for a shared one.
+//!
+//! The rest of the crate sends the same portable SQL to either, through a [`Session`].
 
 mod columns;
-pub(crate) mod format;
-mod sqlite;
-mod value;
-
-pub(crate) use value::{FromValue, Row, Value, params};
-
-use crate::layout::Layout;
+mod format;
 #[cfg(feature = "shared-store")]
-use crate::shared::postgres;
-use crate::{Durability, Result, now_ms};
+pub(crate) mod postgres;
+pub(crate) mod session;
+mod sqlite;
+pub(crate) mod value;
 
-/// Runs statements, whose parameters are written `?1`, `?2`.
-pub(crate) trait Session {
-    fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>>;
+use toolspool_records::{Durability, now_ms};
 
-    /// Returns the number of rows changed.
-    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64>;
+use self::session::Session;
+use self::value::{FromValue, Row, Value};
+use crate::error::Result;
+use crate::layout::Layout;
 
-    /// Runs a statement that has `IN ({list})`, perhaps once for each share of the list.
-    fn query_in(&mut self, sql: &str, params: &[Value], list: Vec<Value>) -> Result<Vec<Row>>;
-
-    /// Runs a statement whose outcome is not needed, in its turn. A database across a network gets it together with
-    /// the next query or the commit, which then fails in its place.
-    fn defer(&mut self, sql: &str, params: &[Value]) -> Result<()> {
-        self.execute(sql, params).map(drop)
-    }
-
-    /// Which of several rows this session adds to, where all writers would otherwise queue for one.
-    fn lane(&self) -> u64 {
-        0
-    }
-
-    fn first(&mut self, sql: &str, params: &[Value]) -> Result<Option<Row>> {
-        Ok(self.query(sql, params)?.into_iter().next())
-    }
-}
-
-impl dyn Session + '_ {
-    /// The first column of every row.
-    pub fn column<T: FromValue>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
-        self.query(sql, params)?
-            .into_iter()
-            .map(|mut row| row.take())
-            .collect()
-    }
-
-    /// Reads the rows of [`Session::query_in`].
-    pub fn rows_in<T>(
-        &mut self,
-        sql: &str,
-        params: &[Value],
-        list: impl IntoIterator<Item = impl Into<Value>>,
-        read: impl FnMut(Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let list: Vec<Value> = list.into_iter().map(Into::into).collect();
-        if list.is_empty() {
-            Ok(Vec::new())
-        } else {
-            self.query_in(sql, params, list)?
-                .into_iter()
-                .map(read)
-                .collect()
-        }
-    }
-}
-
+/// An open database of either kind.
 pub(crate) enum Ledger {
     Embedded(Box<sqlite::Database>),
     #[cfg(feature = "shared-store")]
@@ -74,23 +25,26 @@ pub(crate) enum Ledger {
 }
 
 impl Ledger {
+    /// Opens the SQLite database of an embedded store.
     pub fn embedded(layout: &Layout) -> Result<Self> {
-        Ok(Self::Embedded(sqlite::Database::open(layout)?.into()))
+        let database = sqlite::Database::open(layout)?;
+        Ok(Self::Embedded(Box::new(database)))
     }
 
-    /// Runs statements that each stand alone.
+    /// Runs statements outside a transaction, so that each one commits by itself.
     pub fn session<T>(&self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
         match self {
             Self::Embedded(database) => database.session(work),
             #[cfg(feature = "shared-store")]
-            Self::Shared(database) => database.session(None, work),
+            Self::Shared(database) => database.session(work),
         }
     }
 
-    /// Runs statements as one write. An error undoes all of it.
+    /// Runs statements in one transaction. An error undoes all of them.
     ///
-    /// No other write interleaves in the embedded ledger. In a shared one, others wait only for the rows that it has
-    /// changed, so a decision must be a conditional write or rest on a unique key: a read may be stale at once.
+    /// In an embedded ledger, no other write runs at the same time. In a shared one, other writers
+    /// wait only for the rows that this transaction has changed, so a read may be stale at once.
+    /// A decision must therefore be a conditional write, or rest on a unique key.
     pub fn transaction<T>(
         &self,
         durability: Durability,
@@ -99,11 +53,12 @@ impl Ledger {
         match self {
             Self::Embedded(database) => database.transaction(durability, work),
             #[cfg(feature = "shared-store")]
-            Self::Shared(database) => database.session(Some(durability), work),
+            Self::Shared(database) => database.transaction(durability, work),
         }
     }
 
-    /// A time that has certainly come. For a shared ledger, the server and this machine must both say so.
+    /// The present time. A shared ledger takes the earlier of the server's clock and this
+    /// machine's, so that one fast clock cannot make results expire.
     pub fn now_ms(&self) -> Result<u64> {
         match self {
             Self::Embedded(_) => Ok(now_ms()),
@@ -112,7 +67,8 @@ impl Ledger {
         }
     }
 
-    /// Leaves no copy of deleted rows on disk. A server's disks are its operator's.
+    /// Erases the copies of deleted rows from an embedded ledger's files. What remains on the disks
+    /// of a database server is up to its operator.
     pub fn scrub(&self) -> Result<()> {
         match self {
             Self::Embedded(database) => database.scrub(),
@@ -121,12 +77,55 @@ impl Ledger {
         }
     }
 
-    /// What the embedded database finds wrong with itself.
+    /// The findings of an embedded ledger's integrity check. A shared ledger has no such check.
     pub fn problems(&self) -> Result<Vec<String>> {
         match self {
             Self::Embedded(database) => database.problems(),
             #[cfg(feature = "shared-store")]
             Self::Shared(_) => Ok(Vec::new()),
         }
+    }
+}
+
+/// Shorthands for a session that runs one statement.
+impl Ledger {
+    /// Runs a statement, and returns the number of rows that it changed.
+    pub fn execute(&self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.session(|session| session.execute(sql, params))
+    }
+
+    /// The rows of a query.
+    pub fn query(&self, sql: &str, params: &[Value]) -> Result<Vec<Row>> {
+        self.session(|session| session.query(sql, params))
+    }
+
+    /// The rows of a query, each converted by `read`.
+    pub fn rows<T>(
+        &self,
+        sql: &str,
+        params: &[Value],
+        read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.query(sql, params)?.into_iter().map(read).collect()
+    }
+
+    /// The rows of a query whose only parameter is `IN ({list})`, each converted by `read`.
+    pub fn rows_in<T>(
+        &self,
+        sql: &str,
+        list: impl IntoIterator<Item = impl Into<Value>>,
+        read: impl FnMut(Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.session(|session| session.rows_in(sql, &[], list, read))
+    }
+
+    /// The first column of every row.
+    pub fn column<T: FromValue>(&self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.session(|session| session.column(sql, params))
+    }
+
+    /// The first column of a query that returns at most one row.
+    pub fn value<T: FromValue>(&self, sql: &str, params: &[Value]) -> Result<Option<T>> {
+        self.session(|session| session.value(sql, params))
     }
 }

@@ -1,131 +1,173 @@
 //! An original as one run of bytes and an index, which is how an object store holds it.
 //!
-//! For each part, the index has three little-endian 64-bit numbers (its offset in the original, its length, and the
-//! length of its marks) and then those marks. The parts' bytes follow one another, so without a gap they are exact.
+//! The bytes of the parts follow one another, so an original without a gap is stored exactly. For
+//! each part, the index has a header and then the part's marks. The header is three little-endian
+//! 64-bit numbers: the part's offset in the original, its length, and the length of its marks.
 
 use std::io;
 
+use toolspool_records::Totals;
 use toolspool_view::Stream;
 
-use super::mark::{Mark, Position};
-use super::part::{Bytes, Part, damaged};
-use super::spool::MARK_STRIDE;
-use super::{Original, Unstored};
-use crate::Totals;
+use super::mark::{MARK_INTERVAL_BYTES, Mark, Position, decode_numbers};
+use super::part::{BoxedSource, Part, damaged};
+use super::snapshot::Original;
+use super::unstored::Unstored;
 
+const HEADER_BYTES: usize = 24;
+
+/// An original is uploaded in pieces of this size, so that memory use does not grow with it.
 const PIECE_BYTES: u64 = 1 << 20;
 
-/// An original that is whole and has no marks is all said by its length.
+/// Whether an original needs an index. One that is whole and has no marks does not, since its
+/// length says everything that the index would.
 pub(crate) fn has_index(totals: &Totals) -> bool {
-    totals.checksum.is_none() || totals.disk_bytes != totals.bytes()
+    let is_whole = totals.checksum.is_some();
+    let has_marks = totals.disk_bytes != totals.bytes();
+    !is_whole || has_marks
 }
 
-/// The bytes that were kept, in order.
+/// The stored bytes of an original, in order.
 pub(crate) fn pieces(original: &Original) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     original.parts.iter().flat_map(|part| {
-        (part.start..part.end)
-            .step_by(PIECE_BYTES as usize)
-            .map(|offset| {
-                let mut piece = vec![0; PIECE_BYTES.min(part.end - offset) as usize];
-                part.read(offset, &mut piece).map(|()| piece)
-            })
+        let offsets = (part.start..part.end).step_by(PIECE_BYTES as usize);
+        offsets.map(|offset| read_piece(part, offset))
     })
 }
 
+fn read_piece(part: &Part, offset: u64) -> io::Result<Vec<u8>> {
+    let mut piece = vec![0; PIECE_BYTES.min(part.end - offset) as usize];
+    part.read(offset, &mut piece)?;
+    Ok(piece)
+}
+
+/// The index of an original.
 pub(crate) fn index(original: &Original) -> io::Result<Vec<u8>> {
-    let entries = original
-        .parts
-        .iter()
-        .map(|part| Ok(entry(part.start, part.end - part.start, &part.marks()?)));
-    Ok(entries.collect::<io::Result<Vec<_>>>()?.concat())
-}
-
-/// The totals and the index of an original that is in memory.
-pub(crate) fn of_bytes(bytes: &[u8]) -> (Totals, Vec<u8>) {
-    let (mut at, mut marks, len) = (Position::default(), Vec::new(), bytes.len() as u64);
-    for stretch in bytes
-        .chunks(MARK_STRIDE as usize)
-        .take(len.saturating_sub(1) as usize / MARK_STRIDE as usize)
-    {
-        at.advance(Stream::Stdout, stretch);
-        marks.extend(
-            Mark {
-                at,
-                stream: Stream::Stdout,
-            }
-            .encode(),
-        );
+    let mut index = Vec::new();
+    for part in &original.parts {
+        let entry = Entry {
+            start: part.start,
+            len: part.end - part.start,
+            marks: part.encoded_marks()?,
+        };
+        entry.append_to(&mut index);
     }
-    let (disk_bytes, checksum) = (len + marks.len() as u64, Some(crc32fast::hash(bytes)));
-    (
-        Totals {
-            stdout_bytes: len,
-            disk_bytes,
-            checksum,
-            ..Totals::default()
-        },
-        entry(0, len, &marks),
-    )
+    Ok(index)
 }
 
-fn entry(start: u64, len: u64, marks: &[u8]) -> Vec<u8> {
-    [
-        [start, len, marks.len() as u64]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
+/// The totals and the index of an original that is in memory, and is all standard output.
+pub(crate) fn totals_and_index(bytes: &[u8]) -> (Totals, Vec<u8>) {
+    let len = bytes.len() as u64;
+
+    // There is a mark after each full interval that is followed by more bytes.
+    let mut marks = Vec::new();
+    let mut mark = Mark {
+        at: Position::START,
+        stream: Stream::Stdout,
+    };
+    let mut rest = bytes;
+    while rest.len() as u64 > MARK_INTERVAL_BYTES {
+        let (stretch, after) = rest.split_at(MARK_INTERVAL_BYTES as usize);
+        mark.at.advance(Stream::Stdout, stretch);
+        marks.extend(mark.encode());
+        rest = after;
+    }
+
+    let totals = Totals {
+        stdout_bytes: len,
+        disk_bytes: len + marks.len() as u64,
+        checksum: Some(crc32fast::hash(bytes)),
+        ..Totals::default()
+    };
+    let mut index = Vec::new();
+    let entry = Entry {
+        start: 0,
+        len,
         marks,
-    ]
-    .concat()
+    };
+    entry.append_to(&mut index);
+    (totals, index)
 }
 
-/// The offset, length and marks of each part.
-pub(crate) struct Parts(Vec<(u64, u64, Vec<u8>)>);
+/// What the index says of one part.
+struct Entry {
+    /// The part's offset in the original.
+    start: u64,
+    len: u64,
+    marks: Vec<u8>,
+}
 
-impl Parts {
-    pub fn of(index: Option<&[u8]>, totals: &Totals) -> io::Result<Self> {
-        let Some(mut index) = index else {
-            return Ok(Self(vec![(0, totals.bytes(), Vec::new())]));
-        };
-        let mut parts = Vec::new();
-        while let Some((head, rest)) = index.split_first_chunk::<24>() {
-            let [start, len, marks] =
-                std::array::from_fn(|number| u64::from_le_bytes(head.as_chunks().0[number]));
-            let (marks, rest) = rest.split_at_checked(marks as usize).ok_or_else(damaged)?;
-            parts.push((start, len, marks.to_vec()));
-            index = rest;
+impl Entry {
+    fn append_to(&self, index: &mut Vec<u8>) {
+        index.reserve(HEADER_BYTES + self.marks.len());
+        for number in [self.start, self.len, self.marks.len() as u64] {
+            index.extend(number.to_le_bytes());
         }
-        let within = |(start, len, _): &(u64, u64, _)| {
-            start
-                .checked_add(*len)
-                .is_some_and(|end| end <= totals.bytes())
+        index.extend(&self.marks);
+    }
+}
+
+/// A decoded index.
+pub(crate) struct Index {
+    entries: Vec<Entry>,
+}
+
+impl Index {
+    /// The index of an original that is stored without one. See [`has_index`].
+    pub fn implied_by(totals: &Totals) -> Self {
+        let entry = Entry {
+            start: 0,
+            len: totals.bytes(),
+            marks: Vec::new(),
         };
-        if index.is_empty() && parts.iter().all(within) {
-            Ok(Self(parts))
-        } else {
-            Err(damaged())
+        Self {
+            entries: vec![entry],
         }
     }
 
-    /// Of all the parts together.
-    pub fn bytes(&self) -> u64 {
-        self.0.iter().map(|(_, len, _)| len).sum()
+    /// Decodes an index, and checks that its parts lie within the original that `totals` describe.
+    pub fn decode(mut bytes: &[u8], totals: &Totals) -> io::Result<Self> {
+        let mut entries = Vec::new();
+        while !bytes.is_empty() {
+            let (header, rest) = bytes.split_at_checked(HEADER_BYTES).ok_or_else(damaged)?;
+            let [start, len, marks_len] = decode_numbers(header);
+            let (marks, rest) = rest
+                .split_at_checked(marks_len as usize)
+                .ok_or_else(damaged)?;
+
+            let end = start.checked_add(len).ok_or_else(damaged)?;
+            if end > totals.bytes() {
+                return Err(damaged());
+            }
+            entries.push(Entry {
+                start,
+                len,
+                marks: marks.to_vec(),
+            });
+            bytes = rest;
+        }
+        Ok(Self { entries })
     }
 
-    /// `slice` gives the packed bytes at an offset and of a length.
-    pub fn join(
+    /// The length of all the parts together.
+    pub fn packed_bytes(&self) -> u64 {
+        self.entries.iter().map(|entry| entry.len).sum()
+    }
+
+    /// Makes the original readable. `slice` takes an offset and a length in the packed bytes, and
+    /// returns a source for that range.
+    pub fn into_original(
         self,
-        slice: impl Fn(u64, u64) -> Bytes,
+        slice: impl Fn(u64, u64) -> BoxedSource,
         unstored: Option<&Unstored>,
     ) -> io::Result<Original> {
-        let (mut parts, mut packed) = (Vec::new(), 0);
-        for (start, len, marks) in self.0 {
-            parts.push(Part::new(start, slice(packed, len), Box::new(marks))?);
-            packed += len;
+        let mut parts = Vec::new();
+        let mut packed_offset = 0;
+        for entry in self.entries {
+            let data = slice(packed_offset, entry.len);
+            parts.push(Part::new(entry.start, data, Box::new(entry.marks))?);
+            packed_offset += entry.len;
         }
-        Original::join(
-            parts
-                .into_iter()
-                .chain(unstored.map_or(Ok(Vec::new()), Unstored::parts)?),
-        )
+        Original::join(parts, unstored)
     }
 }

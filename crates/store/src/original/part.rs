@@ -1,26 +1,36 @@
-//! One contiguous piece of an original, with its marks.
+//! Reading one contiguous part of an original, with its marks.
 
 use std::fs::File;
 use std::io;
+use std::ops::{ControlFlow, Range};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use toolspool_view::Source;
 
 use super::mark::Mark;
-use crate::layout::{if_present, marks_of};
+use crate::files::if_present;
+use crate::layout::marks_of;
 
-/// Bytes that can be read at any offset.
-pub(crate) type Bytes = Box<dyn Source + Send + Sync>;
+/// An original that has a gap stores this many parts after it: the part that is being written, and
+/// a full one before that.
+pub(super) const MAX_TAIL_PARTS: usize = 2;
+
+/// The buffer of a scan is small enough to stay in a core's cache.
+const SCAN_BYTES: u64 = 64 << 10;
+
+/// Bytes that can be read at any offset: a file, an object or memory.
+pub(crate) type BoxedSource = Box<dyn Source + Send + Sync>;
 
 pub(super) struct Part {
-    /// Offsets in the whole original.
+    /// The offset in the whole original at which the part starts.
     pub start: u64,
+    /// The offset in the whole original at which the part ends.
     pub end: u64,
-    data: Bytes,
-    marks: Bytes,
-    /// The marks at or before `end`, with [`Mark::START`] in a part that starts the original. A mark is written before
-    /// the bytes that it describes, so more may follow.
+    data: BoxedSource,
+    marks: BoxedSource,
+    /// The number of marks at or before `end`. In the original's first part, this includes
+    /// [`Mark::START`]. `marks` may hold more, since a mark is written before its bytes.
     mark_count: u64,
 }
 
@@ -28,40 +38,49 @@ pub(super) struct Part {
 #[derive(Clone, Copy)]
 pub(super) struct Stretch {
     pub mark: Mark,
+    /// The offset in the whole original at which the stretch ends.
     pub end: u64,
+    /// The number of stretches before this one in its part.
     pub index: u64,
 }
 
 impl Part {
+    /// Opens the files of the part that starts at the offset `start`.
     pub fn open(path: &Path, start: u64) -> io::Result<Self> {
-        // In this order, every byte that is seen has its mark.
-        let data = FileBytes::open(path)?;
-        let marks = if_present(FileBytes::open(&marks_of(path)))?;
-        Self::new(start, data, marks.unwrap_or_else(|| Box::new(Vec::new())))
+        // A writer writes each mark before its bytes. The bytes are measured first here, so every
+        // byte that is seen has its mark.
+        let data = FileSource::open(path)?;
+        let marks = match if_present(FileSource::open(&marks_of(path)))? {
+            Some(marks) => marks,
+            None => Box::new(Vec::new()),
+        };
+        Self::new(start, data, marks)
     }
 
-    pub fn new(start: u64, data: Bytes, marks: Bytes) -> io::Result<Self> {
-        let mark_count = marks.len() / Mark::SIZE as u64 + u64::from(start == 0);
+    pub fn new(start: u64, data: BoxedSource, marks: BoxedSource) -> io::Result<Self> {
+        let written_marks = marks.len() / Mark::SIZE as u64;
+        let implied_marks = u64::from(start == 0);
+        let end = start + data.len();
         let mut part = Self {
             start,
-            end: start + data.len(),
+            end,
             data,
             marks,
-            mark_count,
+            mark_count: implied_marks + written_marks,
         };
-        part.end_at(part.end)?;
+        part.truncate(end)?;
         Ok(part)
     }
 
-    /// Ignores everything from `end` on.
-    pub fn end_at(&mut self, end: u64) -> io::Result<()> {
+    /// Ignores the bytes from `end` on, and the marks past `end`.
+    pub fn truncate(&mut self, end: u64) -> io::Result<()> {
         self.end = self.end.min(end);
         self.mark_count = self.count_marks(|mark| mark.at.offset <= self.end)?;
         Ok(())
     }
 
-    /// A part that a crash cut short before its first mark says nothing.
-    pub fn is_marked(&self) -> bool {
+    /// Whether the part has any mark. A crash can leave a part without one, which is then useless.
+    pub fn has_marks(&self) -> bool {
         self.mark_count > 0
     }
 
@@ -69,29 +88,48 @@ impl Part {
         self.data.len() + self.marks.len()
     }
 
-    /// Its marks, as they are written.
+    /// The part's marks, as they are stored.
     #[cfg(feature = "shared-store")]
-    pub fn marks(&self) -> io::Result<Vec<u8>> {
+    pub fn encoded_marks(&self) -> io::Result<Vec<u8>> {
         let mut marks = vec![0; self.marks.len() as usize];
-        read_exactly(&*self.marks, 0, &mut marks).map(|()| marks)
+        read_exactly(&*self.marks, 0, &mut marks)?;
+        Ok(marks)
     }
 
     /// Fills `buffer` from an offset in the whole original.
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        read_exactly(
-            &*self.data,
-            offset.checked_sub(self.start).ok_or_else(damaged)?,
-            buffer,
-        )
+        let offset_in_part = offset.checked_sub(self.start).ok_or_else(damaged)?;
+        read_exactly(&*self.data, offset_in_part, buffer)
     }
 
-    /// The last stretch whose mark is `early`, which must hold for the first marks and no others.
-    pub fn last_stretch(&self, early: impl Fn(&Mark) -> bool) -> io::Result<Option<Stretch>> {
-        self.count_marks(early)?
-            .checked_sub(1)
-            .map_or(Ok(None), |index| self.stretch(index))
+    /// Passes the bytes of `range` to `visit`, piece by piece. If `visit` breaks, the scan stops
+    /// and returns the value that it broke with.
+    pub fn scan<T>(
+        &self,
+        range: Range<u64>,
+        mut visit: impl FnMut(&[u8]) -> ControlFlow<T>,
+    ) -> io::Result<Option<T>> {
+        let Range { start, end } = range;
+        let mut buffer = vec![0; SCAN_BYTES.min(end.saturating_sub(start)) as usize];
+        for offset in (start..end).step_by(SCAN_BYTES as usize) {
+            let piece = &mut buffer[..SCAN_BYTES.min(end - offset) as usize];
+            self.read(offset, piece)?;
+            if let ControlFlow::Break(found) = visit(piece) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
+    /// The last stretch whose mark satisfies `is_before`. See [`Self::count_marks`].
+    pub fn last_stretch(&self, is_before: impl Fn(&Mark) -> bool) -> io::Result<Option<Stretch>> {
+        match self.count_marks(is_before)? {
+            0 => Ok(None),
+            count => self.stretch(count - 1),
+        }
+    }
+
+    /// The stretch with this index, or `None` if the part has fewer.
     pub fn stretch(&self, index: u64) -> io::Result<Option<Stretch>> {
         if index >= self.mark_count {
             return Ok(None);
@@ -103,31 +141,35 @@ impl Part {
             self.end
         };
         if mark.at.offset > end {
-            Err(damaged())
-        } else {
-            Ok(Some(Stretch { mark, end, index }))
+            return Err(damaged());
         }
+        Ok(Some(Stretch { mark, end, index }))
     }
 
-    fn count_marks(&self, early: impl Fn(&Mark) -> bool) -> io::Result<u64> {
-        let (mut low, mut high) = (0, self.mark_count);
+    /// Counts the marks that satisfy `is_before`, by binary search. They must all come before the
+    /// marks that do not.
+    fn count_marks(&self, is_before: impl Fn(&Mark) -> bool) -> io::Result<u64> {
+        let mut low: u64 = 0;
+        let mut high = self.mark_count;
         while low < high {
             let middle = low.midpoint(high);
-            if early(&self.mark(middle)?) {
-                low = middle + 1
+            if is_before(&self.mark(middle)?) {
+                low = middle + 1;
             } else {
-                high = middle
+                high = middle;
             }
         }
         Ok(low)
     }
 
     fn mark(&self, index: u64) -> io::Result<Mark> {
-        let Some(written) = index.checked_sub(u64::from(self.start == 0)) else {
+        let implied_marks = u64::from(self.start == 0);
+        if index < implied_marks {
             return Ok(Mark::START);
-        };
+        }
+        let offset = (index - implied_marks) * Mark::SIZE as u64;
         let mut bytes = [0; Mark::SIZE];
-        read_exactly(&*self.marks, written * Mark::SIZE as u64, &mut bytes)?;
+        read_exactly(&*self.marks, offset, &mut bytes)?;
         Ok(Mark::decode(&bytes))
     }
 }
@@ -148,22 +190,20 @@ pub(super) fn damaged() -> io::Error {
 }
 
 /// A file, with the length that it had when it was opened.
-struct FileBytes {
+struct FileSource {
     file: File,
     len: u64,
 }
 
-impl FileBytes {
-    fn open(path: &Path) -> io::Result<Bytes> {
+impl FileSource {
+    fn open(path: &Path) -> io::Result<BoxedSource> {
         let file = File::open(path)?;
-        Ok(Box::new(Self {
-            len: file.metadata()?.len(),
-            file,
-        }))
+        let len = file.metadata()?.len();
+        Ok(Box::new(Self { file, len }))
     }
 }
 
-impl Source for FileBytes {
+impl Source for FileSource {
     fn len(&self) -> u64 {
         self.len
     }

@@ -5,65 +5,126 @@ use std::ops::{ControlFlow, Range};
 
 use toolspool_view::{Source, Stream, Streams};
 
-use super::part::Stretch;
-use super::{Original, scan};
+use super::part::{Part, Stretch};
+use super::snapshot::Original;
 
-/// Both streams of an original, or one alone. Offsets and line numbers count only what it reads.
+/// Both streams of an original, or one alone. Offsets and line numbers count only the streams that
+/// the reader reads.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     original: &'a Original,
     only: Option<Stream>,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn new(original: &'a Original, only: Option<Stream>) -> Self {
-        Self { original, only }
-    }
+/// Where one of a reader's offsets lies in the original.
+struct Location<'a> {
+    part: &'a Part,
+    stretch: Stretch,
+    offset_in_whole: u64,
+}
 
-    /// Where a 1-based line starts: the gap's start for a line in the gap, and the length for one past the end.
+impl Original {
+    /// A reader of both streams, or of one alone in its own offsets and line numbers.
+    pub fn reader(&self, only: Option<Stream>) -> Reader<'_> {
+        Reader {
+            original: self,
+            only,
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    /// The offset at which a line starts. Lines are numbered from 1. For a line in the gap this is
+    /// the start of the gap, and for a line past the end it is the length.
     pub fn offset_of_line(&self, line: u64) -> io::Result<u64> {
-        let line_ends = line.saturating_sub(1);
-        if line_ends == 0 {
+        let lines_before = line.saturating_sub(1);
+        if lines_before == 0 {
             return Ok(0);
         }
         let (part, stretch) = self
             .original
-            .last_stretch(|mark| mark.at.lines(self.only) < line_ends)?;
-        let mut at = stretch.mark.at;
-        let found = scan(
-            &self.original.parts[part],
-            at.offset..stretch.end,
-            |bytes| {
-                let before = at;
-                at.advance(stretch.mark.stream, bytes);
-                if at.lines(self.only) < line_ends {
-                    return ControlFlow::Continue(());
-                }
-                let end = memchr::memchr_iter(b'\n', bytes)
-                    .nth((line_ends - before.lines(self.only) - 1) as usize);
-                ControlFlow::Break(before.bytes(self.only) + end.map_or(0, |end| end as u64 + 1))
-            },
-        )?;
-        Ok(found.unwrap_or(at.bytes(self.only)))
+            .last_stretch(|mark| mark.at.lines(self.only) < lines_before)?;
+
+        let mut position = stretch.mark.at;
+        let found = part.scan(position.offset..stretch.end, |piece| {
+            let piece_start = position;
+            position.advance(stretch.mark.stream, piece);
+            if position.lines(self.only) < lines_before {
+                return ControlFlow::Continue(());
+            }
+            let lines_to_skip = lines_before - piece_start.lines(self.only);
+            ControlFlow::Break(piece_start.bytes(self.only) + len_of_lines(piece, lines_to_skip))
+        })?;
+        Ok(found.unwrap_or(position.bytes(self.only)))
     }
 
-    /// The stretch that holds one of this reader's offsets, and that offset in the whole. For an offset that was not
-    /// kept, it is the end of the stretch before.
-    fn locate(&self, offset: u64) -> io::Result<(usize, Stretch, u64)> {
+    /// Finds one of this reader's offsets. An offset that is not stored is located at the end of
+    /// the stretch before it.
+    fn locate(&self, offset: u64) -> io::Result<Location<'a>> {
         let (part, stretch) = self
             .original
             .last_stretch(|mark| mark.at.bytes(self.only) <= offset)?;
-        let into = offset - stretch.mark.at.bytes(self.only);
-        let whole = if self.reads(&stretch) {
-            stretch.end.min(stretch.mark.at.offset.saturating_add(into))
-        } else {
-            stretch.end
-        };
-        Ok((part, stretch, whole))
+
+        let mut offset_in_whole = stretch.end;
+        if self.includes(&stretch) {
+            let start = stretch.mark.at;
+            let offset_in_stretch = offset - start.bytes(self.only);
+            offset_in_whole = stretch
+                .end
+                .min(start.offset.saturating_add(offset_in_stretch));
+        }
+        Ok(Location {
+            part,
+            stretch,
+            offset_in_whole,
+        })
     }
 
-    fn reads(&self, stretch: &Stretch) -> bool {
+    /// Whether `stretch` belongs to a stream that this reader reads.
+    fn includes(&self, stretch: &Stretch) -> bool {
         self.only.is_none_or(|stream| stream == stretch.mark.stream)
+    }
+
+    /// Reads at an offset of the whole original, which needs no marks.
+    fn read_whole_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let holds_offset = |part: &&Part| (part.start..part.end).contains(&offset);
+        let Some(part) = self.original.parts.iter().find(holds_offset) else {
+            return Ok(0);
+        };
+        let len = (part.end - offset).min(buffer.len() as u64) as usize;
+        part.read(offset, &mut buffer[..len])?;
+        Ok(len)
+    }
+
+    /// Reads at an offset of one stream, and skips the stretches of the other stream.
+    fn read_stream_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let location = self.locate(offset)?;
+        let mut from = location.offset_in_whole;
+        let mut next = Some(location.stretch);
+        let mut filled = 0;
+        while filled < buffer.len()
+            && let Some(stretch) = next
+        {
+            if self.includes(&stretch) {
+                let room = buffer.len() - filled;
+                let len = (stretch.end - from).min(room as u64) as usize;
+                location
+                    .part
+                    .read(from, &mut buffer[filled..filled + len])?;
+                filled += len;
+            }
+            from = stretch.end;
+            next = location.part.stretch(stretch.index + 1)?;
+        }
+        Ok(filled)
+    }
+}
+
+/// The length of the first `count` lines of `bytes`, which has at least that many line ends.
+fn len_of_lines(bytes: &[u8], count: u64) -> u64 {
+    match memchr::memchr_iter(b'\n', bytes).nth((count - 1) as usize) {
+        Some(line_end) => line_end as u64 + 1,
+        None => 0,
     }
 }
 
@@ -73,41 +134,27 @@ impl Source for Reader<'_> {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.len() == self.original.bytes(None) {
-            let holder = self
-                .original
-                .parts
-                .iter()
-                .find(|part| (part.start..part.end).contains(&offset));
-            let Some(part) = holder else { return Ok(0) };
-            let len = (part.end - offset).min(buffer.len() as u64) as usize;
-            return part.read(offset, &mut buffer[..len]).map(|()| len);
+        let reads_every_byte = self.len() == self.original.bytes(None);
+        if reads_every_byte {
+            self.read_whole_at(offset, buffer)
+        } else {
+            self.read_stream_at(offset, buffer)
         }
-        let (part, first, mut from) = self.locate(offset)?;
-        let part = &self.original.parts[part];
-        let (mut next, mut filled) = (Some(first), 0);
-        while let Some(stretch) = next.filter(|_| filled < buffer.len()) {
-            if self.reads(&stretch) {
-                let len = (stretch.end - from).min((buffer.len() - filled) as u64) as usize;
-                part.read(from, &mut buffer[filled..filled + len])?;
-                filled += len;
-            }
-            (from, next) = (stretch.end, part.stretch(stretch.index + 1)?);
-        }
-        Ok(filled)
     }
 
     fn line_at(&self, offset: u64) -> io::Result<u64> {
-        Ok(self
-            .original
-            .position(self.locate(offset)?.2)?
-            .lines(self.only)
-            + 1)
+        let location = self.locate(offset)?;
+        let position = self.original.position(location.offset_in_whole)?;
+        Ok(position.lines(self.only) + 1)
     }
 
     fn gap(&self) -> Option<Range<u64>> {
         let gap = self.original.gap.as_ref()?;
-        Some(gap.start.bytes(self.only)..gap.end.bytes(self.only)).filter(|gap| !gap.is_empty())
+        let own_gap = gap.start.bytes(self.only)..gap.end.bytes(self.only);
+        if own_gap.is_empty() {
+            return None;
+        }
+        Some(own_gap)
     }
 }
 
@@ -117,17 +164,17 @@ impl Streams for Original {
     }
 
     fn offset_in(&self, stream: Stream, offset_in_whole: u64) -> io::Result<u64> {
-        let (_, Stretch { mark, end, .. }) =
-            self.last_stretch(|mark| mark.at.offset <= offset_in_whole)?;
-        let into = if mark.stream == stream {
-            offset_in_whole.min(end) - mark.at.offset
-        } else {
-            0
-        };
-        Ok(mark.at.bytes(Some(stream)) + into)
+        let (_, stretch) = self.last_stretch(|mark| mark.at.offset <= offset_in_whole)?;
+        let start = stretch.mark.at;
+        let mut offset = start.bytes(Some(stream));
+        if stretch.mark.stream == stream {
+            offset += offset_in_whole.min(stretch.end) - start.offset;
+        }
+        Ok(offset)
     }
 
     fn offset_in_whole(&self, stream: Stream, offset_in_stream: u64) -> io::Result<u64> {
-        Ok(self.reader(Some(stream)).locate(offset_in_stream)?.2)
+        let location = self.reader(Some(stream)).locate(offset_in_stream)?;
+        Ok(location.offset_in_whole)
     }
 }

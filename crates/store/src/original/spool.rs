@@ -2,54 +2,92 @@
 
 use std::path::PathBuf;
 
+use tempfile::TempDir;
+use toolspool_records::{Durability, ResultId, Totals};
 use toolspool_view::Stream;
 
-use super::Original;
-use super::mark::{Mark, Position};
-use super::sink::{Files, HELD_PART_BYTES, TAIL_PARTS, Unstored};
+use super::mark::{MARK_INTERVAL_BYTES, Mark, Position};
+use super::part::MAX_TAIL_PARTS;
+use super::part_files::PartFiles;
+use super::snapshot::Original;
+use super::unstored::{HELD_PART_BYTES, Unstored};
+use crate::error::{Error, Result};
 use crate::reserve::Reserve;
-use crate::{Durability, Error, Result, ResultId, Totals};
 
-/// Marks are about this far apart at most, which bounds the scan that finds a line.
-pub(super) const MARK_STRIDE: u64 = 256 << 10;
-
-/// The size of the parts past the limit. The kept end is between one and two of them.
+/// The maximum size of a part after the first. The stored end of an original that has a gap is
+/// between one and two such parts long.
 const MAX_TAIL_PART_BYTES: u64 = 16 << 20;
 
-/// The writer of one original. Appending never fails: what the store cannot take becomes [`Unstored`].
+/// The writer of one original. Appending never fails: if the store cannot take some bytes, the
+/// spool holds them in memory as [`Unstored`].
 pub struct Spool {
     id: ResultId,
-    files: Option<Files>,
-    /// Once this is set, nothing more goes to `files`.
-    unstored: Option<(Error, Unstored)>,
-    at: Position,
+    /// This is `None` if the store could not even create the original.
+    files: Option<PartFiles>,
+    /// Once this is set, nothing more is written to `files`.
+    failure: Option<Failure>,
+    /// The end of what has been appended.
+    position: Position,
     last_mark: Mark,
     /// The offset at which the next part starts.
     part_end: u64,
+    /// The size of each part from the next one on.
     part_bytes: u64,
+    /// An original that grows past this size gets a gap.
     max_bytes: u64,
     checksum: crc32fast::Hasher,
-    /// Released if the disk fills.
+    /// The spool releases this reserve if the disk fills.
     reserve: Option<Reserve>,
-    /// Holds the files of an original that is on its way to an object store.
-    _temporary: Option<tempfile::TempDir>,
+    /// The directory of an original that is on its way to an object store. It is deleted when the
+    /// spool is dropped.
+    _temporary_directory: Option<TempDir>,
+}
+
+/// Why the store stopped taking bytes, and the bytes that have come since.
+struct Failure {
+    cause: Error,
+    unstored: Unstored,
 }
 
 impl Spool {
+    /// A spool that writes to `path`, and stores at most `max_bytes`.
     pub(crate) fn on_disk(path: PathBuf, id: ResultId, max_bytes: u64) -> Result<Self> {
         let part_bytes = (max_bytes / 8).clamp(1, MAX_TAIL_PART_BYTES);
-        let head_bytes = max_bytes
-            .saturating_sub(part_bytes * TAIL_PARTS as u64)
-            .max(1);
+        let tail_bytes = part_bytes * MAX_TAIL_PARTS as u64;
+        let head_bytes = max_bytes.saturating_sub(tail_bytes).max(1);
         Ok(Self {
-            files: Some(Files::create(path)?),
+            files: Some(PartFiles::create(path)?),
             part_end: head_bytes,
             part_bytes,
             max_bytes,
-            ..Self::new(id)
+            ..Self::without_files(id)
         })
     }
 
+    /// A spool for a store that cannot be written. It holds everything in memory.
+    pub fn unstored(cause: Error) -> Self {
+        let mut spool = Self::without_files(ResultId::random());
+        spool.fall_back_to_memory(cause);
+        spool
+    }
+
+    fn without_files(id: ResultId) -> Self {
+        Self {
+            id,
+            files: None,
+            failure: None,
+            position: Position::START,
+            last_mark: Mark::START,
+            part_end: 0,
+            part_bytes: 0,
+            max_bytes: 0,
+            checksum: crc32fast::Hasher::new(),
+            reserve: None,
+            _temporary_directory: None,
+        }
+    }
+
+    /// Makes the spool release `reserve` if the disk fills.
     pub(crate) fn with_reserve(self, reserve: Reserve) -> Self {
         Self {
             reserve: Some(reserve),
@@ -57,99 +95,55 @@ impl Spool {
         }
     }
 
-    /// A spool whose files go when it does.
+    /// Makes the spool own the directory that holds its files.
     #[cfg(feature = "shared-store")]
-    pub(crate) fn temporary(max_bytes: u64) -> Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-
-        use crate::error::OnFile;
-
-        let id = ResultId::random();
-        let (path, private) = (
-            Self::temporary_path(&id),
-            std::fs::Permissions::from_mode(0o700),
-        );
-        let name = path
-            .parent()
-            .and_then(|directory| directory.file_name())
-            .unwrap_or_default();
-        let directory = tempfile::Builder::new()
-            .prefix(name)
-            .rand_bytes(0)
-            .permissions(private)
-            .tempdir();
-        Ok(Self {
-            _temporary: Some(directory.on("create", &path)?),
-            ..Self::on_disk(path, id, max_bytes)?
-        })
-    }
-
-    /// An id is the right to read, so the name that other users can see does not give it away.
-    #[cfg(feature = "shared-store")]
-    pub(crate) fn temporary_path(id: &ResultId) -> PathBuf {
-        let name = blake3::hash(id.as_str().as_bytes()).to_hex();
-        tempfile::env::temp_dir().join(format!("toolspool-{}/original", &name[..ResultId::LEN]))
-    }
-
-    /// A spool for a store that cannot be written.
-    pub fn unstored(cause: Error) -> Self {
-        let mut spool = Self::new(ResultId::random());
-        spool.give_up(cause);
-        spool
-    }
-
-    fn new(id: ResultId) -> Self {
+    pub(crate) fn with_temporary_directory(self, directory: TempDir) -> Self {
         Self {
-            id,
-            files: None,
-            unstored: None,
-            at: Position::default(),
-            last_mark: Mark::START,
-            part_end: 0,
-            part_bytes: 0,
-            max_bytes: 0,
-            checksum: crc32fast::Hasher::new(),
-            reserve: None,
-            _temporary: None,
+            _temporary_directory: Some(directory),
+            ..self
         }
     }
 
+    /// The id of the original.
     pub fn id(&self) -> &ResultId {
         &self.id
     }
 
-    /// Bytes appended so far.
+    /// The number of bytes that have been appended.
     pub fn offset(&self) -> u64 {
-        self.at.offset
+        self.position.offset
     }
 
+    /// Adds bytes that came from `stream`.
     pub fn append(&mut self, stream: Stream, mut bytes: &[u8]) {
         self.checksum.update(bytes);
         while !bytes.is_empty() {
-            match self.write_some(stream, bytes) {
+            match self.write_piece(stream, bytes) {
                 Ok(written) => bytes = &bytes[written..],
-                Err(cause) => self.give_up(cause),
+                Err(cause) => self.fall_back_to_memory(cause),
             }
         }
     }
 
-    fn write_some(&mut self, stream: Stream, bytes: &[u8]) -> Result<usize> {
-        let offset = self.at.offset;
+    /// Writes as much of `bytes` as fits the current part and one mark, and returns that length.
+    fn write_piece(&mut self, stream: Stream, bytes: &[u8]) -> Result<usize> {
+        let offset = self.position.offset;
         let starts_part = offset == self.part_end;
         if starts_part {
             self.part_end += self.part_bytes;
         }
-        let piece = &bytes[..(self.part_end - offset)
-            .min(MARK_STRIDE)
-            .min(bytes.len() as u64) as usize];
-        let needs_mark = starts_part
-            || stream != self.last_mark.stream
-            || offset - self.last_mark.at.offset >= MARK_STRIDE;
-        let mark = needs_mark.then_some(Mark {
-            at: self.at,
-            stream,
-        });
-        if let Some((_, unstored)) = &mut self.unstored {
+        let room = MARK_INTERVAL_BYTES.min(self.part_end - offset) as usize;
+        let piece = &bytes[..room.min(bytes.len())];
+
+        let changes_stream = stream != self.last_mark.stream;
+        let mark_is_due = offset - self.last_mark.at.offset >= MARK_INTERVAL_BYTES;
+        let mut mark = None;
+        if starts_part || changes_stream || mark_is_due {
+            let at = self.position;
+            mark = Some(Mark { at, stream });
+        }
+
+        if let Some(Failure { unstored, .. }) = &mut self.failure {
             if starts_part {
                 unstored.start_part(offset);
             }
@@ -160,52 +154,66 @@ impl Spool {
             }
             files.write(mark, piece)?;
         }
-        self.last_mark = mark.unwrap_or(self.last_mark);
-        self.at.advance(stream, piece);
+
+        if let Some(mark) = mark {
+            self.last_mark = mark;
+        }
+        self.position.advance(stream, piece);
         Ok(piece.len())
     }
 
-    fn give_up(&mut self, cause: Error) {
-        self.reserve
-            .iter()
-            .for_each(|reserve| reserve.release_for(&cause));
+    /// Stops writing to files. The next byte starts a part in memory.
+    fn fall_back_to_memory(&mut self, cause: Error) {
+        if let Some(reserve) = &self.reserve {
+            reserve.release_if_full(&cause);
+        }
         let unstored = Unstored::new(cause.to_string());
-        self.unstored = Some((cause, unstored));
-        (self.part_end, self.part_bytes) = (self.at.offset, HELD_PART_BYTES);
+        self.failure = Some(Failure { cause, unstored });
+        self.part_end = self.position.offset;
+        self.part_bytes = HELD_PART_BYTES;
     }
 
-    /// What the store could not take.
+    /// The bytes that are held in memory because the store could not take them.
     pub fn held(&self) -> Option<&Unstored> {
-        self.unstored.as_ref().map(|(_, unstored)| unstored)
+        self.failure.as_ref().map(|failure| &failure.unstored)
     }
 
+    /// The sizes and the checksum of what has been appended.
     pub fn totals(&self) -> Totals {
-        let whole = self.unstored.is_none() && self.at.offset <= self.max_bytes;
+        let is_stored_whole = self.failure.is_none() && self.position.offset <= self.max_bytes;
+        let checksum = if is_stored_whole {
+            Some(self.checksum.clone().finalize())
+        } else {
+            None
+        };
         Totals {
-            stdout_bytes: self.at.bytes(Some(Stream::Stdout)),
-            stderr_bytes: self.at.bytes(Some(Stream::Stderr)),
-            disk_bytes: self.files.as_ref().map_or(0, Files::bytes),
-            checksum: whole.then(|| self.checksum.clone().finalize()),
+            stdout_bytes: self.position.bytes(Some(Stream::Stdout)),
+            stderr_bytes: self.position.bytes(Some(Stream::Stderr)),
+            disk_bytes: self.files.as_ref().map_or(0, PartFiles::disk_bytes),
+            checksum,
             unstored: self.held().map(|unstored| unstored.reason.clone()),
         }
     }
 
-    /// What has been appended so far.
+    /// Opens what has been appended so far, for reading.
     pub fn original(&self) -> Result<Original> {
-        match (&self.files, self.held()) {
-            (Some(files), held) => Original::open(files.path(), held),
-            (None, held) => Ok(Original::unstored(
-                held.expect("a spool without files holds its bytes"),
-            )),
+        if let Some(files) = &self.files {
+            return Original::open(files.path(), self.held());
         }
+        let held = self.held().expect("a spool without files holds its bytes");
+        Ok(Original::unstored(held))
     }
 
-    /// Fails unless every byte reached the store.
+    /// Ends the original. This fails unless every byte reached the store.
     pub(crate) fn finish(self, durability: Durability) -> Result<()> {
-        match (self.unstored, self.files) {
-            (Some((cause, _)), _) => Err(cause),
-            (None, Some(files)) if durability == Durability::Synced => files.sync(),
-            _ => Ok(()),
+        if let Some(failure) = self.failure {
+            return Err(failure.cause);
         }
+        if durability == Durability::Synced
+            && let Some(files) = &self.files
+        {
+            files.sync()?;
+        }
+        Ok(())
     }
 }

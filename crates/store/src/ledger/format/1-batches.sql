@@ -1,3 +1,6 @@
+-- Format 1: the guard's tables.
+
+-- A batch is the results of one round of tool calls.
 CREATE TABLE batches (
     sequence   INTEGER PRIMARY KEY,
     id         TEXT NOT NULL UNIQUE,
@@ -8,7 +11,12 @@ CREATE TABLE batches (
     used_ms    BIGINT NOT NULL   -- retention counts from here
 );
 
--- Holds none of a result's text, and outlives its original, so that a purge never lets a withheld result through.
+-- The results of each batch. A row holds none of the result's text. It outlives the original, so
+-- that a purge never lets a withheld result through.
+--
+-- If the result is one of toolspool's own answers, `subject` is the result that the answer is
+-- about. If `declines` is set, read_result refuses `original`, `attachments` and `subject` while
+-- the batch is withheld.
 CREATE TABLE batch_results (
     identity    BLOB PRIMARY KEY,
     batch       TEXT NOT NULL REFERENCES batches (id) ON DELETE CASCADE,
@@ -27,7 +35,8 @@ CREATE INDEX results_of_batch ON batch_results (batch);
 CREATE INDEX results_by_original ON batch_results (original);
 CREATE INDEX results_by_subject ON batch_results (subject) WHERE subject IS NOT NULL;
 
--- The text that stands for a result goes when its original does.
+-- The stub, kept fields and view that are sent in place of a result. They are deleted with its
+-- original.
 CREATE TABLE replacements (
     original  TEXT PRIMARY KEY REFERENCES results (id) ON DELETE CASCADE,
     stub      TEXT NOT NULL,
@@ -35,7 +44,7 @@ CREATE TABLE replacements (
     view_text TEXT
 );
 
--- Only ever appended to.
+-- What happened to each batch. Rows are appended, and never updated.
 CREATE TABLE batch_steps (
     sequence      INTEGER PRIMARY KEY,
     batch         TEXT NOT NULL REFERENCES batches (id) ON DELETE CASCADE,

@@ -1,3 +1,7 @@
+-- Format 1: results, answers, usage and retention.
+
+-- One row for each original. `used_ms` is the time of its last use. A pinned result is one that a
+-- conversation depends on. `unkept` is null unless the store failed to take some of the bytes.
 CREATE TABLE results (
     sequence     INTEGER PRIMARY KEY,
     id           TEXT NOT NULL UNIQUE,
@@ -20,14 +24,14 @@ CREATE TABLE results (
 );
 CREATE INDEX open_results ON results (sequence) WHERE open = 1;
 
--- Ids whose results were removed, so that they are told apart from ids that never existed.
+-- The ids of removed results, so that an error can tell them from ids that never existed.
 CREATE TABLE removed (
     id         TEXT PRIMARY KEY,
     purged     BIGINT NOT NULL,
     removed_ms BIGINT NOT NULL
 );
 
--- What toolspool itself said about a result, so that the gateway can recognise it.
+-- A fingerprint of each answer that toolspool gave, so that the gateway can recognise the answer.
 CREATE TABLE answers (
     result TEXT NOT NULL REFERENCES results (id) ON DELETE CASCADE,
     digest BLOB NOT NULL,
@@ -38,7 +42,9 @@ CREATE TABLE answers (
     PRIMARY KEY (result, digest)
 ) WITHOUT ROWID;
 
--- Outlives the results that it counts.
+-- Byte counts by day and tool, which outlive the results that they count. The counts of one day and
+-- tool may be split over several rows, so that concurrent writers do not all wait for one row's
+-- lock. These rows are called shards, and `lane` is the number of the shard.
 CREATE TABLE usage (
     day       BIGINT NOT NULL,
     tool      TEXT NOT NULL,
@@ -50,7 +56,10 @@ CREATE TABLE usage (
     PRIMARY KEY (day, tool, lane)
 ) WITHOUT ROWID;
 
--- One row. `capped_bytes` is never less than what the unpinned results take, and each sweep makes it exact.
+-- The state of retention, in a single row. `capped_bytes` is at least the size of the results that
+-- are closed and not pinned, and each sweep makes it exact. `boot` and `uptime_ms` are the machine's
+-- boot id and uptime at the last sweep. `name` is a random number that keeps this store's usage
+-- apart from other stores' when it is copied to a shared store.
 CREATE TABLE upkeep (
     swept_ms     BIGINT NOT NULL,
     capped_bytes BIGINT NOT NULL,

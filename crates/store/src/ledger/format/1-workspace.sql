@@ -1,12 +1,14 @@
--- A directory under the workspace. Its name is no part of this, since each caller chooses its own.
+-- Format 1: the workspace's tables, which only an embedded store has.
+
+-- A directory under the workspace. Its name is not stored, since each caller chooses its own.
 CREATE TABLE mounts (
     id BIGINT PRIMARY KEY,
     root TEXT,
     branch TEXT NOT NULL
 );
 
--- A branch writes to its own layer, and sees through it to those below, which never change. A layer's id is greater
--- than the ids below it.
+-- A branch writes its drafts to its own layer, and also sees the drafts in the layers below, which
+-- never change. A layer's id is greater than the id of every layer below it.
 CREATE TABLE layers (
     id BIGINT PRIMARY KEY,
     below BIGINT
@@ -19,7 +21,7 @@ CREATE TABLE branches (
     PRIMARY KEY (mount, name)
 );
 
--- A null draft hides the one in a layer below.
+-- A row whose draft is null hides the draft for the same path in a layer below.
 CREATE TABLE drafts (
     layer BIGINT NOT NULL,
     path BLOB NOT NULL,
@@ -27,6 +29,7 @@ CREATE TABLE drafts (
     PRIMARY KEY (layer, path)
 );
 
+-- What each reader last saw of a path.
 CREATE TABLE seen (
     mount BIGINT NOT NULL,
     path BLOB NOT NULL,
@@ -36,6 +39,7 @@ CREATE TABLE seen (
     PRIMARY KEY (mount, path, reader)
 );
 
+-- The paths that the workspace tracks, and what it has learnt of each since the last sync.
 CREATE TABLE tracked (
     mount BIGINT NOT NULL,
     path BLOB NOT NULL,
@@ -43,7 +47,7 @@ CREATE TABLE tracked (
     PRIMARY KEY (mount, path)
 );
 
--- The journal.
+-- The journal consists of calls, and of the step that each call took for each path.
 CREATE TABLE calls (
     sequence BIGINT PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,

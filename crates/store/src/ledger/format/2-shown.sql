@@ -1,4 +1,7 @@
--- The ranges of the original that an answer or a gateway's view showed. Rows of format 1 have none.
+-- Format 2: what each answer showed.
+
+-- The ranges of the original that an answer or a gateway's view showed. They are null in rows that
+-- were written in format 1.
 ALTER TABLE answers ADD COLUMN shown BLOB;
 ALTER TABLE replacements ADD COLUMN shown BLOB;
 

@@ -1,9 +1,10 @@
 //! The versions of the store's format, and the scripts that lead from each to the next.
 //!
 //! A new store runs every migration, so it has the same tables as an upgraded one. To change the
-//! format, add a migration at the end. A migration that has been released never changes.
+//! format, add a migration at the end. The statements of a released one never change. That
+//! includes the comments inside a `CREATE TABLE`, because SQLite stores them with the table.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The scripts that take a ledger from one version to the next.
 struct Migration {

@@ -1,0 +1,112 @@
+//! Writing the parts of an original to files.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::mark::Mark;
+use super::part::MAX_TAIL_PARTS;
+use crate::error::{FileContext, Result};
+use crate::files;
+use crate::layout::{marks_of, remove_part, tail_of};
+
+/// The open files of one original.
+pub(super) struct PartFiles {
+    /// The first part. It is locked, which tells other processes that the writer is alive.
+    head: PartFile,
+    /// The latest parts after the first, oldest first.
+    tail: VecDeque<PartFile>,
+}
+
+struct PartFile {
+    path: PathBuf,
+    data: File,
+    /// The file of marks, which is created when the first mark is written.
+    marks: Option<File>,
+    /// The size of both files.
+    disk_bytes: u64,
+}
+
+impl PartFiles {
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let head = PartFile::create(path)?;
+        head.data.lock().context("lock", &head.path)?;
+        Ok(Self {
+            head,
+            tail: VecDeque::new(),
+        })
+    }
+
+    /// The path of the first part.
+    pub fn path(&self) -> &Path {
+        &self.head.path
+    }
+
+    /// Starts a part at `offset`. If the tail is full, its oldest part is removed first.
+    pub fn start_part(&mut self, offset: u64) -> Result<()> {
+        let directory = tail_of(&self.head.path);
+        if self.tail.is_empty() {
+            files::create_directory(&directory)?;
+        }
+        if self.tail.len() == MAX_TAIL_PARTS
+            && let Some(oldest) = self.tail.pop_front()
+        {
+            remove_part(&oldest.path)?;
+        }
+        let part = PartFile::create(directory.join(offset.to_string()))?;
+        self.tail.push_back(part);
+        Ok(())
+    }
+
+    /// Appends to the newest part: first the mark, if there is one, and then the bytes.
+    pub fn write(&mut self, mark: Option<Mark>, bytes: &[u8]) -> Result<()> {
+        let part = self.tail.back_mut().unwrap_or(&mut self.head);
+        if let Some(mark) = mark {
+            part.write_mark(mark)?;
+        }
+        part.data.write_all(bytes).context("write", &part.path)?;
+        part.disk_bytes += bytes.len() as u64;
+        Ok(())
+    }
+
+    pub fn disk_bytes(&self) -> u64 {
+        let tail_bytes: u64 = self.tail.iter().map(|part| part.disk_bytes).sum();
+        self.head.disk_bytes + tail_bytes
+    }
+
+    /// Makes an original survive a power cut. The original must have only one part.
+    pub fn sync(&self) -> Result<()> {
+        let head = &self.head;
+        head.data.sync_data().context("sync", &head.path)?;
+        if let Some(marks) = &head.marks {
+            marks.sync_data().context("sync", &head.path)?;
+        }
+        if let Some(directory) = head.path.parent() {
+            files::sync(directory)?;
+        }
+        Ok(())
+    }
+}
+
+impl PartFile {
+    fn create(path: PathBuf) -> Result<Self> {
+        Ok(Self {
+            data: files::create_file(&path)?,
+            path,
+            marks: None,
+            disk_bytes: 0,
+        })
+    }
+
+    fn write_mark(&mut self, mark: Mark) -> Result<()> {
+        let path = marks_of(&self.path);
+        let marks = match &mut self.marks {
+            Some(marks) => marks,
+            None => self.marks.insert(files::create_file(&path)?),
+        };
+        marks.write_all(&mark.encode()).context("write", &path)?;
+        self.disk_bytes += Mark::SIZE as u64;
+        Ok(())
+    }
+}
