@@ -1,25 +1,20 @@
-//! Retention when the wall clock leaps.
+//! Retention by age, also when the wall clock leaps.
 
-use toolspool_records::{Durability, Origin};
 use toolspool_store::Retention;
 
-use crate::Rig;
+use crate::{Rig, put};
 
 const YEAR_MS: i64 = 365 * 24 * 60 * 60 * 1000;
 
-/// Moving every time on record back is what a leap forward looks like from the ledger.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_leap_of_the_clock_expires_nothing_but_a_prune_believes_it() {
     let rig = Rig::embedded();
     let store = rig.store(Retention::default());
-    let put = || {
-        store
-            .put(Origin::default(), b"text", Durability::Written)
-            .unwrap()
-            .id
-    };
     let ledger = rusqlite::Connection::open(rig.sandbox.store().join("ledger.db")).unwrap();
+    let put_and_tidy = || store.tidy(&put(&store, b"text")).unwrap();
+    let stored_results = || store.recent(99).unwrap().len();
+    // To the ledger, a leap forward looks as if every recorded time had moved back.
     let leap = |ms: i64| {
         let sql = format!(
             "UPDATE results SET used_ms = used_ms - {ms};
@@ -27,70 +22,59 @@ fn a_leap_of_the_clock_expires_nothing_but_a_prune_believes_it() {
         );
         ledger.execute_batch(&sql).unwrap();
     };
-    let kept = || store.recent(99).unwrap().len();
 
-    store.tidy(&put()).unwrap();
-    // Forward, forward again, back too far with a result stored meanwhile, and right again.
+    put_and_tidy();
+    // The clock leaps forward twice, then back too far, and then to the right time.
     for (ms, results) in [(YEAR_MS, 2), (YEAR_MS, 3), (-3 * YEAR_MS, 4), (YEAR_MS, 5)] {
         leap(ms);
-        store.tidy(&put()).unwrap();
-        assert_eq!(kept(), results);
+        put_and_tidy();
+        assert_eq!(stored_results(), results);
     }
     assert_eq!(store.prune().unwrap().results, 1);
 
-    // Time that the boot clock saw too has really passed.
+    // After a reboot the time since boot cannot contradict the wall clock, so the years count.
     leap(5 * YEAR_MS);
     ledger
         .execute_batch("UPDATE upkeep SET boot = 'an earlier one'")
         .unwrap();
-    store.tidy(&put()).unwrap();
-    assert_eq!(kept(), 1);
+    put_and_tidy();
+    assert_eq!(stored_results(), 1);
 }
 
 #[cfg(feature = "shared-store")]
 #[test]
 #[ignore = "needs .ci/services"]
-fn a_shared_store_expires_by_age_and_removes_strays() {
+fn a_shared_store_expires_by_age_and_removes_objects_without_a_record() {
+    use std::fs::File;
+    use std::os::unix::fs::MetadataExt;
     use std::time::{Duration, SystemTime};
 
     let rig = Rig::files();
     let store = rig.store(Retention::default());
-    let put = || {
-        store
-            .put(Origin::default(), b"text", Durability::Written)
-            .unwrap()
-            .id
-    };
-    let old = put();
+    let expired = put(&store, b"text");
     rig.services().sql(&format!(
         "UPDATE toolspool_default.results SET used_ms = used_ms - {YEAR_MS}"
     ));
-    let (kept, ledger) = (
-        put(),
-        rig.services()
-            .sql("SELECT id FROM toolspool_default.format"),
-    );
-    let directory = rig
-        .sandbox
-        .root()
-        .join("shared objects/default")
-        .join(ledger);
-    let [stray, in_flight] = ["a", "b"].map(|letter| letter.repeat(16));
-    for (name, age) in [(&*stray, 7200), (&in_flight, 600), (kept.as_str(), 7200)] {
-        let file = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(directory.join(name))
-            .unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(age))
-            .unwrap();
-    }
-    store.tidy(&kept).unwrap();
-    let left =
-        [old.as_str(), &stray, &in_flight, kept.as_str()].map(|name| directory.join(name).exists());
-    assert_eq!(left, [false, false, true, true]);
-    assert_eq!(
-        std::os::unix::fs::MetadataExt::mode(&directory.metadata().unwrap()) & 0o777,
-        0o700
-    );
+    let recent = put(&store, b"text");
+
+    let directory = rig.originals_directory();
+    let set_age = |name: &str, age: Duration| {
+        let path = directory.join(name);
+        let file = File::options().append(true).create(true).open(path);
+        file.unwrap().set_modified(SystemTime::now() - age).unwrap();
+    };
+    // Neither of these objects has a record, but the younger one may be about to get it.
+    let orphaned = "a".repeat(16);
+    let in_flight = "b".repeat(16);
+    set_age(&orphaned, Duration::from_hours(2));
+    set_age(&in_flight, Duration::from_mins(10));
+    set_age(recent.as_str(), Duration::from_hours(2));
+
+    store.tidy(&recent).unwrap();
+    let exists = |name: &str| directory.join(name).exists();
+    assert!(!exists(expired.as_str()));
+    assert!(!exists(&orphaned));
+    assert!(exists(&in_flight));
+    assert!(exists(recent.as_str()));
+    assert_eq!(directory.metadata().unwrap().mode() & 0o777, 0o700);
 }

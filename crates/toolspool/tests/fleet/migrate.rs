@@ -1,97 +1,108 @@
-//! From an embedded store to a shared one.
+//! Copying an embedded store into a shared one with `toolspool migrate`.
 
-use serde_json::{Value, json};
+use std::fs;
+
+use toolspool_testkit::Ran;
 use toolspool_testkit::provider::{Gateway, POISON, build_log, id_in};
 
-use crate::{Rig, is_stub, opening};
+use crate::{Rig, is_stub, opening, with_result};
+
+/// The counts that one run of `migrate` reports.
+#[derive(Debug, Default, PartialEq)]
+struct Copied {
+    results: u64,
+    batches: u64,
+    decided_there: u64,
+}
+
+fn migrate(rig: &Rig) -> Ran {
+    rig.run(&["migrate", "--from", "store"])
+}
+
+#[track_caller]
+fn migrate_and_count(rig: &Rig) -> Copied {
+    let ran = rig.run(&["migrate", "--from", "store", "--json"]);
+    let counts = ran.ok().json();
+    Copied {
+        results: counts["results"].as_u64().unwrap(),
+        batches: counts["batches"].as_u64().unwrap(),
+        decided_there: counts["decided_there"].as_u64().unwrap(),
+    }
+}
+
+/// Stores a result in the embedded store, and returns its id.
+fn store_locally(rig: &Rig, text: &str) -> String {
+    rig.sandbox.write("file", text);
+    rig.sandbox.run(&["view", "file", "--json"]).ok().id()
+}
+
+#[track_caller]
+fn assert_same_in_both_stores(rig: &Rig, arguments: &[&str]) {
+    let embedded = rig.sandbox.run(arguments);
+    let shared = rig.run(arguments);
+    assert_eq!(embedded.stdout, shared.stdout);
+    assert_eq!(embedded.stderr, shared.stderr);
+}
 
 #[test]
 #[ignore = "needs .ci/services"]
 fn live_conversations_keep_their_prefix() {
     let rig = Rig::s3();
-    let (local, log) = (
-        Gateway::start(&rig.sandbox, &rig.provider, &[]),
-        build_log(1, 600_000),
-    );
-    let migrate = || rig.run(&["migrate", "--from", "store", "--json"]);
-    let counts = |done: Value| {
-        (
-            done["results"].clone(),
-            done["batches"].clone(),
-            done["decided_there"].clone(),
-        )
-    };
-    let first = opening("go").round(&[("call_1", &log), ("call_2", "small")]);
-    rig.sent(&local.client, &first);
-    let conversation = first.round(&[("call_3", POISON)]);
-    let before = rig.sent(&local.client, &conversation);
-    let command = rig
-        .sandbox
-        .run(&[
-            "run",
-            "--json",
-            "--max-result",
-            "8k",
-            "-c",
-            "seq 9000; echo oops >&2",
-        ])
-        .ok()
-        .id();
-    rig.sandbox.write("file", "secret");
-    let purged = rig.sandbox.run(&["view", "file", "--json"]).ok().id();
+
+    // The embedded store gets a view, a stub, a command's output with a gap, and a purged result.
+    let local = Gateway::start(&rig.sandbox, &rig.provider, &[]);
+    let log = build_log(1, 600_000);
+    let first_turn = opening("go").round(&[("call_1", &log), ("call_2", "small")]);
+    rig.send(&local.client, &first_turn);
+    let conversation = first_turn.round(&[("call_3", POISON)]);
+    let sent_before = rig.send(&local.client, &conversation);
+    let script = "seq 9000; echo oops >&2";
+    let run = ["run", "--json", "--max-result", "8k", "-c", script];
+    let command = rig.sandbox.run(&run).ok().id();
+    let purged = store_locally(&rig, "secret");
     rig.sandbox.run(&["purge", &purged]).ok();
 
-    assert_eq!(
-        counts(migrate().ok().json()),
-        (json!(4), json!(2), json!(0))
-    );
-    assert_eq!(
-        counts(migrate().ok().json()),
-        (json!(0), json!(0), json!(0))
-    );
+    let everything = Copied {
+        results: 4,
+        batches: 2,
+        decided_there: 0,
+    };
+    assert_eq!(migrate_and_count(&rig), everything);
+    assert_eq!(migrate_and_count(&rig), Copied::default());
+
     for arguments in [
         &["guard", "log", "--json"][..],
         &["stats", "--json"],
         &["read", &command, "--raw"],
         &["read", &command, "--stream", "stderr"],
-        &["read", id_in(&before[0]), "--lines", "9000-9001"],
+        &["read", id_in(&sent_before[0]), "--lines", "9000-9001"],
         &["read", &purged],
     ] {
-        let (here, there) = (rig.sandbox.run(arguments), rig.run(arguments));
-        assert_eq!((here.stdout, here.stderr), (there.stdout, there.stderr));
+        assert_same_in_both_stores(&rig, arguments);
     }
     let fleet = rig.gateway(&["--budget", "2k"]);
-    assert_eq!(
-        rig.sent(
-            &fleet.client,
-            &conversation.clone().assistant("Done.").user("More.")
-        ),
-        before
-    );
+    let next_turn = conversation.clone().assistant("Done.").user("More.");
+    assert_eq!(rig.send(&fleet.client, &next_turn), sent_before);
 
-    // The old gateway goes on, and an operator overrules it. The fleet decides another batch first.
-    let both = opening("both").round(&[("call_1", POISON)]);
-    let theirs = rig.sent(&fleet.client, &both);
+    // Both stores decide one new batch, and an operator overrules an old one in the embedded store.
+    let in_both = opening("both").round(&[("call_1", POISON)]);
+    let sent_by_fleet = rig.send(&fleet.client, &in_both);
     rig.provider.forget_prefixes();
-    rig.sent(&local.client, &both);
-    rig.sandbox
-        .run(&[
-            "guard",
-            "unstick",
-            rig.log(&[])[0]["batch"].as_str().unwrap(),
-        ])
-        .ok();
-    assert_eq!(
-        counts(migrate().ok().json()),
-        (json!(1), json!(1), json!(1))
-    );
+    rig.send(&local.client, &in_both);
+    let batches = rig.guard_log(&[]);
+    let first_batch = batches[0]["batch"].as_str().unwrap();
+    rig.sandbox.run(&["guard", "unstick", first_batch]).ok();
+
+    let changes = Copied {
+        results: 1,
+        batches: 1,
+        decided_there: 1,
+    };
+    assert_eq!(migrate_and_count(&rig), changes);
     rig.provider.forget_prefixes();
-    assert_eq!(rig.sent(&fleet.client, &both), theirs);
-    assert!(
-        rig.sent(&fleet.client, &conversation)
-            .iter()
-            .all(|text| is_stub(text))
-    );
+    assert_eq!(rig.send(&fleet.client, &in_both), sent_by_fleet);
+    let overruled = rig.send(&fleet.client, &conversation);
+    assert!(overruled.iter().all(|text| is_stub(text)));
     rig.run(&["verify"]).ok();
 }
 
@@ -99,53 +110,46 @@ fn live_conversations_keep_their_prefix() {
 #[ignore = "needs .ci/services"]
 fn an_unreadable_original_is_reported_and_tried_again_and_its_stub_holds() {
     let rig = Rig::files();
-    rig.run(&["migrate", "--from", "store"])
-        .fails_with("there is no store in");
+    migrate(&rig).fails_with("there is no store in");
     rig.sandbox
         .run(&["migrate"])
         .fails_with("--store postgres://");
-    let conversation = opening("go").round(&[("call_1", POISON)]);
-    let stub = rig
-        .sent(
-            &Gateway::start(&rig.sandbox, &rig.provider, &[]).client,
-            &conversation,
-        )
-        .remove(0);
-    let (original, aside) = (
-        rig.sandbox.store().join("originals").join(id_in(&stub)),
-        rig.sandbox.root().join("aside"),
-    );
-    std::fs::rename(&original, &aside).unwrap();
+
+    let conversation = with_result(POISON);
+    let local = Gateway::start(&rig.sandbox, &rig.provider, &[]);
+    let stub = rig.send(&local.client, &conversation).remove(0);
+    drop(local);
+    let id = id_in(&stub);
+
+    let original = rig.sandbox.store().join("originals").join(id);
+    let aside = rig.sandbox.root().join("aside");
+    fs::rename(&original, &aside).unwrap();
     for _ in 0..2 {
-        rig.run(&["migrate", "--from", "store"])
-            .fails_with(id_in(&stub));
+        migrate(&rig).fails_with(id);
     }
-    assert_eq!(
-        rig.sent(&rig.gateway(&[]).client, &conversation),
-        [stub.as_str()]
-    );
-    std::fs::rename(&aside, &original).unwrap();
-    rig.run(&["migrate", "--from", "store"]).ok();
-    assert_eq!(
-        rig.run(&["read", id_in(&stub), "--raw"]).ok().stdout,
-        POISON
-    );
+    let sent_by_fleet = rig.send(&rig.gateway(&[]).client, &conversation);
+    assert_eq!(sent_by_fleet, [stub.as_str()]);
+
+    fs::rename(&aside, &original).unwrap();
+    migrate(&rig).ok();
+    assert_eq!(rig.run(&["read", id, "--raw"]).ok().stdout, POISON);
 }
 
 #[test]
 #[ignore = "needs .ci/services"]
 fn a_purge_on_either_side_holds_after_the_next_run() {
     let rig = Rig::s3();
-    let [here, there, kept] = ["one", "two", "three"].map(|text| {
-        rig.sandbox.write("file", text);
-        rig.sandbox.run(&["view", "file", "--json"]).ok().id()
-    });
-    rig.run(&["migrate", "--from", "store"]).ok();
-    rig.sandbox.run(&["purge", &here]).ok();
-    rig.run(&["purge", &there]).ok();
-    rig.run(&["migrate", "--from", "store"]).ok();
-    for id in [here, there] {
+    let purged_locally = store_locally(&rig, "one");
+    let purged_in_fleet = store_locally(&rig, "two");
+    let untouched = store_locally(&rig, "three");
+    migrate(&rig).ok();
+
+    rig.sandbox.run(&["purge", &purged_locally]).ok();
+    rig.run(&["purge", &purged_in_fleet]).ok();
+    migrate(&rig).ok();
+
+    for id in [purged_locally, purged_in_fleet] {
         rig.run(&["read", &id]).fails_with("was purged");
     }
-    assert_eq!(rig.run(&["read", &kept, "--raw"]).ok().stdout, "three");
+    assert_eq!(rig.run(&["read", &untouched, "--raw"]).ok().stdout, "three");
 }

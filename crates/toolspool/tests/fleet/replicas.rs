@@ -1,20 +1,21 @@
-//! Replicas under load and under fire.
+//! Replicas under load, while a process is killed and PostgreSQL crashes.
 
+use std::cmp::min;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use toolspool_records::batches::{Selection, State, Step};
-use toolspool_store::Retention;
-use toolspool_testkit::process::TIMEOUT;
+use toolspool_guard::{Guard, Request, ToolResult};
+use toolspool_records::batches::{BatchRecord, Selection, State, Step};
+use toolspool_store::{Retention, Store};
 use toolspool_testkit::provider::{
-    Answered, Api, Caller, Conversation, Outcome, POISON, RUNTIME, build_log,
+    Answered, Api, Caller, Conversation, Gateway, Outcome, POISON, Provider, RUNTIME, build_log,
 };
 use toolspool_testkit::relay::Relay;
 use toolspool_testkit::services::Services;
-use toolspool_view::Source;
-use toolspool_view::bytes_of;
+use toolspool_testkit::wait::MAX_WAIT;
+use toolspool_view::{Source, bytes_of};
 
 use crate::{Rig, is_stub};
 
@@ -22,50 +23,123 @@ const CONVERSATIONS: usize = 200;
 const TURNS: usize = 4;
 const AGENTS: usize = 20;
 
-/// As SDKs wait before they try again.
+/// A client waits this long after a 503, as the vendors' SDKs wait before they try again.
 const BACK_OFF: Duration = Duration::from_millis(50);
 
-/// Round robin, for clients that try again after a broken connection or a 503.
+/// A round-robin load balancer, whose clients try again after a broken connection or a 503.
+#[derive(Default)]
 struct Balancer {
     replicas: Vec<Caller>,
-    next: AtomicUsize,
+    requests: AtomicUsize,
     broken: AtomicUsize,
     unavailable: AtomicUsize,
 }
 
 impl Balancer {
-    /// The provider answers a changed prefix with a 400, which fails this.
+    fn over(gateways: &[Gateway]) -> Self {
+        let replicas = gateways.iter().map(|gateway| gateway.client.clone());
+        Self {
+            replicas: replicas.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes a turn that must end cleanly. A changed prefix fails it, since the provider answers that with a 400.
     fn ask(&self, conversation: &Conversation) {
-        let started = Instant::now();
-        while started.elapsed() < 2 * TIMEOUT {
-            let replica = &self.replicas[self.next.fetch_add(1, Relaxed) % self.replicas.len()];
+        let deadline = Instant::now() + MAX_WAIT;
+        while Instant::now() < deadline {
+            let number = self.requests.fetch_add(1, Relaxed);
+            let replica = &self.replicas[number % self.replicas.len()];
             match RUNTIME.block_on(Answered::receive(replica.turn(conversation))) {
-                Err(_) => _ = self.broken.fetch_add(1, Relaxed),
+                Err(_) => {
+                    self.broken.fetch_add(1, Relaxed);
+                }
                 Ok(answer) if answer.status == 503 => {
                     self.unavailable.fetch_add(1, Relaxed);
                     std::thread::sleep(BACK_OFF);
                 }
-                Ok(answer) => return assert_eq!(answer.outcome(conversation), Outcome::clean()),
+                Ok(answer) => {
+                    assert_eq!(answer.outcome(conversation), Outcome::clean());
+                    return;
+                }
             }
         }
         panic!("service did not return");
     }
 }
 
-/// Every conversation has one result that needs a view, and every second one a refusal.
-fn result(conversation: usize, turn: usize) -> String {
-    let log = build_log(
-        (conversation * TURNS + turn) as u64,
-        if turn == conversation % TURNS {
-            6000
-        } else {
-            300
-        },
-    );
-    if conversation.is_multiple_of(2) && turn == conversation / 2 % TURNS {
-        log + POISON
+/// Returns the tool result of one turn. Every conversation has one result that needs a view, and
+/// every second conversation has one that is refused.
+fn result_of(conversation: usize, turn: usize) -> String {
+    let needs_view = turn == conversation % TURNS;
+    let is_refused = conversation.is_multiple_of(2) && turn == conversation / 2 % TURNS;
+
+    let seed = (conversation * TURNS + turn) as u64;
+    let bytes = if needs_view { 6000 } else { 300 };
+    let mut log = build_log(seed, bytes);
+    if is_refused {
+        log += POISON;
+    }
+    log
+}
+
+/// Holds one agent's share of the conversations, and reports each turn that has a new result.
+fn run_agent(agent: usize, balancer: &Balancer, progress: &Sender<()>) {
+    let ways: Vec<_> = Api::every_way().collect();
+    for number in (agent..CONVERSATIONS).step_by(AGENTS) {
+        let (api, streamed) = ways[number / 2 % ways.len()];
+        let mut conversation = Conversation::new(api, streamed, &format!("task {number}"));
+        for turn in 0..TURNS {
+            let call_id = format!("call_{number}_{turn}");
+            conversation = conversation.round(&[(&call_id, &result_of(number, turn))]);
+            balancer.ask(&conversation);
+            progress.send(()).unwrap();
+        }
+        balancer.ask(&conversation.assistant("Done.").user("Thanks."));
+    }
+}
+
+fn wait_for_turns(progress: &Receiver<()>, turns: usize) {
+    for _ in 0..turns {
+        progress.recv_timeout(MAX_WAIT).unwrap();
+    }
+}
+
+/// Asserts that each result was sent in one form, or in one form and then as one stub. This also
+/// covers the attempts that no model answered.
+fn assert_one_form_for_each_result(provider: &Provider) {
+    let mut forms: HashMap<(String, bool), HashSet<String>> = HashMap::new();
+    for request in provider.take() {
+        for result in request.results {
+            let key = (result.call_id, is_stub(&result.text));
+            forms.entry(key).or_default().insert(result.text);
+        }
+    }
+    assert_eq!(forms.len(), CONVERSATIONS * TURNS + CONVERSATIONS / 2);
+    assert!(forms.values().all(|texts| texts.len() == 1));
+}
+
+/// Asserts that a batch's original is whole, and that the batch was retried once if it was refused.
+fn assert_stored_and_settled(store: &Store, batch: &BatchRecord) {
+    let [member] = &batch.results[..] else {
+        panic!("{batch:?}")
+    };
+    let numbers = member.call_id.strip_prefix("call_").unwrap();
+    let (conversation, turn) = numbers.split_once('_').unwrap();
+    let expected = result_of(conversation.parse().unwrap(), turn.parse().unwrap());
+
+    let original = store.original(&member.id).unwrap();
+    let reader = original.reader(None);
+    let stored = bytes_of(&reader, 0..reader.len()).unwrap();
+    assert_eq!(stored, expected.as_bytes());
+
+    let retries = batch.steps.iter().filter(|step| step.step == Step::Retried);
+    if expected.contains(POISON) {
+        assert_eq!(batch.state, State::Withheld);
+        assert_eq!(retries.count(), 1);
     } else {
-        log
+        assert_eq!(batch.state, State::Accepted);
+        assert_eq!(retries.count(), 0);
     }
 }
 
@@ -73,103 +147,43 @@ fn result(conversation: usize, turn: usize) -> String {
 #[ignore = "needs .ci/services"]
 fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
     let rig = Rig::on(Services::alone());
-    let mut gateways = Vec::from([(); 3].map(|()| rig.gateway(&["--budget", "2k"])));
-    let replicas = gateways
-        .iter()
-        .map(|gateway| gateway.client.clone())
-        .collect();
-    let balancer = &Balancer {
-        replicas,
-        next: 0.into(),
-        broken: 0.into(),
-        unavailable: 0.into(),
-    };
-    let (ways, (taken, turns)) = (&Vec::from_iter(Api::every_way()), channel());
+    let mut gateways: Vec<_> = (0..3).map(|_| rig.gateway(&["--budget", "2k"])).collect();
+    let balancer = &Balancer::over(&gateways);
+
+    let (sender, progress) = channel();
     std::thread::scope(|scope| {
         for agent in 0..AGENTS {
-            let taken = taken.clone();
-            scope.spawn(move || {
-                for number in (agent..CONVERSATIONS).step_by(AGENTS) {
-                    let (api, streamed) = ways[number / 2 % ways.len()];
-                    let mut conversation =
-                        Conversation::new(api, streamed, &format!("task {number}"));
-                    for turn in 0..TURNS {
-                        conversation = conversation
-                            .round(&[(&format!("call_{number}_{turn}"), &result(number, turn))]);
-                        balancer.ask(&conversation);
-                        taken.send(()).unwrap();
-                    }
-                    balancer.ask(&conversation.assistant("Done.").user("Thanks."));
-                }
-            });
+            let sender = sender.clone();
+            scope.spawn(move || run_agent(agent, balancer, &sender));
         }
-        drop(taken);
-        turns.iter().take(CONVERSATIONS).for_each(drop);
-        drop(gateways.pop());
-        turns.iter().take(CONVERSATIONS).for_each(drop);
+        drop(sender);
+
+        wait_for_turns(&progress, CONVERSATIONS);
+        // Dropping a gateway kills its process.
+        gateways.pop();
+        wait_for_turns(&progress, CONVERSATIONS);
         rig.services().crash_postgres();
     });
-    let (broken, unavailable) = (
-        balancer.broken.load(Relaxed),
-        balancer.unavailable.load(Relaxed),
-    );
+    assert!(balancer.broken.load(Relaxed) > 0, "no client felt the kill");
     assert!(
-        broken > 0 && unavailable > 0,
-        "the faults were not felt: {broken} broken, {unavailable} unavailable"
+        balancer.unavailable.load(Relaxed) > 0,
+        "no client felt the crash"
     );
 
-    // Even in attempts that no model answered, each result had one form, or that and then one stub.
-    let mut forms: HashMap<(String, bool), HashSet<String>> = HashMap::new();
-    for received in rig
-        .provider
-        .take()
-        .into_iter()
-        .flat_map(|seen| seen.results)
-    {
-        forms
-            .entry((received.call_id, is_stub(&received.text)))
-            .or_default()
-            .insert(received.text);
-    }
-    assert_eq!(forms.len(), CONVERSATIONS * TURNS + CONVERSATIONS / 2);
-    assert!(forms.values().all(|texts| texts.len() == 1));
-
+    assert_one_form_for_each_result(&rig.provider);
     let store = rig.store(Retention::default());
     let batches = store.batches(Selection::All, u32::MAX).unwrap();
     assert_eq!(batches.len(), CONVERSATIONS * TURNS);
-    for batch in batches {
-        let [member] = &batch.results[..] else {
-            panic!("{batch:?}")
-        };
-        let place = Vec::from_iter(
-            member
-                .call_id
-                .split('_')
-                .filter_map(|number| number.parse().ok()),
-        );
-        let (expected, original) = (
-            result(place[0], place[1]),
-            store.original(&member.id).unwrap(),
-        );
-        assert_eq!(
-            bytes_of(&original.reader(None), 0..original.reader(None).len()).unwrap(),
-            expected.as_bytes()
-        );
-        let retries = batch
-            .steps
-            .iter()
-            .filter(|step| step.step == Step::Retried)
-            .count();
-        let poisoned = expected.contains(POISON);
-        assert_eq!(
-            (batch.state, retries),
-            if poisoned {
-                (State::Withheld, 1)
-            } else {
-                (State::Accepted, 0)
-            }
-        );
+    for batch in &batches {
+        assert_stored_and_settled(&store, batch);
     }
+}
+
+/// How many SQL statements a turn runs.
+#[derive(Debug, PartialEq)]
+struct Statements {
+    with_new_result: usize,
+    without_new_result: usize,
 }
 
 #[test]
@@ -177,44 +191,50 @@ fn three_replicas_outlive_a_kill_and_a_crash_of_postgres() {
 fn a_turn_runs_the_same_statements_however_long_the_history() {
     /// The message that ends each statement in PostgreSQL's protocol.
     const SYNC: &[u8] = b"S\0\0\0\x04";
+
     let mut rig = Rig::s3();
     let relay = Relay::to(rig.services().postgres_port);
     rig.set("TOOLSPOOL_STORE", rig.services().url(relay.port));
-    // In this process, with no retention beside it, all goes over one connection.
-    let guard = toolspool::guard::Guard::new(rig.store(Retention::default()), Default::default());
-    let ids = Vec::from_iter((0..2000).map(|number| format!("call_{number}")));
-    let results = Vec::from_iter(ids.iter().map(|call_id| toolspool::guard::ToolResult {
-        call_id,
-        ..Default::default()
-    }));
-    let statements = |answered: usize, all: usize| {
+    // A guard in this process runs no retention beside its turns, so it uses one connection.
+    let guard = Guard::new(rig.store(Retention::default()), Default::default());
+
+    let call_ids: Vec<_> = (0..2000).map(|number| format!("call_{number}")).collect();
+    let results: Vec<_> = call_ids
+        .iter()
+        .map(|call_id| ToolResult {
+            call_id,
+            ..Default::default()
+        })
+        .collect();
+
+    // Takes a turn with `total` results, of which `answered` are old, and counts its statements.
+    let take_turn = |answered: usize, total: usize| {
         relay.take();
-        let request = toolspool::guard::Request {
-            results: &results[..all],
+        let request = Request {
+            results: &results[..total],
             answered,
             ..Default::default()
         };
-        guard.accept(&mut guard.prepare(&request).unwrap()).unwrap();
-        relay
-            .take()
-            .bytes
-            .windows(SYNC.len())
-            .filter(|bytes| *bytes == SYNC)
-            .count()
+        let mut plan = guard.prepare(&request).unwrap();
+        guard.accept(&mut plan).unwrap();
+        let sent = relay.take().bytes;
+        let windows = sent.windows(SYNC.len());
+        windows.filter(|bytes| *bytes == SYNC).count()
     };
-    // Of two turns, at most one also has the connection plan its statements anew.
-    let after = |turns: usize| {
-        let new = statements(turns, turns + 1).min(statements(turns + 1, turns + 2));
-        (
-            new,
-            statements(turns + 2, turns + 2).min(statements(turns + 2, turns + 2)),
-        )
+    // Each count is the lesser of two turns, since one of them may also prepare its statements anew.
+    let statements_after = |turns: usize| Statements {
+        with_new_result: min(take_turn(turns, turns + 1), take_turn(turns + 1, turns + 2)),
+        without_new_result: min(
+            take_turn(turns + 2, turns + 2),
+            take_turn(turns + 2, turns + 2),
+        ),
     };
-    let short = after(0);
+
+    let at_the_start = statements_after(0);
     for turn in 2..100 {
-        statements(turn, turn + 1);
+        take_turn(turn, turn + 1);
     }
-    statements(100, 1998);
-    assert_eq!(after(1998), short);
-    assert_eq!(short.1, 1);
+    take_turn(100, 1998);
+    assert_eq!(statements_after(1998), at_the_start);
+    assert_eq!(at_the_start.without_new_result, 1);
 }

@@ -1,16 +1,18 @@
-//! Naming a shared store, rightly and wrongly. None of this connects to anything.
+//! Settings that name a shared store, rightly and wrongly. No test here connects to a server.
+
+use toolspool_testkit::Ran;
 
 use crate::Rig;
 
+/// Every secret in these tests is the word "sesame".
 const URL: &str = "postgres://me:sesame@127.0.0.1:1/app";
 
+/// Asserts a failure whose message has these words and no secret.
 #[track_caller]
-fn refused(rig: &Rig, arguments: &[&str], words: &str) {
-    let ran = rig.run(arguments).fails_with(words);
-    assert!(
-        !ran.stderr.contains("sesame") && ran.stdout.is_empty(),
-        "{ran:?}"
-    );
+fn assert_refused(ran: Ran, words: &str) {
+    let ran = ran.fails_with(words);
+    assert!(!ran.stderr.contains("sesame"), "{ran:?}");
+    assert!(ran.stdout.is_empty(), "{ran:?}");
 }
 
 #[test]
@@ -29,7 +31,8 @@ fn commands_and_workspaces_stay_on_their_machine() {
         &["workspace", "list"],
         &["launch", "--", "touch", "ran"],
     ] {
-        refused(&rig, &[&["--store", URL], command].concat(), words);
+        let arguments = [&["--store", URL], command].concat();
+        assert_refused(rig.run(&arguments), words);
     }
     assert_eq!(std::fs::read_dir(rig.sandbox.root()).unwrap().count(), 0);
 }
@@ -39,48 +42,41 @@ fn commands_and_workspaces_stay_on_their_machine() {
 fn a_build_without_the_feature_says_how_to_get_it() {
     let rig = Rig::embedded();
     for command in ["gateway", "list", "view", "stats", "migrate"] {
-        refused(&rig, &["--store", URL, command], "--features shared-store");
+        let ran = rig.run(&["--store", URL, command]);
+        assert_refused(ran, "--features shared-store");
     }
 }
 
 #[test]
-fn a_wrong_setting_is_named_and_its_secret_is_not() {
+fn a_wrong_store_is_named_and_its_secret_is_not() {
     let rig = Rig::embedded();
-    let gateway = |more: &[&str], words| {
-        refused(
-            &rig,
-            &[
-                &["gateway", "--listen", "0", "--upstream", &rig.provider.url],
-                more,
-            ]
-            .concat(),
-            words,
-        );
-    };
-    refused(
-        &rig,
-        &["--store", "s3://sesame/x", "run", "true"],
-        "goes in --objects",
-    );
-    refused(
-        &rig,
-        &["--store", "host=db password=sesame", "list"],
-        "as a URL",
-    );
-    refused(
-        &rig,
-        &["--store", &format!("jdbc:{URL}"), "list"],
-        "as a URL",
-    );
-    refused(
-        &rig,
-        &["--tenant", "acme", "purge", "--all"],
-        "has no tenants",
-    );
-    gateway(&["--objects", "s3://bucket"], "needs a shared store");
-    gateway(&["--tenants", "acme=sesame"], "need a shared store");
-    gateway(&["--tenants", "sesame"], "NAME=TOKEN");
-    gateway(&["--tenants", "sesame+/==acme"], "a tenant's name");
+    let list = |store: &str| rig.run(&["--store", store, "list"]);
+
+    let bucket_as_store = rig.run(&["--store", "s3://sesame/x", "run", "true"]);
+    assert_refused(bucket_as_store, "goes in --objects");
+    assert_refused(list("host=db password=sesame"), "as a URL");
+    assert_refused(list(&format!("jdbc:{URL}")), "as a URL");
+
+    let tenant_of_embedded_store = rig.run(&["--tenant", "acme", "purge", "--all"]);
+    assert_refused(tenant_of_embedded_store, "has no tenants");
+
+    if cfg!(feature = "shared-store") {
+        let objects = "s3://key:sesame@bucket";
+        let ran = rig.run(&["--store", URL, "--objects", objects, "list"]);
+        assert_refused(ran, "AWS_*");
+    }
+}
+
+#[test]
+fn a_wrong_gateway_setting_is_named_and_its_secret_is_not() {
+    let rig = Rig::embedded();
+    let gateway = |flag, value| Ran::of(&mut rig.gateway_command(&[flag, value]));
+
+    assert_refused(gateway("--objects", "s3://bucket"), "needs a shared store");
+    assert_refused(gateway("--tenants", "acme=sesame"), "need a shared store");
+    assert_refused(gateway("--tenants", "sesame"), "NAME=TOKEN");
+    assert_refused(gateway("--tenants", "sesame+/==acme"), "a tenant's name");
+
     for (settings, words) in [
         (format!("\nstore = {URL}"), "line 2"),
         (format!("stor = '{URL}'"), "`stor`"),
@@ -88,43 +84,25 @@ fn a_wrong_setting_is_named_and_its_secret_is_not() {
         ("[gateway.tenants]\nacme = []".into(), "[gateway.tenants]"),
     ] {
         rig.sandbox.write("settings.toml", settings);
-        gateway(&["--config", "settings.toml"], words);
-    }
-    let help = rig
-        .command(&["gateway", "--help"])
-        .env("TOOLSPOOL_STORE", URL)
-        .env("TOOLSPOOL_TENANTS", "a=sesame")
-        .output();
-    assert!(
-        !String::from_utf8(help.unwrap().stdout)
-            .unwrap()
-            .contains("sesame")
-    );
-    if cfg!(feature = "shared-store") {
-        refused(
-            &rig,
-            &[
-                "--store",
-                URL,
-                "--objects",
-                "s3://key:sesame@bucket",
-                "list",
-            ],
-            "AWS_*",
-        );
+        assert_refused(gateway("--config", "settings.toml"), words);
     }
 }
 
 #[test]
+fn help_shows_no_secret_from_the_environment() {
+    let rig = Rig::embedded();
+    let mut command = rig.command(&["gateway", "--help"]);
+    command
+        .env("TOOLSPOOL_STORE", URL)
+        .env("TOOLSPOOL_TENANTS", "a=sesame");
+    assert!(!Ran::of(&mut command).stdout.contains("sesame"));
+}
+
+#[test]
 fn a_usage_error_does_not_quote_a_long_argument_whole() {
-    let ran = Rig::embedded().run(&[
-        "poll",
-        "last",
-        "--until",
-        &format!("({}", "a".repeat(50_000)),
-    ]);
-    assert!(
-        ran.code == Some(2) && ran.stderr.len() <= 1024 && ran.stderr.contains("invalid value"),
-        "{ran:?}"
-    );
+    let pattern = format!("({}", "a".repeat(50_000));
+    let ran = Rig::embedded().run(&["poll", "last", "--until", &pattern]);
+    assert_eq!(ran.code, Some(2), "{ran:?}");
+    assert!(ran.stderr.len() <= 1024, "{ran:?}");
+    assert!(ran.stderr.contains("invalid value"), "{ran:?}");
 }
