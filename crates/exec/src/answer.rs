@@ -1,9 +1,10 @@
 //! Answering for a command: its receipt, and a view of what it printed after a cursor.
 
+use std::fmt::Display;
 use std::io;
 use std::ops::Range;
 
-use toolspool_records::{Record, Role, Status};
+use toolspool_records::{Record, Role, Run, Status};
 use toolspool_results::show::Frame;
 use toolspool_results::{Answer, Receipt, Results, bounded_message};
 use toolspool_store::Original;
@@ -12,11 +13,13 @@ use toolspool_view::{Budget, Input, Source, Stream, Streams, bytes_of, note, who
 use crate::protocol::is_running;
 use crate::{Cancel, Error, Result, Waited, Watch};
 
-/// Longer than any escape sequence that a cursor waits for.
-const TAIL_BYTES: u64 = 8 << 10;
+/// An escape sequence that is still being written is looked for this far from the output's end.
+const MAX_ESCAPE_BYTES: u64 = 8 << 10;
 
 impl Watch {
-    /// The output after `cursor`, or after the command's last answer, which this one becomes unless it is cancelled.
+    /// Answers with the output after `cursor`, or after the command's last answer.
+    ///
+    /// The command's cursor moves to the end of this answer, unless `cancel` has been cancelled.
     pub fn answer(
         &mut self,
         cursor: Option<u64>,
@@ -27,51 +30,52 @@ impl Watch {
         self.answer_through(&results, cursor, waited, cancel)
     }
 
-    /// [`Self::answer`] with a lower budget, for a caller that has words of its own to add.
+    /// Like [`Self::answer`] with a lower budget, for a caller that adds text of its own.
+    #[doc(hidden)]
     pub fn answer_within(&mut self, budget: Budget) -> Result<Answer> {
-        let cursor = Some(self.record().cursor);
-        self.answer_through(
-            &self.results.with_budget(budget),
-            cursor,
-            Waited::default(),
-            None,
-        )
+        let results = self.results.with_budget(budget);
+        let cursor = self.record().cursor;
+        self.answer_through(&results, Some(cursor), Waited::default(), None)
     }
 
-    /// Puts on record that the caller passed the first `bytes` on as they are.
+    /// Records that the caller passed the first `bytes` of the output on unchanged.
+    #[doc(hidden)]
     pub fn passed_on(&self, bytes: u64) -> Result<()> {
-        let Record { id, origin, .. } = self.record();
-        if self.state.listed && bytes > 0 {
-            self.results.store()?.move_cursor(id, 0, bytes)?;
-            self.results.store()?.record_passed(&origin.tool, bytes)?;
+        if self.state.in_ledger && bytes > 0 {
+            let record = self.record();
+            let store = self.results.store()?;
+            store.move_cursor(&record.id, 0, bytes)?;
+            store.record_passed(&record.origin.tool, bytes)?;
         }
         Ok(())
     }
 
-    /// What a reader must know that the receipt does not make plain.
+    /// Notes on what a reader must know about the command, and cannot see in its receipt.
     pub fn notes(&self) -> String {
         let record = self.record();
+        let mut notes = String::new();
         let Some(run) = &record.run else {
-            return String::new();
+            return notes;
         };
-        let brief = |problem| bounded_message(problem, Budget::LEAST.share(1, 4));
-        let background = format!(
-            "something that it started still runs: poll or stop {}",
-            record.id
-        );
-        let lost =
-            "its supervisor died, so its exit status is unknown and its processes were ended";
-        [
-            run.problem.as_ref().map(|problem| brief(problem)),
-            (record.open && !is_running(record)).then_some(background),
-            (record.open && !self.state.listed)
-                .then(|| "it is not in the store, so it cannot be polled".into()),
-            (run.status == Status::Lost).then(|| lost.into()),
-        ]
-        .into_iter()
-        .flatten()
-        .map(note)
-        .collect()
+
+        if let Some(problem) = &run.problem {
+            notes += &problem_note(problem);
+        }
+        if record.open && !is_running(record) {
+            let id = &record.id;
+            notes += &note(format!(
+                "something that it started still runs: poll or stop {id}"
+            ));
+        }
+        if record.open && !self.state.in_ledger {
+            notes += &note("it is not in the store, so it cannot be polled");
+        }
+        if run.status == Status::Lost {
+            notes += &note(
+                "its supervisor died, so its exit status is unknown and its processes were ended",
+            );
+        }
+        notes
     }
 
     fn answer_through(
@@ -84,44 +88,58 @@ impl Watch {
         loop {
             let original = self.original()?;
             original.refresh(&mut self.state.record);
-            let last = self.record().cursor;
-            let from = cursor.unwrap_or(last);
-            let to = if self.record().open {
-                settled_end(&original)?
-            } else {
-                self.record().totals.bytes()
-            }
-            .max(from);
+
+            let last_cursor = self.record().cursor;
+            let from = cursor.unwrap_or(last_cursor);
+            let to = self.showable_end(&original)?.max(from);
             let answer = self.show(results, &original, from..to, waited)?;
             if cancel.is_some_and(Cancel::is_cancelled) {
                 return Err(Error::Cancelled);
             }
-            if !self.state.listed {
+            if !self.state.in_ledger {
                 self.state.record.cursor = to;
                 return Ok(answer);
             }
-            // A store that cannot be written must not cost the reader the answer. At worst it is given again.
-            let id = &self.state.record.id;
-            let moved = to <= last
-                || results
-                    .store()
-                    .and_then(|store| store.move_cursor(id, last, to))
-                    .unwrap_or(true);
-            if moved {
-                self.state.record.cursor = to.max(last);
+
+            if self.claim(results, last_cursor..to) {
+                self.state.record.cursor = to.max(last_cursor);
                 let role = Role::View {
-                    produced: to.saturating_sub(last),
+                    produced: to.saturating_sub(last_cursor),
                 };
-                return Ok(results.deliver(
-                    self.record(),
-                    answer,
-                    role,
-                    Some(&kept_fields(self.record())),
-                ));
+                let kept_fields = kept_fields(self.record());
+                return Ok(results.deliver(self.record(), answer, role, Some(&kept_fields)));
             }
-            // Another call answered first, and its lines are not repeated.
-            self.state.record.cursor = results.store()?.record(id)?.cursor;
+
+            // Another call answered first. Start again from its cursor, to repeat none of its lines.
+            let current = results.store()?.record(&self.record().id)?;
+            self.state.record.cursor = current.cursor;
         }
+    }
+
+    /// Moves the ledger's cursor over `new_output`. Returns false if another call moved it first.
+    fn claim(&self, results: &Results, new_output: Range<u64>) -> bool {
+        if new_output.is_empty() {
+            return true;
+        }
+        let id = &self.record().id;
+        let moved = results
+            .store()
+            .and_then(|store| store.move_cursor(id, new_output.start, new_output.end));
+        // A store that cannot be written must not cost the reader the answer. At worst the same
+        // output is shown again.
+        moved.unwrap_or(true)
+    }
+
+    /// The end of the output, short of a character or an escape sequence that is still being written.
+    fn showable_end(&self, original: &Original) -> io::Result<u64> {
+        if !self.record().open {
+            return Ok(self.record().totals.bytes());
+        }
+        let source = original.reader(None);
+        let gap_end = source.gap().map_or(0, |gap| gap.end);
+        let tail_start = source.len().saturating_sub(MAX_ESCAPE_BYTES).max(gap_end);
+        let tail = bytes_of(&source, tail_start..source.len())?;
+        Ok(tail_start + whole_prefix(&tail) as u64)
     }
 
     fn show(
@@ -134,40 +152,37 @@ impl Watch {
         let record = self.record();
         let mut notes = self.notes();
         if let Err(problem) = original.check_against(&record.totals) {
-            notes += &note(bounded_message(&problem, Budget::LEAST.share(1, 4)));
+            notes += &problem_note(&problem);
         }
-        let receipt = Receipt {
-            from: Some(range.start),
-            cursor: Some(range.end),
-            matched: waited.matched,
-            ..Receipt::of(record)
+        let frame = Frame {
+            receipt: Receipt {
+                from: Some(range.start),
+                cursor: Some(range.end),
+                matched: waited.matched,
+                ..Receipt::of(record)
+            },
+            lead: "",
+            notes: &notes,
         };
+
+        let has_stderr = original.bytes(Some(Stream::Stderr)) > 0;
+        let streams: Option<&dyn Streams> = if has_stderr { Some(original) } else { None };
         let input = Input {
             source: &original.reader(None),
             range,
-            streams: (original.bytes(Some(Stream::Stderr)) > 0).then_some(original as &dyn Streams),
-            failed: record.run.as_ref().is_some_and(|run| run.failed()),
-        };
-        let frame = Frame {
-            receipt,
-            lead: "",
-            notes: &notes,
+            streams,
+            failed: record.run.as_ref().is_some_and(Run::failed),
         };
         Ok(results.view_of(record, &input, frame)?)
     }
 }
 
-/// The end of the output, short of a character or an escape sequence that is still being written.
-fn settled_end(original: &Original) -> io::Result<u64> {
-    let source = original.reader(None);
-    let start = source
-        .len()
-        .saturating_sub(TAIL_BYTES)
-        .max(source.gap().map_or(0, |gap| gap.end));
-    let tail = bytes_of(&source, start..source.len())?;
-    Ok(start + whole_prefix(&tail) as u64)
+/// A note that is short enough to leave room for the view in any budget.
+fn problem_note(problem: &dyn Display) -> String {
+    note(bounded_message(problem, Budget::LEAST.share(1, 4)))
 }
 
+/// The part of a command's receipt that survives if the guard withholds the answer.
 fn kept_fields(record: &Record) -> String {
     let mut fields = Receipt::of(record).fields();
     fields.retain(|name, _| matches!(name.as_str(), "status" | "exit_code"));

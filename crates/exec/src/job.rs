@@ -1,4 +1,4 @@
-//! What to run, and in which surroundings.
+//! What to run, and how that becomes the arguments of a process.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -9,101 +9,29 @@ use serde::{Deserialize, Serialize};
 use toolspool_records::Origin;
 
 use crate::protocol::Launch;
-use crate::{Error, Result};
+use crate::setup::Shell;
+use crate::{Error, Result, Setup};
 
-/// Nobody is there to turn a page or answer a prompt. An editor fails, so that nothing is accepted unseen.
-const UNATTENDED: [(&str, &str); 17] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GH_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("PSQL_PAGER", "cat"),
-    ("SYSTEMD_PAGER", "cat"),
-    ("AWS_PAGER", ""),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    ("GIT_EDITOR", "false"),
-    ("GIT_SEQUENCE_EDITOR", "false"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GCM_INTERACTIVE", "never"),
-    ("GH_PROMPT_DISABLED", "1"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-    ("PIP_NO_INPUT", "1"),
-    ("DEBIAN_FRONTEND", "noninteractive"),
-];
-
-/// Set only where the user has not.
-const DEFAULTS: [(&str, &str); 1] = [("PYTHONUNBUFFERED", "1")];
-
-/// How commands are started on this machine.
-#[derive(Clone, Debug)]
-pub struct Setup {
-    /// The `toolspool` binary, or any program that calls [`crate::supervise`] when its one argument is `supervise`.
-    pub(crate) supervisor: PathBuf,
-    pub(crate) environment: Vec<(&'static str, &'static str)>,
-    shell: Shell,
-}
-
-#[derive(Clone, Debug)]
-enum Shell {
-    Plain(PathBuf),
-    /// The user's words, up to and including `-c`. They may put a sandbox in front, so nothing may get around them.
-    Custom(Vec<OsString>),
-}
-
-impl Setup {
-    /// `variable` looks a name up in the environment that commands will inherit.
-    pub fn new(supervisor: PathBuf, variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let path = variable("PATH").unwrap_or_default();
-        let mut candidates = std::env::split_paths(&path)
-            .chain(["/bin".into()])
-            .map(|directory| directory.join("bash"));
-        let shell = candidates
-            .find(|bash| bash.is_absolute() && bash.is_file())
-            .unwrap_or_else(|| "/bin/sh".into());
-        let unset = DEFAULTS
-            .into_iter()
-            .filter(|(name, _)| variable(name).is_none());
-        Self {
-            supervisor,
-            environment: UNATTENDED.into_iter().chain(unset).collect(),
-            shell: Shell::Plain(shell),
-        }
-    }
-
-    /// Runs every command through these words, which must end in a POSIX shell. `-c` is added unless it is there.
-    #[must_use]
-    pub fn with_shell(self, words: &[String]) -> Self {
-        let has_flag = words
-            .last()
-            .is_some_and(|last| last.starts_with('-') && last.ends_with('c'));
-        let words = words
-            .iter()
-            .map(OsString::from)
-            .chain((!has_flag).then(|| "-c".into()));
-        Self {
-            shell: Shell::Custom(words.collect()),
-            ..self
-        }
-    }
-}
-
+/// What a job runs.
 #[derive(Clone, Debug)]
 pub enum Program {
+    /// A command line for the shell.
     Shell(OsString),
+    /// A program and its arguments, which are passed exactly as they are.
     Argv(Vec<OsString>),
 }
 
 /// What a command finds on its standard input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
-    /// End of file. A terminal stays open all the same.
+    /// The command reads the end of file at once, unless it runs in a terminal, which stays open.
     Closed,
-    /// Whatever is sent to it later.
+    /// The command reads whatever is sent to it later.
     Open,
-    /// The caller's own standard input.
+    /// The command reads the caller's own standard input.
     Inherited,
-    /// The caller's own if that holds anything, and else whatever is sent later.
+    /// The command reads the caller's standard input if that holds anything, and otherwise
+    /// whatever is sent to it later.
     InheritedOrOpen,
 }
 
@@ -113,30 +41,36 @@ impl Input {
     }
 }
 
+/// A command to run, and the conditions that it runs in.
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// The front door's name for the call, for statistics.
+    /// The name of the tool that was called. Statistics are grouped by it.
     pub tool: String,
+    /// What to run.
     pub program: Program,
-    /// Where the caller is.
+    /// The caller's working directory, which goes on the command's record.
     pub directory: PathBuf,
-    /// Where the command runs, if that is elsewhere.
+    /// The directory to run the command in, if that is not the caller's.
     pub cwd: Option<PathBuf>,
+    /// The variables to set on top of the inherited ones.
     pub env: Vec<(String, String)>,
+    /// How long the command may run before its tree is ended.
     pub timeout: Option<Duration>,
+    /// What the command finds on its standard input.
     pub input: Input,
+    /// Whether the command runs in a terminal instead of with pipes.
     pub pty: bool,
 }
 
 impl Job {
+    /// A job that runs in the caller's directory, with no input, terminal or timeout.
     pub fn new(program: Program) -> Self {
-        let (directory, env) = (PathBuf::new(), Vec::new());
         Self {
             tool: "run".into(),
             program,
-            directory,
+            directory: PathBuf::new(),
             cwd: None,
-            env,
+            env: Vec::new(),
             timeout: None,
             input: Input::Closed,
             pty: false,
@@ -144,101 +78,110 @@ impl Job {
     }
 
     pub(crate) fn origin(&self) -> Origin {
-        let directory = self
-            .cwd
-            .as_ref()
-            .map_or(self.directory.clone(), |cwd| self.directory.join(cwd));
+        let directory = match &self.cwd {
+            Some(cwd) => self.directory.join(cwd),
+            None => self.directory.clone(),
+        };
         Origin {
             tool: self.tool.clone(),
-            label: String::from_utf8_lossy(&self.line()).into_owned(),
+            label: String::from_utf8_lossy(&self.command_line()).into_owned(),
             directory: directory.to_string_lossy().into_owned(),
         }
     }
 
+    /// Checks the job, and describes the process that the supervisor is to start for it.
     pub(crate) fn launch(&self, setup: &Setup) -> Result<Launch> {
-        self.check()?;
-        let (mut cwd, mut env) = (self.cwd.clone().map(OsString::from), self.env.clone());
-        let argv = match (&setup.shell, &self.program) {
-            (Shell::Plain(_), Program::Argv(argv)) => argv.clone(),
-            (Shell::Plain(shell), Program::Shell(line)) => {
-                vec![shell.into(), "-c".into(), line.clone()]
-            }
-            // The directory and the variables take effect inside, where `LD_PRELOAD` cannot reach the sandbox itself.
-            (Shell::Custom(words), _) => {
-                let enter = cwd
-                    .take()
-                    .map(|cwd| [b"cd -- ", &*quote(&cwd), b" || exit 126; "].concat());
-                let export = env.drain(..).map(|(name, value)| {
-                    [
-                        b"export ",
-                        &*quote(format!("{name}={value}").as_ref()),
-                        b"; ",
-                    ]
-                    .concat()
-                });
-                let script = enter
-                    .into_iter()
-                    .chain(export)
-                    .chain([self.line()])
-                    .flatten()
-                    .collect();
-                words
-                    .iter()
-                    .cloned()
-                    .chain([OsString::from_vec(script)])
-                    .collect()
-            }
-        };
-        Ok(Launch {
-            argv,
-            cwd,
-            env,
+        self.check().map_err(Error::Job)?;
+
+        let mut launch = Launch {
+            argv: Vec::new(),
+            cwd: None,
+            env: Vec::new(),
             input: self.input,
             pty: self.pty,
-        })
+        };
+        match &setup.shell {
+            Shell::Plain(shell) => {
+                launch.argv = match &self.program {
+                    Program::Argv(argv) => argv.clone(),
+                    Program::Shell(line) => vec![shell.into(), "-c".into(), line.clone()],
+                };
+                launch.cwd = self.cwd.clone().map(OsString::from);
+                launch.env = self.env.clone();
+            }
+            Shell::Custom(words) => {
+                launch.argv = words.clone();
+                launch.argv.push(self.script());
+            }
+        }
+        Ok(launch)
     }
 
-    fn check(&self) -> Result<()> {
+    /// The whole job as a script for a custom shell.
+    ///
+    /// The script sets the directory and the variables itself. That way they take effect inside
+    /// any sandbox, and a variable such as `LD_PRELOAD` cannot affect the sandbox program.
+    fn script(&self) -> OsString {
+        let mut script = Vec::new();
+        if let Some(cwd) = &self.cwd {
+            script.extend(b"cd -- ");
+            script.extend(quote(cwd.as_os_str()));
+            script.extend(b" || exit 126; ");
+        }
+        for (name, value) in &self.env {
+            script.extend(b"export ");
+            script.extend(quote(format!("{name}={value}").as_ref()));
+            script.extend(b"; ");
+        }
+        script.extend(self.command_line());
+        OsString::from_vec(script)
+    }
+
+    fn check(&self) -> Result<(), String> {
         let words = match &self.program {
             Program::Shell(line) => std::slice::from_ref(line),
             Program::Argv(argv) => argv,
         };
-        let variables = self
+        if words.is_empty() {
+            return Err("argv is empty: it must name a program".into());
+        }
+
+        let nul_in_words = words.iter().any(has_nul);
+        let nul_in_cwd = self.cwd.as_ref().is_some_and(has_nul);
+        let nul_in_env = self
             .env
             .iter()
-            .flat_map(|(name, value)| [OsStr::new(name), OsStr::new(value)]);
-        let mut all = words
-            .iter()
-            .map(OsString::as_os_str)
-            .chain(variables)
-            .chain(self.cwd.iter().map(|cwd| cwd.as_os_str()));
-        let problem = if words.is_empty() {
-            "argv is empty: it must name a program".into()
-        } else if all.any(|word| word.as_bytes().contains(&0)) {
-            "a command, its directory and its environment cannot hold a NUL character".into()
-        } else if let Some((name, _)) = self
-            .env
-            .iter()
-            .find(|(name, _)| name.is_empty() || name.contains('='))
-        {
-            format!("{name:?} is not a valid name for an environment variable")
-        } else {
-            return Ok(());
-        };
-        Err(Error::Job(problem))
+            .any(|(name, value)| has_nul(name) || has_nul(value));
+        if nul_in_words || nul_in_cwd || nul_in_env {
+            return Err(
+                "a command, its directory and its environment cannot hold a NUL character".into(),
+            );
+        }
+
+        for (name, _) in &self.env {
+            if name.is_empty() || name.contains('=') {
+                return Err(format!(
+                    "{name:?} is not a valid name for an environment variable"
+                ));
+            }
+        }
+        Ok(())
     }
 
-    /// The command as a shell would take it.
-    fn line(&self) -> Vec<u8> {
+    /// The command as one would type it into a shell.
+    fn command_line(&self) -> Vec<u8> {
         match &self.program {
             Program::Shell(line) => line.as_bytes().to_vec(),
-            Program::Argv(argv) => argv
-                .iter()
-                .map(|word| quote(word))
-                .collect::<Vec<_>>()
-                .join(&b' '),
+            Program::Argv(argv) => {
+                let quoted: Vec<_> = argv.iter().map(|word| quote(word)).collect();
+                quoted.join(&b' ')
+            }
         }
     }
+}
+
+fn has_nul(text: impl AsRef<OsStr>) -> bool {
+    text.as_ref().as_bytes().contains(&0)
 }
 
 fn quote(word: &OsStr) -> Vec<u8> {

@@ -1,79 +1,113 @@
-//! Supervisors as their owner sees them. One that is left with no children takes the next command, which then costs
-//! little more than its own spawn.
+//! Supervisor processes as their owner sees them, and a pool of idle ones.
+//!
+//! A supervisor that is left with no children takes the owner's next command. That command then
+//! costs little more than its own spawn.
 
+use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
-use std::{io, thread};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use rustix::event::PollFlags;
+use crate::link::Link;
+use crate::protocol::{Request, frame};
+use crate::{Error, Result, Setup, readiness};
 
-use crate::link::{Link, ready};
-use crate::protocol::Request;
-use crate::{Error, Result, Setup};
-
-/// Enough for the calls that an agent makes at once. Each costs about a megabyte.
+/// This many idle supervisors cover the calls that an agent makes at once. Each costs about a
+/// megabyte.
 const MAX_IDLE: usize = 2;
 
-/// A supervisor process. Dropping this ends its command.
+/// A supervisor's link closes as the process exits, so its exit status follows within moments.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const EXIT_CHECK_INTERVAL: Duration = Duration::from_millis(1);
+
+/// A supervisor process. Dropping this closes the link, which makes the process end its command.
+#[doc(hidden)]
 pub struct Supervisor {
     pub(crate) link: Link,
     process: Child,
 }
 
 impl Supervisor {
-    /// `inherit_input` gives it the caller's standard input, for a job that asks for that.
+    /// Starts a supervisor. With `inherit_input` it gets this process's standard input, which a
+    /// job with inherited input needs.
     pub fn spawn(setup: &Setup, inherit_input: bool) -> Result<Self> {
-        let spawn = || {
-            let (ours, theirs) = UnixStream::pair()?;
-            // It gets neither of the caller's output streams, so nobody who reads those waits for it.
-            let process = Command::new(&setup.supervisor)
-                .arg("supervise")
-                .envs(setup.environment.iter().copied())
-                .stdin(if inherit_input {
-                    Stdio::inherit()
-                } else {
-                    Stdio::null()
-                })
-                .stdout(OwnedFd::from(theirs))
-                .stderr(Stdio::null())
-                .spawn()?;
-            Ok(Self {
-                link: Link::new(ours)?,
-                process,
-            })
-        };
-        let name = |cause: io::Error| {
-            io::Error::new(
-                cause.kind(),
-                format!("{}: {cause}", setup.supervisor.display()),
-            )
-        };
-        spawn().map_err(name).map_err(Error::Supervisor)
+        Self::try_spawn(setup, inherit_input).map_err(|cause| {
+            let message = format!("{}: {cause}", setup.supervisor.display());
+            Error::Supervisor(io::Error::new(cause.kind(), message))
+        })
     }
 
-    /// Lets it finish its command and exit. The link stays open until then, since its end would stop the command.
+    fn try_spawn(setup: &Setup, inherit_input: bool) -> io::Result<Self> {
+        let (our_end, their_end) = UnixStream::pair()?;
+        let stdin = if inherit_input {
+            Stdio::inherit()
+        } else {
+            Stdio::null()
+        };
+        // The supervisor gets neither of this process's output streams. If it did, whoever reads
+        // them would see no end of file until the supervisor exits.
+        let process = Command::new(&setup.supervisor)
+            .arg("supervise")
+            .envs(setup.environment.iter().copied())
+            .stdin(stdin)
+            .stdout(OwnedFd::from(their_end))
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self {
+            link: Link::new(our_end)?,
+            process,
+        })
+    }
+
+    /// Lets the supervisor finish its command and exit.
     pub(crate) fn retire(mut self, detach: bool) {
         let _ = self.link.ask(&Request::Retire { detach });
         let _ = thread::Builder::new().spawn(move || {
             let _ = self.process.wait();
-            drop(self);
+            // Closing the link any earlier would stop the command.
+            drop(self.link);
         });
     }
 
-    /// An idle supervisor has nothing to say, so its link is ready only if it has died.
+    /// Gives up a supervisor that did not answer a request to start, and explains the failure.
+    pub(crate) fn into_start_error(self, cause: io::Error, setup: &Setup) -> Error {
+        let Self { link, mut process } = self;
+        drop(link);
+
+        // A supervisor of the unversioned protocol cannot say that it does not understand. It
+        // reads the request and exits with success, which no crash does.
+        let is_unversioned =
+            cause.kind() == ErrorKind::UnexpectedEof && exits_with_success(&mut process);
+        let _ = thread::Builder::new().spawn(move || process.wait());
+
+        if is_unversioned || frame::is_mismatch(&cause) {
+            Error::SupervisorReplaced(setup.supervisor.clone())
+        } else {
+            Error::Supervisor(cause)
+        }
+    }
+
+    /// An idle supervisor sends nothing, so its link is readable only if it has died.
     fn is_alive(&self) -> bool {
-        ready(
-            [std::os::fd::AsFd::as_fd(&self.link)],
-            PollFlags::IN,
-            Some(Instant::now()),
-        )
-        .is_ok_and(|ready| !ready[0])
+        matches!(readiness::is_readable(&self.link), Ok(false))
     }
 }
 
+fn exits_with_success(process: &mut Child) -> bool {
+    let deadline = Instant::now() + EXIT_TIMEOUT;
+    loop {
+        match process.try_wait() {
+            Ok(Some(status)) => return status.success(),
+            Ok(None) if Instant::now() < deadline => thread::sleep(EXIT_CHECK_INTERVAL),
+            Ok(None) | Err(_) => return false,
+        }
+    }
+}
+
+/// The idle supervisors of one owner.
 pub(crate) struct Pool {
     setup: Setup,
     idle: Mutex<Vec<Supervisor>>,
@@ -91,34 +125,38 @@ impl Pool {
         &self.setup
     }
 
+    /// Returns an idle supervisor, or spawns a new one.
     pub fn take(&self) -> Result<Supervisor> {
-        let idle = self.idle().pop();
-        match idle {
-            Some(supervisor) if supervisor.is_alive() => Ok(supervisor),
-            other => {
-                other.into_iter().for_each(|dead| dead.retire(false));
-                Supervisor::spawn(&self.setup, false)
+        let idle = self.lock_idle().pop();
+        if let Some(supervisor) = idle {
+            if supervisor.is_alive() {
+                return Ok(supervisor);
             }
+            supervisor.retire(false);
         }
+        Supervisor::spawn(&self.setup, false)
     }
 
+    /// Keeps an idle supervisor for a later command, or retires it if the pool is full.
     pub fn give_back(&self, supervisor: Supervisor) {
-        let mut idle = self.idle();
+        let mut idle = self.lock_idle();
         if idle.len() < MAX_IDLE {
-            return idle.push(supervisor);
+            idle.push(supervisor);
+        } else {
+            drop(idle);
+            supervisor.retire(false);
         }
-        drop(idle);
-        supervisor.retire(false);
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Supervisor>> {
+    fn lock_idle(&self) -> MutexGuard<'_, Vec<Supervisor>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for Supervisor { link, mut process } in self.idle().drain(..) {
+        for Supervisor { link, mut process } in self.lock_idle().drain(..) {
+            // An idle supervisor exits as soon as its link closes.
             drop(link);
             let _ = process.wait();
         }

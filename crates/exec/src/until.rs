@@ -1,24 +1,26 @@
-//! Matching `until` against what a reader would see: cleaned text, an unfinished line too, and no echoed input.
+//! Matching a wait's `until` pattern against a command's output as it grows.
+//!
+//! The pattern sees what a reader would: cleaned text, including an unfinished last line. It does
+//! not see a terminal's echo of the input.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use regex::{Regex, RegexBuilder};
 use toolspool_store::Original;
-use toolspool_view::bytes_of;
-use toolspool_view::{Source, clean, whole_prefix};
+use toolspool_view::{Source, bytes_of, clean, whole_prefix};
 
+use crate::echo::EchoFilter;
 use crate::protocol::Echo;
 use crate::{Error, Result};
 
-/// Read at a time. A longer line is matched in pieces.
+/// The output is read in blocks of this size. A longer line is matched in pieces.
 const BLOCK_BYTES: u64 = 256 << 10;
 
-/// A match may reach this far back into text that has been matched before.
-const CARRIED_BYTES: usize = 8 << 10;
+/// A match may reach this far back into text that has been searched before.
+const MAX_CARRIED_BYTES: usize = 8 << 10;
 
-/// How the prompts of shells, REPLs and debuggers end.
-const PROMPT_ENDS: [&str; 6] = ["> ", "$ ", "# ", "% ", "(Pdb) ", "... "];
-
+/// A regular expression to wait for, in which `^` and `$` match at the ends of each line.
 #[derive(Clone, Debug)]
 pub struct Pattern(Regex);
 
@@ -35,14 +37,16 @@ impl FromStr for Pattern {
     }
 }
 
+/// The progress of one wait's search through the output.
 pub(crate) struct Matcher<'a> {
     pattern: &'a Regex,
+    /// The offset at which the search began.
     cursor: u64,
-    /// Where the text that has not been matched for good starts: an unfinished line, or the end.
+    /// The offset at which the next search begins. An unfinished line is searched again each time.
     offset: u64,
+    /// The end of the text before `offset`, for a match that spans two searches.
     carried: String,
-    /// The echoes that were seen, by the offset of their input and its text.
-    echoed: Vec<(u64, String)>,
+    echo_filter: EchoFilter,
 }
 
 impl<'a> Matcher<'a> {
@@ -52,131 +56,85 @@ impl<'a> Matcher<'a> {
             cursor,
             offset: cursor,
             carried: String::new(),
-            echoed: Vec::new(),
+            echo_filter: EchoFilter::default(),
         }
     }
 
-    /// Looks at what is new, and says whether the pattern matches.
+    /// Searches the output that is new since the last call, and says whether the pattern matches.
     pub fn advance(&mut self, original: &Original, echoes: &[Echo]) -> Result<bool> {
-        let source = original.reader(None);
-        // Input from before the cursor was echoed before it.
-        let echoes = &echoes[echoes.partition_point(|echo| echo.offset < self.cursor)..];
-        while self.offset < source.len() {
-            let gap = source
-                .gap()
-                .filter(|gap| gap.end > self.offset)
-                .unwrap_or(source.len()..source.len());
-            if gap.start <= self.offset {
-                self.offset = gap.end;
-                continue;
-            }
-            let end = gap.start.min(self.offset + BLOCK_BYTES);
-            let block = bytes_of(&source, self.offset..end)?;
-            let last = end == source.len();
-            let whole = memchr::memrchr(b'\n', &block)
-                .map_or(if last { 0 } else { block.len() }, |at| at + 1);
-            let (lines, unfinished) = block.split_at(whole);
+        // Input that was sent before the cursor was also echoed before the cursor.
+        let first_relevant = echoes.partition_point(|echo| echo.offset < self.cursor);
+        let echoes = &echoes[first_relevant..];
 
-            let mut text = std::mem::take(&mut self.carried);
-            self.push_lines(&mut text, lines, echoes);
-            self.offset += whole as u64;
-            let settled = text.len();
-            if last {
-                let line = clean(&unfinished[..whole_prefix(unfinished)]);
-                text += if self.may_be_echo(&line, echoes) {
-                    ""
-                } else {
-                    &line
-                };
-            }
-            if self.pattern.is_match(&text) {
+        let source = original.reader(None);
+        while let Some(range) = self.next_block(&source) {
+            let is_last = range.end == source.len();
+            let block = bytes_of(&source, range)?;
+            if self.search_block(&block, is_last, echoes) {
                 return Ok(true);
             }
-            let start = text.ceil_char_boundary(settled.saturating_sub(CARRIED_BYTES));
-            let line_start = text[start..settled]
-                .find('\n')
-                .filter(|_| start > 0)
-                .map_or(start, |at| start + at + 1);
-            self.carried = text[line_start..settled].to_owned();
-            if last {
+            if is_last {
                 break;
             }
         }
         Ok(false)
     }
 
-    fn push_lines(&mut self, text: &mut String, lines: &[u8], echoes: &[Echo]) {
-        if echoes.is_empty() {
-            return text.push_str(&clean(lines));
-        }
-        let mut end = self.offset;
-        for line in lines.split_inclusive(|&byte| byte == b'\n') {
-            end += line.len() as u64;
-            let line = clean(line);
-            match self.before_echo(line.trim_end(), end, echoes) {
-                Some(before) if before.is_empty() || is_prompt(before) => {}
-                Some(before) => text.extend([before, "\n"]),
-                None => text.push_str(&line),
+    /// Returns the next range to search. It steps over the gap, whose bytes were not stored.
+    fn next_block(&mut self, source: &impl Source) -> Option<Range<u64>> {
+        let mut readable_end = source.len();
+        if let Some(gap) = source.gap() {
+            if gap.contains(&self.offset) {
+                self.offset = gap.end;
+            } else if self.offset < gap.start {
+                readable_end = gap.start;
             }
         }
-    }
-
-    /// What precedes the echo in a line that ends with one. The terminal echoes a line once, and a line editor may do
-    /// so again behind its prompt. Any other repeat is the command's own output.
-    fn before_echo<'l>(
-        &mut self,
-        line: &'l str,
-        line_end: u64,
-        echoes: &[Echo],
-    ) -> Option<&'l str> {
-        let sent = echoes.iter().filter(|echo| echo.offset < line_end);
-        let endings: Vec<_> = sent
-            .filter_map(|echo| Some((echo, line.strip_suffix(&echo.text)?)))
-            .collect();
-        if let Some((echo, before)) = endings
-            .iter()
-            .find(|(echo, _)| self.is_awaited(echo, echoes))
-        {
-            self.echoed.push((echo.offset, echo.text.clone()));
-            return Some(before);
+        if self.offset >= source.len() {
+            return None;
         }
-        endings
-            .into_iter()
-            .map(|(_, before)| before)
-            .find(|before| is_prompt(before))
+        Some(self.offset..readable_end.min(self.offset + BLOCK_BYTES))
     }
 
-    /// Whether an unfinished line is an echo on its way.
-    fn may_be_echo(&self, line: &str, echoes: &[Echo]) -> bool {
-        let typed = PROMPT_ENDS
-            .iter()
-            .filter_map(|end| Some(line.split_once(end)?.1))
-            .chain([line]);
-        typed
-            .map(str::trim_end)
-            .filter(|typed| !typed.is_empty())
-            .any(|typed| {
-                echoes.iter().any(|echo| {
-                    echo.text.starts_with(typed)
-                        && (typed.len() < line.trim_end().len() || self.is_awaited(echo, echoes))
-                })
-            })
-    }
+    /// Searches the block at `self.offset`, and moves the offset past its finished lines.
+    fn search_block(&mut self, block: &[u8], is_last: bool, echoes: &[Echo]) -> bool {
+        let finished_bytes = match memchr::memrchr(b'\n', block) {
+            Some(newline) => newline + 1,
+            None if is_last => 0,
+            // The line is longer than a block, or the gap cuts it off.
+            None => block.len(),
+        };
+        let (finished, unfinished) = block.split_at(finished_bytes);
 
-    /// One call can send the same line several times.
-    fn is_awaited(&self, echo: &Echo, echoes: &[Echo]) -> bool {
-        let sent = echoes
-            .iter()
-            .filter(|other| (other.offset, &other.text) == (echo.offset, &echo.text))
-            .count();
-        self.echoed
-            .iter()
-            .filter(|(offset, text)| (*offset, text) == (echo.offset, &echo.text))
-            .count()
-            < sent
+        let mut text = std::mem::take(&mut self.carried);
+        self.echo_filter
+            .push_lines(&mut text, finished, self.offset, echoes);
+        self.offset += finished_bytes as u64;
+        let finished_text_len = text.len();
+
+        if is_last {
+            let line = clean(&unfinished[..whole_prefix(unfinished)]);
+            if !self.echo_filter.may_become_echo(&line, echoes) {
+                text += &line;
+            }
+        }
+        if self.pattern.is_match(&text) {
+            return true;
+        }
+        self.carried = tail_to_carry(&text[..finished_text_len]).to_owned();
+        false
     }
 }
 
-fn is_prompt(text: &str) -> bool {
-    PROMPT_ENDS.iter().any(|end| text.ends_with(end))
+/// The end of `text`, within [`MAX_CARRIED_BYTES`]. It begins at the start of a line if it can.
+fn tail_to_carry(text: &str) -> &str {
+    if text.len() <= MAX_CARRIED_BYTES {
+        return text;
+    }
+    let start = text.ceil_char_boundary(text.len() - MAX_CARRIED_BYTES);
+    let tail = &text[start..];
+    match tail.split_once('\n') {
+        Some((_, whole_lines)) => whole_lines,
+        None => tail,
+    }
 }

@@ -1,266 +1,262 @@
-//! Following one command.
+//! Following one command through its supervisor.
 
-use std::io::{self, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::PollFlags;
+use rustix::process::Pid;
 use toolspool_records::Record;
 use toolspool_results::Results;
 use toolspool_store::Original;
 
-use crate::link::{Link, ready};
+use crate::attach::attach;
+use crate::link::Link;
 use crate::pool::{Pool, Supervisor};
 use crate::protocol::{Reply, Request, State, Until, is_running};
+use crate::readiness::{earliest, has_passed};
 use crate::until::Matcher;
-use crate::{Error, Pattern, Result, attach};
+use crate::{Cancel, Error, Result, Wait, Waited};
 
-/// Longer than a supervisor spends on ending a tree.
+/// How long to wait for a reply that is due. It is longer than a supervisor spends on ending a
+/// tree.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A wait ends when the command does, or when any of these says so.
-#[derive(Default)]
-pub struct Wait {
-    pub limit: Option<Duration>,
-    pub until: Option<Pattern>,
-    /// Nothing was printed for this long.
-    pub quiet: Option<Duration>,
-    pub cancel: Option<Cancel>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Waited {
-    /// Present if the wait had an `until`.
-    pub matched: Option<bool>,
-}
-
-/// Ends a wait early, by becoming readable.
-pub struct Cancel(OwnedFd);
-
-/// Cancels when it is dropped.
-pub struct Canceller(#[expect(dead_code, reason = "closing it is the signal")] PipeWriter);
-
-impl Cancel {
-    pub fn pair() -> io::Result<(Self, Canceller)> {
-        io::pipe().map(|(reader, writer)| (Self(reader.into()), Canceller(writer)))
-    }
-
-    pub fn when_readable(source: OwnedFd) -> Self {
-        Self(source)
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        ready([self.0.as_fd()], PollFlags::IN, Some(Instant::now())).is_ok_and(|ready| ready[0])
-    }
-}
-
-/// A command, as last heard of. If this process started it, it goes on after the watch is dropped, and ends with
-/// the process.
+/// A handle on one command, with the last state that was heard of it.
+///
+/// Dropping a watch does not stop the command. If this process started the command, the command
+/// ends when this process does, unless [`Watch::detach`] was called.
 pub struct Watch {
     pub(crate) results: Results,
     pub(crate) state: State,
     contact: Contact,
 }
 
-enum Contact {
+/// How a watch reaches its command's supervisor.
+pub(crate) enum Contact {
+    /// This process started the command. An idle supervisor goes back to the pool afterwards.
     Owner(Supervisor, Arc<Pool>),
+    /// This process has connected to the command's socket.
     Peer(Link),
+    /// The supervisor, which has this process id, speaks another version of the protocol.
+    OtherVersion(Option<Pid>),
+    /// The supervisor has gone, or is out of reach.
     None,
 }
 
+impl Contact {
+    fn link(&mut self) -> Option<&mut Link> {
+        match self {
+            Self::Owner(supervisor, _) => Some(&mut supervisor.link),
+            Self::Peer(link) => Some(link),
+            Self::OtherVersion(_) | Self::None => None,
+        }
+    }
+}
+
 impl Watch {
-    pub(crate) fn owning(
-        results: Results,
-        state: State,
-        supervisor: Supervisor,
-        pool: Arc<Pool>,
-    ) -> Self {
+    pub(crate) fn new(results: Results, state: State, contact: Contact) -> Self {
         Self {
             results,
             state,
-            contact: Contact::Owner(supervisor, pool),
+            contact,
         }
     }
 
-    pub(crate) fn attached(results: Results, state: State, link: Option<Link>) -> Self {
-        Self {
-            results,
-            state,
-            contact: link.map_or(Contact::None, Contact::Peer),
-        }
-    }
-
+    /// The command's record, as it was when this watch last heard of it.
     pub fn record(&self) -> &Record {
         &self.state.record
     }
 
+    /// Whether the command itself was still running when this watch last heard of it.
     pub fn is_running(&self) -> bool {
         is_running(self.record())
     }
 
-    /// The output so far.
+    /// The command's output so far.
     pub fn original(&self) -> Result<Original> {
-        Ok(match &self.state {
-            State {
-                listed: false,
-                unstored: Some(unstored),
-                ..
-            } => Original::unstored(unstored),
-            State {
-                record, unstored, ..
-            } => self
-                .results
-                .store()?
-                .original_with(&record.id, unstored.as_ref())?,
-        })
+        let unstored = self.state.unstored.as_ref();
+        if !self.state.in_ledger
+            && let Some(unstored) = unstored
+        {
+            return Ok(Original::unstored(unstored));
+        }
+        let store = self.results.store()?;
+        Ok(store.original_with(&self.record().id, unstored)?)
     }
 
-    /// Waits for what is printed after `cursor`. If the command has already ended, that is its background's output.
+    /// Waits as `wait` says, and looks only at the output after `cursor`.
+    ///
+    /// If the command itself has already ended, this waits for what it left in the background.
     pub fn wait(&mut self, cursor: u64, wait: &Wait) -> Result<Waited> {
-        let end = self.record().totals.bytes();
-        if cursor > end && (!self.record().open || !matches!(self.contact, Contact::None)) {
-            return Err(Error::PastEnd { cursor, end });
-        }
-        let after = |duration: Option<Duration>| Instant::now().checked_add(duration?);
-        let (deadline, ended) = (after(wait.limit), self.is_running());
-        let mut matcher = wait
-            .until
-            .as_ref()
-            .map(|pattern| Matcher::new(pattern, cursor));
-        let mut heard = true;
+        self.check_cursor(cursor)?;
+
+        let deadline = deadline_after(wait.limit);
+        let cancel = wait.cancel.as_ref();
+        let was_running = self.is_running();
+        let wakes_on_output = wait.until.is_some() || wait.quiet.is_some();
+        let pattern = wait.until.as_ref();
+        let mut matcher = pattern.map(|pattern| Matcher::new(pattern, cursor));
+
+        let mut is_last_round = false;
         loop {
-            let matched = matcher
-                .as_mut()
-                .map(|matcher| matcher.advance(&self.original()?, &self.state.echoes))
-                .transpose()?;
-            let chatty = matcher.is_some() || wait.quiet.is_some();
-            let until = Until {
-                beyond: if chatty {
-                    self.record().totals.bytes()
-                } else {
-                    u64::MAX
-                },
-                ended,
+            let matched = match &mut matcher {
+                Some(matcher) => Some(matcher.advance(&self.original()?, &self.state.echoes)?),
+                None => None,
             };
-            let late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
-            if matched == Some(true) || !heard || late || until.holds(self.record()) {
+            let mut until = Until {
+                ended: was_running,
+                ..Until::CLOSED
+            };
+            if wakes_on_output {
+                until.longer_than = self.record().totals.bytes();
+            }
+
+            let is_satisfied = matched == Some(true) || until.is_met_by(self.record());
+            if is_satisfied || is_last_round || has_passed(deadline) {
                 return Ok(Waited { matched });
             }
-            let cancel = wait.cancel.as_ref();
-            let deadline = [deadline, after(wait.quiet)].into_iter().flatten().min();
-            heard = self.exchange(&Request::Watch(until), deadline, cancel)?
-                && !cancel.is_some_and(Cancel::is_cancelled);
-            if !heard {
-                self.tell(&Request::State)?;
+
+            let round_deadline = earliest([deadline, deadline_after(wait.quiet)]);
+            let was_updated = self.exchange(&Request::Watch(until), round_deadline, cancel)?;
+            if !was_updated || cancel.is_some_and(Cancel::is_cancelled) {
+                // The wait is over. One more round matches the pattern against the newest state.
+                self.request(&Request::State)?;
+                is_last_round = true;
             }
         }
     }
 
     /// Sends a signal to the command's process group.
     pub fn signal(&mut self, signal: i32) -> Result<()> {
-        self.tell(&Request::Signal(signal))
+        self.request(&Request::Signal(signal))
     }
 
-    /// Ends the whole tree, and waits for that.
+    /// Ends the command's whole tree, and waits until it has ended.
     pub fn stop(&mut self) -> Result<()> {
-        self.tell(&Request::Stop)?;
-        let until = Until {
-            beyond: u64::MAX,
-            ended: false,
-        };
-        self.exchange(
-            &Request::Watch(until),
-            Some(Instant::now() + STOP_TIMEOUT),
-            None,
-        )?;
+        self.request(&Request::Stop)?;
+        self.request(&Request::Watch(Until::CLOSED))?;
         if self.record().open {
-            Err(Error::OutOfReach(self.record().id.clone()))
-        } else {
-            Ok(())
+            return Err(self.unreachable_error());
         }
+        Ok(())
     }
 
-    /// Lets a command that this process started outlive it.
+    /// Lets a command that this process started outlive this process.
     pub fn detach(mut self) {
-        self.let_go(true);
+        self.release_supervisor(true);
     }
 
-    pub(crate) fn send(mut self, bytes: &[u8], eof: bool, patience: Duration) -> Result<()> {
-        let Record { id, open, run, .. } = &self.state.record;
-        let link = match (&mut self.contact, run) {
-            (Contact::Peer(link), _) if *open => link,
-            (_, Some(run)) if !open => return Err(Error::Ended(id.clone(), run.status)),
-            _ => return Err(Error::OutOfReach(id.clone())),
+    pub(crate) fn send(mut self, bytes: &[u8], eof: bool, timeout: Duration) -> Result<()> {
+        let record = &self.state.record;
+        if !record.open
+            && let Some(run) = &record.run
+        {
+            return Err(Error::Ended(record.id.clone(), run.status));
+        }
+        let Contact::Peer(link) = &mut self.contact else {
+            return Err(self.unreachable_error());
         };
+
         let request = Request::Send {
             bytes: bytes.to_vec(),
             eof,
-            patience,
+            timeout,
         };
-        match link.ask_until(
-            &request,
-            Instant::now().checked_add(patience + STOP_TIMEOUT),
-            None,
-        ) {
+        let deadline = Instant::now().checked_add(timeout + STOP_TIMEOUT);
+        match link.ask_until(&request, deadline, None) {
             Ok(Some(Reply::State(_))) => Ok(()),
             Ok(Some(Reply::Refused(reason))) => Err(Error::Refused(reason)),
-            Ok(None) | Err(_) => Err(Error::Refused(format!(
-                "command {id} ended before it took the input"
-            ))),
+            Ok(None) | Err(_) => {
+                let reason = format!("command {} ended before it took the input", record.id);
+                Err(Error::Refused(reason))
+            }
         }
     }
 
-    fn tell(&mut self, request: &Request) -> Result<()> {
-        self.exchange(request, Some(Instant::now() + STOP_TIMEOUT), None)
-            .map(drop)
+    /// Refuses a cursor past the end of the output, provided that the end is known. The ledger's
+    /// sizes for an open record lag behind, so then only the supervisor knows it.
+    fn check_cursor(&self, cursor: u64) -> Result<()> {
+        let end = self.record().totals.bytes();
+        let has_link = matches!(self.contact, Contact::Owner(..) | Contact::Peer(_));
+        let is_end_known = has_link || !self.record().open;
+        if is_end_known && cursor > end {
+            return Err(Error::PastEnd { cursor, end });
+        }
+        Ok(())
     }
 
-    /// Takes the state from the supervisor's reply, or from the ledger once the supervisor has gone. Says whether
-    /// there was anything to hear.
+    /// Explains why a command whose record is open cannot be acted on.
+    fn unreachable_error(&self) -> Error {
+        let id = self.record().id.clone();
+        match self.contact {
+            Contact::OtherVersion(pid) => Error::OtherVersion {
+                id,
+                supervisor_pid: pid.map(Pid::as_raw_pid),
+            },
+            _ => Error::OutOfReach(id),
+        }
+    }
+
+    /// Makes a request whose reply is due soon, and updates the state from the reply.
+    fn request(&mut self, request: &Request) -> Result<()> {
+        self.exchange(request, Some(Instant::now() + STOP_TIMEOUT), None)?;
+        Ok(())
+    }
+
+    /// Makes a request, and updates the state from the reply, or from the ledger if the supervisor
+    /// has gone. Returns false if there is nobody to ask, or if the wait for the reply was given up.
     fn exchange(
         &mut self,
         request: &Request,
         deadline: Option<Instant>,
         cancel: Option<&Cancel>,
     ) -> Result<bool> {
-        let link = match &mut self.contact {
-            Contact::Owner(Supervisor { link, .. }, _) | Contact::Peer(link)
-                if self.state.record.open =>
-            {
-                link
-            }
-            _ => return Ok(false),
+        if !self.record().open {
+            return Ok(false);
+        }
+        let Some(link) = self.contact.link() else {
+            return Ok(false);
         };
-        let cursor = self.state.record.cursor;
-        self.state = match link.ask_until(request, deadline, cancel.map(|cancel| cancel.0.as_fd()))
-        {
+
+        let mut state = match link.ask_until(request, deadline, cancel.map(Cancel::descriptor)) {
             Ok(None) => return Ok(false),
             Ok(Some(Reply::State(state))) => *state,
             Ok(Some(Reply::Refused(reason))) => return Err(Error::Refused(reason)),
-            Err(cause) if !self.state.listed => return Err(Error::Supervisor(cause)),
-            Err(_) => {
-                self.let_go(false);
-                let (state, link) = attach(self.results.store()?, &self.state.record.id)?;
-                self.contact = link.map_or(Contact::None, Contact::Peer);
-                state
-            }
+            Err(cause) if !self.state.in_ledger => return Err(Error::Supervisor(cause)),
+            Err(_) => self.reattach()?,
         };
-        self.state.record.cursor = cursor;
+        // Only an answer moves this watch's cursor.
+        state.record.cursor = self.record().cursor;
+        self.state = state;
         Ok(true)
     }
 
-    fn let_go(&mut self, detach: bool) {
-        match std::mem::replace(&mut self.contact, Contact::None) {
-            Contact::Owner(supervisor, pool) if self.state.idle => pool.give_back(supervisor),
-            Contact::Owner(supervisor, _) => supervisor.retire(detach),
-            Contact::Peer(_) | Contact::None => {}
+    /// Replaces a broken link, and returns the command's current state.
+    fn reattach(&mut self) -> Result<State> {
+        self.release_supervisor(false);
+        let (state, contact) = attach(self.results.store()?, &self.record().id)?;
+        self.contact = contact;
+        Ok(state)
+    }
+
+    fn release_supervisor(&mut self, detach: bool) {
+        let contact = std::mem::replace(&mut self.contact, Contact::None);
+        let Contact::Owner(supervisor, pool) = contact else {
+            return;
+        };
+        if self.state.idle {
+            pool.give_back(supervisor);
+        } else {
+            supervisor.retire(detach);
         }
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.let_go(false);
+        self.release_supervisor(false);
     }
+}
+
+fn deadline_after(duration: Option<Duration>) -> Option<Instant> {
+    Instant::now().checked_add(duration?)
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -12,114 +13,128 @@ use toolspool_store::{Spool, Store};
 
 use super::input::InputPort;
 use super::output::Output;
-use super::spawn::{Failure, Spawned, spawn};
-use super::tree::{Scope, Tree};
+use super::spawn::{Failure, spawn};
 use crate::Input;
-use crate::protocol::{Launch, State};
+use crate::protocol::{Launch, Reply, Start, State, is_running};
+use crate::readiness::earliest;
+use crate::tree::{Policy, Progress, Scope, TermTarget, Termination, Tree, leader_identity};
 
-/// After the first process exits, its children get this long to follow it, or to become daemons.
-const SETTLE: Duration = Duration::from_millis(100);
+/// After the first process exits, its children get this long to exit too, or to become daemons.
+const SETTLE_TIMEOUT: Duration = Duration::from_millis(100);
 
-/// Between TERM and KILL.
+/// The time between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A process that outlasts KILL for this long is stuck in the kernel, or belongs to another user.
+/// The record is closed this long after the first KILL, even if a process is left.
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// No event tells that a process has left its session, so the tree is looked at: often while someone is waiting for
-/// the outcome, and seldom while a background process just runs.
-const LOOK_SOON: Duration = Duration::from_millis(10);
-const LOOK_LATER: Duration = Duration::from_secs(1);
+const TERMINATION_POLICY: Policy = Policy {
+    term_target: TermTarget::Members,
+    grace: GRACE,
+    kill_timeout: KILL_TIMEOUT,
+};
 
-/// While the ledger refuses a command's outcome, only its supervisor knows that, and stays to tell it.
+/// No event announces that a process has left its session, so the tree is checked at intervals.
+/// This one applies while somebody may be waiting for the outcome.
+const SHORT_CHECK_INTERVAL: Duration = Duration::from_millis(10);
+
+/// This interval applies while a background process runs, or while the ledger refuses a write.
+const LONG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// If the ledger refuses a command's outcome, only the supervisor knows that outcome. It stays for
+/// this long, to answer polls and to try the ledger again.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
+/// A command as its supervisor sees it.
 pub(super) struct Command {
-    /// Absent if the record is not in a ledger.
+    /// The store whose ledger has the record. It is `None` if the command runs without one.
     store: Option<Store>,
     pub record: Record,
     pub output: Output,
     pub input: InputPort,
     phase: Phase,
-    /// Absent if nothing was started.
+    /// The command's processes. It is `None` if the spawn failed.
     tree: Option<Tree>,
     started: Instant,
-    times_out: Option<Instant>,
-    next_look: Option<Instant>,
-    /// Since when the ledger has refused the record's present state.
+    /// When the command times out.
+    timeout_deadline: Option<Instant>,
+    /// When the tree is checked next, if no event comes first.
+    next_check: Option<Instant>,
+    /// When the ledger began to refuse the record. It is `None` while the ledger is up to date.
     unsaved_since: Option<Instant>,
 }
 
-#[derive(Clone, Copy)]
 enum Phase {
+    /// The first process runs.
     Running,
-    /// The first process has exited, and the outcome is not announced yet.
-    Settling {
-        since: Instant,
-    },
-    /// The outcome is announced, and something attached still runs.
+    /// The first process has exited, and its outcome is not on record yet.
+    Settling { since: Instant },
+    /// The outcome is on record, and an attached process still runs.
     Background,
+    /// The tree is being ended. `status` is `None` if the first process had exited by itself.
     Ending {
-        since: Instant,
-        scope: Scope,
-        outcome: Option<Status>,
+        termination: Termination,
+        status: Option<Status>,
     },
+    /// No more output will come.
     Closed,
 }
 
 impl Command {
-    pub fn start(
-        store: Option<Store>,
-        record: Record,
-        spool: Spool,
-        launch: &Launch,
-        timeout: Option<Duration>,
-    ) -> Self {
+    /// Spawns the command. If that fails, the command is closed at once and its record says why.
+    pub fn start(store: Option<Store>, record: Record, spool: Spool, start: &Start) -> Self {
         let started = Instant::now();
-        let (tree, outputs, input, failure) = match spawn(launch, &record.id) {
-            Ok(Spawned {
-                tree,
-                outputs,
-                input,
-            }) => (Some(tree), outputs, input, None),
-            Err(failure) => (None, Vec::new(), None, Some(failure)),
-        };
         let mut command = Self {
             store,
-            record: Record {
-                leader: tree.as_ref().map(Tree::identity),
-                ..record
-            },
-            output: Output::new(spool, outputs),
-            input: InputPort::new(input),
+            record,
+            output: Output::new(spool),
+            input: InputPort::default(),
             phase: Phase::Running,
-            tree,
+            tree: None,
             started,
-            times_out: timeout.and_then(|timeout| started.checked_add(timeout)),
-            next_look: None,
+            timeout_deadline: start.timeout.and_then(|time| started.checked_add(time)),
+            next_check: None,
             unsaved_since: None,
         };
-        if let Some(Failure { exit_code, problem }) = failure {
-            let run = command.run();
-            (run.status, run.exit_code, run.problem) =
-                (Status::FailedToStart, Some(exit_code), Some(problem));
+        if let Err(failure) = command.launch(&start.launch) {
+            let run = command.run_mut();
+            run.status = Status::FailedToStart;
+            run.exit_code = Some(failure.exit_code.into());
+            run.problem = Some(failure.problem);
             command.phase = Phase::Closed;
-        } else if launch.input.is_inherited() {
-            let _ = command.hand_over_input(launch);
         }
         command.save();
         command
     }
 
-    /// Leaves the owner's standard input to the command alone, so that its writer learns when nobody reads.
+    fn launch(&mut self, launch: &Launch) -> Result<(), Failure> {
+        let spawned = spawn(launch, &self.record.id)?;
+        self.record.leader = Some(leader_identity(spawned.tree.leader()));
+        self.tree = Some(spawned.tree);
+        self.output.connect(spawned.outputs);
+        if let Some(sink) = spawned.input {
+            self.input.connect(sink);
+        }
+        if launch.input.is_inherited() {
+            let _ = self.hand_over_input(launch);
+        }
+        Ok(())
+    }
+
+    /// Gives up the supervisor's hold on the owner's standard input, so that the writer of that
+    /// input learns when nobody reads it. A command that did not inherit the descriptor gets the
+    /// bytes through a thread.
     fn hand_over_input(&self, launch: &Launch) -> io::Result<()> {
         let source = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-        let stays = launch.input == Input::InheritedOrOpen;
-        // A command that outlives its caller must not go on taking the keys from the user's shell.
-        if (launch.pty || stays) && !(stays && source.is_terminal()) {
+
+        let may_outlive_owner = launch.input == Input::InheritedOrOpen;
+        let has_own_input = launch.pty || may_outlive_owner;
+        // A command that outlives its owner must not go on taking keys from the user's shell.
+        let would_steal_keys = may_outlive_owner && source.is_terminal();
+        if has_own_input && !would_steal_keys {
             let input = self.input.clone();
-            std::thread::Builder::new().spawn(move || input.forward(source, stays))?;
+            thread::Builder::new().spawn(move || input.forward(source, may_outlive_owner))?;
         }
         Ok(())
     }
@@ -128,159 +143,171 @@ impl Command {
         matches!(self.phase, Phase::Closed)
     }
 
-    /// Whether the supervisor has nothing more to do for it.
+    /// Whether the supervisor has nothing more to do for this command.
     pub fn is_done(&self) -> bool {
-        self.is_closed()
-            && self
-                .unsaved_since
-                .is_none_or(|since| since.elapsed() > SAVE_TIMEOUT)
+        let retries_save = self
+            .unsaved_since
+            .is_some_and(|since| since.elapsed() <= SAVE_TIMEOUT);
+        self.is_closed() && !retries_save
     }
 
-    /// Whether that is so, and no process is left, not even a daemon.
-    fn is_childless(&self) -> bool {
-        self.is_done() && self.tree.as_ref().is_none_or(|tree| tree.childless)
-    }
-
-    pub fn state(&self) -> State {
-        State {
+    /// The reply that reports the command's current state.
+    pub fn state_reply(&self) -> Reply {
+        // A daemon is still the supervisor's child, and would be taken for part of the next command.
+        let is_childless = self.tree.as_ref().is_none_or(Tree::is_childless);
+        Reply::State(Box::new(State {
             record: self.record.clone(),
-            listed: self.store.is_some(),
+            in_ledger: self.store.is_some(),
             unstored: self.output.spool.held().cloned(),
             echoes: self.input.echoes(),
-            idle: self.is_childless(),
-        }
+            idle: self.is_done() && is_childless,
+        }))
     }
 
-    /// When [`Self::advance`] has work that no event announces.
+    /// When the supervisor's loop must wake up, even if no event has come.
     pub fn deadline(&self) -> Option<Instant> {
-        [self.times_out, self.next_look, self.output.deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        earliest([
+            self.timeout_deadline,
+            self.next_check,
+            self.output.deadline(),
+        ])
     }
 
+    /// Sends a signal to the command's process group. An unknown signal is ignored.
     pub fn signal(&self, signal: i32) {
-        if let (Some(tree), Some(signal)) = (&self.tree, Signal::from_named_raw(signal)) {
+        if let Some(tree) = &self.tree
+            && let Some(signal) = Signal::from_named_raw(signal)
+        {
             tree.signal_group(signal);
         }
     }
 
-    /// Begins to end the tree. `outcome` becomes the status unless the command has already ended by itself.
-    pub fn end(&mut self, outcome: Status) {
-        self.times_out = None;
+    /// Begins to end the tree.
+    ///
+    /// If the command has already ended by itself, it keeps its own status and its daemons are
+    /// spared. Otherwise its status becomes `status`.
+    pub fn end(&mut self, status: Status) {
+        self.timeout_deadline = None;
         let Some(tree) = &mut self.tree else { return };
         tree.reap();
-        let (scope, outcome) = match self.phase {
-            Phase::Ending { .. } | Phase::Closed => return,
-            _ if tree.exit.is_some() => (Scope::Attached, None),
-            _ => (Scope::All, Some(outcome)),
+        if matches!(self.phase, Phase::Ending { .. } | Phase::Closed) {
+            return;
+        }
+
+        self.phase = if tree.exit().is_some() {
+            Phase::Ending {
+                termination: Termination::begin(tree, Scope::Attached, TERMINATION_POLICY),
+                status: None,
+            }
+        } else {
+            Phase::Ending {
+                termination: Termination::begin(tree, Scope::All, TERMINATION_POLICY),
+                status: Some(status),
+            }
         };
-        // A stopped process sees TERM only once it continues.
-        tree.signal(scope, &[Signal::TERM, Signal::CONT]);
-        self.phase = Phase::Ending {
-            since: Instant::now(),
-            scope,
-            outcome,
-        };
-        self.next_look = Some(Instant::now());
+        self.next_check = Some(Instant::now());
     }
 
-    /// Moves on after a wait. `stirred` says that a child exited or a stream ended.
-    pub fn advance(&mut self, stirred: bool, buffer: &mut [u8]) {
+    /// Does the work that is due after the supervisor's loop has woken up. The caller sets
+    /// `tree_may_have_changed` if a signal came or a stream ended.
+    pub fn advance(&mut self, tree_may_have_changed: bool, read_buffer: &mut [u8]) {
         let now = Instant::now();
-        if self.times_out.is_some_and(|at| at <= now) {
+        let is_due = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
+
+        if is_due(self.timeout_deadline) {
             self.end(Status::TimedOut);
         }
-        if stirred || self.next_look.is_some_and(|at| at <= now) {
-            self.next_look = None;
-            // A locked ledger must not hold up the draining of a command that runs.
+        if tree_may_have_changed || is_due(self.next_check) {
+            self.next_check = None;
+            // Only a closed command retries, because a locked ledger must not hold up draining.
             if self.unsaved_since.is_some() && self.is_closed() {
                 self.save();
             }
-            self.look(now, buffer);
+            self.check_tree(now, read_buffer);
         }
         self.record.totals = self.output.spool.totals();
     }
 
-    fn look(&mut self, now: Instant, buffer: &mut [u8]) {
+    /// Moves to the next phase if the state of the tree calls for it.
+    fn check_tree(&mut self, now: Instant, read_buffer: &mut [u8]) {
         let Some(tree) = &mut self.tree else { return };
         tree.reap();
-        if matches!(self.phase, Phase::Running) && tree.exit.is_some() {
+        if matches!(self.phase, Phase::Running) && tree.exit().is_some() {
             self.phase = Phase::Settling { since: now };
         }
-        match self.phase {
+
+        match &mut self.phase {
             Phase::Running | Phase::Closed => {}
             Phase::Settling { .. } | Phase::Background if tree.is_empty(Scope::Attached) => {
-                self.announce(Phase::Closed, buffer)
+                self.publish(Phase::Closed, read_buffer);
             }
-            Phase::Settling { since } if now < since + SETTLE => {
-                self.next_look = Some(now + LOOK_SOON)
+            Phase::Settling { since } if now < *since + SETTLE_TIMEOUT => {
+                self.next_check = Some(now + SHORT_CHECK_INTERVAL);
             }
-            Phase::Settling { .. } => self.announce(Phase::Background, buffer),
-            Phase::Background => self.next_look = Some(now + LOOK_LATER),
-            Phase::Ending { since, scope, .. } => {
-                if tree.exit.is_some() && tree.is_empty(scope)
-                    || now >= since + GRACE + KILL_TIMEOUT
-                {
-                    return self.announce(Phase::Closed, buffer);
-                }
-                if now >= since + GRACE {
-                    tree.signal_group(Signal::KILL);
-                    tree.signal(scope, &[Signal::KILL]);
-                }
-                self.next_look = Some(now + LOOK_SOON);
-            }
+            Phase::Settling { .. } => self.publish(Phase::Background, read_buffer),
+            Phase::Background => self.next_check = Some(now + LONG_CHECK_INTERVAL),
+            Phase::Ending { termination, .. } => match termination.advance(tree, now) {
+                Progress::Pending => self.next_check = Some(now + SHORT_CHECK_INTERVAL),
+                Progress::Finished => self.publish(Phase::Closed, read_buffer),
+            },
         }
     }
 
-    /// Enters `next`, with all output so far and the outcome on record.
-    fn announce(&mut self, next: Phase, buffer: &mut [u8]) {
-        self.output.drain(buffer);
-        let (ended, outcome) = match self.phase {
-            Phase::Settling { since } => (since, None),
-            Phase::Ending { outcome, .. } => (Instant::now(), outcome),
-            _ => (Instant::now(), None),
-        };
-        let exit = self.tree.as_ref().and_then(|tree| tree.exit);
-        let (elapsed, problem) = (ended - self.started, self.input.problem());
-        let run = self.run();
-        if run.status == Status::Running {
-            (run.exit_code, run.signal) = (
-                exit.and_then(|exit| exit.code()),
-                exit.and_then(|exit| exit.signal()),
-            );
-            run.status = outcome.unwrap_or(if run.signal.is_some() {
-                Status::Signaled
-            } else {
-                Status::Exited
-            });
-            (run.elapsed_ms, run.problem) = (elapsed.as_millis() as u64, problem);
+    /// Puts the outcome and all output so far on record, and enters `next_phase`.
+    fn publish(&mut self, next_phase: Phase, read_buffer: &mut [u8]) {
+        self.output.drain(read_buffer);
+        if is_running(&self.record) {
+            self.record_outcome();
         }
-        self.phase = next;
-        self.next_look = Some(Instant::now() + LOOK_LATER);
+        self.phase = next_phase;
+        self.next_check = Some(Instant::now() + LONG_CHECK_INTERVAL);
         self.save();
     }
 
+    fn record_outcome(&mut self) {
+        let exit = self.tree.as_ref().and_then(Tree::exit);
+        let signal = exit.and_then(|exit| exit.signal());
+        let status = match self.phase {
+            Phase::Ending {
+                status: Some(status),
+                ..
+            } => status,
+            _ if signal.is_some() => Status::Signaled,
+            _ => Status::Exited,
+        };
+        let elapsed = match self.phase {
+            Phase::Settling { since } => since - self.started,
+            _ => self.started.elapsed(),
+        };
+        let problem = self.input.problem();
+
+        let run = self.run_mut();
+        run.status = status;
+        run.exit_code = exit.and_then(|exit| exit.code());
+        run.signal = signal;
+        run.elapsed_ms = elapsed.as_millis() as u64;
+        run.problem = problem;
+    }
+
+    /// Brings the record up to date, and writes it to the ledger.
     fn save(&mut self) {
         self.record.open = !self.is_closed();
         self.record.totals = self.output.spool.totals();
         if self.is_closed() {
             self.input.close();
         }
-        let refused = self
-            .store
-            .as_ref()
-            .is_some_and(|store| store.update(&self.record).is_err());
-        self.unsaved_since = refused.then(|| self.unsaved_since.unwrap_or_else(Instant::now));
-        if refused {
-            self.next_look = Some(Instant::now() + LOOK_LATER);
+
+        let Some(store) = &self.store else { return };
+        if store.update(&self.record).is_ok() {
+            self.unsaved_since = None;
+        } else {
+            self.unsaved_since.get_or_insert_with(Instant::now);
+            self.next_check = Some(Instant::now() + LONG_CHECK_INTERVAL);
         }
     }
 
-    fn run(&mut self) -> &mut Run {
-        self.record
-            .run
-            .as_mut()
-            .expect("a command's record has a run")
+    fn run_mut(&mut self) -> &mut Run {
+        let run = self.record.run.as_mut();
+        run.expect("a command's record has a run")
     }
 }

@@ -5,7 +5,6 @@ mod input;
 mod output;
 mod peers;
 mod spawn;
-mod tree;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -13,42 +12,32 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread::{self, Scope};
 
-use rustix::event::PollFlags;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 use toolspool_records::{Record, Run, Status};
 use toolspool_store::{Error, Spool, Store};
-pub(crate) use tree::end_abandoned;
 
-use crate::link::{Link, ready};
-use crate::platform;
+use crate::link::Link;
 use crate::protocol::{Reply, Request, Start};
+use crate::{platform, readiness};
 use command::Command;
-use peers::{Peer, Socket};
+use peers::{Listener, Peer};
 
-/// One read takes all that a pipe holds.
+/// The size of the read buffer and of a command's output pipe, so that one read empties the pipe.
 const READ_BYTES: usize = 256 << 10;
 
-/// Runs commands for the process that spawned this one, whose link is standard output, until that lets go.
+/// Turns this process into a supervisor, which runs commands for the process that spawned it.
+///
+/// Standard output must be the socket to that process. The call returns once that process has no
+/// more commands to run.
 pub fn supervise() -> io::Result<()> {
-    // Out of the owner's group, it survives whatever kills that, and then ends the command.
+    // In a session of its own, the supervisor survives a signal to the owner's process group, and
+    // can then end the command.
     rustix::process::setsid()?;
     platform::adopt_orphans()?;
-    let (woken, wake) = UnixStream::pair()?;
-    let owner = Link::new(io::stdout().as_fd().try_clone_to_owned()?.into())?;
-    let mut supervisor = Supervisor {
-        signals: SignalDelivery::with_pipe(
-            woken,
-            wake,
-            SignalOnly,
-            [SIGCHLD, SIGHUP, SIGINT, SIGTERM],
-        )?,
-        owner: Some(Peer::new(owner)),
-        store: None,
-        buffer: vec![0; READ_BYTES],
-        last: None,
-    };
+
+    let mut supervisor = Supervisor::new()?;
     while let Some(start) = supervisor.next_start()? {
         supervisor.run(&start)?;
     }
@@ -57,173 +46,263 @@ pub fn supervise() -> io::Result<()> {
 
 struct Supervisor {
     signals: SignalDelivery<UnixStream, SignalOnly>,
-    /// Absent once it has gone.
+    /// The process that spawned this one. It is `None` once that process has gone.
     owner: Option<Peer>,
+    /// The last command's store, which stays open for the next command.
     store: Option<Store>,
-    buffer: Vec<u8>,
-    /// The last word about the last command, for an owner that has not heard it yet.
-    last: Option<Reply>,
+    read_buffer: Vec<u8>,
+    /// The answer to any request between commands. It has the last command's final state, which
+    /// the owner may not have heard yet.
+    idle_reply: Reply,
+}
+
+/// Where a command's output goes, and how other processes reach its supervisor.
+struct Registration {
+    /// The store that has the command's record, if any has.
+    store: Option<Store>,
+    spool: Spool,
+    listener: Option<Listener>,
+}
+
+/// Which sources of the loop have something to read.
+struct Ready<'a> {
+    streams: &'a [bool],
+    signals: bool,
+    owner: bool,
+    peers: &'a [bool],
+    listener: bool,
 }
 
 impl Supervisor {
+    fn new() -> io::Result<Self> {
+        let (signal_reader, signal_writer) = UnixStream::pair()?;
+        let caught = [SIGCHLD, SIGHUP, SIGINT, SIGTERM];
+        let signals = SignalDelivery::with_pipe(signal_reader, signal_writer, SignalOnly, caught)?;
+
+        let owner_socket = io::stdout().as_fd().try_clone_to_owned()?;
+        let owner = Peer::new(Link::new(owner_socket.into())?);
+
+        Ok(Self {
+            signals,
+            owner: Some(owner),
+            store: None,
+            read_buffer: vec![0; READ_BYTES],
+            idle_reply: Reply::Refused("no command was started".into()),
+        })
+    }
+
+    /// Waits for the owner's next command. Returns `None` when the supervisor is to exit.
     fn next_start(&mut self) -> io::Result<Option<Box<Start>>> {
-        while let Some(owner) = self.owner.as_mut().filter(|owner| owner.detach.is_none()) {
-            let ready = ready(
-                [owner.link.as_fd(), self.signals.get_read().as_fd()],
-                PollFlags::IN,
-                None,
-            )?;
-            if ready[1] && self.signals.pending().any(is_request_to_end) {
+        let Some(owner) = &mut self.owner else {
+            return Ok(None);
+        };
+        while !owner.has_retired {
+            let sources = [owner.link.as_fd(), self.signals.get_read().as_fd()];
+            let ready = readiness::wait_readable(sources, None)?;
+            let has_request = ready[0];
+            let has_signal = ready[1];
+
+            if has_signal && take_exit_signals(&mut self.signals) {
                 break;
             }
-            match ready[0].then(|| owner.link.next_request()) {
-                Some(Ok(Request::Start(start))) => return Ok(Some(start)),
-                Some(Ok(request)) => {
-                    owner.link.reply(
-                        self.last
-                            .as_ref()
-                            .unwrap_or(&Reply::Refused("no command was started".into())),
-                    )?;
-                    owner.detach = matches!(request, Request::Retire { .. }).then_some(true);
+            if !has_request {
+                continue;
+            }
+            match owner.link.next_request() {
+                Ok(Request::Start(start)) => return Ok(Some(start)),
+                Ok(request) => {
+                    owner.link.reply(&self.idle_reply)?;
+                    owner.has_retired = matches!(request, Request::Retire { .. });
                 }
-                Some(Err(_)) => break,
-                None => {}
+                Err(_) => break,
             }
         }
         Ok(None)
     }
 
+    /// Runs one command, from the request to start it until its record is closed.
     fn run(&mut self, start: &Start) -> io::Result<()> {
-        let (store, spool, socket) = match self.enter(start) {
-            Ok((store, spool, socket)) => (Some(store), spool, socket),
+        let registration = match self.register(start) {
+            Ok(registration) => registration,
             Err(refusal @ Error::TooManyCommands(_)) => {
-                return self.tell_owner(&Reply::Refused(refusal.to_string()));
+                return self.reply_to_owner(&Reply::Refused(refusal.to_string()));
             }
-            Err(cause) => (None, Spool::unstored(cause), None),
+            // The command runs even without a store, and its owner gets the output from memory.
+            Err(cause) => Registration {
+                store: None,
+                spool: Spool::unstored(cause),
+                listener: None,
+            },
         };
-        let mut command = Command::start(
-            store.clone(),
-            running(start, &spool),
+        let Registration {
+            store,
             spool,
-            &start.launch,
-            start.timeout,
-        );
-        // An owner that has gone is found out by the loop.
-        let _ = self.tell_owner(&Reply::State(Box::new(command.state())));
-        // A command may end because of its input, and whoever sent that must still hear that it was taken.
-        thread::scope(|senders| self.follow(&mut command, socket, senders))?;
-        self.last = Some(Reply::State(Box::new(command.state())));
-        let _ = store.map(|store| store.tidy(&command.record.id));
+            listener,
+        } = registration;
+
+        let record = running_record(start, &spool);
+        let mut command = Command::start(store.clone(), record, spool, start);
+        // If the owner has gone, the loop in `follow` finds that out.
+        let _ = self.reply_to_owner(&command.state_reply());
+
+        // A command may end because of its input, and the sender must still hear that the input
+        // was taken. So the scope waits for the threads that write input.
+        thread::scope(|input_threads| self.follow(&mut command, listener, input_threads))?;
+
+        self.idle_reply = command.state_reply();
+        if let Some(store) = store {
+            // Retention that fails now is tried again with the next result.
+            let _ = store.tidy(&command.record.id);
+        }
         Ok(())
     }
 
-    /// Gives a command its original, its socket and, last, its record.
-    fn enter(&mut self, start: &Start) -> Result<(Store, Spool, Option<Socket>), Error> {
-        let (directory, retention) = start.store.clone().map_err(Error::Unavailable)?;
-        let directory = Path::new(&directory);
-        let open = self
-            .store
-            .take()
-            .filter(|store| (store.directory(), store.retention()) == (directory, retention));
-        let store = self
-            .store
-            .insert(open.map_or_else(|| Store::open(directory, retention), Ok)?);
+    /// Gives a command its original, its socket and its record. The record comes last, so that
+    /// whoever finds it also finds the other two.
+    fn register(&mut self, start: &Start) -> Result<Registration, Error> {
+        let store = self.open_store(start)?;
         let spool = store.spool()?;
-        // A sandbox may forbid sockets. The owner has its link, and others can still read the store.
-        let socket = Socket::bind(store.socket_of(spool.id())).ok();
-        store.add(&running(start, &spool))?;
-        Ok((store.clone(), spool, socket))
+        // A sandbox may forbid sockets. The owner still has its link, and others can read the store.
+        let listener = Listener::bind(store.socket_of(spool.id())).ok();
+        store.add(&running_record(start, &spool))?;
+        Ok(Registration {
+            store: Some(store.clone()),
+            spool,
+            listener,
+        })
     }
 
+    /// Opens the store that `start` names, unless it is still open from the last command.
+    fn open_store(&mut self, start: &Start) -> Result<&Store, Error> {
+        let (directory, retention) = start.store.clone().map_err(Error::Unavailable)?;
+        let directory = Path::new(&directory);
+        let is_same = |open: &Store| open.directory() == directory && open.retention() == retention;
+
+        let store = match self.store.take().filter(is_same) {
+            Some(store) => store,
+            None => Store::open(directory, retention)?,
+        };
+        Ok(self.store.insert(store))
+    }
+
+    /// Drains the command's output and serves requests, until the command is done.
     fn follow<'s>(
         &mut self,
         command: &mut Command,
-        socket: Option<Socket>,
-        senders: &'s Scope<'s, '_>,
+        listener: Option<Listener>,
+        input_threads: &'s Scope<'s, '_>,
     ) -> io::Result<()> {
-        let mut peers: Vec<Peer> = Vec::new();
+        let mut peers = Vec::new();
+        let mut flags = Vec::new();
         while !command.is_done() {
-            let links = self
-                .owner
-                .iter()
-                .chain(&peers)
-                .map(|peer| peer.link.as_fd());
-            let sources = command
-                .output
-                .sources()
-                .chain([self.signals.get_read().as_fd()])
-                .chain(links);
-            let ready = ready(
-                sources.chain(socket.iter().map(AsFd::as_fd)),
-                PollFlags::IN,
-                command.deadline(),
-            )?;
-            let (streams, others) = ready.split_at(command.output.sources().len());
-            let mut others = others.iter().copied();
-            let mut next_is_ready = || others.next().unwrap_or(false);
+            let ready = self.wait_for_event(command, &peers, listener.as_ref(), &mut flags)?;
 
-            command.output.read(streams, &mut self.buffer);
-            let signalled = next_is_ready();
-            if signalled
-                && self
-                    .signals
-                    .pending()
-                    .filter(|&signal| is_request_to_end(signal))
-                    .count()
-                    > 0
-            {
+            command.output.read(ready.streams, &mut self.read_buffer);
+            let stream_ended = command.output.sources().len() < ready.streams.len();
+
+            if ready.signals && take_exit_signals(&mut self.signals) {
+                // A closed command is only waiting for the ledger. The signal ends that wait, and
+                // without an owner the supervisor exits.
                 if command.is_closed() {
                     self.owner = None;
                     break;
                 }
                 command.end(Status::Stopped);
             }
-            command.advance(
-                signalled || command.output.sources().len() < streams.len(),
-                &mut self.buffer,
-            );
+            command.advance(ready.signals || stream_ended, &mut self.read_buffer);
 
-            if let Some(owner) = self.owner.take() {
-                let detached = owner.detach == Some(true);
-                // Once the command is done, what the owner says next may be about another.
-                self.owner = owner.serve(next_is_ready() && !command.is_done(), command, senders);
-                if self.owner.is_none() && !detached {
-                    command.end(Status::Stopped);
-                }
-            }
+            self.serve_owner(ready.owner, command, input_threads);
             peers = peers
                 .into_iter()
-                .filter_map(|peer| peer.serve(next_is_ready(), command, senders))
+                .zip(ready.peers)
+                .filter_map(|(peer, &has_request)| peer.serve(has_request, command, input_threads))
                 .collect();
-            peers.extend(
-                socket
-                    .as_ref()
-                    .filter(|_| next_is_ready())
-                    .and_then(|socket| socket.accept().ok()),
-            );
+            if ready.listener
+                && let Some(listener) = &listener
+                && let Ok(peer) = listener.accept()
+            {
+                peers.push(peer);
+            }
         }
         Ok(())
     }
 
-    fn tell_owner(&mut self, reply: &Reply) -> io::Result<()> {
-        self.owner
-            .as_mut()
-            .map_or(Ok(()), |owner| owner.link.reply(reply))
+    /// Waits until a source is readable or the command's deadline comes. The result borrows `flags`.
+    fn wait_for_event<'f>(
+        &self,
+        command: &Command,
+        peers: &[Peer],
+        listener: Option<&Listener>,
+        flags: &'f mut Vec<bool>,
+    ) -> io::Result<Ready<'f>> {
+        let streams = command.output.sources();
+        let stream_count = streams.len();
+        let sources = streams
+            .chain(peers.iter().map(|peer| peer.link.as_fd()))
+            .chain([self.signals.get_read().as_fd()])
+            .chain(self.owner.iter().map(|owner| owner.link.as_fd()))
+            .chain(listener.map(AsFd::as_fd));
+        *flags = readiness::wait_readable(sources, command.deadline())?;
+
+        // The flags are in the order of the sources, and a source that is absent has no flag.
+        let listener = listener.is_some() && flags.pop() == Some(true);
+        let owner = self.owner.is_some() && flags.pop() == Some(true);
+        let signals = flags.pop() == Some(true);
+        let (streams, peers) = flags.split_at(stream_count);
+        Ok(Ready {
+            streams,
+            signals,
+            owner,
+            peers,
+            listener,
+        })
+    }
+
+    /// Serves the owner. If the owner has gone without detaching, this stops the command.
+    fn serve_owner<'s>(
+        &mut self,
+        has_request: bool,
+        command: &mut Command,
+        input_threads: &'s Scope<'s, '_>,
+    ) {
+        let Some(owner) = self.owner.take() else {
+            return;
+        };
+        let has_detached = owner.has_detached;
+        // Once the command is done, the owner's next request may be about another command, so it
+        // is left for `next_start`.
+        let reads_request = has_request && !command.is_done();
+        self.owner = owner.serve(reads_request, command, input_threads);
+        if self.owner.is_none() && !has_detached {
+            command.end(Status::Stopped);
+        }
+    }
+
+    fn reply_to_owner(&mut self, reply: &Reply) -> io::Result<()> {
+        match &mut self.owner {
+            Some(owner) => owner.link.reply(reply),
+            None => Ok(()),
+        }
     }
 }
 
-fn is_request_to_end(signal: i32) -> bool {
-    signal != SIGCHLD
+/// Takes all pending signals, and says whether any of them asks the supervisor to end.
+fn take_exit_signals(signals: &mut SignalDelivery<UnixStream, SignalOnly>) -> bool {
+    let mut asks_to_end = false;
+    for signal in signals.pending() {
+        asks_to_end |= signal != SIGCHLD;
+    }
+    asks_to_end
 }
 
-fn running(start: &Start, spool: &Spool) -> Record {
-    let timeout_ms = start.timeout.map(|timeout| timeout.as_millis() as u64);
+/// The record of a command that is about to start.
+fn running_record(start: &Start, spool: &Spool) -> Record {
     let run = Run {
         status: Status::Running,
         exit_code: None,
         signal: None,
         elapsed_ms: 0,
-        timeout_ms,
+        timeout_ms: start.timeout.map(|timeout| timeout.as_millis() as u64),
         problem: None,
     };
     Record {

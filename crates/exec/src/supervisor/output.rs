@@ -1,4 +1,7 @@
-//! Draining a command's streams into its original, without one tearing the other's lines.
+//! Draining a command's streams into its original, so that neither breaks into a line of the other.
+//!
+//! An unfinished line is written at once, so a prompt is never late. The other stream's output is
+//! then held back for a short time, until that line is finished.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -8,127 +11,152 @@ use std::time::{Duration, Instant};
 use toolspool_store::Spool;
 use toolspool_view::Stream;
 
-/// How long one stream waits for the end of the other's line, and how much of it may wait.
+use crate::readiness::has_passed;
+
+/// One stream's output is held back for at most this long.
 const LINE_TIMEOUT: Duration = Duration::from_millis(100);
+
+/// Output is no longer held back once there is more than this.
 const MAX_WAITING_BYTES: usize = 256 << 10;
 
-/// The most that a pipe or a terminal can hold when its writers have gone.
+/// A pipe or a terminal buffers no more than this.
 const MAX_BUFFERED_BYTES: usize = 2 << 20;
 
+/// A command's output streams, and the spool that they go to.
 pub(super) struct Output {
     pub spool: Spool,
-    /// Those that have not ended.
+    /// The streams that have not ended.
     streams: Vec<(Stream, File)>,
-    /// The stream whose line the original ends inside. That line is written at once, so a prompt is never late.
+    /// The stream whose unfinished line is at the end of the original.
     unfinished: Option<Stream>,
     waiting: Option<Waiting>,
 }
 
-/// What the other stream printed in the meantime.
+/// Output that is held back until the other stream has finished its line.
 struct Waiting {
     stream: Stream,
     bytes: Vec<u8>,
-    until: Instant,
+    deadline: Instant,
 }
 
 impl Output {
-    pub fn new(spool: Spool, streams: Vec<(Stream, File)>) -> Self {
+    pub fn new(spool: Spool) -> Self {
         Self {
             spool,
-            streams,
+            streams: Vec::new(),
             unfinished: None,
             waiting: None,
         }
     }
 
+    /// Sets the streams to read from. Reading them must not block.
+    pub fn connect(&mut self, streams: Vec<(Stream, File)>) {
+        self.streams = streams;
+    }
+
+    /// The descriptors of the streams that have not ended.
     pub fn sources(&self) -> impl ExactSizeIterator<Item = BorrowedFd<'_>> {
         self.streams.iter().map(|(_, source)| source.as_fd())
     }
 
+    /// When [`Self::read`] must be called to write the output that is held back.
     pub fn deadline(&self) -> Option<Instant> {
-        self.waiting.as_ref().map(|waiting| waiting.until)
+        self.waiting.as_ref().map(|waiting| waiting.deadline)
     }
 
-    /// Reads once from each of [`Self::sources`] that is ready. Returns the number of bytes.
+    /// Reads once from each stream that is ready, and returns the number of bytes read. `ready` has
+    /// a flag for each of [`Self::sources`].
     pub fn read(&mut self, ready: &[bool], buffer: &mut [u8]) -> usize {
         let mut total = 0;
-        for ((stream, mut source), &ready) in
-            std::mem::take(&mut self.streams).into_iter().zip(ready)
-        {
-            match if ready {
-                source.read(buffer)
-            } else {
-                Err(ErrorKind::WouldBlock.into())
-            } {
-                Ok(len @ 1..) => {
-                    self.push(stream, &buffer[..len]);
-                    total += len;
-                }
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-                // A terminal reports its end as an error.
-                Ok(0) | Err(_) => continue,
+        let streams = std::mem::take(&mut self.streams);
+        for ((stream, mut source), &is_ready) in streams.into_iter().zip(ready) {
+            if is_ready {
+                let Some(len) = read_available(&mut source, buffer) else {
+                    continue;
+                };
+                self.push(stream, &buffer[..len]);
+                total += len;
             }
             self.streams.push((stream, source));
         }
-        if self
-            .deadline()
-            .is_some_and(|deadline| deadline <= Instant::now())
-        {
-            self.release();
+
+        if has_passed(self.deadline()) {
+            self.write_waiting();
         }
         total
     }
 
-    /// Takes all that has been written so far. Something in the background may go on writing, hence the bound.
+    /// Takes all that has been written so far. The amount is bounded, because a background process
+    /// may go on writing.
     pub fn drain(&mut self, buffer: &mut [u8]) {
         let mut total = 0;
-        while total < MAX_BUFFERED_BYTES
-            && let len @ 1.. = self.read(&[true; 2], buffer)
-        {
+        while total < MAX_BUFFERED_BYTES {
+            let len = self.read(&[true; 2], buffer);
+            if len == 0 {
+                break;
+            }
             total += len;
         }
-        self.release();
+        self.write_waiting();
     }
 
+    /// Writes bytes of one stream to the spool, or holds them back.
     fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        if self
-            .unfinished
-            .is_some_and(|unfinished| unfinished != stream)
+        if bytes.is_empty() {
+            return;
+        }
+        let other_is_mid_line = self.unfinished.is_some_and(|other| other != stream);
+        if other_is_mid_line {
+            self.hold_back(stream, bytes);
+        } else if self.waiting.is_some()
+            && let Some(newline) = memchr::memchr(b'\n', bytes)
         {
-            let until = Instant::now() + LINE_TIMEOUT;
-            let waiting = self.waiting.get_or_insert(Waiting {
-                stream,
-                bytes: Vec::new(),
-                until,
-            });
-            waiting.bytes.extend(bytes);
-            if waiting.bytes.len() > MAX_WAITING_BYTES {
-                self.release();
-            }
-        } else if let Some(end) = self
-            .waiting
-            .as_ref()
-            .and_then(|_| memchr::memchr(b'\n', bytes))
-        {
-            self.write(stream, &bytes[..=end]);
-            self.release();
-            if end + 1 < bytes.len() {
-                self.push(stream, &bytes[end + 1..]);
-            }
+            let (rest_of_line, later_lines) = bytes.split_at(newline + 1);
+            self.write(stream, rest_of_line);
+            self.write_waiting();
+            self.push(stream, later_lines);
         } else {
             self.write(stream, bytes);
         }
     }
 
-    fn release(&mut self) {
-        if let Some(Waiting { stream, bytes, .. }) = self.waiting.take() {
-            self.write(stream, &bytes);
+    fn hold_back(&mut self, stream: Stream, bytes: &[u8]) {
+        let waiting = self.waiting.get_or_insert_with(|| Waiting {
+            stream,
+            bytes: Vec::new(),
+            deadline: Instant::now() + LINE_TIMEOUT,
+        });
+        waiting.bytes.extend(bytes);
+        if waiting.bytes.len() > MAX_WAITING_BYTES {
+            self.write_waiting();
+        }
+    }
+
+    fn write_waiting(&mut self) {
+        if let Some(waiting) = self.waiting.take() {
+            self.write(waiting.stream, &waiting.bytes);
         }
     }
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) {
         self.spool.append(stream, bytes);
-        self.unfinished = (!bytes.ends_with(b"\n")).then_some(stream);
+        self.unfinished = if bytes.ends_with(b"\n") {
+            None
+        } else {
+            Some(stream)
+        };
+    }
+}
+
+/// Reads what a stream has, which may be no bytes. Returns `None` once the stream has ended.
+fn read_available(source: &mut File, buffer: &mut [u8]) -> Option<usize> {
+    match source.read(buffer) {
+        Ok(0) => None,
+        Ok(len) => Some(len),
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            Some(0)
+        }
+        // A terminal reports its end as an error.
+        Err(_) => None,
     }
 }

@@ -1,4 +1,4 @@
-//! Those who talk to a supervisor: its owner, and whoever connects to its command's socket.
+//! Serving a supervisor's peers: its owner, and whoever connects to its command's socket.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::thread::{self, Scope};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use toolspool_records::Status;
 
@@ -16,102 +16,122 @@ use crate::link::Link;
 use crate::platform;
 use crate::protocol::{Reply, Request, Until};
 
+/// A process that has a link to this supervisor.
 pub(super) struct Peer {
     pub link: Link,
-    watching: Option<Until>,
-    /// Set once the peer has retired the supervisor: whether the command is to outlive it.
-    pub detach: Option<bool>,
+    /// The condition of the peer's watch, while the watch is unanswered.
+    pending_watch: Option<Until>,
+    /// Whether the peer has said that it will start no other command.
+    pub has_retired: bool,
+    /// Whether the peer has said that the command is to outlive it.
+    pub has_detached: bool,
 }
 
 impl Peer {
     pub fn new(link: Link) -> Self {
         Self {
             link,
-            watching: None,
-            detach: None,
+            pending_watch: None,
+            has_retired: false,
+            has_detached: false,
         }
     }
 
-    /// Handles the request that is waiting, if `ready`, and answers a watch whose time has come. Returns the peer
-    /// unless it is done.
+    /// Handles the peer's request if it has one, and answers a watch whose condition is met.
+    /// Returns the peer, unless its link has closed or has passed to an input thread.
     pub fn serve<'s>(
         mut self,
-        ready: bool,
+        has_request: bool,
         command: &mut Command,
-        senders: &'s Scope<'s, '_>,
+        input_threads: &'s Scope<'s, '_>,
     ) -> Option<Self> {
-        if ready {
+        if has_request {
             let request = self.link.next_request().ok()?;
-            self.watching = None;
+            self.pending_watch = None;
             match request {
-                Request::Watch(until) => self.watching = Some(until),
+                Request::Watch(until) => self.pending_watch = Some(until),
                 Request::Send {
                     bytes,
                     eof,
-                    patience,
+                    timeout,
                 } => {
-                    let (input, state, deadline) = (
-                        command.input.clone(),
-                        command.state(),
-                        Instant::now().checked_add(patience),
-                    );
-                    let send = move || {
-                        let sent = input.send(&bytes, eof, state.record.totals.bytes(), deadline);
-                        self.link.reply(
-                            &sent.map_or_else(Reply::Refused, |()| Reply::State(Box::new(state))),
-                        )
-                    };
-                    let _ = thread::Builder::new().spawn_scoped(senders, send);
+                    self.send_on_thread(bytes, eof, timeout, command, input_threads);
                     return None;
                 }
                 Request::Signal(signal) => command.signal(signal),
                 Request::Stop => command.end(Status::Stopped),
-                Request::Retire { detach } => self.detach = Some(detach),
+                Request::Retire { detach } => {
+                    self.has_retired = true;
+                    self.has_detached = detach;
+                }
                 Request::State | Request::Start(_) => {}
             }
         }
-        if self
-            .watching
-            .map_or(ready, |until| until.holds(&command.record))
-        {
-            self.watching = None;
-            self.link
-                .reply(&Reply::State(Box::new(command.state())))
-                .ok()?;
+
+        let is_reply_due = match self.pending_watch {
+            Some(until) => until.is_met_by(&command.record),
+            None => has_request,
+        };
+        if is_reply_due {
+            self.pending_watch = None;
+            self.link.reply(&command.state_reply()).ok()?;
         }
         Some(self)
     }
+
+    /// Writes the peer's bytes to the command on a new thread, which also sends the reply.
+    fn send_on_thread<'s>(
+        mut self,
+        bytes: Vec<u8>,
+        eof: bool,
+        timeout: Duration,
+        command: &Command,
+        input_threads: &'s Scope<'s, '_>,
+    ) {
+        let input = command.input.clone();
+        let output_len = command.record.totals.bytes();
+        let success = command.state_reply();
+        let deadline = Instant::now().checked_add(timeout);
+
+        let _ = thread::Builder::new().spawn_scoped(input_threads, move || {
+            let reply = match input.send(&bytes, eof, output_len, deadline) {
+                Ok(()) => success,
+                Err(reason) => Reply::Refused(reason),
+            };
+            self.link.reply(&reply)
+        });
+    }
 }
 
-/// A command's socket, removed when this is dropped.
-pub(super) struct Socket {
-    listener: UnixListener,
+/// A command's socket in the store. Dropping this removes the socket's file.
+pub(super) struct Listener {
+    socket: UnixListener,
     path: PathBuf,
 }
 
-impl Socket {
+impl Listener {
     pub fn bind(path: PathBuf) -> io::Result<Self> {
-        let socket = Self {
-            listener: platform::with_short_path(&path, |path| UnixListener::bind(path))?,
-            path,
-        };
-        fs::set_permissions(&socket.path, Permissions::from_mode(0o600))?;
-        socket.listener.set_nonblocking(true)?;
-        Ok(socket)
+        let socket = platform::with_short_path(&path, |path| UnixListener::bind(path))?;
+        // The value is made first, so that a failure below removes the file.
+        let listener = Self { socket, path };
+        fs::set_permissions(&listener.path, Permissions::from_mode(0o600))?;
+        listener.socket.set_nonblocking(true)?;
+        Ok(listener)
     }
 
     pub fn accept(&self) -> io::Result<Peer> {
-        Link::new(self.listener.accept()?.0).map(Peer::new)
+        let (socket, _address) = self.socket.accept()?;
+        Ok(Peer::new(Link::new(socket)?))
     }
 }
 
-impl AsFd for Socket {
+impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.listener.as_fd()
+        self.socket.as_fd()
     }
 }
 
-impl Drop for Socket {
+impl Drop for Listener {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

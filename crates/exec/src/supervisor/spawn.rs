@@ -1,162 +1,173 @@
 //! Starting a command's first process, in a session of its own.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use rustix::io::ioctl_fionbio;
 use rustix::process::Pid;
 use toolspool_records::ResultId;
 use toolspool_view::Stream;
 
-use super::tree::{ID_VARIABLE, Tree};
+use crate::platform::{self, FileId};
 use crate::protocol::Launch;
-use crate::{Input, platform};
+use crate::tree::{ID_VARIABLE, Tree};
+use crate::{Input, exit_code};
 
-/// Wide enough that tools do not wrap or cut their lines.
+/// The terminal is wide enough that tools do not wrap or cut their lines.
 const PTY_COLUMNS: u16 = 200;
 const PTY_ROWS: u16 = 50;
 
-// The exit codes that a shell gives.
-const CANNOT_EXECUTE: i32 = 126;
-const NOT_FOUND: i32 = 127;
-
-/// The supervisor's ends of a command. None of them blocks.
+/// A command that has started, with the supervisor's ends of its streams. None of them blocks.
 pub(super) struct Spawned {
     pub tree: Tree,
     pub outputs: Vec<(Stream, File)>,
     pub input: Option<File>,
 }
 
+/// Why a command did not start.
 pub(super) struct Failure {
-    pub exit_code: i32,
+    pub exit_code: u8,
     pub problem: String,
 }
 
+/// Both ends of a command's standard streams.
+struct Streams {
+    our_outputs: Vec<(Stream, File)>,
+    our_input: Option<File>,
+    their_stdin: Stdio,
+    their_stdout: File,
+    their_stderr: File,
+}
+
 pub(super) fn spawn(launch: &Launch, id: &ResultId) -> Result<Spawned, Failure> {
-    if let Some(cwd) = launch.cwd.as_ref().map(Path::new) {
-        // A failed spawn does not say whether it was the directory or the program.
-        let problem = |cause| format!("cannot run in the directory {}: {cause}", cwd.display());
-        std::fs::metadata(cwd.join(".")).map_err(|cause| Failure {
-            exit_code: CANNOT_EXECUTE,
-            problem: problem(cause),
-        })?;
+    // A failed spawn does not say whether the directory or the program was at fault.
+    if let Some(cwd) = &launch.cwd {
+        check_directory(Path::new(cwd))?;
     }
+
     try_spawn(launch, id).map_err(|cause| {
         let program = launch.argv[0].display();
-        match cause.kind() {
-            ErrorKind::NotFound => Failure {
-                exit_code: NOT_FOUND,
-                problem: format!("{program}: command not found"),
-            },
-            _ => Failure {
-                exit_code: CANNOT_EXECUTE,
-                problem: format!("cannot run {program}: {cause}"),
-            },
+        let problem = match cause.kind() {
+            ErrorKind::NotFound => format!("{program}: command not found"),
+            _ => format!("cannot run {program}: {cause}"),
+        };
+        Failure {
+            exit_code: exit_code::from_spawn_error(&cause),
+            problem,
         }
     })
 }
 
+fn check_directory(cwd: &Path) -> Result<(), Failure> {
+    // Looking up `.` inside the path succeeds only for a directory that may be entered.
+    match fs::metadata(cwd.join(".")) {
+        Ok(_) => Ok(()),
+        Err(cause) => Err(Failure {
+            exit_code: exit_code::CANNOT_EXECUTE,
+            problem: format!("cannot run in the directory {}: {cause}", cwd.display()),
+        }),
+    }
+}
+
 fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
+    let streams = if launch.pty {
+        open_terminal()?
+    } else {
+        open_pipes(launch.input)?
+    };
+    for (_, output) in &streams.our_outputs {
+        ioctl_fionbio(output, true)?;
+    }
+    if let Some(input) = &streams.our_input {
+        ioctl_fionbio(input, true)?;
+    }
+    let output_files = vec![
+        FileId::of(&streams.their_stdout.metadata()?),
+        FileId::of(&streams.their_stderr.metadata()?),
+    ];
+
     let mut command = Command::new(&launch.argv[0]);
     command
         .args(&launch.argv[1..])
         .envs(launch.env.iter().cloned())
-        .env(ID_VARIABLE, id.as_str());
+        .env(ID_VARIABLE, id.as_str())
+        .stdin(streams.their_stdin)
+        .stdout(streams.their_stdout)
+        .stderr(streams.their_stderr);
     if let Some(cwd) = &launch.cwd {
         command.current_dir(cwd);
     }
-    let (ends, theirs) = if launch.pty {
-        terminal()?
-    } else {
-        pipes(launch.input)?
-    };
-    for end in ends.outputs.iter().map(|(_, end)| end).chain(&ends.input) {
-        rustix::io::ioctl_fionbio(end, true)?;
-    }
-    let streams = [&theirs.stdout, &theirs.stderr]
-        .map(|end| end.metadata().map(|file| (file.dev(), file.ino())));
-    let streams = streams.into_iter().collect::<io::Result<_>>()?;
-    command
-        .stdin(theirs.stdin)
-        .stdout(theirs.stdout)
-        .stderr(theirs.stderr);
+    let has_terminal = launch.pty;
+    // SAFETY: the function makes two system calls at most, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(move || enter_new_session(has_terminal)) };
+    let child = command.spawn()?;
 
-    let pty = launch.pty;
-    let enter_session = move || {
-        rustix::process::setsid()?;
-        if pty {
-            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
-        }
-        Ok(())
-    };
-    // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
-    let child = unsafe { command.pre_exec(enter_session) }.spawn()?;
     Ok(Spawned {
-        tree: Tree::new(Pid::from_child(&child), streams),
-        outputs: ends.outputs,
-        input: ends.input,
+        tree: Tree::new(Pid::from_child(&child)).with_output_files(output_files),
+        outputs: streams.our_outputs,
+        input: streams.our_input,
     })
 }
 
-struct OurEnds {
-    outputs: Vec<(Stream, File)>,
-    input: Option<File>,
+/// Runs in the child, between `fork` and `exec`.
+fn enter_new_session(has_terminal: bool) -> io::Result<()> {
+    rustix::process::setsid()?;
+    if has_terminal {
+        rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+    }
+    Ok(())
 }
 
-struct TheirEnds {
-    stdin: Stdio,
-    stdout: File,
-    stderr: File,
-}
+fn open_pipes(input: Input) -> io::Result<Streams> {
+    let (our_stdout, their_stdout) = pipe()?;
+    let (our_stderr, their_stderr) = pipe()?;
+    platform::widen(their_stdout.as_fd(), super::READ_BYTES);
 
-fn pipes(input: Input) -> io::Result<(OurEnds, TheirEnds)> {
-    let pipe = || {
-        io::pipe().map(|(reader, writer)| {
-            (
-                File::from(OwnedFd::from(reader)),
-                File::from(OwnedFd::from(writer)),
-            )
-        })
-    };
-    let ((our_stdout, stdout), (our_stderr, stderr)) = (pipe()?, pipe()?);
-    platform::widen(stdout.as_fd(), super::READ_BYTES);
-    let (stdin, input) = match input {
-        Input::Closed => (Stdio::null(), None),
-        Input::Inherited => (Stdio::inherit(), None),
+    let mut our_input = None;
+    let their_stdin = match input {
+        Input::Closed => Stdio::null(),
+        Input::Inherited => Stdio::inherit(),
         Input::Open | Input::InheritedOrOpen => {
-            pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?
+            let (reader, writer) = pipe()?;
+            our_input = Some(writer);
+            reader.into()
         }
     };
-    let outputs = vec![(Stream::Stdout, our_stdout), (Stream::Stderr, our_stderr)];
-    Ok((
-        OurEnds { outputs, input },
-        TheirEnds {
-            stdin,
-            stdout,
-            stderr,
-        },
-    ))
+
+    Ok(Streams {
+        our_outputs: vec![(Stream::Stdout, our_stdout), (Stream::Stderr, our_stderr)],
+        our_input,
+        their_stdin,
+        their_stdout,
+        their_stderr,
+    })
 }
 
-fn terminal() -> io::Result<(OurEnds, TheirEnds)> {
+/// A terminal merges the command's two output streams, so all of its output counts as stdout.
+fn open_terminal() -> io::Result<Streams> {
     let (ours, theirs) = pty_process::blocking::open().map_err(io::Error::other)?;
-    ours.resize(pty_process::Size::new(PTY_ROWS, PTY_COLUMNS))
-        .map_err(io::Error::other)?;
-    let ours = || ours.as_fd().try_clone_to_owned().map(File::from);
-    let theirs = || theirs.as_fd().try_clone_to_owned().map(File::from);
-    Ok((
-        OurEnds {
-            outputs: vec![(Stream::Stdout, ours()?)],
-            input: Some(ours()?),
-        },
-        TheirEnds {
-            stdin: theirs()?.into(),
-            stdout: theirs()?,
-            stderr: theirs()?,
-        },
-    ))
+    let size = pty_process::Size::new(PTY_ROWS, PTY_COLUMNS);
+    ours.resize(size).map_err(io::Error::other)?;
+
+    Ok(Streams {
+        our_outputs: vec![(Stream::Stdout, duplicate(&ours)?)],
+        our_input: Some(duplicate(&ours)?),
+        their_stdin: duplicate(&theirs)?.into(),
+        their_stdout: duplicate(&theirs)?,
+        their_stderr: duplicate(&theirs)?,
+    })
+}
+
+/// Returns the reading end and the writing end of a new pipe.
+fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+fn duplicate(descriptor: impl AsFd) -> io::Result<File> {
+    descriptor.as_fd().try_clone_to_owned().map(File::from)
 }

@@ -1,0 +1,88 @@
+//! Killing what is left of a command whose supervisor died.
+//!
+//! Process ids are reused, so a process is killed only with proof that it is the command's. Either
+//! it has the command's id in its environment, or it is in a session that is proven to be the
+//! command's, or it descends from such a process.
+
+use std::collections::HashSet;
+
+use rustix::process::{Pid, Signal, getpid, kill_process};
+use toolspool_records::{Record, ResultId};
+
+use super::with_descendants;
+use crate::platform::{self, Process};
+use crate::protocol::is_running;
+
+/// Every command gets its id in this environment variable.
+pub(crate) const ID_VARIABLE: &str = "TOOLSPOOL_COMMAND_ID";
+
+/// Each round of killing catches the processes that were forked during the round before.
+const MAX_KILL_ROUNDS: usize = 20;
+
+/// The text for [`Record::leader`], from which [`end_abandoned`] recognises the leader later.
+pub(crate) fn leader_identity(leader: Pid) -> String {
+    let start_stamp = platform::start_stamp(leader).unwrap_or_default();
+    format!("{} {start_stamp}", leader.as_raw_pid())
+}
+
+/// Returns the process id and the start stamp that [`leader_identity`] recorded.
+fn recorded_leader(record: &Record) -> Option<(Pid, &str)> {
+    let (pid, start_stamp) = record.leader.as_deref()?.split_once(' ')?;
+    let pid = Pid::from_raw(pid.parse().ok()?)?;
+    Some((pid, start_stamp))
+}
+
+/// Kills the processes that provably belong to this command, whose supervisor has died.
+pub(crate) fn end_abandoned(record: &Record) {
+    let mut session = None;
+    let mut is_session_proven = false;
+    if let Some((leader, start_stamp)) = recorded_leader(record) {
+        session = Some(leader.as_raw_pid());
+        is_session_proven = platform::start_stamp(leader).as_deref() == Some(start_stamp);
+    }
+    let is_in_session = |process: &Process| Some(process.session) == session;
+
+    for _ in 0..MAX_KILL_ROUNDS {
+        let processes = platform::processes();
+        let marked = marked_with_id(&processes, &record.id);
+        let is_marked = |process: &Process| marked.contains(&process.pid);
+        is_session_proven |= processes
+            .iter()
+            .any(|process| is_in_session(process) && is_marked(process));
+        let is_in_proven_session = |process: &Process| is_session_proven && is_in_session(process);
+
+        let targets = if is_running(record) {
+            with_descendants(processes, |process| {
+                is_in_proven_session(process) || is_marked(process)
+            })
+        } else {
+            // The command ended by itself, so a process that has left its session may be a daemon
+            // that is meant to stay.
+            processes.into_iter().filter(is_in_proven_session).collect()
+        };
+        if !kill_all(&targets) {
+            break;
+        }
+    }
+}
+
+/// The processes that have this command's id in their environment.
+fn marked_with_id(processes: &[Process], id: &ResultId) -> HashSet<Pid> {
+    let assignment = format!("{ID_VARIABLE}={id}");
+    processes
+        .iter()
+        .map(|process| process.pid)
+        .filter(|&pid| platform::has_variable(pid, &assignment))
+        .collect()
+}
+
+/// Kills every target but this process, and says whether any was killed.
+fn kill_all(targets: &[Process]) -> bool {
+    let mut killed_any = false;
+    for target in targets {
+        if target.pid != getpid() {
+            killed_any |= kill_process(target.pid, Signal::KILL).is_ok();
+        }
+    }
+    killed_any
+}

@@ -1,0 +1,222 @@
+//! A supervisor and a peer that speak different versions of the protocol, as after an upgrade.
+//!
+//! The frames here are written out by hand, because they stand for other builds of toolspool.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::thread;
+
+use serde_json::json;
+use toolspool_testkit::process::{self, Signal};
+use toolspool_testkit::{Client, Sandbox, sandbox};
+
+/// Every versioned frame has these bytes behind its length, and then its version.
+const MARKER: [u8; 5] = [0xff; 5];
+
+/// Request number 1, which is `Stop`, as the unversioned protocol and version 1 encode it.
+const STOP: [u8; 2] = [1, 5];
+
+/// An unversioned reply to request number 1 starts with these bytes if it is a refusal.
+const REFUSED: [u8; 2] = [1, 1];
+
+const FUTURE_VERSION: u32 = 9999;
+
+fn unversioned_frame(content: &[u8]) -> Vec<u8> {
+    let length = content.len() as u32;
+    [&length.to_le_bytes(), content].concat()
+}
+
+fn future_frame(message: &[u8]) -> Vec<u8> {
+    unversioned_frame(&[&MARKER[..], &FUTURE_VERSION.to_le_bytes(), message].concat())
+}
+
+/// Reads a frame, and returns what follows its length.
+fn read_frame(socket: &mut UnixStream) -> Vec<u8> {
+    socket.set_read_timeout(Some(process::TIMEOUT)).unwrap();
+    let mut length = [0; 4];
+    socket.read_exact(&mut length).unwrap();
+    let length = u32::from_le_bytes(length);
+    assert!(length < 1000, "a peer would allocate {length} bytes");
+
+    let mut content = vec![0; length as usize];
+    socket.read_exact(&mut content).unwrap();
+    content
+}
+
+/// Sends a frame to a supervisor, which must answer with one frame and then close the link.
+fn only_reply(mut socket: UnixStream, frame: &[u8]) -> Vec<u8> {
+    socket.write_all(frame).unwrap();
+    let reply = read_frame(&mut socket);
+    assert_eq!(socket.read(&mut [0]).unwrap(), 0);
+    reply
+}
+
+#[track_caller]
+fn assert_is_unversioned_refusal(reply: &[u8]) {
+    let text = String::from_utf8_lossy(reply);
+    assert!(reply.starts_with(&REFUSED), "{text}");
+    assert!(text.contains("upgraded"), "{text}");
+    assert!(text.contains("Restart the server"), "{text}");
+}
+
+/// A real command that has printed `ready`, and that runs until this is dropped.
+struct LiveCommand {
+    id: String,
+    pid: u32,
+    supervisor_pid: u32,
+    socket: PathBuf,
+}
+
+impl LiveCommand {
+    fn start(sandbox: &Sandbox) -> Self {
+        let line = "echo $$ > pid; echo ready; exec sleep 60";
+        let id = sandbox.run(&["run", "--wait", "0", "-c", line]).id();
+        sandbox.run(&["poll", &id, "--cursor", "0", "--until", "ready\n"]);
+
+        let pid = fs::read_to_string(sandbox.root().join("pid")).unwrap();
+        let pid = pid.trim().parse().unwrap();
+        Self {
+            pid,
+            supervisor_pid: process::parent(pid),
+            socket: sandbox.store().join("sockets").join(&id),
+            id,
+        }
+    }
+
+    /// Puts a mock in place of the command's socket. It answers each request with `reply`, and
+    /// then closes the link.
+    fn replace_socket(&self, reply: Vec<u8>) {
+        fs::remove_file(&self.socket).unwrap();
+        let listener = UnixListener::bind(&self.socket).unwrap();
+        thread::spawn(move || {
+            for socket in listener.incoming() {
+                let mut socket = socket.unwrap();
+                assert!(read_frame(&mut socket).starts_with(&MARKER));
+                socket.write_all(&reply).unwrap();
+            }
+        });
+    }
+}
+
+impl Drop for LiveCommand {
+    fn drop(&mut self) {
+        if process::is_running(self.supervisor_pid) {
+            process::signal(self.supervisor_pid, Signal::TERM);
+            process::ends(self.supervisor_pid);
+        }
+    }
+}
+
+#[test]
+fn a_command_of_another_version_can_be_polled_and_is_left_running() {
+    let replies = [Vec::new(), future_frame(&[]), unversioned_frame(&REFUSED)];
+    for reply in replies {
+        let sandbox = sandbox!();
+        let command = LiveCommand::start(&sandbox);
+        command.replace_socket(reply);
+
+        // The mock listens in this process, so the advice names this process as the supervisor.
+        let advice = format!("`kill {}`", std::process::id());
+        let stopped = sandbox.run(&["stop", &command.id]);
+        stopped.fails_with("another version").fails_with(&advice);
+        let sent = sandbox.run_with_input(&["send", &command.id], "input\n");
+        sent.fails_with("another version");
+
+        let polled = sandbox.run(&["poll", &command.id, "--cursor", "0"]);
+        assert_eq!(polled.code, Some(75), "{polled:?}");
+        assert!(polled.stdout.contains("status=running"), "{polled:?}");
+        assert!(polled.stdout.ends_with("ready\n"), "{polled:?}");
+        assert!(process::is_running(command.pid));
+    }
+}
+
+#[test]
+fn the_advice_to_signal_the_supervisor_stops_the_command() {
+    let sandbox = sandbox!();
+    let command = LiveCommand::start(&sandbox);
+    process::signal(command.supervisor_pid, Signal::TERM);
+    assert!(process::ends(command.pid));
+
+    let polled = sandbox.run(&["poll", &command.id, "--wait", "30s"]);
+    assert!(polled.stdout.contains("status=stopped"), "{polled:?}");
+}
+
+#[test]
+fn a_supervisor_does_not_obey_a_peer_of_another_version() {
+    let sandbox = sandbox!();
+    let command = LiveCommand::start(&sandbox);
+    let connect = || UnixStream::connect(&command.socket).unwrap();
+
+    assert_is_unversioned_refusal(&only_reply(connect(), &unversioned_frame(&STOP)));
+    assert!(only_reply(connect(), &future_frame(&STOP)).starts_with(&MARKER));
+
+    let polled = sandbox.run(&["poll", &command.id, "--wait", "200ms"]);
+    assert!(polled.stdout.contains("status=running"), "{polled:?}");
+    sandbox.run(&["stop", &command.id]).ok();
+}
+
+#[test]
+fn a_supervisor_answers_an_owner_of_another_version_and_exits() {
+    let sandbox = sandbox!();
+    let reply_of_new_supervisor = |frame: &[u8]| {
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        let mut supervisor = sandbox
+            .command(&["supervise"])
+            .stdout(OwnedFd::from(theirs))
+            .spawn()
+            .unwrap();
+        let reply = only_reply(ours, frame);
+        assert!(supervisor.wait().unwrap().success());
+        reply
+    };
+
+    // The request is larger than a socket's buffer, and its sender must not get a broken pipe.
+    let request = vec![1; 1 << 20];
+    assert_is_unversioned_refusal(&reply_of_new_supervisor(&unversioned_frame(&request)));
+    assert!(reply_of_new_supervisor(&future_frame(&request)).starts_with(&MARKER));
+}
+
+/// Puts a script in place of the installed binary. It reads one request, and then runs `reaction`.
+fn install_mock_supervisor(sandbox: &Sandbox, reaction: &str) {
+    let script = format!(
+        "#!/bin/sh
+        exec 3<&1
+        length=$(dd bs=1 count=4 <&3 | od -An -tu4)
+        dd bs=1 count=$((length)) <&3 >/dev/null
+        {reaction}\n"
+    );
+    sandbox.write("mock", script);
+    sandbox
+        .script("rm installed && install mock installed")
+        .ok();
+}
+
+#[test]
+fn a_server_whose_binary_was_replaced_asks_for_a_restart() {
+    let sandbox = sandbox!();
+    sandbox.script(r#"cp "$TOOLSPOOL" installed"#).ok();
+    let installed = sandbox.root().join("installed");
+    let mut client = Client::connect(sandbox.program(installed).arg("mcp"));
+
+    // This command occupies the supervisor that the server started ahead of need.
+    let sleep = json!({"command": "sleep 60", "wait_ms": 0});
+    let earlier = client.call("run_command", sleep);
+
+    sandbox.write("future_frame", future_frame(&[]));
+    for (reaction, message) in [
+        ("cat future_frame", "Restart the server"),
+        // An unversioned supervisor exits with success, and a crash is not taken for one.
+        ("exit 0", "Restart the server"),
+        ("exit 1", "the command's supervisor failed"),
+    ] {
+        install_mock_supervisor(&sandbox, reaction);
+        let refused = client.call("run_command", json!({"command": "true"}));
+        refused.fails_with(message);
+    }
+
+    let stopped = client.call("stop_command", json!({"id": earlier.id()}));
+    assert_eq!(stopped.receipt["status"], "stopped");
+}
