@@ -1,4 +1,4 @@
-//! Labelled logs, and the measure of a view against the labels.
+//! Loads labelled logs, and scores a view against the labels.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,17 +9,19 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::Deserialize;
 
-/// A labelled line is matched by this many characters at most, and does not count with fewer than the least.
-const LONGEST_MATCH: usize = 160;
-const SHORTEST_MATCH: usize = 4;
+/// Only this many characters of a labelled line are looked for in a view.
+const MAX_MATCH_CHARS: usize = 160;
+
+/// A labelled line with fewer characters than this is ignored, because it would match by chance.
+const MIN_MATCH_CHARS: usize = 4;
 
 static ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-B]|\x1b[=>78]"));
-static TIMESTAMP: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\x{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z"));
+    LazyLock::new(|| regex(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-B]|\x1b[=>78]"));
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| regex(r"^\x{feff}?\d{4}-\d\d-\d\dT[\d:.]+Z"));
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// One row of `labels.jsonl`.
@@ -30,90 +32,130 @@ struct Label {
     lines: Vec<(usize, usize)>,
 }
 
+/// One log and its labels.
 pub struct Case {
+    /// The name of the folder that holds the log.
     pub set: String,
     pub id: String,
     pub project: String,
     pub log: Vec<u8>,
-    /// The distinct texts of the lines that explain the failure.
+    /// The distinct texts of the lines that explain the failure, as [`match_text`] gives them.
     pub evidence: BTreeSet<String>,
+    /// The first and the last line of each labelled range, counted from 1.
     ranges: Vec<(usize, usize)>,
 }
 
 impl Case {
-    pub fn is_labelled(&self, line: usize) -> bool {
-        self.ranges
-            .iter()
-            .any(|&(first, last)| (first..=last).contains(&line))
+    fn new(set: &str, label: Label, log: Vec<u8>) -> Self {
+        let mut case = Self {
+            set: set.to_owned(),
+            id: label.id,
+            project: label.project,
+            log,
+            evidence: BTreeSet::new(),
+            ranges: label.lines,
+        };
+        for (number, line) in (1..).zip(lines(&case.log)) {
+            if case.is_labelled(number)
+                && let Some(text) = match_text(line)
+            {
+                case.evidence.insert(text);
+            }
+        }
+        case
     }
 
-    /// The share of the evidence that appears in `view`.
-    pub fn recall(&self, view: &[u8]) -> f64 {
-        let shown: String =
-            visible(&ESCAPE.replace_all(&String::from_utf8_lossy(view), "")).collect();
-        self.evidence
+    pub fn is_labelled(&self, line_number: usize) -> bool {
+        self.ranges
             .iter()
-            .filter(|text| shown.contains(*text))
-            .count() as f64
-            / self.evidence.len() as f64
+            .any(|&(first, last)| (first..=last).contains(&line_number))
+    }
+
+    /// Returns the share of the evidence that appears in `view`.
+    pub fn recall(&self, view: &[u8]) -> f64 {
+        let view = String::from_utf8_lossy(view);
+        let without_escapes = ESCAPE.replace_all(&view, "");
+        let shown: String = visible_chars(&without_escapes).collect();
+
+        let found = self.evidence.iter().filter(|text| shown.contains(*text));
+        found.count() as f64 / self.evidence.len() as f64
     }
 }
 
-/// Reads every set under `folder`: a folder with `labels.jsonl` and one `<id>.log` for each of its rows.
-pub fn load(folder: &Path) -> Result<Vec<Case>> {
+/// Reads every set under `corpus`. A set is a folder with a `labels.jsonl`, and an `<id>.log` for each row of that file.
+pub fn load(corpus: &Path) -> Result<Vec<Case>> {
+    let entries =
+        fs::read_dir(corpus).with_context(|| format!("cannot list {}", corpus.display()))?;
+
     let mut cases = Vec::new();
-    for set in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
-        let set = set?;
-        let labels = set.path().join("labels.jsonl");
-        if !labels.exists() {
-            continue;
-        }
-        for label in serde_json::Deserializer::from_slice(&fs::read(&labels)?).into_iter() {
-            let Label { id, project, lines } =
-                label.with_context(|| format!("cannot read {}", labels.display()))?;
-            let path = set.path().join(format!("{id}.log"));
-            let log = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            let set = set.file_name().to_string_lossy().into_owned();
-            let mut case = Case {
-                set,
-                id,
-                project,
-                log,
-                evidence: BTreeSet::new(),
-                ranges: lines,
-            };
-            let labelled = (1..)
-                .zip(case.log.split(|&byte| byte == b'\n'))
-                .filter(|(line, _)| case.is_labelled(*line));
-            case.evidence = labelled
-                .filter_map(|(_, line)| matched_text(line))
-                .collect();
-            cases.extend(Some(case).filter(|case| !case.evidence.is_empty()));
-        }
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name();
+        cases.extend(load_set(&name.to_string_lossy(), &entry.path())?);
     }
     ensure!(
         !cases.is_empty(),
         "no folder in {} has a labels.jsonl with labelled logs",
-        folder.display()
+        corpus.display()
     );
+
+    // The order of a directory's entries varies, and training must be repeatable.
     cases.sort_by(|one, other| (&one.set, &one.id).cmp(&(&other.set, &other.id)));
     Ok(cases)
 }
 
-/// A line as it is looked for in a view: its last frame, without colour, a leading timestamp or white space.
-pub fn matched_text(line: &[u8]) -> Option<String> {
-    let line = String::from_utf8_lossy(line);
-    let plain = ESCAPE.replace_all(&line, "");
-    let frame = plain.rsplit('\r').find(|frame| !frame.trim().is_empty())?;
-    let text: String = visible(&TIMESTAMP.replace(frame, ""))
-        .take(LONGEST_MATCH)
-        .collect();
-    let has_word = text.contains(|character: char| character.is_alphanumeric() || character == '_');
-    (has_word && text.chars().count() >= SHORTEST_MATCH).then_some(text)
+/// Returns the logs in one folder that have evidence. A folder without labels has none.
+fn load_set(name: &str, folder: &Path) -> Result<Vec<Case>> {
+    let labels_path = folder.join("labels.jsonl");
+    if !labels_path.exists() {
+        return Ok(Vec::new());
+    }
+    let labels = fs::read(&labels_path)?;
+
+    let mut cases = Vec::new();
+    for label in serde_json::Deserializer::from_slice(&labels).into_iter::<Label>() {
+        let label = label.with_context(|| format!("cannot read {}", labels_path.display()))?;
+        let path = folder.join(format!("{}.log", label.id));
+        let log = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+
+        let case = Case::new(name, label, log);
+        if !case.evidence.is_empty() {
+            cases.push(case);
+        }
+    }
+    Ok(cases)
 }
 
-fn visible(text: &str) -> impl Iterator<Item = char> {
+pub fn lines(log: &[u8]) -> impl Iterator<Item = &[u8]> {
+    log.split(|&byte| byte == b'\n')
+}
+
+/// Returns the text by which a line is looked for in a view, or `None` if the line is too short or has no word.
+///
+/// If carriage returns redraw the line, only its last frame counts. Colour, a leading timestamp and white space are
+/// removed.
+pub fn match_text(line: &[u8]) -> Option<String> {
+    let line = String::from_utf8_lossy(line);
+    let without_escapes = ESCAPE.replace_all(&line, "");
+    let last_frame = without_escapes
+        .rsplit('\r')
+        .find(|frame| !frame.trim().is_empty())?;
+    let without_timestamp = TIMESTAMP.replace(last_frame, "");
+    let text: String = visible_chars(&without_timestamp)
+        .take(MAX_MATCH_CHARS)
+        .collect();
+
+    let has_word = text.contains(|character: char| character.is_alphanumeric() || character == '_');
+    if !has_word || text.chars().count() < MIN_MATCH_CHARS {
+        return None;
+    }
+    Some(text)
+}
+
+fn visible_chars(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|&character| {
-        !(character.is_whitespace() || character.is_ascii_control() || character == '\u{fffd}')
+        !character.is_whitespace()
+            && !character.is_ascii_control()
+            && character != char::REPLACEMENT_CHARACTER
     })
 }

@@ -1,17 +1,19 @@
-//! Trains and measures the line model of log views. See docs/evidence.md.
+//! Trains and measures the model that scores the lines of a log. See docs/evidence.md.
 
 mod corpus;
 mod examples;
-mod figures;
 mod fit;
+mod recall;
+mod speed;
 
-use std::path::PathBuf;
-use std::{fs, io};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use toolspool_view::Route;
+use toolspool_view::training::weights_file;
 
-use crate::corpus::Case;
 use crate::examples::Example;
 
 /// CORPUS holds one folder for each set of logs, with `labels.jsonl` and the `<id>.log` files that it names.
@@ -36,29 +38,26 @@ enum Command {
 
 fn main() -> Result<()> {
     match Command::parse() {
-        Command::Train { corpus, out } => {
-            let examples = examples_of(&corpus::load(&corpus)?)?;
-            let model = fit::fit(&examples.iter().flatten().collect::<Vec<_>>());
-            let bytes: Vec<u8> = model
-                .0
-                .as_flattened()
-                .iter()
-                .flat_map(|weight| weight.to_le_bytes())
-                .collect();
-            fs::write(&out, bytes).with_context(|| format!("cannot write {}", out.display()))
-        }
-        Command::Evaluate { corpus, worst } => {
-            let cases = corpus::load(&corpus)?;
-            figures::evaluate(&cases, &examples_of(&cases)?, worst)
-        }
-        Command::Time { corpus } => figures::time(&corpus::load(&corpus)?),
+        Command::Train { corpus, out } => train(&corpus, &out),
+        Command::Evaluate { corpus, worst } => recall::evaluate(&corpus::load(&corpus)?, worst),
+        Command::Time { corpus } => speed::measure(&corpus::load(&corpus)?),
     }
 }
 
-fn examples_of(cases: &[Case]) -> io::Result<Vec<Vec<Example>>> {
-    let mut random = fastrand::Rng::with_seed(0);
-    cases
-        .iter()
-        .map(|case| examples::of(case, &mut random))
-        .collect()
+fn train(corpus: &Path, out: &Path) -> Result<()> {
+    let cases = corpus::load(corpus)?;
+    let examples_by_case = examples::by_case(&cases)?;
+    let examples: Vec<&Example> = examples_by_case.iter().flatten().collect();
+
+    let model = fit::fit(&examples);
+    let file = weights_file(&model)?;
+    fs::write(out, file).with_context(|| format!("cannot write {}", out.display()))
+}
+
+/// Returns the route that the notes of a measured view name. Its id is a placeholder.
+fn route() -> Route {
+    Route::Cli {
+        id: "0123456789abcdefghijklmnop".into(),
+        store: None,
+    }
 }

@@ -17,9 +17,12 @@ pub const MARKED: usize = 4;
 /// All inputs.
 pub const INPUTS: usize = MEASURES + MARKED * marks::COUNT;
 
+/// The model's inputs for one line. After any change to them, the weights must be trained again.
 #[derive(Clone)]
 pub struct Features {
+    /// The inputs that are numbers.
     pub measures: [f32; MEASURES],
+    /// The marks of this line, the one before it, the one after it, and the head of its block.
     pub marks: [Marks; MARKED],
 }
 

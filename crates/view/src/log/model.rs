@@ -10,25 +10,39 @@ const WIDTH: usize = MEMBERS * UNITS;
 
 /// Rows of weights: one for each input, then the units' biases, then their weights in the score.
 pub const ROWS: usize = INPUTS + 2;
+/// The index of the row that holds the units' biases.
 pub const BIAS: usize = INPUTS;
+/// The index of the row that holds the units' weights in the score.
 pub const OUTPUT: usize = INPUTS + 1;
 
 /// The members stand side by side in each row, so that the committee runs as one wide network.
 #[derive(Clone)]
 pub struct Model(pub [[f32; WIDTH]; ROWS]);
 
-/// The weights that `toolspool-train train` wrote.
-pub static TRAINED: Model = Model::from_bytes(include_bytes!("weights.bin"));
+/// The file that `toolspool-train train` wrote. It holds the rows of weights, and then the fingerprint of the features
+/// that they were trained on. All numbers are little-endian.
+const FILE: &[u8] = include_bytes!("weights.bin");
+
+/// The size of a file that has a row for each of today's inputs.
+const FILE_BYTES: usize = size_of::<Model>() + size_of::<u64>();
+
+/// The weights in [`FILE`].
+pub static TRAINED: Model = Model::from_file(FILE);
 
 impl Model {
-    /// Reads rows of little-endian numbers. Rows that are absent are zero, so that the trainer, which needs this
-    /// crate, still builds after a feature is added.
-    const fn from_bytes(bytes: &[u8]) -> Self {
-        let (numbers, _) = bytes.as_chunks();
-        let (mut rows, mut at) = ([[0.0; WIDTH]; ROWS], 0);
-        while at < numbers.len() && at < ROWS * WIDTH {
-            rows[at / WIDTH][at % WIDTH] = f32::from_le_bytes(numbers[at]);
-            at += 1;
+    /// Reads the weights. A file of the wrong size gives zeroes instead of a compile error, because the trainer needs
+    /// this crate in order to replace that file. `tests/log/weights.rs` fails until it has done so.
+    const fn from_file(file: &[u8]) -> Self {
+        let mut rows = [[0.0; WIDTH]; ROWS];
+        if file.len() != FILE_BYTES {
+            return Self(rows);
+        }
+
+        let (numbers, _) = file.as_chunks();
+        let mut index = 0;
+        while index < ROWS * WIDTH {
+            rows[index / WIDTH][index % WIDTH] = f32::from_le_bytes(numbers[index]);
+            index += 1;
         }
         Self(rows)
     }

@@ -7,6 +7,7 @@ mod long;
 mod properties;
 mod tools;
 mod traces;
+mod weights;
 
 use toolspool_view::{Budget, Input, Route, View, render};
 
