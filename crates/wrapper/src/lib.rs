@@ -36,7 +36,7 @@ use toolspool_results::Results;
 
 /// After the client's input has ended, the server has this long to answer and exit. The official
 /// clients allow the same time.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How the wrapper stores and bounds results.
 pub struct Settings {

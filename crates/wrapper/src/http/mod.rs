@@ -26,7 +26,7 @@ use tokio::time::timeout;
 
 use crate::message::{self, Id};
 use crate::relay::Relay;
-use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines};
+use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines};
 
 /// Later messages wait at most this long for the server to accept one that must come first.
 const ORDER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -149,7 +149,7 @@ async fn send_all(session: Arc<Session>, mut messages: mpsc::Receiver<Vec<u8>>) 
     }
 
     let all_finished = async { while exchanges.join_next().await.is_some() {} };
-    let _ = timeout(LAST_WORDS, all_finished).await;
+    let _ = timeout(SHUTDOWN_TIMEOUT, all_finished).await;
 }
 
 /// Ends the session, and waits at most [`CLOSE_TIMEOUT`] for the server to confirm that.

@@ -20,7 +20,7 @@ pub use toolspool_exec::exit_code::from_status as exit_code;
 use toolspool_exec::platform;
 use toolspool_exec::tree::{Policy, Progress, Scope, TermTarget, Termination, Tree};
 
-use crate::{LAST_WORDS, Signals};
+use crate::{SHUTDOWN_TIMEOUT, Signals};
 
 /// The time between TERM and KILL. It must be shorter than the two seconds that a client waits for
 /// the wrapper after sending its own TERM.
@@ -119,7 +119,7 @@ impl Server {
     fn wait(&mut self) -> Option<ExitStatus> {
         let mut event = self.events.recv().ok()?;
         if matches!(event, Event::InputClosed) {
-            event = self.events.recv_timeout(LAST_WORDS).ok()?;
+            event = self.events.recv_timeout(SHUTDOWN_TIMEOUT).ok()?;
         }
         self.update_tree(&event);
         match event {

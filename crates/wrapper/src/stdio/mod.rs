@@ -22,7 +22,7 @@ pub use keeper::{StartError, exit_code, keep};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::relay::Relay;
-use crate::{Client, Ending, LAST_WORDS, Settings, Signals, lines, lock};
+use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines, lock};
 
 /// A server that has closed its output has this long to exit by itself. It is usually about to, and
 /// its exit code is worth having.
@@ -92,7 +92,7 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
 fn spawn_hang_up_watcher(client_input: File, events: Sender<Event>) {
     thread::spawn(move || {
         if keeper::await_hang_up(client_input.as_fd()).is_ok() {
-            let _ = events.send(Event::StopWithin(2 * LAST_WORDS));
+            let _ = events.send(Event::StopWithin(2 * SHUTDOWN_TIMEOUT));
         }
     });
 }
