@@ -57,38 +57,54 @@ pub(crate) fn build(
 ) -> Option<Vec<Node>> {
     u32::try_from(bytes.len()).ok()?;
     let mut scanner = Scanner::new(bytes, start);
+    if !(scanner.is_at_container() && should_open(None, 0)) {
+        return Some(vec![Node::leaf(scanner.value()?)]);
+    }
+
     let mut nodes = Vec::new();
-    let mut open: Vec<OpenContainer> = Vec::new();
+    let mut current = open_container(&mut scanner, &mut nodes);
+    let mut ancestors = Vec::new();
 
     loop {
+        if let Some(end) = scanner.closing_bracket() {
+            close_container(current, end, &mut nodes);
+            match ancestors.pop() {
+                Some(parent) => current = parent,
+                None => return Some(nodes),
+            }
+            continue;
+        }
+
         let mut name = None;
-        if open.last().is_some_and(|parent| parent.is_object) {
+        if current.is_object {
             let span = scanner.name()?;
             nodes.push(Node::leaf(span.clone()));
             name = Some(&bytes[span]);
         }
 
-        let first_byte = scanner.peek()?;
-        if matches!(first_byte, b'{' | b'[') && should_open(name, open.len()) {
-            open.push(OpenContainer {
-                position: nodes.len() as u32,
-                is_object: first_byte == b'{',
-            });
-            nodes.push(Node::leaf(scanner.opening_bracket()));
+        if scanner.is_at_container() && should_open(name, ancestors.len() + 1) {
+            ancestors.push(current);
+            current = open_container(&mut scanner, &mut nodes);
         } else {
             nodes.push(Node::leaf(scanner.value()?));
         }
-
-        while let Some(container) = open.last()
-            && let Some(end) = scanner.closing_bracket()
-        {
-            let position = container.position as usize;
-            nodes[position].end = end as u32;
-            nodes[position].descendants = (nodes.len() - position - 1) as u32;
-            open.pop();
-        }
-        if open.is_empty() {
-            return Some(nodes);
-        }
     }
+}
+
+/// Adds the node of the container at the scanner's position, and steps into the container.
+#[inline(always)]
+fn open_container(scanner: &mut Scanner, nodes: &mut Vec<Node>) -> OpenContainer {
+    let container = OpenContainer {
+        position: nodes.len() as u32,
+        is_object: scanner.peek() == Some(b'{'),
+    };
+    nodes.push(Node::leaf(scanner.opening_bracket()));
+    container
+}
+
+/// Completes a container's node, once its end and its descendants are known.
+fn close_container(container: OpenContainer, end: usize, nodes: &mut [Node]) {
+    let position = container.position as usize;
+    nodes[position].end = end as u32;
+    nodes[position].descendants = (nodes.len() - position - 1) as u32;
 }

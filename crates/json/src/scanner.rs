@@ -8,6 +8,8 @@ use std::ops::Range;
 use crate::string;
 
 /// A position in a JSON text. Each step ends at the first byte of the next token.
+///
+/// The steps that run for every value are always inlined, so that the position stays in a register.
 pub(crate) struct Scanner<'a> {
     bytes: &'a [u8],
     position: usize,
@@ -22,6 +24,10 @@ impl<'a> Scanner<'a> {
         self.bytes.get(self.position).copied()
     }
 
+    pub fn is_at_container(&self) -> bool {
+        matches!(self.peek(), Some(b'{' | b'['))
+    }
+
     /// Steps over the opening bracket at the current position, and returns its span.
     pub fn opening_bracket(&mut self) -> Range<usize> {
         let start = self.position;
@@ -32,6 +38,7 @@ impl<'a> Scanner<'a> {
 
     /// Steps over a closing bracket and any comma after it, and returns where the bracket ends.
     /// Returns `None` and does not move if the next token is something else.
+    #[inline(always)]
     pub fn closing_bracket(&mut self) -> Option<usize> {
         if !matches!(self.peek()?, b'}' | b']') {
             return None;
@@ -64,20 +71,31 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn skip_value(&mut self) -> Option<Range<usize>> {
         let start = self.position;
-        let rest = &self.bytes[start..];
-        self.position += match rest.first()? {
-            b'"' => string::length(rest)?,
-            b'{' | b'[' => container_length(rest)?,
-            _ => scalar_length(rest)?,
-        };
+        match self.peek()? {
+            b'"' => self.position += string::length(&self.bytes[start..])?,
+            b'{' | b'[' => self.position += container_length(&self.bytes[start..])?,
+            byte if ends_scalar(byte) => return None,
+            _ => self.skip_scalar(),
+        }
         Some(start..self.position)
     }
 
+    fn skip_scalar(&mut self) {
+        self.position += 1;
+        while self.peek().is_some_and(|byte| !ends_scalar(byte)) {
+            self.position += 1;
+        }
+    }
+
     /// Steps over `separator` and the whitespace around it, and returns whether it was there.
+    #[inline(always)]
     fn skip_separator(&mut self, separator: u8) -> bool {
-        self.skip_whitespace();
+        // The separator usually comes at once, so that case is tried first.
         if self.peek() != Some(separator) {
-            return false;
+            self.skip_whitespace();
+            if self.peek() != Some(separator) {
+                return false;
+            }
         }
         self.position += 1;
         self.skip_whitespace();
@@ -114,16 +132,18 @@ fn container_length(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// The length of the number or literal that starts `bytes`, or `None` if a delimiter comes first.
-fn scalar_length(bytes: &[u8]) -> Option<usize> {
-    match bytes.iter().position(|&byte| ends_scalar(byte)) {
-        Some(0) => None,
-        Some(length) => Some(length),
-        None => Some(bytes.len()),
-    }
+/// Whether `byte` cannot be part of a number or a literal. A table is faster than comparisons here.
+fn ends_scalar(byte: u8) -> bool {
+    const TABLE: [bool; 256] = table_of(b",:]} \t\r\n");
+    TABLE[usize::from(byte)]
 }
 
-fn ends_scalar(byte: u8) -> bool {
-    let is_punctuation = matches!(byte, b',' | b':' | b']' | b'}');
-    is_punctuation || matches!(byte, b' ' | b'\t' | b'\r' | b'\n')
+/// A table that says for each byte whether it is one of `members`.
+const fn table_of(mut members: &[u8]) -> [bool; 256] {
+    let mut table = [false; 256];
+    while let [member, rest @ ..] = members {
+        table[*member as usize] = true;
+        members = rest;
+    }
+    table
 }
