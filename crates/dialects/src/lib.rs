@@ -1,5 +1,9 @@
 //! Finds tool results in model API requests, and refusals in their responses.
 //!
+//! [`Endpoint::at`] says which [`Api`] a path belongs to. [`Request`] reads a request's body and
+//! replaces its results, and [`Watch`] reads a response as it arrives. All that differs between the
+//! APIs is in `apis`, which has one file for each.
+//!
 //! ```
 //! use toolspool_dialects::{Api, Replacement, Request};
 //!
@@ -11,7 +15,10 @@
 //! ```
 
 mod apis;
-mod json;
+mod content;
+mod findings;
+mod objects;
+mod parts;
 mod request;
 mod slot;
 mod verdict;

@@ -3,63 +3,69 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::Api;
-use crate::json::{Document, Json};
-use crate::slot::{Content, Replacement, Slot};
+use toolspool_json::{Document, Json};
 
-/// What a request holds that concerns tool results. It borrows from the body.
+use crate::Api;
+use crate::content::{Content, text_of};
+use crate::slot::{Replacement, Slot};
+
+/// The parts of a request that concern tool results. They borrow from the request's body.
 #[derive(Default)]
 pub struct Request<'a> {
     body: &'a str,
-    /// Oldest first.
+    /// Every tool result in the request, oldest first.
     pub results: Vec<ToolResult<'a>>,
-    /// How many of the results an assistant turn follows. The others are the newest batch.
+    /// How many of the results are followed by an assistant turn. The others are the newest batch.
     pub answered: usize,
-    /// The text of the first user message or, where the provider holds the history, the id that stands for it.
+    /// The text of the first user message. If the provider holds the history, this is instead the id
+    /// that stands for the history.
     pub opening: Option<Cow<'a, [u8]>>,
     /// The names of the tools that the model is offered.
     pub tools: Vec<Cow<'a, str>>,
-    /// The body asks for a stream. Gemini asks in the path instead.
+    /// Whether the body asks for a stream. A request to Gemini asks in its path instead.
     pub streamed: bool,
-    /// The provider keeps this request's input, so it must not be sent twice.
+    /// Whether the provider stores this request's input, so that it must not be sent twice.
     pub held_by_provider: bool,
-    /// It carries a token that is valid only for a body that was sent before.
+    /// Whether the request carries a token that is valid only for a body that was sent before.
     pub repeats_a_body: bool,
-    /// Tool names by call id.
+    /// The tool of each call, by call id.
     calls: HashMap<Cow<'a, str>, Cow<'a, str>>,
 }
 
 /// One result of one tool call.
 pub struct ToolResult<'a> {
-    /// Empty where the request gives none.
+    /// The id of the call. It is empty if the request gives none.
     pub call_id: Cow<'a, str>,
-    /// Empty where the request does not hold the call.
+    /// The name of the tool. It is empty if neither the result nor a call in the request gives it.
     pub tool: Cow<'a, str>,
-    /// UTF-8, but for lone surrogates.
+    /// The result's text. It is UTF-8, except that it may hold lone surrogates.
     pub text: Cow<'a, [u8]>,
-    /// For a result that is JSON data and not a string: a spelling that key order and white space do not change.
+    /// If the result is JSON data and not a string, this is a spelling of the data that does not
+    /// depend on key order or whitespace.
     pub canonical: Option<String>,
     /// The JSON of each image, file or other block that is not text.
     pub attachments: Vec<&'a str>,
+    /// Whether the request marks the result as an error.
     pub failed: bool,
     slot: Slot,
 }
 
 impl<'a> Request<'a> {
-    /// Gives nothing for a body that is not JSON.
+    /// Reads the body of a request to `api`, or returns `None` if the body is not JSON.
     pub fn parse(api: Api, body: &'a [u8]) -> Option<Self> {
-        let document = Document::parse(body)?;
+        let body = str::from_utf8(body).ok()?;
+        let document = Document::strict(body)?;
         let mut request = Self {
-            body: document.text(),
+            body,
+            streamed: document.root().get("stream").is_true(),
             ..Self::default()
         };
-        request.streamed = document.root().get("stream").is_true();
         (api.dialect().read_request)(document.root(), &mut request);
         Some(request)
     }
 
-    /// The body with some results replaced, and every other byte as it came. `replacements` follow
-    /// [`Self::results`]. Gives nothing when there is nothing to replace.
+    /// The body with some results replaced and every other byte as it came, or `None` if there is
+    /// nothing to replace. `replacements` are in the order of [`Self::results`].
     pub fn replace<'t>(
         &self,
         replacements: impl IntoIterator<Item = Option<Replacement<'t>>>,
@@ -73,66 +79,77 @@ impl<'a> Request<'a> {
         if edits.is_empty() {
             return None;
         }
-        edits.sort_by_key(|(span, _)| span.start);
-        let (mut pieces, mut at) = (Vec::new(), 0);
-        for (span, new) in &edits {
-            pieces.extend([&self.body[at..span.start], new]);
-            at = span.end;
+
+        edits.sort_by_key(|edit| edit.span.start);
+        let mut pieces = Vec::new();
+        let mut position = 0;
+        for edit in &edits {
+            pieces.push(&self.body[position..edit.span.start]);
+            pieces.push(&edit.text);
+            position = edit.span.end;
         }
-        pieces.push(&self.body[at..]);
+        pieces.push(&self.body[position..]);
         Some(pieces.concat())
     }
+}
 
-    pub(crate) fn assistant_turn(&mut self) {
+/// The methods with which an API's reader reports what it finds, in the order of the conversation.
+impl<'a> Request<'a> {
+    /// Records that the model has answered every result so far.
+    pub(crate) fn add_assistant_turn(&mut self) {
         self.answered = self.results.len();
     }
 
-    pub(crate) fn user_turn(&mut self, content: Json<'_, 'a>) {
-        self.opening
-            .get_or_insert_with(|| crate::slot::text_of(content));
+    /// Records a user message. The first one is the opening, unless a history id has been set.
+    pub(crate) fn add_user_turn(&mut self, content: Json<'_, 'a>) {
+        if self.opening.is_none() {
+            self.opening = Some(text_of(content));
+        }
     }
 
-    /// Where the provider holds the history, the id of its end names the conversation.
-    pub(crate) fn continues(&mut self, id: Json<'_, 'a>) {
+    /// Records the id under which the provider holds the history, if `id` has any text.
+    pub(crate) fn set_history_id(&mut self, id: Json<'_, 'a>) {
         if id.has_text() {
             self.opening = Some(id.bytes());
         }
     }
 
-    pub(crate) fn call(&mut self, id: Json<'_, 'a>, tool: Cow<'a, str>) {
-        self.calls.insert(id.word(), tool);
+    /// Records a tool that the model is offered, if `name` has any text.
+    pub(crate) fn add_tool(&mut self, name: Json<'_, 'a>) {
+        if name.has_text() {
+            self.tools.push(name.text());
+        }
     }
 
-    pub(crate) fn offer(&mut self, name: Json<'_, 'a>) {
-        self.tools.extend(name.has_text().then(|| name.word()));
+    /// Records a tool call, so that its result can be given the tool's name.
+    pub(crate) fn add_call(&mut self, id: Json<'_, 'a>, tool: Cow<'a, str>) {
+        self.calls.insert(id.text(), tool);
     }
 
-    /// `name` is the tool's, where the result itself gives it.
-    pub(crate) fn result(
+    /// Records a result. If `tool` has no text, the name comes from the call that has this id.
+    pub(crate) fn add_result(
         &mut self,
-        id: Json<'_, 'a>,
-        name: Json<'_, 'a>,
+        call_id: Json<'_, 'a>,
+        tool: Json<'_, 'a>,
         content: Content<'a>,
     ) -> &mut ToolResult<'a> {
-        let call_id = id.word();
-        let tool = if name.has_text() {
-            name.word()
+        let call_id = call_id.text();
+        let tool = if tool.has_text() {
+            tool.text()
         } else {
             self.calls.get(&call_id).cloned().unwrap_or_default()
         };
-        let Content {
-            text,
-            attachments,
-            slot,
-        } = content;
+        let body = self.body;
+        let attachments = content.attachments.into_iter().map(|span| &body[span]);
+
         self.results.push_mut(ToolResult {
             call_id,
             tool,
-            text,
+            text: content.text,
             canonical: None,
-            attachments,
+            attachments: attachments.collect(),
             failed: false,
-            slot,
+            slot: content.slot,
         })
     }
 }

@@ -1,43 +1,41 @@
-//! Reading a copy of a response, as it arrives.
+//! Reads a copy of a response as it arrives.
 
 use std::num::NonZeroUsize;
 
 use sse_core::{SseDecoder, SseEvent};
+use toolspool_json::Document;
 
-use crate::json::Document;
-use crate::verdict::Findings;
+use crate::findings::Findings;
+use crate::objects::ObjectSplitter;
 use crate::{Api, Usage, Verdict};
 
-/// A stream's last event can repeat the whole answer, images included. A larger one is not read.
-const LARGEST_EVENT: NonZeroUsize = NonZeroUsize::new(128 << 20).unwrap();
+/// A larger event is not read. The last event of a stream can repeat the whole answer, with its
+/// images.
+const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(128 << 20).unwrap();
 
-/// Finds the first content, the verdict and the usage in one response, whatever its status and however it is cut.
+/// Finds the first content, the verdict and the usage in one response. The response may have any
+/// status, and may be cut into pieces anywhere.
 pub struct Watch {
     api: Api,
     framing: Framing,
     findings: Findings,
 }
 
-/// The first byte tells these apart, which a content type does not always do.
+/// How a response is divided. Its first byte tells this more reliably than its content type does.
 enum Framing {
+    /// Nothing but whitespace has arrived.
     Unknown,
+    /// The response is a stream of server-sent events.
     Events(Box<SseDecoder>),
-    /// One JSON object, or Gemini's array of them.
-    Objects(Objects),
-}
-
-#[derive(Default)]
-struct Objects {
-    in_array: bool,
-    /// The object that has not ended yet.
-    bytes: Vec<u8>,
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
+    /// The response is one JSON object that holds the whole answer.
+    Object(ObjectSplitter),
+    /// The response is a stream in the form of one array of objects, as Gemini can send it.
+    Array(ObjectSplitter),
 }
 
 impl Watch {
-    /// `opted_in` holds some of [`crate::OPT_IN_SIGNALS`].
+    /// Starts on a response of `api`. `opted_in` holds those of the [`crate::OPT_IN_SIGNALS`] that
+    /// should withhold a batch.
     pub fn new(api: Api, opted_in: &[String]) -> Self {
         Self {
             api,
@@ -46,94 +44,84 @@ impl Watch {
         }
     }
 
+    /// Reads the next piece of the response's body.
     pub fn feed(&mut self, mut bytes: &[u8]) {
-        let (api, findings) = (self.api, &mut self.findings);
         if let Framing::Unknown = self.framing {
             bytes = bytes.trim_ascii_start();
-            self.framing = match bytes.first() {
-                None => return,
-                Some(&first @ (b'{' | b'[')) => Framing::Objects(Objects {
-                    in_array: first == b'[',
-                    ..Objects::default()
-                }),
-                Some(_) => Framing::Events(Box::new(SseDecoder::with_limit(LARGEST_EVENT))),
-            };
+            self.framing = Framing::detect(bytes);
         }
+
+        let findings = &mut self.findings;
         match &mut self.framing {
             Framing::Unknown => {}
             Framing::Events(decoder) => {
                 while let Some(event) = decoder.next(&mut bytes) {
-                    match event {
-                        Ok(SseEvent::Message(message)) if message.data == "[DONE]" => {
-                            findings.close()
-                        }
-                        Ok(SseEvent::Message(message)) => {
-                            read(api, message.data.as_bytes(), findings)
-                        }
-                        Ok(_) | Err(_) => {}
+                    let Ok(SseEvent::Message(message)) = event else {
+                        continue;
+                    };
+                    if message.data == "[DONE]" {
+                        findings.conclude();
+                    } else {
+                        read(self.api, message.data.as_bytes(), findings);
                     }
                 }
             }
-            Framing::Objects(objects) => {
-                for &byte in bytes {
-                    if objects.push(byte) {
-                        read(api, &std::mem::take(&mut objects.bytes), findings);
-                        if !objects.in_array {
-                            // A whole answer has no "before" and "after" its content.
-                            findings.content = false;
-                            findings.close();
-                        }
-                    }
+            Framing::Object(splitter) => {
+                for object in bytes.iter().filter_map(|&byte| splitter.push(byte)) {
+                    read(self.api, &object, findings);
+                    // A whole answer arrives with its verdict, so no content comes before that.
+                    findings.has_content = false;
+                    findings.conclude();
+                }
+            }
+            Framing::Array(splitter) => {
+                for object in bytes.iter().filter_map(|&byte| splitter.push(byte)) {
+                    read(self.api, &object, findings);
                 }
             }
         }
     }
 
-    /// The response has ended in good order.
+    /// Settles the verdict after the response has ended normally.
     pub fn end(&mut self) {
         // Some servers leave out the blank line after the last event.
         self.feed(b"\n\n");
-        self.findings.close();
+        self.findings.conclude();
     }
 
-    /// Whether a stream gave a non-empty delta or a tool call before any verdict.
+    /// Whether a stream gave a delta with text, or a tool call, before any verdict.
     pub fn has_content(&self) -> bool {
-        self.findings.content
+        self.findings.has_content
     }
 
-    /// Nothing for an unfinished answer or an ordinary error. Once there is one, it does not change.
+    /// The verdict, which never changes once there is one. An unfinished answer and an ordinary
+    /// error have none.
     pub fn verdict(&self) -> Option<&Verdict> {
         self.findings.verdict.as_ref()
     }
 
+    /// The tokens that the response has reported so far.
     pub fn usage(&self) -> Usage {
         self.findings.usage
     }
 }
 
-fn read(api: Api, json: &[u8], findings: &mut Findings) {
-    if let Some(document) = Document::parse(json) {
-        (api.dialect().read_response)(document.root(), findings);
+impl Framing {
+    fn detect(start: &[u8]) -> Self {
+        match start.first() {
+            None => Self::Unknown,
+            Some(b'{') => Self::Object(ObjectSplitter::new(MAX_EVENT_BYTES.get())),
+            Some(b'[') => Self::Array(ObjectSplitter::new(MAX_EVENT_BYTES.get())),
+            Some(_) => Self::Events(Box::new(SseDecoder::with_limit(MAX_EVENT_BYTES))),
+        }
     }
 }
 
-impl Objects {
-    /// Says whether the byte ends an object.
-    fn push(&mut self, byte: u8) -> bool {
-        if self.depth == 0 && byte != b'{' {
-            return false;
-        }
-        if self.bytes.len() < LARGEST_EVENT.get() {
-            self.bytes.push(byte);
-        }
-        match byte {
-            _ if self.escaped => self.escaped = false,
-            b'\\' => self.escaped = true,
-            b'"' => self.in_string = !self.in_string,
-            b'{' if !self.in_string => self.depth += 1,
-            b'}' if !self.in_string => self.depth -= 1,
-            _ => {}
-        }
-        self.depth == 0
+/// Hands one event or one whole answer to the API's reader, unless it is not JSON.
+fn read(api: Api, json: &[u8], findings: &mut Findings) {
+    if let Ok(json) = str::from_utf8(json)
+        && let Some(document) = Document::strict(json)
+    {
+        (api.dialect().read_response)(document.root(), findings);
     }
 }

@@ -2,35 +2,36 @@
 
 use serde_json::{Value, json};
 use toolspool_dialects::Replacement::{Everything, Text};
-use toolspool_dialects::{Api, Endpoint, Operation, Replacement, Request};
+use toolspool_dialects::{Api, Endpoint, Operation, Replacement, Request, ToolResult};
 
-/// Each result as `call id/tool/text`, with `!` for an error.
+/// Each result spelled as `call id/tool/text`, with `!` after an error, and how many are answered.
 fn results(api: Api, body: &Value) -> (Vec<String>, usize) {
     let body = body.to_string();
     let request = Request::parse(api, body.as_bytes()).unwrap();
-    let spelled = request.results.iter().map(|result| {
-        let text = String::from_utf8_lossy(&result.text);
-        format!(
-            "{}/{}/{text}{}",
-            result.call_id,
-            result.tool,
-            if result.failed { "!" } else { "" }
-        )
-    });
-    (spelled.collect(), request.answered)
+    let spelled = request.results.iter().map(spell).collect();
+    (spelled, request.answered)
 }
 
+fn spell(result: &ToolResult) -> String {
+    let text = String::from_utf8_lossy(&result.text);
+    let mark = if result.failed { "!" } else { "" };
+    format!("{}/{}/{text}{mark}", result.call_id, result.tool)
+}
+
+/// The body with `replacement` in place of every result.
 fn replaced(api: Api, body: &Value, replacement: Replacement) -> Value {
     let body = serde_json::to_string_pretty(body).unwrap();
-    let edited = Request::parse(api, body.as_bytes())
-        .unwrap()
-        .replace(std::iter::repeat(Some(replacement)));
+    let request = Request::parse(api, body.as_bytes()).unwrap();
+    let edited = request.replace(std::iter::repeat(Some(replacement)));
     serde_json::from_str(&edited.unwrap()).unwrap()
 }
 
+/// What `replacement` makes of the `content` of one Anthropic tool result.
 fn anthropic_content(content: Value, replacement: Replacement) -> Value {
-    let body = json!({"messages": [{"role": "user", "content": [{"type": "tool_result", "content": content}]}]});
-    replaced(Api::Anthropic, &body, replacement)["messages"][0]["content"][0]["content"].take()
+    let result = json!({"type": "tool_result", "content": content});
+    let body = json!({"messages": [{"role": "user", "content": [result]}]});
+    let mut edited = replaced(Api::Anthropic, &body, replacement);
+    edited["messages"][0]["content"][0]["content"].take()
 }
 
 #[test]
@@ -49,15 +50,14 @@ fn the_newest_batch_is_found_behind_user_and_system_text() {
         ]},
         {"role": "system", "content": "reminder"},
     ]});
+
+    let (found, answered) = results(Api::Anthropic, &body);
     assert_eq!(
-        results(Api::Anthropic, &body),
-        (
-            ["a/Bash/old", "b/Bash/x\ny", "c/Bash/!", "d/Bash/z!"]
-                .map(String::from)
-                .into(),
-            1
-        )
+        found,
+        ["a/Bash/old", "b/Bash/x\ny", "c/Bash/!", "d/Bash/z!"]
     );
+    assert_eq!(answered, 1);
+
     assert_eq!(
         replaced(Api::Anthropic, &body, Everything("s"))["messages"][4]["content"][1],
         json!({"type": "tool_result", "tool_use_id": "c", "is_error": true, "content": "s"})
@@ -72,10 +72,10 @@ fn chat_has_tool_and_function_messages() {
         {"role": "tool", "tool_call_id": "b", "content": "y"},
         {"role": "function", "name": "h", "content": null},
     ]});
-    assert_eq!(
-        results(Api::Chat, &body),
-        (["a/f/x", "b/g/y", "/h/"].map(String::from).into(), 0)
-    );
+
+    let (found, answered) = results(Api::Chat, &body);
+    assert_eq!(found, ["a/f/x", "b/g/y", "/h/"]);
+    assert_eq!(answered, 0);
 }
 
 #[test]
@@ -103,25 +103,21 @@ fn responses_has_many_kinds_of_output() {
         "d//!",
         "e//done",
     ];
-    assert_eq!(
-        results(Api::Responses, &body),
-        (expected.map(String::from).into(), 0)
-    );
+    let (found, answered) = results(Api::Responses, &body);
+    assert_eq!(found, expected);
+    assert_eq!(answered, 0);
+
     let edited = replaced(Api::Responses, &body, Everything("s"));
     assert_eq!(
         edited["input"][6]["output"],
         json!([{"stdout": "s", "stderr": "", "outcome": exit}])
     );
-    assert_eq!(
-        (&edited["input"][3], &edited["input"][10]),
-        (&body["input"][3], &body["input"][10])
-    );
-    assert!(
-        Request::parse(Api::Responses, body.to_string().as_bytes())
-            .unwrap()
-            .tools
-            .contains(&"read_result".into())
-    );
+    assert_eq!(edited["input"][3], body["input"][3]);
+    assert_eq!(edited["input"][10], body["input"][10]);
+
+    let body = body.to_string();
+    let request = Request::parse(Api::Responses, body.as_bytes()).unwrap();
+    assert!(request.tools.contains(&"read_result".into()));
 }
 
 #[test]
@@ -132,13 +128,15 @@ fn a_gemini_response_stays_an_object() {
         {"function_response": {"id": "b", "name": "g", "response": {"error": "no", "code": 2}}},
         {"functionResponse": {"name": "h", "response": {}}},
     ]}]}});
+    let (found, _) = results(Api::Gemini, &body);
     assert_eq!(
-        results(Api::Gemini, &body).0,
+        found,
         [r#"/f/{"n":1}"#, r#"b/g/{"error":"no","code":2}!"#, "/h/{}"]
     );
+
     let parts = |replacement| {
-        replaced(Api::Gemini, &body, replacement)["generateContentRequest"]["contents"][0]["parts"]
-            .take()
+        let mut edited = replaced(Api::Gemini, &body, replacement);
+        edited["generateContentRequest"]["contents"][0]["parts"].take()
     };
     assert_eq!(parts(Text("v"))[0]["functionResponse"]["parts"], image);
     let expected = json!([
@@ -155,12 +153,8 @@ fn gemini_data_has_one_spelling() {
         let body = format!(
             r#"{{"contents":{{"parts":{{"functionResponse":{{"response":{response}}}}}}}}}"#
         );
-        Request::parse(Api::Gemini, body.as_bytes())
-            .unwrap()
-            .results
-            .remove(0)
-            .canonical
-            .unwrap()
+        let mut request = Request::parse(Api::Gemini, body.as_bytes()).unwrap();
+        request.results.remove(0).canonical.unwrap()
     };
     assert_eq!(
         canonical(r#"{"a":"é","b":[1]}"#),
@@ -170,10 +164,8 @@ fn gemini_data_has_one_spelling() {
 
 #[test]
 fn a_view_keeps_images_and_a_stub_only_tool_references() {
-    let (image, reference) = (
-        json!({"type": "image"}),
-        json!({"type": "tool_reference", "tool_name": "t"}),
-    );
+    let image = json!({"type": "image"});
+    let reference = json!({"type": "tool_reference", "tool_name": "t"});
     let text = |text| json!({"type": "text", "text": text});
     let content = json!([image, image, text("a"), reference, text("b"), image]);
     assert_eq!(
@@ -236,19 +228,20 @@ fn all_other_bytes_stay() {
 #[test]
 fn no_start_of_a_body_is_taken_for_json_and_no_shape_panics() {
     let body = r#"{"messages":[{"role":"tool","content":"é\\"}],"n":[1,true,null]}"#.as_bytes();
-    assert!((0..body.len()).all(|end| Request::parse(Api::Chat, &body[..end]).is_none()));
+    for end in 0..body.len() {
+        assert!(Request::parse(Api::Chat, &body[..end]).is_none());
+    }
     assert!(Request::parse(Api::Chat, b"{\"messages\":\"raw\nline feed\"}").is_none());
-    for (api, odd) in Api::ALL
-        .into_iter()
-        .flat_map(|api| ["7", "null", "\"x\"", "[[]]", "[7,{}]", "{}"].map(|odd| (api, odd)))
-    {
-        let body = format!(r#"{{"messages":{odd},"input":{odd},"contents":{odd},"tools":{odd}}}"#);
-        assert!([odd, &body].iter().all(|body| {
-            Request::parse(api, body.as_bytes())
-                .unwrap()
-                .results
-                .is_empty()
-        }));
+
+    for api in Api::ALL {
+        for odd in ["7", "null", "\"x\"", "[[]]", "[7,{}]", "{}"] {
+            let with_odd_members =
+                format!(r#"{{"messages":{odd},"input":{odd},"contents":{odd},"tools":{odd}}}"#);
+            for body in [odd, &with_odd_members] {
+                let request = Request::parse(api, body.as_bytes()).unwrap();
+                assert!(request.results.is_empty());
+            }
+        }
     }
 }
 
@@ -278,11 +271,8 @@ fn endpoints_are_known_at_any_host() {
         ("/v1/threads/t/messages", None),
         ("/v1/messages/batches", None),
     ] {
-        assert_eq!(
-            Endpoint::at(path).map(|found| (found.api, found.operation)),
-            expected,
-            "{path}"
-        );
+        let found = Endpoint::at(path).map(|endpoint| (endpoint.api, endpoint.operation));
+        assert_eq!(found, expected, "{path}");
     }
 }
 
@@ -299,13 +289,8 @@ fn a_reference_to_the_models_output_is_an_assistant_turn() {
         ),
     ] {
         let body = json!({"input": [output, item]}).to_string();
-        assert_eq!(
-            Request::parse(Api::Responses, body.as_bytes())
-                .unwrap()
-                .answered,
-            answered,
-            "{item}"
-        );
+        let request = Request::parse(Api::Responses, body.as_bytes()).unwrap();
+        assert_eq!(request.answered, answered, "{item}");
     }
 }
 
@@ -319,13 +304,7 @@ fn an_empty_gemini_error_is_no_failure() {
     ] {
         let response = json!({"name": "delete", "response": {"error": error, "deleted": ["a"]}});
         let body = json!({"contents": [{"parts": [{"functionResponse": response}]}]}).to_string();
-        assert_eq!(
-            Request::parse(Api::Gemini, body.as_bytes())
-                .unwrap()
-                .results[0]
-                .failed,
-            failed,
-            "{error}"
-        );
+        let request = Request::parse(Api::Gemini, body.as_bytes()).unwrap();
+        assert_eq!(request.results[0].failed, failed, "{error}");
     }
 }

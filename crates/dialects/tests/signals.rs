@@ -1,22 +1,35 @@
 //! What each signal of each API means, however its bytes are cut.
 
+use Meaning::{Clean, NoVerdict, PassedOn, Withheld, WithheldIfOptedIn};
 use serde_json::{Value, json};
 use toolspool_dialects::Api::{Anthropic, Chat, Gemini, Responses};
 use toolspool_dialects::{Api, OPT_IN_SIGNALS, Remedy, Usage, Verdict, Watch};
 
+/// What a response leads to, with the default settings and with every opt-in signal named.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Meaning {
+    Withheld,
+    WithheldIfOptedIn,
+    PassedOn,
+    Clean,
+    NoVerdict,
+}
+
+fn watch_in_pieces(api: Api, body: &str, opted_in: &[String], piece_bytes: usize) -> Watch {
+    let mut watch = Watch::new(api, opted_in);
+    for piece in body.as_bytes().chunks(piece_bytes) {
+        watch.feed(piece);
+    }
+    watch.end();
+    watch
+}
+
+/// Watches `body` in one piece, and checks that feeding it byte by byte finds the same.
 fn watch(api: Api, body: &str, opted_in: &[String]) -> Watch {
-    let [whole, bytewise] = [body.len().max(1), 1].map(|size| {
-        let mut watch = Watch::new(api, opted_in);
-        body.as_bytes()
-            .chunks(size)
-            .for_each(|piece| watch.feed(piece));
-        watch.end();
-        watch
-    });
-    assert_eq!(
-        (whole.verdict(), whole.has_content()),
-        (bytewise.verdict(), bytewise.has_content())
-    );
+    let whole = watch_in_pieces(api, body, opted_in, usize::MAX);
+    let bytewise = watch_in_pieces(api, body, opted_in, 1);
+    assert_eq!(whole.verdict(), bytewise.verdict());
+    assert_eq!(whole.has_content(), bytewise.has_content());
     whole
 }
 
@@ -27,37 +40,50 @@ fn stream(events: &[Value]) -> String {
         .collect()
 }
 
-/// By default, and with every opt-in.
-fn meaning(api: Api, body: &str) -> &'static str {
-    let [plain, opted] = [&[][..], &OPT_IN_SIGNALS.map(String::from)]
-        .map(|opted| watch(api, body, opted).verdict().cloned());
-    match (plain, opted) {
-        (Some(Verdict::Refused(plain)), _) if plain.remedy == Remedy::Withhold => "yes",
-        (_, Some(Verdict::Refused(opted))) if opted.remedy == Remedy::Withhold => "opt-in",
-        (Some(Verdict::Refused(_)), _) => "no",
-        (Some(Verdict::Clean), _) => "clean",
-        (None, _) => "nothing",
+fn remedy(watch: &Watch) -> Option<Remedy> {
+    match watch.verdict()? {
+        Verdict::Refused(refusal) => Some(refusal.remedy),
+        Verdict::Clean => None,
     }
 }
 
+fn meaning(api: Api, body: &str) -> Meaning {
+    let by_default = watch(api, body, &[]);
+    let opted_in = watch(api, body, &OPT_IN_SIGNALS.map(String::from));
+    if remedy(&by_default) == Some(Remedy::Withhold) {
+        return Withheld;
+    }
+    if remedy(&opted_in) == Some(Remedy::Withhold) {
+        return WithheldIfOptedIn;
+    }
+    match by_default.verdict() {
+        Some(Verdict::Refused(_)) => PassedOn,
+        Some(Verdict::Clean) => Clean,
+        None => NoVerdict,
+    }
+}
+
+/// Checks `body` as a whole response, and then a stream of one `event`. If no event is given, the
+/// body serves as the event too.
 #[track_caller]
-fn both_ways(api: Api, body: Value, event: Option<Value>, expected: &str) {
+fn check_body_and_stream(api: Api, body: Value, event: Option<Value>, expected: Meaning) {
     assert_eq!(meaning(api, &body.to_string()), expected, "{body}");
-    assert_eq!(meaning(api, &stream(&[event.unwrap_or(body)])), expected);
+    let event = event.unwrap_or(body);
+    assert_eq!(meaning(api, &stream(&[event])), expected);
 }
 
 #[test]
 fn anthropic() {
     for (reason, category, expected) in [
-        ("refusal", json!("cyber"), "yes"),
-        ("refusal", json!(null), "yes"),
-        ("refusal", json!("a_future_one"), "yes"),
-        ("refusal", json!("reasoning_extraction"), "no"),
-        ("pause_turn", json!(null), "clean"),
-        ("max_tokens", json!(null), "clean"),
+        ("refusal", json!("cyber"), Withheld),
+        ("refusal", json!(null), Withheld),
+        ("refusal", json!("a_future_one"), Withheld),
+        ("refusal", json!("reasoning_extraction"), PassedOn),
+        ("pause_turn", json!(null), Clean),
+        ("max_tokens", json!(null), Clean),
     ] {
         let stop = json!({"stop_reason": reason, "stop_details": {"category": category}});
-        both_ways(
+        check_body_and_stream(
             Anthropic,
             stop.clone(),
             Some(json!({"type": "message_delta", "delta": stop})),
@@ -66,94 +92,96 @@ fn anthropic() {
     }
     let prose = json!({"type": "text", "text": r#"I refuse. "stop_reason":"refusal"}"#});
     let fallback = json!({"type": "fallback", "trigger": {"type": "refusal"}});
-    both_ways(
+    check_body_and_stream(
         Anthropic,
         json!({"stop_reason": "end_turn", "content": [fallback, prose]}),
         None,
-        "clean",
+        Clean,
     );
     let blocked = json!({"type": "invalid_request_error", "message": "Output blocked by content filtering policy"});
-    both_ways(
+    check_body_and_stream(
         Anthropic,
         json!({"type": "error", "error": blocked}),
         None,
-        "nothing",
+        NoVerdict,
     );
 }
 
 #[test]
 fn openai_errors_by_every_route() {
     for (code, expected) in [
-        ("invalid_prompt", "yes"),
-        ("content_filter", "yes"),
-        ("content_policy_violation", "yes"),
-        ("image_content_policy_violation", "yes"),
-        ("bio_policy", "opt-in"),
-        ("cyber_policy", "opt-in"),
-        ("misalignment_policy_violation", "no"),
-        ("rate_limit_exceeded", "nothing"),
-        ("content_filter_error", "nothing"),
+        ("invalid_prompt", Withheld),
+        ("content_filter", Withheld),
+        ("content_policy_violation", Withheld),
+        ("image_content_policy_violation", Withheld),
+        ("bio_policy", WithheldIfOptedIn),
+        ("cyber_policy", WithheldIfOptedIn),
+        ("misalignment_policy_violation", PassedOn),
+        ("rate_limit_exceeded", NoVerdict),
+        ("content_filter_error", NoVerdict),
     ] {
         let error = json!({"error": {"code": code}});
-        both_ways(Chat, error.clone(), None, expected);
+        check_body_and_stream(Chat, error.clone(), None, expected);
         let failed = json!({"type": "response.failed", "response": {"status": "failed", "error": {"code": code}}});
         for event in [
             failed,
             json!({"type": "error", "code": code}),
             json!({"type": "error", "error": {"code": code}}),
         ] {
-            both_ways(Responses, error.clone(), Some(event), expected);
+            check_body_and_stream(Responses, error.clone(), Some(event), expected);
         }
     }
-    both_ways(
+    check_body_and_stream(
         Chat,
         json!({"error": {"innererror": {"code": "ResponsibleAIPolicyViolation"}}}),
         None,
-        "yes",
+        Withheld,
     );
+
+    // Azure gives the reason in an event after the failed response.
     let failed =
         json!({"type": "response.failed", "response": {"status": "failed", "error": null}});
-    assert_eq!(
-        meaning(
-            Responses,
-            &stream(&[failed, json!({"type": "error", "code": "content_filter"})])
-        ),
-        "yes"
-    );
+    let reason = json!({"type": "error", "code": "content_filter"});
+    assert_eq!(meaning(Responses, &stream(&[failed, reason])), Withheld);
 }
 
 #[test]
 fn chat() {
     let finish = |reason| json!({"choices": [{"finish_reason": reason}]});
     for (reason, expected) in [
-        ("content_filter", "yes"),
-        ("refusal", "yes"),
-        ("stop", "clean"),
-        ("length", "clean"),
+        ("content_filter", Withheld),
+        ("refusal", Withheld),
+        ("stop", Clean),
+        ("length", Clean),
     ] {
-        both_ways(Chat, finish(reason), None, expected);
+        check_body_and_stream(Chat, finish(reason), None, expected);
     }
     let refuses =
         |name: &str| json!({"choices": [{name: {"refusal": "No."}, "finish_reason": "stop"}]});
-    both_ways(Chat, refuses("message"), Some(refuses("delta")), "opt-in");
-    both_ways(
+    check_body_and_stream(
+        Chat,
+        refuses("message"),
+        Some(refuses("delta")),
+        WithheldIfOptedIn,
+    );
+    check_body_and_stream(
         Chat,
         json!({"choices": [], "prompt_filter_results": []}),
         None,
-        "nothing",
+        NoVerdict,
     );
     // Azure's asynchronous filter objects after the model has finished.
     assert_eq!(
         meaning(Chat, &stream(&[finish("stop"), finish("content_filter")])),
-        "yes"
+        Withheld
     );
 }
 
 #[test]
 fn responses() {
-    for (reason, expected) in [("content_filter", "yes"), ("max_output_tokens", "clean")] {
+    for (reason, expected) in [("content_filter", Withheld), ("max_output_tokens", Clean)] {
         let response = json!({"status": "incomplete", "incomplete_details": {"reason": reason}});
-        both_ways(
+        check_body_and_stream(
             Responses,
             response.clone(),
             Some(json!({"type": "response.incomplete", "response": response})),
@@ -161,13 +189,13 @@ fn responses() {
         );
     }
     let refuses = json!({"status": "completed", "output": [{"content": [{"type": "refusal"}]}]});
-    both_ways(
+    check_body_and_stream(
         Responses,
         refuses,
         Some(json!({"type": "response.refusal.delta", "delta": "No."})),
-        "opt-in",
+        WithheldIfOptedIn,
     );
-    both_ways(Responses, json!({"status": "queued"}), None, "nothing");
+    check_body_and_stream(Responses, json!({"status": "queued"}), None, NoVerdict);
 }
 
 #[test]
@@ -181,37 +209,37 @@ fn gemini() {
         "MODEL_ARMOR",
         "JAILBREAK",
     ] {
-        both_ways(
+        check_body_and_stream(
             Gemini,
             json!({"promptFeedback": {"blockReason": reason}}),
             None,
-            "yes",
+            Withheld,
         );
     }
     for (reasons, expected) in [
         (
             "SAFETY BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT",
-            "yes",
+            Withheld,
         ),
         (
             "RECITATION IMAGE_RECITATION LANGUAGE OTHER IMAGE_OTHER PUP_LIMITED_DISABLED ESCALATION",
-            "no",
+            PassedOn,
         ),
-        ("STOP MAX_TOKENS MALFORMED_FUNCTION_CALL", "clean"),
+        ("STOP MAX_TOKENS MALFORMED_FUNCTION_CALL", Clean),
     ] {
         for reason in reasons.split(' ') {
             let chunk = json!({"candidates": [{"finishReason": reason}]});
-            both_ways(Gemini, chunk.clone(), None, expected);
+            check_body_and_stream(Gemini, chunk.clone(), None, expected);
             // Without `alt=sse` a stream is one array.
             let text = json!({"candidates": [{"content": {"parts": [{"text": "} \\\" {"}]}}]});
             assert_eq!(meaning(Gemini, &format!("[{text},\r\n{chunk}]")), expected);
         }
     }
-    both_ways(
+    check_body_and_stream(
         Gemini,
         json!({"candidates": [{"safetyRatings": [{"blocked": true}]}]}),
         None,
-        "yes",
+        Withheld,
     );
 }
 
@@ -254,11 +282,8 @@ fn only_a_delta_with_text_or_a_tool_call_is_content() {
         (Gemini, parts(json!({"functionCall": {}})), true),
     ] {
         let watch = watch(api, &stream(std::slice::from_ref(&event)), &[]);
-        assert_eq!(
-            (watch.has_content(), watch.verdict()),
-            (is_content, None),
-            "{event}"
-        );
+        assert_eq!(watch.has_content(), is_content, "{event}");
+        assert_eq!(watch.verdict(), None, "{event}");
     }
 }
 
@@ -279,18 +304,19 @@ fn usage_is_gathered_from_several_events() {
 
 #[test]
 fn a_filter_counts_after_the_models_own_refusal() {
-    let says = json!({"choices": [{"delta": {"refusal": "No."}}]});
+    let refusal = json!({"choices": [{"delta": {"refusal": "No."}}]});
     let filtered = json!({"choices": [{"finish_reason": "content_filter"}]});
     let delta = json!({"type": "response.refusal.delta", "delta": "No."});
     let incomplete =
         json!({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}});
     let incomplete = json!({"type": "response.incomplete", "response": incomplete});
-    for (api, events) in [(Chat, [says, filtered]), (Responses, [delta, incomplete])] {
-        assert_eq!(meaning(api, &stream(&events)), "yes");
+    for (api, events) in [
+        (Chat, [refusal, filtered]),
+        (Responses, [delta, incomplete]),
+    ] {
+        assert_eq!(meaning(api, &stream(&events)), Withheld);
         assert!(!watch(api, &stream(&events), &[]).has_content());
         let alone = watch(api, &stream(&events[..1]), &[]);
-        assert!(
-            matches!(alone.verdict(), Some(Verdict::Refused(refusal)) if refusal.remedy == Remedy::PassOn)
-        );
+        assert_eq!(remedy(&alone), Some(Remedy::PassOn));
     }
 }

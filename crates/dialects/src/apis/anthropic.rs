@@ -1,21 +1,29 @@
 //! Anthropic Messages.
 
 use serde_json::{Value, json};
+use toolspool_json::Json;
 
-use super::{Dialect, Operation, under};
-use crate::json::Json;
-use crate::slot::Content;
-use crate::verdict::Findings;
+use super::{Dialect, Operation, has_text_in, is_under};
+use crate::content::Content;
+use crate::findings::Findings;
 use crate::{Remedy, Request};
+
+/// The API counts cached input apart from the rest, so the input is the sum of these.
+const INPUT_TOKEN_FIELDS: [&str; 3] = [
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+];
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "anthropic",
     vendor: "https://api.anthropic.com",
-    owns: |path| under(path, "/v1/messages"),
+    owns: |path| is_under(path, "/v1/messages"),
     endpoints: &[
         ("/v1/messages", Operation::Generate),
         ("/v1/messages/count_tokens", Operation::Inspect),
-        // Claude on Vertex.
+        // These three are the paths of Claude on Vertex. The first also ends like the second, so it
+        // must come before it.
         ("/count-tokens:rawPredict", Operation::Inspect),
         (":rawPredict", Operation::Generate),
         (":streamRawPredict", Operation::Generate),
@@ -26,84 +34,96 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
-    request.held_by_provider = body.get("thread").is_set();
-    request.continues(body.get("thread").get("previous_message_id"));
+    let thread = body.get("thread");
+    request.held_by_provider = thread.is_set();
+    request.set_history_id(thread.get("previous_message_id"));
     request.repeats_a_body = body.get("fallback_credit_token").is_set();
-    body.get("tools")
-        .items()
-        .for_each(|tool| request.offer(tool.get("name")));
+
+    for tool in body.get("tools").items() {
+        request.add_tool(tool.get("name"));
+    }
     for message in body.get("messages").items() {
-        let (role, content) = (message.get("role"), message.get("content"));
+        let role = message.get("role");
+        let content = message.get("content");
         if role.is("assistant") {
-            request.assistant_turn();
-            for call in content
-                .items()
-                .filter(|block| block.get("type").is("tool_use"))
-            {
-                request.call(call.get("id"), call.get("name").word());
-            }
+            read_assistant_turn(content, request);
         } else if role.is("user") {
-            request.user_turn(content);
-            for block in content
-                .items()
-                .filter(|block| block.get("type").is("tool_result"))
-            {
-                let content = Content::of_member(block, "content", "text");
-                request
-                    .result(block.get("tool_use_id"), block.get("name"), content)
-                    .failed = block.get("is_error").is_true() || block.get("status").is("failed");
-            }
+            read_user_turn(content, request);
+        }
+    }
+}
+
+fn read_assistant_turn<'a>(blocks: Json<'_, 'a>, request: &mut Request<'a>) {
+    request.add_assistant_turn();
+    for block in blocks.items() {
+        if block.get("type").is("tool_use") {
+            request.add_call(block.get("id"), block.get("name").text());
+        }
+    }
+}
+
+fn read_user_turn<'a>(blocks: Json<'_, 'a>, request: &mut Request<'a>) {
+    request.add_user_turn(blocks);
+    for block in blocks.items() {
+        if block.get("type").is("tool_result") {
+            let content = Content::of_member(block, "content", "text");
+            let result = request.add_result(block.get("tool_use_id"), block.get("name"), content);
+            result.failed = block.get("is_error").is_true() || block.get("status").is("failed");
         }
     }
 }
 
 fn read_response(event: Json, findings: &mut Findings) {
     let usage = event.get("usage").or(event.get("message").get("usage"));
-    let input = [
-        "input_tokens",
-        "cache_creation_input_tokens",
-        "cache_read_input_tokens",
-    ];
-    let input = input
-        .into_iter()
-        .map(|name| usage.get(name).count())
-        .fold(0, u64::saturating_add);
-    findings.tokens(input, usage.get("output_tokens").count());
-    match &*event.get("type").word() {
+    read_usage(usage, findings);
+
+    match &*event.get("type").text() {
         "content_block_start" => {
-            // An empty text or thinking block can come before an early refusal.
+            // An empty text or thinking block can come before an early refusal, so the start of a
+            // block is not always content.
             let block = event.get("content_block");
-            findings.content_if(
-                block.get("type").word().ends_with("tool_use") || block.get("text").has_text(),
-            );
+            let is_tool_call = block.get("type").text().ends_with("tool_use");
+            if is_tool_call || block.get("text").has_text() {
+                findings.record_content();
+            }
         }
         "content_block_delta" => {
-            let delta = event.get("delta");
-            findings.content_if(
-                ["text", "thinking", "partial_json"]
-                    .iter()
-                    .any(|name| delta.get(name).has_text()),
-            );
+            if has_text_in(event.get("delta"), &["text", "thinking", "partial_json"]) {
+                findings.record_content();
+            }
         }
-        "message_delta" => stop(event.get("delta"), findings),
-        "message_stop" => findings.close(),
-        _ => stop(event, findings),
+        "message_delta" => read_stop_reason(event.get("delta"), findings),
+        "message_stop" => findings.conclude(),
+        // A response that is not streamed is one message.
+        _ => read_stop_reason(event, findings),
     }
 }
 
-fn stop(message: Json, findings: &mut Findings) {
-    let reason = message.get("stop_reason");
-    findings.finished |= reason.is_string();
-    if reason.is("refusal") {
-        let category = message.get("stop_details").get("category").or(reason);
-        // The documented cause of this one is the instructions.
-        let remedy = if category.is("reasoning_extraction") {
-            Remedy::PassOn
-        } else {
-            Remedy::Withhold
-        };
-        findings.refuse(&category.word(), remedy);
+fn read_usage(usage: Json, findings: &mut Findings) {
+    let mut input_tokens = 0_u64;
+    for name in INPUT_TOKEN_FIELDS {
+        input_tokens = input_tokens.saturating_add(usage.get(name).count());
     }
+    findings.record_usage(input_tokens, usage.get("output_tokens").count());
+}
+
+fn read_stop_reason(message: Json, findings: &mut Findings) {
+    let reason = message.get("stop_reason");
+    if reason.is_string() {
+        findings.record_model_finished();
+    }
+    if !reason.is("refusal") {
+        return;
+    }
+
+    let category = message.get("stop_details").get("category").or(reason);
+    // The documented cause of `reasoning_extraction` is the instructions, and not a tool result.
+    let remedy = if category.is("reasoning_extraction") {
+        Remedy::PassOn
+    } else {
+        Remedy::Withhold
+    };
+    findings.record_refusal(&category.text(), remedy);
 }
 
 fn error(status: u16, message: &str) -> Value {

@@ -1,88 +1,82 @@
 //! OpenAI Chat Completions, and the hosts that copy it.
 
-use serde_json::{Value, json};
+use toolspool_json::Json;
 
-use super::{Dialect, Operation, under};
-use crate::json::Json;
-use crate::slot::Content;
-use crate::verdict::Findings;
+use super::{Dialect, Operation, has_text_in, is_under, openai};
+use crate::content::Content;
+use crate::findings::Findings;
 use crate::{Remedy, Request};
-
-pub(super) const VENDOR: &str = "https://api.openai.com";
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "chat",
-    vendor: VENDOR,
-    owns: |path| under(path, "/v1/chat/completions"),
+    vendor: openai::VENDOR,
+    owns: |path| is_under(path, "/v1/chat/completions"),
     endpoints: &[("/chat/completions", Operation::Generate)],
     read_request,
     read_response,
-    error,
+    error: openai::error,
 };
 
 fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
-    body.get("tools")
-        .items()
-        .for_each(|tool| request.offer(name_of(tool)));
-    body.get("functions")
-        .items()
-        .for_each(|function| request.offer(function.get("name")));
+    for tool in body.get("tools").items() {
+        request.add_tool(tool_name(tool));
+    }
+    for function in body.get("functions").items() {
+        request.add_tool(function.get("name"));
+    }
+
     for message in body.get("messages").items() {
-        match &*message.get("role").word() {
+        match &*message.get("role").text() {
             "assistant" => {
-                request.assistant_turn();
-                message
-                    .get("tool_calls")
-                    .items()
-                    .for_each(|call| request.call(call.get("id"), name_of(call).word()));
+                request.add_assistant_turn();
+                for call in message.get("tool_calls").items() {
+                    request.add_call(call.get("id"), tool_name(call).text());
+                }
             }
-            "user" => request.user_turn(message.get("content")),
+            "user" => request.add_user_turn(message.get("content")),
             "tool" | "function" => {
                 let content = Content::of_member(message, "content", "text");
-                request.result(message.get("tool_call_id"), message.get("name"), content);
+                request.add_result(message.get("tool_call_id"), message.get("name"), content);
             }
             _ => {}
         }
     }
 }
 
-fn name_of<'d, 'a>(tool: Json<'d, 'a>) -> Json<'d, 'a> {
+/// The name in a tool's definition, or in a call of the tool.
+fn tool_name<'i, 'a>(tool: Json<'i, 'a>) -> Json<'i, 'a> {
     tool.get("function").or(tool.get("custom")).get("name")
 }
 
 fn read_response(chunk: Json, findings: &mut Findings) {
     let usage = chunk.get("usage");
-    findings.tokens(
+    findings.record_usage(
         usage.get("prompt_tokens").count(),
         usage.get("completion_tokens").count(),
     );
-    findings.openai_error(chunk.get("error"));
+    openai::read_error(chunk.get("error"), findings);
     for choice in chunk.get("choices").items() {
-        let (delta, reason) = (
-            choice.get("delta").or(choice.get("message")),
-            choice.get("finish_reason"),
-        );
-        if reason.is("content_filter") || reason.is("refusal") {
-            findings.refuse(&reason.word(), Remedy::Withhold);
-        }
-        if delta.get("refusal").has_text() {
-            findings.model_refuses();
-        }
-        findings.finished |= reason.has_text() && !reason.is("error");
-        let says = ["content", "reasoning", "reasoning_content"]
-            .iter()
-            .any(|name| delta.get(name).has_text());
-        let calls =
-            delta.get("tool_calls").items().next().is_some() || delta.get("function_call").is_set();
-        findings.content_if(says || calls || delta.get("audio").is_set());
+        read_choice(choice, findings);
     }
 }
 
-pub(super) fn error(status: u16, message: &str) -> Value {
-    let kind = if status >= 500 {
-        "server_error"
-    } else {
-        "invalid_request_error"
-    };
-    json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
+fn read_choice(choice: Json, findings: &mut Findings) {
+    let message = choice.get("delta").or(choice.get("message"));
+    let reason = choice.get("finish_reason");
+    if reason.is("content_filter") || reason.is("refusal") {
+        findings.record_refusal(&reason.text(), Remedy::Withhold);
+    }
+    if message.get("refusal").has_text() {
+        findings.record_model_refusal();
+    }
+    if reason.has_text() && !reason.is("error") {
+        findings.record_model_finished();
+    }
+
+    let has_text = has_text_in(message, &["content", "reasoning", "reasoning_content"]);
+    let has_tool_call = message.get("tool_calls").items().next().is_some();
+    let has_function_call = message.get("function_call").is_set();
+    if has_text || has_tool_call || has_function_call || message.get("audio").is_set() {
+        findings.record_content();
+    }
 }

@@ -1,55 +1,71 @@
-//! The four APIs, one to a file.
+//! The model APIs. Each has a file that defines its [`Dialect`], and `openai` holds what OpenAI's
+//! two APIs share.
 
 mod anthropic;
 mod chat;
 mod gemini;
+mod openai;
 mod responses;
 
 use serde_json::Value;
+use toolspool_json::Json;
 
 use crate::Request;
-use crate::json::Json;
-use crate::verdict::Findings;
+use crate::findings::Findings;
 
+/// A model API whose requests and responses can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Api {
+    /// Anthropic Messages.
     Anthropic,
+    /// OpenAI Chat Completions, which many other hosts copy.
     Chat,
+    /// OpenAI Responses.
     Responses,
+    /// Google's Gemini `generateContent`.
     Gemini,
 }
 
 /// What a request with a conversation in its body asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
+    /// The model's next turn. The body says whether it is streamed.
     Generate,
-    /// Generation whose path asks for a stream.
+    /// The model's next turn, at a path that always streams.
     Stream,
-    /// Token counting or compaction.
+    /// A count of tokens, or a compaction.
     Inspect,
 }
 
 /// A path that takes a conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Endpoint {
+    /// The API that the path belongs to.
     pub api: Api,
+    /// What a request to the path asks for.
     pub operation: Operation,
 }
 
+/// Everything that is particular to one API.
 pub(crate) struct Dialect {
+    /// See [`Api::name`].
     name: &'static str,
+    /// See [`Api::vendor`].
     vendor: &'static str,
-    /// Whether a path is this API's at its vendor, and no other's.
+    /// Says whether this API's vendor, and no other vendor, serves a path.
     owns: fn(&str) -> bool,
-    /// How its paths end, at its vendor and at any host that speaks it.
+    /// The endings of the paths that take a conversation, at the vendor or at any other host.
     endpoints: &'static [(&'static str, Operation)],
+    /// Reports the tools, turns, calls and results in a request's body.
     pub read_request: for<'a> fn(Json<'_, 'a>, &mut Request<'a>),
-    /// Reads a whole body, or one event of a stream.
+    /// Reports the content, refusals and usage in a whole response, or in one event of a stream.
     pub read_response: fn(Json, &mut Findings),
+    /// Makes an error body from an HTTP status and a message.
     error: fn(u16, &str) -> Value,
 }
 
 impl Api {
+    /// Every API, in the order in which they are tried against a path.
     pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Responses, Self::Gemini];
 
     pub(crate) fn dialect(self) -> &'static Dialect {
@@ -61,19 +77,20 @@ impl Api {
         }
     }
 
-    /// Its name in settings, records and metrics.
+    /// The API's name in settings, records and metrics.
     pub fn name(self) -> &'static str {
         self.dialect().name
     }
 
-    /// The base URL of its vendor.
+    /// The base URL of the API's vendor.
     pub fn vendor(self) -> &'static str {
         self.dialect().vendor
     }
 
-    /// The API whose vendor alone serves `path`. Azure's paths, Vertex's and `/v1/models` have none.
+    /// The API whose vendor alone serves `path`. There is none for the paths of Azure and Vertex,
+    /// or for a path that several vendors serve, such as `/v1/models`.
     pub fn owning(path: &str) -> Option<Self> {
-        let path = plain(path);
+        let path = normalize(path);
         Self::ALL
             .into_iter()
             .find(|api| (api.dialect().owns)(&path))
@@ -86,34 +103,38 @@ impl Api {
 }
 
 impl Endpoint {
+    /// The endpoint at `path`, or `None` if the path takes no conversation. Only the end of the
+    /// path counts, since hosts put different prefixes before it.
     pub fn at(path: &str) -> Option<Self> {
-        let path = plain(path);
-        Api::ALL.into_iter().find_map(|api| {
-            let (_, operation) = api
-                .dialect()
-                .endpoints
-                .iter()
-                .find(|(ending, _)| path.ends_with(ending))?;
-            Some(Self {
-                api,
-                operation: *operation,
-            })
-        })
+        let path = normalize(path);
+        for api in Api::ALL {
+            for &(ending, operation) in api.dialect().endpoints {
+                if path.ends_with(ending) {
+                    return Some(Self { api, operation });
+                }
+            }
+        }
+        None
     }
 }
 
-/// One spelling for the paths that servers take to be the same.
-fn plain(path: &str) -> String {
-    let segments = path.split('/').filter(|segment| !segment.is_empty());
-    segments
-        .flat_map(|segment| ["/", segment])
-        .collect::<String>()
-        .replace("%3A", ":")
-        .replace("%3a", ":")
+/// Removes extra slashes and decodes colons, since servers treat such spellings as the same path.
+fn normalize(path: &str) -> String {
+    let mut normalized = String::new();
+    for segment in path.split('/').filter(|segment| !segment.is_empty()) {
+        normalized.push('/');
+        normalized.push_str(segment);
+    }
+    normalized.replace("%3A", ":").replace("%3a", ":")
 }
 
 /// Whether `path` is `root` or lies under it.
-fn under(path: &str, root: &str) -> bool {
+fn is_under(path: &str, root: &str) -> bool {
     path.strip_prefix(root)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether any of the members `names` of `object` is a string that is not empty.
+fn has_text_in(object: Json, names: &[&str]) -> bool {
+    names.iter().any(|name| object.get(name).has_text())
 }

@@ -1,15 +1,25 @@
 //! OpenAI Responses.
 
-use super::{Dialect, Operation, chat, under};
-use crate::json::Json;
-use crate::slot::{Content, Slot, joined};
-use crate::verdict::Findings;
+use std::borrow::Cow;
+
+use toolspool_json::Json;
+
+use super::{Dialect, Operation, is_under, openai};
+use crate::content::{Content, join_strings};
+use crate::findings::Findings;
+use crate::slot::Slot;
 use crate::{Remedy, Request};
+
+/// The `type` of a text part in a request.
+const TEXT_TYPE: &str = "input_text";
+
+/// The ids of stored messages, reasoning items, function calls and custom tool calls start so.
+const MODEL_OUTPUT_ID_PREFIXES: [&str; 4] = ["msg_", "rs_", "fc_", "ctc_"];
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "responses",
-    vendor: chat::VENDOR,
-    owns: |path| under(path, "/v1/responses") || under(path, "/v1/conversations"),
+    vendor: openai::VENDOR,
+    owns: |path| is_under(path, "/v1/responses") || is_under(path, "/v1/conversations"),
     endpoints: &[
         ("/responses", Operation::Generate),
         ("/responses/input_tokens", Operation::Inspect),
@@ -17,80 +27,85 @@ pub(super) const DIALECT: Dialect = Dialect {
     ],
     read_request,
     read_response,
-    error: chat::error,
+    error: openai::error,
 };
 
 fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
-    request.held_by_provider =
-        body.get("conversation").is_set() || body.get("background").is_true();
-    request.continues(
-        body.get("previous_response_id")
-            .or(body.get("conversation").get("id"))
-            .or(body.get("conversation")),
-    );
-    offer(body, request);
+    // A conversation is given as its id, or as an object that holds the id.
+    let conversation = body.get("conversation");
+    let conversation_id = conversation.get("id").or(conversation);
+    request.held_by_provider = conversation.is_set() || body.get("background").is_true();
+    request.set_history_id(body.get("previous_response_id").or(conversation_id));
+
+    read_tools(body.get("tools"), request);
     for item in body.get("input").items() {
-        let (id, name) = (item.get("call_id").or(item.get("id")), item.get("name"));
-        match &*item.get("type").word() {
-            "function_call_output" | "custom_tool_call_output" | "local_shell_call_output" => {
-                request.result(id, name, Content::of_member(item, "output", "input_text"));
-            }
-            "apply_patch_call_output" => {
-                request
-                    .result(id, name, Content::of_member(item, "output", "input_text"))
-                    .failed = item.get("status").is("failed");
-            }
-            "program_output" => {
-                request.result(id, name, Content::of_member(item, "result", "input_text"));
-            }
-            "shell_call_output" => {
-                if let Some(content) = shell_output(item.get("output")) {
-                    request.result(id, name, content);
-                }
-            }
-            "additional_tools" | "tool_search_output" => offer(item, request),
-            "reasoning" | "program" => request.assistant_turn(),
-            "item_reference" | "" if names_model_output(item) => request.assistant_turn(),
-            kind if kind.ends_with("_call") => {
-                request.assistant_turn();
-                let built_in = || kind.trim_end_matches("_call").to_owned().into();
-                request.call(
-                    id,
-                    if name.has_text() {
-                        name.word()
-                    } else {
-                        built_in()
-                    },
-                );
-            }
-            _ if item.get("role").is("assistant") => request.assistant_turn(),
-            _ if item.get("role").is("user") => request.user_turn(item.get("content")),
-            _ => {}
+        read_input_item(item, request);
+    }
+}
+
+fn read_tools<'a>(tools: Json<'_, 'a>, request: &mut Request<'a>) {
+    for tool in tools.items() {
+        request.add_tool(tool.get("name"));
+        // A namespace holds tools of its own.
+        for inner_tool in tool.get("tools").items() {
+            request.add_tool(inner_tool.get("name"));
         }
     }
 }
 
-/// Whether an item with no role stands for a stored message, reasoning item or call, by the start of its id.
-fn names_model_output(item: Json) -> bool {
-    let id = item.get("id").word();
-    !item.get("role").is_set()
-        && ["msg_", "rs_", "fc_", "ctc_"]
-            .iter()
-            .any(|start| id.starts_with(start))
-}
-
-fn offer<'a>(holder: Json<'_, 'a>, request: &mut Request<'a>) {
-    for tool in holder.get("tools").items() {
-        request.offer(tool.get("name"));
-        // A namespace holds tools of its own.
-        tool.get("tools")
-            .items()
-            .for_each(|tool| request.offer(tool.get("name")));
+fn read_input_item<'a>(item: Json<'_, 'a>, request: &mut Request<'a>) {
+    let id = item.get("call_id").or(item.get("id"));
+    let name = item.get("name");
+    match &*item.get("type").text() {
+        "function_call_output" | "custom_tool_call_output" | "local_shell_call_output" => {
+            request.add_result(id, name, Content::of_member(item, "output", TEXT_TYPE));
+        }
+        "apply_patch_call_output" => {
+            let content = Content::of_member(item, "output", TEXT_TYPE);
+            let result = request.add_result(id, name, content);
+            result.failed = item.get("status").is("failed");
+        }
+        "program_output" => {
+            request.add_result(id, name, Content::of_member(item, "result", TEXT_TYPE));
+        }
+        "shell_call_output" => {
+            if let Some(content) = shell_content(item.get("output")) {
+                request.add_result(id, name, content);
+            }
+        }
+        "additional_tools" | "tool_search_output" => read_tools(item.get("tools"), request),
+        "reasoning" | "program" => request.add_assistant_turn(),
+        "item_reference" | "" if refers_to_model_output(item) => request.add_assistant_turn(),
+        kind if kind.ends_with("_call") => {
+            request.add_assistant_turn();
+            let tool = if name.has_text() {
+                name.text()
+            } else {
+                // A built-in tool is named by the item's type, as in `shell_call`.
+                Cow::Owned(kind.trim_end_matches("_call").to_owned())
+            };
+            request.add_call(id, tool);
+        }
+        _ if item.get("role").is("assistant") => request.add_assistant_turn(),
+        _ if item.get("role").is("user") => request.add_user_turn(item.get("content")),
+        _ => {}
     }
 }
 
-/// Both streams of each command are one text. The outcomes stay as they are.
-fn shell_output<'a>(commands: Json<'_, 'a>) -> Option<Content<'a>> {
+/// Whether `item` has no role, and stands for something stored that the model produced.
+fn refers_to_model_output(item: Json) -> bool {
+    if item.get("role").is_set() {
+        return false;
+    }
+    let id = item.get("id").text();
+    MODEL_OUTPUT_ID_PREFIXES
+        .iter()
+        .any(|prefix| id.starts_with(prefix))
+}
+
+/// Reads both streams of every command as one text. A replacement leaves each command's outcome as
+/// it is. Returns `None` if no command has a stream.
+fn shell_content<'a>(commands: Json<'_, 'a>) -> Option<Content<'a>> {
     let streams = || {
         commands
             .items()
@@ -100,57 +115,63 @@ fn shell_output<'a>(commands: Json<'_, 'a>) -> Option<Content<'a>> {
         .filter(|stream| stream.is_string())
         .map(Json::span)
         .collect();
-    let text = joined(streams().filter(|stream| stream.has_text()));
-    (!spans.is_empty()).then(|| Content {
-        text,
-        attachments: Vec::new(),
-        slot: Slot::Strings(spans),
-    })
+    if spans.is_empty() {
+        return None;
+    }
+
+    let text = join_strings(streams().filter(|stream| stream.has_text()));
+    Some(Content::without_attachments(text, Slot::Values(spans)))
 }
 
 fn read_response(event: Json, findings: &mut Findings) {
-    match &*event.get("type").word() {
-        // Azure gives the reason for a failed response only in an event like this one, after it.
-        "error" => findings.openai_error(event.get("error").or(event)),
-        "response.refusal.delta" | "response.refusal.done" => findings.model_refuses(),
+    match &*event.get("type").text() {
+        // Azure gives the reason for a failed response only in an `error` event that follows it.
+        "error" => openai::read_error(event.get("error").or(event), findings),
+        "response.refusal.delta" | "response.refusal.done" => findings.record_model_refusal(),
         "response.output_item.added" | "response.output_item.done" => {
-            item(event.get("item"), findings)
+            read_output_item(event.get("item"), findings);
         }
-        kind if kind.ends_with(".delta") => findings.content_if(event.get("delta").has_text()),
-        _ => response(event.get("response").or(event), findings),
+        kind if kind.ends_with(".delta") => {
+            if event.get("delta").has_text() {
+                findings.record_content();
+            }
+        }
+        // An event may hold a response object, and a body that is not streamed is one.
+        _ => read_response_object(event.get("response").or(event), findings),
     }
 }
 
-fn response(response: Json, findings: &mut Findings) {
+fn read_response_object(response: Json, findings: &mut Findings) {
     let usage = response.get("usage");
-    findings.tokens(
+    findings.record_usage(
         usage.get("input_tokens").count(),
         usage.get("output_tokens").count(),
     );
-    findings.openai_error(response.get("error"));
-    if response
-        .get("incomplete_details")
-        .get("reason")
-        .is("content_filter")
-    {
-        findings.refuse("content_filter", Remedy::Withhold);
+
+    openai::read_error(response.get("error"), findings);
+    let incomplete_reason = response.get("incomplete_details").get("reason");
+    if incomplete_reason.is("content_filter") {
+        findings.record_refusal("content_filter", Remedy::Withhold);
     }
+
     let status = response.get("status");
     if status.is("completed") || status.is("incomplete") {
-        response
-            .get("output")
-            .items()
-            .for_each(|output| item(output, findings));
-        findings.finished = true;
-        findings.close();
+        for item in response.get("output").items() {
+            read_output_item(item, findings);
+        }
+        findings.record_model_finished();
+        findings.conclude();
     }
 }
 
-fn item(item: Json, findings: &mut Findings) {
-    let parts = || item.get("content").items();
-    if parts().any(|part| part.get("type").is("refusal")) {
-        findings.model_refuses();
+fn read_output_item(item: Json, findings: &mut Findings) {
+    let parts = item.get("content");
+    if parts.items().any(|part| part.get("type").is("refusal")) {
+        findings.record_model_refusal();
     }
-    let calls = item.get("type").word().ends_with("_call");
-    findings.content_if(calls || parts().any(|part| part.get("text").has_text()));
+
+    let is_tool_call = item.get("type").text().ends_with("_call");
+    if is_tool_call || parts.items().any(|part| part.get("text").has_text()) {
+        findings.record_content();
+    }
 }

@@ -1,0 +1,88 @@
+//! Collects what an API's reader finds in the events of one response.
+
+use crate::verdict::MODEL_REFUSAL;
+use crate::{Refusal, Remedy, Usage, Verdict};
+
+/// A category goes into the ledger, the log and a metric. Real ones are single words.
+const MAX_CATEGORY_CHARS: usize = 64;
+
+/// What has been learnt from a response so far. The first verdict is final.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// The opt-in signals that the settings name.
+    opted_in: Vec<String>,
+    /// Whether the model produced text or a tool call before any verdict.
+    pub has_content: bool,
+    /// Whether the model has finished. This is not yet a verdict, since a filter may still object.
+    has_model_finished: bool,
+    /// Whether the model itself has refused, where the settings do not name that signal. This is not
+    /// yet a verdict, since a filter's signal may follow and would count instead.
+    has_model_refused: bool,
+    pub verdict: Option<Verdict>,
+    pub usage: Usage,
+}
+
+impl Findings {
+    pub fn new(opted_in: &[String]) -> Self {
+        Self {
+            opted_in: opted_in.to_vec(),
+            ..Self::default()
+        }
+    }
+
+    /// Records text or a tool call. Content that follows a verdict does not count.
+    pub fn record_content(&mut self) {
+        if self.verdict.is_none() {
+            self.has_content = true;
+        }
+    }
+
+    pub fn record_model_finished(&mut self) {
+        self.has_model_finished = true;
+    }
+
+    pub fn record_refusal(&mut self, category: &str, remedy: Remedy) {
+        if self.verdict.is_some() {
+            return;
+        }
+        let category = category
+            .chars()
+            .filter(|character| !character.is_control())
+            .take(MAX_CATEGORY_CHARS)
+            .collect();
+        self.verdict = Some(Verdict::Refused(Refusal { category, remedy }));
+    }
+
+    /// Records a refusal that the model itself gave, as opposed to a filter.
+    pub fn record_model_refusal(&mut self) {
+        match self.remedy_for(MODEL_REFUSAL) {
+            Remedy::Withhold => self.record_refusal(MODEL_REFUSAL, Remedy::Withhold),
+            Remedy::PassOn => self.has_model_refused = true,
+        }
+    }
+
+    /// Streams report running totals, so the largest figure of each kind is the one that counts.
+    pub fn record_usage(&mut self, input_tokens: u64, output_tokens: u64) {
+        self.usage.input_tokens = self.usage.input_tokens.max(input_tokens);
+        self.usage.output_tokens = self.usage.output_tokens.max(output_tokens);
+    }
+
+    /// The remedy for one of the [`crate::OPT_IN_SIGNALS`], according to the settings.
+    pub fn remedy_for(&self, opt_in_signal: &str) -> Remedy {
+        if self.opted_in.iter().any(|name| name == opt_in_signal) {
+            Remedy::Withhold
+        } else {
+            Remedy::PassOn
+        }
+    }
+
+    /// Settles the verdict, once nothing more can come that would change it. A response in which
+    /// the model neither finished nor refused still has none.
+    pub fn conclude(&mut self) {
+        if self.has_model_refused {
+            self.record_refusal(MODEL_REFUSAL, Remedy::PassOn);
+        } else if self.has_model_finished && self.verdict.is_none() {
+            self.verdict = Some(Verdict::Clean);
+        }
+    }
+}
