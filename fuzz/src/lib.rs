@@ -1,4 +1,4 @@
-//! What the targets share.
+//! Helpers that several fuzz targets share.
 
 use std::io::{self, Read};
 
@@ -6,7 +6,9 @@ use toolspool_view::{Budget, Input, Route, Source, View, render};
 
 /// Bytes that are read at most `chunk` at a time.
 pub struct Chunked<'a> {
+    /// The bytes to read.
     pub bytes: &'a [u8],
+    /// The maximum length of one read.
     pub chunk: usize,
 }
 
@@ -32,38 +34,30 @@ impl Read for Chunked<'_> {
     }
 }
 
-/// The view, checked for what holds of every one.
+/// Renders a view, and checks what must hold of every view.
 pub fn checked_view(input: &Input, budget: Budget) -> View {
-    let view = render(
-        input,
-        budget,
-        &Route::Cli {
-            id: "k3x9".into(),
-            store: None,
-        },
-    )
-    .unwrap();
-    assert!(
-        budget.holds(view.text.as_bytes()),
-        "over the budget: {}",
-        view.text
-    );
-    assert!(
-        !view.text.contains(['\x1b', '\x08', '\0']),
-        "a control is left: {:?}",
-        view.text
-    );
-    assert!(
-        view.shown
-            .iter()
-            .all(|span| span.start <= span.end && span.end <= input.range.end),
-        "{:?}",
-        view.shown
-    );
-    assert!(
-        view.shown.is_sorted_by(|one, next| one.end <= next.start),
-        "{:?}",
-        view.shown
-    );
+    let route = Route::Cli {
+        id: "k3x9".into(),
+        store: None,
+    };
+    let view = render(input, budget, &route).unwrap();
+
+    let text = &view.text;
+    assert!(budget.holds(text.as_bytes()), "over the budget: {text}");
+    let has_control = text.contains(['\x1b', '\x08', '\0']);
+    assert!(!has_control, "a control is left: {text:?}");
+
+    let shown = &view.shown;
+    for span in shown {
+        assert!(span.start <= span.end, "{shown:?}");
+        assert!(span.end <= input.range.end, "{shown:?}");
+    }
+    let is_in_order = shown.is_sorted_by(|span, next| span.end <= next.start);
+    assert!(is_in_order, "{shown:?}");
     view
+}
+
+/// Whether `character` is a control that terminal clean-up removes.
+pub fn is_removed_control(character: char) -> bool {
+    character.is_control() && !matches!(character, '\t' | '\n')
 }

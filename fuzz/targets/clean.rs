@@ -1,40 +1,38 @@
-//! Terminal clean-up.
+//! Fuzzes terminal clean-up.
 
 #![no_main]
 
+use toolspool_fuzz::is_removed_control;
 use toolspool_view::{clean, whole_prefix};
 
-/// Moving right pads a line to this column at most.
-const WIDEST_PADDING: usize = 200;
+/// Moving the cursor right pads a line to this column at most.
+const MAX_PADDING: usize = 200;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let is_control = |letter: char| letter.is_control() && !matches!(letter, '\t' | '\n');
     let text = clean(bytes);
-    assert!(!text.contains(is_control), "a control is left: {text:?}");
+    let has_control = text.contains(is_removed_control);
+    assert!(!has_control, "a control is left: {text:?}");
     assert_eq!(clean(text.as_bytes()), text, "cleaning twice");
 
     let lines = memchr::memchr_iter(b'\n', bytes).count();
     assert_eq!(text.matches('\n').count(), lines);
-    assert!(
-        text.len() <= 3 * bytes.len() + WIDEST_PADDING * (lines + 1),
-        "a few bytes became many"
-    );
-    let one_by_one: String = bytes
+    let max_length = 3 * bytes.len() + MAX_PADDING * (lines + 1);
+    assert!(text.len() <= max_length, "a few bytes became many");
+
+    let line_by_line: String = bytes
         .split_inclusive(|&byte| byte == b'\n')
         .map(clean)
         .collect();
-    assert_eq!(one_by_one, text, "a line changed another");
+    assert_eq!(line_by_line, text, "a line changed another");
 
     let cursor = whole_prefix(bytes);
-    assert!(
-        !bytes[cursor..].contains(&b'\n'),
-        "a finished line is held back"
-    );
-    if let Ok(valid) = str::from_utf8(bytes) {
-        assert!(valid.is_char_boundary(cursor));
-        assert!(
-            valid.contains(is_control) || text == valid,
-            "plain text changed"
-        );
+    let held_back = &bytes[cursor..];
+    assert!(!held_back.contains(&b'\n'), "a finished line is held back");
+
+    if let Ok(original) = str::from_utf8(bytes) {
+        assert!(original.is_char_boundary(cursor));
+        if !original.contains(is_removed_control) {
+            assert_eq!(text, original, "plain text changed");
+        }
     }
 });

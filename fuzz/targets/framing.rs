@@ -1,96 +1,111 @@
-//! The wrapper's lines and its reading of JSON in place. They are private to it, so their source is compiled in here.
+//! Fuzzes how the wrapper splits a stream into lines, and how `toolspool-json` reads each line.
+//!
+//! The splitting is private to the wrapper, so its source is compiled into this target.
 
 #![no_main]
 
-#[expect(dead_code)]
-#[rustfmt::skip]
-#[path = "../../crates/wrapper/src/json.rs"]
-mod json;
 #[rustfmt::skip]
 #[path = "../../crates/wrapper/src/lines.rs"]
 mod lines;
+#[rustfmt::skip]
+#[path = "../../crates/wrapper/src/outline.rs"]
+mod outline;
 
 mod message {
-    /// Small, so that inputs get past it.
+    /// This stands in for the wrapper's maximum, and is small enough for inputs to exceed.
     pub const MAX_BYTES: usize = 96;
 }
 
-use json::Json;
 use lines::Line;
 use serde_json::Value;
 use toolspool_fuzz::Chunked;
+use toolspool_json::{Change, Document, Envelope, Json};
+
+/// This is shallow, so that inputs reach both indexed containers and scanned ones.
+const ENVELOPE: Envelope = Envelope {
+    names: &["result", "params", "content"],
+    max_depth: 3,
+};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [chunk, bytes @ ..] = input else { return };
-    let mut wanted = bytes.split_inclusive(|&byte| byte == b'\n');
-    lines::for_each(
-        Chunked {
-            bytes,
-            chunk: 1 + usize::from(*chunk),
-        },
-        |line| {
-            let original = wanted.next().expect("no more lines than there are");
-            check_reading(original);
-            match line {
-                Line::Whole(line) => assert!(line == original && line.len() <= message::MAX_BYTES),
-                Line::TooLong(outline) => check_outline(original, &outline),
+    let stream = Chunked {
+        bytes,
+        chunk: 1 + usize::from(*chunk),
+    };
+    let mut originals = bytes.split_inclusive(|&byte| byte == b'\n');
+    lines::for_each(stream, |line| {
+        let original = originals.next().expect("no more lines than there are");
+        check_reading(original);
+        match line {
+            Line::Whole(line) => {
+                assert_eq!(line, original);
+                assert!(line.len() <= message::MAX_BYTES);
             }
-        },
-    );
-    assert_eq!(wanted.next(), None, "a line was dropped");
+            Line::TooLong(outline) => check_outline(original, &outline),
+        }
+    });
+    assert_eq!(originals.next(), None, "a line was dropped");
 });
 
-/// A message that is too long must still tell whose it is.
+/// The outline of a message that is too long must still have its id and its method.
 fn check_outline(line: &[u8], outline: &[u8]) {
     assert!(line.len() > message::MAX_BYTES);
     let Ok(Value::Object(message)) = serde_json::from_slice(line) else {
         return;
     };
-    let outlined: Value = serde_json::from_slice(outline).expect("an outline of JSON is JSON");
+    let outline: Value = serde_json::from_slice(outline).expect("an outline of JSON is JSON");
     for name in ["id", "method"] {
-        let is_word = |value: &&Value| {
-            value.is_number() || value.as_str().is_some_and(|text| text.len() < 100)
+        let Some(value) = message.get(name) else {
+            continue;
         };
-        assert!(
-            message
-                .get(name)
-                .filter(is_word)
-                .is_none_or(|word| outlined[name] == *word),
-            "{outlined}"
-        );
+        let is_short_string = value.as_str().is_some_and(|text| text.len() < 100);
+        if value.is_number() || is_short_string {
+            assert_eq!(outline[name], *value, "{outline}");
+        }
     }
 }
 
+/// No line may cause a panic, and a line of valid JSON must read as it does in serde_json.
 fn check_reading(line: &[u8]) {
-    let json = Json::parse(line);
-    let edited = json.with(&[("result", None), ("added", Some(b"1"))]);
+    let lenient = Document::lenient(line, &ENVELOPE);
     let Ok(value) = serde_json::from_slice::<Value>(line) else {
+        edit(lenient.root());
         return;
     };
-    assert_eq!(json.raw(), line.trim_ascii());
-    assert_same(&json, &value);
+    let strict = Document::strict(str::from_utf8(line).unwrap()).expect("valid JSON is read");
+
     let mut members = value.as_object().cloned().unwrap_or_default();
     members.remove("result");
     members.insert("added".into(), 1.into());
-    assert_eq!(
-        serde_json::from_slice::<Value>(&edited).unwrap(),
-        Value::Object(members)
-    );
+    let expected_edit = Value::Object(members);
+
+    for root in [lenient.root(), strict.root()] {
+        assert_eq!(root.raw(), line.trim_ascii());
+        assert_same(root, &value);
+        let edited: Value = serde_json::from_slice(&edit(root)).unwrap();
+        assert_eq!(edited, expected_edit);
+    }
 }
 
-fn assert_same(json: &Json, value: &Value) {
+fn edit(root: Json) -> Vec<u8> {
+    root.with(&[Change::Remove("result"), Change::Set("added", b"1")])
+}
+
+fn assert_same(json: Json, value: &Value) {
     match value {
         Value::String(text) => assert_eq!(*json.bytes(), *text.as_bytes()),
         Value::Array(items) => {
-            assert_eq!(json.inside().len(), items.len());
-            json.inside()
-                .iter()
-                .zip(items)
-                .for_each(|(json, item)| assert_same(json, item));
+            assert_eq!(json.items().count(), items.len());
+            for (json_item, item) in json.items().zip(items) {
+                assert_same(json_item, item);
+            }
         }
-        Value::Object(members) => members
-            .iter()
-            .for_each(|(name, member)| assert_same(&json.get(name), member)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                assert_same(json.get(name), member);
+            }
+        }
         _ => assert_eq!(serde_json::from_slice::<Value>(json.raw()).unwrap(), *value),
     }
 }

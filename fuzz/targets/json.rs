@@ -1,4 +1,4 @@
-//! The JSON view and JSON pointers, against serde_json.
+//! Fuzzes the JSON view and JSON pointers, and compares them with serde_json.
 
 #![no_main]
 
@@ -8,85 +8,103 @@ use toolspool_fuzz::checked_view;
 use toolspool_view::{Budget, Input, Kind, page, pointed};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let [room, repeats, item @ ..] = input else {
+    let [budget_cut, repeats, item @ ..] = input else {
         return;
     };
-    let budget = Budget::LEAST.less(usize::from(*room) * 2, 0);
+    let budget = Budget::LEAST.less(usize::from(*budget_cut) * 2, 0);
     let items = vec![item; 1 + usize::from(repeats % 32)].join(&b',');
     let bytes = [b"[", &items[..], b"]"].concat();
-    let view = checked_view(&Input::whole(&bytes), budget);
 
-    // The reader is checked on any bytes, and its answers on those that are JSON.
+    // Any bytes must be read without a panic. The answers can be checked only for valid JSON.
+    let view = checked_view(&Input::whole(&bytes), budget);
     let _ = pointed(&bytes, "/0/a/1");
     let Ok(whole) = serde_json::from_slice::<Value>(&bytes) else {
         return;
     };
-    // A name that comes twice has no one value.
-    let colons = |text: &[u8]| memchr::memchr_iter(b':', text).count();
-    let escapes_a_colon = bytes
-        .windows(5)
-        .any(|escape| escape.eq_ignore_ascii_case(b"u003a"));
-    let has_no_twins = colons(whole.to_string().as_bytes()) == colons(&bytes) && !escapes_a_colon;
-    if view.kind == Kind::Json && view.elided && !view.shown.is_empty() {
-        let document = view.text.split('\n').next().unwrap();
-        assert!(
-            serde_json::from_str::<&RawValue>(document).is_ok(),
-            "not JSON: {}",
-            view.text
-        );
-        let part = serde_json::from_str(document).unwrap();
-        assert!(
-            !has_no_twins || is_cut_from(&part, &whole),
-            "not in the original: {}",
-            view.text
-        );
+    // A name that occurs twice in an object has no single value to compare with.
+    let has_unique_names = !may_repeat_a_name(&bytes, &whole);
+
+    let is_cut_json = view.kind == Kind::Json && view.elided && !view.shown.is_empty();
+    if is_cut_json {
+        let text = &view.text;
+        let first_line = text.split('\n').next().unwrap();
+        let is_json = serde_json::from_str::<&RawValue>(first_line).is_ok();
+        assert!(is_json, "not JSON: {text}");
+
+        let part = serde_json::from_str(first_line).unwrap();
+        if has_unique_names {
+            assert!(is_cut_from(&part, &whole), "not in the original: {text}");
+        }
     }
-    if has_no_twins {
+    if has_unique_names {
         check_pointers(&bytes, "/0", whole.get(0).unwrap_or(&Value::Null));
     }
 });
 
-/// Whether `part` can be had from `whole` by cutting members and the ends of strings.
+/// serde_json drops all but one member of the same name, and so writes fewer colons than it read.
+/// An escaped colon could hide that.
+fn may_repeat_a_name(bytes: &[u8], parsed: &Value) -> bool {
+    let colons = |text: &[u8]| memchr::memchr_iter(b':', text).count();
+    let has_escaped_colon = bytes
+        .windows(5)
+        .any(|window| window.eq_ignore_ascii_case(b"u003a"));
+    has_escaped_colon || colons(parsed.to_string().as_bytes()) != colons(bytes)
+}
+
+/// Whether `part` can be made from `whole` by removing items, members and the ends of strings.
 fn is_cut_from(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
         (Value::String(part), Value::String(whole)) => whole.starts_with(part),
         (Value::Array(part), Value::Array(whole)) => {
-            let mut items = whole.iter();
+            // Each search goes on where the last one stopped, so the order must match too.
+            let mut remaining = whole.iter();
             part.iter()
-                .all(|part| items.any(|whole| is_cut_from(part, whole)))
+                .all(|item| remaining.any(|original| is_cut_from(item, original)))
         }
-        (Value::Object(part), Value::Object(whole)) => part
-            .iter()
-            .all(|(key, part)| whole.get(key).is_some_and(|whole| is_cut_from(part, whole))),
+        (Value::Object(part), Value::Object(whole)) => {
+            part.iter().all(|(name, member)| match whole.get(name) {
+                Some(original) => is_cut_from(member, original),
+                None => false,
+            })
+        }
         _ => part == whole,
     }
 }
 
-/// Follows the last member at each level, and reads the value where that ends.
+/// Follows the last child at each level below `value`, and reads the value where that path ends.
 fn check_pointers(document: &Vec<u8>, pointer: &str, value: &Value) {
-    let last = match value {
-        Value::Null => return,
-        Value::Array(items) => items
-            .last()
-            .map(|item| ((items.len() - 1).to_string(), item)),
-        Value::Object(members) => members
-            .iter()
-            .next_back()
-            .map(|(key, member)| (key.replace('~', "~0").replace('/', "~1"), member)),
-        _ => None,
-    };
-    if let Some((step, inner)) = last {
-        return check_pointers(document, &format!("{pointer}/{step}"), inner);
+    if value.is_null() {
+        return;
     }
+    if let Some((step, child)) = last_child(value) {
+        check_pointers(document, &format!("{pointer}/{step}"), child);
+        return;
+    }
+
     let source = pointed(document, pointer).unwrap();
-    let read = page(&*source, 0..u64::MAX, Budget::default()).unwrap();
+    let first_page = page(&*source, 0..u64::MAX, Budget::default()).unwrap();
+    if first_page.end < source.len() {
+        return;
+    }
+    if let Value::String(text) = value {
+        assert_eq!(first_page.text, *text, "at {pointer}");
+    } else {
+        let read: Value = serde_json::from_str(&first_page.text).unwrap();
+        assert_eq!(read, *value, "at {pointer}");
+    }
+}
+
+/// The last item or member of `value`, with the step of a JSON pointer that leads to it.
+fn last_child(value: &Value) -> Option<(String, &Value)> {
     match value {
-        _ if read.end < source.len() => {}
-        Value::String(text) => assert_eq!(read.text, *text, "at {pointer}"),
-        _ => assert_eq!(
-            serde_json::from_str::<Value>(&read.text).unwrap(),
-            *value,
-            "at {pointer}"
-        ),
+        Value::Array(items) => {
+            let (index, item) = items.iter().enumerate().next_back()?;
+            Some((index.to_string(), item))
+        }
+        Value::Object(members) => {
+            let (name, member) = members.iter().next_back()?;
+            Some((name.replace('~', "~0").replace('/', "~1"), member))
+        }
+        _ => None,
     }
 }

@@ -1,71 +1,81 @@
-//! The whole view, of every kind, and pages.
+//! Fuzzes views of every kind, and pages.
 
 #![no_main]
 
-use toolspool_fuzz::{Chunked, checked_view};
-use toolspool_view::{Budget, Input, page};
+use toolspool_fuzz::{Chunked, checked_view, is_removed_control};
+use toolspool_view::{Budget, Input, View, page};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let [room, chunk, repeats, skipped, rest @ ..] = input else {
+    let [budget_cut, chunk, repeats, skipped, rest @ ..] = input else {
         return;
     };
-    // All but the first line is repeated, so that a small input outgrows the budget under one header.
-    let (first, others) = rest.split_at(memchr::memchr(b'\n', rest).map_or(0, |end| end + 1));
-    let bytes = [first, &others.repeat(1 + usize::from(repeats % 16))].concat();
-    let budget = Budget::LEAST.less(usize::from(*room) * 3, 0);
+    let bytes = repeat_after_first_line(rest, 1 + usize::from(repeats % 16));
+    let budget = Budget::LEAST.less(usize::from(*budget_cut) * 3, 0);
     let start = usize::from(skipped.saturating_sub(127)).min(bytes.len());
     let input = Input {
         range: start as u64..bytes.len() as u64,
         failed: *repeats > 127,
         ..Input::whole(&bytes)
     };
-
     let view = checked_view(&input, budget);
+
     let chunked = Chunked {
         bytes: &bytes,
         chunk: 1 + usize::from(*chunk),
     };
-    assert_eq!(
-        checked_view(
-            &Input {
-                source: &chunked,
-                ..input
-            },
-            budget
-        ),
-        view,
-        "chunking changed the view"
-    );
+    let chunked_input = Input {
+        source: &chunked,
+        ..input
+    };
+    let chunked_view = checked_view(&chunked_input, budget);
+    assert_eq!(chunked_view, view, "chunking changed the view");
 
-    let is_control = |letter: char| letter.is_control() && !matches!(letter, '\t' | '\n');
-    if let Some(plain) = str::from_utf8(&bytes[start..])
-        .ok()
-        .filter(|text| !text.contains(is_control))
+    if let Ok(text) = str::from_utf8(&bytes[start..])
+        && !text.contains(is_removed_control)
     {
-        if budget.holds(plain.as_bytes()) {
-            assert!(
-                view.text == plain && !view.elided,
-                "text that fits changed: {}",
-                view.text
-            );
-        } else {
-            let words = |text: &str| text.split_whitespace().collect::<String>();
-            assert!(
-                view.elided || words(&view.text) == words(plain),
-                "a silent cut: {}",
-                view.text
-            );
-        }
+        check_plain_text(text, &view, budget);
     }
-
-    let (mut offset, mut joined) = (0, String::new());
-    while offset < bytes.len() as u64 {
-        let page = page(&bytes, offset..u64::MAX, budget).unwrap();
-        assert!(page.end > offset && budget.holds(page.text.as_bytes()));
-        (offset, joined) = (page.end, joined + &page.text);
-    }
-    assert!(
-        str::from_utf8(&bytes).is_err() || joined.as_bytes() == bytes,
-        "pages do not join to the original"
-    );
+    check_pages(&bytes, budget);
 });
+
+/// Lets a small input outgrow the budget while it still has only one header line.
+fn repeat_after_first_line(bytes: &[u8], times: usize) -> Vec<u8> {
+    let first_line_bytes = match memchr::memchr(b'\n', bytes) {
+        Some(line_feed) => line_feed + 1,
+        None => 0,
+    };
+    let (first_line, rest) = bytes.split_at(first_line_bytes);
+    [first_line, &rest.repeat(times)].concat()
+}
+
+/// Plain text that fits must pass unchanged. Of longer text, a view may drop only whitespace
+/// without saying so.
+fn check_plain_text(original: &str, view: &View, budget: Budget) {
+    if budget.holds(original.as_bytes()) {
+        assert_eq!(view.text, original, "text that fits changed");
+        assert!(!view.elided, "text that fits was cut: {}", view.text);
+    } else if !view.elided {
+        let shown = without_whitespace(&view.text);
+        assert_eq!(shown, without_whitespace(original), "a silent cut");
+    }
+}
+
+fn without_whitespace(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+/// Every page must advance and fit the budget, and the pages of valid text must join to that text.
+fn check_pages(bytes: &Vec<u8>, budget: Budget) {
+    let mut offset = 0;
+    let mut joined = String::new();
+    while offset < bytes.len() as u64 {
+        let page = page(bytes, offset..u64::MAX, budget).unwrap();
+        assert!(page.end > offset);
+        assert!(budget.holds(page.text.as_bytes()));
+        offset = page.end;
+        joined += &page.text;
+    }
+    if let Ok(original) = str::from_utf8(bytes) {
+        assert_eq!(joined, original, "pages do not join to the original");
+    }
+}
