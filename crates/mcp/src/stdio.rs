@@ -23,8 +23,18 @@ const MAX_UNANSWERED: usize = 256;
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 impl Server {
-    /// Returns once the client has gone.
-    pub async fn serve_stdio(self) -> io::Result<()> {
+    /// Serves one client on standard input and output, and returns once that client has gone.
+    pub fn serve_stdio(self) -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let served = runtime.block_on(self.serve_until_gone());
+        // A call that still blocks a thread must not keep the process alive.
+        runtime.shutdown_background();
+        served
+    }
+
+    async fn serve_until_gone(self) -> io::Result<()> {
         let (input, output) = rmcp::transport::stdio();
         let (traffic, mut seen) = watch::channel(Traffic::default());
         let inner =

@@ -73,7 +73,7 @@ pub fn add<const N: usize>(sums: &mut [f32; N], values: &[f32; N], times: f32) {
         .iter_mut()
         .zip(values.as_chunks::<4>().0)
     {
-        *sum = (wide::f32x4::from_array(*sum) + wide::f32x4::from_array(value) * times).to_array();
+        *sum = (wide::f32x4::new(*sum) + wide::f32x4::new(value) * times).to_array();
     }
 }
 

@@ -8,8 +8,8 @@ use bytesize::ByteSize;
 use toolspool_facade::settings;
 use toolspool_store::{Migrated, Store};
 
-use super::context::Context;
-use super::{output, progress};
+use crate::context::Context;
+use crate::{output, progress};
 
 /// Copy an embedded store's results and guard records into a shared one, so that live conversations keep their prefix
 ///

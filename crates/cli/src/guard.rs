@@ -8,8 +8,8 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use toolspool_guard::{BatchRecord, Selection, State};
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// A screenful or two. With `--json` the reader is a program, and gets them all.
 const RECENT_BATCHES: u32 = 30;

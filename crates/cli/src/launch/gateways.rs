@@ -10,8 +10,8 @@ use tokio::runtime::Runtime;
 use toolspool_gateway::{Gateway, Settings, Tally, Upstream, Upstreams};
 use toolspool_store::Store;
 
-use crate::cli::context::Context;
-use crate::cli::{gateway, output};
+use crate::context::Context;
+use crate::{gateway, output};
 
 pub const UNKNOWN: &str = "cannot tell where it sends its requests";
 

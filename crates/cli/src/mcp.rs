@@ -9,8 +9,8 @@ use toolspool_facade::Toolspool;
 use toolspool_mcp::Server;
 use toolspool_mcp::tools::{CommandTools, ReadTool, Toolbox, WorkspaceTools};
 
-use super::context::Context;
-use super::{output, workspace};
+use crate::context::Context;
+use crate::{output, workspace};
 
 /// Serve the tools over MCP, on standard input and output
 ///
@@ -48,12 +48,8 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Tools::All => all_toolboxes(&toolspool, &context)?,
         Tools::Read => vec![Arc::new(ReadTool) as Arc<dyn Toolbox>],
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let served = runtime.block_on(Server::new(toolspool, toolboxes).serve_stdio());
-    runtime.shutdown_background();
-    served.map(|()| ExitCode::SUCCESS).map_err(Into::into)
+    Server::new(toolspool, toolboxes).serve_stdio()?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The command tools and `read_result`, and the workspace's tools if anything is mounted.

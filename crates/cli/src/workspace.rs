@@ -17,8 +17,8 @@ use toolspool_workspace::{
 
 use toolspool_records::ResultId;
 
-use super::context::Context;
-use super::progress;
+use crate::context::Context;
+use crate::progress;
 
 /// Every command line is the same reader, so that a `write` is built on the `read` before it.
 const READER: &str = "command line";

@@ -13,8 +13,8 @@ use toolspool_facade::settings::NamedBudget;
 
 use toolspool_wrapper::{self as wrapper, Client, Ending, Endpoint, Settings, ToolBudget};
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// Give a client another MCP server, with bounded results
 ///

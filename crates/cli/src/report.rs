@@ -10,8 +10,8 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 use toolspool_report::{Options, Report};
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// Write one HTML page: the savings, the largest results, the guard's timeline, and an original beside its view
 ///

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use toolspool_gateway::Tenancy;
 use toolspool_store::Tenant;
 
-use super::context::Context;
+use crate::context::Context;
 
 /// `token` is that of the tenant whom the settings name. `pairs` are `NAME=TOKEN`, and win over the file's `table`.
 pub fn tenancies(

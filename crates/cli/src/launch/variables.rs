@@ -7,7 +7,7 @@ use toolspool_gateway::{Api, Upstream};
 
 use super::gateways::UNKNOWN;
 use super::{Launch, variable};
-use crate::cli::context::here;
+use crate::context::here;
 
 /// A vendor's API, the ending of its base URL, and its variables: its own SDK's first, then other libraries'.
 const VENDORS: [(Api, &str, [&str; 2]); 3] = [

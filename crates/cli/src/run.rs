@@ -19,9 +19,9 @@ use toolspool_results::Receipt;
 use toolspool_view::bytes_of;
 use toolspool_view::{Budget, Source, Stream};
 
-use super::context::{self, Context};
-use super::follow::exit_code;
-use super::{output, progress};
+use crate::context::{self, Context};
+use crate::follow::exit_code;
+use crate::{output, progress};
 use toolspool_facade::settings::TimeSpan;
 
 /// An agent's shell may give up on a long command and kill this process, so the id is printed while there is time.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolspool_gateway::Api;
 
 use super::{Launch, PROXIES, SERVER_NAME, past_proxies, read_settings, variable};
-use crate::cli::context::here;
+use crate::context::here;
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";

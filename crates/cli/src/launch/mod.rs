@@ -24,8 +24,8 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::NamedTempFile;
 
-use super::context::Context;
-use super::{gateway, output};
+use crate::context::Context;
+use crate::{gateway, output};
 
 /// What the attached MCP server is called in the client.
 const SERVER_NAME: &str = "toolspool";
@@ -77,7 +77,7 @@ struct Launch {
 
 pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut words = args.client.into_iter();
-    let mut server = super::invocation::invocation("mcp", &context.settings)?;
+    let mut server = crate::invocation::invocation("mcp", &context.settings)?;
     server.extend([
         "--tools".into(),
         if args.commands { "all" } else { "read" }.into(),

@@ -26,10 +26,12 @@ mod workspace;
 mod wrap;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use context::Context;
+use signal_hook::consts::SIGXFSZ;
 use toolspool_facade::Settings;
 use toolspool_results::bounded_message;
 use toolspool_view::Budget;
@@ -99,7 +101,20 @@ enum Command {
     },
 }
 
+/// Runs the subcommand that this process's arguments name.
 pub fn main() -> ExitCode {
+    // With a handler for this signal, a limit on file size fails a write as a full disk does.
+    // Without one, the signal kills the process.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+    // Every command waits for its supervisor to start, so a supervisor skips the argument parser
+    // and the settings.
+    if std::env::args_os().skip(1).eq(["supervise"]) {
+        return match toolspool_exec::supervise() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(_) => ExitCode::FAILURE,
+        };
+    }
+
     let Cli { flags, command } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return misused(&error),

@@ -10,8 +10,8 @@ use toolspool_records::ResultId;
 use toolspool_records::Status;
 use toolspool_results::{Answer, Receipt};
 
-use super::RUN_FAILED;
-use super::context::Context;
+use crate::RUN_FAILED;
+use crate::context::Context;
 use toolspool_facade::settings::TimeSpan;
 
 /// `EX_TEMPFAIL`: try again later.

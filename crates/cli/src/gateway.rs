@@ -17,9 +17,9 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::context::Context;
+use crate::context::Context;
 
-use super::{output, tenants};
+use crate::{output, tenants};
 
 /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
 #[derive(clap::Args)]

@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 use toolspool_results::bounded_message;
 use toolspool_store::Removed;
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// Delete one result, or all of them
 #[derive(clap::Args)]

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use toolspool_report::Stats;
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// Show the bytes produced, shown and read back, by tool and by day
 ///

@@ -11,7 +11,7 @@ use toolspool_results::{Answer, Door};
 use toolspool_store::Store;
 use toolspool_view::Budget;
 
-use super::output;
+use crate::output;
 
 #[derive(Clone)]
 pub struct Context {

@@ -8,8 +8,8 @@ use toolspool_facade::Error;
 use toolspool_results::{Error as ReadError, LineRange, Read};
 use toolspool_view::Stream;
 
-use super::context::Context;
-use super::output;
+use crate::context::Context;
+use crate::output;
 
 /// Print a page of an original, or search it
 #[derive(clap::Args)]

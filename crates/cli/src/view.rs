@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 
-use super::context::Context;
+use crate::context::Context;
 
 /// Store a file or standard input, and print its view
 #[derive(clap::Args)]
