@@ -22,6 +22,7 @@ impl Budget {
         lines: MOST_LINES,
     };
 
+    /// Makes a budget of this many bytes, which must be no less than [`Budget::LEAST`] has.
     pub const fn new(bytes: usize) -> Result<Budget, BudgetTooSmall> {
         if bytes < Self::LEAST.bytes {
             Err(BudgetTooSmall(bytes))
@@ -55,6 +56,7 @@ impl Budget {
         self.bytes
     }
 
+    /// The maximum number of lines that the text may have.
     pub const fn lines(self) -> usize {
         self.lines
     }
@@ -83,6 +85,7 @@ impl Budget {
         }
     }
 
+    /// Whether `text` fits, both in bytes and in lines.
     pub fn holds(self, text: &[u8]) -> bool {
         text.len() <= self.bytes && line_count(text) <= self.lines
     }

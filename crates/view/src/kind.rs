@@ -11,19 +11,25 @@ use crate::{Budget, Subject, View, binary, clean, diff, json, log, search};
 /// How much of the start decides the kind.
 pub(crate) const SAMPLE: usize = 16 * 1024;
 
+/// The kind of an output, which decides how its view is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Source, prose, and anything else.
     Text,
+    /// The output of a build, a test run or a service.
     Log,
+    /// One JSON document.
     Json,
+    /// One JSON value on each line.
     Jsonl,
-    /// Also with tabs or semicolons.
+    /// A table whose columns are separated by commas, tabs or semicolons.
     Csv,
+    /// A patch, such as `git diff` prints.
     Diff,
     /// Search hits, or a list of files.
     Search,
+    /// Bytes that are not text. A view describes them, and does not show them.
     Binary,
 }
 

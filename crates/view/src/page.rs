@@ -10,12 +10,14 @@ use crate::{Budget, Source};
 /// The longest character, and also the length of `\xNN`.
 const LONGEST_UNIT: usize = 4;
 
+/// An unbroken piece of an original, exactly as the original has it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Page {
+    /// The page's bytes as text, with nothing cleaned and no notes.
     pub text: String,
     /// Where the next page starts.
     pub end: u64,
-    /// Invalid bytes are shown as `\xNN`.
+    /// Whether the page has bytes that are not UTF-8. `text` spells each of them as `\xNN`.
     pub lossy: bool,
 }
 

@@ -20,37 +20,51 @@ pub fn note(words: impl Display) -> String {
 /// How the front door in use reads an original back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// `toolspool read`, with the store's directory when it is not the default.
+    /// The reader runs `toolspool read`.
     Cli {
+        /// The result's id.
         id: String,
+        /// The store's directory, if it is not the default.
         store: Option<String>,
     },
-    /// A tool that takes `read_result`'s arguments.
+    /// The reader calls a tool that takes the arguments of `read_result`.
     Tool {
+        /// The name by which the reader knows that tool.
         name: String,
+        /// The result's id.
         id: String,
     },
-    /// A plain file that the agent's own tools can read.
+    /// The original is a plain file that the agent's own tools can read.
     File {
+        /// The result's id.
         id: String,
+        /// The file's path.
         path: String,
     },
-    /// Kept, but the agent has no route to it.
+    /// The original is stored, but only an operator can read it.
     Operator {
+        /// The result's id.
         id: String,
     },
+    /// The original could not be stored, so nobody can read it back.
     NotStored {
+        /// Why the store did not take the original.
         reason: String,
     },
 }
 
-/// A part of an original.
+/// A part of an original, as the arguments that read it. The default is the whole original.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
+    /// The stream to read alone.
     pub stream: Option<Stream>,
+    /// The lines to read, counted from 1.
     pub lines: Option<RangeInclusive<u64>>,
+    /// The byte at which to start.
     pub offset: Option<u64>,
+    /// The JSON pointer of the value to read.
     pub pointer: Option<String>,
+    /// The regular expression to search for.
     pub pattern: Option<String>,
 }
 
@@ -103,6 +117,7 @@ impl Route {
         }
     }
 
+    /// The result's id, or `None` if the original was not stored.
     pub fn id(&self) -> Option<&str> {
         match self {
             Route::Cli { id, .. }

@@ -10,13 +10,16 @@ pub(crate) const BLOCK: usize = 128 * 1024;
 
 /// An original, read by offset.
 pub trait Source {
+    /// The length in bytes, including the gap.
     fn len(&self) -> u64;
 
+    /// Whether the source has no bytes.
     fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// May be short. Returns 0 at the end and inside the gap.
+    /// Reads from `offset` into `buf`, and returns how many bytes it read. The read may be short,
+    /// and it returns 0 at the end and inside the gap.
     fn read_at(&self, offset: u64, buf: &mut [u8]) -> io::Result<usize>;
 
     /// The 1-based number of the line that holds `offset`, which may be the length. This may scan, so a reader calls
@@ -79,13 +82,17 @@ source_by_deref!(impl Source for Vec<u8>);
 source_by_deref!(impl<S: Source + ?Sized> Source for &S);
 source_by_deref!(impl<S: Source + ?Sized> Source for Box<S>);
 
+/// One of a command's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stream {
+    /// Standard output.
     Stdout,
+    /// Standard error.
     Stderr,
 }
 
+/// The text that was parsed as a [`Stream`] is neither `stdout` nor `stderr`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("no stream is called {0:?}: use stdout or stderr")]
 pub struct UnknownStream(String);
@@ -110,11 +117,13 @@ impl FromStr for Stream {
 
 /// A command's two streams alone, each in its own offsets and line numbers.
 pub trait Streams {
+    /// Returns a source that has only the bytes of `stream`.
     fn alone(&self, stream: Stream) -> Box<dyn Source + '_>;
 
     /// How many bytes of `stream` come before this offset.
     fn offset_in(&self, stream: Stream, offset_in_whole: u64) -> io::Result<u64>;
 
+    /// Where the byte at this offset of `stream` lies among the bytes of both streams.
     fn offset_in_whole(&self, stream: Stream, offset_in_stream: u64) -> io::Result<u64>;
 }
 

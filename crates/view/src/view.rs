@@ -10,17 +10,18 @@ use crate::{Kind, Place, Route, Source, Stream, Streams, note};
 /// The output to be viewed.
 #[derive(Clone)]
 pub struct Input<'a> {
-    /// For a command, both streams in arrival order.
+    /// The original. For a command, it has both streams in the order in which they arrived.
     pub source: &'a dyn Source,
-    /// A poll views a stretch, with the original's line numbers.
+    /// The bytes to view. A poll views only the new output, with the original's line numbers.
     pub range: Range<u64>,
-    /// Only for a command that wrote to stderr.
+    /// The two streams apart. Only a command that wrote to stderr needs them.
     pub streams: Option<&'a dyn Streams>,
-    /// A hint that there is evidence to be found.
+    /// Whether the tool failed, which suggests that the output holds an explanation.
     pub failed: bool,
 }
 
 impl Input<'_> {
+    /// Views all of `source`, as one stream from a tool that did not fail.
     pub fn whole(source: &dyn Source) -> Input<'_> {
         Input {
             source,
@@ -34,11 +35,13 @@ impl Input<'_> {
 /// The bounded text that a model receives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
+    /// The chosen parts of the output, and the notes on what was left out.
     pub text: String,
+    /// The kind of output that the view was made for.
     pub kind: Kind,
-    /// Some text was cut or overwritten.
+    /// Whether some text was cut or overwritten.
     pub elided: bool,
-    /// Invalid bytes were replaced, or not shown.
+    /// Whether invalid bytes were replaced or left out.
     pub lossy: bool,
     /// The bytes of the source that `text` shows, in order.
     pub shown: Vec<Range<u64>>,

@@ -8,24 +8,43 @@ use super::string::{Decoded, decode};
 use crate::Source;
 use crate::source::{at_most, read};
 
+/// Why a JSON pointer leads to no value.
 #[derive(Debug, thiserror::Error)]
 pub enum PointerError {
+    /// The pointer is not empty, and does not start with a slash.
     #[error("{0:?} is not a JSON pointer: it must be empty or start with a slash, as in /items/0")]
     Malformed(String),
+    /// The source stops being JSON at this offset.
     #[error("the result is not JSON: unexpected text or end at byte {0}")]
     NotJson(u64),
+    /// The document is nested too deeply to be parsed.
     #[error("the JSON is nested deeper than {DEEPEST} levels: read it by offset")]
     TooDeep,
+    /// An object lacks the key that the pointer names.
     #[error("the object at {at:?} has no key {key:?}")]
-    NoKey { at: String, key: String },
+    NoKey {
+        /// The pointer of the object.
+        at: String,
+        /// The key that was asked for.
+        key: String,
+    },
+    /// An array lacks the item that the pointer names.
     #[error("the array at {at:?} has {length} items, counted from 0, and no item {index:?}")]
     NoItem {
+        /// The pointer of the array.
         at: String,
+        /// The step of the pointer that was taken as an index.
         index: String,
+        /// How many items the array has.
         length: u64,
     },
+    /// The pointer goes on past a value that is neither an object nor an array.
     #[error("the value at {at:?} is not an object or an array")]
-    NoMembers { at: String },
+    NoMembers {
+        /// The pointer of that value.
+        at: String,
+    },
+    /// Reading the source failed.
     #[error("cannot read the result: {0}")]
     Io(#[from] io::Error),
 }
