@@ -32,4 +32,23 @@ impl Answer {
             shown,
         }
     }
+
+    /// Whether the text, apart from a receipt line, is only the bytes that it shows.
+    ///
+    /// Cleaning, reformatting and notes all change the length, so comparing lengths is enough, and
+    /// the original need not be read again.
+    pub(crate) fn is_verbatim(&self) -> bool {
+        if self.receipt.elided {
+            return false;
+        }
+        let ranges = self.shown.ranges.iter();
+        let shown_bytes: u64 = ranges.map(|range| range.end - range.start).sum();
+
+        let body = match self.text.split_once('\n') {
+            Some((_receipt, body)) => body,
+            None => "",
+        };
+        // Text that fits the budget may come without a receipt line.
+        shown_bytes == body.len() as u64 || shown_bytes == self.text.len() as u64
+    }
 }

@@ -1,10 +1,10 @@
 //! Receipts, views and pages of stored tool results.
 //!
-//! Every front door answers through [`Results`], so a budget, a receipt and a note mean the same behind each.
+//! Every front door answers through [`Results`], so a budget, a receipt and a note mean the same
+//! behind each of them.
 
 mod answer;
 mod error;
-
 mod list;
 mod names;
 mod path;
@@ -14,13 +14,12 @@ mod search;
 pub mod show;
 
 use std::collections::VecDeque;
-
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use answer::Answer;
 pub use error::{Error, MAX_MESSAGE_BYTES, Result, bounded_message};
 pub use list::Listing;
-pub use names::{READ_RESULT, is_tool};
+pub use names::{READ_RESULT, is_read_result, is_tool};
 pub use path::{Content, NewResult};
 pub use read::{LineRange, Read, range_of};
 pub use receipt::Receipt;
@@ -28,58 +27,72 @@ use toolspool_records::{Record, ResultId};
 use toolspool_store::Store;
 use toolspool_view::{Budget, Route};
 
-/// As many results as a listing shows.
-const RECENT: usize = 50;
-
-/// How the reader of an answer gets back to an original.
+/// The front door through which a reader gets answers. It decides how a note tells that reader to
+/// get back to an original.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Door {
-    /// `toolspool read`, with the store's directory when the reader would not find it alone.
-    Cli { store: Option<String> },
-    /// A tool of this name that takes `read_result`'s arguments.
-    Tool { name: String },
+    /// The reader runs `toolspool read`.
+    Cli {
+        /// The store's directory, if the command would not find the store without being told.
+        store: Option<String>,
+    },
+    /// The reader calls a tool that takes the arguments of `read_result`.
+    Tool {
+        /// The name by which the reader knows that tool.
+        name: String,
+    },
 }
 
-/// A store as seen through one front door. Clones share their list of recent results.
+/// Stores results and answers about them, within one budget and for one front door.
+///
+/// Clones share the store, and the results that [`Self::list_own`] shows.
 #[derive(Clone)]
 pub struct Results {
-    /// A store that did not open leaves its reason, because commands and views work without one.
+    /// The store, or the reason why it did not open. Commands and views work without one.
     store: Result<Store, String>,
     door: Door,
     budget: Budget,
-    recent: Arc<Mutex<VecDeque<ResultId>>>,
+    /// The ids that [`Self::list_own`] shows, newest first.
+    own_ids: Arc<Mutex<VecDeque<ResultId>>>,
 }
 
 impl Results {
+    /// Answers from `store`. Every answer fits `budget`, and its notes are written for `door`.
     pub fn new(store: Store, door: Door, budget: Budget) -> Self {
         Self {
             store: Ok(store),
             door,
             budget,
-            recent: Arc::default(),
+            own_ids: Arc::default(),
         }
     }
 
-    /// For a store that could not be opened. Views then say that the original was not kept, and why.
+    /// Answers although the store could not be opened. Each view then says that its original was
+    /// not stored, and gives `cause` as the reason.
+    #[doc(hidden)]
     pub fn without_store(cause: &toolspool_store::Error, door: Door, budget: Budget) -> Self {
         Self {
             store: Err(cause.to_string()),
             door,
             budget,
-            recent: Arc::default(),
+            own_ids: Arc::default(),
         }
     }
 
+    /// Returns the store, or an error that says why it could not be opened.
     pub fn store(&self) -> toolspool_store::Result<&Store> {
-        self.store
-            .as_ref()
-            .map_err(|reason| toolspool_store::Error::Unavailable(reason.clone()))
+        match &self.store {
+            Ok(store) => Ok(store),
+            Err(reason) => Err(toolspool_store::Error::Unavailable(reason.clone())),
+        }
     }
 
+    /// Returns the budget that every answer fits.
     pub fn budget(&self) -> Budget {
         self.budget
     }
 
+    /// Returns a clone whose answers fit another budget.
     #[must_use]
     pub fn with_budget(&self, budget: Budget) -> Self {
         Self {
@@ -88,6 +101,7 @@ impl Results {
         }
     }
 
+    /// Returns a clone whose notes are written for another front door.
     #[must_use]
     pub fn with_door(&self, door: Door) -> Self {
         Self {
@@ -96,30 +110,25 @@ impl Results {
         }
     }
 
-    /// The way from a note to this record's original.
+    /// Returns the way from a note to the original of `record`.
+    #[doc(hidden)]
     pub fn route(&self, record: &Record) -> Route {
-        let id = record.id.to_string();
-        match (&record.totals.unstored, &self.door) {
-            (Some(reason), _) => Route::NotStored {
+        if let Some(reason) = &record.totals.unstored {
+            return Route::NotStored {
                 reason: error::brief(reason),
-            },
-            (None, Door::Cli { store }) => Route::Cli {
+            };
+        }
+
+        let id = record.id.to_string();
+        match &self.door {
+            Door::Cli { store } => Route::Cli {
                 id,
                 store: store.clone(),
             },
-            (None, Door::Tool { name }) => Route::Tool {
+            Door::Tool { name } => Route::Tool {
                 id,
                 name: name.clone(),
             },
-        }
-    }
-
-    /// Adds a result to those that [`Self::list_own`] shows.
-    pub fn remember(&self, id: &ResultId) {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if !recent.contains(id) {
-            recent.truncate(RECENT - 1);
-            recent.push_front(id.clone());
         }
     }
 }

@@ -44,12 +44,13 @@ impl Results {
     /// This cannot fail, because the tool has already run and its caller must learn of it. If the
     /// store cannot be written, the record says why, and so do the view's notes. If `show` fails or
     /// panics, the answer is a receipt with the way to the original.
+    #[doc(hidden)]
     pub fn answer(
         &self,
         result: NewResult,
         show: impl FnOnce(&Record) -> io::Result<Answer>,
     ) -> Answer {
-        let (record, is_in_ledger) = self.enter(result.origin, result.content);
+        let (record, is_in_ledger) = self.store_original(result.origin, result.content);
         let answer = match catch_unwind(AssertUnwindSafe(|| show(&record))) {
             Ok(Ok(answer)) => answer,
             Ok(Err(cause)) => self.without_view(&record, &cause.to_string()),
@@ -82,18 +83,15 @@ impl Results {
         };
         Ok(self.answer(result, |record| {
             let source = original.reader(None);
+            let input = Input::whole(&source);
             let route = self.route(record);
-            show::whole_or_view(
-                &Input::whole(&source),
-                Receipt::of(record),
-                &route,
-                self.budget,
-            )
+            show::whole_or_view(&input, Receipt::of(record), &route, self.budget)
         }))
     }
 
     /// Starts an original whose bytes arrive in pieces, or whose id is needed before its bytes
     /// exist. If the store cannot be written, the spool holds the start and the end in memory.
+    #[doc(hidden)]
     pub fn spool(&self) -> Spool {
         let spool = self.store().and_then(|store| store.spool());
         spool.unwrap_or_else(Spool::unstored)
@@ -101,18 +99,23 @@ impl Results {
 
     /// Stores a second original that belongs to an answer, and gets no answer of its own. The
     /// record says why if it could not be stored.
+    #[doc(hidden)]
     pub fn store_beside(&self, origin: Origin, bytes: &[u8]) -> Record {
-        let (record, _) = self.enter(origin, Content::Bytes(bytes));
+        let (record, _) = self.store_original(origin, Content::Bytes(bytes));
         record
     }
 
-    /// A view of `input`, which is all or a stretch of the original of `record`.
+    /// Makes a view of `input`, which is all or a part of the original of `record`.
+    #[doc(hidden)]
     pub fn view_of(&self, record: &Record, input: &Input, frame: Frame) -> io::Result<Answer> {
         show::view(input, frame, &self.route(record), self.budget)
     }
 
-    /// Puts on record that `answer` is given, and which bytes it shows. `kept_fields` is a JSON
-    /// object in their marked order.
+    /// Puts on record that `answer` is given, and which bytes it shows. The text of a view is
+    /// stored too, unless it only repeats those bytes.
+    ///
+    /// `kept_fields` is a JSON object with the fields in their marked order.
+    #[doc(hidden)]
     pub fn deliver(
         &self,
         record: &Record,
@@ -121,6 +124,7 @@ impl Results {
         kept_fields: Option<&str>,
     ) -> Answer {
         if let Ok(store) = self.store() {
+            let stores_text = role != Role::Page && !answer.is_verbatim();
             // The record serves the statistics, the report and the guard. A store that refuses it
             // must not cost the reader the answer.
             let _ = store.record_answer(&NewAnswer {
@@ -131,7 +135,7 @@ impl Results {
                 budget: self.budget.bytes(),
                 kept_fields,
                 shown: &answer.shown,
-                elided: answer.receipt.elided,
+                elided: stores_text,
             });
         }
         if role != Role::Page {
@@ -141,7 +145,7 @@ impl Results {
     }
 
     /// Stores an original, and says whether the ledger took its record.
-    fn enter(&self, origin: Origin, content: Content) -> (Record, bool) {
+    fn store_original(&self, origin: Origin, content: Content) -> (Record, bool) {
         let (mut record, cause) = match content {
             Content::Bytes(bytes) => {
                 let put = |store: &toolspool_store::Store| {
@@ -170,19 +174,18 @@ impl Results {
         (record, false)
     }
 
+    /// Makes the answer that stands in for a view that could not be made.
     fn without_view(&self, record: &Record, cause: &str) -> Answer {
         let way = self.route(record).way_to(&Place::default());
         let words = note(format_args!(
             "no view could be made ({}); {way}",
             brief(cause)
         ));
-        Answer::new(
-            Receipt {
-                elided: true,
-                ..Receipt::of(record)
-            },
-            &words,
-        )
+        let receipt = Receipt {
+            elided: true,
+            ..Receipt::of(record)
+        };
+        Answer::new(receipt, &words)
     }
 }
 

@@ -113,16 +113,15 @@ pub fn page(
     };
 
     let room = budget.after(lead);
+    let max_last_line = first_line + room.lines() as u64;
     let longest_receipt = Receipt {
         next_offset: Some(source.len()),
         lossy: true,
         ..receipt.clone()
-    }
-    .with(
-        "lines",
-        format!("{first_line}-{}", first_line + room.lines() as u64),
-    )
-    .with_count("gap_bytes", gap.end);
+    };
+    let longest_receipt = longest_receipt
+        .with("lines", format!("{first_line}-{max_last_line}"))
+        .with_count("gap_bytes", gap.end);
     let room = room.after(&longest_receipt.line());
     let page = toolspool_view::page(source, from..range.end.max(from), room)?;
 
@@ -143,9 +142,6 @@ pub fn page(
     }
     let skipped = (from - range.start) + (next - page.end);
     let receipt = receipt.with_count("gap_bytes", skipped);
-    Ok(Answer::showing(
-        receipt,
-        &[lead, &page.text].concat(),
-        shown,
-    ))
+    let body = [lead, &page.text].concat();
+    Ok(Answer::showing(receipt, &body, shown))
 }

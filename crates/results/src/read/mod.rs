@@ -1,0 +1,126 @@
+//! Answering a request to read an original back, with a page, a search or the exact bytes.
+
+mod select;
+mod source_range;
+
+use std::io::{self, BufRead, Write};
+use std::ops::Range;
+
+pub(crate) use select::Selection;
+pub use select::{LineRange, Read, range_of};
+use source_range::SourceRange;
+use toolspool_records::{Record, ResultId, Role, Shown};
+use toolspool_store::Original;
+use toolspool_view::{Source, lost, stored_parts};
+
+use crate::{Answer, Door, Error, Receipt, Result, Results, search, show};
+
+impl Results {
+    /// Answers with a page of an original, or with a search of it if `read` has a pattern.
+    pub fn read(&self, id: &ResultId, read: &Read) -> Result<Answer> {
+        let (record, original) = self.open(id)?;
+        // An original that the store gave up on is known to be short, and its receipt says so.
+        if record.totals.unstored.is_none() {
+            check_intact(&original, &record)?;
+        }
+        let unstored_bytes = record.totals.bytes().saturating_sub(original.bytes(None));
+        let receipt = Receipt::of(&record).with_count("unkept_bytes", unstored_bytes);
+
+        let reader = original.reader(read.chosen_stream());
+        let selection = Selection::of(&reader, read)?;
+        let mut answer = match &read.pattern {
+            Some(pattern) => {
+                search::answer(&selection, pattern, read.context, receipt, self.budget)?
+            }
+            None => {
+                let range = selection.range.clone();
+                show::page(&selection.source, range, receipt, "", self.budget)?
+            }
+        };
+
+        answer.shown = Shown {
+            stream: read.chosen_stream(),
+            ranges: ranges_in_original(&selection.source, answer.shown.ranges)?,
+        };
+        Ok(self.deliver(&record, answer, Role::Page, None))
+    }
+
+    /// Writes the exact bytes that `read` selects, with no budget and no search.
+    ///
+    /// If some of those bytes were not stored, this returns a sentence that says which.
+    pub fn read_raw(
+        &self,
+        id: &ResultId,
+        read: &Read,
+        output: &mut dyn Write,
+    ) -> Result<Option<String>> {
+        let (record, original) = self.open(id)?;
+        let reader = original.reader(read.chosen_stream());
+        let Selection { source, range, .. } = Selection::of(&reader, read)?;
+
+        for part in stored_parts(&source, range.clone()) {
+            copy(&source, part, output)?;
+        }
+        // The check comes last, so that the caller gets whatever is left of a damaged original.
+        check_intact(&original, &record)?;
+
+        let Some(gap) = lost(&source, &range) else {
+            return Ok(None);
+        };
+        Ok(Some(format!(
+            "{} bytes at offset {} were past --max-result, and not kept",
+            gap.end - gap.start,
+            gap.start
+        )))
+    }
+
+    /// Opens an original, and brings its record up to date with a command that is still writing.
+    fn open(&self, id: &ResultId) -> Result<(Record, Original)> {
+        let store = self.store()?;
+        let mut record = store.record(id)?;
+        let is_for_agent = matches!(self.door, Door::Tool { .. });
+        if record.declined && is_for_agent {
+            return Err(Error::Declined(id.clone()));
+        }
+
+        let original = store.original(id)?;
+        original.refresh(&mut record);
+        Ok((record, original))
+    }
+}
+
+fn check_intact(original: &Original, record: &Record) -> Result<()> {
+    original
+        .check_against(&record.totals)
+        .map_err(Error::Damaged)
+}
+
+/// Translates ranges of `source` into offsets of the original. The two differ when `source` is the
+/// value at a JSON pointer.
+fn ranges_in_original(
+    source: &dyn Source,
+    mut ranges: Vec<Range<u64>>,
+) -> io::Result<Vec<Range<u64>>> {
+    for range in &mut ranges {
+        range.start = source.offset_in_parent(range.start)?;
+        range.end = source.offset_in_parent(range.end)?;
+    }
+    // The last bytes of a character that the original spells as an escape have no bytes of their
+    // own there, so a range that holds nothing else is now empty.
+    ranges.retain(|range| !range.is_empty());
+    Ok(ranges)
+}
+
+/// Copies a range of `source` to `output`. Unlike [`io::copy`], it reports which side failed.
+fn copy(source: &dyn Source, range: Range<u64>, output: &mut dyn Write) -> Result<()> {
+    let mut input = SourceRange::buffered(source, range);
+    loop {
+        let block = input.fill_buf().map_err(Error::Original)?;
+        if block.is_empty() {
+            return Ok(());
+        }
+        output.write_all(block).map_err(Error::Output)?;
+        let length = block.len();
+        input.consume(length);
+    }
+}
