@@ -1,25 +1,33 @@
 //! What toolspool saved, as numbers and as one HTML page.
 //!
 //! ```
+//! use toolspool_records::Origin;
 //! use toolspool_report::{Options, Report, Stats};
 //! use toolspool_results::{Door, Results};
-//! use toolspool_store::{Origin, Store};
+//! use toolspool_store::Store;
 //! # let directory = tempfile::tempdir()?;
 //!
 //! let store = Store::open(directory.path(), Default::default())?;
 //! let results = Results::new(store.clone(), Door::Cli { store: None }, Default::default());
-//! let answer = results.view(Origin::default(), "All work and no play.\n".repeat(10_000).as_bytes())?;
+//! let output = "All work and no play.\n".repeat(10_000);
+//! let answer = results.view(Origin::default(), output.as_bytes())?;
 //!
-//! assert_eq!(Stats::of(&store, None)?.total.saved(), 220_000 - answer.text.len() as i64);
-//! assert_eq!(Report::of(&results, &Options::default())?.id, answer.receipt.id);
+//! let stats = Stats::of(&store, None)?;
+//! assert_eq!(stats.total.saved(), 220_000 - answer.text.len() as i64);
+//!
+//! let report = Report::of(&results, &Options::default())?;
+//! assert_eq!(report.id, answer.receipt.id);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batches;
 mod comparison;
+mod largest;
 mod page;
+mod ranges;
 mod report;
+mod staged;
 mod stats;
+mod withheld;
 mod words;
 
 use std::io;
@@ -27,12 +35,16 @@ use std::io;
 pub use report::{Options, Report};
 pub use stats::{DayTally, Stats, Tally, ToolTally};
 
+/// A `Result` whose error is this crate's [`Error`] by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why the stats or the report could not be made.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The store failed, or it does not have the result that was named.
     #[error(transparent)]
     Store(#[from] toolspool_store::Error),
+    /// Reading the stored bytes of a result failed.
     #[error("cannot read the original: {0}")]
     Original(io::Error),
 }

@@ -1,147 +1,111 @@
-//! Gathering what a report shows.
+//! Gathering what a report shows, and choosing the result that it puts beside its view.
 
-use toolspool_records::batches::State;
 use toolspool_records::{Record, ResultId, now_ms};
 use toolspool_results::Results;
-use toolspool_store::Store;
 
-use crate::batches::Batches;
 use crate::comparison::Comparison;
-use crate::{Result, Stats, page};
+use crate::largest::{LargeResult, largest_results};
+use crate::page::{self, Timeline};
+use crate::withheld::Withheld;
+use crate::{Result, Stats};
 
-/// Rows in the table of the largest results.
-const LARGEST: u32 = 10;
+/// This many of the newest results are searched for one that is over the budget.
+const MAX_SEARCHED_RESULTS: u32 = 200;
 
-/// How far back a result worth comparing is looked for, before the largest is taken.
-const RECENT: u32 = 200;
-
+/// What a report is to show.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The result to put beside its view. Without one, it is the newest that is over the budget and not withheld.
+    /// The result to put beside its view. Without an id, the report takes the newest result that is
+    /// over the budget, or else the largest, and never one that is withheld.
     pub id: Option<ResultId>,
+    /// Whether the page may hold the text of a withheld result.
     pub include_withheld: bool,
 }
 
+/// A report on one store.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// A page that loads nothing and runs nothing.
+    /// The report as one HTML page, which loads nothing and runs nothing.
     pub html: String,
-    /// The result that it puts beside its view.
+    /// The result that the page puts beside its view, unless the store has none to show.
     pub id: Option<ResultId>,
-    /// That result is withheld, so its text is in the page only if that was asked for.
+    /// Whether that result is withheld. Its text is then in the page only if that was asked for.
     pub withheld: bool,
 }
 
-/// A row of the largest results.
-pub(crate) struct Large {
+/// The result that a report puts beside its view.
+pub(crate) struct ChosenResult {
     pub record: Record,
-    /// Bytes of its views, if it had any.
-    pub shown: Option<u64>,
-    pub withheld: bool,
-}
-
-pub(crate) struct Chosen {
-    pub record: Record,
-    pub withheld: bool,
-    /// Absent when the text is withheld and was not asked for.
+    pub is_withheld: bool,
+    /// This is `None` if the text is withheld and was not asked for.
     pub comparison: Option<Comparison>,
 }
 
 impl Report {
+    /// Makes the report on the store of `results`.
     pub fn of(results: &Results, options: &Options) -> Result<Self> {
         let store = results.store()?;
-        let batches = Batches::of(store)?;
-        let largest = store
-            .largest(LARGEST)?
-            .into_iter()
-            .map(|record| Large::of(store, &batches, record));
-        let largest = largest.collect::<Result<Vec<_>>>()?;
+        let withheld = Withheld::of(store)?;
+        let largest = largest_results(store)?;
+
         let record = match &options.id {
             Some(id) => Some(store.record(id)?),
-            None => worth_comparing(results, &batches, &largest)?,
+            None => default_result(results, &withheld, &largest)?,
         };
-        let chosen = record
-            .map(|record| Chosen::of(results, &batches, record, options))
-            .transpose()?;
-        let html = page::page(
-            &Stats::of(store, None)?,
-            &largest,
-            &page::Timeline::of(store)?,
-            chosen.as_ref(),
-            now_ms(),
-        );
-        let withheld = chosen.as_ref().is_some_and(|chosen| chosen.withheld);
+        let chosen = match record {
+            Some(record) => Some(ChosenResult::of(results, &withheld, record, options)?),
+            None => None,
+        };
+
+        let stats = Stats::of(store, None)?;
+        let timeline = Timeline::of(store)?;
+        let html = page::html(&stats, &largest, &timeline, chosen.as_ref(), now_ms());
         Ok(Self {
             html,
+            withheld: chosen.as_ref().is_some_and(|chosen| chosen.is_withheld),
             id: chosen.map(|chosen| chosen.record.id),
-            withheld,
         })
     }
 }
 
-impl Large {
-    fn of(store: &Store, batches: &Batches, record: Record) -> Result<Self> {
-        if let Some((batch, member)) = batches.find(&record.id)? {
-            let withheld = batch.state == State::Withheld;
-            return Ok(Self {
-                record,
-                shown: (!withheld).then(|| member.view_bytes.unwrap_or(member.bytes)),
-                withheld,
-            });
-        }
-        let views = store
-            .answers(&record.id)?
-            .into_iter()
-            .filter(|answer| !answer.page);
-        let passed_on = Some(record.cursor).filter(|&cursor| cursor > 0);
-        let shown = views
-            .map(|answer| answer.bytes as u64)
-            .reduce(|sum, bytes| sum + bytes)
-            .or(passed_on);
-        let withheld = store
-            .own_results(std::slice::from_ref(&record.id))?
-            .iter()
-            .any(|result| result.withheld);
-        Ok(Self {
-            record,
-            shown,
-            withheld,
-        })
-    }
-}
-
-impl Chosen {
+impl ChosenResult {
     fn of(
         results: &Results,
-        batches: &Batches,
+        withheld: &Withheld,
         mut record: Record,
         options: &Options,
     ) -> Result<Self> {
-        let withheld = batches.withholds(&record)?;
-        let wanted = options.include_withheld || !withheld;
-        let comparison = wanted
-            .then(|| Comparison::of(results, batches, &mut record))
-            .transpose()?;
+        let is_withheld = withheld.covers(&record)?;
+        let comparison = if is_withheld && !options.include_withheld {
+            None
+        } else {
+            Some(Comparison::of(results, &mut record)?)
+        };
         Ok(Self {
             record,
-            withheld,
+            is_withheld,
             comparison,
         })
     }
 }
 
-fn worth_comparing(
+/// Chooses the result to show when none was named. See [`Options::id`].
+fn default_result(
     results: &Results,
-    batches: &Batches,
-    largest: &[Large],
+    withheld: &Withheld,
+    largest: &[LargeResult],
 ) -> Result<Option<Record>> {
-    let recent = results.store()?.recent(RECENT)?;
-    let over_budget = recent
-        .iter()
-        .filter(|record| record.totals.bytes() > results.budget().bytes() as u64);
-    for record in over_budget.chain(largest.iter().map(|large| &large.record)) {
-        if results.store()?.original(&record.id).is_ok() && !batches.withholds(record)? {
-            return Ok(Some(record.clone()));
+    let store = results.store()?;
+    let budget_bytes = results.budget().bytes() as u64;
+
+    let mut candidates = store.recent(MAX_SEARCHED_RESULTS)?;
+    candidates.retain(|record| record.totals.bytes() > budget_bytes);
+    candidates.extend(largest.iter().map(|large| large.record.clone()));
+
+    for record in candidates {
+        let has_original = store.original(&record.id).is_ok();
+        if has_original && !withheld.covers(&record)? {
+            return Ok(Some(record));
         }
     }
     Ok(None)

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use toolspool_records::batches::{BatchRecord, State};
 use toolspool_records::{AnswerRecord, Record, Run};
-use toolspool_results::{Receipt, Results};
+use toolspool_results::{Answer, Receipt, Results};
 use toolspool_store::Original;
-use toolspool_view::{Input, Source, Stream, Streams};
+use toolspool_view::{Budget, Input, Stream, Streams};
 
 use crate::Result;
-use crate::batches::Batches;
+use crate::ranges::{merged, total_length};
+use crate::staged::Staged;
 
 /// The text that the page puts beside an original, and the bytes that it marks in the original.
-pub struct Given {
+pub(crate) struct Given {
     pub text: String,
     /// The ranges are in ascending order, and do not overlap.
     pub shown: Vec<Range<u64>>,
@@ -23,8 +23,8 @@ pub struct Given {
 }
 
 /// How the text of a [`Given`] relates to what the reader received.
-pub enum Fidelity {
-    /// The reader got all of the original, so there is no other text.
+pub(crate) enum Fidelity {
+    /// The reader got all of the original as it is, so there is no other text.
     Whole,
     /// The text is the stub that stands for a withheld result.
     Stub,
@@ -32,6 +32,8 @@ pub enum Fidelity {
     Exact,
     /// The text was made for the report, and the marks are what this many answers showed.
     Marked { answers: usize },
+    /// The text was made for the report. The ledger has no view, so nothing is marked.
+    Unanswered,
     /// The text was made for the report, and the marks are its own. The ledger has this many
     /// answers, but format 1 of the store did not record what they showed.
     Unrecorded { answers: usize },
@@ -41,34 +43,20 @@ pub enum Fidelity {
 }
 
 impl Given {
-    pub fn of(
-        results: &Results,
-        batches: &Batches,
-        record: &Record,
-        original: &Original,
-    ) -> Result<Self> {
-        match batches.find(&record.id)? {
-            Some((batch, member))
-                if member.view_bytes.is_none() && batch.state != State::Withheld =>
-            {
-                Ok(Self::whole(original))
-            }
-            Some((batch, _)) => Self::by_gateway(results, &batch, record, original),
-            None => Self::by_answers(results, record, original),
+    pub fn of(results: &Results, record: &Record, original: &Original) -> Result<Self> {
+        let subject = Subject {
+            results,
+            record,
+            original,
+        };
+        match Staged::find(results.store()?, &record.id)? {
+            Some(staged) => subject.given_by_guard(&staged),
+            None => subject.given_by_answers(),
         }
     }
 
-    fn whole(original: &Original) -> Self {
-        let all = 0..original.bytes(None);
-        Self {
-            text: String::new(),
-            sent_bytes: all.end,
-            shown: vec![all],
-            fidelity: Fidelity::Whole,
-        }
-    }
-
-    fn sent(text: String, shown: Vec<Range<u64>>, fidelity: Fidelity) -> Self {
+    /// Describes a text that was sent, or would be, as one answer.
+    fn one_text(text: String, shown: Vec<Range<u64>>, fidelity: Fidelity) -> Self {
         Self {
             sent_bytes: text.len() as u64,
             text,
@@ -76,111 +64,137 @@ impl Given {
             fidelity,
         }
     }
+}
 
-    /// For a result that the gateway replaced with a view or a stub.
-    fn by_gateway(
-        results: &Results,
-        batch: &BatchRecord,
-        record: &Record,
-        original: &Original,
-    ) -> Result<Self> {
-        let store = results.store()?;
-        let members = store.recall_batch(&batch.id)?;
+/// The result that is being looked up.
+struct Subject<'a> {
+    results: &'a Results,
+    record: &'a Record,
+    original: &'a Original,
+}
+
+impl Subject<'_> {
+    /// Looks up a result that the guard passed on, or replaced with a view or a stub.
+    fn given_by_guard(&self, staged: &Staged) -> Result<Given> {
+        let was_replaced = staged.member.view_bytes.is_some() || staged.is_withheld();
+        if !was_replaced {
+            return Ok(self.whole());
+        }
+
+        let store = self.results.store()?;
+        let members = store.recall_batch(&staged.batch.id)?;
         let member = members
             .into_iter()
-            .find(|known| known.original == record.id);
-        let Some(sent) = member.and_then(|known| known.replacement) else {
-            return Self::made_now(results, record, original);
+            .find(|member| member.original == self.record.id);
+        let Some(sent) = member.and_then(|member| member.replacement) else {
+            return self.unanswered();
         };
-        if batch.state == State::Withheld {
-            return Ok(Self::sent(sent, Vec::new(), Fidelity::Stub));
+        if staged.is_withheld() {
+            return Ok(Given::one_text(sent, Vec::new(), Fidelity::Stub));
         }
-        if let Some(shown) = store.shown_by_view(&record.id)? {
-            return Ok(Self::sent(sent, shown.ranges, Fidelity::Exact));
+        if let Some(shown) = store.shown_by_view(&self.record.id)? {
+            return Ok(Given::one_text(sent, shown.ranges, Fidelity::Exact));
         }
-        let same_size = results.with_budget(toolspool_view::Budget::exactly(sent.len()));
-        let made = Self::made_now(&same_size, record, original)?;
-        Ok(Self {
-            fidelity: Fidelity::Near { sent },
-            ..made
-        })
+
+        let view = self.new_view(Budget::exactly(sent.len()))?;
+        let fidelity = Fidelity::Near { sent };
+        Ok(Given::one_text(view.text, view.shown.ranges, fidelity))
     }
 
-    /// For a result that toolspool answered about itself.
-    fn by_answers(results: &Results, record: &Record, original: &Original) -> Result<Self> {
-        let store = results.store()?;
-        let mut views = store.answers(&record.id)?;
+    /// Looks up a result that toolspool answered about itself.
+    fn given_by_answers(&self) -> Result<Given> {
+        let store = self.results.store()?;
+        let mut views = store.answers(&self.record.id)?;
         views.retain(|answer| !answer.page);
         if views.is_empty() {
-            return if was_passed_on(record, original) {
-                Ok(Self::whole(original))
-            } else {
-                Self::made_now(results, record, original)
-            };
+            return self.given_without_view();
         }
 
         let answers = views.len();
         let Some(shown) = shown_by(&views) else {
-            let made = Self::made_now(results, record, original)?;
-            return Ok(Self {
-                fidelity: Fidelity::Unrecorded { answers },
-                ..made
-            });
+            let view = self.new_view(self.results.budget())?;
+            let fidelity = Fidelity::Unrecorded { answers };
+            return Ok(Given::one_text(view.text, view.shown.ranges, fidelity));
         };
-        if let [only] = &views[..] {
-            if let Some(text) = store.answer_text(&record.id, only)? {
-                return Ok(Self::sent(text, shown, Fidelity::Exact));
+
+        if let [only_view] = &views[..] {
+            if let Some(text) = store.answer_text(&self.record.id, only_view)? {
+                return Ok(Given::one_text(text, shown, Fidelity::Exact));
             }
-            let shown_bytes: u64 = shown.iter().map(super::length).sum();
-            if shown_bytes == original.bytes(None) {
-                return Ok(Self::whole(original));
+            // A view whose text was not stored held the bytes that it showed, and nothing else.
+            if total_length(&shown) == self.original.bytes(None) {
+                return Ok(self.whole());
             }
         }
-        Ok(Self {
-            text: Self::made_now(results, record, original)?.text,
+        let sent_bytes = views.iter().map(|view| view.bytes as u64).sum();
+        self.marked(shown, sent_bytes, answers)
+    }
+
+    /// Looks up a result of which the ledger has no view.
+    ///
+    /// `run` prints a short output as it is, which moves the command's cursor and records no
+    /// answer. Something that the command left running may have written more since.
+    fn given_without_view(&self) -> Result<Given> {
+        let printed = 0..self.record.cursor;
+        let is_command = self.record.run.is_some();
+        if is_command && printed.end == self.original.bytes(None) {
+            return Ok(self.whole());
+        }
+        if printed.is_empty() {
+            return self.unanswered();
+        }
+        self.marked(vec![printed], self.record.cursor, 1)
+    }
+
+    fn whole(&self) -> Given {
+        let all = 0..self.original.bytes(None);
+        Given {
+            text: String::new(),
+            sent_bytes: all.end,
+            shown: vec![all],
+            fidelity: Fidelity::Whole,
+        }
+    }
+
+    fn marked(&self, shown: Vec<Range<u64>>, sent_bytes: u64, answers: usize) -> Result<Given> {
+        Ok(Given {
+            text: self.new_view(self.results.budget())?.text,
             shown,
-            sent_bytes: views.iter().map(|view| view.bytes as u64).sum(),
+            sent_bytes,
             fidelity: Fidelity::Marked { answers },
         })
     }
 
-    /// A view of all of the original, which nobody was given.
-    fn made_now(results: &Results, record: &Record, original: &Original) -> Result<Self> {
-        let source = original.reader(None);
+    fn unanswered(&self) -> Result<Given> {
+        Ok(Given {
+            text: self.new_view(self.results.budget())?.text,
+            shown: Vec::new(),
+            sent_bytes: 0,
+            fidelity: Fidelity::Unanswered,
+        })
+    }
+
+    /// Makes a view of all of the original. Nobody is given this view, so it is not recorded.
+    fn new_view(&self, budget: Budget) -> Result<Answer> {
+        let source = self.original.reader(None);
         let mut input = Input::whole(&source);
-        input.failed = record.run.as_ref().is_some_and(Run::failed);
-        if original.bytes(Some(Stream::Stderr)) > 0 {
-            input.streams = Some(original as &dyn Streams);
+        input.failed = self.record.run.as_ref().is_some_and(Run::failed);
+        if self.original.bytes(Some(Stream::Stderr)) > 0 {
+            input.streams = Some(self.original as &dyn Streams);
         }
-        let answer = results.view_of(record, &input, Receipt::of(record).into())?;
-        Ok(Self::sent(
-            answer.text,
-            answer.shown.ranges,
-            Fidelity::Unrecorded { answers: 0 },
-        ))
+
+        let results = self.results.with_budget(budget);
+        let frame = Receipt::of(self.record).into();
+        Ok(results.view_of(self.record, &input, frame)?)
     }
 }
 
-/// Whether `run` printed a command's output as it was. That moves the cursor and gives no answer.
-fn was_passed_on(record: &Record, original: &Original) -> bool {
-    let source = original.reader(None);
-    record.run.is_some() && record.cursor == source.len() && source.gap().is_none()
-}
-
-/// The bytes that any of the views showed, if that is on record for each of them.
+/// Returns the bytes that any of the views showed, or `None` unless that is on record for them all.
 fn shown_by(views: &[AnswerRecord]) -> Option<Vec<Range<u64>>> {
     let mut ranges = Vec::new();
     for view in views {
-        ranges.extend_from_slice(&view.shown.as_ref()?.ranges);
+        let shown = view.shown.as_ref()?;
+        ranges.extend_from_slice(&shown.ranges);
     }
-    ranges.sort_by_key(|range| range.start);
-
-    let mut union: Vec<Range<u64>> = Vec::new();
-    for range in ranges {
-        match union.last_mut() {
-            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-            _ => union.push(range),
-        }
-    }
-    Some(union)
+    Some(merged(ranges))
 }

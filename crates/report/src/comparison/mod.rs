@@ -1,55 +1,54 @@
-//! One result's original and its view.
+//! One result's original, and what its reader was given of it.
 
-pub mod excerpt;
-pub mod given;
+mod excerpt;
+mod given;
+mod windows;
 
-use std::ops::Range;
-
+pub(crate) use excerpt::{Cut, Line, Row};
+pub(crate) use given::{Fidelity, Given};
 use toolspool_records::Record;
 use toolspool_results::Results;
 use toolspool_view::Source;
 
 use crate::Result;
-use crate::batches::Batches;
-use excerpt::Row;
-use given::Given;
+use crate::ranges::total_length;
 
-pub struct Comparison {
+/// All that the page needs to put an original beside its view.
+pub(crate) struct Comparison {
     pub given: Given,
+    /// The part of the original that the page holds.
     pub rows: Vec<Row>,
-    /// Of the original, and never more than its reader was given: a view leaves out indentation and escapes.
+    /// How many bytes of the original were shown. This is never more than the reader received,
+    /// although a view that leaves out indentation and escapes stands for more bytes than it has.
     pub shown_bytes: u64,
+    /// The length of the original.
     pub bytes: u64,
+    /// The number of lines in the original.
     pub lines: u64,
-    /// How the original differs from what was produced.
-    pub problem: Option<String>,
+    /// How the original differs from what was produced, if it is damaged.
+    pub damage: Option<String>,
 }
 
 impl Comparison {
-    pub fn of(results: &Results, batches: &Batches, record: &mut Record) -> Result<Self> {
+    /// This also brings `record` up to date, if its command is still writing.
+    pub fn of(results: &Results, record: &mut Record) -> Result<Self> {
         let original = results.store()?.original(&record.id)?;
         original.refresh(record);
-        let given = Given::of(results, batches, record, &original)?;
+        let given = Given::of(results, record, &original)?;
+
         let source = original.reader(None);
+        let lines = if source.is_empty() {
+            0
+        } else {
+            source.line_at(source.len() - 1)?
+        };
         Ok(Self {
-            shown_bytes: given
-                .shown
-                .iter()
-                .map(length)
-                .sum::<u64>()
-                .min(given.sent_bytes),
             rows: excerpt::rows(&source, &given.shown)?,
+            shown_bytes: total_length(&given.shown).min(given.sent_bytes),
             bytes: source.len(),
-            lines: source
-                .len()
-                .checked_sub(1)
-                .map_or(Ok(0), |last| source.line_at(last))?,
-            problem: original.check_against(&record.totals).err(),
+            lines,
+            damage: original.check_against(&record.totals).err(),
             given,
         })
     }
-}
-
-pub fn length(range: &Range<u64>) -> u64 {
-    range.end - range.start
 }

@@ -1,93 +1,118 @@
-//! The report as HTML. Templates escape all that they are given, and the page has no script, so nothing in it runs.
+//! The report as HTML.
+//!
+//! The templates escape all that they are given, and the page has no script, so nothing in it runs.
 
 mod chart;
 mod comparison;
 mod largest;
+mod map;
+mod original;
+mod parts;
 mod savings;
 mod timeline;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
-pub use timeline::Timeline;
-use toolspool_records::{Record, Status};
+pub(crate) use timeline::Timeline;
 
 use crate::Stats;
-use crate::report::{Chosen, Large};
-use crate::words::{brief, moment};
+use crate::largest::LargeResult;
+use crate::report::ChosenResult;
+use crate::words::date_and_time;
 
 const STYLE: &str = include_str!("style.css");
 
-/// Tools, call ids and categories are named by other programs, at any length.
-const NAME_CHARACTERS: usize = 80;
+struct Section {
+    /// The navigation links to the section by this id.
+    id: &'static str,
+    title: &'static str,
+    content: Markup,
+}
 
-pub fn page(
+/// Returns the whole page.
+pub(crate) fn html(
     stats: &Stats,
-    largest: &[Large],
-    batches: &Timeline,
-    chosen: Option<&Chosen>,
+    largest: &[LargeResult],
+    timeline: &Timeline,
+    chosen: Option<&ChosenResult>,
     now_ms: u64,
 ) -> String {
-    let style_hash = data_encoding::BASE64.encode(&Sha256::digest(STYLE));
-    let policy = format!(
-        "default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
-    );
     let sections = [
-        ("savings", "Savings", savings::section(stats)),
-        (
-            "largest",
-            "Largest results",
-            largest::section(largest, chosen),
-        ),
-        ("guard", "Guard", timeline::section(batches)),
-        ("result", "Original and view", comparison::section(chosen)),
+        Section {
+            id: "savings",
+            title: "Savings",
+            content: savings::section(stats),
+        },
+        Section {
+            id: "largest",
+            title: "Largest results",
+            content: largest::section(largest, chosen),
+        },
+        Section {
+            id: "guard",
+            title: "Guard",
+            content: timeline::section(timeline),
+        },
+        Section {
+            id: "result",
+            title: "Original and view",
+            content: comparison::section(chosen),
+        },
     ];
-    html! {
+    let page = html! {
         (DOCTYPE)
         html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="color-scheme" content="light dark";
-                title { "toolspool report" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header {
-                    h1 { "toolspool " span { "report" } }
-                    nav { @for (id, title, _) in &sections { a href={ "#" (id) } { (title) } } }
-                }
-                main {
-                    @for (id, title, content) in &sections { section id=(id) { h2 { (title) } (content) } }
-                }
-                footer { "Made " (moment(now_ms)) " by toolspool " (env!("CARGO_PKG_VERSION")) ". All times are UTC." }
-            }
+            (head())
+            (body(&sections, now_ms))
+        }
+    };
+    page.into_string()
+}
+
+fn head() -> Markup {
+    html! {
+        head {
+            meta charset="utf-8";
+            meta http-equiv="Content-Security-Policy" content=(content_security_policy());
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            meta name="color-scheme" content="light dark";
+            title { "toolspool report" }
+            style { (PreEscaped(STYLE)) }
         }
     }
-    .into_string()
 }
 
-/// Another program's word for something.
-fn name(text: &str) -> Markup {
-    html! { bdi { (brief(text, NAME_CHARACTERS)) } }
+/// Returns a policy that allows the page's own style sheet, and nothing else.
+fn content_security_policy() -> String {
+    let style_hash = data_encoding::BASE64.encode(&Sha256::digest(STYLE));
+    format!(
+        "default-src 'none'; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
+    )
 }
 
-/// What stands in a section that has nothing to show yet.
-fn empty(words: &str, command: &str) -> Markup {
-    html! { div.card.empty { p { (words) } code { (command) } } }
-}
-
-/// How a result ended, and whether it is withheld.
-fn badges(record: &Record, withheld: bool) -> Markup {
+fn body(sections: &[Section], now_ms: u64) -> Markup {
     html! {
-        @if let Some(run) = &record.run {
-            span.badge.bad[run.failed()] {
-                @match (run.status, run.exit_code) {
-                    (Status::Exited, Some(code)) => { "exit " (code) }
-                    (status, _) => (status.to_string().replace('_', " ")),
+        body {
+            header {
+                h1 { "toolspool " span { "report" } }
+                nav {
+                    @for section in sections {
+                        a href={ "#" (section.id) } { (section.title) }
+                    }
                 }
             }
+            main {
+                @for section in sections {
+                    section id=(section.id) {
+                        h2 { (section.title) }
+                        (section.content)
+                    }
+                }
+            }
+            footer {
+                "Made " (date_and_time(now_ms)) " by toolspool " (env!("CARGO_PKG_VERSION")) ". "
+                "All times are UTC."
+            }
         }
-        @if withheld { span.badge.withheld { "withheld" } }
     }
 }

@@ -1,106 +1,167 @@
-//! The totals, the chart by day and the table by tool.
+//! The section with the totals, the chart by day and the table by tool.
 
 use maud::{Markup, html};
 
-use super::{chart, empty, name};
+use super::chart;
+use super::parts::{name, placeholder};
 use crate::stats::BYTES_PER_TOKEN;
 use crate::words::{count, date, number, percent, signed_size, size};
 use crate::{Stats, Tally};
 
-pub fn section(stats: &Stats) -> Markup {
-    let (Some(first), Some(last)) = (stats.days.first(), stats.days.last()) else {
-        return empty(
+/// A row of the table by tool or of the table by day.
+struct Row {
+    name: Markup,
+    tally: Tally,
+}
+
+pub(super) fn section(stats: &Stats) -> Markup {
+    if stats.days.is_empty() {
+        return placeholder(
             "Nothing has been counted yet. Run something through toolspool:",
             "toolspool run -- seq 100000",
         );
-    };
+    }
+    let oldest = &stats.days[0];
+    let newest = &stats.days[stats.days.len() - 1];
     let listed = stats.cut_to(chart::MAX_DAYS as usize);
-    let tools: Vec<_> = listed
-        .tools
-        .iter()
-        .map(|tool| (name(&tool.tool), tool.tally))
-        .collect();
-    let days: Vec<_> = listed
-        .days
-        .iter()
-        .rev()
-        .map(|day| (html! { (date(day.day)) }, day.tally))
-        .collect();
     html! {
         p.lead {
-            (count(stats.total.answers, "answer", "answers")) " for " (count(stats.tools.len() as u64, "tool", "tools"))
-            @if first.day == last.day { ", on " } @else { ", from " (date(first.day)) " to " }
-            (date(last.day)) "."
+            (count(stats.total.answers, "answer", "answers")) " for "
+            (count(stats.tools.len() as u64, "tool", "tools"))
+            @if oldest.day == newest.day {
+                ", on " (date(newest.day)) "."
+            } @else {
+                ", from " (date(oldest.day)) " to " (date(newest.day)) "."
+            }
         }
         (totals(&stats.total))
         div.card {
-            div.head { h3 { "By day" } (chart::legend()) }
+            div.head {
+                h3 { "By day" }
+                (chart::legend())
+            }
             (chart::by_day(&stats.days))
-            details.numbers { summary { "The numbers for each day" } (table("Day", &days, listed.days_cut)) }
+            details.numbers {
+                summary { "The numbers for each day" }
+                (table("Day", &day_rows(&listed), listed.days_cut))
+            }
         }
-        div.card { div.head { h3 { "By tool" } } (table("Tool", &tools, listed.tools_cut)) }
+        div.card {
+            div.head { h3 { "By tool" } }
+            (table("Tool", &tool_rows(&listed), listed.tools_cut))
+        }
         p.fine {
-            "Net saved is what tools produced, less what was shown and what was read back. It is measured against "
-            "passing every result on whole, once. Tokens are estimates, at " (BYTES_PER_TOKEN) " bytes each."
+            "Net saved is what tools produced, less what was shown and what was read back. "
+            "It is measured against passing every result on whole, once. "
+            "Tokens are estimates, at " (BYTES_PER_TOKEN) " bytes each."
         }
     }
+}
+
+fn tool_rows(stats: &Stats) -> Vec<Row> {
+    let rows = stats.tools.iter().map(|tool| Row {
+        name: name(&tool.tool),
+        tally: tool.tally,
+    });
+    rows.collect()
+}
+
+/// Returns the days, newest first.
+fn day_rows(stats: &Stats) -> Vec<Row> {
+    let rows = stats.days.iter().rev().map(|day| Row {
+        name: html! { (date(day.day)) },
+        tally: day.tally,
+    });
+    rows.collect()
 }
 
 fn totals(total: &Tally) -> Markup {
-    let loss = total.saved() < 0;
-    let tokens = number(total.estimated_tokens_saved().unsigned_abs());
-    let share =
-        |bytes| html! { @if total.produced > 0 { (percent(bytes, total.produced)) " of it" } };
     html! {
         dl.totals {
-            div.card.net.loss[loss] {
-                dt { @if loss { "Net cost" } @else { "Net saved" } }
-                dd.figure {
-                    (size(total.saved().unsigned_abs()))
-                    @if let Some(share) = total.saved_share().filter(|_| !loss) { " " small { (share) } }
-                }
-                dd {
-                    "an estimated " (tokens) " tokens"
-                    @if loss { ": receipts and reading back cost more than views left out" }
-                }
-            }
-            div.card { dt.produced { "Produced" } dd.figure { (size(total.produced)) } dd { "by tools" } }
-            div.card { dt.shown { "Shown" } dd.figure { (size(total.shown)) } dd { (share(total.shown)) } }
+            (net_saving(total))
             div.card {
-                dt.read-back { "Read back" } dd.figure { (size(total.read_back)) } dd { (share(total.read_back)) }
+                dt.produced { "Produced" }
+                dd.figure { (size(total.produced)) }
+                dd { "by tools" }
+            }
+            div.card {
+                dt.shown { "Shown" }
+                dd.figure { (size(total.shown)) }
+                dd { (share_of_produced(total.shown, total)) }
+            }
+            div.card {
+                dt.read-back { "Read back" }
+                dd.figure { (size(total.read_back)) }
+                dd { (share_of_produced(total.read_back, total)) }
             }
         }
     }
 }
 
-fn table(heading: &str, rows: &[(Markup, Tally)], cut: usize) -> Markup {
-    let scale = rows
-        .iter()
-        .map(|(_, tally)| chart::extent(tally))
-        .max()
-        .unwrap_or(0);
+fn net_saving(total: &Tally) -> Markup {
+    let is_loss = total.saved() < 0;
+    let tokens = number(total.estimated_tokens_saved().unsigned_abs());
+    html! {
+        div.card.net.loss[is_loss] {
+            dt { @if is_loss { "Net cost" } @else { "Net saved" } }
+            dd.figure {
+                (size(total.saved().unsigned_abs()))
+                @if !is_loss {
+                    @if let Some(share) = total.saved_share() { " " small { (share) } }
+                }
+            }
+            dd {
+                "an estimated " (tokens) " tokens"
+                @if is_loss { ": receipts and reading back cost more than views left out" }
+            }
+        }
+    }
+}
+
+fn share_of_produced(bytes: u64, total: &Tally) -> Markup {
+    html! {
+        @if total.produced > 0 { (percent(bytes, total.produced)) " of it" }
+    }
+}
+
+fn table(heading: &str, rows: &[Row], rows_cut: usize) -> Markup {
+    let scale = chart::scale_for(rows.iter().map(|row| row.tally));
     html! {
         table.tallies {
-            thead { tr {
-                th { (heading) } td.graphic {}
-                @for column in ["Answers", "Produced", "Shown", "Read back", "Net saved"] { th.number { (column) } }
-            } }
-            tbody {
-                @for (name, tally) in rows {
-                    tr {
-                        th.name scope="row" { (name) }
-                        td.graphic { (chart::bars(tally, scale)) }
-                        td.number.minor { (number(tally.answers)) }
-                        td.number data-label="Produced" { (size(tally.produced)) }
-                        td.number data-label="Shown" { (size(tally.shown)) }
-                        td.number data-label="Read back" { (size(tally.read_back)) }
-                        td.number.net.loss[tally.saved() < 0] data-label="Net saved" { (signed_size(tally.saved())) }
+            thead {
+                tr {
+                    th { (heading) }
+                    td.graphic {}
+                    @for title in ["Answers", "Produced", "Shown", "Read back", "Net saved"] {
+                        th.number { (title) }
                     }
                 }
             }
+            tbody {
+                @for row in rows { (table_row(row, scale)) }
+            }
         }
-        @if cut > 0 {
-            p.fine { (number(cut as u64)) " more are in the totals. " code { "toolspool stats" } " lists them." }
+        @if rows_cut > 0 {
+            p.fine {
+                (number(rows_cut as u64)) " more are in the totals. "
+                code { "toolspool stats" } " lists them."
+            }
+        }
+    }
+}
+
+fn table_row(row: &Row, scale: u64) -> Markup {
+    let tally = &row.tally;
+    let saved = tally.saved();
+    html! {
+        tr {
+            th.name scope="row" { (row.name) }
+            td.graphic { (chart::bars(tally, scale)) }
+            td.number.minor { (number(tally.answers)) }
+            td.number data-label="Produced" { (size(tally.produced)) }
+            td.number data-label="Shown" { (size(tally.shown)) }
+            td.number data-label="Read back" { (size(tally.read_back)) }
+            td.number.net.loss[saved < 0] data-label="Net saved" { (signed_size(saved)) }
         }
     }
 }

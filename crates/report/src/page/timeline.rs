@@ -1,20 +1,23 @@
-//! What the guard did. A batch's record holds none of its results' text.
+//! The section on what the guard did. A batch's record holds none of its results' text.
 
 use maud::{Markup, html};
-use toolspool_records::batches::{BatchRecord, Counts, Selection, State, Step, StepRecord};
+use toolspool_records::batches::{BatchRecord, Cause, Counts, Selection, State, Step, StepRecord};
 use toolspool_store::Store;
 
-use super::{empty, name};
-use crate::words::{count, day_of, moment, number, size};
+use super::parts::{name, placeholder};
+use crate::words::{count, date_and_time, day_of, number, size};
 
-/// The newest batches get a tick each.
-const TICKS: u32 = 90;
+/// This many of the newest batches get a tick each.
+const MAX_TICKS: u32 = 90;
 
-/// Batches told in full, and the results and steps told of each.
-const EVENTS: u32 = 20;
-const RESULTS: usize = 6;
-const STEPS: usize = 12;
+/// This many of the newest eventful batches are described in full.
+const MAX_EVENTS: u32 = 20;
 
+/// The description of a batch lists this many of its results and of its steps.
+const MAX_RESULTS: usize = 6;
+const MAX_STEPS: usize = 12;
+
+/// The states, in the order of the legend.
 const STATES: [State; 5] = [
     State::Accepted,
     State::Pending,
@@ -23,94 +26,159 @@ const STATES: [State; 5] = [
     State::Restored,
 ];
 
-/// The batches that are shown, oldest first, and how many there are.
-pub struct Timeline {
+/// The batches that the page shows, oldest first, and how many the ledger has.
+pub(crate) struct Timeline {
     counts: Counts,
-    ticks: Vec<BatchRecord>,
-    events: Vec<BatchRecord>,
+    newest: Vec<BatchRecord>,
+    /// The newest batches that drew a refusal or needed an operator.
+    eventful: Vec<BatchRecord>,
 }
 
 impl Timeline {
     pub fn of(store: &Store) -> toolspool_store::Result<Self> {
         Ok(Self {
-            ticks: store.batches(Selection::All, TICKS)?,
-            events: store.batches(Selection::Eventful, EVENTS)?,
+            newest: store.batches(Selection::All, MAX_TICKS)?,
+            eventful: store.batches(Selection::Eventful, MAX_EVENTS)?,
             counts: store.count_batches()?,
         })
     }
 }
 
-pub fn section(
-    Timeline {
-        counts,
-        ticks,
-        events,
-    }: &Timeline,
-) -> Markup {
-    if ticks.is_empty() {
-        return empty(
+pub(super) fn section(timeline: &Timeline) -> Markup {
+    if timeline.newest.is_empty() {
+        return placeholder(
             "The guard has seen no batch. Put it in front of an agent:",
             "toolspool launch -- claude",
         );
     }
+    let counts = &timeline.counts;
+    let older_events = counts.eventful.saturating_sub(MAX_EVENTS.into());
     html! {
         p.lead {
             (count(counts.all, "batch", "batches")) " of tool results on record. "
-            @if events.is_empty() { "None was refused or withheld." }
-            @else { (number(counts.eventful)) " drew a refusal or needed an operator." }
+            @if timeline.eventful.is_empty() {
+                "None was refused or withheld."
+            } @else {
+                (number(counts.eventful)) " drew a refusal or needed an operator."
+            }
         }
         div.card {
             div.head {
-                h3 { @if counts.all > TICKS.into() { "The last " (TICKS) " batches" } @else { "Batches, in order" } }
-                ul.legend {
-                    @for state in STATES {
-                        @let batches = ticks.iter().filter(|batch| batch.state == state).count();
-                        @if batches > 0 { li class=(state) { (batches) " " (state) } }
-                    }
+                @if counts.all > MAX_TICKS.into() {
+                    h3 { "The last " (MAX_TICKS) " batches" }
+                } @else {
+                    h3 { "Batches, in order" }
+                }
+                (legend(&timeline.newest))
+            }
+            (ticks(&timeline.newest))
+            @if !timeline.eventful.is_empty() {
+                ol.timeline {
+                    @for batch in timeline.eventful.iter().rev() { (event(batch)) }
                 }
             }
-            div.ticks aria-hidden="true" {
-                @for batch in ticks { i class=(batch.state) title={ (moment(batch.created_ms)) " " (batch.state) } {} }
-            }
-            @if !events.is_empty() { ol.timeline { @for batch in events.iter().rev() { (event(batch)) } } }
-            @if counts.eventful > EVENTS.into() {
-                p.fine { (counts.eventful - u64::from(EVENTS)) " older ones are in " code { "toolspool guard log" } "." }
+            @if older_events > 0 {
+                p.fine { (older_events) " older ones are in " code { "toolspool guard log" } "." }
             }
         }
     }
 }
 
-fn newest<T>(oldest_first: &[T], most: usize) -> &[T] {
-    &oldest_first[oldest_first.len().saturating_sub(most)..]
+fn legend(batches: &[BatchRecord]) -> Markup {
+    html! {
+        ul.legend {
+            @for state in STATES {
+                @let in_state = batches.iter().filter(|batch| batch.state == state).count();
+                @if in_state > 0 {
+                    li class=(state) { (in_state) " " (state) }
+                }
+            }
+        }
+    }
 }
 
+fn ticks(batches: &[BatchRecord]) -> Markup {
+    html! {
+        div.ticks aria-hidden="true" {
+            @for batch in batches {
+                @let time = date_and_time(batch.created_ms);
+                i class=(batch.state) title={ (time) " " (batch.state) } {}
+            }
+        }
+    }
+}
+
+/// Describes one eventful batch in full.
 fn event(batch: &BatchRecord) -> Markup {
     html! {
         li class=(batch.state) {
             div.facts {
                 span class={ "badge " (batch.state) } { (batch.state) }
-                time { (moment(batch.created_ms)) }
+                time { (date_and_time(batch.created_ms)) }
                 (name(&batch.api))
                 span.id { "batch " (batch.id) }
             }
             div.story {
-                ol.steps {
-                    @if batch.steps.len() > STEPS { li { (batch.steps.len() - STEPS) " earlier steps" } }
-                    @for record in newest(&batch.steps, STEPS) { (step(batch, record)) }
+                (steps(batch))
+                (results(batch))
+            }
+        }
+    }
+}
+
+/// Lists the last steps of a batch.
+fn steps(batch: &BatchRecord) -> Markup {
+    let earlier_steps = batch.steps.len().saturating_sub(MAX_STEPS);
+    html! {
+        ol.steps {
+            @if earlier_steps > 0 {
+                li { (earlier_steps) " earlier steps" }
+            }
+            @for record in &batch.steps[earlier_steps..] { (step(batch, record)) }
+        }
+    }
+}
+
+/// Lists the first results of a batch.
+fn results(batch: &BatchRecord) -> Markup {
+    let more_results = batch.results.len().saturating_sub(MAX_RESULTS);
+    html! {
+        ul.members {
+            @for member in batch.results.iter().take(MAX_RESULTS) {
+                li {
+                    (name(&member.tool)) " "
+                    span { (size(member.bytes)) } " "
+                    span.id { (member.id) }
                 }
-                ul.members {
-                    @for member in batch.results.iter().take(RESULTS) {
-                        li { (name(&member.tool)) " " span { (size(member.bytes)) } " " span.id { (member.id) } }
-                    }
-                    @if batch.results.len() > RESULTS { li { span { "and " (batch.results.len() - RESULTS) " more" } } }
-                }
+            }
+            @if more_results > 0 {
+                li { span { "and " (more_results) " more" } }
             }
         }
     }
 }
 
 fn step(batch: &BatchRecord, record: &StepRecord) -> Markup {
-    let words = match record.step {
+    let full_time = date_and_time(record.at_ms);
+    let is_on_day_of_batch = day_of(record.at_ms) == day_of(batch.created_ms);
+    let shown_time = if is_on_day_of_batch {
+        &full_time["YYYY-MM-DD ".len()..]
+    } else {
+        &full_time
+    };
+    html! {
+        li {
+            time title=(full_time) { (shown_time) }
+            span {
+                (description(record.step))
+                @if let Some(cause) = &record.cause { (refusal(cause)) }
+            }
+        }
+    }
+}
+
+fn description(step: Step) -> &'static str {
+    match step {
         Step::Staged => "Staged",
         Step::Accepted => "Accepted",
         Step::Withheld => "Refused, so withheld",
@@ -122,20 +190,16 @@ fn step(batch: &BatchRecord, record: &StepRecord) -> Markup {
         Step::Restored => "Restored by an operator",
         Step::Unstuck => "Withheld by an operator",
         Step::KeptDropped => "Kept fields dropped by an operator",
-    };
-    let at = moment(record.at_ms);
-    let same_day = day_of(record.at_ms) == day_of(batch.created_ms);
+    }
+}
+
+/// Gives the provider's category for a refusal, and what the refused attempt cost.
+fn refusal(cause: &Cause) -> Markup {
+    let tokens = cause.input_tokens.saturating_add(cause.output_tokens);
     html! {
-        li {
-            time title=(at) { @if same_day { (at["YYYY-MM-DD ".len()..]) } @else { (at) } }
-            span {
-                (words)
-                @if let Some(cause) = &record.cause {
-                    " " span.badge { (name(&cause.category)) }
-                    @let tokens = cause.input_tokens.saturating_add(cause.output_tokens);
-                    @if tokens > 0 { " " small { "the attempt used " (count(tokens, "token", "tokens")) } }
-                }
-            }
+        " " span.badge { (name(&cause.category)) }
+        @if tokens > 0 {
+            " " small { "the attempt used " (count(tokens, "token", "tokens")) }
         }
     }
 }

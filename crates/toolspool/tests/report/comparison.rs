@@ -1,25 +1,21 @@
+//! The page puts an original beside its view, and marks the text that the view holds.
+
 use serde_json::json;
 use toolspool::guard::{Policy, Reach, Request, ToolResult};
 use toolspool_testkit::sandbox;
 
-use crate::support::{MATCHES, log, marks, page, send_request};
+use crate::support::{MATCHES, Outcome, log, log_lines, marks, page, send_request};
 
-/// The page marks the lines of a log that `view` holds, and no others.
+/// Asserts that the page marks the lines of a log that `view` holds, and no others.
 #[track_caller]
 fn assert_marks(page: &str, view: &str) {
     assert!(
         page.contains(MATCHES),
-        "the view was not made again as it was given"
+        "the view is not the one that was given"
     );
-    let shown: Vec<_> = view
-        .lines()
-        .filter(|line| line.starts_with("test case_"))
-        .collect();
-    assert!(
-        !shown.is_empty() && marks(page) == shown,
-        "{:?} against {view}",
-        marks(page)
-    );
+    let shown = log_lines(view);
+    assert!(!shown.is_empty());
+    assert_eq!(marks(page), shown);
 }
 
 #[test]
@@ -27,25 +23,20 @@ fn the_view_is_the_one_that_each_front_door_gave() {
     let sandbox = sandbox!();
     sandbox.write("log", log(9000));
     let store = sandbox.store();
+    let store = store.to_str().unwrap();
+
     for arguments in [
         &["view", "log"][..],
-        &[
-            "view",
-            "log",
-            "--budget",
-            "2k",
-            "--store",
-            store.to_str().unwrap(),
-        ],
+        &["view", "log", "--budget", "2k", "--store", store],
         &["run", "-c", "cat log; exit 1"],
         &["run", "--budget", "1k", "-c", "cat log >&2"],
     ] {
         let ran = sandbox.run(arguments);
         assert_marks(&page(&sandbox, &[&ran.id()]), &ran.stdout);
     }
-    let result = sandbox
-        .mcp(&[])
-        .call("run_command", json!({"command": "cat log", "budget": 4096}));
+
+    let arguments = json!({"command": "cat log", "budget": 4096});
+    let result = sandbox.mcp(&[]).call("run_command", arguments);
     assert_marks(&page(&sandbox, &[result.id()]), &result.text);
 }
 
@@ -66,6 +57,7 @@ fn the_view_is_the_one_that_the_gateway_sent() {
         ("Bash", Reach::Operator),
         ("Read", Reach::Files),
     ];
+
     for (number, (tool, reach)) in cases.into_iter().enumerate() {
         let call_id = format!("call_aXk29d{number}");
         let results = [ToolResult {
@@ -79,13 +71,16 @@ fn the_view_is_the_one_that_the_gateway_sent() {
             reach,
             ..Default::default()
         };
-        let sent = send_request(&sandbox, Policy::default(), &request, false);
+        let sent = send_request(&sandbox, Policy::default(), &request, Outcome::Accepted);
+
         let page = page(&sandbox, &[&sent.id]);
+        let view = sent.view.unwrap();
         if tool == "Read" {
-            let view = sent.view.unwrap();
-            assert_eq!(marks(&page).last(), view.lines().nth_back(1).as_ref());
+            // The view of a file is its unbroken start, and then one note.
+            let line_before_note = view.lines().nth_back(1);
+            assert_eq!(marks(&page).pop(), line_before_note);
         } else {
-            assert_marks(&page, &sent.view.unwrap());
+            assert_marks(&page, &view);
         }
     }
 }
@@ -94,24 +89,22 @@ fn the_view_is_the_one_that_the_gateway_sent() {
 fn a_view_that_nobody_was_given_says_so() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let first = client.call(
-        "run_command",
-        json!({"command": "echo one; read; echo two", "stdin": true, "until": "one"}),
-    );
-    client.call(
-        "send_input",
-        json!({"id": first.id(), "text": "\n", "until": "two"}),
-    );
+    let command = json!({"command": "echo one; read; echo two", "stdin": true, "until": "one"});
+    let first = client.call("run_command", command);
+    let input = json!({"id": first.id(), "text": "\n", "until": "two"});
+    client.call("send_input", input);
+
     let page = page(&sandbox, &[first.id()]);
-    assert!(page.contains("made for this report") && !page.contains(MATCHES));
+    assert!(page.contains("made for this report"));
+    assert!(!page.contains(MATCHES));
 }
 
 #[test]
 fn output_that_was_passed_on_is_marked_whole() {
     let sandbox = sandbox!();
-    sandbox
-        .run(&["run", "-c", r"printf 'a\r\n\n\033[1mb\xff'"])
-        .ok();
+    let command = r"printf 'a\r\n\n\033[1mb\xff'";
+    sandbox.run(&["run", "-c", command]).ok();
+
     let page = page(&sandbox, &["last"]);
     assert!(page.contains("passed on whole"));
     assert_eq!(marks(&page), ["a", "", r"<i>\e[1m</i>b\xff"]);
@@ -129,61 +122,51 @@ fn the_page_is_small_whatever_the_original() {
     ];
     for original in originals {
         sandbox.run_with_input(&["view"], &original).ok();
+
         let page = page(&sandbox, &["last"]);
-        assert!(
-            page.len() < 2 << 20
-                && page.contains("left out of this report")
-                && !page.contains(r"\x"),
-            "{}",
-            page.len()
-        );
+        assert!(page.len() < 2 << 20, "{}", page.len());
+        assert!(page.contains("left out of this report"));
+        assert!(!page.contains(r"\x"), "a character was cut in two");
     }
 }
 
 #[test]
 fn a_gap_is_shown_with_the_true_end_after_it() {
     let sandbox = sandbox!();
-    sandbox
-        .run_with_input(&["view", "--max-result", "256k"], log(200_000))
-        .ok();
+    let arguments = ["view", "--max-result", "256k"];
+    sandbox.run_with_input(&arguments, log(200_000)).ok();
+
     let page = page(&sandbox, &["last"]);
     assert!(page.contains("not kept, being past --max-result"));
     assert!(page.contains(r#"data-line="200000"><span><mark>test case_200000 ... ok"#));
 }
 
 #[test]
-fn a_share_of_a_batch_is_found_or_else_both_views_are_shown() {
+fn a_view_that_got_a_share_of_its_batch_is_the_one_that_was_sent() {
     let sandbox = sandbox!();
     let prose: String = (0..3000)
         .map(|number| format!("Paragraph {number} {}\n", "goes on ".repeat(number % 17)))
         .collect();
-    for (name, policy) in [
-        ("usual", Policy::default()),
-        (
-            "odd",
-            Policy {
-                batch_budget: 77_777,
-                ..Policy::default()
-            },
-        ),
-    ] {
+    let odd_policy = Policy {
+        batch_budget: 77_777,
+        ..Policy::default()
+    };
+
+    for (name, policy) in [("usual", Policy::default()), ("odd", odd_policy)] {
         let call_ids = [1, 2, 3, 4, 5].map(|number| format!("call_aXk29d_{name}_{number}"));
         let results = call_ids.each_ref().map(|call_id| ToolResult {
             call_id,
             text: prose.as_bytes(),
             ..Default::default()
         });
-        let sent = send_request(
-            &sandbox,
-            policy,
-            &Request {
-                results: &results,
-                ..Default::default()
-            },
-            false,
-        );
+        let request = Request {
+            results: &results,
+            ..Default::default()
+        };
+        let sent = send_request(&sandbox, policy, &request, Outcome::Accepted);
+
         let page = page(&sandbox, &[&sent.id]);
-        assert!(page.contains(MATCHES) || name == "odd" && page.contains("The view that was sent"));
+        assert!(page.contains(MATCHES), "{name}");
         assert!(sent.view.unwrap().lines().all(|line| page.contains(line)));
     }
 }

@@ -1,30 +1,45 @@
+//! The file that `toolspool report` writes, and the result that it chooses.
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use toolspool_testkit::sandbox;
+use bytesize::ByteSize;
+use serde_json::Value;
+use toolspool_testkit::{Sandbox, sandbox};
 
-use crate::support::log;
+use crate::support::{between, log, page};
+
+/// Stores a log of this many lines, and returns its id.
+fn add_log(sandbox: &Sandbox, lines: usize) -> String {
+    let view = sandbox.run_with_input(&["view", "--json"], log(lines));
+    view.ok().id()
+}
+
+/// Returns the id of the result that the report puts beside its view, or null.
+fn chosen_id(sandbox: &Sandbox, arguments: &[&str]) -> Value {
+    let arguments = [&["report", "--json"], arguments].concat();
+    sandbox.run(&arguments).ok().json()["id"].take()
+}
 
 #[test]
 fn it_is_private_even_in_place_of_a_public_file() {
     let sandbox = sandbox!();
-    sandbox
-        .script("umask 0; echo old > toolspool-report.html; $TOOLSPOOL report")
-        .ok();
+    let script = "umask 0; echo old > toolspool-report.html; $TOOLSPOOL report";
+    sandbox.script(script).ok();
+
     let path = sandbox.root().join("toolspool-report.html");
-    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(
-        fs::read_to_string(path)
-            .unwrap()
-            .starts_with("<!DOCTYPE html>")
-    );
+    let mode = path.metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    let content = fs::read_to_string(path).unwrap();
+    assert!(content.starts_with("<!DOCTYPE html>"));
 }
 
 #[test]
 fn a_bad_path_or_id_is_named_and_nothing_is_lost() {
     let sandbox = sandbox!();
-    let precious = sandbox.write("precious", "kept");
+    let precious = sandbox.write("precious", "intact");
     symlink(&precious, sandbox.root().join("toolspool-report.html")).unwrap();
+
     sandbox.run(&["report"]).fails_with("not a regular file");
     sandbox
         .run(&["report", "-o", "absent/report.html"])
@@ -33,66 +48,49 @@ fn a_bad_path_or_id_is_named_and_nothing_is_lost() {
     sandbox
         .run(&["report", "zzz", "-o", "precious"])
         .fails_with("unknown id");
-    assert_eq!(fs::read_to_string(precious).unwrap(), "kept");
+    assert_eq!(fs::read_to_string(precious).unwrap(), "intact");
 }
 
 #[test]
 fn it_takes_the_named_result_or_else_the_newest_over_the_budget() {
     let sandbox = sandbox!();
-    let keep = |lines| {
-        sandbox
-            .run_with_input(&["view", "--json"], log(lines))
-            .ok()
-            .id()
-    };
-    let chosen = |arguments: &[&str]| {
-        sandbox
-            .run(&[&["report", "--json"], arguments].concat())
-            .ok()
-            .json()["id"]
-            .take()
-    };
-    assert!(chosen(&[]).is_null());
-    let small = keep(9);
-    assert_eq!(chosen(&[]), small);
-    let [largest, newer, newest] = [9000, 4000, 3].map(keep);
-    assert_eq!(
-        [chosen(&[]), chosen(&["last"]), chosen(&[&largest[..8]])],
-        [newer, newest, largest]
-    );
+    assert!(chosen_id(&sandbox, &[]).is_null());
+
+    let small = add_log(&sandbox, 9);
+    assert_eq!(chosen_id(&sandbox, &[]), small);
+
+    let largest = add_log(&sandbox, 9000);
+    let newest_over_budget = add_log(&sandbox, 4000);
+    let newest = add_log(&sandbox, 3);
+    assert_eq!(chosen_id(&sandbox, &[]), newest_over_budget);
+    assert_eq!(chosen_id(&sandbox, &["last"]), newest);
+    assert_eq!(chosen_id(&sandbox, &[&largest[..8]]), largest);
 }
 
 #[test]
 fn a_deleted_original_is_passed_over_unless_it_is_named() {
     let sandbox = sandbox!();
-    let [older, newer] =
-        [4000, 5000].map(|lines| sandbox.run_with_input(&["view"], log(lines)).ok().id());
+    let older = add_log(&sandbox, 4000);
+    let newer = add_log(&sandbox, 5000);
     fs::remove_file(sandbox.store().join("originals").join(&newer)).unwrap();
-    assert_eq!(sandbox.run(&["report", "--json"]).ok().json()["id"], older);
+
+    assert_eq!(chosen_id(&sandbox, &[]), older);
     sandbox.run(&["report", &newer]).fails_with("No such file");
 }
 
 #[test]
 fn no_more_is_said_to_be_shown_than_was_given() {
     let sandbox = sandbox!();
-    let rows = Vec::from_iter((0..2000).map(|id| format!("{:80}{{{:80}\"id\": {id}}}", "", "")));
-    sandbox
-        .run_with_input(
-            &["view", "--budget", "2k"],
-            format!("[\n{}\n]", rows.join(",\n")),
-        )
-        .ok();
-    let page = crate::support::page(&sandbox, &["last"]);
-    let shown = page
-        .split("Shown: ")
-        .nth(1)
-        .unwrap()
-        .split(" of ")
-        .next()
-        .unwrap()
-        .replace('\u{a0}', " ");
-    assert!(
-        shown.parse::<bytesize::ByteSize>().unwrap().0 <= 2048,
-        "{shown}"
-    );
+    let indent = " ".repeat(80);
+    let items: Vec<String> = (0..2000)
+        .map(|id| format!("{indent}{{{indent}\"id\": {id}}}"))
+        .collect();
+    let document = format!("[\n{}\n]", items.join(",\n"));
+    let arguments = ["view", "--budget", "2k"];
+    sandbox.run_with_input(&arguments, document).ok();
+
+    let page = page(&sandbox, &["last"]);
+    let shown = between(&page, "Shown: ", " of ").replace('\u{a0}', " ");
+    let shown: ByteSize = shown.parse().unwrap();
+    assert!(shown.as_u64() <= 2048, "{shown}");
 }

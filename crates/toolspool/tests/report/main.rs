@@ -1,7 +1,8 @@
-//! `toolspool stats` and `toolspool report`. How the page looks in a browser is checked by `checks/report`.
+//! `toolspool stats` and `toolspool report`. `checks/report` checks how the page looks in a browser.
 
 mod comparison;
 mod file;
+mod given;
 mod stats;
 mod support;
 mod withheld;

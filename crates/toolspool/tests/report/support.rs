@@ -1,59 +1,67 @@
+//! Ways to fill a sandbox's store, and to read the report on it.
+
 use toolspool::guard::{
     BatchRecord, Cause, Form, Guard, Policy, Refusal, Remedy, Request, Selection, ToolResult,
 };
 use toolspool_store::Store;
 use toolspool_testkit::Sandbox;
 
+/// The page says this when its view is the one that the reader got.
 pub const MATCHES: &str = "it matches the ledger";
 
 pub fn store(sandbox: &Sandbox) -> Store {
     Store::open(&sandbox.store(), Default::default()).unwrap()
 }
 
-/// Lines that all differ, with one failure in the middle.
+/// Returns a log whose lines all differ, with one failure in the middle.
 pub fn log(lines: usize) -> String {
-    let outcome = |number| if number == lines / 2 { "FAILED" } else { "ok" };
-    (1..=lines)
-        .map(|number| format!("test case_{number} ... {}\n", outcome(number)))
-        .collect()
+    let mut log = String::new();
+    for number in 1..=lines {
+        let outcome = if number == lines / 2 { "FAILED" } else { "ok" };
+        log += &format!("test case_{number} ... {outcome}\n");
+    }
+    log
 }
 
-/// One result that went through the guard.
+/// What the provider does with a request.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Accepted,
+    Refused,
+}
+
+/// The first result of a request that went through the guard.
 pub struct Sent {
     pub id: String,
     pub batch: BatchRecord,
+    /// The view that was sent in place of the result, if the result was too large.
     pub view: Option<String>,
 }
 
-/// Sends the request's one result, and has it accepted or refused.
-pub fn send_request(sandbox: &Sandbox, policy: Policy, request: &Request, refused: bool) -> Sent {
+/// Takes a request through the guard.
+pub fn send_request(
+    sandbox: &Sandbox,
+    policy: Policy,
+    request: &Request,
+    outcome: Outcome,
+) -> Sent {
     let guard = Guard::new(store(sandbox), policy);
     let mut plan = guard.prepare(request).unwrap();
-    let view = plan.forms().find_map(|form| {
-        if let Form::View(text) = form {
-            Some(text.to_string())
-        } else {
-            None
-        }
+    let view = plan.forms().find_map(|form| match form {
+        Form::View(text) => Some(text.to_string()),
+        _ => None,
     });
-    if refused {
-        let cause = Cause {
-            category: "cyber".into(),
-            ..Cause::default()
-        };
-        guard
-            .refuse(
-                &mut plan,
-                &Refusal {
-                    cause,
-                    remedy: Remedy::Retry,
-                },
-            )
-            .unwrap();
-    } else {
-        guard.accept(&mut plan).unwrap();
+
+    match outcome {
+        Outcome::Accepted => {
+            guard.accept(&mut plan).unwrap();
+        }
+        Outcome::Refused => {
+            guard.refuse(&mut plan, &refusal()).unwrap();
+        }
     }
-    let batch = guard.ledger().batches(Selection::All, 1).unwrap().remove(0);
+
+    let batch = store(sandbox).batches(Selection::All, 1).unwrap().remove(0);
     Sent {
         id: batch.results[0].id.to_string(),
         batch,
@@ -61,35 +69,60 @@ pub fn send_request(sandbox: &Sandbox, policy: Policy, request: &Request, refuse
     }
 }
 
-pub fn send(sandbox: &Sandbox, call_id: &str, text: &str, refused: bool) -> Sent {
+fn refusal() -> Refusal {
+    let cause = Cause {
+        category: "cyber".into(),
+        ..Cause::default()
+    };
+    Refusal {
+        cause,
+        remedy: Remedy::Retry,
+    }
+}
+
+/// Takes a request with one result of a shell command through the guard.
+pub fn send(sandbox: &Sandbox, call_id: &str, text: &str, outcome: Outcome) -> Sent {
     let results = [ToolResult {
         call_id,
         tool: "Bash",
         text: text.as_bytes(),
         ..Default::default()
     }];
-    send_request(
-        sandbox,
-        Policy::default(),
-        &Request {
-            results: &results,
-            ..Default::default()
-        },
-        refused,
-    )
+    let request = Request {
+        results: &results,
+        ..Default::default()
+    };
+    send_request(sandbox, Policy::default(), &request, outcome)
 }
 
+/// Runs `toolspool report` with more arguments, and returns the page.
 pub fn page(sandbox: &Sandbox, arguments: &[&str]) -> String {
-    sandbox
-        .run(&[&["report", "--output", "-"], arguments].concat())
-        .ok()
-        .stdout
+    let arguments = [&["report", "--output", "-"], arguments].concat();
+    sandbox.run(&arguments).ok().stdout
 }
 
-/// The marked texts of a page.
+/// Returns the text between the first `start` and the next `end`.
+#[track_caller]
+pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    let (_, rest) = text.split_once(start).expect(start);
+    let (inside, _) = rest.split_once(end).expect(end);
+    inside
+}
+
+/// Returns the marked texts of a page.
 pub fn marks(page: &str) -> Vec<&str> {
-    page.split("<mark>")
-        .skip(1)
-        .map(|rest| rest.split_once("</mark>").unwrap().0)
+    let mut marks = Vec::new();
+    for rest in page.split("<mark>").skip(1) {
+        let (mark, _) = rest.split_once("</mark>").unwrap();
+        marks.push(mark);
+    }
+    marks
+}
+
+/// Returns the lines of a [`log`] that a view holds.
+pub fn log_lines(view: &str) -> Vec<&str> {
+    let lines = view.lines();
+    lines
+        .filter(|line| line.starts_with("test case_"))
         .collect()
 }

@@ -1,0 +1,153 @@
+//! Choosing the parts of an original that the page holds: what was shown, and the text around that.
+
+use std::ops::Range;
+use std::{io, slice};
+
+use memchr::{memchr_iter, memrchr_iter};
+use toolspool_view::{Source, bytes_of, stored_parts, whole_prefix};
+
+use crate::ranges::{merged, total_length};
+
+/// An original up to this size is in the page whole. Of a larger one, the page holds this much
+/// text around what was shown.
+pub(super) const MAX_CONTEXT: Size = Size {
+    bytes: 192 << 10,
+    lines: 3000,
+};
+
+/// If more than this was shown, the page holds only the ends of each shown range. A view of
+/// overwritten text, or a result that was passed on whole, can show more than a browser lays out
+/// quickly.
+pub(super) const MAX_SHOWN: Size = Size {
+    bytes: 512 << 10,
+    lines: 5000,
+};
+
+/// Nobody who looks at a shown range reads further than this on either side of it.
+const MAX_SIDE_BYTES: u64 = 4 << 10;
+
+/// In UTF-8, at most this many bytes follow the first byte of a character.
+const MAX_CONTINUATION_BYTES: usize = 3;
+
+/// An amount of text.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    pub bytes: u64,
+    pub lines: u64,
+}
+
+impl Size {
+    /// Whether these ranges of `source` fit, taken together.
+    pub fn holds(self, source: &dyn Source, ranges: &[Range<u64>]) -> io::Result<bool> {
+        if total_length(ranges) > self.bytes {
+            return Ok(false);
+        }
+        let mut lines = 0;
+        for range in ranges {
+            lines += source.line_at(range.end)? - source.line_at(range.start)?;
+        }
+        Ok(lines <= self.lines)
+    }
+}
+
+/// Returns the ranges that the page holds. They are in order, apart from each other, and clear of
+/// the gap.
+pub(super) fn windows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Range<u64>>> {
+    // An anchor is a range that the page must hold. An empty anchor only brings the text around it.
+    let len = source.len();
+    let all = 0..len;
+    let mut anchors = vec![0..0, len..len];
+    let mut context = MAX_CONTEXT;
+
+    if MAX_CONTEXT.holds(source, slice::from_ref(&all))? {
+        anchors.push(all);
+    } else if MAX_SHOWN.holds(source, shown)? {
+        anchors.extend_from_slice(shown);
+        context.bytes = context.bytes.min(MAX_SIDE_BYTES * 2 * anchors.len() as u64);
+    } else {
+        for range in shown {
+            anchors.push(range.start..range.start);
+            anchors.push(range.end..range.end);
+        }
+        context = MAX_SHOWN;
+    }
+
+    let anchors = merged(anchors);
+    let sides = 2 * anchors.len() as u64;
+    let per_side = Size {
+        bytes: context.bytes / sides,
+        lines: context.lines.div_ceil(sides),
+    };
+    let mut windows = Vec::new();
+    for anchor in anchors {
+        windows.extend(windows_around(source, &anchor, per_side)?);
+    }
+    Ok(merged(windows))
+}
+
+/// Returns an anchor with the text on each side of it. The gap may split that into two windows.
+fn windows_around(
+    source: &dyn Source,
+    anchor: &Range<u64>,
+    per_side: Size,
+) -> io::Result<Vec<Range<u64>>> {
+    let min_start = anchor.start.saturating_sub(per_side.bytes);
+    let max_end = source.len().min(anchor.end + per_side.bytes);
+    let max_lines = per_side.lines as usize;
+
+    let mut windows = Vec::new();
+    for part in stored_parts(source, min_start..max_end) {
+        if part.is_empty() {
+            continue;
+        }
+        let anchor_start = anchor.start.clamp(part.start, part.end);
+        let anchor_end = anchor.end.clamp(part.start, part.end);
+        let before = bytes_of(source, part.start..anchor_start)?;
+        let after = bytes_of(source, anchor_end..part.end)?;
+
+        let start = part.start + context_start(&before, max_lines, part.start == 0) as u64;
+        let end = anchor_end + context_end(&after, max_lines, part.end == source.len()) as u64;
+        if start < end {
+            windows.push(start..end);
+        }
+    }
+    Ok(windows)
+}
+
+/// Returns where the last `max_lines` whole lines of `before` start. If `before` lies inside one
+/// line, this is where its first whole character starts.
+fn context_start(before: &[u8], max_lines: usize, starts_the_source: bool) -> usize {
+    if let Some(line_end) = memrchr_iter(b'\n', before).nth(max_lines) {
+        return line_end + 1;
+    }
+    if starts_the_source {
+        return 0;
+    }
+    if let Some(first_line_end) = memchr::memchr(b'\n', before) {
+        return first_line_end + 1;
+    }
+    before
+        .iter()
+        .take(MAX_CONTINUATION_BYTES)
+        .take_while(|&&byte| continues_character(byte))
+        .count()
+}
+
+/// Returns where the first `max_lines` whole lines of `after` end. If `after` lies inside one line,
+/// this is where its last whole character ends.
+fn context_end(after: &[u8], max_lines: usize, ends_the_source: bool) -> usize {
+    if let Some(line_end) = memchr_iter(b'\n', after).nth(max_lines) {
+        return line_end + 1;
+    }
+    if ends_the_source {
+        return after.len();
+    }
+    match memchr::memrchr(b'\n', after) {
+        Some(last_line_end) => last_line_end + 1,
+        None => whole_prefix(after),
+    }
+}
+
+fn continues_character(byte: u8) -> bool {
+    (0x80..0xc0).contains(&byte)
+}
