@@ -1,4 +1,4 @@
-//! The text that stands for a result that is too large.
+//! The text that is sent in place of a result that is too large.
 
 use std::io;
 
@@ -9,18 +9,21 @@ use toolspool_view::{Budget, Input, Page, Place, Route, note, page};
 
 use crate::ToolResult;
 
-/// Room for an id and a note. A batch of very many results passes its budget rather than give less.
-pub(crate) const LEAST_SHARE: usize = 256;
+/// A result always gets this much, which is room for its receipt and a note. A batch of very many
+/// results exceeds its budget rather than give a result less.
+pub(crate) const MIN_SHARE_BYTES: usize = 256;
 
-/// The most that any one result may take, so that all of `wants` fit in `budget` and the small ones stay whole.
-pub(crate) fn fair_share(mut wants: Vec<usize>, mut budget: usize) -> usize {
-    wants.sort_unstable();
-    for (served, &want) in wants.iter().enumerate() {
-        let share = budget / (wants.len() - served);
-        if want > share {
-            return share.max(LEAST_SHARE);
+/// The maximum size for any one result, such that results of these `sizes` fit in `budget` together.
+/// Results that are smaller stay whole, and leave the rest of their share to the others.
+pub(crate) fn fair_share(mut sizes: Vec<usize>, mut budget: usize) -> usize {
+    sizes.sort_unstable();
+    for (index, &size) in sizes.iter().enumerate() {
+        let results_left = sizes.len() - index;
+        let share = budget / results_left;
+        if size > share {
+            return share.max(MIN_SHARE_BYTES);
         }
-        budget -= want;
+        budget -= size;
     }
     usize::MAX
 }
@@ -62,8 +65,8 @@ pub(crate) fn file_start(text: &[u8], route: &Route, max_bytes: usize) -> NewVie
     })
 }
 
-/// The text that stands for a view that was purged. It is made anew for each request, so it must
-/// depend on nothing but its arguments.
+/// The text that is sent in place of a view that was purged. It is made anew for each request, so it
+/// must depend on nothing but its arguments.
 pub(crate) fn purged_view(text: &[u8], max_bytes: usize) -> String {
     let view = start_with_note(text, max_bytes, |shown| {
         note(format_args!(
@@ -81,18 +84,20 @@ struct Extent {
     lines: usize,
 }
 
+/// The start of `text` and then `closing_note`, in at most `max_bytes`.
 fn start_with_note(
     text: &[u8],
     max_bytes: usize,
     closing_note: impl Fn(Extent) -> String,
 ) -> NewView {
-    // The note is at its longest when its counts are, which is at one extreme or the other.
+    // A note counts either what is shown or what is cut, so it is longest when all or nothing is
+    // shown.
     let note_bytes = |count| {
-        closing_note(Extent {
+        let extent = Extent {
             bytes: count,
             lines: count,
-        })
-        .len()
+        };
+        closing_note(extent).len()
     };
     let max_note_bytes = note_bytes(0).max(note_bytes(text.len()));
     let start = start_of(text, max_bytes.saturating_sub(max_note_bytes + 2));
@@ -116,11 +121,12 @@ fn start_with_note(
 /// the room unused.
 fn start_of(text: &[u8], room: usize) -> Page {
     let mut start = Page::default();
-    // A page ends with its last whole line. If that comes early, the next page takes a part of the
-    // long line that follows.
+    // A page ends with its last whole line. If that line ends early in the room, a second page takes
+    // a part of the long line that follows.
     for _ in 0..2 {
         let room_left = room.saturating_sub(start.text.len());
-        if room_left < char::MAX.len_utf8() || start.text.len() > room / 2 {
+        let is_mostly_full = start.text.len() > room / 2;
+        if is_mostly_full || room_left < char::MAX.len_utf8() {
             break;
         }
         let budget = Budget::exactly(room_left).with_any_lines();

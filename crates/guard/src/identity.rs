@@ -1,4 +1,6 @@
-//! What a result is known by. Live conversations depend on every byte of this, so it must never change.
+//! The hash by which a result is recognised from one request to the next.
+//!
+//! Identities are stored, and live conversations depend on them. What is hashed must never change.
 
 use std::collections::HashMap;
 
@@ -6,46 +8,51 @@ use toolspool_records::batches::Identity;
 
 use crate::Request;
 
-/// A run of letters this long is taken to be random, and an id shorter than this never is.
-const RANDOM_LETTERS: usize = 16;
+/// A run of this many letters is taken to be random. An id with fewer characters never is.
+const MIN_RANDOM_LETTERS: usize = 16;
 
-/// A number this long is a time or is random.
-const RANDOM_DIGITS: usize = 10;
+/// A number with this many digits is taken to be a timestamp, or random.
+const MIN_RANDOM_DIGITS: usize = 10;
 
-/// One for each result, all different.
+/// The identity of each result in `request`. No two are equal.
 pub(crate) fn identities(request: &Request) -> Vec<Identity> {
     let conversation = blake3::hash(request.conversation);
-    let mut repeats: HashMap<blake3::Hash, u64> = HashMap::new();
-    let identity = |result: &crate::ToolResult| {
+    let mut occurrences: HashMap<blake3::Hash, u64> = HashMap::new();
+    let mut identities = Vec::with_capacity(request.results.len());
+    for result in request.results {
+        let content = result.canonical.map_or(result.text, str::as_bytes);
         let mut hasher = blake3::Hasher::new();
         hasher.update(blake3::hash(result.call_id.as_bytes()).as_bytes());
-        hasher.update(blake3::hash(result.canonical.map_or(result.text, str::as_bytes)).as_bytes());
+        hasher.update(blake3::hash(content).as_bytes());
+
+        // Other conversations have the same counters, but not the same random ids.
         if is_counter_like(result.call_id) {
             hasher.update(conversation.as_bytes());
         }
-        // The same call can give the same text twice, and each has its own verdict and its own place.
-        let earlier = repeats.entry(hasher.finalize()).or_default();
+
+        // One call id can come twice with the same text, and each occurrence needs its own verdict
+        // and its own original.
+        let earlier = occurrences.entry(hasher.finalize()).or_default();
         hasher.update(&earlier.to_le_bytes());
         *earlier += 1;
-        Identity(hasher.finalize().into())
-    };
-    request.results.iter().map(identity).collect()
+
+        identities.push(Identity(hasher.finalize().into()));
+    }
+    identities
 }
 
-/// Whether an id is short, or only words and small numbers, as `functions.Bash:3` is.
-fn is_counter_like(id: &str) -> bool {
-    id.len() < RANDOM_LETTERS
-        || id
-            .split(|letter: char| !letter.is_ascii_alphanumeric())
-            .all(|run| {
-                let (word, number) = run.split_at(
-                    run.trim_end_matches(|letter: char| letter.is_ascii_digit())
-                        .len(),
-                );
-                word.len() < RANDOM_LETTERS
-                    && word.bytes().all(|letter| letter.is_ascii_alphabetic())
-                    && number.trim_start_matches('0').len() < RANDOM_DIGITS
-            })
+/// Whether a call id is short, or has only words and small numbers, as `functions.Bash:3` does.
+fn is_counter_like(call_id: &str) -> bool {
+    let mut parts = call_id.split(|character: char| !character.is_ascii_alphanumeric());
+    call_id.len() < MIN_RANDOM_LETTERS || parts.all(is_word_and_number)
+}
+
+/// Whether `part` is a short word followed by a small number. Either may be empty.
+fn is_word_and_number(part: &str) -> bool {
+    let word = part.trim_end_matches(|character: char| character.is_ascii_digit());
+    let number = part[word.len()..].trim_start_matches('0');
+    let is_word = word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    is_word && word.len() < MIN_RANDOM_LETTERS && number.len() < MIN_RANDOM_DIGITS
 }
 
 #[cfg(test)]
@@ -55,7 +62,7 @@ mod tests {
 
     #[test]
     fn counters_are_told_from_random_ids() {
-        for id in [
+        let counters = [
             "",
             "call_0",
             "call_a1b",
@@ -63,7 +70,8 @@ mod tests {
             "functions.Bash:3",
             "call_0000000000000007",
             "run_shell",
-        ] {
+        ];
+        for id in counters {
             assert!(is_counter_like(id), "{id}");
         }
         let random = [
@@ -82,12 +90,12 @@ mod tests {
         let results = ["call_0", "call_0", "call_9x7QmT2bLw4z"].map(|call_id| ToolResult {
             call_id,
             text: b"ok",
-            ..<_>::default()
+            ..ToolResult::default()
         });
         let found = identities(&Request {
             results: &results,
             conversation: b"go",
-            ..<_>::default()
+            ..Request::default()
         });
         let starts: Vec<u32> = found
             .iter()

@@ -1,87 +1,83 @@
-//! What only an operator may do. Each edits old history, which costs the prompt cache and signed thinking.
+//! The changes that only an operator may make.
+//!
+//! Each of them edits old history, so the next request loses the prompt cache and signed thinking.
 
 use toolspool_records::batches::{BatchRecord, Selection, State, Step};
 
-use crate::verdict::change;
+use crate::transition::{NOT_WITHHELD, WITHHELD, change};
 use crate::{Error, Guard, Ledger, Result};
 
-const NOT_WITHHELD: &[State] = &[
-    State::Pending,
-    State::Refused,
-    State::Accepted,
-    State::Restored,
-];
-
 impl<L: Ledger> Guard<L> {
-    /// Lets a withheld batch through again, and its originals be read. `name` is its id, or the start of that.
+    /// Lets a withheld batch through again, and lets its originals be read. `name` is the batch's id,
+    /// or the start of its id.
     pub fn restore(&self, name: &str) -> Result<BatchRecord> {
         let batch = self.batch(name)?;
-        let unchanged = Error::NotWithheld(batch.id.clone(), batch.state);
-        self.operate(&batch, &[State::Withheld], State::Restored, Step::Restored)?
-            .ok_or(unchanged)
+        let restored = self.move_batch(&batch, WITHHELD, State::Restored, Step::Restored)?;
+        restored.ok_or(Error::NotWithheld(batch.id, batch.state))
     }
 
-    /// Withholds a batch or, if it is withheld already, drops its kept fields. Without a name it takes the first of
-    /// these steps that is left, going back through the conversation that last stayed refused.
+    /// Withholds a batch or, if it is withheld already, drops its kept fields.
+    ///
+    /// Without a name, the guard chooses the batch. It takes the conversation in which a refusal last
+    /// reached the client, and there the newest batch of which anything is still sent.
     pub fn unstick(&self, name: Option<&str>) -> Result<BatchRecord> {
         let batch = match name {
             Some(name) => self.batch(name)?,
-            None => self.next_suspect()?,
+            None => self.next_to_unstick()?,
         };
-        let changed = match batch.state {
-            _ if is_bare(&batch) => None,
-            State::Withheld => self.operate(
-                &batch,
-                &[State::Withheld],
-                State::Withheld,
-                Step::KeptDropped,
-            )?,
-            _ => self.operate(&batch, NOT_WITHHELD, State::Withheld, Step::Unstuck)?,
+        if is_fully_withheld(&batch) {
+            return Err(Error::FullyWithheld(batch.id));
+        }
+        let changed = if batch.state == State::Withheld {
+            self.move_batch(&batch, WITHHELD, State::Withheld, Step::KeptDropped)?
+        } else {
+            self.move_batch(&batch, NOT_WITHHELD, State::Withheld, Step::Unstuck)?
         };
-        changed.ok_or(Error::AlreadyBare(batch.id))
+        changed.ok_or(Error::FullyWithheld(batch.id))
     }
 
     /// The only batch whose id starts with `name`.
     pub fn batch(&self, name: &str) -> Result<BatchRecord> {
+        // Two matches are enough to show that the name is ambiguous.
         let mut found = self.ledger.batches(Selection::Named(name), 2)?;
-        match found.pop().filter(|_| !name.is_empty()) {
-            Some(batch) if found.is_empty() => Ok(batch),
-            Some(_) => Err(Error::AmbiguousBatch(name.into())),
-            None => Err(Error::UnknownBatch(name.into())),
+        if name.is_empty() || found.is_empty() {
+            return Err(Error::UnknownBatch(name.into()));
         }
+        if found.len() > 1 {
+            return Err(Error::AmbiguousBatch(name.into()));
+        }
+        Ok(found.remove(0))
     }
 
-    fn next_suspect(&self) -> Result<BatchRecord> {
-        let mut batch = self
-            .ledger
-            .batches(Selection::LastStuck, 1)?
-            .pop()
-            .ok_or(Error::NoSuspect)?;
-        while is_bare(&batch) {
-            batch = self.batch(&batch.previous.ok_or(Error::NoSuspect)?.to_string())?;
+    fn next_to_unstick(&self) -> Result<BatchRecord> {
+        let mut last_stuck = self.ledger.batches(Selection::LastStuck, 1)?;
+        let mut batch = last_stuck.pop().ok_or(Error::NothingToUnstick)?;
+        while is_fully_withheld(&batch) {
+            let previous = batch.previous.ok_or(Error::NothingToUnstick)?;
+            batch = self.batch(&previous.to_string())?;
         }
         Ok(batch)
     }
 
-    fn operate(
+    /// Returns the batch's new record, or `None` if the batch was in none of the states `from`.
+    fn move_batch(
         &self,
         batch: &BatchRecord,
         from: &[State],
         to: State,
         step: Step,
     ) -> Result<Option<BatchRecord>> {
-        let changed = self.ledger.advance(
-            std::slice::from_ref(&batch.id),
-            change(from, to, &[step], None),
-        )?;
-        changed
-            .first()
-            .map(|id| self.batch(&id.to_string()))
-            .transpose()
+        let ids = std::slice::from_ref(&batch.id);
+        let moved = self.ledger.advance(ids, change(from, to, &[step], None))?;
+        if moved.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.batch(&batch.id.to_string())?))
     }
 }
 
-/// Nothing of its results is sent.
-fn is_bare(batch: &BatchRecord) -> bool {
-    batch.state == State::Withheld && !batch.results.iter().any(|result| result.has_kept_fields)
+/// Whether no part of the batch's results is sent, not even a kept field.
+fn is_fully_withheld(batch: &BatchRecord) -> bool {
+    let has_kept_fields = batch.results.iter().any(|result| result.has_kept_fields);
+    batch.state == State::Withheld && !has_kept_fields
 }

@@ -1,19 +1,19 @@
-//! The settings of a guard. They shape new batches only: what is on record never changes with them.
+//! The settings of a guard. They shape only new batches, and never change what is on record.
 
 use std::collections::BTreeMap;
 
 use toolspool_results::is_tool;
 
-/// Larger than a command's budget, since clients add text around results and file reads are large.
-const BUDGET: usize = 64 << 10;
+/// This is more than a command's budget, because clients add text around results.
+const DEFAULT_BUDGET: usize = 64 << 10;
 
-const BATCH_BUDGET: usize = 192 << 10;
+const DEFAULT_BATCH_BUDGET: usize = 192 << 10;
 
-/// Above the most that the known clients' own file tools return.
-const FILE_BUDGET: usize = 128 << 10;
+/// This is more than the file tools of the known clients ever return.
+const DEFAULT_FILE_BUDGET: usize = 128 << 10;
 
-/// As Claude Code, opencode, Codex, Gemini CLI and the MCP file system server name them.
-const FILE_TOOLS: [&str; 7] = [
+/// The file tools of Claude Code, opencode, Codex, Gemini CLI and the MCP file system server.
+const DEFAULT_FILE_TOOLS: [&str; 7] = [
     "Read",
     "NotebookRead",
     "read",
@@ -23,34 +23,40 @@ const FILE_TOOLS: [&str; 7] = [
     "read_multiple_files",
 ];
 
-/// Sizes are in bytes. A tool's name here also matches it behind a prefix that ends in `__` or `.`, as MCP clients add.
+/// How a guard bounds and withholds new results.
+///
+/// Sizes are in bytes. A tool's name also matches behind a prefix that ends in `__` or `.`, such as
+/// MCP clients add. If several names in a map match a tool, the longest applies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
-    /// A new result over this becomes a view.
+    /// A new result that is larger than this becomes a view.
     pub budget: usize,
-    /// A new batch over this is shared out.
+    /// If a new batch is larger than this, its results share this size between them.
     pub batch_budget: usize,
-    /// In place of `budget`, by tool. `None` exempts a tool from every bound.
+    /// Budgets for particular tools, in place of `budget` or `file_budget`. `None` exempts a tool
+    /// from every bound.
     pub tool_budgets: BTreeMap<String, Option<usize>>,
-    /// Tools that read a file on purpose. Their results get no holes.
+    /// The tools that read files. Their results are cut only at the end, and do not count toward
+    /// `batch_budget`.
     pub file_tools: Vec<String>,
+    /// A new result of a file tool is cut to this size.
     pub file_budget: usize,
-    /// The kept fields of tools that mark none themselves.
+    /// The names of the kept fields, for each tool whose results mark none themselves.
     pub keep_when_withheld: BTreeMap<String, Vec<String>>,
     /// Whether an agent may read a withheld original.
     pub readback: bool,
-    /// Without this there are only the bounds.
+    /// Whether a refusal withholds a batch. If not, the guard only bounds results.
     pub withhold: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
         Self {
-            budget: BUDGET,
-            batch_budget: BATCH_BUDGET,
+            budget: DEFAULT_BUDGET,
+            batch_budget: DEFAULT_BATCH_BUDGET,
             tool_budgets: BTreeMap::new(),
-            file_tools: FILE_TOOLS.map(String::from).into(),
-            file_budget: FILE_BUDGET,
+            file_tools: DEFAULT_FILE_TOOLS.map(String::from).into(),
+            file_budget: DEFAULT_FILE_BUDGET,
             keep_when_withheld: BTreeMap::new(),
             readback: true,
             withhold: true,
@@ -61,31 +67,36 @@ impl Default for Policy {
 /// How much of one result may be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Bound {
-    /// A view of at most this size, which also counts toward the batch budget.
+    /// A larger result becomes a view of this size. The result counts toward the batch's budget.
     View(usize),
-    /// A contiguous start of at most this size.
-    Start(usize),
-    None,
+    /// A larger result is cut at the end to this size.
+    FileStart(usize),
+    /// The result is sent whole.
+    Unbounded,
 }
 
 impl Policy {
     pub(crate) fn bound(&self, tool: &str) -> Bound {
-        match setting(&self.tool_budgets, tool) {
-            Some(None) => Bound::None,
-            own if self.file_tools.iter().any(|name| is_tool(tool, name)) => {
-                Bound::Start(own.copied().flatten().unwrap_or(self.file_budget))
-            }
-            own => Bound::View(own.copied().flatten().unwrap_or(self.budget)),
+        let tool_budget = match setting_for(&self.tool_budgets, tool) {
+            Some(None) => return Bound::Unbounded,
+            Some(Some(bytes)) => Some(*bytes),
+            None => None,
+        };
+        let reads_files = self.file_tools.iter().any(|name| is_tool(tool, name));
+        if reads_files {
+            Bound::FileStart(tool_budget.unwrap_or(self.file_budget))
+        } else {
+            Bound::View(tool_budget.unwrap_or(self.budget))
         }
     }
 
-    pub(crate) fn marks(&self, tool: &str) -> &[String] {
-        setting(&self.keep_when_withheld, tool).map_or(&[], Vec::as_slice)
+    pub(crate) fn kept_field_names(&self, tool: &str) -> &[String] {
+        setting_for(&self.keep_when_withheld, tool).map_or(&[], Vec::as_slice)
     }
 }
 
-/// The longest name that matches wins.
-fn setting<'a, T>(settings: &'a BTreeMap<String, T>, tool: &str) -> Option<&'a T> {
+/// The setting under the longest name that matches `tool`.
+fn setting_for<'a, T>(settings: &'a BTreeMap<String, T>, tool: &str) -> Option<&'a T> {
     settings
         .iter()
         .filter(|(name, _)| is_tool(tool, name))

@@ -1,85 +1,62 @@
-//! Before a request is sent.
+//! Making the plan for a request, before the request is sent.
 
 use std::collections::HashMap;
 
 use toolspool_records::batches::{BatchId, Identity, Known, NewBatch, State, Step};
-use toolspool_store::Syncing;
 
-use crate::bounds::purged_view;
 use crate::identity::identities;
-use crate::plan::Planned;
+use crate::plan::PlannedResult;
 use crate::policy::Bound;
-use crate::{Error, Form, Guard, Ledger, Plan, Purpose, Request, Result};
+use crate::stage::Unstaged;
+use crate::{Error, Guard, Ledger, Plan, Purpose, Request, Result};
+
+/// The records of a request's results, by identity.
+pub(crate) type KnownResults = HashMap<Identity, Known>;
 
 impl<L: Ledger> Guard<L> {
-    /// Stages the request's new results, and says what to send for every result. After an error nothing may be sent.
+    /// Stages the request's new results, and says what to send for every result. After an error,
+    /// nothing may be sent.
     pub fn prepare(&self, request: &Request) -> Result<Plan> {
         let identities = identities(request);
-        let answered = request.answered.min(identities.len());
-        // Losing a race makes at least one more result known, so this ends.
-        let (mut known, steps) = loop {
-            let mut known = by_identity(self.ledger.recall(&identities)?);
-            let Some((batch, syncing)) = self.new_batch(request, answered, &identities, &known)?
-            else {
-                break (known, vec![]);
-            };
-            if self.ledger.stage(&batch, syncing)? {
-                known.extend(by_identity(self.ledger.recall_batch(&batch.id)?));
-                break (known, vec![Step::Staged]);
-            }
-        };
-        let results = identities
-            .iter()
-            .zip(request.results)
-            .map(|(identity, result)| match known.remove(identity) {
-                Some(known) => Planned::new(known, |bytes| {
-                    purged_view(result.text, bytes.min(result.text.len()))
-                }),
-                None => Planned {
-                    form: Form::Whole,
-                    known: None,
-                },
+        let (mut known, steps) = self.recall_or_stage(request, &identities)?;
+
+        let mut results = Vec::with_capacity(identities.len());
+        for (identity, result) in identities.iter().zip(request.results) {
+            results.push(match known.remove(identity) {
+                Some(known) => PlannedResult::known(known, result.text),
+                None => PlannedResult::unknown(),
             });
-        let Request {
-            withheld_before,
-            purpose,
-            ..
-        } = *request;
+        }
         let mut plan = Plan {
-            results: results.collect(),
-            answered,
-            withheld_before,
-            purpose,
-            retries: Vec::new(),
+            answered: request.answered.min(results.len()),
+            results,
+            withheld_before: request.withheld_before,
+            purpose: request.purpose,
+            retried_batches: Vec::new(),
             steps,
         };
-        if purpose != Purpose::Inspect {
-            let pending = plan.pending();
-            let followed = plan
-                .all(&[State::Pending])
-                .into_iter()
-                .filter(|batch| !pending.contains(batch));
-            self.mark_accepted(&mut plan, &Vec::from_iter(followed), &[State::Pending])?;
+
+        if plan.purpose != Purpose::Inspect {
+            self.accept_answered(&mut plan)?;
         }
         Ok(plan)
     }
 
-    /// The plan for a batch whose placeholders a host finds in its history after a crash. Each form holds its text. If
-    /// the plan has [`Plan::pending`] batches it is sent and judged again, and else its forms are final.
+    /// The plan for a batch whose placeholders a host finds in its history after a crash.
+    ///
+    /// No form is [`Form::Whole`](crate::Form::Whole), because the host no longer has the results: a
+    /// whole result comes back as a view that holds all of its text. If the plan has
+    /// [pending](Plan::pending) batches, send it and report the verdict. Otherwise its forms are final.
     pub fn resume(&self, batch: &BatchId, withheld_before: usize) -> Result<Plan> {
-        let planned = |mut known: Known| -> Result<Planned> {
+        let mut results = Vec::new();
+        for mut known in self.ledger.recall_batch(batch)? {
             if known.replacement.is_none() && known.state != State::Withheld {
-                known.replacement =
-                    Some(String::from_utf8_lossy(&self.ledger.read(&known.original)?).into());
+                let original = self.ledger.read(&known.original)?;
+                known.replacement = Some(String::from_utf8_lossy(&original).into());
             }
-            Ok(Planned::new(known, |_| String::new()))
-        };
-        let results = self
-            .ledger
-            .recall_batch(batch)?
-            .into_iter()
-            .map(planned)
-            .collect::<Result<Vec<_>>>()?;
+            // The result is withheld or has its replacement, so no text is needed.
+            results.push(PlannedResult::known(known, &[]));
+        }
         if results.is_empty() {
             return Err(Error::UnknownBatch(batch.to_string()));
         }
@@ -88,57 +65,90 @@ impl<L: Ledger> Guard<L> {
             answered: 0,
             withheld_before,
             purpose: Purpose::Generate,
-            retries: vec![],
-            steps: vec![],
+            retried_batches: Vec::new(),
+            steps: Vec::new(),
         })
     }
 
-    /// An unknown result that an assistant turn follows was sent before the guard was there, and is left alone.
+    pub(crate) fn recall(&self, identities: &[Identity]) -> Result<KnownResults> {
+        let found = self.ledger.recall(identities)?;
+        Ok(found.into_iter().map(keyed_by_identity).collect())
+    }
+
+    /// Stages the request's new results, if it has any. Returns the records of its results, and the
+    /// steps that were taken.
+    fn recall_or_stage(
+        &self,
+        request: &Request,
+        identities: &[Identity],
+    ) -> Result<(KnownResults, Vec<Step>)> {
+        // Staging fails if another request has staged one of the results first. The next round then
+        // knows at least one more result, so the loop ends.
+        loop {
+            let mut known = self.recall(identities)?;
+            let Some((batch, syncing)) = self.new_batch(request, identities, &known)? else {
+                return Ok((known, Vec::new()));
+            };
+            if self.ledger.stage(&batch, syncing)? {
+                let staged = self.ledger.recall_batch(&batch.id)?;
+                known.extend(staged.into_iter().map(keyed_by_identity));
+                return Ok((known, vec![Step::Staged]));
+            }
+        }
+    }
+
+    /// Makes a batch of the results that are not on record, and writes their originals.
+    ///
+    /// An unknown result that an assistant turn follows was sent before the guard was in use. It is
+    /// left alone, because changing it would rewrite history.
     fn new_batch(
         &self,
         request: &Request,
-        answered: usize,
         identities: &[Identity],
-        known: &HashMap<Identity, Known>,
-    ) -> Result<Option<(NewBatch, Syncing)>> {
-        let (mut fresh, mut budget) = (Vec::new(), self.policy.batch_budget);
-        for (identity, result) in identities.iter().zip(request.results).skip(answered) {
-            match known.get(identity) {
-                None => fresh.push((*identity, result)),
-                Some(known) if matches!(self.policy.bound(result.tool), Bound::View(_)) => {
-                    budget = budget.saturating_sub(
-                        known
-                            .replacement
-                            .as_ref()
-                            .map_or(result.text.len(), String::len),
-                    );
-                }
-                Some(_) => {}
+        known: &KnownResults,
+    ) -> Result<Option<(NewBatch, L::Syncing)>> {
+        let mut unstaged = Vec::new();
+        let mut budget = self.policy.batch_budget;
+        let all_results = identities.iter().zip(request.results);
+        for (&identity, result) in all_results.skip(request.answered) {
+            let Some(known) = known.get(&identity) else {
+                unstaged.push(Unstaged { identity, result });
+                continue;
+            };
+            // A result of this round that was staged earlier has used a part of the budget.
+            if let Bound::View(_) = self.policy.bound(result.tool) {
+                let sent_bytes = match &known.replacement {
+                    Some(replacement) => replacement.len(),
+                    None => result.text.len(),
+                };
+                budget = budget.saturating_sub(sent_bytes);
             }
         }
-        if fresh.is_empty() {
+        if unstaged.is_empty() {
             return Ok(None);
         }
-        let previous = identities
-            .iter()
-            .rev()
-            .find_map(|identity| Some(known.get(identity)?.batch.clone()));
-        let (results, syncing) = self.draft(request, &fresh, budget)?;
-        Ok(Some((
-            NewBatch {
-                id: BatchId::random(),
-                api: request.api.into(),
-                previous,
-                results,
-            },
-            syncing,
-        )))
+
+        let newest_known = identities.iter().rev().find_map(|id| known.get(id));
+        let (results, syncing) = self.new_results(request, &unstaged, budget)?;
+        let batch = NewBatch {
+            id: BatchId::random(),
+            api: request.api.into(),
+            previous: newest_known.map(|known| known.batch.clone()),
+            results,
+        };
+        Ok(Some((batch, syncing)))
+    }
+
+    /// Accepts the pending batches that an assistant turn follows, since the model has answered them.
+    fn accept_answered(&self, plan: &mut Plan) -> Result<()> {
+        let unanswered = plan.pending();
+        let mut answered = plan.batches(&[State::Pending]);
+        answered.retain(|batch| !unanswered.contains(batch));
+        self.mark_accepted(plan, &answered, &[State::Pending])?;
+        Ok(())
     }
 }
 
-pub(crate) fn by_identity(known: Vec<Known>) -> HashMap<Identity, Known> {
-    known
-        .into_iter()
-        .map(|known| (known.identity, known))
-        .collect()
+fn keyed_by_identity(known: Known) -> (Identity, Known) {
+    (known.identity, known)
 }

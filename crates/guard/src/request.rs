@@ -1,55 +1,72 @@
-//! What a host tells the guard of a request that it is about to send.
+//! What a host tells the guard about a request that it is going to send.
 
-/// A host that keeps stubs and views in its own history gives only the new batch. A gateway gives every result.
+/// The tool results of one request to a model.
+///
+/// A host that saves stubs and views in its own history gives only the new batch. A gateway gives
+/// every result.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request<'a> {
-    /// Who it goes to, for the operator's log.
+    /// The name of the API that the request goes to, for the operator's log.
     pub api: &'a str,
-    /// Oldest first.
+    /// The results, oldest first.
     pub results: &'a [ToolResult<'a>],
     /// How many of the results an assistant turn follows. The others are the newest batch.
     pub answered: usize,
-    /// Tells results apart whose call ids may repeat in other conversations: the first user message will do. A host
-    /// that gives only the new batch, with such ids, also names the turn here.
+    /// Bytes that identify the conversation, such as its first user message. They tell results apart
+    /// whose call ids are counters, which other conversations repeat. A host that has such ids and
+    /// gives only the new batch must identify the turn here too.
     pub conversation: &'a [u8],
-    /// The withheld batches that it carries apart from `results`.
+    /// How many withheld batches the request carries apart from `results`.
     pub withheld_before: usize,
+    /// What the request asks of the provider.
     pub purpose: Purpose,
+    /// How the agent can read an original. Stubs and views name this route.
     pub reach: Reach<'a>,
 }
 
+/// The result of one tool call.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ToolResult<'a> {
-    /// Empty if there is none.
+    /// The id of the call. It is empty if the API has no call ids.
     pub call_id: &'a str,
+    /// The tool's name, by which the [`Policy`](crate::Policy) chooses a budget.
     pub tool: &'a str,
+    /// The result's text.
     pub text: &'a [u8],
-    /// What it is known by in place of `text`, if one result can be spelt in several ways.
+    /// If a client can spell one result in several ways, the spelling by which the guard recognises
+    /// the result in place of `text`.
     pub canonical: Option<&'a str>,
-    /// Its images and other blocks, in any form. A view leaves them in, and a stub stands for them too.
+    /// The result's images and other blocks, in any encoding. A view leaves them in the request, and
+    /// a stub replaces them too.
     pub attachments: &'a [&'a str],
+    /// Whether the tool reported an error.
     pub failed: bool,
-    /// Fields of `text`, which is then a JSON object, that say what the tool acted on. Losses go first.
+    /// If `text` is a JSON object, the names of its fields that say what the tool acted on. Fields
+    /// are cut from the end, so name first those that report a loss.
     pub keep_when_withheld: &'a [&'a str],
 }
 
+/// What a request asks of the provider.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
+    /// The request asks for the model's next turn.
     #[default]
     Generate,
-    /// Token counting or compaction. It gets the same edits, and settles nothing.
+    /// The request counts tokens or compacts the history. It gets the same edits as any other, and
+    /// its response is no verdict.
     Inspect,
-    /// Generation that must repeat an earlier body, so it gets no new edit.
+    /// The request asks for a turn but must repeat an earlier body, so it gets no new edit.
     Repeat,
 }
 
-/// The route to an original that this agent really has.
+/// The way in which an agent can read an original.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reach<'a> {
-    /// `read_result`, under this name.
+    /// The agent has the tool `read_result`, under this name.
     Tool(&'a str),
-    /// It shares a machine with the store.
+    /// The agent runs on the store's machine, and can open the original's file.
     Files,
+    /// The agent has no way. Only an operator can read the original.
     #[default]
     Operator,
 }

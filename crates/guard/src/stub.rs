@@ -1,19 +1,21 @@
-//! The words that stand in place of a withheld result. None of them says why, since that would steer the model.
+//! The words that are sent in place of a withheld result. They never give the reason, because that
+//! would steer the model.
 
 use toolspool_view::{Place, Route, note};
 
-/// The notice and the place. Each line of kept fields brings its own line feed.
+/// The notice, and where the originals are. The text has no final line feed, because each line of
+/// kept fields starts with one.
 pub(crate) fn stub(failed: bool, original: &Route, attachments: Option<&Route>) -> String {
-    let attachments = attachments.map(|route| place("Its images and other blocks are", route));
-    let parts = [
-        notice(failed),
-        place("The whole original is", original),
-        attachments.unwrap_or_default(),
-    ];
-    parts.concat().trim_end().to_owned()
+    let mut stub = notice(failed);
+    stub += &location("The whole original is", original);
+    if let Some(route) = attachments {
+        stub += &location("Its images and other blocks are", route);
+    }
+    stub.truncate(stub.trim_end().len());
+    stub
 }
 
-/// Stands for a stub that was purged.
+/// The text that is sent in place of a stub that was purged.
 pub(crate) fn purged_stub(failed: bool) -> String {
     notice(failed) + note("Its original is no longer kept.").trim_end()
 }
@@ -27,7 +29,8 @@ fn notice(failed: bool) -> String {
     note(format_args!("This result was withheld. {outcome}"))
 }
 
-fn place(subject: &str, route: &Route) -> String {
+/// A note that starts with `subject` and says where `route` leads.
+fn location(subject: &str, route: &Route) -> String {
     let id = route.id().unwrap_or_default();
     match route {
         Route::Operator { .. } => note(format_args!("{subject} kept as id={id} for an operator.")),

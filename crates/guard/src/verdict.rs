@@ -1,227 +1,149 @@
-//! After a response, or the want of one.
+//! What the guard does once a request was answered, refused or given up.
 
-use toolspool_records::Durability;
-use toolspool_records::batches::{BatchId, Cause, Change, State, Step};
+use toolspool_records::batches::{BatchId, Cause, State, Step};
 
-use crate::plan::Planned;
-use crate::prepare::by_identity;
+use crate::transition::{UNSETTLED, WITHHELD, change};
 use crate::{Guard, Ledger, Plan, Purpose, Result};
 
-/// A conversation that keeps drawing refusals needs a person, and vendors count them against an account.
+/// A request that carries this many withheld batches has its refusal passed on. A conversation that
+/// keeps drawing refusals needs a person, and vendors count refusals against an account.
 pub const MAX_WITHHELD_BATCHES: usize = 3;
 
-const UNSETTLED: &[State] = &[State::Pending, State::Refused];
-const WITHHELD: &[State] = &[State::Withheld];
-
-/// A structured refusal.
+/// A refusal that the provider signalled in a field of its response. Refusing prose is not one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
+    /// The refusal's category, and what the attempt cost.
     pub cause: Cause,
+    /// What the guard may do about the refusal.
     pub remedy: Remedy,
 }
 
-/// The most that may be done about a refusal.
+/// What the host allows the guard to do about a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
+    /// The guard may withhold the pending batches, and ask for one retry.
     Retry,
-    /// The client has seen part of the answer, or the request cannot be sent twice.
+    /// The guard may withhold, but there can be no retry: the client has seen part of the answer, or
+    /// the request cannot be sent twice.
     WithholdOnly,
-    /// Taking results out is no answer to this signal.
+    /// The guard only records the refusal, because withholding does not help against its kind.
     None,
 }
 
+/// What the host must do after a refusal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
     /// These batches are withheld. Drop the response, and send the plan once more.
     Retry(Vec<BatchId>),
     /// These batches are withheld from the next request. Pass the refusal on.
     Withheld(Vec<BatchId>),
-    /// Pass the refusal on.
+    /// Nothing was withheld. Pass the refusal on.
     PassOn(Reason),
 }
 
 /// Why a refusal withheld nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
+    /// No batch of the request was awaiting a verdict.
     NoPendingBatch,
     /// The newest batch is withheld already, so the cause lies elsewhere.
     AlreadyWithheld,
+    /// The request carries [`MAX_WITHHELD_BATCHES`] withheld batches already.
     TooManyWithheld,
-    /// The signal, the request or the policy rules it out.
+    /// The refusal's remedy, the request's purpose or the policy rules withholding out.
     NoRemedy,
 }
 
 impl<L: Ledger> Guard<L> {
-    /// The request drew a clean response. Returns the batches that this accepted.
+    /// Records that the request drew a clean response. Returns the batches that this accepted.
     pub fn accept(&self, plan: &mut Plan) -> Result<Vec<BatchId>> {
         if plan.purpose == Purpose::Inspect {
             return Ok(Vec::new());
         }
-        let retried = std::mem::take(&mut plan.retries);
-        self.take(
-            plan,
-            &retried,
-            change(WITHHELD, State::Withheld, &[Step::Recovered], None),
-        )?;
-        self.mark_accepted(plan, &plan.all(UNSETTLED), UNSETTLED)
+        let retried = std::mem::take(&mut plan.retried_batches);
+        let recovery = change(WITHHELD, State::Withheld, &[Step::Recovered], None);
+        self.advance(plan, &retried, recovery)?;
+
+        let unsettled = plan.batches(UNSETTLED);
+        self.mark_accepted(plan, &unsettled, UNSETTLED)
     }
 
-    /// The request drew a refusal. Afterwards the plan has a stub for each of its results that is withheld.
+    /// Records that the request drew a refusal, and decides what follows. Afterwards the plan has a
+    /// stub for each of its results that is withheld.
     pub fn refuse(&self, plan: &mut Plan, refusal: &Refusal) -> Result<Decision> {
-        let (pending, cause) = (plan.pending(), Some(&refusal.cause));
-        plan.retries.clear();
+        plan.retried_batches.clear();
         if plan.purpose == Purpose::Inspect {
             return Ok(Decision::PassOn(Reason::NoPendingBatch));
         }
-        if !pending.is_empty() {
-            let ruled_out = refusal.remedy == Remedy::None
-                || plan.purpose == Purpose::Repeat
-                || !self.policy.withhold;
-            if ruled_out || plan.withheld_before + plan.all(WITHHELD).len() >= MAX_WITHHELD_BATCHES
-            {
-                self.take(
-                    plan,
-                    &pending,
-                    change(UNSETTLED, State::Refused, &[Step::PassedOn], cause),
-                )?;
-                return Ok(Decision::PassOn(if ruled_out {
-                    Reason::NoRemedy
-                } else {
-                    Reason::TooManyWithheld
-                }));
-            }
-            // Whoever withholds a batch claims its retry in the same write, so there can be no second.
-            let retry = refusal.remedy == Remedy::Retry;
-            let steps: &[Step] = if retry {
-                &[Step::Withheld, Step::Retried]
-            } else {
-                &[Step::Withheld]
-            };
-            match self.withhold(plan, steps, cause)? {
-                withheld if withheld.is_empty() => {}
-                withheld if retry => {
-                    plan.retries.clone_from(&withheld);
-                    return Ok(Decision::Retry(withheld));
-                }
-                withheld => return Ok(Decision::Withheld(withheld)),
-            }
+
+        let cause = &refusal.cause;
+        let pending = plan.pending();
+        if pending.is_empty() {
+            return self.pass_on_settled(plan, Step::RefusedAgain, cause);
         }
-        // With pending batches, another request has settled them first.
-        let step = if pending.is_empty() {
-            Step::RefusedAgain
+        if let Some(reason) = self.reason_not_to_withhold(plan, refusal.remedy) {
+            let passing_on = change(UNSETTLED, State::Refused, &[Step::PassedOn], Some(cause));
+            self.advance(plan, &pending, passing_on)?;
+            return Ok(Decision::PassOn(reason));
+        }
+
+        // The write that withholds a batch also claims its retry, so there can be no second retry.
+        let may_retry = refusal.remedy == Remedy::Retry;
+        let steps: &[Step] = if may_retry {
+            &[Step::Withheld, Step::Retried]
         } else {
-            Step::PassedOn
+            &[Step::Withheld]
         };
-        let withheld = self.take(
-            plan,
-            &plan.newest(WITHHELD),
-            change(WITHHELD, State::Withheld, &[step], cause),
-        )?;
-        if !withheld.is_empty() {
-            return Ok(Decision::PassOn(Reason::AlreadyWithheld));
+        let withheld = self.withhold_pending(plan, steps, Some(cause))?;
+
+        if withheld.is_empty() {
+            // Another request has settled the pending batches first.
+            self.pass_on_settled(plan, Step::PassedOn, cause)
+        } else if may_retry {
+            plan.retried_batches.clone_from(&withheld);
+            Ok(Decision::Retry(withheld))
+        } else {
+            Ok(Decision::Withheld(withheld))
         }
-        // The step changes no state. It tells an operator, and `unstick`, which conversation is stuck.
-        if let Some((batch, state)) = plan
-            .last_known()
-            .map(|known| (known.batch.clone(), known.state))
-        {
-            self.take(
-                plan,
-                &[batch],
-                change(&[state], state, &[Step::PassedOn], cause),
-            )?;
-        }
-        Ok(Decision::PassOn(Reason::NoPendingBatch))
     }
 
     /// Withholds the pending batches of a request that was aborted or never sent, and returns them.
     pub fn abandon(&self, plan: &mut Plan) -> Result<Vec<BatchId>> {
-        self.withhold(plan, &[Step::Abandoned], None)
+        self.withhold_pending(plan, &[Step::Abandoned], None)
     }
 
-    fn withhold(
-        &self,
-        plan: &mut Plan,
-        steps: &[Step],
-        cause: Option<&Cause>,
-    ) -> Result<Vec<BatchId>> {
-        let withheld = self.take(
-            plan,
-            &plan.pending(),
-            change(UNSETTLED, State::Withheld, steps, cause),
-        )?;
-        // Other requests may have withheld or accepted some of these, so the ledger is asked.
-        let identities = plan
-            .results
-            .iter()
-            .filter_map(|result| Some(result.known.as_ref()?.identity));
-        let mut now = by_identity(self.ledger.recall(&Vec::from_iter(identities))?);
-        for result in &mut plan.results {
-            match result
-                .known
-                .as_ref()
-                .and_then(|known| now.remove(&known.identity))
-            {
-                Some(known) if known.state == State::Withheld => {
-                    *result = Planned::new(known, |_| String::new())
-                }
-                Some(known) if !matches!(result.form, crate::Form::Stub(_)) => {
-                    result.known = Some(known)
-                }
-                _ => {}
-            }
+    fn reason_not_to_withhold(&self, plan: &Plan, remedy: Remedy) -> Option<Reason> {
+        let is_ruled_out =
+            remedy == Remedy::None || plan.purpose == Purpose::Repeat || !self.policy.withhold;
+        if is_ruled_out {
+            return Some(Reason::NoRemedy);
         }
-        Ok(withheld)
-    }
-
-    pub(crate) fn mark_accepted(
-        &self,
-        plan: &mut Plan,
-        batches: &[BatchId],
-        from: &[State],
-    ) -> Result<Vec<BatchId>> {
-        let accepted = self.take(
-            plan,
-            batches,
-            change(from, State::Accepted, &[Step::Accepted], None),
-        )?;
-        let known = plan
-            .results
-            .iter_mut()
-            .filter_map(|result| result.known.as_mut());
-        for known in known.filter(|known| accepted.contains(&known.batch)) {
-            (known.state, known.placeholder) = (State::Accepted, None);
+        let withheld_batches = plan.withheld_before + plan.batches(WITHHELD).len();
+        if withheld_batches >= MAX_WITHHELD_BATCHES {
+            return Some(Reason::TooManyWithheld);
         }
-        Ok(accepted)
+        None
     }
 
-    fn take(&self, plan: &mut Plan, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
-        if batches.is_empty() {
-            return Ok(Vec::new());
+    /// Records the refusal of a request that has no batch left to withhold. If the request ends in
+    /// withheld batches, they take `step`.
+    ///
+    /// No state changes. The record tells an operator, and `unstick`, which conversation is stuck.
+    fn pass_on_settled(&self, plan: &mut Plan, step: Step, cause: &Cause) -> Result<Decision> {
+        let withheld = plan.unanswered_batches(WITHHELD);
+        let steps = [step];
+        let refused_stubs = change(WITHHELD, State::Withheld, &steps, Some(cause));
+        if !self.advance(plan, &withheld, refused_stubs)?.is_empty() {
+            return Ok(Decision::PassOn(Reason::AlreadyWithheld));
         }
-        let changed = self.ledger.advance(batches, change)?;
-        plan.steps.extend(changed.iter().flat_map(|_| change.steps));
-        Ok(changed)
-    }
-}
 
-pub(crate) fn change<'a>(
-    from: &'a [State],
-    to: State,
-    steps: &'a [Step],
-    cause: Option<&'a Cause>,
-) -> Change<'a> {
-    // An acceptance changes nothing that is sent, and the next turn repeats one that a power cut undid.
-    let durability = if to == State::Accepted {
-        Durability::Written
-    } else {
-        Durability::Synced
-    };
-    Change {
-        from,
-        to,
-        steps,
-        cause,
-        durability,
+        let newest = plan.known().next_back();
+        if let Some(newest) = newest {
+            let batches = [newest.batch.clone()];
+            let states = [newest.state];
+            let passing_on = change(&states, newest.state, &[Step::PassedOn], Some(cause));
+            self.advance(plan, &batches, passing_on)?;
+        }
+        Ok(Decision::PassOn(Reason::NoPendingBatch))
     }
 }

@@ -7,12 +7,13 @@ mod stubs;
 
 use tempfile::TempDir;
 use toolspool_guard::{
-    BatchRecord, Cause, Form, Guard, Ledger, Plan, Policy, Reach, Refusal, Remedy, Request,
-    Selection, Step, ToolResult,
+    BatchRecord, Cause, Decision, Form, Guard, Ledger, Plan, Policy, Reach, Refusal, Remedy,
+    Request, Selection, Step, ToolResult,
 };
-use toolspool_records::{Durability, Origin, ResultId, Role};
+use toolspool_records::{Durability, Origin, ResultId, Role, Shown};
 use toolspool_store::{NewAnswer, Retention, Store};
 
+/// A guard with a store of its own.
 struct Host {
     directory: TempDir,
     guard: Guard,
@@ -25,20 +26,12 @@ impl Host {
 
     fn with(policy: Policy) -> Self {
         let directory = TempDir::new().unwrap();
-        Self {
-            guard: Guard::new(
-                Store::open(directory.path(), Retention::default()).unwrap(),
-                policy,
-            ),
-            directory,
-        }
+        let guard = open_guard(&directory, policy);
+        Self { directory, guard }
     }
 
     fn restart(&mut self, policy: Policy) {
-        self.guard = Guard::new(
-            Store::open(self.directory.path(), Retention::default()).unwrap(),
-            policy,
-        );
+        self.guard = open_guard(&self.directory, policy);
     }
 
     fn store(&self) -> &Store {
@@ -49,60 +42,84 @@ impl Host {
         self.guard.prepare(&request(results, answered)).unwrap()
     }
 
-    /// The stubs of a new batch that is refused.
+    /// The texts that a request with these results would send. See [`texts`].
+    fn sent(&self, results: &[ToolResult], answered: usize) -> Vec<String> {
+        texts(&self.prepare(results, answered))
+    }
+
+    /// Reports a refusal that allows a retry.
+    fn refuse(&self, plan: &mut Plan) -> Decision {
+        self.refuse_with(plan, Remedy::Retry)
+    }
+
+    fn refuse_with(&self, plan: &mut Plan, remedy: Remedy) -> Decision {
+        self.guard.refuse(plan, &refusal(remedy)).unwrap()
+    }
+
+    /// Has a new batch refused, and returns its stubs.
     fn stubs(&self, results: &[ToolResult]) -> Vec<String> {
         let mut plan = self.prepare(results, 0);
-        self.guard
-            .refuse(&mut plan, &refusal(Remedy::Retry))
-            .unwrap();
+        self.refuse(&mut plan);
         assert!(plan.forms().all(|form| matches!(form, Form::Stub(_))));
         texts(&plan)
+    }
+
+    /// Has a new batch of one result refused, and returns its stub.
+    fn stub(&self, result: ToolResult) -> String {
+        self.stubs(&[result]).remove(0)
     }
 
     fn log(&self) -> Vec<BatchRecord> {
         self.store().batches(Selection::All, u32::MAX).unwrap()
     }
 
+    /// The steps of each batch, oldest batch first.
     fn steps(&self) -> Vec<Vec<Step>> {
         self.log()
             .iter()
-            .map(|batch| batch.steps.iter().map(|step| step.step).collect())
+            .map(|batch| batch.steps.iter().map(|record| record.step).collect())
             .collect()
     }
 
+    /// The original that a stub or a view names.
     fn original(&self, text: &str) -> Vec<u8> {
         self.store().read(&id_in(text)).unwrap()
     }
 
-    /// One of toolspool's own answers, about a new result or about `id`.
-    fn own_answer(
+    /// Records one of toolspool's own answers about a new result, and returns the answer's text.
+    fn own_answer(&self, role: Role, body: &str, kept_fields: Option<&str>) -> String {
+        let stored = self
+            .store()
+            .put(Origin::default(), b"", Durability::Written);
+        self.own_answer_about(&stored.unwrap().id, role, body, kept_fields)
+    }
+
+    fn own_answer_about(
         &self,
-        id: Option<ResultId>,
+        id: &ResultId,
         role: Role,
         body: &str,
-        kept: Option<&str>,
+        kept_fields: Option<&str>,
     ) -> String {
-        let id = id.unwrap_or_else(|| {
-            self.store()
-                .put(Origin::default(), b"", Durability::Written)
-                .unwrap()
-                .id
-        });
         let text = format!("id={id} status=exited\n{body}");
-        self.store()
-            .record_answer(&NewAnswer {
-                result: &id,
-                tool: "tool",
-                text: &text,
-                role,
-                budget: 24 << 10,
-                kept_fields: kept,
-                shown: &Default::default(),
-                elided: false,
-            })
-            .unwrap();
+        let answer = NewAnswer {
+            result: id,
+            tool: "tool",
+            text: &text,
+            role,
+            budget: 24 << 10,
+            kept_fields,
+            shown: &Shown::default(),
+            elided: false,
+        };
+        self.store().record_answer(&answer).unwrap();
         text
     }
+}
+
+fn open_guard(directory: &TempDir, policy: Policy) -> Guard {
+    let store = Store::open(directory.path(), Retention::default()).unwrap();
+    Guard::new(store, policy)
 }
 
 fn request<'a>(results: &'a [ToolResult<'a>], answered: usize) -> Request<'a> {
@@ -124,35 +141,30 @@ fn result<'a>(call_id: &'a str, text: &'a str) -> ToolResult<'a> {
 }
 
 fn refusal(remedy: Remedy) -> Refusal {
-    Refusal {
-        cause: Cause {
-            category: "cyber".into(),
-            input_tokens: 70,
-            output_tokens: 2,
-        },
-        remedy,
-    }
-}
-
-/// Empty for a result that is sent whole.
-fn texts(plan: &Plan) -> Vec<String> {
-    let text = |form: &Form| {
-        if let Form::View(text) | Form::Stub(text) = form {
-            text.clone()
-        } else {
-            String::new()
-        }
+    let cause = Cause {
+        category: "cyber".into(),
+        input_tokens: 70,
+        output_tokens: 2,
     };
-    plan.forms().map(text).collect()
+    Refusal { cause, remedy }
 }
 
+/// The view or the stub of each result. A result that is sent whole has the empty string.
+fn texts(plan: &Plan) -> Vec<String> {
+    let texts = plan.forms().map(|form| match form {
+        Form::View(text) | Form::Stub(text) => text.clone(),
+        Form::Whole => String::new(),
+    });
+    texts.collect()
+}
+
+/// The first id in a stub or a view.
 fn id_in(text: &str) -> ResultId {
-    text.split_once("id=").unwrap().1[..ResultId::LEN]
-        .parse()
-        .unwrap()
+    let (_, rest) = text.split_once("id=").unwrap();
+    rest[..ResultId::LEN].parse().unwrap()
 }
 
-/// Numbered lines, of `bytes` in all.
+/// Numbered lines that have exactly `bytes` bytes in all.
 fn lines(bytes: usize) -> String {
     (1..)
         .flat_map(|line| format!("line {line} of the output\n").into_bytes())

@@ -8,24 +8,25 @@ use crate::{Host, id_in, request, result};
 
 const VIEW: Role = Role::View { produced: 0 };
 
-fn kept(stub: &str) -> Option<&str> {
-    stub.split_once("\nKept from its result: ")
-        .map(|(_, json)| json)
+/// The JSON of a stub's kept fields, if it has any.
+fn kept_fields(stub: &str) -> Option<&str> {
+    let (_, json) = stub.split_once("\nKept from its result: ")?;
+    Some(json)
 }
 
-fn marked<'a>(data: &'a str, marks: &'a [&'a str]) -> ToolResult<'a> {
+fn marked<'a>(text: &'a str, names: &'a [&'a str]) -> ToolResult<'a> {
     ToolResult {
-        keep_when_withheld: marks,
-        ..result("", data)
+        keep_when_withheld: names,
+        ..result("", text)
     }
 }
 
 #[test]
 fn a_stub_has_a_notice_a_place_and_kept_fields_and_no_reason() {
-    let data = "{\"created\": [], \"deleted\": [ {\"path\": \"a \\\" b\"} ],\n \"size\": 123456789012345678901234567890, \"diff\": 1}";
-    let stub = Host::new()
-        .stubs(&[marked(data, &["deleted", "absent", "size", "created"])])
-        .remove(0);
+    let text = r#"{"created": [], "deleted": [ {"path": "a \" b"} ],
+        "size": 123456789012345678901234567890, "diff": 1}"#;
+    let stub = Host::new().stub(marked(text, &["deleted", "absent", "size", "created"]));
+
     let id = id_in(&stub);
     let expected = format!(
         "[This result was withheld. The tool has already run.]\n\
@@ -42,86 +43,86 @@ fn an_error_or_data_that_is_no_object_keeps_nothing() {
         failed: true,
         ..marked(r#"{"a":1}"#, &["a"])
     };
-    let others = [
-        r#"[{"a":1}]"#,
-        "prose",
-        r#"{"b":1}"#,
-        "{\"a\":1}\n{\"a\":2}",
-    ]
-    .map(|data| marked(data, &["a"]));
-    let stubs = Host::new().stubs(&[&[failed][..], &others].concat());
-    assert!(stubs.iter().all(|stub| kept(stub).is_none()), "{stubs:?}");
+    let stubs = Host::new().stubs(&[
+        failed,
+        marked(r#"[{"a":1}]"#, &["a"]),
+        marked("prose", &["a"]),
+        marked(r#"{"b":1}"#, &["a"]),
+        marked("{\"a\":1}\n{\"a\":2}", &["a"]),
+    ]);
+    for stub in &stubs {
+        assert_eq!(kept_fields(stub), None);
+    }
     assert!(stubs[0].contains("The call returned an error."));
 }
 
 #[test]
 fn the_route_is_one_that_the_agent_has() {
     let host = Host::new();
-    let stub = |name, reach| {
-        let plan = host
-            .guard
-            .prepare(&Request {
-                reach,
-                ..request(&[result(name, "text")], 0)
-            })
-            .unwrap();
-        plan.placeholders().flatten().collect::<String>()
+    let stub_for = |call_id, reach| -> String {
+        let results = [result(call_id, "text")];
+        let request = Request {
+            reach,
+            ..request(&results, 0)
+        };
+        let plan = host.guard.prepare(&request).unwrap();
+        plan.placeholders().flatten().collect()
     };
-    let file = stub("a", Reach::Files);
-    assert_eq!(
-        std::fs::read(file.split(' ').find(|word| word.starts_with('/')).unwrap()).unwrap(),
-        b"text"
-    );
-    assert!(stub("b", Reach::Operator).ends_with("for an operator.]"));
-    assert!(stub("c", Reach::Tool("mcp__t__read_result")).contains("mcp__t__read_result {"));
+
+    let stub = stub_for("a", Reach::Files);
+    let path = stub.split(' ').find(|word| word.starts_with('/')).unwrap();
+    assert_eq!(std::fs::read(path).unwrap(), b"text");
+
+    let stub = stub_for("b", Reach::Operator);
+    assert!(stub.ends_with("for an operator.]"));
+
+    let stub = stub_for("c", Reach::Tool("mcp__t__read_result"));
+    assert!(stub.contains("mcp__t__read_result {"));
 }
 
 #[test]
 fn equal_results_and_attachments_have_places_of_their_own() {
     let host = Host::new();
-    let stubs = host.stubs(&[
-        result("", "same"),
-        ToolResult {
-            attachments: &["{image}"],
-            ..result("", "same")
-        },
-    ]);
+    let with_image = ToolResult {
+        attachments: &["{image}"],
+        ..result("", "same")
+    };
+    let stubs = host.stubs(&[result("", "same"), with_image]);
     assert_ne!(id_in(&stubs[0]), id_in(&stubs[1]));
-    assert_eq!(host.original(stubs[1].lines().last().unwrap()), b"{image}");
+    let attachments_note = stubs[1].lines().last().unwrap();
+    assert_eq!(host.original(attachments_note), b"{image}");
 }
 
 #[test]
 fn items_are_cut_from_the_end_and_counted() {
-    let paths = |count| Vec::from_iter((0..count).map(|index| format!("dir/\"é\"/{index}")));
-    let data =
-        json!({"created": paths(300), "overwritten": paths(40), "deleted": ["LOG.md"], "none": [], "done": true})
-            .to_string();
+    let paths = |count| -> Vec<String> { (0..count).map(|n| format!("dir/\"é\"/{n}")).collect() };
+    let object = json!({
+        "created": paths(300),
+        "overwritten": paths(40),
+        "deleted": ["LOG.md"],
+        "none": [],
+        "done": true,
+    });
+    let text = object.to_string();
+    let names = ["deleted", "overwritten", "created", "none", "done"];
+
     for budget in (1024..8000).step_by(331) {
         let host = Host::with(Policy {
             budget,
             ..Policy::default()
         });
-        let stub = host
-            .stubs(&[marked(
-                &data,
-                &["deleted", "overwritten", "created", "none", "done"],
-            )])
-            .remove(0);
-        let fields: Value = serde_json::from_str(kept(&stub).unwrap()).unwrap();
+        let stub = host.stub(marked(&text, &names));
+        let fields: Value = serde_json::from_str(kept_fields(&stub).unwrap()).unwrap();
         let shown = |name: &str| fields[name].as_array().unwrap().len() as u64;
         let cut = |name: &str| fields["items_cut"][name].as_u64().unwrap_or(0);
-        assert!(
-            stub.len() <= budget && (cut("done") == 0 || stub.len() > budget - 100),
-            "{stub}"
-        );
-        assert_eq!((&fields["deleted"], shown("none")), (&json!(["LOG.md"]), 0));
-        assert_eq!(
-            (
-                shown("overwritten") + cut("overwritten"),
-                shown("created") + cut("created")
-            ),
-            (40, 300)
-        );
+
+        assert!(stub.len() <= budget, "{stub}");
+        let is_nearly_full = stub.len() > budget - 100;
+        assert!(cut("done") == 0 || is_nearly_full, "{stub}");
+        assert_eq!(fields["deleted"], json!(["LOG.md"]));
+        assert_eq!(shown("none"), 0);
+        assert_eq!(shown("overwritten") + cut("overwritten"), 40);
+        assert_eq!(shown("created") + cut("created"), 300);
         assert!(cut("overwritten") == 0 || shown("created") == 0);
         assert_eq!(fields["done"].is_null(), cut("done") == 1);
     }
@@ -129,40 +130,32 @@ fn items_are_cut_from_the_end_and_counted() {
 
 #[test]
 fn own_answers_are_found_wrapped_or_escaped_but_not_quoted() {
-    let (host, fields) = (Host::new(), r#"{"status":"exited","exit_code":3}"#);
-    let answer = host.own_answer(None, VIEW, "said \"é\"\tand\\\n", Some(fields));
+    let host = Host::new();
+    let fields = r#"{"status":"exited","exit_code":3}"#;
+    let answer = host.own_answer(VIEW, "said \"é\"\tand\\\n", Some(fields));
+
     let escaped = json!({"content": [{"text": answer}]}).to_string();
-    let found = [
+    let spellings = [
         answer.trim_end().to_owned(),
         format!("Wall time: 1 s\nOutput:\n{answer}<system-reminder>x</system-reminder>"),
         escaped.replace('é', "\\u00e9"),
         json!({"output": escaped}).to_string(),
         format!("{}\nmore", json!(answer).to_string().trim_matches('"')),
     ];
-    let stubs = host.stubs(&found.each_ref().map(|text| result("", text)));
-    assert_eq!(
-        Vec::from_iter(stubs.iter().map(|stub| kept(stub))),
-        [Some(fields); 5]
-    );
+    let stubs = host.stubs(&spellings.each_ref().map(|text| result("", text)));
+    let found: Vec<_> = stubs.iter().map(|stub| kept_fields(stub)).collect();
+    assert_eq!(found, [Some(fields); 5]);
 
-    let quoted = format!(
-        "notes.txt:4:{}\nnotes.txt:9:more",
-        answer.lines().next().unwrap()
-    );
-    let page = host.own_answer(None, Role::Page, &answer, None);
-    assert!(
-        host.stubs(&[result("", &quoted), result("", &page)])
-            .iter()
-            .all(|stub| kept(stub).is_none())
-    );
+    let receipt = answer.lines().next().unwrap();
+    let search_hits = format!("notes.txt:4:{receipt}\nnotes.txt:9:more");
+    let page = host.own_answer(Role::Page, &answer, None);
+    for stub in host.stubs(&[result("", &search_hits), result("", &page)]) {
+        assert_eq!(kept_fields(&stub), None);
+    }
 
-    let two = answer.clone() + &host.own_answer(None, VIEW, "", Some(r#"{"deleted":["x"]}"#));
-    assert_eq!(
-        host.stubs(&[result("", &two)])[0]
-            .matches("Kept from its result: ")
-            .count(),
-        2
-    );
+    let second_answer = host.own_answer(VIEW, "", Some(r#"{"deleted":["x"]}"#));
+    let stub = host.stub(result("", &format!("{answer}{second_answer}")));
+    assert_eq!(stub.matches("Kept from its result: ").count(), 2);
 }
 
 #[test]
@@ -171,33 +164,39 @@ fn a_setting_marks_other_tools() {
         keep_when_withheld: [("rm".into(), vec!["gone".into()])].into(),
         ..Policy::default()
     });
-    let data = "{\"gone\": [\"a\"], \"more\": 1}\n<system-reminder>x</system-reminder>";
-    let stubs = host.stubs(&["mcp__fs__rm", "farm"].map(|tool| ToolResult {
+    let text = "{\"gone\": [\"a\"], \"more\": 1}\n<system-reminder>x</system-reminder>";
+    let results = ["mcp__fs__rm", "farm"].map(|tool| ToolResult {
         tool,
-        ..result(tool, data)
-    }));
-    assert_eq!(
-        (kept(&stubs[0]), kept(&stubs[1])),
-        (Some(r#"{"gone":["a"]}"#), None)
-    );
+        ..result(tool, text)
+    });
+    let stubs = host.stubs(&results);
+    assert_eq!(kept_fields(&stubs[0]), Some(r#"{"gone":["a"]}"#));
+    assert_eq!(kept_fields(&stubs[1]), None);
 }
 
 #[test]
 fn an_original_that_is_withheld_twice_is_declined_until_restored() {
     let host = Host::new();
-    let declined = |stub: &str| host.store().record(&id_in(stub)).unwrap().declined;
-    let first = host.stubs(&[result("a", "bad")]).remove(0);
-    let page = host.own_answer(Some(id_in(&first)), Role::Page, "bad", None);
+    let is_declined = |text: &str| host.store().record(&id_in(text)).unwrap().declined;
+    let first = host.stub(result("a", "bad"));
+    let page = host.own_answer_about(&id_in(&first), Role::Page, "bad", None);
     host.prepare(&[result("b", &page)], 0);
-    assert!(!declined(&first));
+    assert!(!is_declined(&first));
 
-    let second = host.stubs(&[result("b", &page)]).remove(0);
-    assert!(declined(&first) && declined(&second) && !second.contains("read_result"));
+    let second = host.stub(result("b", &page));
+    assert!(is_declined(&first));
+    assert!(is_declined(&second));
+    assert!(!second.contains("read_result"));
+
     host.guard.restore(&host.log()[1].id.to_string()).unwrap();
-    assert!(!declined(&first) && !declined(&second));
+    assert!(!is_declined(&first));
+    assert!(!is_declined(&second));
 
-    let ordinary = host.own_answer(None, Role::Page, "one bad page of a long log", None);
-    assert!(!declined(&host.stubs(&[result("c", &ordinary)])[0]) && !declined(&ordinary));
+    // A page of an original that was never withheld declines nothing.
+    let ordinary = host.own_answer(Role::Page, "one bad page of a long log", None);
+    let third = host.stub(result("c", &ordinary));
+    assert!(!is_declined(&third));
+    assert!(!is_declined(&ordinary));
 }
 
 #[test]
@@ -206,8 +205,7 @@ fn without_readback_no_stub_names_a_route() {
         readback: false,
         ..Policy::default()
     });
-    let stub = host.stubs(&[result("a", "bad")]).remove(0);
-    assert!(
-        host.store().record(&id_in(&stub)).unwrap().declined && stub.ends_with("for an operator.]")
-    );
+    let stub = host.stub(result("a", "bad"));
+    assert!(host.store().record(&id_in(&stub)).unwrap().declined);
+    assert!(stub.ends_with("for an operator.]"));
 }
