@@ -1,4 +1,4 @@
-//! Who may use the gateway.
+//! Telling local clients from web pages and from clients on other machines.
 
 use std::net::SocketAddr;
 
@@ -6,37 +6,32 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use toolspool_http::{is_loopback_address, is_loopback_host};
 
-use crate::fault::Fault;
+/// A proxy adds one of these headers to a request that it forwards.
+const PROXY_HEADERS: [&str; 3] = ["forwarded", "x-forwarded-for", "x-real-ip"];
 
-/// For a gateway that has no token.
-pub(crate) fn admit_local(headers: &HeaderMap) -> Result<(), Fault> {
-    if is_from_a_page(headers) || !is_for_loopback(headers) {
-        Err(Fault::NotLocal)
-    } else {
-        Ok(())
-    }
+/// Whether a gateway that has no token may serve this request. Such a gateway listens on loopback,
+/// but a web page in a local browser can still send requests to it.
+pub(crate) fn is_from_local_program(headers: &HeaderMap) -> bool {
+    !is_from_web_page(headers) && names_loopback_host(headers)
 }
 
-/// A browser adds one of these to whatever a page sends, and the page cannot take them off.
-fn is_from_a_page(headers: &HeaderMap) -> bool {
-    headers.contains_key(header::ORIGIN)
-        || headers
-            .get("sec-fetch-site")
-            .is_some_and(|site| site != "none")
-}
-
-/// A page whose name was made to resolve to loopback still sends that name.
-fn is_for_loopback(headers: &HeaderMap) -> bool {
-    let names_it = |host: Authority| is_loopback_host(host.host());
-    headers
-        .get(header::HOST)
-        .is_none_or(|host| Authority::try_from(host.as_bytes()).is_ok_and(names_it))
-}
-
-/// Whether the client can open the store's files. Behind a local proxy it is somewhere else.
+/// Whether the client can open the store's files. A client behind a local proxy cannot.
 pub(crate) fn shares_this_machine(peer: SocketAddr, headers: &HeaderMap) -> bool {
-    let proxied = ["forwarded", "x-forwarded-for", "x-real-ip"]
-        .iter()
-        .any(|&name| headers.contains_key(name));
-    is_loopback_address(peer.ip()) && !proxied
+    let is_proxied = PROXY_HEADERS.iter().any(|&name| headers.contains_key(name));
+    is_loopback_address(peer.ip()) && !is_proxied
+}
+
+/// A browser adds one of these headers to whatever a page sends, and the page cannot remove them.
+fn is_from_web_page(headers: &HeaderMap) -> bool {
+    let fetch_site = headers.get("sec-fetch-site");
+    headers.contains_key(header::ORIGIN) || fetch_site.is_some_and(|site| site != "none")
+}
+
+/// This check stops DNS rebinding: a page whose domain resolves to loopback still sends that domain
+/// as the host.
+fn names_loopback_host(headers: &HeaderMap) -> bool {
+    let Some(host) = headers.get(header::HOST) else {
+        return true;
+    };
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| is_loopback_host(authority.host()))
 }

@@ -1,4 +1,4 @@
-//! Between a request's JSON and the guard's words.
+//! Taking the tool results of a request's JSON to the guard, and putting the guard's edits back.
 
 use std::io::ErrorKind;
 
@@ -6,99 +6,115 @@ use axum::http::HeaderMap;
 use bytes::Bytes;
 use toolspool_dialects::{self as dialects, Api, Endpoint, Operation, Replacement};
 use toolspool_guard::{Form, Guard, Plan, Purpose, Reach, Request, ToolResult};
+use toolspool_results::is_read_result;
 
 use crate::coding::Decoder;
 use crate::fault::Fault;
 
-/// Clients put the server's name in front of it.
-const READ_TOOL: &str = "read_result";
-
-/// A request that holds tool results, all on record.
+/// A request that holds tool results, and whose new results are on record.
 pub(crate) struct Conversation {
     pub plan: Plan,
-    /// As the client sent it, decoded.
-    pub body: Bytes,
-    /// Absent if the client's bytes go on as they came.
-    pub edited: Option<Bytes>,
+    /// The body as the client sent it, but decompressed.
+    body: Bytes,
+    /// The body with the plan's views and stubs. It is `None` if the plan changes nothing.
+    pub edited_body: Option<Bytes>,
+    /// Whether the client asked for a streamed response.
     pub streamed: bool,
+    /// This is false if the provider stores the request, so that a retry would duplicate it.
     pub may_be_sent_twice: bool,
 }
 
 impl Conversation {
-    /// Gives nothing for a body without results, or one that cannot be read: that is for the provider to answer.
+    /// Stages the new results in `body`, and makes the edited body.
+    ///
+    /// Returns `None` if the body has no results or cannot be read. Such a body is forwarded, so that
+    /// the provider answers it with its own error.
     pub fn prepare(
         guard: &Guard,
-        Endpoint { api, operation }: Endpoint,
+        endpoint: Endpoint,
         headers: &HeaderMap,
         body: &Bytes,
-        local_client: bool,
+        is_local_client: bool,
     ) -> Result<Option<Self>, Fault> {
-        let body = match Decoder::new(headers).and_then(|mut decoder| decoder.decode(body)) {
+        let decoded = Decoder::new(headers).and_then(|mut decoder| decoder.decode(body));
+        let body = match decoded {
             Ok(body) => body,
             Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(Fault::TooLarge),
             Err(_) => return Ok(None),
         };
-        let Some(request) =
-            dialects::Request::parse(api, &body).filter(|request| !request.results.is_empty())
-        else {
+        let Some(request) = dialects::Request::parse(endpoint.api, &body) else {
             return Ok(None);
         };
-        let results = request.results.iter().map(|result| ToolResult {
-            call_id: &result.call_id,
-            tool: &result.tool,
-            text: &result.text,
-            canonical: result.canonical.as_deref(),
-            attachments: &result.attachments,
-            failed: result.failed,
-            keep_when_withheld: &[],
-        });
+        if request.results.is_empty() {
+            return Ok(None);
+        }
+
         let plan = guard.prepare(&Request {
-            api: api.name(),
-            results: &Vec::from_iter(results),
+            api: endpoint.api.name(),
+            results: &tool_results(&request),
             answered: request.answered,
             conversation: request.opening.as_deref().unwrap_or_default(),
             withheld_before: 0,
-            purpose: match operation {
-                Operation::Inspect => Purpose::Inspect,
-                _ if request.repeats_a_body => Purpose::Repeat,
-                _ => Purpose::Generate,
-            },
-            reach: reach(&request, local_client),
+            purpose: purpose(&request, endpoint.operation),
+            reach: reach(&request, is_local_client),
         })?;
         Ok(Some(Self {
-            edited: apply(&plan, &request),
-            streamed: request.streamed || operation == Operation::Stream,
+            edited_body: edit(&request, &plan),
+            streamed: request.streamed || endpoint.operation == Operation::Stream,
             may_be_sent_twice: !request.held_by_provider,
             body: body.clone(),
             plan,
         }))
     }
 
-    /// Brings the edits in line with a plan that has changed.
+    /// Makes the edited body again, after the plan has changed.
     pub fn edit_again(&mut self, api: Api) {
         let request = dialects::Request::parse(api, &self.body).expect("it was parsed before");
-        self.edited = apply(&self.plan, &request);
+        self.edited_body = edit(&request, &self.plan);
     }
 }
 
-fn apply(plan: &Plan, request: &dialects::Request) -> Option<Bytes> {
+fn tool_results<'a>(request: &'a dialects::Request) -> Vec<ToolResult<'a>> {
+    let results = request.results.iter().map(|result| ToolResult {
+        call_id: &result.call_id,
+        tool: &result.tool,
+        text: &result.text,
+        canonical: result.canonical.as_deref(),
+        attachments: &result.attachments,
+        failed: result.failed,
+        keep_when_withheld: &[],
+    });
+    results.collect()
+}
+
+fn purpose(request: &dialects::Request, operation: Operation) -> Purpose {
+    if operation == Operation::Inspect {
+        Purpose::Inspect
+    } else if request.repeats_a_body {
+        Purpose::Repeat
+    } else {
+        Purpose::Generate
+    }
+}
+
+/// The best way that this agent has to read an original.
+fn reach<'a>(request: &'a dialects::Request, is_local_client: bool) -> Reach<'a> {
+    // Another server may have a tool of the same name, so a name that says "toolspool" comes first.
+    let mut read_tools = request.tools.iter().filter(|name| is_read_result(name));
+    let ours = read_tools.clone().find(|name| name.contains("toolspool"));
+    match ours.or(read_tools.next()) {
+        Some(name) => Reach::Tool(name),
+        None if is_local_client => Reach::Files,
+        None => Reach::Operator,
+    }
+}
+
+/// The request's body with the plan's views and stubs, or `None` if the plan has neither.
+fn edit(request: &dialects::Request, plan: &Plan) -> Option<Bytes> {
     let replacements = plan.forms().map(|form| match form {
         Form::Whole => None,
         Form::View(view) => Some(Replacement::Text(view)),
         Form::Stub(stub) => Some(Replacement::Everything(stub)),
     });
     request.replace(replacements).map(Bytes::from)
-}
-
-fn reach<'a>(request: &'a dialects::Request, local_client: bool) -> Reach<'a> {
-    let readers = request
-        .tools
-        .iter()
-        .filter(|name| name.ends_with(READ_TOOL));
-    // Another server may have a tool of that name.
-    match readers.min_by_key(|name| !name.contains("toolspool")) {
-        Some(name) => Reach::Tool(name),
-        None if local_client => Reach::Files,
-        None => Reach::Operator,
-    }
 }

@@ -8,7 +8,8 @@ use toolspool_dialects::Api;
 
 use crate::{MAX_BODY_BYTES, TOKEN_HEADER};
 
-/// No message holds a header or a query, where credentials are.
+/// Why the gateway could not get an answer from the provider. No message quotes a header or a query,
+/// because those hold credentials.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("this gateway needs its token in the header {TOKEN_HEADER}")]
@@ -34,7 +35,7 @@ pub(crate) enum Fault {
     #[error(
         "nothing goes on without a record: the store, in its ledger or its originals, did not answer within {0:.0?}"
     )]
-    LedgerSilent(Duration),
+    LedgerTimeout(Duration),
 }
 
 impl Fault {
@@ -47,18 +48,16 @@ impl Fault {
             Self::WebSocket => StatusCode::UPGRADE_REQUIRED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Upstream { .. } => StatusCode::BAD_GATEWAY,
-            Self::Ledger(_) | Self::LedgerSilent(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Ledger(_) | Self::LedgerTimeout(_) => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
+    /// The error in the shape that clients of `api` expect.
     pub fn response(&self, api: Api) -> Response {
-        let body = api.error(self.status().as_u16(), &format!("toolspool: {self}"));
-        (
-            self.status(),
-            [(header::CONTENT_TYPE, "application/json")],
-            body,
-        )
-            .into_response()
+        let status = self.status();
+        let headers = [(header::CONTENT_TYPE, "application/json")];
+        let body = api.error(status.as_u16(), &format!("toolspool: {self}"));
+        (status, headers, body).into_response()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Every request's first stop: is it admitted, whose is it, and does it hold a conversation?
+//! The handler of every request. It admits the request, finds its tenant, and chooses what to do.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -7,58 +7,49 @@ use std::time::Duration;
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::request::Parts;
-use axum::http::{Method, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::TryStreamExt;
+use futures_util::StreamExt;
 use toolspool_dialects::{Api, Endpoint};
+use toolspool_store::Store;
 use tracing::{debug, warn};
 
 use crate::exchange::Exchange;
 use crate::fault::Fault;
+use crate::tenant::Tenant;
 use crate::tenants::Tenants;
-use crate::{MCP_PATH, TOKEN_HEADER, admission, metrics, routing, upstream};
+use crate::{MCP_PATH, TOKEN_HEADER, admission, routing, upstream};
 
-/// A client that is still sending when its connection closes sees a broken pipe, and not the error that was for it.
-const DRAIN_LIMIT: Duration = Duration::from_secs(10);
+/// After a fault, the rest of the request's body is read for this long. A client that is still
+/// sending when its connection closes would see a broken pipe, and not the error.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-const BEARER: &[u8] = b"Bearer ";
+const BEARER_PREFIX: &[u8] = b"Bearer ";
 
+/// Answers one request. A fault becomes an error in the shape of the client's API.
 pub(crate) async fn answer(
     State(tenants): State<Arc<Tenants>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
 ) -> Response {
-    let path = request.uri().path();
-    let guessed = if request.headers().contains_key("anthropic-version") {
-        Api::Anthropic
-    } else {
-        Api::Chat
-    };
-    let api = Endpoint::at(path)
-        .map(|endpoint| endpoint.api)
-        .or(Api::owning(path))
-        .unwrap_or(guessed);
-    let path = path.to_owned();
+    let api = likely_api(&request);
+    let path = request.uri().path().to_owned();
     let (request, body) = request.into_parts();
     let mut body = body.into_data_stream();
-    dispatch(&tenants, peer, request, &mut body)
-        .await
-        .unwrap_or_else(|fault| {
-            tokio::spawn(tokio::time::timeout(
-                DRAIN_LIMIT,
-                body.try_all(|_| async { true }),
-            ));
-            tenants.all[0]
-                .metrics
-                .faults
-                .add(fault.status().as_u16(), 1);
-            match fault {
-                // Clients probe for these as a matter of course.
-                Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
-                _ => warn!(path, "{fault}"),
-            }
-            fault.response(api)
-        })
+
+    let fault = match dispatch(&tenants, peer, request, &mut body).await {
+        Ok(response) => return response,
+        Err(fault) => fault,
+    };
+    tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, drain(body)));
+    let status = fault.status().as_u16();
+    tenants.shared.metrics.faults.add(status, 1);
+    match fault {
+        // Clients routinely probe for WebSocket and for other paths, so these are no warnings.
+        Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
+        _ => warn!(path, "{fault}"),
+    }
+    fault.response(api)
 }
 
 async fn dispatch(
@@ -68,70 +59,120 @@ async fn dispatch(
     body: &mut BodyDataStream,
 ) -> Result<Response, Fault> {
     let path = request.uri.path();
-    // A load balancer has no token.
+    // The health check comes before admission, because a load balancer has no token.
     if path == "/healthz" {
         return Ok("ok\n".into_response());
     }
-    // An embedded store with no token has only local clients, which read it themselves.
-    let reads = cfg!(feature = "shared-store")
-        && path.trim_end_matches('/') == MCP_PATH
-        && (tenants.have_tokens() || tenants.all[0].guard.ledger().is_shared());
-    let header = |name: &str| request.headers.get(name).map(|value| value.as_bytes());
-    // Everywhere else that header holds the provider's key.
-    let bearer = header("authorization")
-        .filter(|_| reads)
-        .and_then(|value| value.split_at_checked(BEARER.len()));
-    let bearer = bearer
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(BEARER))
-        .map(|(_, token)| token);
-    let shared = tenants.admit(header(TOKEN_HEADER).or(bearer), &request.headers)?;
+
+    let is_for_mcp = path.trim_end_matches('/') == MCP_PATH && serves_mcp(tenants);
+    let token = token_of(&request.headers, is_for_mcp);
+    let tenant = tenants.admit(token, &request.headers)?;
+
     #[cfg(feature = "shared-store")]
-    if reads {
-        let body = Body::from_stream(std::mem::replace(body, Body::empty().into_data_stream()));
-        return Ok(shared
-            .reader
-            .answer(Request::from_parts(request, body))
-            .await);
+    if is_for_mcp {
+        let request = Request::from_parts(request, Body::from_stream(take_body(body)));
+        return Ok(tenant.read_endpoint.answer(request).await);
     }
     if path == "/metrics" {
-        return Ok((
-            [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)],
-            shared.metrics.text(),
-        )
-            .into_response());
+        return Ok(tenant.shared.metrics.response());
     }
-    if request
-        .headers
-        .get(header::UPGRADE)
-        .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
-    {
+    forward(tenant, peer, request, body).await
+}
+
+/// Sends an admitted request to its upstream, through the guard if it may hold a conversation.
+async fn forward(
+    tenant: Arc<Tenant>,
+    peer: SocketAddr,
+    request: Parts,
+    body: &mut BodyDataStream,
+) -> Result<Response, Fault> {
+    let path = request.uri.path();
+    if asks_for_websocket(&request.headers) {
         return Err(Fault::WebSocket);
     }
     if routing::is_indirect(path) {
         return Err(Fault::IndirectPath);
     }
-    let upstream = shared
-        .settings
-        .upstreams
-        .of(path)
-        .ok_or(Fault::NoUpstream)?;
-    if let Some(endpoint) = Endpoint::at(path).filter(|_| request.method == Method::POST) {
-        let local_client = admission::shares_this_machine(peer, &request.headers);
-        return Exchange {
-            shared,
+    let shared = &tenant.shared;
+    let Some(upstream) = shared.settings.upstreams.of(path) else {
+        return Err(Fault::NoUpstream);
+    };
+
+    if request.method == Method::POST
+        && let Some(endpoint) = Endpoint::at(path)
+    {
+        let exchange = Exchange {
+            is_local_client: admission::shares_this_machine(peer, &request.headers),
+            tenant,
             endpoint,
             upstream,
             request,
-            local_client,
-        }
-        .run(body)
-        .await;
+        };
+        return exchange.run(body).await;
     }
-    let body = std::mem::replace(body, Body::empty().into_data_stream());
-    let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body));
-    shared
-        .clients
-        .send(&upstream, &request, body)
-        .await
-        .map(upstream::pass_on)
+
+    // An empty stream would be sent as a chunked body, so a request without a body gets none.
+    let body = if body.is_end_stream() {
+        None
+    } else {
+        Some(reqwest::Body::wrap_stream(take_body(body)))
+    };
+    let response = shared.clients.send(&upstream, &request, body).await?;
+    Ok(upstream::pass_on(response))
+}
+
+/// The API that the client most likely speaks. It decides only the shape of an error.
+fn likely_api(request: &Request) -> Api {
+    let path = request.uri().path();
+    if let Some(endpoint) = Endpoint::at(path) {
+        endpoint.api
+    } else if let Some(owner) = Api::owning(path) {
+        owner
+    } else if request.headers().contains_key("anthropic-version") {
+        Api::Anthropic
+    } else {
+        Api::Chat
+    }
+}
+
+/// Whether the gateway offers `read_result`. With an embedded store and no token it does not, since
+/// all of its clients are local and can read the store themselves.
+fn serves_mcp(tenants: &Tenants) -> bool {
+    let may_have_remote_clients = tenants.have_tokens() || tenants.stores().any(Store::is_shared);
+    cfg!(feature = "shared-store") && may_have_remote_clients
+}
+
+/// The gateway's token in a request. An MCP client may give it as a bearer token. In every other
+/// request, the `Authorization` header holds the provider's key.
+fn token_of(headers: &HeaderMap, is_for_mcp: bool) -> Option<&[u8]> {
+    match headers.get(TOKEN_HEADER) {
+        Some(token) => Some(token.as_bytes()),
+        None if is_for_mcp => bearer_token(headers),
+        None => None,
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let authorization = headers.get(header::AUTHORIZATION)?.as_bytes();
+    let (scheme, token) = authorization.split_at_checked(BEARER_PREFIX.len())?;
+    if scheme.eq_ignore_ascii_case(BEARER_PREFIX) {
+        Some(token)
+    } else {
+        None
+    }
+}
+
+fn asks_for_websocket(headers: &HeaderMap) -> bool {
+    let upgrade = headers.get(header::UPGRADE);
+    upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// Takes the body, and leaves an empty one in its place.
+fn take_body(body: &mut BodyDataStream) -> BodyDataStream {
+    std::mem::replace(body, Body::empty().into_data_stream())
+}
+
+/// Reads and discards `body` until it ends or breaks.
+async fn drain(mut body: BodyDataStream) {
+    while let Some(Ok(_piece)) = body.next().await {}
 }

@@ -1,24 +1,30 @@
-//! What `/metrics` shows. No label holds anything that a client or a provider chose.
+//! The metrics at `/metrics`. No label holds a value that a client or a provider chose, so the
+//! number of series is bounded.
 
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use toolspool_guard::Plan;
 
-pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Counters that differ in one label.
+/// A family of counters that differ in the value of one label.
 pub(crate) struct Counters {
     label: &'static str,
     family: Family<[(&'static str, String); 1], Counter>,
 }
 
+/// The metrics of a whole gateway. [`Metrics::new`] has the help text of each.
 pub(crate) struct Metrics {
     registry: Registry,
     pub requests: Counters,
     pub bytes_in: Counters,
     pub bytes_out: Counters,
-    pub batches: Counters,
+    batches: Counters,
     pub refusals: Counters,
     pub refused_tokens: Counters,
     pub faults: Counters,
@@ -26,23 +32,24 @@ pub(crate) struct Metrics {
 }
 
 impl Counters {
-    pub fn add(&self, value: impl ToString, count: u64) {
-        self.family
-            .get_or_create(&[(self.label, value.to_string())])
-            .inc_by(count);
+    pub fn add(&self, label_value: impl ToString, count: u64) {
+        let labels = [(self.label, label_value.to_string())];
+        self.family.get_or_create(&labels).inc_by(count);
     }
 }
 
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("toolspool");
-        // From a tenth of a millisecond to the ledger's deadline.
+
+        // The buckets reach from a tenth of a millisecond to beyond the ledger's default timeout.
         let added_latency = Histogram::new(exponential_buckets(0.0001, 2.0, 18));
         registry.register(
             "added_latency_seconds",
             "From a request's last byte until it is ready to be sent",
             added_latency.clone(),
         );
+
         let mut counters = |name, label, help| {
             let family = Family::default();
             registry.register(name, help, family.clone());
@@ -77,10 +84,17 @@ impl Metrics {
         }
     }
 
-    pub fn text(&self) -> String {
+    /// Counts the steps that `plan` has put on record since they were last counted.
+    pub fn count_steps(&self, plan: &mut Plan) {
+        for step in plan.take_steps() {
+            self.batches.add(step, 1);
+        }
+    }
+
+    /// The response to a request for `/metrics`.
+    pub fn response(&self) -> Response {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry)
-            .expect("a string takes any text");
-        text
+        encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        ([(header::CONTENT_TYPE, CONTENT_TYPE)], text).into_response()
     }
 }

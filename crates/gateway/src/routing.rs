@@ -1,4 +1,5 @@
-//! Where a request goes. Only its path has a say, and only among the hosts that the operator chose.
+//! Choosing the upstream for a request. Only the request's path decides, and only among the hosts
+//! that the operator chose and the vendors' own.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,47 +9,50 @@ use reqwest::Url;
 use toolspool_dialects::{Api, Endpoint};
 use toolspool_http::Destination;
 
-/// The base URL of a provider.
+/// SDKs expect a base URL to end in one of these, and a request's path starts with one too.
+const VERSION_SEGMENTS: [&str; 2] = ["/v1", "/v1beta"];
+
+/// The base URL of a provider. Parse one from a string.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Upstream(Url);
 
-/// The URL is not repeated, since it may hold a secret.
+/// A text is not a valid [`Upstream`]. The message does not quote the text, which may hold a secret.
 #[derive(Debug, thiserror::Error)]
 #[error("an upstream is an http:// or https:// URL with no user, password, query or fragment")]
 pub struct BadUpstream;
 
+/// Where requests are forwarded to. By default, each API goes to its vendor.
 #[derive(Clone, Debug, Default)]
 pub struct Upstreams {
-    /// For every path, in place of the vendors.
+    /// The upstream for every path, in place of the vendors.
     pub all: Option<Upstream>,
-    /// For one API, in place of its vendor and of `all`.
+    /// The upstream for one API, in place of its vendor and of `all`.
     pub by_api: BTreeMap<Api, Upstream>,
 }
 
 impl Upstreams {
-    /// Nothing for a path that has no upstream. A key must not reach a company that it does not belong to.
-    pub fn of(&self, path: &str) -> Option<Upstream> {
+    /// The upstream for `path`, if it has one.
+    ///
+    /// A vendor is chosen only for a path that its API alone owns. A guess could send an API key to
+    /// the wrong company.
+    pub(crate) fn of(&self, path: &str) -> Option<Upstream> {
         let owner = Api::owning(path);
-        let spoken = owner.or_else(|| Some(Endpoint::at(path)?.api));
-        let chosen = spoken
-            .and_then(|api| self.by_api.get(&api))
-            .or(self.all.as_ref());
-        chosen.cloned().or_else(|| owner?.vendor().parse().ok())
+        let api = owner.or_else(|| Endpoint::at(path).map(|endpoint| endpoint.api));
+        let for_api = api.and_then(|api| self.by_api.get(&api));
+        if let Some(chosen) = for_api.or(self.all.as_ref()) {
+            return Some(chosen.clone());
+        }
+        owner?.vendor().parse().ok()
     }
 }
 
 impl Upstream {
-    /// A base that ends in a version, as SDKs want it, does not get that version twice.
-    pub fn join(&self, path: &str, query: Option<&str>) -> Url {
+    /// The URL of `path` under this base. A version that ends the base and starts the path appears
+    /// only once.
+    pub(crate) fn join(&self, path: &str, query: Option<&str>) -> Url {
         let base = self.0.path().trim_end_matches('/');
-        let version = ["/v1", "/v1beta"].into_iter().find(|version| {
-            base.ends_with(version)
-                && path
-                    .strip_prefix(version)
-                    .is_some_and(|rest| rest.starts_with('/'))
-        });
         let mut url = self.0.clone();
-        url.set_path(&[base, &path[version.map_or(0, str::len)..]].concat());
+        url.set_path(&[base, without_repeated_version(base, path)].concat());
         url.set_query(query);
         url
     }
@@ -58,15 +62,27 @@ impl Upstream {
     }
 }
 
-/// Whether URL rules would turn `path` into another, outside an upstream's base or its API.
+fn without_repeated_version<'a>(base: &str, path: &'a str) -> &'a str {
+    for version in VERSION_SEGMENTS {
+        if base.ends_with(version)
+            && let Some(rest) = path.strip_prefix(version)
+            && rest.starts_with('/')
+        {
+            return rest;
+        }
+    }
+    path
+}
+
+/// Whether the rules for URLs would turn `path` into another path, which could lie outside the
+/// upstream's base or outside the API.
 pub(crate) fn is_indirect(path: &str) -> bool {
-    let dots = |segment: &str| {
-        matches!(
-            &*segment.to_ascii_lowercase().replace("%2e", "."),
-            "." | ".."
-        )
-    };
-    !path.starts_with('/') || path.contains('\\') || path.split('/').any(dots)
+    !path.starts_with('/') || path.contains('\\') || path.split('/').any(is_dot_segment)
+}
+
+fn is_dot_segment(segment: &str) -> bool {
+    let decoded = segment.to_ascii_lowercase().replace("%2e", ".");
+    decoded == "." || decoded == ".."
 }
 
 impl FromStr for Upstream {
@@ -74,13 +90,13 @@ impl FromStr for Upstream {
 
     fn from_str(text: &str) -> Result<Self, BadUpstream> {
         let url = Url::parse(text.trim()).map_err(|_| BadUpstream)?;
-        let bare = url.username().is_empty()
-            && url.password().or(url.query()).or(url.fragment()).is_none();
-        if bare && matches!(url.scheme(), "http" | "https") {
-            Ok(Self(url))
-        } else {
-            Err(BadUpstream)
+        let is_http = matches!(url.scheme(), "http" | "https");
+        let has_credentials = !url.username().is_empty() || url.password().is_some();
+        let has_suffix = url.query().is_some() || url.fragment().is_some();
+        if !is_http || has_credentials || has_suffix {
+            return Err(BadUpstream);
         }
+        Ok(Self(url))
     }
 }
 
@@ -95,14 +111,14 @@ mod tests {
     use super::*;
 
     fn host(upstreams: &Upstreams, path: &str) -> Option<String> {
-        upstreams
-            .of(path)
-            .map(|upstream| upstream.join(path, None).host_str().unwrap().to_owned())
+        let url = upstreams.of(path)?.join(path, None);
+        Some(url.host_str().unwrap().to_owned())
     }
 
     #[test]
     fn each_api_goes_to_its_vendor_and_a_shared_path_nowhere() {
-        let (anthropic, openai) = (Some("api.anthropic.com"), Some("api.openai.com"));
+        let anthropic = Some("api.anthropic.com");
+        let openai = Some("api.openai.com");
         let google = Some("generativelanguage.googleapis.com");
         for (path, expected) in [
             ("/v1/messages", anthropic),

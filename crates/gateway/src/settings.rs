@@ -8,62 +8,80 @@ use toolspool_view::Budget;
 
 use crate::Upstreams;
 
-const PORT: u16 = 8787;
+const DEFAULT_PORT: u16 = 8787;
 
-/// Claude Code shows a stall after about 20 s of silence.
-const FIRST_CONTENT_HOLD: Duration = Duration::from_secs(15);
+/// Claude Code shows a stall after about 20 s of silence, so the hold ends before that.
+const FIRST_CONTENT_HOLD_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The known clients wait at least 150 s for headers.
-const WHOLE_HOLD: Duration = Duration::from_secs(120);
+/// The known clients wait at least 150 s for headers, so the hold ends before that.
+const WHOLE_HOLD_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// A write takes a millisecond, so a ledger that is silent this long is stuck.
-const LEDGER_DEADLINE: Duration = Duration::from_secs(8);
+/// A write takes about a millisecond, so a ledger that has not answered after this time is stuck.
+const LEDGER_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// What service managers commonly allow between TERM and KILL.
-const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
+/// Service managers commonly allow this much time between TERM and KILL.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Four times what providers take, since shrinking requests is the gateway's job.
+/// The maximum size of a conversation's body, both as sent and decompressed. It is four times what
+/// providers take, because the gateway's job is to shrink requests.
 pub const MAX_BODY_BYTES: usize = 128 << 20;
 
+/// The path at which agents on other machines find `read_result`.
+pub const MCP_PATH: &str = "/mcp";
+
+/// The settings of a [`Gateway`](crate::Gateway).
 #[derive(Clone)]
 pub struct Settings {
+    /// The address to listen on. Port 0 takes a free port.
     pub listen: SocketAddr,
-    /// What clients must send as [`crate::TOKEN_HEADER`]. Only a gateway on loopback may have none.
+    /// The secret that clients must send in [`TOKEN_HEADER`](crate::TOKEN_HEADER). Only a gateway on
+    /// loopback may have none.
     pub token: Option<String>,
+    /// Where requests are forwarded to.
     pub upstreams: Upstreams,
+    /// How the guard bounds and withholds results.
     pub policy: Policy,
-    /// The most text in one answer of `read_result` at [`crate::MCP_PATH`].
+    /// The budget for one answer of `read_result` at [`MCP_PATH`].
     pub read_budget: Budget,
-    /// Some of [`toolspool_dialects::OPT_IN_SIGNALS`].
+    /// Those of [`OPT_IN_SIGNALS`](crate::OPT_IN_SIGNALS) that also withhold a batch.
     pub opt_in: Vec<String>,
+    /// How much of a stream is held back.
     pub hold: Hold,
-    /// Counted from the provider's headers. In place of [`Hold::limit`].
+    /// The timeout of a hold, counted from the provider's headers. With `None`, each kind of [`Hold`]
+    /// has its own default.
     pub hold_limit: Option<Duration>,
+    /// How long a request waits for the store before it fails with status 503. A large request gets
+    /// some more time.
     pub ledger_deadline: Duration,
+    /// How long running responses may go on after the gateway was told to stop.
     pub shutdown_limit: Duration,
 }
 
-/// How much of a stream is held back while a batch is pending, so that a refusal can be retried unseen.
+/// How much of a stream is held back while a batch is pending. If a refusal comes during the hold,
+/// the gateway can retry without the client seeing it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Hold {
+    /// The stream is held until the model's first content, by default for at most 15 s.
     #[default]
     FirstContent,
+    /// The stream is held until its verdict, by default for at most 120 s.
     Whole,
 }
 
-impl Hold {
-    pub fn limit(self) -> Duration {
-        match self {
-            Self::FirstContent => FIRST_CONTENT_HOLD,
-            Self::Whole => WHOLE_HOLD,
-        }
+impl Settings {
+    pub(crate) fn hold_timeout(&self) -> Duration {
+        let default = match self.hold {
+            Hold::FirstContent => FIRST_CONTENT_HOLD_TIMEOUT,
+            Hold::Whole => WHOLE_HOLD_TIMEOUT,
+        };
+        self.hold_limit.unwrap_or(default)
     }
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            listen: (Ipv4Addr::LOCALHOST, PORT).into(),
+            listen: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
             token: None,
             upstreams: Upstreams::default(),
             policy: Policy::default(),
@@ -71,8 +89,8 @@ impl Default for Settings {
             opt_in: Vec::new(),
             hold: Hold::default(),
             hold_limit: None,
-            ledger_deadline: LEDGER_DEADLINE,
-            shutdown_limit: SHUTDOWN_LIMIT,
+            ledger_deadline: LEDGER_TIMEOUT,
+            shutdown_limit: SHUTDOWN_TIMEOUT,
         }
     }
 }

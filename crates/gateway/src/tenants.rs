@@ -1,4 +1,5 @@
-//! Whose request it is. A token chooses a store, and nothing that a request says afterwards can choose another.
+//! Finding the tenant of a request. The token chooses a store, and nothing else in the request can
+//! choose another.
 
 use std::sync::Arc;
 
@@ -7,55 +8,42 @@ use toolspool_http::is_loopback_address;
 use toolspool_store::Store;
 
 use crate::fault::Fault;
-use crate::shared::Shared;
+use crate::tenant::{Shared, Tenant};
 use crate::{Error, Settings, admission};
 
-/// One store, and the tokens that lead to it. With two, one can be rotated while conversations go on.
+/// The settings of one tenant: a store, and the tokens that lead to it.
 pub struct Tenancy {
+    /// The store that has the tenant's batches and originals.
     pub store: Store,
-    /// Only the sole tenant of a gateway on loopback may have none.
+    /// With two tokens, one can be replaced while conversations go on. Only the sole tenant of a
+    /// gateway on loopback may have none.
     pub tokens: Vec<String>,
 }
 
+/// All tenants of a gateway.
 pub(crate) struct Tenants {
-    /// Never empty.
-    pub all: Vec<Arc<Shared>>,
-    /// Hashes compare in constant time.
-    by_token: Vec<(blake3::Hash, Arc<Shared>)>,
+    pub shared: Arc<Shared>,
+    /// There is at least one tenant. If there are no tokens, there is exactly one.
+    all: Vec<Arc<Tenant>>,
+    /// Tokens are held as hashes, because those compare in constant time.
+    by_token: Vec<(blake3::Hash, Arc<Tenant>)>,
 }
 
 impl Tenants {
     pub fn new(settings: Settings, tenancies: Vec<Tenancy>) -> Result<Self, Error> {
-        let needs_token = tenancies.len() != 1 || !is_loopback_address(settings.listen.ip());
-        if tenancies.is_empty()
-            || needs_token && tenancies.iter().any(|tenancy| tenancy.tokens.is_empty())
-        {
-            return Err(if tenancies.len() == 1 {
-                Error::NeedsToken(settings.listen)
-            } else {
-                Error::BadTenants
-            });
-        }
+        check_for_missing_tokens(&settings, &tenancies)?;
+
         let mut tenants = Self {
+            shared: Arc::new(Shared::new(settings)),
             all: Vec::new(),
             by_token: Vec::new(),
         };
         for Tenancy { store, tokens } in tenancies {
-            let shared = Arc::new(match tenants.all.first() {
-                Some(first) => first.beside(store),
-                None => Shared::new(settings.clone(), store),
-            });
+            let tenant = Arc::new(Tenant::new(tenants.shared.clone(), store));
             for token in tokens {
-                if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                    return Err(Error::BadToken);
-                } else if tenants.find(token.as_bytes()).is_some() {
-                    return Err(Error::BadTenants);
-                }
-                tenants
-                    .by_token
-                    .push((blake3::hash(token.as_bytes()), shared.clone()));
+                tenants.add_token(token.as_bytes(), &tenant)?;
             }
-            tenants.all.push(shared);
+            tenants.all.push(tenant);
         }
         Ok(tenants)
     }
@@ -64,21 +52,48 @@ impl Tenants {
         !self.by_token.is_empty()
     }
 
-    pub fn admit(&self, token: Option<&[u8]>, headers: &HeaderMap) -> Result<Arc<Shared>, Fault> {
+    /// The store of each tenant.
+    pub fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.all.iter().map(|tenant| tenant.guard.ledger())
+    }
+
+    /// The tenant of a request that has this token and these headers, if the request may be served.
+    pub fn admit(&self, token: Option<&[u8]>, headers: &HeaderMap) -> Result<Arc<Tenant>, Fault> {
         if self.have_tokens() {
-            token
-                .and_then(|token| self.find(token))
-                .ok_or(Fault::NoToken)
+            let token = token.ok_or(Fault::NoToken)?;
+            self.find(token).cloned().ok_or(Fault::NoToken)
+        } else if admission::is_from_local_program(headers) {
+            Ok(self.all[0].clone())
         } else {
-            admission::admit_local(headers).map(|()| self.all[0].clone())
+            Err(Fault::NotLocal)
         }
     }
 
-    fn find(&self, token: &[u8]) -> Option<Arc<Shared>> {
+    fn add_token(&mut self, token: &[u8], tenant: &Arc<Tenant>) -> Result<(), Error> {
+        if token.is_empty() || !token.iter().all(u8::is_ascii_graphic) {
+            return Err(Error::BadToken);
+        }
+        if self.find(token).is_some() {
+            return Err(Error::BadTenants);
+        }
+        self.by_token.push((blake3::hash(token), tenant.clone()));
+        Ok(())
+    }
+
+    fn find(&self, token: &[u8]) -> Option<&Arc<Tenant>> {
         let given = blake3::hash(token);
-        self.by_token
-            .iter()
-            .find(|(known, _)| *known == given)
-            .map(|(_, shared)| shared.clone())
+        let (_, tenant) = self.by_token.iter().find(|(known, _)| *known == given)?;
+        Some(tenant)
+    }
+}
+
+fn check_for_missing_tokens(settings: &Settings, tenancies: &[Tenancy]) -> Result<(), Error> {
+    let lacks_token = tenancies.iter().any(|tenancy| tenancy.tokens.is_empty());
+    let is_on_loopback = is_loopback_address(settings.listen.ip());
+    match tenancies.len() {
+        0 => Err(Error::BadTenants),
+        1 if lacks_token && !is_on_loopback => Err(Error::NeedsToken(settings.listen)),
+        2.. if lacks_token => Err(Error::BadTenants),
+        _ => Ok(()),
     }
 }

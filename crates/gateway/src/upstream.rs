@@ -1,82 +1,75 @@
-//! Sending to the provider, and what crosses the gateway unchanged.
+//! Sending a request to the provider, and turning its response into one for the client.
 
-use std::error::Error as _;
+use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, header};
 use axum::response::Response;
 use reqwest::Client;
 use toolspool_http::{Destination, client_builder};
 
 use crate::fault::Fault;
-use crate::{TOKEN_HEADER, Upstream};
+use crate::{Upstream, headers};
 
-/// Shorter than providers keep an idle connection, so that a request is not sent into one that is closing.
+/// The gateway closes an idle connection after this time, which is sooner than providers do.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An upstream that sends nothing for this long has gone. The SDKs give up after 10 minutes, and some clients never.
+/// An upstream that sends nothing for this long is taken to be gone. The SDKs give up after
+/// 10 minutes, but some clients never do.
 const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
-/// These concern one connection, not the message.
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
+/// A client that is built when it is first needed, or the reason why it could not be built.
+type LazyClient = OnceLock<Result<Client, String>>;
 
-/// These describe the bytes of a body, and are wrong for an edited one.
-pub(crate) const OF_THE_BODY: [&str; 6] = [
-    "content-encoding",
-    "content-length",
-    "content-md5",
-    "content-digest",
-    "repr-digest",
-    "digest",
-];
-
+/// One HTTP client for each kind of destination.
 #[derive(Default)]
-pub(crate) struct Clients([OnceLock<Result<Client, String>>; 3]);
+pub(crate) struct Clients {
+    plain_loopback: LazyClient,
+    tls_loopback: LazyClient,
+    remote: LazyClient,
+}
 
 impl Clients {
+    /// Forwards `request` with `body`, and waits for the response's headers.
     pub async fn send(
         &self,
-        to: &Upstream,
+        upstream: &Upstream,
         request: &Parts,
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response, Fault> {
-        let destination = to.destination();
-        let client = self.0[destination as usize].get_or_init(|| build(destination).map_err(cause));
-        let client = client.as_ref().map_err(|cause| Fault::Upstream {
-            upstream: to.to_string(),
-            cause: cause.clone(),
-        })?;
-        let mut outgoing = reqwest::Request::new(
-            request.method.clone(),
-            to.join(request.uri.path(), request.uri.query()),
-        );
-        *outgoing.headers_mut() = end_to_end(request.headers.clone());
-        for name in ["host", "expect", TOKEN_HEADER] {
-            outgoing.headers_mut().remove(name);
-        }
+        let client = self.client_for(upstream)?;
+
+        let url = upstream.join(request.uri.path(), request.uri.query());
+        let mut outgoing = reqwest::Request::new(request.method.clone(), url);
+        *outgoing.headers_mut() = headers::for_upstream(&request.headers);
         *outgoing.body_mut() = body;
-        client
-            .execute(outgoing)
-            .await
-            .map_err(|error| failure(to, error))
+
+        let response = client.execute(outgoing).await;
+        response.map_err(|error| failure(upstream, error))
+    }
+
+    fn client_for(&self, upstream: &Upstream) -> Result<&Client, Fault> {
+        let destination = upstream.destination();
+        let client = match destination {
+            Destination::PlainLoopback => &self.plain_loopback,
+            Destination::TlsLoopback => &self.tls_loopback,
+            Destination::Remote => &self.remote,
+        };
+        match client.get_or_init(|| build_client(destination).map_err(root_cause)) {
+            Ok(client) => Ok(client),
+            Err(cause) => Err(Fault::Upstream {
+                upstream: upstream.to_string(),
+                cause: cause.clone(),
+            }),
+        }
     }
 }
 
-fn build(destination: Destination) -> reqwest::Result<Client> {
-    // Following a redirect would take the client's credentials to another host.
+/// The client follows no redirect, because that would take the credentials to another host. It
+/// decompresses nothing, because bodies are forwarded as they came.
+fn build_client(destination: Destination) -> reqwest::Result<Client> {
     client_builder(destination, IDLE_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none())
         .read_timeout(STALL_TIMEOUT)
@@ -87,42 +80,35 @@ fn build(destination: Destination) -> reqwest::Result<Client> {
         .build()
 }
 
+/// The fault to answer with when talking to `upstream` has failed.
 pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {
     Fault::Upstream {
         upstream: upstream.to_string(),
-        cause: cause(error),
+        cause: root_cause(error),
     }
 }
 
-/// The innermost cause. The URL is left out, since Gemini's holds the key.
-pub(crate) fn cause(error: reqwest::Error) -> String {
+/// The message of the innermost cause. It never has the URL, because Gemini's URL holds the API key.
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let innermost = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    innermost.map_or_else(|| error.to_string(), ToString::to_string)
+    let mut innermost: &dyn Error = &error;
+    while let Some(source) = innermost.source() {
+        innermost = source;
+    }
+    innermost.to_string()
 }
 
-/// The upstream's status and headers, with no body yet.
+/// A response with the provider's status and headers, and no body yet.
 pub(crate) fn head_of(upstream: &reqwest::Response) -> Response {
     let mut response = Response::new(Body::empty());
     *response.status_mut() = upstream.status();
-    *response.headers_mut() = end_to_end(upstream.headers().clone());
+    *response.headers_mut() = headers::end_to_end(upstream.headers());
     response
 }
 
+/// The provider's response for the client. Its body streams through unread.
 pub(crate) fn pass_on(upstream: reqwest::Response) -> Response {
-    head_of(&upstream).map(|_| Body::new(reqwest::Body::from(upstream)))
-}
-
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    let listed = headers
-        .get_all(header::CONNECTION)
-        .iter()
-        .flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
-    let listed: Vec<_> = listed
-        .filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok())
-        .collect();
-    for name in listed.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
-        headers.remove(name);
-    }
-    headers
+    let mut response = head_of(&upstream);
+    *response.body_mut() = Body::new(reqwest::Body::from(upstream));
+    response
 }

@@ -1,4 +1,4 @@
-//! Views, and a prefix that stays.
+//! Large results become views, and a view never changes once it was sent.
 
 use serde_json::{Value, json};
 use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, build_log, id_in};
@@ -9,20 +9,21 @@ const KIB: usize = 1024;
 
 #[test]
 fn a_large_result_becomes_a_view_that_no_restart_or_fork_changes() {
-    let (mut rig, log) = (Rig::start(&[]), build_log(1, 230_000));
+    let mut rig = Rig::start(&[]);
+    let log = build_log(1, 230_000);
     let conversations = Api::ALL.map(|api| one_result(api, true, &log));
     let views = conversations
         .each_ref()
-        .map(|conversation| rig.sent(conversation).remove(0));
+        .map(|conversation| rig.first_sent(conversation));
+
     rig.restart(&["--budget", "1MiB"]);
     for (conversation, view) in conversations.into_iter().zip(views) {
-        assert!(view.len() <= 64 * KIB && view.contains("error[E0308]"));
+        assert!(view.len() <= 64 * KIB);
+        assert!(view.contains("error[E0308]"));
         assert_eq!(rig.sandbox.original(id_in(&view)), log.as_bytes());
         for branch in ["one", "two"] {
-            assert_eq!(
-                rig.sent(&conversation.clone().round(&[(branch, branch)])),
-                [&view, branch]
-            );
+            let fork = conversation.clone().round(&[(branch, branch)]);
+            assert_eq!(rig.sent(&fork), [&view, branch]);
         }
     }
 }
@@ -33,26 +34,25 @@ fn a_batch_is_shared_out_and_file_reads_stand_outside_it() {
         "tool_budgets = { grep = '2k', fetch = '2k' }",
         &["--tool-budget", "fetch=off"],
     );
-    let (medium, large) = (build_log(1, 28_000), build_log(2, 120_000));
-    let ids = Vec::from_iter((0..12).map(|id| id.to_string()));
-    let mut batch = Vec::from_iter(ids.iter().map(|id| (&**id, &*medium)));
+    let medium = build_log(1, 28_000);
+    let ids: Vec<String> = (0..12).map(|id| id.to_string()).collect();
+    let mut batch: Vec<_> = ids.iter().map(|id| (id.as_str(), &*medium)).collect();
     batch.push(("small", "ok"));
     let sent = rig.sent(&Conversation::new(Api::Chat, false, "batch").round(&batch));
-    assert!(sent.concat().len() <= 192 * KIB && sent[12] == "ok");
+    assert!(sent.concat().len() <= 192 * KIB);
+    assert_eq!(sent[12], "ok");
 
-    for (tool, whole) in [("Read", true), ("fetch", true), ("grep", false)] {
-        let sent = rig.sent(
-            &Conversation::new(Api::Anthropic, false, tool)
-                .round_of(tool, &[("a", &large), ("b", &large)]),
-        );
-        assert!(
-            sent.iter().all(|text| if whole {
-                *text == large
+    let large = build_log(2, 120_000);
+    for (tool, stays_whole) in [("Read", true), ("fetch", true), ("grep", false)] {
+        let conversation = Conversation::new(Api::Anthropic, false, tool)
+            .round_of(tool, &[("a", &large), ("b", &large)]);
+        for text in rig.sent(&conversation) {
+            if stays_whole {
+                assert!(text == large, "{tool}");
             } else {
-                text.len() <= 2 * KIB
-            }),
-            "{tool}"
-        );
+                assert!(text.len() <= 2 * KIB, "{tool}");
+            }
+        }
     }
 }
 
@@ -60,53 +60,55 @@ fn a_batch_is_shared_out_and_file_reads_stand_outside_it() {
 fn a_page_of_read_result_is_not_bounded_again() {
     let rig = Rig::start(&["--budget", "2k"]);
     let conversation = one_result(Api::Responses, true, &build_log(1, 100_000));
-    let page = rig
-        .sandbox
-        .mcp(&[])
-        .call(
-            "read_result",
-            json!({"id": id_in(&rig.sent(&conversation)[0]), "offset": 0}),
-        )
-        .text;
+    let view = rig.first_sent(&conversation);
+    let arguments = json!({"id": id_in(&view), "offset": 0});
+    let page = rig.sandbox.mcp(&[]).call("read_result", arguments).text;
     assert!(page.len() > 20 * KIB);
-    assert_eq!(
-        rig.sent(&conversation.round_of("read_result", &[("b", &page)]))[1],
-        page
-    );
+
+    let conversation = conversation.round_of("read_result", &[("b", &page)]);
+    assert_eq!(rig.sent(&conversation)[1], page);
+}
+
+/// `text` as a list of one Anthropic block that has a cache marker.
+fn marked_block(text: &str) -> Value {
+    json!([{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}])
 }
 
 #[test]
 fn a_result_is_known_through_a_new_key_a_moved_marker_and_a_list() {
-    let (rig, log) = (Rig::start(&["--budget", "2k"]), build_log(1, 9000));
+    let rig = Rig::start(&["--budget", "2k"]);
+    let log = build_log(1, 9000);
     let mut conversation = one_result(Api::Anthropic, false, &log);
-    let view = rig.sent(&conversation).remove(0);
-    let part = |text: &str| json!([{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]);
-    conversation.turns[0]["content"] = part(conversation.turns[0]["content"].as_str().unwrap());
-    conversation.turns[2]["content"][0]["content"] = part(&log);
-    Answered::to(
-        rig.gateway
-            .client
-            .turn(&conversation.assistant("Done.").user("More."))
-            .header("x-api-key", "rotated"),
-    );
+    let view = rig.first_sent(&conversation);
+
+    let opening = &mut conversation.turns[0]["content"];
+    *opening = marked_block(opening.as_str().unwrap());
+    conversation.turns[2]["content"][0]["content"] = marked_block(&log);
+    let conversation = conversation.assistant("Done.").user("More.");
+    Answered::to(rig.turn(&conversation).header("x-api-key", "rotated"));
+
     let body: Value = serde_json::from_slice(&rig.only_request().body).unwrap();
-    assert_eq!(body["messages"][2]["content"][0]["content"], part(&view));
+    let result = &body["messages"][2]["content"][0];
+    assert_eq!(result["content"], marked_block(&view));
 }
 
 #[test]
 fn results_from_before_the_gateway_are_left_alone() {
-    let (rig, log) = (Rig::start(&[]), build_log(1, 100_000));
+    let rig = Rig::start(&[]);
+    let log = build_log(1, 100_000);
     for api in Api::ALL {
         let earlier = one_result(api, false, &log);
         Caller::new(&rig.provider.url).ask(&earlier);
         let sent = rig.sent(&earlier.round(&[("b", &log)]));
-        assert!(sent[0] == log && sent[1] != log);
+        assert!(sent[0] == log);
+        assert!(sent[1] != log);
     }
 }
 
 #[test]
 fn counting_and_compaction_get_the_same_edits_and_settle_nothing() {
-    let (rig, log) = (Rig::start(&[]), build_log(1, 100_000));
+    let rig = Rig::start(&[]);
+    let log = build_log(1, 100_000);
     for (api, path) in [
         (Api::Anthropic, "/v1/messages/count_tokens"),
         (Api::Responses, "/v1/responses/input_tokens"),
@@ -114,12 +116,10 @@ fn counting_and_compaction_get_the_same_edits_and_settle_nothing() {
         (Api::Gemini, "/v1beta/models/mock:countTokens"),
     ] {
         let conversation = one_result(api, false, &log);
-        assert_eq!(
-            Answered::to(rig.gateway.client.post(path, conversation.body())).status,
-            200
-        );
+        assert_eq!(rig.post(path, conversation.body()).status, 200);
         let counted = rig.only_request();
         assert_eq!(rig.steps(), ["staged"]);
-        assert!(counted.texts()[0] != log && rig.sent(&conversation) == counted.texts());
+        assert!(counted.texts()[0] != log);
+        assert!(rig.sent(&conversation) == counted.texts());
     }
 }

@@ -8,14 +8,18 @@ mod refusals;
 mod streams;
 mod transparency;
 
+use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use toolspool_testkit::provider::{
-    Answered, Api, Conversation, Gateway, Outcome, POISON, Provider, Seen,
+    Answered, Api, Conversation, Gate, Gateway, Outcome, POISON, Provider, Reply, Seen,
 };
 use toolspool_testkit::{Sandbox, sandbox};
 
-const WITHHELD: &str = "x-toolspool-withheld";
+const WITHHELD_HEADER: &str = "x-toolspool-withheld";
 
+const SETTINGS_FILE: &str = ".config/toolspool/config.toml";
+
+/// A running gateway, its provider, and the sandbox that has its store.
 struct Rig {
     gateway: Gateway,
     provider: Provider,
@@ -29,11 +33,9 @@ impl Rig {
 
     /// `table` is the body of the settings file's `[gateway]`.
     fn with_settings(table: &str, arguments: &[&str]) -> Self {
-        let (sandbox, provider) = (sandbox!(), Provider::start());
-        sandbox.write(
-            ".config/toolspool/config.toml",
-            format!("[gateway]\n{table}"),
-        );
+        let sandbox = sandbox!();
+        let provider = Provider::start();
+        sandbox.write(SETTINGS_FILE, format!("[gateway]\n{table}"));
         Self {
             gateway: Gateway::start(&sandbox, &provider, arguments),
             provider,
@@ -41,27 +43,45 @@ impl Rig {
         }
     }
 
-    /// The old one is killed outright.
+    /// Starts a new gateway, and kills the old one without a shutdown.
     fn restart(&mut self, arguments: &[&str]) {
         self.gateway = Gateway::start(&self.sandbox, &self.provider, arguments);
     }
 
+    /// The request for the conversation's next turn, not yet sent.
+    fn turn(&self, conversation: &Conversation) -> RequestBuilder {
+        self.gateway.client.turn(conversation)
+    }
+
     fn send(&self, conversation: &Conversation) -> Answered {
-        Answered::to(self.gateway.client.turn(conversation))
+        Answered::to(self.turn(conversation))
+    }
+
+    fn ask(&self, conversation: &Conversation) -> Outcome {
+        self.gateway.client.ask(conversation)
+    }
+
+    fn get(&self, path: &str) -> Answered {
+        Answered::to(self.gateway.client.request(Method::GET, path))
+    }
+
+    fn post(&self, path: &str, body: String) -> Answered {
+        Answered::to(self.gateway.client.post(path, body))
     }
 
     /// Takes a turn that must end cleanly, and returns the results as the provider last received them.
     #[track_caller]
     fn sent(&self, conversation: &Conversation) -> Vec<String> {
-        assert_eq!(self.gateway.client.ask(conversation), Outcome::clean());
-        self.provider
-            .take()
-            .pop()
-            .unwrap()
-            .results
-            .into_iter()
-            .map(|result| result.text)
-            .collect()
+        assert_eq!(self.ask(conversation), Outcome::clean());
+        let last_request = self.provider.take().pop().unwrap();
+        let results = last_request.results.into_iter();
+        results.map(|result| result.text).collect()
+    }
+
+    /// The first result of [`Self::sent`].
+    #[track_caller]
+    fn first_sent(&self, conversation: &Conversation) -> String {
+        self.sent(conversation).remove(0)
     }
 
     /// The one request that the provider has had since it was last asked.
@@ -72,6 +92,7 @@ impl Rig {
         seen.remove(0)
     }
 
+    /// The records of `toolspool guard log`, oldest first.
     fn log(&self) -> Vec<Value> {
         let log = self.sandbox.run(&["guard", "log", "--json"]).ok().stdout;
         log.lines()
@@ -79,30 +100,39 @@ impl Rig {
             .collect()
     }
 
-    /// Those of the newest batch.
+    fn newest_batch(&self) -> Value {
+        self.log().pop().unwrap()
+    }
+
+    /// The steps of the newest batch.
     fn steps(&self) -> Vec<String> {
-        let batch = self.log().pop().unwrap();
-        batch["steps"]
-            .as_array()
-            .unwrap()
+        let batch = self.newest_batch();
+        let records = batch["steps"].as_array().unwrap();
+        records
             .iter()
-            .map(|step| step["step"].as_str().unwrap().to_owned())
+            .map(|record| record["step"].as_str().unwrap().to_owned())
             .collect()
     }
 }
 
-/// A conversation of its own, whose one batch holds one result.
+/// A new conversation, unlike any other, whose one batch holds one result.
 fn one_result(api: Api, streamed: bool, text: &str) -> Conversation {
-    Conversation::new(
-        api,
-        streamed,
-        &format!("{api:?} {streamed} {}", fastrand::u64(..)),
-    )
-    .round(&[("call_1", text)])
+    let opening = format!("{api:?} {streamed} {}", fastrand::u64(..));
+    Conversation::new(api, streamed, &opening).round(&[("call_1", text)])
 }
 
+/// A new conversation whose one result the provider refuses.
 fn poisoned(api: Api, streamed: bool) -> Conversation {
     one_result(api, streamed, POISON)
+}
+
+/// A stream that sends some content, waits at `gate`, and then refuses.
+fn late_refusal(api: Api, gate: &Gate) -> Reply {
+    let events = Outcome::late_refusal().events(api);
+    Reply::stream()
+        .then(events.before_content + &events.content)
+        .wait(gate)
+        .then(events.after_content)
 }
 
 fn is_stub(text: &str) -> bool {
