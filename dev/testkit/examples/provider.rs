@@ -1,5 +1,7 @@
-//! The mock provider, for checks in other languages. It prints its URL, and then for each line of input the requests
-//! that it has had since the last.
+//! Runs the mock provider for checks that are written in other languages.
+//!
+//! It first prints the provider's URL. Then, for each line of input, it prints the requests that have arrived since the
+//! previous line.
 
 use serde_json::{Value, json};
 use toolspool_testkit::provider::Provider;
@@ -7,11 +9,13 @@ use toolspool_testkit::provider::Provider;
 fn main() {
     let provider = Provider::start();
     println!("{}", provider.url);
-    for _ in std::io::stdin().lines() {
-        let requests = provider
+
+    for _line in std::io::stdin().lines() {
+        let requests: Value = provider
             .take()
             .into_iter()
-            .map(|seen| json!({"uri": seen.uri, "results": seen.results}));
-        println!("{}", Value::from_iter(requests));
+            .map(|seen| json!({"uri": seen.uri, "results": seen.results}))
+            .collect();
+        println!("{requests}");
     }
 }

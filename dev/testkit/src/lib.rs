@@ -1,17 +1,20 @@
-//! What toolspool's tests and benchmarks share. Everything here panics on a fault, as a test would.
+//! Code that toolspool's tests and benchmarks share. It panics on any fault, as a test would.
 
 pub mod bench;
 mod mcp;
+mod pipe;
 pub mod process;
 pub mod provider;
 pub mod relay;
 mod sandbox;
 pub mod services;
+mod signals;
+pub mod wait;
 
 pub use mcp::{Client, ToolResult};
 pub use sandbox::{Ran, Sandbox};
 
-/// A [`Sandbox`] for the binary that Cargo built for this test or benchmark.
+/// Creates a [`Sandbox`] for the binary that Cargo built for this test or benchmark.
 #[macro_export]
 macro_rules! sandbox {
     () => {

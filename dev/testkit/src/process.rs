@@ -1,19 +1,40 @@
-//! Watching and signalling processes that a test started. Linux only.
+//! Starts, watches and signals the processes of a test. This module works only on Linux.
 
-use std::time::Duration;
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
 pub use rustix::process::Signal;
-use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open, pidfd_send_signal};
 
-/// Far longer than anything should take, even on a loaded machine.
+use crate::{signals, wait};
+
+/// The timeout for an event that should happen at once. It is generous, so that a loaded machine does not fail a test.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn signal(pid: u32, signal: Signal) {
-    kill_process(as_pid(pid), signal).unwrap();
+/// Does what [`Command::new`] does, but the child inherits no ignored or blocked signals.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    signals::reset_in_child(&mut command);
+    command
 }
 
-/// Whether the process ends within [`TIMEOUT`].
+/// Kills and reaps a child. It never panics, so a destructor may call it.
+pub fn kill(child: &mut Child) {
+    if child.kill().is_ok() {
+        let _ = wait::wait_until(child, Instant::now() + TIMEOUT);
+    }
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    let pid = Pid::from_raw(pid.cast_signed()).unwrap();
+    kill_process(pid, signal).unwrap();
+}
+
+/// Returns whether the process ends within [`TIMEOUT`].
 pub fn ends(pid: u32) -> bool {
     ends_within(pid, TIMEOUT)
 }
@@ -22,45 +43,64 @@ pub fn is_running(pid: u32) -> bool {
     !ends_within(pid, Duration::ZERO)
 }
 
-fn ends_within(pid: u32, limit: Duration) -> bool {
-    let Ok(process) = pidfd_open(as_pid(pid), PidfdFlags::empty()) else {
-        return true;
-    };
-    let limit = Timespec::try_from(limit).unwrap();
-    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&limit)))
-        .unwrap()
-        > 0
+pub(crate) fn ends_within(pid: u32, timeout: Duration) -> bool {
+    match Process::open(pid) {
+        Some(process) => process.ends_within(timeout),
+        None => true,
+    }
 }
 
-/// The most memory that a live process has held.
+/// A handle that refers to the same process even after its id has been reused.
+pub struct Process(OwnedFd);
+
+impl Process {
+    /// Returns `None` if no process has this id.
+    pub fn open(pid: u32) -> Option<Self> {
+        let pid = Pid::from_raw(pid.cast_signed())?;
+        let descriptor = pidfd_open(pid, PidfdFlags::empty()).ok()?;
+        Some(Self(descriptor))
+    }
+
+    /// Sends SIGKILL, and returns whether the process was still running.
+    pub fn kill(&self) -> bool {
+        !self.has_ended() && pidfd_send_signal(&self.0, Signal::KILL).is_ok()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ends_within(Duration::ZERO)
+    }
+
+    pub fn ends_within(&self, timeout: Duration) -> bool {
+        let timeout = Timespec::try_from(timeout).unwrap();
+        let mut polled = [PollFd::new(&self.0, PollFlags::IN)];
+        let ready = retry_on_intr(|| poll(&mut polled, Some(&timeout))).unwrap();
+        ready > 0
+    }
+}
+
+/// Returns the peak resident memory of a running process.
 pub fn peak_bytes(pid: u32) -> u64 {
     try_peak_bytes(pid).unwrap()
 }
 
+/// Returns the peak resident memory of a process, or `None` if the process has ended.
 pub fn try_peak_bytes(pid: u32) -> Option<u64> {
-    Some(try_status(pid, "VmHWM:")? << 10)
+    let kibibytes = try_status(pid, "VmHWM:")?;
+    Some(kibibytes << 10)
 }
 
 pub fn parent(pid: u32) -> u32 {
     status(pid, "PPid:") as u32
 }
 
-/// The number in one field of a live process's status.
+/// Returns the number in one field of `/proc/PID/status`, such as `"RssAnon:"`.
 pub fn status(pid: u32, field: &str) -> u64 {
     try_status(pid, field).unwrap()
 }
 
 fn try_status(pid: u32, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix(field))?
-        .split_whitespace()
-        .next()?
-        .parse()
-        .ok()
-}
-
-fn as_pid(pid: u32) -> Pid {
-    Pid::from_raw(pid.cast_signed()).unwrap()
+    let value = status.lines().find_map(|line| line.strip_prefix(field))?;
+    let number = value.split_whitespace().next()?;
+    number.parse().ok()
 }

@@ -1,4 +1,4 @@
-//! A stretch of network in front of a loopback server, which a test can break and listen to.
+//! A TCP proxy in front of a loopback server. A test can break its connections and inspect what clients sent.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -7,54 +7,64 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use crate::provider::RUNTIME;
 
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// The state of the simulated network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     Up,
-    /// Connections are closed.
+    /// The relay closes every connection.
     Down,
-    /// Connections stay open, and nothing passes.
+    /// Connections stay open, but the relay forwards nothing.
     Silent,
-    /// Each answer is this late.
+    /// The relay delays each of the server's answers by this long.
     Slow(Duration),
 }
 
-/// What clients have sent.
+/// What clients have sent through the relay.
 #[derive(Default)]
 pub struct Traffic {
     pub bytes: Vec<u8>,
-    /// How often a client spoke after the server had.
+    /// The number of times that a client sent bytes on a new connection or after an answer from the server.
     pub round_trips: usize,
 }
 
 pub struct Relay {
+    /// The port on which the relay listens.
     pub port: u16,
     link: watch::Sender<Link>,
     traffic: Arc<Mutex<Traffic>>,
-    server: tokio::task::JoinHandle<()>,
+    acceptor: JoinHandle<()>,
 }
 
 impl Relay {
-    pub fn to(port: u16) -> Self {
+    /// Starts a relay to the server on a loopback port.
+    pub fn to(server_port: u16) -> Self {
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (own, (link, state)) = (
-            listener.local_addr().unwrap().port(),
-            watch::channel(Link::Up),
-        );
-        let traffic = Arc::<Mutex<Traffic>>::default();
-        let heard = traffic.clone();
-        let server = RUNTIME.spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(carry(client, port, state.clone(), heard.clone()));
+        let port = listener.local_addr().unwrap().port();
+        let (link, link_receiver) = watch::channel(Link::Up);
+        let traffic = Arc::new(Mutex::new(Traffic::default()));
+
+        let forwarder = Forwarder {
+            server_port,
+            link: link_receiver,
+            traffic: traffic.clone(),
+        };
+        let acceptor = RUNTIME.spawn(async move {
+            while let Ok((client, _address)) = listener.accept().await {
+                tokio::spawn(forwarder.clone().forward(client));
             }
         });
+
         Self {
-            port: own,
+            port,
             link,
             traffic,
-            server,
+            acceptor,
         }
     }
 
@@ -62,7 +72,7 @@ impl Relay {
         self.link.send_replace(link);
     }
 
-    /// Since the last call.
+    /// Returns the traffic since the previous call.
     pub fn take(&self) -> Traffic {
         std::mem::take(&mut self.traffic.lock().unwrap())
     }
@@ -70,49 +80,72 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.server.abort();
+        self.acceptor.abort();
     }
 }
 
-async fn carry(
-    mut client: TcpStream,
-    port: u16,
-    mut link: watch::Receiver<Link>,
+/// Forwards one connection.
+#[derive(Clone)]
+struct Forwarder {
+    server_port: u16,
+    link: watch::Receiver<Link>,
     traffic: Arc<Mutex<Traffic>>,
-) -> io::Result<()> {
-    let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
-    client
-        .set_nodelay(true)
-        .and_then(|()| server.set_nodelay(true))?;
-    let (mut up, mut down, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16], true);
-    loop {
-        let state = *link.borrow_and_update();
-        let passes = state != Link::Silent;
-        let answer = async {
-            server.peek(&mut [0]).await?;
-            if let Link::Slow(delay) = state {
-                tokio::time::sleep(delay).await;
+}
+
+impl Forwarder {
+    async fn forward(mut self, mut client: TcpStream) -> io::Result<()> {
+        let mut server = TcpStream::connect(("127.0.0.1", self.server_port)).await?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
+
+        let mut request = vec![0; BUFFER_BYTES];
+        let mut answer = vec![0; BUFFER_BYTES];
+        let mut starts_round_trip = true;
+        loop {
+            let link = *self.link.borrow_and_update();
+            if link == Link::Down {
+                return Ok(());
             }
-            server.read(&mut down).await
-        };
-        tokio::select! {
-            biased;
-            () = std::future::ready(()), if state == Link::Down => return Ok(()),
-            changed = link.changed() => changed.map_err(io::Error::other)?,
-            len = client.read(&mut up), if passes => {
-                let bytes @ [_, ..] = &up[..len?] else { return Ok(()) };
-                {
-                    let mut traffic = traffic.lock().unwrap();
-                    traffic.bytes.extend(bytes);
-                    traffic.round_trips += usize::from(std::mem::take(&mut answered));
+            let is_forwarding = link != Link::Silent;
+
+            tokio::select! {
+                biased;
+                changed = self.link.changed() => changed.map_err(io::Error::other)?,
+                length = client.read(&mut request), if is_forwarding => {
+                    let bytes = &request[..length?];
+                    if bytes.is_empty() {
+                        return Ok(());
+                    }
+                    self.record(bytes, starts_round_trip);
+                    starts_round_trip = false;
+                    server.write_all(bytes).await?;
                 }
-                server.write_all(bytes).await?;
-            }
-            len = answer, if passes => {
-                let bytes @ [_, ..] = &down[..len?] else { return Ok(()) };
-                answered = true;
-                client.write_all(bytes).await?;
+                length = read_answer(&mut server, &mut answer, link), if is_forwarding => {
+                    let bytes = &answer[..length?];
+                    if bytes.is_empty() {
+                        return Ok(());
+                    }
+                    starts_round_trip = true;
+                    client.write_all(bytes).await?;
+                }
             }
         }
     }
+
+    fn record(&self, bytes: &[u8], starts_round_trip: bool) {
+        let mut traffic = self.traffic.lock().unwrap();
+        traffic.bytes.extend(bytes);
+        if starts_round_trip {
+            traffic.round_trips += 1;
+        }
+    }
+}
+
+/// Reads from the server after the link's delay. It only peeks before the delay, so cancelling it loses no bytes.
+async fn read_answer(server: &mut TcpStream, buffer: &mut [u8], link: Link) -> io::Result<usize> {
+    server.peek(&mut [0]).await?;
+    if let Link::Slow(delay) = link {
+        tokio::time::sleep(delay).await;
+    }
+    server.read(buffer).await
 }

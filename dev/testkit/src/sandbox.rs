@@ -1,4 +1,4 @@
-//! A scratch directory with a store and a home of its own, and the binary run inside it.
+//! Runs the binary in a scratch directory that has its own store and home.
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
@@ -8,19 +8,22 @@ use std::process::{Command, Output, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::Client;
+use crate::wait::{self, MAX_WAIT};
+use crate::{Client, process};
 
 pub struct Sandbox {
     binary: PathBuf,
     root: TempDir,
 }
 
-/// What one run of the binary did.
+/// The exit code and the output of a finished process.
 #[derive(Debug)]
 pub struct Ran {
+    /// This is `None` if a signal ended the process.
     pub code: Option<i32>,
+    /// The exact bytes of the standard output.
     pub bytes: Vec<u8>,
-    /// `bytes` as text.
+    /// The standard output as text, with invalid UTF-8 replaced.
     pub stdout: String,
     pub stderr: String,
 }
@@ -37,7 +40,7 @@ impl Sandbox {
         &self.binary
     }
 
-    /// The working directory, which is also the home directory.
+    /// Returns the working directory, which is also the home directory.
     pub fn root(&self) -> &Path {
         self.root.path()
     }
@@ -46,7 +49,7 @@ impl Sandbox {
         self.root().join("store")
     }
 
-    /// Writes a file, with its directories.
+    /// Writes a file under the root, creating its parent directories, and returns its path.
     pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.root().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -54,82 +57,103 @@ impl Sandbox {
         path
     }
 
-    /// Any program, with nothing of the caller's environment but its path.
+    /// Returns a command that runs any program in the sandbox. Of the caller's environment it inherits only `PATH`.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let mut command = process::command(program);
+        command.env_clear();
+        if let Some(path) = std::env::var_os("PATH") {
+            command.env("PATH", path);
+        }
         command
             .env("HOME", self.root())
             .env("TOOLSPOOL_STORE", self.store())
-            .env("TOOLSPOOL", &self.binary);
-        command.current_dir(self.root()).stdin(Stdio::null());
+            .env("TOOLSPOOL", &self.binary)
+            .current_dir(self.root())
+            .stdin(Stdio::null());
         command
     }
 
+    /// Returns a command that runs the binary in the sandbox.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.program(&self.binary);
         command.args(arguments);
         command
     }
 
+    /// Runs the binary to its end.
+    #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        self.command(arguments).output().unwrap().into()
+        Ran::of(&mut self.command(arguments))
     }
 
+    /// Runs the binary to its end, with `input` as its standard input.
+    #[track_caller]
     pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
         let mut file = tempfile::tempfile().unwrap();
-        file.write_all(input.as_ref())
-            .and_then(|()| file.rewind())
-            .unwrap();
-        self.command(arguments).stdin(file).output().unwrap().into()
+        file.write_all(input.as_ref()).unwrap();
+        file.rewind().unwrap();
+        Ran::of(self.command(arguments).stdin(file))
     }
 
     /// Runs a bash script, in which `$TOOLSPOOL` is the binary.
+    #[track_caller]
     pub fn script(&self, script: &str) -> Ran {
-        self.program("bash")
-            .args(["-c", script])
-            .output()
-            .unwrap()
-            .into()
+        Ran::of(self.program("bash").args(["-c", script]))
     }
 
-    /// The exact bytes of an original.
+    /// Returns the exact bytes of an original.
+    #[track_caller]
     pub fn original(&self, id: &str) -> Vec<u8> {
         self.run(&["read", id, "--raw"]).ok().bytes
     }
 
-    /// Starts `toolspool mcp` with more arguments, and shakes hands.
+    /// Starts `toolspool mcp` with more arguments, and completes the handshake.
+    #[track_caller]
     pub fn mcp(&self, arguments: &[&str]) -> Client {
         Client::connect(self.command(&["mcp"]).args(arguments))
     }
 }
 
 impl Ran {
+    /// Runs a command to its end and captures both output streams. It kills the process and panics after [`MAX_WAIT`].
+    #[track_caller]
+    pub fn of(command: &mut Command) -> Self {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.spawn().unwrap();
+        match wait::output_within(child, MAX_WAIT) {
+            Ok(output) => output.into(),
+            Err(message) => panic!("{command:?}: {message}"),
+        }
+    }
+
+    /// Asserts that the exit code is 0.
     #[track_caller]
     pub fn ok(self) -> Self {
         assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
         self
     }
 
-    /// Asserts a failure whose message has these words.
+    /// Asserts that the process failed and that its standard error contains `words`.
     #[track_caller]
     pub fn fails_with(self, words: &str) -> Self {
+        let failed = self.code.is_some_and(|code| code != 0);
         assert!(
-            self.code.is_some_and(|code| code != 0) && self.stderr.contains(words),
+            failed && self.stderr.contains(words),
             "wanted {words:?}: {self:?}"
         );
         self
     }
 
+    /// Parses the standard output as JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("{error}: {}{}", self.stdout, self.stderr),
+        }
     }
 
-    /// The id in the receipt, in either form.
+    /// Returns the id in the receipt, whether the output is text or JSON.
     #[track_caller]
     pub fn id(&self) -> String {
         match self.stdout.strip_prefix("id=") {
@@ -141,11 +165,10 @@ impl Ran {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             bytes: output.stdout,
         }
     }

@@ -1,112 +1,109 @@
-//! The PostgreSQL and the S3 server that `.ci/services start` runs on loopback.
+//! Access to the PostgreSQL and S3 servers that `.ci/services start` runs on loopback.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::Stdio;
 
-use crate::Ran;
+use crate::{Ran, process, wait};
 
 pub const PASSWORD: &str = "pg-dummy-password";
 pub const S3_KEY: &str = "s3-dummy-key";
 pub const S3_SECRET: &str = "s3-dummy-secret";
 
-/// A new database and a new prefix in the bucket. Dropping it drops the database.
+/// A new database and a new prefix in the bucket, for one test. Dropping this value drops the database.
 pub struct Services {
+    /// The name of both the database and the prefix.
     pub name: String,
     pub postgres_port: u16,
     pub s3_port: u16,
-    /// Held shared, and alone by a test that crashes the server.
+    /// Most tests share this lock. A test that crashes PostgreSQL holds it exclusively.
     _lock: File,
 }
 
 impl Services {
+    /// Shares the servers with other tests.
     pub fn new() -> Self {
-        Self::locked(File::lock_shared)
+        Self::with_lock(File::lock_shared)
     }
 
-    /// Waits until no other test uses the servers.
+    /// Waits until no other test uses the servers, and keeps the others out.
     pub fn alone() -> Self {
-        Self::locked(File::lock)
+        Self::with_lock(File::lock)
     }
 
-    fn locked(take: fn(&File) -> std::io::Result<()>) -> Self {
-        let port = |name| {
-            fs::read_to_string(directory().join(name)).expect("run `.ci/services start` first")
-        };
-        let [postgres_port, s3_port] =
-            ["postgres.port", "s3.port"].map(|name| port(name).trim().parse().unwrap());
-        let lock = File::open(directory()).unwrap();
-        take(&lock).unwrap();
+    fn with_lock(acquire: fn(&File) -> io::Result<()>) -> Self {
+        let postgres_port = read_port("postgres.port");
+        let s3_port = read_port("s3.port");
+        let lock = wait::for_call("locking the test servers", move || {
+            let directory = File::open(state_directory()).unwrap();
+            acquire(&directory).unwrap();
+            directory
+        });
+
         let services = Self {
             name: format!("test_{:x}", fastrand::u64(..)),
             postgres_port,
             s3_port,
             _lock: lock,
         };
-        services
-            .psql("postgres", &format!("CREATE DATABASE {}", services.name))
-            .ok();
+        let create = format!("CREATE DATABASE {}", services.name);
+        services.psql("postgres", &create).ok();
         services
     }
 
-    /// With the password, for a server or a relay on this port.
+    /// Returns the database's URL, including the password. `port` is that of the server or of a relay to it.
     pub fn url(&self, port: u16) -> String {
-        format!(
-            "postgres://toolspool:{PASSWORD}@127.0.0.1:{port}/{}?sslmode=disable",
-            self.name
-        )
+        database_url(port, &self.name)
     }
 
-    /// What leads the binary to these servers. With a key and an endpoint, the S3 client looks nowhere else.
+    /// Returns the environment variables that point the binary at these servers. They include an S3 key and an
+    /// endpoint, so the S3 client does not look for either anywhere else.
     pub fn variables(&self) -> BTreeMap<String, String> {
+        let s3_url = format!("http://127.0.0.1:{}", self.s3_port);
         let variables = [
             ("TOOLSPOOL_STORE", self.url(self.postgres_port)),
             ("TOOLSPOOL_OBJECTS", format!("s3://toolspool/{}", self.name)),
-            (
-                "AWS_ENDPOINT_URL",
-                format!("http://127.0.0.1:{}", self.s3_port),
-            ),
+            ("AWS_ENDPOINT_URL", s3_url),
             ("AWS_ACCESS_KEY_ID", S3_KEY.into()),
             ("AWS_SECRET_ACCESS_KEY", S3_SECRET.into()),
         ];
-        variables.map(|(name, value)| (name.into(), value)).into()
+        variables
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 
-    /// `authority` has signed the server's certificate for `localhost`, and `stranger` has not.
+    /// Returns the path of a CA certificate. The one named `authority` signed the server's certificate for
+    /// `localhost`, and the one named `stranger` did not.
     pub fn certificate(&self, name: &str) -> String {
-        directory()
-            .join(name)
-            .with_extension("pem")
-            .display()
-            .to_string()
+        let path = state_directory().join(name).with_extension("pem");
+        path.display().to_string()
     }
 
-    /// The rows, with `|` between columns.
+    /// Runs SQL in the test's database, and returns the rows with `|` between their columns.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
         self.psql(&self.name, sql).ok().stdout.trim_end().to_owned()
     }
 
-    /// Returns when it has recovered.
+    /// Crashes PostgreSQL, and returns when it has recovered.
     pub fn crash_postgres(&self) {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.ci/services");
-        assert!(
-            Command::new(script)
-                .arg("crash-postgres")
-                .status()
-                .unwrap()
-                .success()
-        );
+        let mut child = process::command(script)
+            .arg("crash-postgres")
+            .spawn()
+            .unwrap();
+        assert!(wait::for_exit(&mut child).success());
     }
 
+    #[track_caller]
     fn psql(&self, database: &str, sql: &str) -> Ran {
-        let url = self.url(self.postgres_port).replace(&self.name, database);
-        Command::new("psql")
-            .args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, &url])
-            .output()
-            .unwrap()
-            .into()
+        let url = database_url(self.postgres_port, database);
+        let mut psql = process::command("psql");
+        psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, &url]);
+        Ran::of(psql.stdin(Stdio::null()))
     }
 }
 
@@ -118,13 +115,25 @@ impl Default for Services {
 
 impl Drop for Services {
     fn drop(&mut self) {
-        self.psql(
-            "postgres",
-            &format!("DROP DATABASE {} WITH (FORCE)", self.name),
-        );
+        let statement = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        self.psql("postgres", &statement);
     }
 }
 
-fn directory() -> PathBuf {
-    std::env::var_os("TOOLSPOOL_TEST_SERVICES").map_or("/tmp/toolspool-services".into(), Into::into)
+fn database_url(port: u16, database: &str) -> String {
+    format!("postgres://toolspool:{PASSWORD}@127.0.0.1:{port}/{database}?sslmode=disable")
+}
+
+fn read_port(file_name: &str) -> u16 {
+    let path = state_directory().join(file_name);
+    let text = fs::read_to_string(path).expect("run `.ci/services start` first");
+    text.trim().parse().unwrap()
+}
+
+/// Returns the directory in which `.ci/services` puts the ports and the certificates.
+fn state_directory() -> PathBuf {
+    match std::env::var_os("TOOLSPOOL_TEST_SERVICES") {
+        Some(directory) => directory.into(),
+        None => "/tmp/toolspool-services".into(),
+    }
 }

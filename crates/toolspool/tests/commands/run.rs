@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
 
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Ran, Sandbox, sandbox};
+use toolspool_testkit::{Ran, Sandbox, sandbox, wait};
 
 use crate::{BUDGET, Gate, pids};
 
@@ -113,7 +113,8 @@ fn foreground(sandbox: &Sandbox, command: &str) -> Child {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    std::fs::read(sandbox.root().join("started")).unwrap();
+    let started = sandbox.root().join("started");
+    wait::for_call("starting the command", || std::fs::read(started)).unwrap();
     child
 }
 
@@ -123,7 +124,7 @@ fn a_signal_is_passed_on_and_brings_the_view_so_far() {
         let sandbox = sandbox!();
         let child = foreground(&sandbox, "seq 50000; READY; exec sleep 600");
         process::signal(child.id(), signal);
-        let ran = Ran::from(child.wait_with_output().unwrap());
+        let ran = Ran::from(wait::for_output(child));
         assert!(
             ran.code == Some(code) && ran.stdout.contains("50000\nready\n"),
             "{ran:?}"
@@ -141,25 +142,21 @@ fn a_command_that_outlasts_a_signal_is_shown_at_once_and_awaited() {
     );
     process::signal(child.id(), Signal::TERM);
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
-    assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "ready"));
-    gate.open();
-    assert!(
-        std::io::read_to_string(stdout)
-            .unwrap()
-            .ends_with("\ncleaned up\n")
-    );
-    assert_eq!(child.wait().unwrap().code(), Some(5));
+    let rest = wait::for_call("reading the output", move || {
+        assert!(stdout.by_ref().lines().any(|line| line.unwrap() == "ready"));
+        gate.open();
+        std::io::read_to_string(stdout).unwrap()
+    });
+    assert!(rest.ends_with("\ncleaned up\n"));
+    assert_eq!(wait::for_exit(&mut child).code(), Some(5));
 }
 
 #[test]
 fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
     let sandbox = sandbox!();
     let mut child = foreground(&sandbox, "echo pid $$; READY; exec sleep 600");
-    let line = BufReader::new(child.stderr.take().unwrap())
-        .lines()
-        .next()
-        .unwrap()
-        .unwrap();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+    let line = wait::for_call("reading the id", move || log.next().unwrap().unwrap());
     let original = String::from_utf8(sandbox.original(line.split_once("id=").unwrap().1)).unwrap();
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(process::ends(pids(&original)[0]));
@@ -281,13 +278,8 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
         $TOOLSPOOL run -c 'seq 2000000; echo the end; exit 3' > first; echo $?
         $TOOLSPOOL poll last > second; echo $?
         $TOOLSPOOL purge --all; $TOOLSPOOL run --json seq 100000 > third"#;
-    let ran = Ran::from(
-        sandbox
-            .program("unshare")
-            .args(["--map-root-user", "--mount", "bash", "-c", script])
-            .output()
-            .unwrap(),
-    );
+    let mut unshare = sandbox.program("unshare");
+    let ran = Ran::of(unshare.args(["--map-root-user", "--mount", "bash", "-c", script]));
     assert!(ran.stdout.starts_with("3\n3\nremoved 1 results"), "{ran:?}");
     let [first, second, third] = ["first", "second", "third"]
         .map(|name| std::fs::read_to_string(sandbox.root().join(name)).unwrap());
@@ -313,15 +305,13 @@ fn a_view_that_a_signal_brings_forward_shares_the_budget_with_the_last() {
         "trap '' TERM; seq 90000; READY; read < gate; seq 90000",
     );
     process::signal(child.id(), Signal::TERM);
-    let mut first = [0];
-    child
-        .stdout
-        .as_mut()
-        .unwrap()
-        .read_exact(&mut first)
-        .unwrap();
+    let mut stdout = child.stdout.take().unwrap();
+    child.stdout = wait::for_call("reading the first view", move || {
+        stdout.read_exact(&mut [0]).unwrap();
+        Some(stdout)
+    });
     gate.open();
-    let ran = Ran::from(child.wait_with_output().unwrap());
+    let ran = Ran::from(wait::for_output(child));
     assert!(
         ran.stdout.matches("\n90000\n").count() == 2
             && (ran.stdout + &ran.stderr).lines().count() < 2000
@@ -335,7 +325,9 @@ fn suspending_run_suspends_the_command() {
     let child = foreground(&sandbox, "READY; read < gate");
     process::signal(child.id(), Signal::TSTP);
     let run = rustix::process::Pid::from_child(&child);
-    rustix::process::waitpid(Some(run), rustix::process::WaitOptions::UNTRACED).unwrap();
+    wait::for_call("suspending `run`", move || {
+        rustix::process::waitpid(Some(run), rustix::process::WaitOptions::UNTRACED).unwrap();
+    });
     gate.open();
     assert!(
         sandbox
@@ -344,7 +336,7 @@ fn suspending_run_suspends_the_command() {
             .contains("status=running")
     );
     process::signal(child.id(), Signal::CONT);
-    Ran::from(child.wait_with_output().unwrap()).ok();
+    Ran::from(wait::for_output(child)).ok();
 }
 
 #[test]

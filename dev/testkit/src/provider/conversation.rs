@@ -1,4 +1,4 @@
-//! Requests in each API's own form.
+//! Builds requests in each API's own format.
 
 use serde_json::{Value, json};
 
@@ -10,137 +10,149 @@ pub enum Api {
     Gemini,
 }
 
-/// A history as a client keeps it, with every result as its tool gave it.
+/// The history that a client holds. Every result in it is as its tool returned it.
 #[derive(Clone, Debug)]
 pub struct Conversation {
     pub api: Api,
     pub streamed: bool,
     pub turns: Vec<Value>,
-    /// Further members of the body.
+    /// An object with further members of the request's body.
     pub more: Value,
 }
 
 impl Api {
     pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Responses, Self::Gemini];
 
-    /// Each API, streamed and not.
+    /// Returns each API twice: with `false` for a plain response, and with `true` for a streamed one.
     pub fn every_way() -> impl Iterator<Item = (Self, bool)> {
         Self::ALL
             .into_iter()
             .flat_map(|api| [(api, false), (api, true)])
     }
 
-    pub(super) fn at(path: &str) -> Option<Self> {
-        let marks = [
-            "/v1/messages",
-            "/chat/completions",
-            "/responses",
-            "/models/mock:",
-        ];
+    /// Returns the API that serves a request path.
+    pub(super) fn for_path(path: &str) -> Option<Self> {
         Self::ALL
             .into_iter()
-            .zip(marks)
-            .find(|(_, mark)| path.contains(mark))
-            .map(|(api, _)| api)
+            .find(|api| path.contains(api.path_fragment()))
     }
 
-    /// The member that holds the history.
-    pub(super) fn history(self) -> &'static str {
+    fn path_fragment(self) -> &'static str {
+        match self {
+            Self::Anthropic => "/v1/messages",
+            Self::Chat => "/chat/completions",
+            Self::Responses => "/responses",
+            Self::Gemini => "/models/mock:",
+        }
+    }
+
+    /// Returns the name of the body's member that holds the turns.
+    pub(super) fn history_key(self) -> &'static str {
         match self {
             Self::Anthropic | Self::Chat => "messages",
             Self::Responses => "input",
             Self::Gemini => "contents",
         }
     }
+
+    fn tool_call(self, tool: &str, id: &str) -> Value {
+        match self {
+            Self::Anthropic => json!({"type": "tool_use", "id": id, "name": tool, "input": {}}),
+            Self::Chat => {
+                json!({"type": "function", "id": id, "function": {"name": tool, "arguments": "{}"}})
+            }
+            Self::Responses => {
+                json!({"type": "function_call", "call_id": id, "name": tool, "arguments": "{}"})
+            }
+            Self::Gemini => json!({"functionCall": {"id": id, "name": tool, "args": {}}}),
+        }
+    }
+
+    fn tool_result(self, tool: &str, id: &str, text: &str) -> Value {
+        match self {
+            Self::Anthropic => json!({"type": "tool_result", "tool_use_id": id, "content": text}),
+            Self::Chat => json!({"role": "tool", "tool_call_id": id, "content": text}),
+            Self::Responses => {
+                json!({"type": "function_call_output", "call_id": id, "output": text})
+            }
+            Self::Gemini => {
+                json!({"functionResponse": {"id": id, "name": tool, "response": {"output": text}}})
+            }
+        }
+    }
 }
 
 impl Conversation {
-    /// The provider tells conversations apart by their `opening`.
+    /// Starts a conversation with one user message. The provider tells conversations apart by this `opening`.
     pub fn new(api: Api, streamed: bool, opening: &str) -> Self {
-        Self {
+        let empty = Self {
             api,
             streamed,
             turns: Vec::new(),
             more: json!({}),
-        }
-        .user(opening)
+        };
+        empty.user(opening)
     }
 
     #[must_use]
     pub fn user(self, text: &str) -> Self {
-        self.says("user", text)
+        self.message("user", text)
     }
 
     #[must_use]
     pub fn assistant(self, text: &str) -> Self {
-        let role = if self.api == Api::Gemini {
-            "model"
-        } else {
-            "assistant"
+        let role = match self.api {
+            Api::Gemini => "model",
+            _ => "assistant",
         };
-        self.says(role, text)
+        self.message(role, text)
     }
 
-    fn says(mut self, role: &str, text: &str) -> Self {
-        self.turns.push(match self.api {
+    fn message(mut self, role: &str, text: &str) -> Self {
+        let turn = match self.api {
             Api::Gemini => json!({"role": role, "parts": [{"text": text}]}),
             _ => json!({"role": role, "content": text}),
-        });
+        };
+        self.turns.push(turn);
         self
     }
 
-    /// One round of calls to the tool `shell`, each with its id and its result.
+    /// Appends one round of calls to the tool `shell`. Each pair is a call's id and the text of its result.
     #[must_use]
     pub fn round(self, results: &[(&str, &str)]) -> Self {
         self.round_of("shell", results)
     }
 
+    /// Appends one round of calls to `tool`. Each pair is a call's id and the text of its result.
     #[must_use]
     pub fn round_of(mut self, tool: &str, results: &[(&str, &str)]) -> Self {
-        let (calls, outputs): (Vec<Value>, Vec<Value>) = results
-            .iter()
-            .map(|(id, text)| self.pair(tool, id, text))
-            .unzip();
-        self.turns.extend(match self.api {
-            Api::Anthropic => {
-                vec![
-                    json!({"role": "assistant", "content": calls}),
-                    json!({"role": "user", "content": outputs}),
-                ]
-            }
-            Api::Chat => [
-                vec![json!({"role": "assistant", "tool_calls": calls})],
-                outputs,
-            ]
-            .concat(),
-            Api::Responses => [calls, outputs].concat(),
-            Api::Gemini => vec![
-                json!({"role": "model", "parts": calls}),
-                json!({"role": "user", "parts": outputs}),
-            ],
-        });
-        self
-    }
-
-    fn pair(&self, tool: &str, id: &str, text: &str) -> (Value, Value) {
-        match self.api {
-            Api::Anthropic => (
-                json!({"type": "tool_use", "id": id, "name": tool, "input": {}}),
-                json!({"type": "tool_result", "tool_use_id": id, "content": text}),
-            ),
-            Api::Chat => (
-                json!({"type": "function", "id": id, "function": {"name": tool, "arguments": "{}"}}),
-                json!({"role": "tool", "tool_call_id": id, "content": text}),
-            ),
-            Api::Responses => (
-                json!({"type": "function_call", "call_id": id, "name": tool, "arguments": "{}"}),
-                json!({"type": "function_call_output", "call_id": id, "output": text}),
-            ),
-            Api::Gemini => (
-                json!({"functionCall": {"id": id, "name": tool, "args": {}}}),
-                json!({"functionResponse": {"id": id, "name": tool, "response": {"output": text}}}),
-            ),
+        let mut calls = Vec::new();
+        let mut outputs = Vec::new();
+        for (id, text) in results {
+            calls.push(self.api.tool_call(tool, id));
+            outputs.push(self.api.tool_result(tool, id, text));
         }
+
+        let turns = &mut self.turns;
+        match self.api {
+            Api::Anthropic => {
+                turns.push(json!({"role": "assistant", "content": calls}));
+                turns.push(json!({"role": "user", "content": outputs}));
+            }
+            Api::Chat => {
+                turns.push(json!({"role": "assistant", "tool_calls": calls}));
+                turns.extend(outputs);
+            }
+            Api::Responses => {
+                turns.extend(calls);
+                turns.extend(outputs);
+            }
+            Api::Gemini => {
+                turns.push(json!({"role": "model", "parts": calls}));
+                turns.push(json!({"role": "user", "parts": outputs}));
+            }
+        }
+        self
     }
 
     /// Offers the model one tool.
@@ -154,6 +166,7 @@ impl Conversation {
         self.with("tools", json!([tool]))
     }
 
+    /// Sets a member of the request's body.
     #[must_use]
     pub fn with(mut self, member: &str, value: Value) -> Self {
         self.more[member] = value;
@@ -172,10 +185,12 @@ impl Conversation {
 
     pub fn body(&self) -> String {
         let mut body = self.more.clone();
+        // Gemini names the model, and asks for a stream, in the path.
         if self.api != Api::Gemini {
-            (body["model"], body["stream"]) = ("mock".into(), self.streamed.into());
+            body["model"] = "mock".into();
+            body["stream"] = self.streamed.into();
         }
-        body[self.api.history()] = self.turns.clone().into();
+        body[self.api.history_key()] = self.turns.clone().into();
         body.to_string()
     }
 }

@@ -1,4 +1,4 @@
-//! What the provider checks in a request. It shares no code with the product's own reading of one.
+//! The checks that the provider makes on a request. They share no code with the product, so they do not share its bugs.
 
 use std::collections::HashMap;
 
@@ -7,119 +7,182 @@ use serde_json::Value;
 
 use super::Api;
 
-/// A tool result as the provider received it.
+/// A tool result, as the provider received it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Received {
     pub call_id: String,
     pub text: String,
 }
 
-/// For each conversation, the results that the model has answered, by their place and their call id.
-#[derive(Default)]
-pub(super) struct Prefixes(HashMap<(String, usize, String), String>);
-
+/// The tool results of one request.
 pub(super) struct History {
+    /// The API and the first turn, which together identify the conversation.
     opening: String,
     pub results: Vec<Received>,
 }
 
 impl History {
-    /// Fails for a result without a call, and for a call without a result.
+    /// Reads a request's body. It fails if a result has no call, or if a call has no result.
     pub fn read(api: Api, body: &Value) -> Result<Self, String> {
-        let turns = body[api.history()]
-            .as_array()
-            .map_or(&[][..], Vec::as_slice);
-        let blocks = turns.iter().flat_map(|turn| {
-            let inside = ["content", "parts", "tool_calls"]
-                .into_iter()
-                .filter_map(|name| turn[name].as_array());
-            std::iter::once(turn).chain(inside.flatten())
-        });
-        let (mut calls, mut results) = (HashMap::new(), Vec::new());
-        for block in blocks {
-            let kind = block["type"]
-                .as_str()
-                .or(block["role"].as_str())
-                .unwrap_or_default();
-            let (id, content) = match kind {
-                "tool_use" | "function" => (text(&block["id"]), None),
-                "function_call" => (text(&block["call_id"]), None),
-                "tool_result" => (text(&block["tool_use_id"]), Some(&block["content"])),
-                "tool" => (text(&block["tool_call_id"]), Some(&block["content"])),
-                "function_call_output" => (text(&block["call_id"]), Some(&block["output"])),
-                _ if let Some(call) = block.get("functionCall") => (text(&call["id"]), None),
-                _ if let Some(result) = block.get("functionResponse") => {
-                    let response = result["response"]
-                        .as_object()
-                        .ok_or("a function's response must be an object")?;
-                    (
-                        text(&result["id"]),
-                        Some(response.get("output").unwrap_or(&result["response"])),
-                    )
+        let turns: &[Value] = match body[api.history_key()].as_array() {
+            Some(turns) => turns,
+            None => &[],
+        };
+        // When a request continues a stored response, the calls are in that response and not in the request.
+        let continues_response = body.get("previous_response_id").is_some();
+
+        let mut has_result_by_id = HashMap::new();
+        let mut results = Vec::new();
+        for block in blocks(turns) {
+            match Block::read(block)? {
+                Block::Call { id } => {
+                    has_result_by_id.insert(id, false);
                 }
-                _ => continue,
-            };
-            let called = calls.insert(id.clone(), content.is_some()).is_some()
-                || body.get("previous_response_id").is_some();
-            match content {
-                Some(content) if called => results.push(Received {
-                    call_id: id,
-                    text: text(content),
-                }),
-                Some(_) => return Err(format!("the result {id:?} has no call")),
-                None => {}
+                Block::Result(result) => {
+                    let id = &result.call_id;
+                    if !has_result_by_id.contains_key(id) && !continues_response {
+                        return Err(format!("the result {id:?} has no call"));
+                    }
+                    has_result_by_id.insert(id.clone(), true);
+                    results.push(result);
+                }
+                Block::Other => {}
             }
         }
-        if let Some((id, _)) = calls.iter().find(|(_, answered)| !**answered) {
-            return Err(format!("the call {id:?} has no result"));
+
+        for (id, has_result) in has_result_by_id {
+            if !has_result {
+                return Err(format!("the call {id:?} has no result"));
+            }
         }
+
+        let first_turn = turns.first().unwrap_or(&Value::Null);
         Ok(Self {
-            opening: format!("{api:?} {}", turns.first().unwrap_or(&Value::Null)),
+            opening: format!("{api:?} {first_turn}"),
             results,
         })
     }
 
-    fn places(&self) -> impl Iterator<Item = ((String, usize, String), &String)> {
-        let results = self.results.iter().enumerate();
-        results.map(|(place, result)| {
-            (
-                (self.opening.clone(), place, result.call_id.clone()),
-                &result.text,
-            )
+    fn key_of(&self, index: usize) -> ResultKey {
+        ResultKey {
+            opening: self.opening.clone(),
+            index,
+            call_id: self.results[index].call_id.clone(),
+        }
+    }
+}
+
+/// Returns each turn, followed by the blocks inside it. The APIs put calls and results at either level.
+fn blocks(turns: &[Value]) -> Vec<&Value> {
+    let mut blocks = Vec::new();
+    for turn in turns {
+        blocks.push(turn);
+        for key in ["content", "parts", "tool_calls"] {
+            if let Some(inner) = turn[key].as_array() {
+                blocks.extend(inner);
+            }
+        }
+    }
+    blocks
+}
+
+enum Block {
+    Call { id: String },
+    Result(Received),
+    Other,
+}
+
+impl Block {
+    fn read(block: &Value) -> Result<Self, String> {
+        let kind = block["type"].as_str().or(block["role"].as_str());
+        let parsed = match kind {
+            Some("tool_use" | "function") => Self::call(&block["id"]),
+            Some("function_call") => Self::call(&block["call_id"]),
+            Some("tool_result") => Self::result(&block["tool_use_id"], &block["content"]),
+            Some("tool") => Self::result(&block["tool_call_id"], &block["content"]),
+            Some("function_call_output") => Self::result(&block["call_id"], &block["output"]),
+            _ => Self::read_gemini(block)?,
+        };
+        Ok(parsed)
+    }
+
+    /// Reads one of Gemini's parts, which have no `type` member.
+    fn read_gemini(part: &Value) -> Result<Self, String> {
+        if let Some(call) = part.get("functionCall") {
+            return Ok(Self::call(&call["id"]));
+        }
+        let Some(result) = part.get("functionResponse") else {
+            return Ok(Self::Other);
+        };
+
+        let response = &result["response"];
+        if !response.is_object() {
+            return Err("a function's response must be an object".to_owned());
+        }
+        let content = response.get("output").unwrap_or(response);
+        Ok(Self::result(&result["id"], content))
+    }
+
+    fn call(id: &Value) -> Self {
+        Self::Call { id: text_of(id) }
+    }
+
+    fn result(id: &Value, content: &Value) -> Self {
+        Self::Result(Received {
+            call_id: text_of(id),
+            text: text_of(content),
         })
     }
 }
 
-impl Prefixes {
-    pub fn check(&self, history: &History) -> Result<(), String> {
-        match history
-            .places()
-            .find(|(place, text)| self.0.get(place).is_some_and(|answered| answered != *text))
-        {
-            Some(((_, _, id), _)) => Err(format!(
-                "the result {id:?} has changed since the model answered it"
-            )),
-            None => Ok(()),
-        }
-    }
-
-    pub fn answered(&mut self, history: &History) {
-        self.0
-            .extend(history.places().map(|(place, text)| (place, text.clone())));
-    }
-}
-
-/// A part that is not text shows as its JSON.
-fn text(content: &Value) -> String {
+/// Flattens content to text. A part that is not text appears as its JSON.
+fn text_of(content: &Value) -> String {
     match content {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(parts) => Vec::from_iter(
-            parts
+        Value::Array(parts) => {
+            let texts: Vec<String> = parts
                 .iter()
-                .map(|part| text(part.get("text").unwrap_or(part))),
-        )
-        .join("\n"),
+                .map(|part| text_of(part.get("text").unwrap_or(part)))
+                .collect();
+            texts.join("\n")
+        }
         other => other.to_string(),
+    }
+}
+
+/// Identifies a result by its conversation, its index among the conversation's results, and its call.
+#[derive(PartialEq, Eq, Hash)]
+struct ResultKey {
+    opening: String,
+    index: usize,
+    call_id: String,
+}
+
+/// The text of every result that the model has answered. Later requests must repeat each text exactly, because a
+/// change would break a real provider's prompt cache.
+#[derive(Default)]
+pub(super) struct Prefixes(HashMap<ResultKey, String>);
+
+impl Prefixes {
+    /// Fails if a result differs from the one that the model answered earlier.
+    pub fn check(&self, history: &History) -> Result<(), String> {
+        for (index, result) in history.results.iter().enumerate() {
+            let answered = self.0.get(&history.key_of(index));
+            if answered.is_some_and(|text| *text != result.text) {
+                let id = &result.call_id;
+                return Err(format!(
+                    "the result {id:?} has changed since the model answered it"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Records that the model has answered these results.
+    pub fn remember(&mut self, history: &History) {
+        for (index, result) in history.results.iter().enumerate() {
+            self.0.insert(history.key_of(index), result.text.clone());
+        }
     }
 }
