@@ -1,117 +1,88 @@
-//! One check, and what it is given.
+//! What a check is, and the options that it runs with.
 
 use std::path::PathBuf;
 
 use fastrand::Rng;
 use toolspool_testkit::Sandbox;
 
+pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
-pub struct Trial {
+/// The command-line options that every check receives.
+pub struct Options {
     pub binary: PathBuf,
     pub seed: u64,
+    /// The short form uses small counts and sizes, and asserts no timings.
     pub short: bool,
 }
 
-impl Trial {
+impl Options {
     pub fn sandbox(&self) -> Sandbox {
         Sandbox::new(&self.binary)
     }
 
+    /// Returns a new generator, which starts from the seed.
     pub fn random(&self) -> Rng {
         Rng::with_seed(self.seed)
     }
 
-    /// The value for the short form, or for the full one.
-    pub fn pick<T>(&self, short: T, full: T) -> T {
+    /// Returns the first value in the short form, and the second in the full form.
+    pub fn short_or_full<T>(&self, short: T, full: T) -> T {
         if self.short { short } else { full }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Check {
-    /// `scenario/check`.
+    /// The name has the form `scenario/check`.
     pub name: &'static str,
-    /// Panics if a promise is broken, and else says what it measured.
-    pub run: fn(&Trial) -> String,
-    pub need: Need,
+    /// This function panics if a promise is broken. Otherwise it returns a summary of what it measured.
+    pub run: fn(&Options) -> String,
+    pub requirement: Requirement,
 }
 
-/// What a check asks of the machine.
+/// What a check needs from the machine.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
+pub enum Requirement {
     Nothing,
-    /// A shell line that must succeed.
+    /// The check needs a tool, which is present if this shell command succeeds.
     Tool(&'static str),
-    /// A mount namespace of its own, in which it is root.
-    Mounts,
-    /// No other check at the same time, since it compares timings.
-    Quiet,
+    /// The check needs its own mount namespace, in which it is root.
+    MountNamespace,
+    /// The check compares timings, so no other check may run at the same time.
+    IdleMachine,
 }
 
 impl Check {
-    pub const fn new(name: &'static str, run: fn(&Trial) -> String) -> Self {
+    pub const fn new(name: &'static str, run: fn(&Options) -> String) -> Self {
         Self {
             name,
             run,
-            need: Need::Nothing,
+            requirement: Requirement::Nothing,
         }
     }
 
-    pub const fn needing(self, need: Need) -> Self {
-        Self { need, ..self }
+    pub const fn requiring(self, requirement: Requirement) -> Self {
+        Self {
+            requirement,
+            ..self
+        }
     }
 
+    /// Returns whether `name` is the name of this check or of its scenario.
     pub fn is_named(&self, name: &str) -> bool {
-        self.name == name || self.name.split('/').next() == Some(name)
+        let scenario = self.name.split('/').next();
+        self.name == name || scenario == Some(name)
     }
 }
 
-/// Does the work for all items at once, each in a thread.
-pub fn at_once<T: Send, U: Send>(
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> U + Sync,
-) -> Vec<U> {
-    std::thread::scope(|scope| {
-        let threads = Vec::from_iter(items.into_iter().map(|item| scope.spawn(|| work(item))));
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap())
-            .collect()
-    })
-}
+/// Prints the step that a check was at, if a panic drops this value.
+pub struct FailureContext(pub String);
 
-/// Names the step at which a check failed.
-pub struct Doing(pub String);
-
-impl Drop for Doing {
+impl Drop for FailureContext {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("at {}", self.0);
         }
     }
-}
-
-const MAY_PANIC: &str = "may panic";
-
-/// The test kit panics at any fault, with its cause. Under a fault that was planted, that is an answer.
-pub fn message_of_panic<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, String> {
-    let thread = std::thread::Builder::new()
-        .name(MAY_PANIC.into())
-        .spawn(work)
-        .unwrap();
-    thread
-        .join()
-        .map_err(|message| *message.downcast().unwrap())
-}
-
-pub fn hide_expected_panics() {
-    let print = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() != Some(MAY_PANIC) {
-            print(panic);
-        }
-    }));
 }

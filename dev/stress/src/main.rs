@@ -1,19 +1,23 @@
-//! Breaks a toolspool binary on purpose, and checks that its promises hold. Linux only.
+//! Breaks a toolspool binary on purpose, and checks that its promises hold. It runs only on Linux.
 
 mod check;
 mod clock;
 mod doors;
+mod ledger;
+mod rpc;
 mod runner;
 mod scenarios;
+mod threads;
 mod tree;
+mod turns;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use check::Trial;
-use runner::Outcome;
+use check::{Check, Options};
+use runner::Verdict;
 
 /// Break a toolspool binary on purpose, and check that its promises hold
 #[derive(Parser)]
@@ -36,48 +40,65 @@ struct Args {
 fn main() -> ExitCode {
     let args = Args::parse();
     let Ok(binary) = args.binary.canonicalize() else {
-        return usage(&format!("there is no binary at {}", args.binary.display()));
+        return usage_error(&format!("there is no binary at {}", args.binary.display()));
     };
-    let mut checks = scenarios::all();
-    if let Some(unknown) = args
-        .scenarios
-        .iter()
-        .find(|name| !checks.iter().any(|check| check.is_named(name)))
-    {
-        return usage(&format!("there is no scenario or check named {unknown:?}"));
-    }
-    checks.retain(|check| {
-        args.scenarios.is_empty() || args.scenarios.iter().any(|name| check.is_named(name))
-    });
-    let trial = Trial {
+    let checks = match select_checks(&args.scenarios) {
+        Ok(checks) => checks,
+        Err(message) => return usage_error(&message),
+    };
+    let options = Options {
         binary,
         seed: args.seed,
         short: args.short,
     };
+
     if args.inside {
-        tree::adopt_orphans();
-        check::hide_expected_panics();
-        println!("{}", (checks[0].run)(&trial));
+        run_in_this_process(&options, &checks[0]);
         return ExitCode::SUCCESS;
     }
-
-    println!("seed {}", trial.seed);
-    let outcomes = runner::run(&trial, &checks);
-    let count = |wanted| {
-        outcomes
-            .iter()
-            .filter(|&&outcome| outcome == wanted)
-            .count()
-    };
-    println!(
-        "{} passed, {} failed",
-        count(Outcome::Passed),
-        count(Outcome::Failed)
-    );
-    ExitCode::from(u8::from(count(Outcome::Failed) > 0))
+    run_and_summarize(&options, &checks)
 }
 
-fn usage(mistake: &str) -> ExitCode {
-    eprintln!("stress: {mistake}");
+/// Returns the checks that have these names, or all checks if there are no names.
+fn select_checks(names: &[String]) -> Result<Vec<Check>, String> {
+    let mut checks = scenarios::all();
+    if names.is_empty() {
+        return Ok(checks);
+    }
+
+    for name in names {
+        if !checks.iter().any(|check| check.is_named(name)) {
+            return Err(format!("there is no scenario or check named {name:?}"));
+        }
+    }
+    checks.retain(|check| names.iter().any(|name| check.is_named(name)));
+    Ok(checks)
+}
+
+fn run_in_this_process(options: &Options, check: &Check) {
+    tree::adopt_orphans();
+    threads::hide_expected_panics();
+    let summary = (check.run)(options);
+    println!("{summary}");
+}
+
+fn run_and_summarize(options: &Options, checks: &[Check]) -> ExitCode {
+    println!("seed {}", options.seed);
+    let verdicts = runner::run_all(options, checks);
+
+    let count = |wanted: Verdict| verdicts.iter().filter(|&&one| one == wanted).count();
+    let passed = count(Verdict::Passed);
+    let failed = count(Verdict::Failed);
+    println!("{passed} passed, {failed} failed");
+
+    if failed > 0 {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
+}
+
+fn usage_error(message: &str) -> ExitCode {
+    eprintln!("stress: {message}");
     ExitCode::from(2)
 }

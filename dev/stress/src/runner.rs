@@ -1,143 +1,185 @@
-//! Each check runs in a process of its own, so that a hang is a failure and nothing outlives the run.
+//! Runs each check in its own process, so that a hang is a failure and no process outlives the run.
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+use toolspool_testkit::Ran;
+use toolspool_testkit::process::{self, Process};
 
-use crate::check::{Check, Need, Trial, at_once};
+use crate::check::{Check, Options, Requirement};
+use crate::threads::in_parallel;
 use crate::tree;
 
-/// Many checks mostly wait, for a lock or a sync.
-const CHECKS_AT_ONCE: usize = 4;
+/// Many checks spend most of their time waiting for a lock or a sync, so several run at once.
+const WORKERS: usize = 4;
 
-/// Several times what the longest check takes on an idle machine.
-const SHORT_DEADLINE: Duration = Duration::from_secs(5 * 60);
-const FULL_DEADLINE: Duration = Duration::from_secs(25 * 60);
+// Each timeout is several times what the slowest check takes on an idle machine.
+const SHORT_FORM_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const FULL_FORM_TIMEOUT: Duration = Duration::from_secs(25 * 60);
 
-/// A failed comparison can quote a whole original.
-const WIDEST_LINE: usize = 600;
+// A failure message is cut to this size, because a failed comparison can quote a whole original.
+const MAX_LINE_BYTES: usize = 600;
 const MAX_LINES: usize = 30;
 
 const UNSHARE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Verdict {
     Passed,
     Failed,
-    /// Only in the short form. The full one fails what it cannot try.
+    /// The machine lacks what the check requires. In the full form, such a check fails instead.
     Skipped,
 }
 
-pub fn run(trial: &Trial, checks: &[Check]) -> Vec<Outcome> {
+/// How a check ended, with its summary or its failure message.
+struct Report {
+    verdict: Verdict,
+    text: String,
+}
+
+/// Runs the checks, and prints the report of each as it ends.
+pub fn run_all(options: &Options, checks: &[Check]) -> Vec<Verdict> {
     tree::adopt_orphans();
-    let (alone, together): (Vec<&Check>, _) = checks
-        .iter()
-        .partition(|check| check.need == Need::Quiet && !trial.short);
-    let queue = Mutex::new(together.into_iter());
-    let work = |_| {
-        Vec::from_iter(
-            std::iter::from_fn(|| queue.lock().unwrap().next()).map(|check| one(trial, check)),
-        )
-    };
-    let mut outcomes = at_once(0..CHECKS_AT_ONCE, work).concat();
-    outcomes.extend(alone.into_iter().map(|check| one(trial, check)));
+
+    let mut concurrent = Vec::new();
+    let mut exclusive = Vec::new();
+    for check in checks {
+        if check.requirement == Requirement::IdleMachine && !options.short {
+            exclusive.push(check);
+        } else {
+            concurrent.push(check);
+        }
+    }
+
+    let mut verdicts = run_concurrently(options, concurrent);
+    for check in exclusive {
+        verdicts.push(run_one(options, check));
+    }
+
     tree::kill_descendants();
-    outcomes
+    verdicts
 }
 
-fn one(trial: &Trial, check: &Check) -> Outcome {
+fn run_concurrently(options: &Options, checks: Vec<&Check>) -> Vec<Verdict> {
+    let queue = Mutex::new(checks.into_iter());
+    let next_check = || queue.lock().unwrap().next();
+
+    let verdicts_by_worker = in_parallel(0..WORKERS, |_worker| {
+        let mut verdicts = Vec::new();
+        while let Some(check) = next_check() {
+            verdicts.push(run_one(options, check));
+        }
+        verdicts
+    });
+    verdicts_by_worker.concat()
+}
+
+fn run_one(options: &Options, check: &Check) -> Verdict {
     let started = Instant::now();
-    let (outcome, text) = match unmet(check.need) {
-        Some(probe) => (
-            trial.pick(Outcome::Skipped, Outcome::Failed),
-            format!("`{probe}` does not work here"),
-        ),
-        None => in_a_process(trial, check),
+    let report = match failing_probe(check.requirement) {
+        Some(probe) => Report {
+            verdict: options.short_or_full(Verdict::Skipped, Verdict::Failed),
+            text: format!("`{probe}` does not work here"),
+        },
+        None => run_in_child(options, check),
     };
-    let word = match outcome {
-        Outcome::Passed => "ok",
-        Outcome::Failed => "FAILED",
-        Outcome::Skipped => "SKIPPED",
-    };
-    let lines = Vec::from_iter(
-        text.trim()
-            .lines()
-            .take(MAX_LINES)
-            .map(|line| &line[..line.floor_char_boundary(WIDEST_LINE)]),
-    );
-    println!(
-        "{word:<7} {:<26} {:>4} s  {}",
-        check.name,
-        started.elapsed().as_secs(),
-        lines.join("\n        ")
-    );
-    outcome
+    report.print(check.name, started.elapsed());
+    report.verdict
 }
 
-fn unmet(need: Need) -> Option<String> {
-    let probe = match need {
-        Need::Nothing | Need::Quiet => return None,
-        Need::Tool(probe) => probe.to_owned(),
-        Need::Mounts => UNSHARE.join(" ") + " mount -t tmpfs tmpfs /tmp",
+/// Returns the shell command that tests for the requirement, if that command fails on this machine.
+fn failing_probe(requirement: Requirement) -> Option<String> {
+    let probe = match requirement {
+        Requirement::Nothing | Requirement::IdleMachine => return None,
+        Requirement::Tool(probe) => probe.to_owned(),
+        Requirement::MountNamespace => UNSHARE.join(" ") + " mount -t tmpfs tmpfs /tmp",
     };
-    (!Command::new("sh")
-        .args(["-c", &probe])
-        .output()
-        .unwrap()
-        .status
-        .success())
-    .then_some(probe)
+
+    let mut shell = process::command("sh");
+    shell.args(["-c", &probe]).stdin(Stdio::null());
+    match Ran::of(&mut shell).code {
+        Some(0) => None,
+        _ => Some(probe),
+    }
 }
 
-fn in_a_process(trial: &Trial, check: &Check) -> (Outcome, String) {
-    // Open to others, so that only toolspool's own modes keep them out of a store.
+fn run_in_child(options: &Options, check: &Check) -> Report {
+    // Other users may enter this directory, so that only toolspool's own permissions keep them out of a store.
     let scratch = TempDir::new().unwrap();
     fs::set_permissions(scratch.path(), Permissions::from_mode(0o755)).unwrap();
-    let (figures, errors) = (
-        scratch.path().join("figures"),
-        scratch.path().join("errors"),
-    );
-    let mut command = Command::new("env");
-    command
-        .args(if check.need == Need::Mounts {
-            &UNSHARE[..]
-        } else {
-            &[]
-        })
-        .arg(std::env::current_exe().unwrap());
-    command
-        .arg(&trial.binary)
-        .args([check.name, "--inside", "--seed", &trial.seed.to_string()]);
-    command
-        .args(trial.short.then_some("--short"))
-        .env("TMPDIR", scratch.path())
-        .env("RUST_BACKTRACE", "0")
-        .stdin(Stdio::null());
-    command
-        .stdout(File::create(&figures).unwrap())
-        .stderr(File::create(&errors).unwrap());
 
-    let (mut process, deadline) = (
-        command.spawn().unwrap(),
-        trial.pick(SHORT_DEADLINE, FULL_DEADLINE),
-    );
-    let is_late = !tree::Process::of(process.id())
-        .unwrap()
-        .ends_within(deadline);
-    if is_late {
-        process.kill().unwrap();
+    let summary_path = scratch.path().join("summary");
+    let errors_path = scratch.path().join("errors");
+    let mut child = child_command(options, check)
+        .env("TMPDIR", scratch.path())
+        .stdout(File::create(&summary_path).unwrap())
+        .stderr(File::create(&errors_path).unwrap())
+        .spawn()
+        .unwrap();
+
+    let timeout = options.short_or_full(SHORT_FORM_TIMEOUT, FULL_FORM_TIMEOUT);
+    let timed_out = !Process::open(child.id()).unwrap().ends_within(timeout);
+    if timed_out {
+        child.kill().unwrap();
     }
-    let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
-    match process.wait().unwrap().success() {
-        true => (Outcome::Passed, text(figures)),
-        false if is_late => (
-            Outcome::Failed,
-            format!("it did not end within {deadline:?}\n{}", text(errors)),
-        ),
-        false => (Outcome::Failed, text(errors)),
+
+    if child.wait().unwrap().success() {
+        return Report {
+            verdict: Verdict::Passed,
+            text: read_lossy(&summary_path),
+        };
+    }
+    let mut text = read_lossy(&errors_path);
+    if timed_out {
+        text = format!("it did not end within {timeout:?}\n{text}");
+    }
+    Report {
+        verdict: Verdict::Failed,
+        text,
+    }
+}
+
+/// Returns the command that starts this program again, to run only `check`.
+fn child_command(options: &Options, check: &Check) -> Command {
+    let mut command = process::command("env");
+    if check.requirement == Requirement::MountNamespace {
+        command.args(UNSHARE);
+    }
+    command
+        .arg(std::env::current_exe().unwrap())
+        .arg(&options.binary)
+        .args([check.name, "--inside", "--seed", &options.seed.to_string()]);
+    if options.short {
+        command.arg("--short");
+    }
+    command.env("RUST_BACKTRACE", "0").stdin(Stdio::null());
+    command
+}
+
+fn read_lossy(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()
+}
+
+impl Report {
+    fn print(&self, name: &str, elapsed: Duration) {
+        let verdict = match self.verdict {
+            Verdict::Passed => "ok",
+            Verdict::Failed => "FAILED",
+            Verdict::Skipped => "SKIPPED",
+        };
+
+        let mut lines = Vec::new();
+        for line in self.text.trim().lines().take(MAX_LINES) {
+            lines.push(&line[..line.floor_char_boundary(MAX_LINE_BYTES)]);
+        }
+        let text = lines.join("\n        ");
+
+        let seconds = elapsed.as_secs();
+        println!("{verdict:<7} {name:<26} {seconds:>4} s  {text}");
     }
 }

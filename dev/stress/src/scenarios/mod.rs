@@ -1,21 +1,19 @@
-//! One file a scenario.
+//! The scenarios. Each is a module that lists its checks.
 
 mod crashes;
 mod faults;
 mod leaks;
 mod limits;
 mod load;
-mod peers;
 
 use crate::check::Check;
 
-/// The longest come first.
+/// Returns every check. The slowest come first, so that the workers finish at about the same time.
 pub fn all() -> Vec<Check> {
     [
         crashes::CHECKS,
         load::CHECKS,
         faults::CHECKS,
-        peers::CHECKS,
         limits::CHECKS,
         leaks::CHECKS,
     ]

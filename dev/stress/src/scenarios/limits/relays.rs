@@ -1,6 +1,4 @@
-//! The counts and sizes that the gateway, the guard, the wrapper and the MCP server keep to.
-
-use std::iter::successors;
+//! The limits on counts and sizes in the gateway, the guard and the wrapper.
 
 use serde_json::{Value, json};
 use toolspool_testkit::provider::{
@@ -8,303 +6,228 @@ use toolspool_testkit::provider::{
 };
 use toolspool_testkit::{Client, Sandbox};
 
-use super::{FLAT_MIB, Row, capped, capped_gateway, run_capped, try_rows};
-use crate::check::{MIB, Trial};
-use crate::doors::{self, MOUNT, call_id, last_sent, locked_ledger, one_result};
+use super::capped::{self, GATEWAY_MIB, MESSAGE_MIB};
+use super::{LimitTest, run_tests, workspace};
+use crate::check::{KIB, MIB, Options};
+use crate::turns::{call_id, last_sent, one_result};
+use crate::{ledger, rpc};
 
-const ROWS: &[Row] = &[
-    ("WITHHELD_HEADER_BYTES", withheld_header),
-    ("LONGEST_CATEGORY", category),
-    ("CLIENT_TEXT, MAX_RECEIPTS, DEEPEST_ESCAPING", own_pages),
+const ALWAYS: &[LimitTest] = &[
+    ("MAX_WITHHELD_HEADER_BYTES", withheld_header),
+    ("MAX_CATEGORY_CHARS", refusal_category),
+    (
+        "MAX_CLIENT_TEXT_BYTES, MAX_RECEIPTS, MAX_ESCAPE_DEPTH",
+        own_pages,
+    ),
     ("MAX_REDIRECTS", redirects),
-    ("MAX_FAILURES", reopening),
-    ("REMEMBERED_ANSWERS", task_results),
-    ("DEEPEST", marked_header),
-    ("STORED_WITH_ANY_PAGE", stored_page),
-    ("MAX_HIT_BYTES", hit),
+    ("MAX_FAILURES", stream_reopening),
+    ("MAX_TASK_ANSWERS", task_results),
+    ("MAX_PROPERTY_DEPTH", nested_header_parameter),
+    ("STORED_WITH_ANY_PAGE", workspace::stored_page),
+    ("MAX_HIT_BYTES", workspace::hit_length),
 ];
 
-pub fn relays(trial: &Trial) -> String {
-    try_rows(
-        trial,
-        ROWS,
-        &[
-            ("LARGEST_EVENT", large_event),
-            ("MAX_RULE_BYTES", rules),
-            ("BACKLOG", backlog),
-        ],
-    )
+const FULL_FORM_ONLY: &[LimitTest] = &[
+    ("MAX_EVENT_BYTES", oversized_refusal),
+    ("MAX_RULE_BYTES", workspace::ignore_rules),
+    ("MAX_QUEUED_COUNTS", stats_backlog),
+];
+
+pub fn check(options: &Options) -> String {
+    run_tests(options, ALWAYS, FULL_FORM_ONLY)
 }
 
-fn withheld_header(trial: &Trial) {
-    let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let gateway = capped_gateway(&sandbox, &provider, 2 * FLAT_MIB);
-    // With its comma, each name takes 32 bytes.
-    let ids = Vec::from_iter((0..65).map(|number| call_id(number) + "abcdef"));
-    let round = Vec::from_iter(ids.iter().map(|id| (&**id, POISON)));
-    let answer = Answered::to(
-        gateway
-            .client
-            .turn(&Conversation::new(Api::Chat, true, "wide").round(&round)),
-    );
-    assert_eq!(
-        answer.header("x-toolspool-withheld"),
-        Some(&*ids[1..].join(","))
-    );
+/// The header has room for 64 of these 65 call ids, and names the newest.
+fn withheld_header(options: &Options) {
+    let (_sandbox, _provider, gateway) = capped::gateway(options, GATEWAY_MIB);
+    // With its comma, each id takes 32 bytes.
+    let ids: Vec<String> = (0..65).map(|number| call_id(number) + "abcdef").collect();
+    let round: Vec<(&str, &str)> = ids.iter().map(|id| (id.as_str(), POISON)).collect();
+
+    let conversation = Conversation::new(Api::Chat, true, "wide").round(&round);
+    let answer = Answered::to(gateway.client.turn(&conversation));
+    let newest = ids[1..].join(",");
+    assert_eq!(answer.header("x-toolspool-withheld"), Some(newest.as_str()));
 }
 
-fn category(trial: &Trial) {
-    let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let gateway = capped_gateway(&sandbox, &provider, 2 * FLAT_MIB);
+fn refusal_category(options: &Options) {
+    let (sandbox, provider, gateway) = capped::gateway(options, GATEWAY_MIB);
+    let category = "c".repeat(65);
     let mut refusal = Outcome::refusal().document(Api::Anthropic);
-    refusal["stop_details"] = json!({"type": "refusal", "category": "c".repeat(65)});
+    refusal["stop_details"] = json!({"type": "refusal", "category": category});
     provider.next(Reply::json(200, &refusal));
-    gateway
-        .client
-        .ask(&one_result(Api::Anthropic, false, 0, "text"));
+
+    let conversation = one_result(Api::Anthropic, false, 0, "text");
+    gateway.client.ask(&conversation);
+
     let log = sandbox.run(&["guard", "log", "--json"]).ok().stdout;
     assert!(
-        log.contains(&"c".repeat(64)) && !log.contains(&"c".repeat(65)),
+        log.contains(&category[..64]) && !log.contains(&category),
         "{log}"
     );
 }
 
-/// A page that is recognised is not bounded again.
-fn own_pages(trial: &Trial) {
-    let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let gateway = capped_gateway(&sandbox, &provider, 2 * FLAT_MIB);
-    let (receipt, _) = super::view(&sandbox, "x".repeat(MIB / 8));
-    let page = sandbox
+/// The gateway does not cut one of toolspool's own pages again, as long as it can recognise the page.
+fn own_pages(options: &Options) {
+    let (sandbox, provider, gateway) = capped::gateway(options, GATEWAY_MIB);
+    let id = capped::store_bytes(&sandbox, 128 * KIB);
+    let read = sandbox
         .mcp(&["--budget", "60KiB"])
-        .call("read_result", json!({"id": receipt["id"]}))
-        .text;
+        .call("read_result", json!({"id": id}));
+    let page_followed_by = |bytes: usize| read.text.clone() + &"y".repeat(bytes);
+
     let mut numbers = 0..;
-    let mut passes = |text: String| {
-        gateway.client.ask(&one_result(
-            Api::Chat,
-            false,
-            numbers.next().unwrap(),
-            &text,
-        ));
+    let mut passes_whole = |text: String| {
+        let conversation = one_result(Api::Chat, false, numbers.next().unwrap(), &text);
+        gateway.client.ask(&conversation);
         last_sent(&provider) == [text]
     };
-    assert_eq!(
-        [16 << 10, (16 << 10) + 1].map(|bytes| passes(page.clone() + &"y".repeat(bytes))),
-        [true, false]
-    );
-    let padded = page + &"y".repeat(8 << 10);
-    assert_eq!(
-        [63, 64].map(|others| passes("id=aaaaaaaaaaaaaaaa \n".repeat(others) + &padded)),
-        [true, false]
-    );
-    let escaped = |layers| {
-        successors(Some(padded.clone()), |text| Some(json!(text).to_string()))
-            .nth(layers)
-            .unwrap()
-    };
-    assert_eq!([3, 4].map(escaped).map(passes), [true, false]);
+    assert!(passes_whole(page_followed_by(16 * KIB)));
+    assert!(!passes_whole(page_followed_by(16 * KIB + 1)));
+
+    // This text is over the gateway's budget, so it passes whole only if the page in it is recognised.
+    let padded = page_followed_by(8 * KIB);
+    let after_receipts = |count| "id=aaaaaaaaaaaaaaaa \n".repeat(count) + &padded;
+    assert!(passes_whole(after_receipts(63)));
+    assert!(!passes_whole(after_receipts(64)));
+
+    assert!(passes_whole(json_escaped(&padded, 3)));
+    assert!(!passes_whole(json_escaped(&padded, 4)));
 }
 
-/// Calls go on while their counts cannot be written.
-fn backlog(trial: &Trial) {
-    let sandbox = trial.sandbox();
-    let mut client = Client::spawn(&mut capped(
-        &sandbox,
-        FLAT_MIB,
-        &doors::wrap(&sandbox, "small"),
-    ));
-    sandbox.run(&["list"]).ok();
-    let _holder = locked_ledger(&sandbox);
-    (1..=2 * 16_384 + 1).for_each(|call| {
-        assert_eq!(
-            client.call("fetch", json!({})).text,
-            doors::served(call, "small")
-        )
-    });
+/// Encodes the text as a JSON string, this many times over.
+fn json_escaped(text: &str, layers: usize) -> String {
+    let mut escaped = text.to_owned();
+    for _ in 0..layers {
+        escaped = json!(escaped).to_string();
+    }
+    escaped
 }
 
-/// A refusal that would be retried comes whole, when it is too large to be held and read.
-fn large_event(trial: &Trial) {
-    let (sandbox, provider) = (trial.sandbox(), Provider::start());
-    let gateway = capped_gateway(&sandbox, &provider, 1024);
-    let refusal = Outcome::refusal().document(Api::Chat).to_string();
-    let body = [
-        "{",
-        &" ".repeat(128 * MIB + 1 - refusal.len()),
-        &refusal[1..],
-    ]
-    .concat();
-    provider.next(
-        Reply::new(200)
-            .header("content-type", "application/json")
-            .then(body.clone()),
-    );
-    assert!(
-        Answered::to(
-            gateway
-                .client
-                .turn(&one_result(Api::Chat, false, 0, "text"))
-        )
-        .body
-            == body
-    );
+/// A refusal that is too large to be parsed reaches the client whole, and the gateway does not retry the request.
+fn oversized_refusal(options: &Options) {
+    let (_sandbox, provider, gateway) = capped::gateway(options, MESSAGE_MIB);
+    let mut body = Outcome::refusal().document(Api::Chat).to_string();
+    let padding = " ".repeat(128 * MIB + 1 - body.len());
+    body.insert_str("{".len(), &padding);
+    let reply = Reply::new(200).header("content-type", "application/json");
+    provider.next(reply.then(body.clone()));
+
+    let conversation = one_result(Api::Chat, false, 0, "text");
+    let answer = Answered::to(gateway.client.turn(&conversation));
+    assert!(answer.body == body);
     assert_eq!(provider.take().len(), 1);
 }
 
-fn wrapping(sandbox: &Sandbox, server: &Provider) -> Client {
-    Client::spawn(&mut capped(
-        sandbox,
-        FLAT_MIB,
-        &[
-            "wrap",
-            "--budget",
-            "1KiB",
-            "--url",
-            &format!("{}/mcp", server.url),
-        ],
-    ))
+/// The wrapper goes on answering calls while the ledger is locked and its counts for `stats` cannot be written.
+fn stats_backlog(options: &Options) {
+    const MAX_QUEUED_COUNTS: u64 = 16_384;
+
+    let sandbox = options.sandbox();
+    let mut client = capped::wrapper(&sandbox, &rpc::wrap_arguments(&sandbox, "small"));
+    // Listing creates the ledger, so that it can be locked.
+    sandbox.run(&["list"]).ok();
+    let _lock = ledger::lock(&sandbox);
+
+    for call in 1..=2 * MAX_QUEUED_COUNTS + 1 {
+        let result = client.call("fetch", json!({}));
+        assert_eq!(result.text, rpc::wrapped_result(call, "small"));
+    }
 }
 
-fn response(id: u64, result: Value) -> Reply {
-    Reply::json(200, &json!({"jsonrpc": "2.0", "id": id, "result": result}))
+/// Starts a wrapper around an HTTP server. The mock provider plays that server, with scripted replies.
+fn wrap_url(sandbox: &Sandbox, server: &Provider) -> Client {
+    let url = format!("{}/mcp", server.url);
+    capped::wrapper(sandbox, &["wrap", "--budget", "1KiB", "--url", &url])
 }
 
-/// Whether a call is served when these replies come before the one that has its result.
-fn is_served(trial: &Trial, first: impl IntoIterator<Item = Reply>, last: Reply) -> bool {
-    let (sandbox, server) = (trial.sandbox(), Provider::start());
-    first
-        .into_iter()
-        .chain([last])
-        .for_each(|reply| server.next(reply));
-    wrapping(&sandbox, &server).request("tools/call", json!({"name": "fetch"}))["error"].is_null()
+fn response(id: u64, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
 }
 
-fn redirects(trial: &Trial) {
-    let redirect = |_| Reply::new(307).header("location", "/mcp/");
-    let served = |count| {
-        is_served(
-            trial,
-            (0..count).map(redirect),
-            response(1, json!({"content": []})),
-        )
+fn response_reply(id: u64, result: Value) -> Reply {
+    Reply::json(200, &response(id, result))
+}
+
+/// Returns whether one tool call succeeds when the server gives these replies in order.
+fn call_succeeds(options: &Options, replies: Vec<Reply>) -> bool {
+    let sandbox = options.sandbox();
+    let server = Provider::start();
+    for reply in replies {
+        server.next(reply);
+    }
+    let response = wrap_url(&sandbox, &server).request("tools/call", json!({"name": "fetch"}));
+    response["error"].is_null()
+}
+
+fn redirects(options: &Options) {
+    let succeeds_after = |redirects| {
+        let mut replies = vec![Reply::new(307).header("location", "/mcp/"); redirects];
+        replies.push(response_reply(1, json!({"content": []})));
+        call_succeeds(options, replies)
     };
-    assert_eq!([5, 6].map(served), [true, false]);
+    assert!(succeeds_after(5));
+    assert!(!succeeds_after(6));
 }
 
-fn reopening(trial: &Trial) {
-    let served = |failures| {
-        let broken = Reply::stream().then("id: 1\nretry: 1\ndata:\n\n");
-        let rest = format!(
-            "data: {}\n\n",
-            json!({"jsonrpc": "2.0", "id": 1, "result": {"content": []}})
-        );
-        is_served(
-            trial,
-            [broken]
-                .into_iter()
-                .chain((0..failures).map(|_| Reply::new(500))),
-            Reply::stream().then(rest),
-        )
+/// A call's stream ends before its response, and some attempts to reopen the stream fail.
+fn stream_reopening(options: &Options) {
+    let succeeds_after = |failures| {
+        let mut replies = vec![Reply::stream().then("id: 1\nretry: 1\ndata:\n\n")];
+        replies.extend(vec![Reply::new(500); failures]);
+        let rest = format!("data: {}\n\n", response(1, json!({"content": []})));
+        replies.push(Reply::stream().then(rest));
+        call_succeeds(options, replies)
     };
-    assert_eq!([2, 3].map(served), [true, false]);
+    assert!(succeeds_after(2));
+    assert!(!succeeds_after(3));
 }
 
-fn task_results(trial: &Trial) {
-    let (sandbox, server) = (trial.sandbox(), Provider::start());
-    let (mut client, mut requests) = (wrapping(&sandbox, &server), 1..);
-    let mut id_of = |task: usize| {
-        server.next(response(
-            requests.next().unwrap(),
-            json!({"content": [{"type": "text", "text": "x".repeat(2000)}]}),
-        ));
-        let answer = client.request("tasks/result", json!({"taskId": task.to_string()}));
-        id_in(answer["result"]["content"][0]["text"].as_str().unwrap()).to_owned()
+/// Of 65 task results, all but the oldest get the same id when they are fetched again.
+fn task_results(options: &Options) {
+    let sandbox = options.sandbox();
+    let server = Provider::start();
+    let mut client = wrap_url(&sandbox, &server);
+
+    let result = json!({"content": [{"type": "text", "text": "x".repeat(2000)}]});
+    let mut request_ids = 1..;
+    let mut fetch_id = |task: usize| {
+        server.next(response_reply(request_ids.next().unwrap(), result.clone()));
+        let response = client.request("tasks/result", json!({"taskId": task.to_string()}));
+        id_in(rpc::text_in(&response).unwrap()).to_owned()
     };
-    let ids = Vec::from_iter((0..65).map(&mut id_of));
-    assert!(id_of(1) == ids[1] && id_of(0) != ids[0]);
+
+    let ids: Vec<String> = (0..65).map(&mut fetch_id).collect();
+    assert_eq!(fetch_id(1), ids[1]);
+    assert_ne!(fetch_id(0), ids[0]);
 }
 
-fn marked_header(trial: &Trial) {
-    let is_sent = |depth: usize| {
-        let (sandbox, server) = (trial.sandbox(), Provider::start());
-        let leaf = (
-            json!({"type": "string", "x-mcp-header": "Deep"}),
-            json!("value"),
-        );
-        let (schema, arguments) = (0..depth).fold(leaf, |(schema, value), _| {
-            (
-                json!({"type": "object", "properties": {"a": schema}}),
-                json!({"a": value}),
-            )
-        });
-        server.next(response(
-            1,
-            json!({"tools": [{"name": "fetch", "inputSchema": schema}]}),
-        ));
-        server.next(response(2, json!({"content": []})));
-        let (mut client, meta) = (
-            wrapping(&sandbox, &server),
-            json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"}),
-        );
-        client.request("tools/list", json!({"_meta": meta}));
-        client.request(
-            "tools/call",
-            json!({"name": "fetch", "arguments": arguments, "_meta": meta}),
-        );
-        server
-            .take()
-            .pop()
-            .unwrap()
-            .headers
-            .contains_key("mcp-param-deep")
-    };
-    assert_eq!([32, 33].map(is_sent), [true, false]);
+fn nested_header_parameter(options: &Options) {
+    assert!(sends_header_at_depth(options, 32));
+    assert!(!sends_header_at_depth(options, 33));
 }
 
-fn workspace(trial: &Trial, files: &[(&str, String)], arguments: &[&str]) -> String {
-    let sandbox = trial.sandbox();
-    files
-        .iter()
-        .for_each(|(name, text)| drop(sandbox.write(format!("project/{name}"), text)));
-    run_capped(&sandbox, 512, &[&["workspace"], arguments, &MOUNT].concat())
-        .ok()
-        .stdout
-}
+/// Returns whether the wrapper sends the header for an `x-mcp-header` parameter that is nested this deep in a schema.
+fn sends_header_at_depth(options: &Options, depth: usize) -> bool {
+    let mut schema = json!({"type": "string", "x-mcp-header": "Deep"});
+    let mut arguments = json!("value");
+    for _ in 0..depth {
+        schema = json!({"type": "object", "properties": {"a": schema}});
+        arguments = json!({"a": arguments});
+    }
 
-fn stored_page(trial: &Trial) {
-    let read = |bytes| {
-        workspace(
-            trial,
-            &[("f", "x".repeat(bytes))],
-            &["read", "m/f", "--offset", "1"],
-        )
-    };
-    assert_eq!(
-        [256 << 10, (256 << 10) + 1].map(|bytes| read(bytes).contains("stored=page")),
-        [false, true]
-    );
-}
+    let sandbox = options.sandbox();
+    let server = Provider::start();
+    let tools = json!({"tools": [{"name": "fetch", "inputSchema": schema}]});
+    server.next(response_reply(1, tools));
+    server.next(response_reply(2, json!({"content": []})));
 
-fn hit(trial: &Trial) {
-    let is_whole = |bytes| {
-        workspace(trial, &[("f", "x".repeat(bytes))], &["search", "x", "m"])
-            .contains(&"x".repeat(bytes))
-    };
-    assert_eq!([400, 401].map(is_whole), [true, false]);
-}
+    let mut client = wrap_url(&sandbox, &server);
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+    client.request("tools/list", json!({"_meta": meta}));
+    let call = json!({"name": "fetch", "arguments": arguments, "_meta": meta});
+    client.request("tools/call", call);
 
-/// The rule that ends at the limit holds, and the one after it does not.
-fn rules(trial: &Trial) {
-    let rules = format!("#{}\na\nb\n", "x".repeat(100 * MIB - 4));
-    let files = [
-        (".gitignore", rules),
-        (".git/HEAD", String::new()),
-        ("a", "needle a".into()),
-        ("b", "needle b".into()),
-    ];
-    let found = workspace(trial, &files, &["search", "needle", "m"]);
-    assert!(
-        !found.contains("needle a") && found.contains("needle b"),
-        "{found}"
-    );
+    let last_request = server.take().pop().unwrap();
+    last_request.headers.contains_key("mcp-param-deep")
 }
