@@ -82,7 +82,7 @@ impl Case {
     }
 }
 
-/// Reads every set under `corpus`. A set is a folder with a `labels.jsonl`, and an `<id>.log` for each row of that file.
+/// Reads every set under `corpus`. A set is a folder with a `labels.jsonl`, and an `<id>.log` for each of its rows.
 pub fn load(corpus: &Path) -> Result<Vec<Case>> {
     let entries =
         fs::read_dir(corpus).with_context(|| format!("cannot list {}", corpus.display()))?;
