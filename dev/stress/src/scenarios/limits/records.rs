@@ -137,9 +137,13 @@ fn report_excerpts(options: &Options) {
     assert!(!is_cut("1KiB", "x".repeat(192 * KIB)));
     assert!(is_cut("1KiB", "x".repeat(400 * KIB)));
 
-    // With a budget that shows everything, the size of the view decides.
-    assert!(!is_cut("1MiB", "x".repeat(255 * KIB)));
-    assert!(is_cut("1MiB", "x".repeat(256 * KIB + 1)));
+    // With a budget that shows everything, the size of the view decides. The colour makes the view differ from the
+    // original, because the report draws no view beside an original that was passed on unchanged.
+    let coloured = |bytes| "\x1b[1m".to_owned() + &"x".repeat(bytes);
+    assert!(!is_cut("1MiB", coloured(255 * KIB)));
+    assert!(is_cut("1MiB", coloured(256 * KIB + 1)));
+
+    // Without a view, the amount of shown text decides.
     assert!(is_cut("1MiB", "x".repeat(512 * KIB + 1)));
 }
 
