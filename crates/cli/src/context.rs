@@ -13,8 +13,9 @@ use toolspool_view::Budget;
 
 use crate::output;
 
+/// The settings and the output format of one run of the program.
 #[derive(Clone)]
-pub struct Context {
+pub(crate) struct Context {
     pub settings: Settings,
     /// Whether `--json` was given.
     pub json: bool,
@@ -54,11 +55,13 @@ impl Context {
         Ok(Some(directory.to_string_lossy().into_owned()))
     }
 
+    /// Prints the text of `answer`, or all of it with `--json`.
     pub fn print_answer(&self, answer: &Answer) -> Result<ExitCode> {
         self.print(answer, &answer.text)
     }
 
-    /// Prints `data` with `--json`, and otherwise `text`.
+    /// Prints `data` with `--json`, and otherwise `text`. Most subcommands end with this, so it
+    /// returns the code for success.
     pub fn print(&self, data: &impl Serialize, text: &str) -> Result<ExitCode> {
         if self.json {
             output::print(serde_json::to_string(data)? + "\n")?;
@@ -70,6 +73,6 @@ impl Context {
 }
 
 /// The current directory. The path is empty if the directory has been deleted.
-pub fn here() -> PathBuf {
+pub(crate) fn current_directory() -> PathBuf {
     env::current_dir().unwrap_or_default()
 }

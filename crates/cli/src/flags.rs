@@ -7,8 +7,9 @@ use toolspool_facade::settings::{BudgetSize, ShellWords, Size, TimeSpan};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
-pub struct Flags {
-    /// The store's directory, or a shared store's postgres:// URL [default: toolspool in the user's state directory]
+pub(crate) struct Flags {
+    /// The store's directory, or a shared store's postgres:// URL [default: toolspool in the user's
+    /// state directory]
     #[arg(
         long,
         global = true,
@@ -17,15 +18,16 @@ pub struct Flags {
         value_name = "DIR|URL"
     )]
     store: Option<PathBuf>,
-    /// Where a shared store keeps its originals: s3://BUCKET/PREFIX or file:///DIRECTORY [default: where it first did]
+    /// Where a shared store keeps its originals: s3://BUCKET/PREFIX or file:///DIRECTORY [default:
+    /// where it first did]
     #[arg(
         long,
         global = true,
         env = "TOOLSPOOL_OBJECTS",
         hide_env_values = true,
-        value_name = "URL"
+        value_name = "URL",
+        hide_short_help = true
     )]
-    #[arg(hide_short_help = true)]
     objects: Option<String>,
     /// Whose part of a shared store to use [default: default]
     #[arg(
@@ -72,7 +74,8 @@ pub struct Flags {
         hide_short_help = true
     )]
     keep_for: Option<TimeSpan>,
-    /// How long after its last use something is kept that a conversation or a workspace depends on [default: 90d]
+    /// How long after its last use something is kept that a conversation or a workspace depends on
+    /// [default: 90d]
     #[arg(
         long,
         global = true,

@@ -1,26 +1,21 @@
-//! `toolspool poll`, `send` and `stop`.
+//! `toolspool poll`, `send` and `stop`, which follow a command that is already running.
 
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use toolspool_exec::{Pattern, Wait};
+use toolspool_exec::{DEFAULT_WAIT, Pattern, Wait};
 use toolspool_facade::Toolspool;
+use toolspool_facade::settings::TimeSpan;
 use toolspool_records::ResultId;
-use toolspool_records::Status;
 use toolspool_results::{Answer, Receipt};
 
-use crate::RUN_FAILED;
 use crate::context::Context;
-use toolspool_facade::settings::TimeSpan;
+use crate::exit_code;
 
-/// `EX_TEMPFAIL`: try again later.
-const STILL_RUNNING: u8 = 75;
-
-/// As `timeout` gives.
-const TIMED_OUT: u8 = 124;
-
-const SEND_BYTES: usize = 256 << 10;
+/// `send` passes its input on in chunks of at most this size.
+const MAX_CHUNK_BYTES: usize = 256 << 10;
 
 /// Print what a command has printed since its last answer
 #[derive(clap::Args)]
@@ -30,7 +25,7 @@ Examples:
   toolspool poll last --until 'Listening on'
 
 Exits with 75 while the command runs, and then with its code.")]
-pub struct PollArgs {
+pub(crate) struct PollArgs {
     /// An id, the start of one, or `last`
     id: String,
     /// Start at this offset, as a receipt gave it
@@ -49,7 +44,7 @@ pub struct PollArgs {
 #[command(
     after_help = "Example:\n  echo 'print(6 * 7)' | toolspool send last && toolspool poll last --until '>>> '"
 )]
-pub struct SendArgs {
+pub(crate) struct SendArgs {
     /// An id, the start of one, or `last`
     id: String,
     /// Then close the command's input
@@ -59,78 +54,88 @@ pub struct SendArgs {
 
 /// End a command and all that it started, and print its last output
 #[derive(clap::Args)]
-pub struct StopArgs {
+pub(crate) struct StopArgs {
     /// An id, the start of one, or `last`
     id: String,
 }
 
-pub fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
-    let (toolspool, id) = open(&args.id, context)?;
-    let usual = if args.until.is_some() {
-        toolspool_exec::DEFAULT_WAIT
-    } else {
-        Default::default()
+pub(crate) fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
+    let toolspool = open_for_commands(context)?;
+    let id = toolspool.resolve(&args.id)?;
+    let wait_time = match args.wait {
+        Some(TimeSpan(time)) => time,
+        None if args.until.is_some() => DEFAULT_WAIT,
+        None => Duration::ZERO,
     };
     let wait = Wait {
-        limit: Some(args.wait.map_or(usual, |span| span.0)),
+        limit: Some(wait_time),
         until: args.until,
         ..Wait::default()
     };
+
     let answer = toolspool.poll(&id, args.cursor, &wait)?;
     context.print_answer(&answer)?;
-    Ok(exit_code(&answer.receipt))
+    Ok(exit_code::from_receipt(&answer.receipt))
 }
 
-/// Prints only a receipt, so that the next poll has all that the input brought about.
-pub fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
-    let (toolspool, id) = open(&args.id, context)?;
-    let mut input = BufReader::with_capacity(SEND_BYTES, io::stdin());
-    let (only_eof, mut sent) = (args.eof && io::stdin().is_terminal(), 0);
-    while !only_eof
-        && let bytes @ [_, ..] = input.fill_buf().context("cannot read standard input")?
-    {
-        let len = bytes.len();
-        toolspool.send(&id, bytes, false)?;
-        input.consume(len);
-        sent += len;
-    }
+/// Prints only a receipt, so that the next poll shows all the output that the input caused.
+pub(crate) fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
+    let toolspool = open_for_commands(context)?;
+    let id = toolspool.resolve(&args.id)?;
+
+    // At a terminal, `send --eof` closes the input at once, and does not wait for typing.
+    let only_closes = args.eof && io::stdin().is_terminal();
+    let sent_bytes = if only_closes {
+        0
+    } else {
+        send_standard_input(&toolspool, &id)?
+    };
+
+    // The empty send closes the input if that was asked for. If nothing was sent before, it also
+    // finds out whether the command takes input.
     let commands = toolspool.commands()?;
-    match toolspool.send(&id, &[], args.eof) {
+    if let Err(error) = toolspool.send(&id, &[], args.eof) {
+        if sent_bytes == 0 {
+            return Err(error.into());
+        }
         // A command may end on its last input, before it is told that no more follows.
-        Err(_) if sent > 0 && !commands.watch(&id)?.record().open => {}
-        Err(error) if args.eof || sent == 0 => return Err(error.into()),
-        _ => {}
+        let has_ended = !commands.watch(&id)?.record().open;
+        if args.eof && !has_ended {
+            return Err(error.into());
+        }
     }
-    let answer = Answer::new(
-        Receipt::of(commands.watch(&id)?.record()).with("sent_bytes", sent),
-        "",
-    );
-    context.print(&answer, &answer.text)
+
+    let receipt = Receipt::of(commands.watch(&id)?.record()).with("sent_bytes", sent_bytes);
+    context.print_answer(&Answer::new(receipt, ""))
 }
 
-pub fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
-    let (toolspool, id) = open(&args.id, context)?;
+/// Passes all of standard input on to the command, and returns the number of bytes.
+fn send_standard_input(toolspool: &Toolspool, id: &ResultId) -> Result<usize> {
+    let mut input = BufReader::with_capacity(MAX_CHUNK_BYTES, io::stdin());
+    let mut sent_bytes = 0;
+    loop {
+        let chunk = input.fill_buf().context("cannot read standard input")?;
+        if chunk.is_empty() {
+            return Ok(sent_bytes);
+        }
+        toolspool.send(id, chunk, false)?;
+
+        let len = chunk.len();
+        input.consume(len);
+        sent_bytes += len;
+    }
+}
+
+pub(crate) fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
+    let toolspool = open_for_commands(context)?;
+    let id = toolspool.resolve(&args.id)?;
     let answer = toolspool.stop(&id)?;
-    context.print(&answer, &answer.text)
+    context.print_answer(&answer)
 }
 
-/// Opens toolspool, and finds the command that `name` means.
-fn open(name: &str, context: &Context) -> Result<(Toolspool, ResultId)> {
-    // A shared store is refused before anything connects to it.
+/// Opens toolspool. Commands cannot use a shared store, so one is refused before anything connects
+/// to it.
+fn open_for_commands(context: &Context) -> Result<Toolspool> {
     context.settings.command_setup()?;
-    let toolspool = context.open()?;
-    let id = toolspool.resolve(name)?;
-    Ok((toolspool, id))
-}
-
-/// The code that a shell would have seen.
-pub fn exit_code(receipt: &Receipt) -> ExitCode {
-    let own = receipt
-        .exit_code
-        .or(receipt.signal.map(|signal| 128 + signal));
-    ExitCode::from(match receipt.status {
-        Some(Status::Running) => STILL_RUNNING,
-        Some(Status::TimedOut) => TIMED_OUT,
-        _ => own.map_or(RUN_FAILED, |code| code as u8),
-    })
+    context.open()
 }

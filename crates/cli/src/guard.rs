@@ -6,16 +6,19 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use toolspool_guard::{BatchRecord, Selection, State};
+use toolspool_guard::{BatchRecord, Guard, Selection, State};
 
 use crate::context::Context;
 use crate::output;
 
-/// A screenful or two. With `--json` the reader is a program, and gets them all.
-const RECENT_BATCHES: u32 = 30;
+/// Without `--limit`, the log shows this many batches, which fill a screen or two. With `--json`
+/// the reader is a program, and gets them all.
+const MAX_LISTED_BATCHES: u32 = 30;
 
-const COST: &str = "this edits the conversation's history. Its next request loses the prompt cache, and the provider \
-    may drop or reject signed thinking that follows this batch";
+/// The warning after an operator has overruled the guard.
+const HISTORY_WARNING: &str = "this edits the conversation's history. \
+    Its next request loses the prompt cache, \
+    and the provider may drop or reject signed thinking that follows this batch";
 
 /// See what the guard did, and overrule it
 #[derive(clap::Args)]
@@ -24,7 +27,7 @@ Examples:
   toolspool guard log --withheld
   toolspool guard restore k3x9      the refusal had another cause
   toolspool guard unstick           still refused, with the newest batch withheld")]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     verb: Verb,
 }
@@ -40,83 +43,90 @@ enum Verb {
         #[arg(long, short = 'n', value_name = "N")]
         limit: Option<u32>,
     },
-    /// Let a withheld batch through again. This edits old history, which costs the prompt cache and signed thinking
+    /// Let a withheld batch through again. This edits old history, which costs the prompt cache and
+    /// signed thinking
     Restore {
         /// Its id, or the start of that
         batch: String,
     },
-    /// Withhold an older batch or, if it is withheld, drop its kept fields. This edits old history, which costs the
-    /// prompt cache and signed thinking
+    /// Withhold an older batch or, if it is withheld, drop its kept fields. This edits old history,
+    /// which costs the prompt cache and signed thinking
     Unstick {
-        /// Its id, or the start of that [default: the newest that is left in the conversation that was last stuck]
+        /// Its id, or the start of that [default: the newest that is left in the conversation that
+        /// was last stuck]
         batch: Option<String>,
     },
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let guard = context.open()?.guard()?;
-    let batches = match args.verb {
-        Verb::Log { withheld, limit } => {
-            let selection = if withheld {
-                Selection::In(State::Withheld)
-            } else {
-                Selection::All
-            };
-            let most = limit.unwrap_or(if context.json {
-                u32::MAX
-            } else {
-                RECENT_BATCHES
-            });
-            let batches = guard.ledger().batches(selection, most)?;
-            if batches.is_empty() && !context.json {
-                output::warn("no batches");
-            } else if limit.is_none() && batches.len() == most as usize {
-                output::warn(format_args!(
-                    "these are the newest {most} batches; --limit gives more"
-                ));
-            }
-            batches
-        }
-        Verb::Restore { batch } => vec![guard.restore(&batch).inspect(|_| output::warn(COST))?],
-        Verb::Unstick { batch } => vec![
-            guard
-                .unstick(batch.as_deref())
-                .inspect(|_| output::warn(COST))?,
-        ],
+    let changed = match args.verb {
+        Verb::Log { withheld, limit } => return print_log(&guard, withheld, limit, context),
+        Verb::Restore { batch } => guard.restore(&batch)?,
+        Verb::Unstick { batch } => guard.unstick(batch.as_deref())?,
     };
+    output::warn(HISTORY_WARNING);
+    context.print(&changed, &describe(&changed)?)
+}
+
+fn print_log(
+    guard: &Guard,
+    only_withheld: bool,
+    requested: Option<u32>,
+    context: &Context,
+) -> Result<ExitCode> {
+    let selection = if only_withheld {
+        Selection::In(State::Withheld)
+    } else {
+        Selection::All
+    };
+    let max_batches = match requested {
+        Some(count) => count,
+        None if context.json => u32::MAX,
+        None => MAX_LISTED_BATCHES,
+    };
+    let batches = guard.ledger().batches(selection, max_batches)?;
+
+    if batches.is_empty() && !context.json {
+        output::warn("no batches");
+    } else if requested.is_none() && batches.len() == max_batches as usize {
+        output::warn(format_args!(
+            "these are the newest {max_batches} batches; --limit gives more"
+        ));
+    }
     for batch in &batches {
         context.print(batch, &describe(batch)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
+/// One line for the batch, and an indented line for each of its results.
 fn describe(batch: &BatchRecord) -> Result<String> {
-    let time =
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(batch.created_ms));
-    let steps = batch.steps.iter().map(|step| match &step.cause {
-        Some(cause) => format!("{} ({})", step.step, cause.category),
-        None => step.step.to_string(),
-    });
+    let created = UNIX_EPOCH + Duration::from_millis(batch.created_ms);
+    let time = humantime::format_rfc3339_seconds(created);
+    let mut steps = Vec::new();
+    for step in &batch.steps {
+        steps.push(match &step.cause {
+            Some(cause) => format!("{} ({})", step.step, cause.category),
+            None => step.step.to_string(),
+        });
+    }
+    let steps = steps.join(", ");
     let mut text = format!(
-        "{} {time} {} {}: {}\n",
-        batch.id,
-        batch.api,
-        batch.state,
-        Vec::from_iter(steps).join(", ")
+        "{} {time} {} {}: {steps}\n",
+        batch.id, batch.api, batch.state
     );
+
     for result in &batch.results {
-        // A client chose these names, and a terminal must not obey them.
-        let (tool, call_id) = (result.tool.escape_debug(), result.call_id.escape_debug());
-        let view = result
-            .view_bytes
-            .map(|bytes| format!(", view {}", ByteSize(bytes)))
-            .unwrap_or_default();
-        writeln!(
-            text,
-            "  id={} {tool} {call_id} {}{view}",
-            result.id,
-            ByteSize(result.bytes)
-        )?;
+        // A client chose these names, so they may hold escape sequences for a terminal.
+        let tool = result.tool.escape_debug();
+        let call_id = result.call_id.escape_debug();
+        let size = ByteSize(result.bytes);
+        write!(text, "  id={} {tool} {call_id} {size}", result.id)?;
+        if let Some(bytes) = result.view_bytes {
+            write!(text, ", view {}", ByteSize(bytes))?;
+        }
+        text.push('\n');
     }
     Ok(text)
 }

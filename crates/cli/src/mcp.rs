@@ -1,32 +1,31 @@
 //! `toolspool mcp`.
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use toolspool_facade::Toolspool;
-
-use toolspool_mcp::Server;
-use toolspool_mcp::tools::{CommandTools, ReadTool, Toolbox, WorkspaceTools};
+use toolspool_mcp::{Server, serve_stdio};
 
 use crate::context::Context;
-use crate::{output, workspace};
+use crate::mounts::Mounts;
+use crate::output;
 
 /// Serve the tools over MCP, on standard input and output
 ///
-/// Commands run with this server's rights: it is not a sandbox. The `shell` setting puts yours in front.
+/// Commands run with this server's rights: it is not a sandbox. The `shell` setting puts yours in
+/// front.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   claude mcp add toolspool -- toolspool mcp
   toolspool mcp --tools read          only read_result, beside a gateway
   toolspool mcp --mount app=.         with the workspace's tools too")]
-pub struct Args {
+pub(crate) struct Args {
     /// Which tools to offer
     #[arg(long, value_enum, default_value_t = Tools::All, env = "TOOLSPOOL_TOOLS")]
     tools: Tools,
     #[command(flatten)]
-    mounts: workspace::Mounts,
+    mounts: Mounts,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -36,36 +35,43 @@ enum Tools {
     Read,
 }
 
-/// However this process ends, its supervisors see their link close and end their commands.
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    ensure!(
-        args.tools == Tools::All || !args.mounts.are_flags(),
-        "--mount needs the workspace's tools, and `--tools read` offers only read_result: leave one of them out"
-    );
+/// Serves one client. However this process ends, its supervisors see their sockets close, and they
+/// end their commands.
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    if args.tools == Tools::Read && args.mounts.are_flags() {
+        bail!(
+            "--mount needs the workspace's tools, and `--tools read` offers only read_result: \
+             leave one of them out"
+        );
+    }
+
     let context = args.mounts.apply_to(context);
     let toolspool = context.open_for_tools()?;
-    let toolboxes = match args.tools {
-        Tools::All => all_toolboxes(&toolspool, &context)?,
-        Tools::Read => vec![Arc::new(ReadTool) as Arc<dyn Toolbox>],
+    let server = match args.tools {
+        Tools::All => server_with_all_tools(toolspool, &context)?,
+        Tools::Read => Server::with_read_tool(toolspool),
     };
-    Server::new(toolspool, toolboxes).serve_stdio()?;
+    serve_stdio(server)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The command tools and `read_result`, and the workspace's tools if anything is mounted.
-fn all_toolboxes(toolspool: &Toolspool, context: &Context) -> Result<Vec<Arc<dyn Toolbox>>> {
+/// The server offers the workspace's tools only if something is mounted.
+fn server_with_all_tools(toolspool: Toolspool, context: &Context) -> Result<Server> {
     toolspool.commands()?.prepare()?;
-    let mut toolboxes: Vec<Arc<dyn Toolbox>> = vec![Arc::new(CommandTools), Arc::new(ReadTool)];
+
     let mounts = context.settings.mounts()?;
-    for mount in mounts.iter().filter(|mount| !mount.directory.is_dir()) {
-        output::warn(format_args!(
-            "the mount {} is unavailable: {} is not a directory",
-            mount.name,
-            mount.directory.display()
-        ));
+    if mounts.is_empty() {
+        return Ok(Server::with_all_tools(toolspool, None));
     }
-    if !mounts.is_empty() {
-        toolboxes.push(Arc::new(WorkspaceTools::new(&toolspool.workspace()?)));
+    for mount in &mounts {
+        if !mount.directory.is_dir() {
+            output::warn(format_args!(
+                "the mount {} is unavailable: {} is not a directory",
+                mount.name,
+                mount.directory.display()
+            ));
+        }
     }
-    Ok(toolboxes)
+    let workspace = toolspool.workspace()?;
+    Ok(Server::with_all_tools(toolspool, Some(&workspace)))
 }

@@ -9,9 +9,10 @@ use toolspool_facade::settings;
 use toolspool_store::{Migrated, Store};
 
 use crate::context::Context;
-use crate::{output, progress};
+use crate::{exit_code, output, progress};
 
-/// Copy an embedded store's results and guard records into a shared one, so that live conversations keep their prefix
+/// Copy an embedded store's results and guard records into a shared one, so that live conversations
+/// keep their prefix
 ///
 /// The embedded store stays as it is. Run it again to copy what has happened there since.
 #[derive(clap::Args)]
@@ -19,58 +20,71 @@ use crate::{output, progress};
 Examples:
   toolspool migrate --store postgres://toolspool@db/toolspool --objects s3://bucket/toolspool
   toolspool migrate --from /var/lib/toolspool --store postgres://toolspool@db/toolspool --tenant acme")]
-pub struct Args {
+pub(crate) struct Args {
     /// The embedded store [default: toolspool in the user's state directory]
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     ensure!(
         context.settings.is_shared()?,
         "give the shared store as --store postgres://..., and the embedded one as --from DIR"
     );
-    let from = args.from.map_or_else(settings::default_store, Ok)?;
+    let directory = embedded_directory(args.from)?;
+    let embedded = context.settings.open_embedded(&directory)?;
+    let shared = context.store()?;
+
+    let spinner = progress::spinner();
+    let migrated = embedded.migrate_to(&shared, |so_far| spinner.set_message(summary(so_far)))?;
+    drop(spinner);
+
+    warn_of_omissions(&migrated);
+    context.print(&migrated, &format!("copied {}\n", summary(&migrated)))?;
+    Ok(exit_code::success_if(migrated.problems.is_empty()))
+}
+
+/// The directory of the store to copy. This fails unless a store is there.
+fn embedded_directory(from: Option<PathBuf>) -> Result<PathBuf> {
+    let directory = match from {
+        Some(directory) => directory,
+        None => settings::default_store()?,
+    };
     ensure!(
-        !from.to_string_lossy().contains("://"),
+        !directory.to_string_lossy().contains("://"),
         "--from is the directory of an embedded store, and no URL"
     );
     ensure!(
-        Store::is_in(&from),
+        Store::is_in(&directory),
         "there is no store in {}: give its directory as --from",
-        from.display()
+        directory.display()
     );
-    let line = progress::line();
-    let summary = |done: &Migrated| {
-        format!(
-            "{} results ({}) and {} batches",
-            done.results,
-            ByteSize(done.bytes),
-            done.batches
-        )
-    };
-    let done = context
-        .settings
-        .open_embedded(&from)?
-        .migrate_to(&context.store()?, |done| line.set_message(summary(done)))?;
-    drop(line);
-    done.problems.iter().for_each(output::warn);
-    if done.running > 0 {
+    Ok(directory)
+}
+
+fn summary(migrated: &Migrated) -> String {
+    format!(
+        "{} results ({}) and {} batches",
+        migrated.results,
+        ByteSize(migrated.bytes),
+        migrated.batches
+    )
+}
+
+fn warn_of_omissions(migrated: &Migrated) {
+    for problem in &migrated.problems {
+        output::warn(problem);
+    }
+    if migrated.running > 0 {
         output::warn(format_args!(
             "{} commands still run, and were not copied",
-            done.running
+            migrated.running
         ));
     }
-    if done.decided_there > 0 {
+    if migrated.decided_there > 0 {
         output::warn(format_args!(
             "{} batches keep the form that the shared store has given them",
-            done.decided_there
+            migrated.decided_there
         ));
     }
-    context.print(&done, &format!("copied {}\n", summary(&done)))?;
-    Ok(if done.problems.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
 }

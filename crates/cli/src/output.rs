@@ -1,4 +1,4 @@
-//! Printing. A reader that has closed its pipe has seen all that it wants, so that is no error.
+//! Printing. A broken pipe is not an error here, because its reader has read all that it wants.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -7,24 +7,25 @@ use anyhow::{Context as _, Result};
 
 const WARNING_PREFIX: &str = "toolspool: ";
 
-/// What [`warn`] adds to its words.
-pub const WARNING_FRAME_BYTES: usize = WARNING_PREFIX.len() + 1;
+/// The bytes that [`warn`] adds to a message: the prefix and the line end.
+pub(crate) const WARNING_FRAME_BYTES: usize = WARNING_PREFIX.len() + 1;
 
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+/// Writes `bytes` to stdout, and flushes it.
+pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     write(io::stdout(), bytes.as_ref())
 }
 
-pub fn write(mut stream: impl Write, bytes: &[u8]) -> Result<()> {
-    match stream.write_all(bytes).and_then(|()| stream.flush()) {
+/// Writes `bytes` to `stream`, and flushes it.
+pub(crate) fn write(mut stream: impl Write, bytes: &[u8]) -> Result<()> {
+    let written = stream.write_all(bytes).and_then(|()| stream.flush());
+    match written {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write the output"),
+        other => other.context("cannot write the output"),
     }
 }
 
-/// One line of toolspool's own on stderr.
-pub fn warn(words: impl Display) {
-    let _ = write(
-        io::stderr(),
-        format!("{WARNING_PREFIX}{words}\n").as_bytes(),
-    );
+/// Prints a message of toolspool's own on stderr.
+pub(crate) fn warn(message: impl Display) {
+    let line = format!("{WARNING_PREFIX}{message}\n");
+    let _ = write(io::stderr(), line.as_bytes());
 }

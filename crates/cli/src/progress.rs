@@ -1,9 +1,9 @@
-//! One line that shows that work goes on. It is drawn only if stderr is a terminal, and leaves no trace.
+//! A progress line. It is drawn only if stderr is a terminal, and is erased when it is dropped.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Draws nothing until its first message is set.
-pub fn line() -> ProgressBar {
+/// A spinner with the elapsed time and a message. Nothing is drawn until the first update.
+pub(crate) fn spinner() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
         .expect("the template is valid");
     ProgressBar::new_spinner()

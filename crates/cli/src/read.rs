@@ -4,7 +4,8 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use toolspool_facade::Error;
+use toolspool_facade::{Error, Toolspool};
+use toolspool_records::ResultId;
 use toolspool_results::{Error as ReadError, LineRange, Read};
 use toolspool_view::Stream;
 
@@ -19,7 +20,7 @@ Examples:
   toolspool read last --grep 'error|panicked' --context 5
   toolspool read last --pointer /items/3
   toolspool read last --raw --stream stdout > whole.log")]
-pub struct Args {
+pub(crate) struct Args {
     /// An id, the start of one, or `last`
     id: String,
     /// These lines, counted from 1
@@ -45,7 +46,7 @@ pub struct Args {
     raw: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let toolspool = context.open()?;
     let id = toolspool.resolve(&args.id)?;
     let read = Read {
@@ -56,16 +57,22 @@ pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
         pattern: args.grep,
         context: args.context,
     };
-    if !args.raw {
-        return context.print_answer(&toolspool.read(&id, &read)?);
+
+    if args.raw {
+        print_raw(&toolspool, &id, &read)?;
+        return Ok(ExitCode::SUCCESS);
     }
-    match toolspool.read_raw(&id, &read, &mut io::stdout().lock()) {
+    let answer = toolspool.read(&id, &read)?;
+    context.print_answer(&answer)
+}
+
+fn print_raw(toolspool: &Toolspool, id: &ResultId, read: &Read) -> Result<()> {
+    match toolspool.read_raw(id, read, &mut io::stdout().lock()) {
         Ok(None) => {}
         Ok(Some(missing)) => output::warn(missing),
         Err(Error::Results(ReadError::Output(error))) if error.kind() == ErrorKind::BrokenPipe => {}
         Err(error) => return Err(error.into()),
     }
     // Printing flushes a last line that has no line end.
-    output::print("")?;
-    Ok(ExitCode::SUCCESS)
+    output::print("")
 }

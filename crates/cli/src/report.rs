@@ -13,17 +13,20 @@ use toolspool_report::{Options, Report};
 use crate::context::Context;
 use crate::output;
 
-/// Write one HTML page: the savings, the largest results, the guard's timeline, and an original beside its view
+/// Write one HTML page: the savings, the largest results, the guard's timeline, and an original
+/// beside its view
 ///
-/// The page loads nothing and runs no script. It holds command lines and part of one original, so its mode is 0600.
+/// The page loads nothing and runs no script. It holds command lines and part of one original, so
+/// its mode is 0600.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   toolspool report                        writes toolspool-report.html
   toolspool report last -o /tmp/run.html  what the model saw of the last command
   toolspool report k3x9 --include-withheld")]
-pub struct Args {
-    /// The result to put beside its view: an id, the start of one, or `last` [default: the newest over the budget]
+pub(crate) struct Args {
+    /// The result to put beside its view: an id, the start of one, or `last` [default: the newest
+    /// over the budget]
     id: Option<String>,
     /// The file to write or replace, or `-` for standard output
     #[arg(
@@ -38,44 +41,46 @@ pub struct Args {
     include_withheld: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let Args {
-        id,
-        output: path,
-        include_withheld,
-    } = args;
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let toolspool = context.open()?;
-    let id = id.map(|id| toolspool.resolve(&id)).transpose()?;
-    let Report { html, id, withheld } = Report::of(
-        toolspool.results(),
-        &Options {
-            id,
-            include_withheld,
-        },
-    )?;
-    if withheld && !include_withheld {
+    let id = match &args.id {
+        Some(name) => Some(toolspool.resolve(name)?),
+        None => None,
+    };
+    let options = Options {
+        id,
+        include_withheld: args.include_withheld,
+    };
+    let report = Report::of(toolspool.results(), &options)?;
+    if report.withheld && !args.include_withheld {
         output::warn(
-            "that result is withheld, or quotes one that is: its text stays out without --include-withheld",
+            "that result is withheld, or quotes one that is: \
+             its text stays out without --include-withheld",
         );
     }
-    if path == Path::new("-") {
-        return output::print(html).map(|()| ExitCode::SUCCESS);
+
+    if args.output == Path::new("-") {
+        output::print(report.html)?;
+        return Ok(ExitCode::SUCCESS);
     }
-    let path = std::path::absolute(path)?;
-    replace(&path, &html).with_context(|| format!("cannot write {}", path.display()))?;
-    let facts = json!({"path": path.to_string_lossy(), "bytes": html.len(), "id": id, "withheld": withheld});
-    context.print(
-        &facts,
-        &format!(
-            "wrote {} ({})\n",
-            path.display(),
-            ByteSize(html.len() as u64)
-        ),
-    )
+    let path = std::path::absolute(args.output)?;
+    replace_file(&path, &report.html)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+
+    let bytes = report.html.len() as u64;
+    let facts = json!({
+        "path": path.to_string_lossy(),
+        "bytes": bytes,
+        "id": report.id,
+        "withheld": report.withheld,
+    });
+    let text = format!("wrote {} ({})\n", path.display(), ByteSize(bytes));
+    context.print(&facts, &text)
 }
 
-/// A new file is private from its first byte, whatever the mode of the one that it replaces.
-fn replace(path: &Path, html: &str) -> io::Result<()> {
+/// Writes a new file and renames it to `path`. The page is therefore private from its first byte,
+/// whatever the mode of the file that it replaces.
+fn replace_file(path: &Path, html: &str) -> io::Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other(
             "it is not a regular file: name one, or `-` for standard output",
@@ -88,10 +93,10 @@ fn replace(path: &Path, html: &str) -> io::Result<()> {
             directory.display()
         )));
     }
-    // The library's own error would name the temporary file.
+
+    // Only the kind of the error is passed on, because its message would name the temporary file.
     let mut file = NamedTempFile::new_in(directory).map_err(|error| error.kind())?;
     file.write_all(html.as_bytes())?;
-    file.persist(path)
-        .map(drop)
-        .map_err(|failure| failure.error)
+    file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
 }

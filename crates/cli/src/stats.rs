@@ -10,26 +10,27 @@ use crate::output;
 
 /// Show the bytes produced, shown and read back, by tool and by day
 ///
-/// The saving is net: what tools produced, less what was shown and what was read back. It is negative when receipts
-/// and reading back cost more than views left out. Tokens are estimates.
+/// The saving is net: what tools produced, less what was shown and what was read back. It is
+/// negative when receipts and reading back cost more than views left out. Tokens are estimates.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   toolspool stats
   toolspool stats --days 7
   toolspool stats --json | jq .total.saved_bytes")]
-pub struct Args {
+pub(crate) struct Args {
     /// Only the last N days in UTC, today among them
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     days: Option<u32>,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let stats = Stats::of(&context.store()?, args.days)?;
-    output::print(if context.json {
+    let text = if context.json {
         stats.json(context.budget())
     } else {
         stats.text(context.budget())
-    })?;
+    };
+    output::print(text)?;
     Ok(ExitCode::SUCCESS)
 }

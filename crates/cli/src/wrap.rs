@@ -6,20 +6,22 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
-use anyhow::{Context as _, Result, anyhow, bail};
-
+use anyhow::{Context as _, Result, bail};
 use toolspool_facade::origin_here;
 use toolspool_facade::settings::NamedBudget;
-
-use toolspool_wrapper::{self as wrapper, Client, Ending, Endpoint, Settings, ToolBudget};
+use toolspool_view::Budget;
+use toolspool_wrapper::{
+    self as wrapper, Client, Ending, Endpoint, Settings, ToolBudget, ToolBudgets,
+};
 
 use crate::context::Context;
-use crate::output;
+use crate::{exit_code, output};
 
 /// Give a client another MCP server, with bounded results
 ///
-/// A tool result over the budget is stored and becomes a view, and read_result is added to read it back. Everything
-/// else is relayed as it is. The client talks to this command on standard input and output.
+/// A tool result over the budget is stored and becomes a view, and read_result is added to read it
+/// back. Everything else is relayed as it is. The client talks to this command on standard input
+/// and output.
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("target").required(true).args(["server", "url"]),
@@ -31,14 +33,15 @@ Examples:
   toolspool wrap --url https://example.com/mcp --header-env Authorization=EXAMPLE_AUTH
   claude mcp add browser -- toolspool wrap -- npx @playwright/mcp"
 )]
-pub struct Args {
+pub(crate) struct Args {
     /// The server's program and arguments
     #[arg(trailing_var_arg = true)]
     server: Vec<OsString>,
     /// A server that speaks streamable HTTP
     #[arg(long)]
     url: Option<String>,
-    /// Send this header, or those in a file, one a line. Others can see a command line: keep secrets off it
+    /// Send this header, or those in a file, one a line. Others can see a command line: keep
+    /// secrets off it
     #[arg(
         long,
         short = 'H',
@@ -62,120 +65,138 @@ pub struct Args {
     keeper: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.keeper {
-        return Ok(keep(&args.server));
+        return Ok(run_keeper(&args.server));
     }
+
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .without_time()
         .log_internal_errors(false)
         .init();
     let client = Client {
-        input: own(io::stdin())?,
-        output: own(io::stdout())?,
+        input: blocking_file(io::stdin())?,
+        output: blocking_file(io::stdout())?,
     };
+
     let ending = if let Some(url) = &args.url {
-        let endpoint = args.endpoint(url)?;
-        wrapper::wrap_url(args.settings(endpoint.name(), context)?, client, endpoint)
+        let endpoint = endpoint(url, &args)?;
+        let settings = settings(&endpoint.name(), &args, context)?;
+        wrapper::wrap_url(settings, client, endpoint)
     } else {
-        let mut keeper = Command::new(
-            env::current_exe().context("cannot find this program, to start the server")?,
-        );
-        keeper
-            .args(["wrap", "--config", "/dev/null", "--keeper", "--"])
-            .args(&args.server);
+        let keeper = keeper_command(&args.server)?;
         // The server's arguments may hold secrets, so only its name is recorded.
-        let name = Path::new(&args.server[0])
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        wrapper::wrap_process(args.settings(name, context)?, client, keeper)
+        let name = Path::new(&args.server[0]).file_name().unwrap_or_default();
+        let settings = settings(&name.to_string_lossy(), &args, context)?;
+        wrapper::wrap_process(settings, client, keeper)
     };
+
     match ending.context("cannot start the relay")? {
         Ending::Exited(code) => Ok(code.into()),
-        Ending::Signal(signal) => Ok((128 + signal as u8).into()),
+        Ending::Signal(signal) => Ok(exit_code::from_signal(signal)),
         Ending::Lost(cause) => bail!(cause),
     }
 }
 
-/// The stream with no buffer, and blocking even if a launcher written in Node has left it otherwise.
-fn own(stream: impl AsFd) -> io::Result<fs::File> {
+/// A standard stream as an unbuffered file. A launcher that is written in Node may have left the
+/// stream non-blocking, so this makes it blocking.
+fn blocking_file(stream: impl AsFd) -> io::Result<fs::File> {
     rustix::io::ioctl_fionbio(&stream, false)?;
     Ok(stream.as_fd().try_clone_to_owned()?.into())
 }
 
-fn keep(server: &[OsString]) -> ExitCode {
-    let mut command = Command::new(server.first().cloned().unwrap_or_default());
-    command.args(server.iter().skip(1));
-    let code = wrapper::keep(command).inspect_err(|error| output::warn(error));
-    code.unwrap_or_else(|error| error.code()).into()
+/// The command that starts this program again as the keeper: the parent of the server, which ends
+/// the server's process tree.
+fn keeper_command(server: &[OsString]) -> Result<Command> {
+    let program = env::current_exe().context("cannot find this program, to start the server")?;
+    let mut command = Command::new(program);
+    command.args(["wrap", "--config", "/dev/null", "--keeper", "--"]);
+    command.args(server);
+    Ok(command)
 }
 
-impl Args {
-    fn settings(&self, server: String, context: &Context) -> Result<Settings> {
-        let table = &context.settings.file.wrap;
-        let from_table = table.budget.map(Into::into);
-        let budget = context
-            .settings
-            .options
-            .budget
-            .or(from_table)
-            .unwrap_or(context.budget());
+/// Does the work of the process that [`keeper_command`] starts.
+fn run_keeper(server: &[OsString]) -> ExitCode {
+    let program = server.first().cloned().unwrap_or_default();
+    let mut command = Command::new(program);
+    command.args(server.iter().skip(1));
+    match wrapper::keep(command) {
+        Ok(code) => code.into(),
+        Err(error) => {
+            output::warn(&error);
+            error.code().into()
+        }
+    }
+}
 
-        let in_file = table.tool_budgets.iter();
-        let in_flags = self
-            .tool_budget
-            .iter()
-            .map(|named| (&named.tool, &named.budget));
-        let budgets = in_file
-            .chain(in_flags)
-            .map(|(tool, budget)| {
-                (
-                    tool.clone(),
-                    budget.0.map_or(ToolBudget::Off, ToolBudget::Of),
-                )
-            })
-            .collect();
-        Ok(Settings {
-            results: context.open_for_tools()?.results().with_budget(budget),
-            budgets,
-            origin: origin_here("wrap", &server),
-        })
+fn settings(server_name: &str, args: &Args, context: &Context) -> Result<Settings> {
+    let table = &context.settings.file.wrap;
+    let from_flag = context.settings.options.budget;
+    let from_table = table.budget.map(Into::into);
+    let budget = from_flag.or(from_table).unwrap_or(context.budget());
+
+    // The flags come last, so they replace the file's entries.
+    let mut budgets = ToolBudgets::new();
+    for (tool, budget) in &table.tool_budgets {
+        budgets.insert(tool.clone(), tool_budget(budget.0));
+    }
+    for NamedBudget { tool, budget } in &args.tool_budget {
+        budgets.insert(tool.clone(), tool_budget(budget.0));
     }
 
-    /// No message quotes what was given, since a secret may have been put in the wrong place.
-    fn endpoint(&self, url: &str) -> Result<Endpoint> {
-        let mut endpoint = Endpoint::new(url)?;
-        for header in &self.header {
-            let Some(path) = header.strip_prefix('@') else {
-                endpoint.add_header(header)?;
-                continue;
-            };
-            let text = fs::read_to_string(path)
-                .with_context(|| format!("cannot read the headers in {path}"))?;
-            let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-            for (number, line) in
-                lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-            {
-                endpoint
-                    .add_header(line)
-                    .with_context(|| format!("line {number} of {path}"))?;
-            }
-        }
-        for pair in &self.header_env {
-            let (name, variable) = pair
-                .split_once('=')
-                .context("write --header-env as NAME=VARIABLE")?;
-            let value = env::var(variable)
-                .ok()
-                .filter(|value| !value.trim().is_empty());
-            let value = value.ok_or_else(|| {
-                anyhow!("the variable that --header-env names for {name} is not set")
-            })?;
-            endpoint.add_header(&format!("{name}: {value}"))?;
-        }
-        Ok(endpoint)
+    let toolspool = context.open_for_tools()?;
+    Ok(Settings {
+        results: toolspool.results().with_budget(budget),
+        budgets,
+        origin: origin_here("wrap", server_name),
+    })
+}
+
+fn tool_budget(budget: Option<Budget>) -> ToolBudget {
+    match budget {
+        Some(budget) => ToolBudget::Of(budget),
+        None => ToolBudget::Off,
     }
+}
+
+/// The server at `url`, with the headers from the flags. No error quotes a header, because the user
+/// may have put a secret in the wrong place.
+fn endpoint(url: &str, args: &Args) -> Result<Endpoint> {
+    let mut endpoint = Endpoint::new(url)?;
+    for header in &args.header {
+        match header.strip_prefix('@') {
+            Some(path) => add_headers_from_file(&mut endpoint, path)?,
+            None => endpoint.add_header(header)?,
+        }
+    }
+
+    for pair in &args.header_env {
+        let Some((name, variable)) = pair.split_once('=') else {
+            bail!("write --header-env as NAME=VARIABLE");
+        };
+        let value = env::var(variable).unwrap_or_default();
+        if value.trim().is_empty() {
+            bail!("the variable that --header-env names for {name} is not set");
+        }
+        endpoint.add_header(&format!("{name}: {value}"))?;
+    }
+    Ok(endpoint)
+}
+
+/// Adds a header for each line of the file, apart from blank lines and `#` comments.
+fn add_headers_from_file(endpoint: &mut Endpoint, path: &str) -> Result<()> {
+    let text =
+        fs::read_to_string(path).with_context(|| format!("cannot read the headers in {path}"))?;
+    let without_byte_order_mark = text.trim_start_matches('\u{feff}');
+    for (index, line) in without_byte_order_mark.lines().enumerate() {
+        let line = line.trim();
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        endpoint
+            .add_header(line)
+            .with_context(|| format!("line {} of {path}", index + 1))?;
+    }
+    Ok(())
 }

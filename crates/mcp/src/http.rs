@@ -15,34 +15,37 @@ use toolspool_results::{Door, READ_RESULT, Results};
 use toolspool_store::Store;
 use toolspool_view::Budget;
 
-use crate::Server;
-use crate::tools::ReadTool;
+use crate::server::Server;
 
-/// Far more than any call of `read_result` needs.
+/// This is far more than any call of `read_result` needs.
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
-/// A read holds a thread for as long as the store is silent, and every tenant's turns need those threads too.
-const READS_AT_ONCE: usize = 16;
+/// A read blocks a thread until the store responds. The gateway's requests for all tenants need the
+/// same threads, so one tenant's reads must not take them all.
+const MAX_CONCURRENT_READS: usize = 16;
 
-/// How long a request waits for one of those to end.
-const TIMEOUT: Duration = Duration::from_secs(5);
+/// A request waits this long for a running read to end, and then gets status 503.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// It keeps no session, so any replica can answer any request. Its caller decides who is admitted.
+/// An HTTP endpoint that serves `read_result` over one store.
+///
+/// The endpoint has no sessions, so any replica can answer any request. It does not authenticate:
+/// the caller decides which requests reach it.
 pub struct ReadEndpoint {
     service: StreamableHttpService<Server, NeverSessionManager>,
-    reading: Arc<Semaphore>,
+    /// Each running read holds one permit.
+    permits: Arc<Semaphore>,
 }
 
 impl ReadEndpoint {
+    /// An endpoint that reads from `store`, and answers within `budget`.
     pub fn new(store: Store, budget: Budget) -> Self {
-        let results = Results::new(
-            store,
-            Door::Tool {
-                name: READ_RESULT.into(),
-            },
-            budget,
-        );
-        let server = Server::new(Toolspool::over(results), vec![Arc::new(ReadTool)]);
+        let door = Door::Tool {
+            name: READ_RESULT.into(),
+        };
+        let results = Results::new(store, door, budget);
+        let server = Server::with_read_tool(Toolspool::over(results));
+
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
@@ -52,22 +55,29 @@ impl ReadEndpoint {
             StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
         Self {
             service,
-            reading: Semaphore::new(READS_AT_ONCE).into(),
+            permits: Arc::new(Semaphore::new(MAX_CONCURRENT_READS)),
         }
     }
 
+    /// Answers one HTTP request of an MCP client.
     pub async fn answer(&self, request: Request) -> Response {
-        let Ok(turn) = tokio::time::timeout(TIMEOUT, self.reading.clone().acquire_owned()).await
-        else {
+        let acquiring = self.permits.clone().acquire_owned();
+        let Ok(permit) = tokio::time::timeout(QUEUE_TIMEOUT, acquiring).await else {
             let cause =
                 "toolspool: the store has not finished this tenant's earlier reads. Try again\n";
             return (StatusCode::SERVICE_UNAVAILABLE, cause).into_response();
         };
-        // A read goes on after its client has hung up, and so must keep its turn.
+
+        // A read goes on after its client has hung up, so a task of its own holds the permit.
         let service = self.service.clone();
-        let read =
-            tokio::spawn(async move { (service.handle(request).await.map(Body::new), turn).0 });
-        read.await
-            .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+        let read = tokio::spawn(async move {
+            let response = service.handle(request).await;
+            drop(permit);
+            response.map(Body::new)
+        });
+        match read.await {
+            Ok(response) => response,
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        }
     }
 }

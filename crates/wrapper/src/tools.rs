@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Map, Value};
 use toolspool_json::{self as json, Change, Child, Json};
-use toolspool_mcp::tool_result;
-use toolspool_mcp::tools::{ReadTool, Toolbox};
+use toolspool_mcp::{call_read_result, read_result_definition};
 use toolspool_records::ResultId;
 use toolspool_results::{Door, READ_RESULT, Results};
 use toolspool_view::Budget;
@@ -132,16 +131,15 @@ impl Tools {
     pub fn read(&self, call: ReadCall) -> Vec<u8> {
         let name = self.read_tool_name();
         let budget = self.budget(&name).unwrap_or(self.results.budget());
-        let results = self.results.with_door(Door::Tool { name: name.clone() });
+        let results = self.results.with_door(Door::Tool { name });
         let results = results.with_budget(budget);
-        let result = tool_result(&ReadTool, &results, &name, call.arguments, None);
+        let result = call_read_result(&results, call.arguments);
 
         let result_type = if call.needs_result_type {
             Change::Set("resultType", b"\"complete\"")
         } else {
             Change::Remove("resultType")
         };
-        let result = serde_json::to_vec(&result).expect("a tool result is JSON");
         let result = message::parse(&result).root().with(&[result_type]);
         message::result_response(&call.id, &result)
     }
@@ -174,7 +172,7 @@ impl Tools {
     }
 
     fn read_tool_definition(&self) -> Vec<u8> {
-        let mut definition = ReadTool.tools().remove(0);
+        let mut definition = read_result_definition();
         definition["name"] = self.read_tool_name().into();
         definition.to_string().into_bytes()
     }

@@ -1,162 +1,214 @@
-//! Codex. Its settings are layers of TOML, and `-c key=value` goes on top.
+//! Codex. Its settings are layers of TOML, and each `-c key=value` is one more layer on top.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use toml::{Table, Value};
 use toolspool_gateway::Api;
 
-use super::{Launch, SERVER_NAME, read_settings, variable};
+use super::arguments::Arguments;
+use super::environment::{read_json, read_settings, variable};
+use super::plan::{Launch, SERVER_NAME};
 
-/// Where Codex sends the requests of a ChatGPT login.
-const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
+/// Codex sends the requests of a ChatGPT login here.
+const CHATGPT_URL: &str = "https://chatgpt.com/backend-api/codex";
 
-const SYSTEM: &str = "/etc/codex/config.toml";
+const SYSTEM_FILE: &str = "/etc/codex/config.toml";
 
-/// It wins over the command line.
-const MANAGED: &str = "/etc/codex/managed_config.toml";
+/// An administrator's settings, which win over the command line.
+const MANAGED_FILE: &str = "/etc/codex/managed_config.toml";
 
-/// With one of these, the model is reached by some other way than a provider's base URL.
-const ELSEWHERE: [&str; 4] = ["--oss", "--local-provider", "--cloud", "--remote"];
+/// With one of these flags, Codex does not reach its model through a provider's base URL.
+const UNSUPPORTED_FLAGS: [&str; 4] = ["--oss", "--local-provider", "--cloud", "--remote"];
 
-pub fn prepare(launch: &mut Launch) -> Result<()> {
-    if let Some(flag) = ELSEWHERE
-        .into_iter()
-        .find(|flag| launch.arguments.has(flag))
-    {
-        bail!("with {flag}, its requests do not go through a base URL");
+/// The names of the option that overrides one setting.
+const OVERRIDE_OPTION: [&str; 2] = ["-c", "--config"];
+
+/// The provider that Codex uses unless its settings name another.
+const DEFAULT_PROVIDER: &str = "openai";
+
+/// Points Codex at a gateway, and attaches the MCP server.
+pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+    for flag in UNSUPPORTED_FLAGS {
+        if launch.arguments.has(flag) {
+            bail!("with {flag}, its requests do not go through a base URL");
+        }
     }
-    let home = variable("CODEX_HOME").map_or_else(
-        || etcetera::home_dir().map(|home| home.join(".codex")),
-        |home| Ok(home.into()),
-    )?;
-    let overrides = launch.arguments.all(&["-c", "--config"]);
-    let user = (!launch.arguments.has("--ignore-user-config")).then(|| home.join("config.toml"));
-    let profile = launch
-        .arguments
-        .last(&["-p", "--profile"])
-        .map(|name| home.join(format!("{}.config.toml", name.value)));
-    let files = [Some(PathBuf::from(SYSTEM)), user, profile]
-        .into_iter()
-        .flatten();
-    let mut layers: Vec<Table> = files
-        .filter_map(|file| read(&file).transpose())
-        .collect::<Result<_>>()?;
-    layers.extend(
-        overrides
-            .iter()
-            .filter_map(|given| parse_override(&given.value)),
-    );
-    let setting = |path: &[&str]| layers.iter().rev().find_map(|layer| find(layer, path));
-    let text = |path: &[&str]| setting(path).and_then(Value::as_str).map(str::to_owned);
+    let home = match variable("CODEX_HOME") {
+        Some(home) => PathBuf::from(home),
+        None => etcetera::home_dir()?.join(".codex"),
+    };
+    let layers = Layers::load(&home, &launch.arguments)?;
 
-    let provider = text(&["model_provider"]).unwrap_or_else(|| "openai".into());
+    let provider = layers.text(&["model_provider"]).unwrap_or(DEFAULT_PROVIDER);
+    let url_key = base_url_key(provider, &layers)?;
+    ensure_not_managed(&url_key)?;
+    let own_url = own_url(provider, &url_key, &layers, &home);
+    let url = launch.gateways.in_front_of(own_url, "/v1")?;
+
+    let mut words = Vec::new();
+    words.extend(override_words(&url_key, url));
+    let user_has_server = layers.get(&["mcp_servers", SERVER_NAME]).is_some();
+    if launch.offers_commands || !user_has_server {
+        let program = launch.server_command[0].clone();
+        let arguments = launch.server_command[1..].to_vec();
+        words.extend(override_words(
+            &["mcp_servers", SERVER_NAME, "command"],
+            program,
+        ));
+        words.extend(override_words(
+            &["mcp_servers", SERVER_NAME, "args"],
+            arguments,
+        ));
+    }
+
+    // The last `-c` wins, and any `-c` after a subcommand hides all those before the subcommand. So
+    // these words go right after the user's last `-c`.
+    let position = match launch.arguments.last(&OVERRIDE_OPTION) {
+        Some(last) => last.words.end,
+        None => 0,
+    };
+    launch.arguments.insert(position, words);
+    Ok(())
+}
+
+/// The key of the setting that holds the base URL of `provider`. This fails for a provider that
+/// cannot be pointed at a gateway.
+fn base_url_key<'a>(provider: &'a str, layers: &Layers) -> Result<Vec<&'a str>> {
+    if provider == DEFAULT_PROVIDER {
+        return Ok(vec!["openai_base_url"]);
+    }
     ensure!(
         !provider.contains('.'),
         "the provider {provider:?} cannot be set from the command line, since its name has a dot"
     );
-    let key = if provider == "openai" {
-        vec!["openai_base_url"]
-    } else {
-        vec!["model_providers", &provider, "base_url"]
-    };
     ensure!(
-        provider == "openai" || setting(&key[..2]).is_some(),
+        layers.get(&["model_providers", provider]).is_some(),
         "its built-in provider {provider:?} cannot be given another base URL"
     );
     ensure!(
-        provider == "openai" || setting(&[key[0], key[1], "aws"]).is_none(),
+        layers.get(&["model_providers", provider, "aws"]).is_none(),
         "requests to {provider:?} are signed for their host"
     );
-    let managed = read(Path::new(MANAGED))?.unwrap_or_default();
-    ensure!(
-        find(&managed, &key)
-            .or(managed.get("model_provider"))
-            .is_none(),
-        "{MANAGED} sets the provider, and nothing overrides that"
-    );
-    let own = match text(&key) {
-        _ if setting(&["profile"]).is_some() => {
-            Err(anyhow::anyhow!("its settings name a `profile`"))
-        }
-        Some(url) => Ok(url),
-        None if provider == "openai" => by_login(&home),
-        None => Err(anyhow::anyhow!("its provider {provider:?} has no base_url")),
-    };
+    Ok(vec!["model_providers", provider, "base_url"])
+}
 
-    let mut ours = vec![format!(
-        "{}={}",
-        key.join("."),
-        Value::from(launch.gateways.in_front_of(own, "/v1")?)
-    )];
-    if launch.replaces_server || setting(&["mcp_servers", SERVER_NAME]).is_none() {
-        ours.push(format!(
-            "mcp_servers.{SERVER_NAME}.command={}",
-            Value::from(&*launch.server[0])
-        ));
-        ours.push(format!(
-            "mcp_servers.{SERVER_NAME}.args={}",
-            Value::from(launch.server[1..].to_vec())
-        ));
+fn ensure_not_managed(url_key: &[&str]) -> Result<()> {
+    let managed = read_toml(Path::new(MANAGED_FILE))?.unwrap_or_default();
+    if find(&managed, url_key).is_some() || managed.contains_key("model_provider") {
+        bail!("{MANAGED_FILE} sets the provider, and nothing overrides that");
     }
-    // The last `-c` wins, and those after a subcommand hide those before it, so ours follow the user's.
-    let at = overrides.last().map_or(0, |given| given.words.end);
-    launch.arguments.replace(
-        at..at,
-        ours.into_iter().flat_map(|setting| ["-c".into(), setting]),
-    );
     Ok(())
 }
 
-/// The built-in provider's host depends on how the user logged in.
-fn by_login(home: &Path) -> Result<String> {
-    // Some versions honour the variable and others ignore it.
+/// The base URL that Codex would use.
+fn own_url(provider: &str, url_key: &[&str], layers: &Layers, home: &Path) -> Result<String> {
+    if layers.get(&["profile"]).is_some() {
+        bail!("its settings name a `profile`");
+    }
+    match layers.text(url_key) {
+        Some(url) => Ok(url.to_owned()),
+        None if provider == DEFAULT_PROVIDER => url_of_login(home),
+        None => bail!("its provider {provider:?} has no base_url"),
+    }
+}
+
+/// The base URL of the default provider, which depends on how the user logged in.
+fn url_of_login(home: &Path) -> Result<String> {
+    // Some versions of Codex honour this variable, and others ignore it.
     ensure!(
         variable("OPENAI_BASE_URL").is_none(),
         "OPENAI_BASE_URL is set, but openai_base_url is not"
     );
-    let api = format!("{}/v1", Api::Responses.vendor());
-    let login = read_settings(&home.join("auth.json"), |text| {
-        serde_json::from_str::<serde_json::Value>(text)
-    })?
-    .unwrap_or_default();
-    let mode = login["auth_mode"]
-        .as_str()
-        .or(login["OPENAI_API_KEY"].is_string().then_some("apikey"));
-    let chatgpt = mode.map_or(login["tokens"].is_object(), |mode| mode == "chatgpt");
-    let keyed = variable("CODEX_API_KEY").is_some();
-    ensure!(
-        !(chatgpt && keyed),
-        "it has both a ChatGPT login and CODEX_API_KEY"
-    );
-    let url = chatgpt
-        .then(|| CHATGPT.into())
-        .or((keyed || mode == Some("apikey")).then_some(api));
-    url.with_context(|| format!("there is no login in {}", home.join("auth.json").display()))
+
+    let login_file = home.join("auth.json");
+    let login = read_json(&login_file)?;
+    let mode = match login["auth_mode"].as_str() {
+        Some(mode) => Some(mode),
+        None if login["OPENAI_API_KEY"].is_string() => Some("apikey"),
+        None if login["tokens"].is_object() => Some("chatgpt"),
+        None => None,
+    };
+    let has_key_variable = variable("CODEX_API_KEY").is_some();
+
+    if mode == Some("chatgpt") {
+        ensure!(
+            !has_key_variable,
+            "it has both a ChatGPT login and CODEX_API_KEY"
+        );
+        return Ok(CHATGPT_URL.to_owned());
+    }
+    let has_key = has_key_variable || mode == Some("apikey");
+    ensure!(has_key, "there is no login in {}", login_file.display());
+    Ok(format!("{}/v1", Api::Responses.vendor()))
 }
 
-fn read(file: &Path) -> Result<Option<Table>> {
-    read_settings(file, str::parse::<Table>)
+/// The two arguments that set `key` to `value`.
+fn override_words(key: &[&str], value: impl Into<Value>) -> [String; 2] {
+    let assignment = format!("{}={}", key.join("."), value.into());
+    ["-c".to_owned(), assignment]
 }
 
-/// A value that is not TOML is a string.
-fn parse_override(setting: &str) -> Option<Table> {
-    let (key, value) = setting.split_once('=')?;
-    let value = value
-        .trim()
-        .parse()
-        .unwrap_or_else(|_| Value::from(value.trim()));
-    key.trim()
-        .rsplit('.')
-        .fold(value, |inner, name| {
-            Table::from_iter([(name.to_owned(), inner)]).into()
-        })
-        .try_into()
-        .ok()
+/// The layers of the settings, from the weakest to the strongest.
+struct Layers(Vec<Table>);
+
+impl Layers {
+    fn load(home: &Path, arguments: &Arguments) -> Result<Self> {
+        let mut files = vec![PathBuf::from(SYSTEM_FILE)];
+        if !arguments.has("--ignore-user-config") {
+            files.push(home.join("config.toml"));
+        }
+        if let Some(profile) = arguments.last(&["-p", "--profile"]) {
+            files.push(home.join(format!("{}.config.toml", profile.value)));
+        }
+
+        let mut layers = Vec::new();
+        for file in files {
+            if let Some(layer) = read_toml(&file)? {
+                layers.push(layer);
+            }
+        }
+        for option in arguments.all(&OVERRIDE_OPTION) {
+            if let Some(layer) = parse_override(&option.value) {
+                layers.push(layer);
+            }
+        }
+        Ok(Self(layers))
+    }
+
+    /// The value of `key` in the strongest layer that has one.
+    fn get(&self, key: &[&str]) -> Option<&Value> {
+        self.0.iter().rev().find_map(|layer| find(layer, key))
+    }
+
+    fn text(&self, key: &[&str]) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
 }
 
-fn find<'a>(table: &'a Table, path: &[&str]) -> Option<&'a Value> {
-    path[1..]
-        .iter()
-        .try_fold(table.get(path[0])?, |value, name| value.get(name))
+fn read_toml(file: &Path) -> Result<Option<Table>> {
+    read_settings(file, |text| Ok(text.parse()?))
+}
+
+/// Turns `a.b=value` into nested tables. Codex takes a value that is not TOML for a string.
+fn parse_override(assignment: &str) -> Option<Table> {
+    let (key, text) = assignment.split_once('=')?;
+    let text = text.trim();
+    let mut value: Value = text.parse().unwrap_or_else(|_| text.into());
+    for name in key.trim().rsplit('.') {
+        let mut table = Table::new();
+        table.insert(name.to_owned(), value);
+        value = table.into();
+    }
+    value.try_into().ok()
+}
+
+/// The value of a dotted key, which is given as its parts.
+fn find<'a>(table: &'a Table, key: &[&str]) -> Option<&'a Value> {
+    let (first, rest) = key.split_first()?;
+    let mut value = table.get(*first)?;
+    for name in rest {
+        value = value.get(name)?;
+    }
+    Some(value)
 }

@@ -1,4 +1,7 @@
-//! The gateways of one launch. Each upstream has a port of its own, so that no path has to be guessed at.
+//! The gateways of one launch.
+//!
+//! Each upstream has a gateway on a port of its own, so the upstream of a request never has to be
+//! guessed from its path.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -13,107 +16,142 @@ use toolspool_store::Store;
 use crate::context::Context;
 use crate::{gateway, output};
 
-pub const UNKNOWN: &str = "cannot tell where it sends its requests";
+/// The start of every message about a client whose upstream is unclear.
+pub(super) const UNKNOWN_UPSTREAM: &str = "cannot tell where it sends its requests";
 
-pub struct Gateways {
+/// Starts a gateway for each upstream that the client needs.
+pub(super) struct Gateways {
     runtime: Runtime,
     settings: Settings,
-    /// From `--upstream`, in place of whatever the client would use. The one in the settings file does not count: it
-    /// is for `toolspool gateway`, and may belong to another company than this client's key.
-    chosen: Option<Upstream>,
+    /// The value of `--upstream`, which replaces whatever the client would use. The upstream in the
+    /// settings file does not count. It is meant for `toolspool gateway`, and may belong to another
+    /// company than this client's API key does.
+    upstream_flag: Option<Upstream>,
     store: Store,
-    /// The address of each upstream's gateway.
-    running: BTreeMap<String, (String, Tally)>,
+    /// The gateways that have been started, by the URL of their upstream.
+    running: BTreeMap<String, RunningGateway>,
     log: NamedTempFile,
+}
+
+struct RunningGateway {
+    url: String,
+    /// The results that this gateway has withheld.
+    tally: Tally,
 }
 
 impl Gateways {
     pub fn new(options: gateway::Options, context: &Context) -> Result<Self> {
-        let log = tempfile::Builder::new()
-            .prefix("toolspool-")
-            .suffix(".log")
-            .tempfile()
-            .context("cannot create a log")?;
-        let writer = Arc::new(log.reopen()?);
-        tracing_subscriber::fmt()
-            .with_writer(writer)
-            .with_target(false)
-            .with_max_level(tracing::Level::WARN)
-            .init();
+        let log = log_to_temporary_file()?;
+        let runtime = Runtime::new()?;
+        let upstream_flag = options.upstream.clone();
+        let mut settings = gateway::settings(options, context)?;
+        settings.listen = (Ipv4Addr::LOCALHOST, 0).into();
         Ok(Self {
-            runtime: Runtime::new()?,
-            chosen: options.upstream.clone(),
-            settings: Settings {
-                listen: (Ipv4Addr::LOCALHOST, 0).into(),
-                ..options.settings(context)?
-            },
+            runtime,
+            settings,
+            upstream_flag,
             store: context.store()?,
             running: BTreeMap::new(),
             log,
         })
     }
 
-    pub fn is_chosen(&self) -> bool {
-        self.chosen.is_some()
+    /// Whether `--upstream` was given.
+    pub fn has_upstream_flag(&self) -> bool {
+        self.upstream_flag.is_some()
     }
 
-    /// The base URL that stands in for the client's own, which is needed only if there is no `--upstream`.
-    /// `version` is the ending that the client expects its base URL to bring, such as `/v1`, or nothing.
-    pub fn in_front_of(&mut self, own: Result<String>, version: &str) -> Result<String> {
-        let (upstream, version) = match &self.chosen {
-            Some(chosen) => (
-                chosen.clone(),
-                Some(version)
-                    .filter(|_| has_no_path(chosen) || chosen.to_string().ends_with(version)),
-            ),
-            None => {
-                let own = own.and_then(|own| Ok(own.parse::<Upstream>()?));
-                let own = own.with_context(|| format!("{UNKNOWN}; say so with --upstream URL"))?;
-                let ends_so = own.to_string().ends_with(version);
-                (own, Some(version).filter(|_| ends_so))
-            }
+    /// Puts a gateway in front of the client's upstream, and returns the client's new base URL.
+    ///
+    /// `own_url` is the base URL that the client would have used, or the reason why that is
+    /// unknown. With `--upstream` it is ignored. `version` is the ending that the client expects of
+    /// a base URL, such as `/v1`, and may be empty.
+    pub fn in_front_of(&mut self, own_url: Result<String>, version: &str) -> Result<String> {
+        let upstream = match &self.upstream_flag {
+            Some(upstream) => upstream.clone(),
+            None => parse_upstream(own_url)
+                .with_context(|| format!("{UNKNOWN_UPSTREAM}; say so with --upstream URL"))?,
         };
-        let key = upstream.to_string();
-        if !self.running.contains_key(&key) {
-            let settings = Settings {
-                upstreams: Upstreams {
-                    all: Some(upstream),
-                    ..Upstreams::default()
-                },
-                ..self.settings.clone()
-            };
-            let _inside = self.runtime.enter();
-            let gateway = Gateway::bind(settings, self.store.clone())?;
-            self.running.insert(
-                key.clone(),
-                (format!("http://{}", gateway.address()), gateway.tally()),
-            );
-            self.runtime.spawn(gateway.serve(std::future::pending()));
+
+        // The new base URL ends as the upstream's does. A bare host in `--upstream` stands for the
+        // API's usual paths.
+        let is_bare_flag = self.has_upstream_flag() && has_no_path(&upstream);
+        let needs_version = is_bare_flag || upstream.to_string().ends_with(version);
+
+        let mut url = self.url_of_gateway(upstream)?;
+        if needs_version {
+            url.push_str(version);
         }
-        Ok(self.running[&key].0.clone() + version.unwrap_or_default())
+        Ok(url)
     }
 
-    /// Says what was withheld, and where the log is if anything was logged.
+    /// The URL of the gateway for `upstream`. The gateway is started if it is not running yet.
+    fn url_of_gateway(&mut self, upstream: Upstream) -> Result<String> {
+        let key = upstream.to_string();
+        if let Some(running) = self.running.get(&key) {
+            return Ok(running.url.clone());
+        }
+
+        let mut settings = self.settings.clone();
+        settings.upstreams = Upstreams {
+            all: Some(upstream),
+            ..Upstreams::default()
+        };
+        let _runtime_guard = self.runtime.enter();
+        let gateway = Gateway::bind(settings, self.store.clone())?;
+
+        let url = format!("http://{}", gateway.address());
+        let running = RunningGateway {
+            url: url.clone(),
+            tally: gateway.tally(),
+        };
+        self.running.insert(key, running);
+        self.runtime.spawn(gateway.serve(std::future::pending()));
+        Ok(url)
+    }
+
+    /// Stops the gateways. This prints what they withheld, and where the log is if it is not empty.
     pub fn finish(self) {
         self.runtime.shutdown_background();
-        for withheld in self
-            .running
-            .values()
-            .flat_map(|(_, tally)| tally.withheld())
-        {
-            output::warn(format_args!(
-                "withheld a result of {:?} (call {:?}) after a refusal: see `toolspool read {}` and `toolspool guard restore {}`",
-                withheld.tool, withheld.call_id, withheld.original, withheld.batch
-            ));
+
+        for running in self.running.values() {
+            for withheld in running.tally.withheld() {
+                output::warn(format_args!(
+                    "withheld a result of {:?} (call {:?}) after a refusal: \
+                     see `toolspool read {}` and `toolspool guard restore {}`",
+                    withheld.tool, withheld.call_id, withheld.original, withheld.batch
+                ));
+            }
         }
-        if self.log.as_file().metadata().is_ok_and(|log| log.len() > 0)
-            && let Ok((_, path)) = self.log.keep()
-        {
+
+        let has_logged = self.log.as_file().metadata().is_ok_and(|log| log.len() > 0);
+        if has_logged && let Ok((_, path)) = self.log.keep() {
             output::warn(format_args!("the gateway's log is in {}", path.display()));
         }
     }
 }
 
+/// Sends the gateways' warnings to a file, because the client has the terminal.
+fn log_to_temporary_file() -> Result<NamedTempFile> {
+    let log = tempfile::Builder::new()
+        .prefix("toolspool-")
+        .suffix(".log")
+        .tempfile()
+        .context("cannot create a log")?;
+    let writer = Arc::new(log.reopen()?);
+    tracing_subscriber::fmt()
+        .with_writer(writer)
+        .with_target(false)
+        .with_max_level(tracing::Level::WARN)
+        .init();
+    Ok(log)
+}
+
+fn parse_upstream(url: Result<String>) -> Result<Upstream> {
+    Ok(url?.parse()?)
+}
+
+/// The only slashes of a URL with no path are the two after its scheme.
 fn has_no_path(upstream: &Upstream) -> bool {
     upstream.to_string().matches('/').count() == 2
 }

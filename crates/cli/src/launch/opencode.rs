@@ -1,25 +1,30 @@
-//! opencode. It merges its settings from many places, so it is asked for the outcome, and the changes go on top
-//! through a variable.
+//! opencode. It merges its settings from many places, so the launch asks it for the merged
+//! settings, and passes its own changes in a variable.
 
 use std::collections::BTreeSet;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use etcetera::BaseStrategy;
 use serde_json::{Map, Value, json};
+use tempfile::NamedTempFile;
 use toolspool_gateway::Api;
 
 use super::arguments::Arguments;
-use super::gateways::UNKNOWN;
-use super::{Launch, SERVER_NAME, read_settings, spawn_error, variable};
+use super::environment::{read_json, variable};
+use super::gateways::UNKNOWN_UPSTREAM;
+use super::plan::{Launch, SERVER_NAME};
+use super::process::spawn_error;
 
-const OVERRIDES: &str = "OPENCODE_CONFIG_CONTENT";
+/// The variable whose JSON opencode merges on top of its other settings.
+const OVERRIDES_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 
 const SUBCOMMANDS: [&str; 7] = ["run", "serve", "web", "acp", "attach", "pr", "github"];
 
-/// The options whose value might be the name of a directory too.
-const WITH_VALUE: [&str; 7] = [
+/// The value of one of these options must not be taken for the project's directory.
+const OPTIONS_WITH_VALUE: [&str; 7] = [
     "-m",
     "--model",
     "--agent",
@@ -33,6 +38,7 @@ const WITH_VALUE: [&str; 7] = [
 struct Vendor {
     name: &'static str,
     api: Api,
+    /// The ending that opencode expects of the base URL.
     version: &'static str,
     key_variable: &'static str,
     url_variable: Option<&'static str>,
@@ -62,72 +68,98 @@ const VENDORS: [Vendor; 3] = [
     },
 ];
 
-pub fn prepare(launch: &mut Launch) -> Result<()> {
-    let settings = resolved_settings(launch)?;
-    let logins = read_settings(&logins_file()?, |text| serde_json::from_str::<Value>(text))?
-        .unwrap_or_default();
-    let model = launch
-        .arguments
-        .last(&["-m", "--model"])
-        .map(|given| given.value)
-        .or(settings["model"].as_str().map(str::to_owned));
-    let selected = model.as_deref().and_then(|model| model.split('/').next());
-
-    // The user can switch models at any time, so every provider that is set up gets a gateway if it can have one.
-    let configured = settings["provider"]
-        .as_object()
-        .into_iter()
-        .flat_map(Map::keys)
-        .map(String::as_str);
-    let with_key = VENDORS.iter().filter(|vendor| {
-        variable(vendor.key_variable).is_some() || logins[vendor.name].is_object()
-    });
-    let names: BTreeSet<_> = configured
-        .chain(with_key.map(|vendor| vendor.name))
-        .chain(selected)
-        .collect();
-    // `--upstream` is for the model in use. Other providers' keys must not go there.
-    let is_chosen = launch.gateways.is_chosen();
-    let selected = selected.or(names
-        .first()
-        .copied()
-        .filter(|_| is_chosen && names.len() == 1));
-    let mut providers = Map::new();
-    for name in names {
-        let vendor = VENDORS.iter().find(|vendor| vendor.name == name);
-        let own = own_url(name, &settings["provider"][name], &logins[name], vendor);
-        let is_selected = Some(name) == selected;
-        if is_selected || !is_chosen {
-            let url = launch
-                .gateways
-                .in_front_of(own, vendor.map_or("/v1", |vendor| vendor.version));
-            providers.extend(
-                if is_selected { Some(url?) } else { url.ok() }
-                    .map(|url| (name.into(), json!({"options": {"baseURL": url}}))),
-            );
-        }
-    }
+/// Points opencode's providers at gateways, and attaches the MCP server.
+pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+    let settings = merged_settings(launch)?;
+    let logins = read_json(&logins_file()?)?;
+    let providers = redirect_providers(launch, &settings, &logins)?;
     ensure!(
         !providers.is_empty(),
-        "{UNKNOWN}: choose a model with --model PROVIDER/MODEL"
+        "{UNKNOWN_UPSTREAM}: choose a model with --model PROVIDER/MODEL"
     );
 
-    let own: Option<Map<_, _>> = variable(OVERRIDES)
-        .map(|text| serde_json::from_str(&text))
-        .transpose()
-        .context(OVERRIDES)?;
-    let mut overrides = Value::Object(own.unwrap_or_default());
+    let users_overrides = match variable(OVERRIDES_VARIABLE) {
+        Some(text) => serde_json::from_str(&text).context(OVERRIDES_VARIABLE)?,
+        None => Map::new(),
+    };
+    let mut overrides = Value::Object(users_overrides);
     merge(&mut overrides, json!({"provider": providers}));
-    if launch.replaces_server || settings["mcp"].get(SERVER_NAME).is_none() {
-        merge(
-            &mut overrides,
-            json!({"mcp": {SERVER_NAME: {"type": "local", "command": launch.server, "enabled": true}}}),
-        );
+
+    let user_has_server = settings["mcp"].get(SERVER_NAME).is_some();
+    if launch.offers_commands || !user_has_server {
+        let server = json!({"type": "local", "command": launch.server_command, "enabled": true});
+        merge(&mut overrides, json!({"mcp": {SERVER_NAME: server}}));
     }
-    launch.variables.push((OVERRIDES, overrides.to_string()));
+    launch
+        .variables
+        .push((OVERRIDES_VARIABLE, overrides.to_string()));
     Ok(())
 }
 
+/// Starts the gateways, and returns the settings that point each provider at its gateway.
+///
+/// The user can switch models at any time, so every provider that is set up gets a gateway if it
+/// can have one. Only the provider of the selected model must have one.
+fn redirect_providers(
+    launch: &mut Launch,
+    settings: &Value,
+    logins: &Value,
+) -> Result<Map<String, Value>> {
+    let has_upstream_flag = launch.gateways.has_upstream_flag();
+    let mut names = providers_set_up(settings, logins);
+    let mut selected = selected_provider(&launch.arguments, settings);
+    if let Some(name) = &selected {
+        names.insert(name.clone());
+    } else if has_upstream_flag && names.len() == 1 {
+        selected = names.first().cloned();
+    }
+
+    let mut providers = Map::new();
+    for name in names {
+        let is_selected = selected.as_ref() == Some(&name);
+        // `--upstream` is for the selected model. The keys of other providers must not go there.
+        if has_upstream_flag && !is_selected {
+            continue;
+        }
+
+        let vendor = VENDORS.iter().find(|vendor| vendor.name == name);
+        let version = vendor.map_or("/v1", |vendor| vendor.version);
+        let own_url = own_url(&name, &settings["provider"][&name], &logins[&name], vendor);
+        match launch.gateways.in_front_of(own_url, version) {
+            Ok(url) => {
+                providers.insert(name, json!({"options": {"baseURL": url}}));
+            }
+            Err(error) if is_selected => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(providers)
+}
+
+/// The names of the providers that are in the settings, or that have a key or a login.
+fn providers_set_up(settings: &Value, logins: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    if let Some(providers) = settings["provider"].as_object() {
+        names.extend(providers.keys().cloned());
+    }
+    for vendor in &VENDORS {
+        if variable(vendor.key_variable).is_some() || logins[vendor.name].is_object() {
+            names.insert(vendor.name.to_owned());
+        }
+    }
+    names
+}
+
+/// The provider of the model that opencode starts with. A model is written `PROVIDER/MODEL`.
+fn selected_provider(arguments: &Arguments, settings: &Value) -> Option<String> {
+    let model = match arguments.last(&["-m", "--model"]) {
+        Some(option) => option.value,
+        None => settings["model"].as_str()?.to_owned(),
+    };
+    model.split('/').next().map(str::to_owned)
+}
+
+/// The base URL that opencode would use for the provider `name`.
 fn own_url(name: &str, provider: &Value, login: &Value, vendor: Option<&Vendor>) -> Result<String> {
     ensure!(
         login["type"] != "oauth",
@@ -138,42 +170,56 @@ fn own_url(name: &str, provider: &Value, login: &Value, vendor: Option<&Vendor>)
         !package.contains("bedrock"),
         "requests to {name:?} are signed for their host"
     );
+
     let base_url = provider["options"]["baseURL"].as_str();
-    let mut models = provider["models"]
-        .as_object()
-        .into_iter()
-        .flat_map(Map::values);
-    ensure!(
-        base_url.is_some() || models.all(|model| model["provider"]["api"].is_null()),
-        "a model of {name:?} has a URL of its own"
-    );
-    let set = base_url.or(provider["api"].as_str()).map(str::to_owned);
-    let usual = |vendor: &Vendor| {
-        vendor
-            .url_variable
-            .and_then(variable)
-            .unwrap_or_else(|| format!("{}{}", vendor.api.vendor(), vendor.version))
+    if base_url.is_none() && has_model_with_own_url(provider) {
+        bail!("a model of {name:?} has a URL of its own");
+    }
+    let url = match base_url.or(provider["api"].as_str()) {
+        Some(url) => Some(url.to_owned()),
+        None => vendor.map(default_url),
     };
-    let url = set
-        .or(vendor.map(usual))
-        .filter(|url| !url.contains(['{', '*']));
-    url.ok_or_else(|| anyhow!("its provider {name:?} has no plain baseURL in its settings"))
+
+    // A URL with one of these characters has a placeholder in it, or has been masked.
+    match url {
+        Some(url) if !url.contains(['{', '*']) => Ok(url),
+        _ => bail!("its provider {name:?} has no plain baseURL in its settings"),
+    }
 }
 
-fn resolved_settings(launch: &Launch) -> Result<Value> {
+fn has_model_with_own_url(provider: &Value) -> bool {
+    let Some(models) = provider["models"].as_object() else {
+        return false;
+    };
+    models
+        .values()
+        .any(|model| !model["provider"]["api"].is_null())
+}
+
+/// The base URL of a vendor that has none in the settings.
+fn default_url(vendor: &Vendor) -> String {
+    let exported = vendor.url_variable.and_then(variable);
+    exported.unwrap_or_else(|| format!("{}{}", vendor.api.vendor(), vendor.version))
+}
+
+/// Asks opencode for its merged settings.
+fn merged_settings(launch: &Launch) -> Result<Value> {
+    // The command may run in another directory, where a relative path would lead elsewhere.
     let program = Path::new(&launch.program);
     let is_path = program.components().count() > 1;
-    let mut ask = Command::new(if is_path {
-        std::path::absolute(program)?
+    let mut command = if is_path {
+        Command::new(std::path::absolute(program)?)
     } else {
-        program.into()
-    });
-    if let Some(project) = project(&launch.arguments) {
-        ask.current_dir(project);
+        Command::new(program)
+    };
+    if let Some(directory) = project_directory(&launch.arguments) {
+        command.current_dir(directory);
     }
-    // Through a pipe, it may exit before all of its output is written.
-    let printed = tempfile::NamedTempFile::new()?;
-    let output = ask
+
+    // The output goes to a file, because opencode may exit before it has written all of it to a
+    // pipe.
+    let printed = NamedTempFile::new()?;
+    let output = command
         .args(["debug", "config"])
         .stdin(Stdio::null())
         .stdout(printed.reopen()?)
@@ -184,42 +230,46 @@ fn resolved_settings(launch: &Launch) -> Result<Value> {
         "`opencode debug config` failed: {}",
         String::from_utf8_lossy(&output.stderr).trim()
     );
-    serde_json::from_reader(std::io::BufReader::new(printed))
+    serde_json::from_reader(BufReader::new(printed))
         .context("`opencode debug config` printed no JSON")
 }
 
-/// `opencode DIRECTORY` works there, with that project's settings.
-fn project(arguments: &Arguments) -> Option<PathBuf> {
-    let values = arguments.all(&WITH_VALUE);
-    let words = arguments
-        .0
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| !values.iter().any(|given| given.words.contains(at)));
-    let own = words
-        .map(|(_, word)| word)
-        .take_while(|word| !SUBCOMMANDS.iter().any(|name| word == name));
-    let named = arguments
-        .last(&["--dir"])
-        .map(|given| PathBuf::from(given.value));
-    named
-        .into_iter()
-        .chain(own.map(PathBuf::from))
-        .find(|project| project.is_dir())
+/// The directory that `opencode DIRECTORY` or `--dir` names. opencode then works there, with that
+/// project's settings.
+fn project_directory(arguments: &Arguments) -> Option<PathBuf> {
+    if let Some(option) = arguments.last(&["--dir"])
+        && Path::new(&option.value).is_dir()
+    {
+        return Some(option.value.into());
+    }
+
+    let options = arguments.all(&OPTIONS_WITH_VALUE);
+    for (index, word) in arguments.words().iter().enumerate() {
+        if options.iter().any(|option| option.words.contains(&index)) {
+            continue;
+        }
+        if SUBCOMMANDS.iter().any(|name| word == name) {
+            break;
+        }
+        if Path::new(word).is_dir() {
+            return Some(word.into());
+        }
+    }
+    None
 }
 
 fn logins_file() -> Result<PathBuf> {
-    Ok(etcetera::choose_base_strategy()?
-        .data_dir()
-        .join("opencode/auth.json"))
+    let base = etcetera::choose_base_strategy()?;
+    Ok(base.data_dir().join("opencode/auth.json"))
 }
 
+/// Merges objects key by key. Any other value in `changes` replaces the one in `target`.
 fn merge(target: &mut Value, changes: Value) {
     match (target, changes) {
         (Value::Object(target), Value::Object(changes)) => {
-            changes
-                .into_iter()
-                .for_each(|(key, change)| merge(target.entry(key).or_insert(Value::Null), change));
+            for (key, change) in changes {
+                merge(target.entry(key).or_insert(Value::Null), change);
+            }
         }
         (target, change) => *target = change,
     }

@@ -11,22 +11,23 @@ use toolspool_facade::Toolspool;
 use toolspool_records::Status;
 use toolspool_results::Answer;
 
-use super::{Call, Failure, Reply, Toolbox};
+use crate::toolbox::{Call, Failure, Reply, Toolbox};
 
-const DEFAULT_TIMEOUT_MS: u64 = 600_000;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Clients give up on a call after 60 s.
+/// Clients give up on a call after 60 s, so a wait ends before that.
 const MAX_WAIT: Duration = Duration::from_secs(55);
 
-/// A REPL that has printed nothing for this long has answered, or is busy with something to be polled for.
-const QUIET: Duration = Duration::from_millis(400);
+/// `send_input` returns once the command has printed nothing for this long. By then a REPL has
+/// answered, or is busy with work that the model should poll for.
+const QUIET_PERIOD: Duration = Duration::from_millis(400);
 
 /// The tools that start and follow commands.
-pub struct CommandTools;
+pub(crate) struct CommandTools;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Run {
+struct RunArguments {
     command: Option<String>,
     argv: Option<Vec<String>>,
     cwd: Option<PathBuf>,
@@ -43,7 +44,7 @@ struct Run {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Poll {
+struct PollArguments {
     id: String,
     cursor: Option<u64>,
     wait_ms: Option<u64>,
@@ -52,7 +53,7 @@ struct Poll {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Send {
+struct SendArguments {
     id: String,
     #[serde(default)]
     text: String,
@@ -64,14 +65,16 @@ struct Send {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stop {
+struct StopArguments {
     id: String,
 }
 
 impl Toolbox for CommandTools {
     fn tools(&self) -> Vec<Value> {
-        let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
-        let acts = json!({"readOnlyHint": false, "destructiveHint": true, "openWorldHint": true});
+        let string = json!({"type": "string"});
+        let integer = json!({"type": "integer"});
+        let may_do_anything =
+            json!({"readOnlyHint": false, "destructiveHint": true, "openWorldHint": true});
         vec![
             json!({
                 "name": "run_command",
@@ -93,7 +96,7 @@ impl Toolbox for CommandTools {
                         "budget": {"type": "integer", "description": "A lower limit on the answer, in bytes"},
                     },
                 },
-                "annotations": acts,
+                "annotations": may_do_anything,
             }),
             json!({
                 "name": "poll_command",
@@ -115,7 +118,7 @@ impl Toolbox for CommandTools {
                     "properties": {"id": string, "text": string, "eof": {"type": "boolean"}, "wait_ms": integer, "until": string},
                     "required": ["id"],
                 },
-                "annotations": acts,
+                "annotations": may_do_anything,
             }),
             json!({
                 "name": "stop_command",
@@ -127,83 +130,127 @@ impl Toolbox for CommandTools {
     }
 
     fn instructions(&self) -> &str {
-        "Use run_command for builds, tests, servers, REPLs and any command that may be slow or print a lot: it shows the \
-         failure wherever it is in the output, and keeps all the rest. poll_command, send_input and stop_command follow \
-         a command that is still running."
+        "Use run_command for builds, tests, servers, REPLs and any command that may be slow or \
+         print a lot: it shows the failure wherever it is in the output, and keeps all the rest. \
+         poll_command, send_input and stop_command follow a command that is still running."
     }
 
-    fn call(&self, mut call: Call) -> Result<Reply, Failure> {
-        let toolspool = call.toolspool.clone();
-        let answer = match call.name {
-            "run_command" => run(&toolspool, call.arguments()?, call.cancel)?,
-            "poll_command" => {
-                let Poll {
-                    id,
-                    cursor,
-                    wait_ms,
-                    until,
-                } = call.arguments()?;
-                toolspool.poll(&id.parse()?, cursor, &wait(wait_ms, until, call.cancel)?)?
-            }
-            "send_input" => send(&toolspool, call.arguments()?, call.cancel)?,
-            _ => toolspool.stop(&call.arguments::<Stop>()?.id.parse()?)?,
+    fn call(&self, call: Call) -> Result<Reply, Failure> {
+        let Call {
+            name,
+            arguments,
+            toolspool,
+            cancel,
+        } = call;
+        let answer = match name {
+            "run_command" => run(&toolspool, arguments.parse()?, cancel)?,
+            "poll_command" => poll(&toolspool, arguments.parse()?, cancel)?,
+            "send_input" => send(&toolspool, arguments.parse()?, cancel)?,
+            "stop_command" => stop(&toolspool, arguments.parse()?)?,
+            other => return Err(format!("there is no tool named {other:?}").into()),
         };
+
+        let failed = answer.receipt.status == Some(Status::FailedToStart);
         Ok(Reply {
-            failed: answer.receipt.status == Some(Status::FailedToStart),
-            ..answer.into()
+            answer,
+            failed,
+            image: None,
         })
     }
 }
 
-fn run(toolspool: &Toolspool, run: Run, cancel: Option<Cancel>) -> Result<Answer, Failure> {
-    let program = match (run.command, run.argv) {
+fn run(
+    toolspool: &Toolspool,
+    arguments: RunArguments,
+    cancel: Option<Cancel>,
+) -> Result<Answer, Failure> {
+    let program = match (arguments.command, arguments.argv) {
         (Some(line), None) => Program::Shell(line.into()),
         (None, Some(argv)) => Program::Argv(argv.into_iter().map(Into::into).collect()),
         _ => return Err("bad arguments: give either `command` or `argv`".into()),
     };
-    let timeout_ms = run.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
+    let timeout = match arguments.timeout_ms {
+        None => Some(DEFAULT_TIMEOUT),
+        Some(0) => None,
+        Some(milliseconds) => Some(Duration::from_millis(milliseconds)),
+    };
+    let input = if arguments.stdin {
+        Input::Open
+    } else {
+        Input::Closed
+    };
     let job = Job {
         tool: "run_command".into(),
         program,
+        // `Toolspool::run` takes an empty path for the current directory.
         directory: PathBuf::new(),
-        cwd: run.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
-        env: run.env.into_iter().collect(),
-        timeout: (timeout_ms > 0).then(|| Duration::from_millis(timeout_ms)),
-        input: if run.stdin {
-            Input::Open
-        } else {
-            Input::Closed
-        },
-        pty: run.pty,
+        cwd: arguments.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
+        env: arguments.env.into_iter().collect(),
+        timeout,
+        input,
+        pty: arguments.pty,
     };
-    Ok(toolspool.run(&job, &wait(run.wait_ms, run.until, cancel)?)?)
+
+    let wait = wait_for(wait_time(arguments.wait_ms), arguments.until, cancel)?;
+    Ok(toolspool.run(&job, &wait)?)
 }
 
-fn send(toolspool: &Toolspool, send: Send, cancel: Option<Cancel>) -> Result<Answer, Failure> {
-    let (id, started) = (send.id.parse()?, Instant::now());
-    let mut wait = wait(send.wait_ms, send.until, cancel)?;
-    let patience = wait.limit.unwrap_or_default().clamp(QUIET, SEND_TIMEOUT);
-    toolspool
-        .commands()?
-        .send(&id, send.text.as_bytes(), send.eof, patience)?;
-    wait.limit = wait
-        .limit
-        .map(|limit| limit.saturating_sub(started.elapsed()));
-    wait.quiet = wait.until.is_none().then_some(QUIET);
+fn poll(
+    toolspool: &Toolspool,
+    arguments: PollArguments,
+    cancel: Option<Cancel>,
+) -> Result<Answer, Failure> {
+    let id = arguments.id.parse()?;
+    let wait = wait_for(wait_time(arguments.wait_ms), arguments.until, cancel)?;
+    Ok(toolspool.poll(&id, arguments.cursor, &wait)?)
+}
+
+fn send(
+    toolspool: &Toolspool,
+    arguments: SendArguments,
+    cancel: Option<Cancel>,
+) -> Result<Answer, Failure> {
+    let id = arguments.id.parse()?;
+    let started = Instant::now();
+    let total_time = wait_time(arguments.wait_ms);
+    // The pattern is parsed first, so that a call with a wrong one sends nothing.
+    let mut wait = wait_for(total_time, arguments.until, cancel)?;
+
+    let send_timeout = total_time.clamp(QUIET_PERIOD, SEND_TIMEOUT);
+    let commands = toolspool.commands()?;
+    commands.send(&id, arguments.text.as_bytes(), arguments.eof, send_timeout)?;
+
+    wait.limit = Some(total_time.saturating_sub(started.elapsed()));
+    if wait.until.is_none() {
+        wait.quiet = Some(QUIET_PERIOD);
+    }
     Ok(toolspool.poll(&id, None, &wait)?)
 }
 
-fn wait(
-    wait_ms: Option<u64>,
+fn stop(toolspool: &Toolspool, arguments: StopArguments) -> Result<Answer, Failure> {
+    let id = arguments.id.parse()?;
+    Ok(toolspool.stop(&id)?)
+}
+
+/// How long a call with this `wait_ms` waits for its command.
+fn wait_time(wait_ms: Option<u64>) -> Duration {
+    let requested = wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis);
+    requested.min(MAX_WAIT)
+}
+
+/// A wait that ends after `time`, when the output matches `until`, or when the call is cancelled.
+fn wait_for(
+    time: Duration,
     until: Option<String>,
     cancel: Option<Cancel>,
 ) -> Result<Wait, Failure> {
-    let limit = wait_ms
-        .map_or(DEFAULT_WAIT, Duration::from_millis)
-        .min(MAX_WAIT);
+    let until = match until {
+        Some(pattern) => Some(pattern.parse()?),
+        None => None,
+    };
     Ok(Wait {
-        limit: Some(limit),
-        until: until.map(|until| until.parse()).transpose()?,
+        limit: Some(time),
+        until,
         quiet: None,
         cancel,
     })

@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use toolspool_results::{READ_RESULT, Read};
 use toolspool_view::Stream;
 
-use super::{Call, Failure, Reply, Toolbox};
+use crate::toolbox::{Call, Failure, Reply, Toolbox};
 
-pub struct ReadTool;
+/// The tool that reads or searches an original.
+pub(crate) struct ReadTool;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+struct ReadArguments {
     id: Option<String>,
     lines: Option<String>,
     offset: Option<u64>,
@@ -21,9 +22,10 @@ struct Arguments {
     stream: Option<Stream>,
 }
 
-impl Toolbox for ReadTool {
-    fn tools(&self) -> Vec<Value> {
-        vec![json!({
+impl ReadTool {
+    /// The tool's entry in `tools/list`.
+    pub fn definition() -> Value {
+        json!({
             "name": READ_RESULT,
             "description": "Read or search the whole original of a result that was cut or withheld. \
                 A page is exact; go on with offset=next_offset. Without id, lists recent results.",
@@ -41,35 +43,40 @@ impl Toolbox for ReadTool {
                 },
             },
             "annotations": {"readOnlyHint": true, "openWorldHint": false},
-        })]
+        })
+    }
+}
+
+impl Toolbox for ReadTool {
+    fn tools(&self) -> Vec<Value> {
+        vec![Self::definition()]
     }
 
     fn instructions(&self) -> &str {
-        "When a tool result says that something was cut or withheld and gives an id, read_result reads or searches the \
-         original. Do that instead of running the tool again."
+        "When a tool result says that something was cut or withheld and gives an id, \
+         read_result reads or searches the original. Do that instead of running the tool again."
     }
 
-    fn call(&self, mut call: Call) -> Result<Reply, Failure> {
-        let Arguments {
-            id,
-            lines,
-            offset,
-            pattern,
-            context,
-            pointer,
-            stream,
-        } = call.arguments()?;
-        let Some(id) = id else {
-            return Ok(call.toolspool.list_own()?.answer.into());
+    fn call(&self, call: Call) -> Result<Reply, Failure> {
+        let arguments: ReadArguments = call.arguments.parse()?;
+        let Some(id) = arguments.id else {
+            let listing = call.toolspool.list_own()?;
+            return Ok(listing.answer.into());
+        };
+
+        let lines = match arguments.lines {
+            Some(lines) => Some(lines.parse()?),
+            None => None,
         };
         let read = Read {
-            stream,
-            pointer,
-            lines: lines.map(|lines| lines.parse()).transpose()?,
-            offset,
-            pattern,
-            context,
+            stream: arguments.stream,
+            pointer: arguments.pointer,
+            lines,
+            offset: arguments.offset,
+            pattern: arguments.pattern,
+            context: arguments.context,
         };
-        Ok(call.toolspool.read(&id.parse()?, &read)?.into())
+        let answer = call.toolspool.read(&id.parse()?, &read)?;
+        Ok(answer.into())
     }
 }

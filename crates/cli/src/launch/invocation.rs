@@ -1,4 +1,5 @@
-//! The command line by which a client starts this program with the settings that are in force now.
+//! The command line by which a client starts `toolspool mcp` with the settings that are in force
+//! now.
 //!
 //! Clients pass on few of their variables, so every setting is spelled out as a flag.
 
@@ -10,11 +11,12 @@ use anyhow::{Result, anyhow};
 use toolspool_facade::Settings;
 use toolspool_view::Budget;
 
-/// This program, then `subcommand`, and then the flags.
-pub fn invocation(subcommand: &str, settings: &Settings) -> Result<Vec<String>> {
+/// The program and arguments of the MCP server. It offers only `read_result`, unless
+/// `with_commands` is set.
+pub(super) fn server_command(settings: &Settings, with_commands: bool) -> Result<Vec<String>> {
     settings.need_embedded("launched clients and their commands")?;
     let options = &settings.options;
-    let mut words = vec![text_of(env::current_exe()?)?, subcommand.to_owned()];
+    let mut words = vec![text_of(env::current_exe()?)?, "mcp".to_owned()];
     let mut add = |name: &str, value: String| words.push(format!("--{name}={value}"));
 
     add("store", text_of(settings.store_directory()?)?);
@@ -42,6 +44,9 @@ pub fn invocation(subcommand: &str, settings: &Settings) -> Result<Vec<String>> 
     if let Some(duration) = options.keep_pinned_for {
         add("keep-pinned-for", milliseconds(duration));
     }
+
+    let tools = if with_commands { "all" } else { "read" };
+    words.extend(["--tools".to_owned(), tools.to_owned()]);
     Ok(words)
 }
 

@@ -1,0 +1,49 @@
+//! `toolspool run`.
+
+mod arguments;
+mod foreground;
+mod printer;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use toolspool_exec::Supervisor;
+use toolspool_results::Receipt;
+
+pub(crate) use self::arguments::Args;
+use self::foreground::Foreground;
+use self::printer::Printer;
+use crate::context::Context;
+use crate::exit_code;
+
+pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    // Signals are caught first, so that one that arrives during start-up still reaches the command.
+    let signals = foreground::catch_signals()?;
+
+    // The supervisor starts up while the store is being opened.
+    let setup = context.settings.command_setup()?;
+    let inherit_input = true;
+    let supervisor = Supervisor::spawn(&setup, inherit_input)?;
+    let wait_time = args.wait_time();
+    let job = args.into_job();
+    let toolspool = context.open()?;
+    let mut watch = toolspool.commands()?.start_under(supervisor, &job)?;
+
+    let mut printer = Printer::new(context);
+    let mut foreground = Foreground::new(signals, job.pty);
+    let followed = foreground.follow(&mut watch, &mut printer, wait_time);
+    if foreground.was_interrupted() {
+        watch.stop()?;
+        followed?;
+        printer.print_view(&mut watch)?;
+    } else {
+        followed?;
+        printer.print_outcome(&mut watch)?;
+    }
+
+    let code = exit_code::from_receipt(&Receipt::of(watch.record()));
+    watch.detach();
+    // Dropping the handle would wait for the idle supervisor, which exits by itself.
+    std::mem::forget(toolspool);
+    Ok(code)
+}

@@ -1,0 +1,153 @@
+//! The arguments of each of the workspace's tools, and the call that the tool makes.
+
+use serde::Deserialize;
+use toolspool_results::Answer;
+use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace};
+
+use crate::toolbox::{Failure, Reply};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ReadArguments {
+    path: String,
+    lines: Option<String>,
+    offset: Option<u64>,
+}
+
+pub(super) fn read(workspace: &Workspace, arguments: ReadArguments) -> Result<Reply, Failure> {
+    let lines = match arguments.lines.as_deref() {
+        None | Some("") => None,
+        Some(lines) => Some(lines.parse()?),
+    };
+    let reading = workspace.read(&arguments.path, lines, arguments.offset)?;
+    Ok(Reply {
+        answer: reading.answer,
+        failed: false,
+        image: reading.image,
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WriteArguments {
+    path: String,
+    content: String,
+    branch: Option<String>,
+}
+
+pub(super) fn write(workspace: &Workspace, arguments: WriteArguments) -> Result<Reply, Failure> {
+    let content = arguments.content.as_bytes();
+    let branch = arguments.branch.as_deref();
+    Ok(reply(workspace.write(&arguments.path, content, branch)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EditArguments {
+    path: String,
+    old: String,
+    new: String,
+    #[serde(default)]
+    all: bool,
+    branch: Option<String>,
+}
+
+pub(super) fn edit(workspace: &Workspace, arguments: EditArguments) -> Result<Reply, Failure> {
+    let edit = Edit {
+        old: &arguments.old,
+        new: &arguments.new,
+        all: arguments.all,
+    };
+    let branch = arguments.branch.as_deref();
+    Ok(reply(workspace.edit(&arguments.path, edit, branch)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DeleteArguments {
+    path: String,
+    branch: Option<String>,
+}
+
+pub(super) fn delete(workspace: &Workspace, arguments: DeleteArguments) -> Result<Reply, Failure> {
+    let branch = arguments.branch.as_deref();
+    Ok(reply(workspace.delete(&arguments.path, branch)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ListArguments {
+    path: Option<String>,
+    glob: Option<String>,
+}
+
+pub(super) fn list(workspace: &Workspace, arguments: ListArguments) -> Result<Reply, Failure> {
+    let path = arguments.path.as_deref();
+    let glob = arguments.glob.as_deref();
+    Ok(reply(workspace.list(path, glob)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SearchArguments {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+}
+
+pub(super) fn search(workspace: &Workspace, arguments: SearchArguments) -> Result<Reply, Failure> {
+    let path = arguments.path.as_deref();
+    let glob = arguments.glob.as_deref();
+    Ok(reply(workspace.search(&arguments.pattern, path, glob)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MaterializeArguments {
+    path: Option<String>,
+    #[serde(default)]
+    apply_deletions: bool,
+    #[serde(default)]
+    force: bool,
+    #[serde(default)]
+    dry_run: bool,
+    branch: Option<String>,
+}
+
+pub(super) fn materialize(
+    workspace: &Workspace,
+    arguments: MaterializeArguments,
+) -> Result<Reply, Failure> {
+    let options = Materialize {
+        path: arguments.path.as_deref(),
+        apply_deletions: arguments.apply_deletions,
+        force: arguments.force,
+        dry_run: arguments.dry_run,
+        branch: arguments.branch.as_deref(),
+    };
+    Ok(reply(workspace.materialize(&options)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SyncArguments {
+    path: Option<String>,
+    #[serde(default)]
+    discard: bool,
+    #[serde(default)]
+    accept_root: bool,
+}
+
+pub(super) fn sync(workspace: &Workspace, arguments: SyncArguments) -> Result<Reply, Failure> {
+    let options = SyncOptions {
+        path: arguments.path.as_deref(),
+        discard: arguments.discard,
+        accept_root: arguments.accept_root,
+    };
+    Ok(reply(workspace.sync(&options)?))
+}
+
+/// A model gets only the answer of a typed outcome.
+fn reply(outcome: impl Into<Answer>) -> Reply {
+    Reply::from(outcome.into())
+}
