@@ -6,7 +6,7 @@
 mod fixture;
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use toolspool_store::Retention;
@@ -77,17 +77,70 @@ fn assert_is_current(rig: &Rig) {
     );
 }
 
-/// Waits until some session holds the lock on `results`, or until one waits for that lock.
-fn wait_for_lock_on_results(rig: &Rig, granted: bool) {
-    let sql = format!(
-        "SELECT 1 FROM pg_locks JOIN pg_database ON pg_database.oid = database
-         WHERE datname = current_database() AND granted = {granted}
-         AND relation = 'toolspool_default.results'::regclass"
-    );
+/// Waits until a query returns a row.
+#[track_caller]
+fn wait_for_row(rig: &Rig, sql: &str) {
     let deadline = Instant::now() + TIMEOUT;
-    while rig.services().sql(&sql).is_empty() {
-        assert!(Instant::now() < deadline, "no lock has granted = {granted}");
+    while rig.services().sql(sql).is_empty() {
+        assert!(Instant::now() < deadline, "no row came from: {sql}");
         std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Waits until some session on the rig's database meets a condition on `pg_stat_activity`.
+#[track_caller]
+fn wait_for_session(rig: &Rig, condition: &str) {
+    let sql = format!(
+        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND {condition}"
+    );
+    wait_for_row(rig, &sql);
+}
+
+/// Starts a command that upgrades the store.
+fn start_upgrade(rig: &Rig) -> Child {
+    let mut list = rig.command(&["list"]);
+    list.stdout(Stdio::piped()).stderr(Stdio::piped());
+    list.spawn().unwrap()
+}
+
+/// Waits until an upgrade has met a lock: it is either waiting for the lock, or has given way.
+#[track_caller]
+fn wait_for_hindered_upgrade(rig: &Rig) {
+    let is_hindered = "application_name = 'toolspool'
+        AND (wait_event = 'relation' OR query = 'ROLLBACK')";
+    wait_for_session(rig, is_hindered);
+}
+
+/// An open transaction in psql, which locks tables as a running replica's turn does.
+struct Turn(Child);
+
+impl Turn {
+    /// Begins a transaction, and returns when it holds a writer's lock on `table`.
+    fn begin(rig: &Rig, table: &str) -> Self {
+        let psql = psql(rig).stdin(Stdio::piped()).spawn().unwrap();
+        let mut turn = Self(psql);
+        // The short timeout makes PostgreSQL pick this transaction as the victim of any deadlock.
+        turn.send("BEGIN; SET LOCAL deadlock_timeout = '1ms';");
+        turn.lock(table);
+        wait_for_session(rig, "state = 'idle in transaction' AND query LIKE 'LOCK %'");
+        turn
+    }
+
+    fn lock(&mut self, table: &str) {
+        self.send(&format!(
+            "LOCK toolspool_default.{table} IN ROW EXCLUSIVE MODE;"
+        ));
+    }
+
+    /// Commits, and asserts that every statement of the transaction succeeded.
+    #[track_caller]
+    fn commit(mut self) {
+        self.send("COMMIT;");
+        assert!(wait::for_exit(&mut self.0).success(), "the turn failed");
+    }
+
+    fn send(&mut self, sql: &str) {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{sql}").unwrap();
     }
 }
 
@@ -131,7 +184,7 @@ fn replicas_that_open_an_old_store_together_give_it_the_tables_of_a_new_one() {
 #[ignore = "needs .ci/services"]
 fn a_migration_that_fails_midway_leaves_the_old_format_whole() {
     let rig = old_store();
-    // The migration creates a table of this name after it has altered two others.
+    // The migration creates a table of this name after it has altered others.
     rig.services()
         .sql("CREATE TABLE toolspool_default.answer_texts (obstacle TEXT)");
     let before = dump(&rig, "default", &[]);
@@ -151,19 +204,88 @@ fn a_migration_that_is_killed_midway_leaves_the_old_format_whole() {
     let rig = old_store();
     let before = dump(&rig, "default", &[]);
 
-    // A reader's lock on `results` makes the migration wait inside its transaction.
-    let mut reader = psql(&rig).stdin(Stdio::piped()).spawn().unwrap();
-    let statements = "BEGIN; LOCK toolspool_default.results IN ACCESS SHARE MODE;";
-    writeln!(reader.stdin.as_mut().unwrap(), "{statements}").unwrap();
-    wait_for_lock_on_results(&rig, true);
+    // The migration creates a table after it has altered others, and this trigger pauses it there.
+    rig.services().sql(
+        "CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_sleep(5); END';
+         CREATE EVENT TRIGGER pause ON ddl_command_end WHEN TAG IN ('CREATE TABLE')
+             EXECUTE FUNCTION pause()",
+    );
 
-    let mut migrating = rig.command(&["list"]).spawn().unwrap();
-    wait_for_lock_on_results(&rig, false);
-    process::kill(&mut migrating);
-    assert!(wait::for_exit(&mut reader).success());
+    let mut upgrade = start_upgrade(&rig);
+    wait_for_session(&rig, "wait_event = 'PgSleep'");
+    process::kill(&mut upgrade);
+    rig.services().sql("DROP EVENT TRIGGER pause");
     assert_eq!(dump(&rig, "default", &[]), before);
 
     format_1().assert_originals(&rig);
+    assert_is_current(&rig);
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn an_upgrade_gives_way_to_a_turn_whatever_the_order_of_its_locks() {
+    for (first, second) in [
+        ("results", "replacements"),
+        ("replacements", "results"),
+        ("answers", "results"),
+    ] {
+        let rig = old_store();
+        let mut turn = Turn::begin(&rig, first);
+        let upgrade = start_upgrade(&rig);
+        wait_for_hindered_upgrade(&rig);
+
+        turn.lock(second);
+        turn.commit();
+
+        Ran::from(wait::for_output(upgrade)).ok();
+        assert_is_current(&rig);
+    }
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn an_upgrade_gives_way_at_a_lock_that_its_migration_did_not_declare() {
+    let rig = old_store();
+    // This trigger stands in for a script that uses a table which is missing from its `locks`.
+    rig.services().sql(
+        "CREATE FUNCTION undeclared() RETURNS event_trigger LANGUAGE plpgsql
+             AS 'BEGIN LOCK toolspool_default.batches; END';
+         CREATE EVENT TRIGGER undeclared ON ddl_command_end WHEN TAG IN ('CREATE TABLE')
+             EXECUTE FUNCTION undeclared()",
+    );
+    let turn = Turn::begin(&rig, "batches");
+    let upgrade = start_upgrade(&rig);
+
+    wait_for_session(
+        &rig,
+        "application_name = 'toolspool' AND query = 'ROLLBACK'",
+    );
+    turn.commit();
+
+    Ran::from(wait::for_output(upgrade)).ok();
+    assert_is_current(&rig);
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn turns_go_on_while_an_upgrade_waits_for_a_long_transaction() {
+    let rig = old_store();
+    let long_turn = Turn::begin(&rig, "results");
+    let upgrade = start_upgrade(&rig);
+
+    for _ in 0..3 {
+        wait_for_session(
+            &rig,
+            "application_name = 'toolspool' AND wait_event = 'relation'",
+        );
+        rig.services()
+            .sql("SET lock_timeout = '5s'; UPDATE toolspool_default.results SET pinned = pinned");
+    }
+    assert_eq!(version(&rig, "default"), 1);
+    long_turn.commit();
+
+    Ran::from(wait::for_output(upgrade)).ok();
     assert_is_current(&rig);
 }
 

@@ -1,9 +1,12 @@
 -- Format 2: what each answer showed.
 
+-- The size of a result's rows in `answer_texts`, which counts toward the store's cap.
+ALTER TABLE results ADD COLUMN answer_bytes BIGINT NOT NULL DEFAULT 0;
+
 -- The ranges of the original that an answer or a gateway's view showed. They are null in rows that
 -- were written in format 1.
-ALTER TABLE answers ADD COLUMN shown BLOB;
 ALTER TABLE replacements ADD COLUMN shown BLOB;
+ALTER TABLE answers ADD COLUMN shown BLOB;
 
 -- The text of each view that left something out. It has a table of its own because SQLite
 -- searches a table without rowids slowly when its rows are long.
@@ -13,6 +16,3 @@ CREATE TABLE answer_texts (
     view_text TEXT NOT NULL,
     PRIMARY KEY (result, digest)
 );
-
--- The size of those texts, which counts toward the store's cap.
-ALTER TABLE results ADD COLUMN answer_bytes BIGINT NOT NULL DEFAULT 0;

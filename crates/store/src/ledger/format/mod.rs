@@ -3,6 +3,9 @@
 //! A new store runs every migration, so it has the same tables as an upgraded one. To change the
 //! format, add a migration at the end. The statements of a released one never change. That
 //! includes the comments inside a `CREATE TABLE`, because SQLite stores them with the table.
+//!
+//! In a shared store, turns wait while a migration runs. So a script must be quick however large
+//! the tables are: adding a column is fine, but rewriting every row is not.
 
 use crate::error::{Error, Result};
 
@@ -12,16 +15,22 @@ struct Migration {
     common: &'static [&'static str],
     /// The scripts for the workspace's tables, which only an embedded store has.
     embedded: &'static [&'static str],
+    /// The older tables that the common scripts change or refer to, in the order in which a turn
+    /// locks them. A shared store locks these tables before it runs any script.
+    #[cfg_attr(not(feature = "shared-store"), expect(dead_code))]
+    locks: &'static [&'static str],
 }
 
 const MIGRATIONS: [Migration; 2] = [
     Migration {
         common: &[include_str!("1-results.sql"), include_str!("1-batches.sql")],
         embedded: &[include_str!("1-workspace.sql")],
+        locks: &[],
     },
     Migration {
         common: &[include_str!("2-shown.sql")],
         embedded: &[],
+        locks: &["results", "replacements", "answers"],
     },
 ];
 
@@ -48,6 +57,14 @@ pub(crate) fn upgrade_from(found: u64, backend: Backend) -> Result<Vec<&'static 
         }
     }
     Ok(scripts)
+}
+
+/// The tables that the migrations after version `found` must lock. A table may be named twice, and
+/// it may be one that an earlier of those migrations has yet to create.
+#[cfg(feature = "shared-store")]
+pub(crate) fn locks_from(found: u64) -> impl Iterator<Item = &'static str> {
+    let pending = MIGRATIONS.iter().skip(found as usize);
+    pending.flat_map(|migration| migration.locks).copied()
 }
 
 /// Fails for a ledger that a newer toolspool wrote.

@@ -8,6 +8,7 @@ use deadpool_postgres::Client;
 use futures_util::TryStreamExt;
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
 use toolspool_records::Durability;
 
 use super::dialect::{self, Parameter};
@@ -94,6 +95,17 @@ impl<'a> Pipeline<'a> {
     pub fn run_script(&mut self, sql: &str) -> Result<()> {
         self.flush()?;
         self.with_client(async |client| client.batch_execute(sql).await)
+    }
+
+    /// Does what [`Self::run_script`] does, but returns false if the script could not get a lock.
+    /// The transaction has then failed, and dropping the pipeline rolls it back.
+    pub fn try_script(&mut self, sql: &str) -> Result<bool> {
+        self.flush()?;
+        self.with_client(async |client| match client.batch_execute(sql).await {
+            Ok(()) => Ok(true),
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(false),
+            Err(error) => Err(error),
+        })
     }
 
     fn push(&mut self, sql: &str, params: &[Value], list: Option<Vec<Value>>) {

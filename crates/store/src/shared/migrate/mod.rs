@@ -39,7 +39,10 @@ pub struct Migrated {
 
 impl Store {
     /// Copies the results, the guard's records and the usage of this embedded store to a shared
-    /// one. This store is not changed. `progress` is called now and then with the totals so far.
+    /// one. `progress` is called now and then with the totals so far.
+    ///
+    /// The copying does not change this store. But if the store had an older format, opening it has
+    /// already upgraded it, so an older toolspool can no longer use it.
     pub fn migrate_to(
         &self,
         target: &Self,
