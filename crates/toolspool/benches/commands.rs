@@ -21,83 +21,80 @@ fn main() {
     small_commands(&sandbox);
     write_large_log(&sandbox);
     large_command(&sandbox);
-    reading_back(&sandbox);
+    peak_memory(&sandbox);
+
+    // The result that `peak_memory` stored is the one that is read back.
+    let (id, line_count) = last_result(&sandbox);
+    read_pages(&sandbox, &id, line_count);
+    search(&sandbox, &id);
 }
 
-fn finish(command: &mut Command) -> Duration {
+fn time_command(command: &mut Command) -> Duration {
     time(|| command.output().unwrap())
 }
 
 fn small_commands(sandbox: &Sandbox) {
-    let bare = || finish(sandbox.program("/bin/sh").args(["-c", "true"]));
-    let list_tools = |sandbox: &Sandbox| {
-        time(|| {
-            let mut client = sandbox.mcp(&[]);
-            client.request("tools/list", json!({}));
-            client
-        })
-    };
-    let most = Duration::from_millis(20);
-    bench::duration(
-        "start to tools/list / sh -c true",
-        side_by_side(50, || list_tools(sandbox), bare),
-        most,
-    );
-    bench::duration(
-        "  with a new store",
-        side_by_side(20, || list_tools(&sandbox!()), bare),
-        most,
-    );
+    let target = Duration::from_millis(20);
+    let bare = || time_command(sandbox.program("/bin/sh").args(["-c", "true"]));
+
+    let timings = side_by_side(50, || time_tool_list(sandbox), bare);
+    bench::duration("start to tools/list / sh -c true", timings, target);
+    let timings = side_by_side(20, || time_tool_list(&sandbox!()), bare);
+    bench::duration("  with a new store", timings, target);
 
     let mut client = sandbox.mcp(&[]);
-    let call = || {
-        time(|| {
-            assert_eq!(
-                client
-                    .call("run_command", json!({"command": "true"}))
-                    .receipt["exit_code"],
-                0
-            )
-        })
+    let mut call = || {
+        let result = client.call("run_command", json!({"command": "true"}));
+        assert_eq!(result.receipt["exit_code"], 0);
     };
-    bench::ratio(
-        "run_command of true / sh -c true",
-        side_by_side(1000, call, bare),
-        3.0,
-    );
-    let run = || finish(&mut sandbox.command(&["run", "true"]));
-    bench::duration(
-        "toolspool run true / sh -c true",
-        side_by_side(200, run, bare),
-        most,
-    );
+    let timings = side_by_side(1000, || time(&mut call), bare);
+    bench::ratio("run_command of true / sh -c true", timings, 3.0);
+
+    let run = || time_command(&mut sandbox.command(&["run", "true"]));
+    let timings = side_by_side(200, run, bare);
+    bench::duration("toolspool run true / sh -c true", timings, target);
+}
+
+/// Times a new server up to its tool list. The client is returned so that its end is not timed.
+fn time_tool_list(sandbox: &Sandbox) -> Duration {
+    time(|| {
+        let mut client = sandbox.mcp(&[]);
+        client.request("tools/list", json!({}));
+        client
+    })
+}
+
+/// Joins the `.log` and `.txt` files at or under `path`, in the order of their names.
+fn read_logs(path: PathBuf) -> Vec<u8> {
+    if let Ok(entries) = fs::read_dir(&path) {
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        return paths.into_iter().flat_map(read_logs).collect();
+    }
+
+    let extension = path.extension().unwrap_or_default();
+    if extension == "log" || extension == "txt" {
+        fs::read(path).unwrap()
+    } else {
+        Vec::new()
+    }
 }
 
 fn write_large_log(sandbox: &Sandbox) {
-    fn logs(path: PathBuf) -> Vec<u8> {
-        let Ok(entries) = fs::read_dir(&path) else {
-            return if path
-                .extension()
-                .is_some_and(|extension| extension == "log" || extension == "txt")
-            {
-                fs::read(path).unwrap()
-            } else {
-                Vec::new()
-            };
-        };
-        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-        paths.sort();
-        paths.into_iter().flat_map(logs).collect()
-    }
-    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("../view/tests/log/fixtures");
-    let text = logs(std::env::var_os("LOGS").map_or(own, PathBuf::from));
+    let folder = match std::env::var_os("LOGS") {
+        Some(folder) => PathBuf::from(folder),
+        None => Path::new(env!("CARGO_MANIFEST_DIR")).join("../view/tests/log/fixtures"),
+    };
+    let text = read_logs(folder);
     assert!(!text.is_empty(), "LOGS holds no logs");
     println!("the large input repeats {} bytes of logs", text.len());
+
     let mut file = File::create(sandbox.root().join("large.log")).unwrap();
-    (0..LARGE_BYTES.div_ceil(text.len() as u64)).for_each(|_| file.write_all(&text).unwrap());
-    file.set_len(LARGE_BYTES)
-        .and_then(|()| file.sync_all())
-        .unwrap();
+    for _ in 0..LARGE_BYTES.div_ceil(text.len() as u64) {
+        file.write_all(&text).unwrap();
+    }
+    file.set_len(LARGE_BYTES).unwrap();
+    file.sync_all().unwrap();
 }
 
 fn large_command(sandbox: &Sandbox) {
@@ -111,105 +108,86 @@ fn large_command(sandbox: &Sandbox) {
         fs::remove_file(sandbox.root().join("copy")).unwrap();
         elapsed
     };
-    bench::ratio(
-        "500 MB through run / cat FILE | cat > OUT",
-        side_by_side(5, run, pipe),
-        3.0,
-    );
-
-    let mut command = sandbox.command(&["run", "-c", "cat large.log; echo $PPID > supervisor"]);
-    let mut run = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut peaks = [0; 2];
-    while run.try_wait().unwrap().is_none() {
-        let supervisor = fs::read_to_string(sandbox.root().join("supervisor"))
-            .ok()
-            .and_then(|pid| pid.trim().parse().ok());
-        for (peak, pid) in peaks.iter_mut().zip([Some(run.id()), supervisor]) {
-            *peak = pid.and_then(process::try_peak_bytes).unwrap_or(*peak);
-        }
-    }
-    assert!(peaks.iter().all(|&peak| peak > 0));
-    bench::memory(
-        "  peak memory of run and its supervisor, added",
-        peaks.iter().sum(),
-        32,
-    );
+    let timings = side_by_side(5, run, pipe);
+    bench::ratio("500 MB through run / cat FILE | cat > OUT", timings, 3.0);
 }
 
-fn reading_back(sandbox: &Sandbox) {
-    let last = sandbox.run(&[
-        "read",
-        "last",
-        "--json",
-        "--offset",
-        &(LARGE_BYTES - 1).to_string(),
-    ]);
-    let (id, lines) = (
-        last.id(),
-        last.json()["receipt"]["lines"].as_str().unwrap().to_owned(),
-    );
-    let lines: u64 = lines.split('-').next().unwrap().parse().unwrap();
-    let (random, file) = (
-        RefCell::new(fastrand::Rng::with_seed(1)),
-        File::open(sandbox.root().join("large.log")).unwrap(),
-    );
-    let below = |end| random.borrow_mut().u64(1..end);
-    let pread = || {
-        time(|| {
-            file.read_at(&mut [0; 24 << 10], below(LARGE_BYTES))
-                .unwrap()
-        })
-    };
+fn peak_memory(sandbox: &Sandbox) {
+    let mut command = sandbox.command(&["run", "-c", "cat large.log; echo $PPID > supervisor"]);
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let mut run = command.spawn().unwrap();
 
-    let (mut client, most) = (sandbox.mcp(&[]), Duration::from_millis(5));
+    // A peak can be read only while its process lives, so the last reading counts.
+    let mut run_peak = 0;
+    let mut supervisor_peak = 0;
+    while run.try_wait().unwrap().is_none() {
+        let supervisor = supervisor_pid(sandbox);
+        if let Some(peak) = process::try_peak_bytes(run.id()) {
+            run_peak = peak;
+        }
+        if let Some(peak) = supervisor.and_then(process::try_peak_bytes) {
+            supervisor_peak = peak;
+        }
+    }
+    assert!(run_peak > 0);
+    assert!(supervisor_peak > 0);
+
+    let what = "  peak memory of run and its supervisor, added";
+    bench::memory(what, run_peak + supervisor_peak, 32);
+}
+
+/// Returns the process id in the file `supervisor`, once the command has written it.
+fn supervisor_pid(sandbox: &Sandbox) -> Option<u32> {
+    let text = fs::read_to_string(sandbox.root().join("supervisor")).ok()?;
+    text.trim().parse().ok()
+}
+
+/// Returns the id of the large result, and its number of lines.
+fn last_result(sandbox: &Sandbox) -> (String, u64) {
+    let last_byte = (LARGE_BYTES - 1).to_string();
+    let page = sandbox.run(&["read", "last", "--json", "--offset", &last_byte]);
+    let answer = page.json();
+    let line_range = answer["receipt"]["lines"].as_str().unwrap();
+    let last_line = line_range.split('-').next().unwrap().parse().unwrap();
+    (page.id(), last_line)
+}
+
+fn read_pages(sandbox: &Sandbox, id: &str, line_count: u64) {
+    let target = Duration::from_millis(5);
+    let random = RefCell::new(fastrand::Rng::with_seed(1));
+    let random_offset = || random.borrow_mut().u64(1..LARGE_BYTES);
+    let random_lines = || format!("{}-", random.borrow_mut().u64(1..line_count));
+
+    let file = File::open(sandbox.root().join("large.log")).unwrap();
+    let pread = || time(|| file.read_at(&mut [0; 24 << 10], random_offset()).unwrap());
+
+    let mut client = sandbox.mcp(&[]);
     let mut read = |arguments| time(|| assert!(!client.call("read_result", arguments).is_error));
-    let by_offset = || read(json!({"id": id, "offset": below(LARGE_BYTES)}));
-    bench::duration(
-        "a page by offset, over MCP / one pread",
-        side_by_side(200, by_offset, pread),
-        most,
-    );
-    let by_line = || read(json!({"id": id, "lines": format!("{}-", below(lines))}));
-    bench::duration(
-        "a page by line, over MCP / one pread",
-        side_by_side(200, by_line, pread),
-        most,
-    );
-    let by_cli = || {
-        time(|| {
-            sandbox
-                .run(&["read", &id, "--lines", &format!("{}-", below(lines))])
-                .ok()
-        })
-    };
-    bench::duration(
-        "a page by line, with toolspool read / one pread",
-        side_by_side(100, by_cli, pread),
-        most,
-    );
+    let by_offset = || read(json!({"id": id, "offset": random_offset()}));
+    let timings = side_by_side(200, by_offset, pread);
+    bench::duration("a page by offset, over MCP / one pread", timings, target);
 
+    let by_line = || read(json!({"id": id, "lines": random_lines()}));
+    let timings = side_by_side(200, by_line, pread);
+    bench::duration("a page by line, over MCP / one pread", timings, target);
+
+    let by_cli = || time(|| sandbox.run(&["read", id, "--lines", &random_lines()]).ok());
+    let timings = side_by_side(100, by_cli, pread);
+    let what = "a page by line, with toolspool read / one pread";
+    bench::duration(what, timings, target);
+}
+
+fn search(sandbox: &Sandbox, id: &str) {
     for pattern in [
         "no such words",
         "error",
         r"(?i)timed?\s*out",
         r"\w+Exception: .*\d+",
     ] {
-        let ours = || time(|| sandbox.run(&["read", &id, "--grep", pattern]).ok());
-        let ripgrep = || {
-            finish(
-                sandbox
-                    .program("rg")
-                    .args(["--text", "--count", pattern, "large.log"]),
-            )
-        };
-        bench::ratio(
-            &format!("search for {pattern} / rg --count"),
-            side_by_side(5, ours, ripgrep),
-            2.0,
-        );
+        let ours = || time(|| sandbox.run(&["read", id, "--grep", pattern]).ok());
+        let arguments = ["--text", "--count", pattern, "large.log"];
+        let ripgrep = || time_command(sandbox.program("rg").args(arguments));
+        let timings = side_by_side(5, ours, ripgrep);
+        bench::ratio(&format!("search for {pattern} / rg --count"), timings, 2.0);
     }
 }

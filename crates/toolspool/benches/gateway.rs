@@ -1,9 +1,11 @@
 //! What the gateway adds to a request, against going to the same mock provider directly.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use toolspool_testkit::bench::{self, median_of, side_by_side, time};
 use toolspool_testkit::provider::{
     Answered, Api, Caller, Conversation, Gate, Gateway, Outcome, Provider, RUNTIME, Reply,
@@ -21,247 +23,267 @@ struct Bench {
     provider: Provider,
     gateway: Gateway,
     direct: Caller,
-    seed: std::cell::Cell<u64>,
+    /// The seed of the next result, which makes its call id and its text unique.
+    seed: Cell<u64>,
 }
 
 fn main() {
-    let (sandbox, provider) = (sandbox!(), Provider::start());
-    let (gateway, direct) = (
-        Gateway::start(&sandbox, &provider, &[]),
-        Caller::new(&provider.url),
-    );
+    let sandbox = sandbox!();
+    let provider = Provider::start();
     let bench = Bench {
+        gateway: Gateway::start(&sandbox, &provider, &[]),
+        direct: Caller::new(&provider.url),
         provider,
-        gateway,
-        direct,
-        seed: 0.into(),
+        seed: Cell::new(0),
     };
-    Api::ALL.into_iter().for_each(|api| bench.turns(api));
+
+    for api in Api::ALL {
+        bench.turns(api);
+    }
     bench.small_batch();
-    bench.first_token();
-    bench::memory(
-        "memory, one client",
-        process::peak_bytes(bench.gateway.process.id()),
-        32,
-    );
+    bench.first_token_through_hold();
+    bench.first_token_from_request();
+    bench::memory("memory, one client", bench.peak_bytes(), 32);
     bench.concurrent_streams();
     bench.growth();
 }
 
 impl Bench {
-    /// Adds a result that the gateway has not seen.
-    fn with_new(&self, conversation: &Conversation, bytes: usize) -> Conversation {
-        let seed = self.seed.replace(self.seed.get() + 1);
-        conversation
-            .clone()
-            .round(&[(&format!("call_{seed}x"), &build_log(seed, bytes))])
+    /// Returns the gateway's peak memory so far.
+    fn peak_bytes(&self) -> u64 {
+        process::peak_bytes(self.gateway.process.id())
     }
 
-    /// Times one request both ways. Only the first time through the gateway finds its results new.
+    fn next_seed(&self) -> u64 {
+        let seed = self.seed.get();
+        self.seed.set(seed + 1);
+        seed
+    }
+
+    /// Makes the provider answer every request with a clean stream.
+    fn reply_cleanly(&self, api: Api) {
+        let reply = Reply::of(api, true, &Outcome::clean());
+        self.provider.always(reply);
+    }
+
+    /// Adds a result that the gateway has not seen.
+    fn with_new(&self, conversation: &Conversation, bytes: usize) -> Conversation {
+        let seed = self.next_seed();
+        let call_id = format!("call_{seed}x");
+        let result = build_log(seed, bytes);
+        conversation.clone().round(&[(&call_id, &result)])
+    }
+
+    /// Sends each conversation from `next` through the gateway and directly, and returns both medians.
     fn both_ways(
         &self,
         runs: usize,
         mut next: impl FnMut() -> Conversation,
     ) -> (Duration, Duration) {
-        let send = |caller: &Caller, path, body| {
-            let request = caller.post(path, body);
-            time(|| assert_eq!(Answered::to(request).status, 200))
-        };
-        let pair = |_| {
+        let mut ours = Vec::new();
+        let mut floor = Vec::new();
+        for _ in 0..runs {
             let conversation = next();
-            let (path, body) = (conversation.path(), Bytes::from(conversation.body()));
-            (
-                send(&self.gateway.client, path, body.clone()),
-                send(&self.direct, path, body),
-            )
-        };
-        let (ours, floor) = (0..runs).map(pair).unzip();
+            let body = Bytes::from(conversation.body());
+            let send = |caller: &Caller, body| {
+                let request = caller.post(conversation.path(), body);
+                time(|| assert_eq!(Answered::to(request).status, 200))
+            };
+            ours.push(send(&self.gateway.client, body.clone()));
+            floor.push(send(&self.direct, body));
+        }
         (bench::median(ours), bench::median(floor))
     }
 
     fn turns(&self, api: Api) {
-        self.provider
-            .always(Reply::of(api, true, &Outcome::clean()));
+        self.reply_cleanly(api);
         let mut history = Conversation::new(api, true, "fix the build");
         for _ in 0..OLD_RESULTS {
             history = self.with_new(&history, OLD_BYTES);
             self.gateway.client.ask(&history);
         }
+
         let newest = self.with_new(&history, NEW_BYTES);
-        let what = format!(
-            "{api:?}, {} KB: a new result of 230 KB",
-            newest.body().len() / 1000
-        );
-        bench::added(
-            &what,
-            self.both_ways(RUNS, || self.with_new(&history, NEW_BYTES)),
-            Duration::from_millis(5),
-        );
+        let kilobytes = newest.body().len() / 1000;
+        let what = format!("{api:?}, {kilobytes} KB: a new result of 230 KB");
+        let timings = self.both_ways(RUNS, || self.with_new(&history, NEW_BYTES));
+        bench::added(&what, timings, Duration::from_millis(5));
 
         self.gateway.client.ask(&newest);
         let next = newest.assistant("It is fixed.").user("Thanks.");
-        bench::added(
-            &format!("{api:?}: the next turn"),
-            self.both_ways(RUNS, || next.clone()),
-            Duration::from_millis(2),
-        );
+        let what = format!("{api:?}: the next turn");
+        let timings = self.both_ways(RUNS, || next.clone());
+        bench::added(&what, timings, Duration::from_millis(2));
     }
 
-    /// Each result is a file of its own, and all are synced.
+    /// Times a batch of many small results, each of which is a file of its own that must be synced.
     fn small_batch(&self) {
-        self.provider
-            .always(Reply::of(Api::Anthropic, true, &Outcome::clean()));
+        self.reply_cleanly(Api::Anthropic);
         let batch = || {
-            let ids =
-                [(); 12].map(|()| format!("call_{}x", self.seed.replace(self.seed.get() + 1)));
-            Conversation::new(Api::Anthropic, true, "go")
-                .round(&ids.each_ref().map(|id| (&**id, "ok")))
+            let ids: Vec<String> = (0..12)
+                .map(|_| format!("call_{}x", self.next_seed()))
+                .collect();
+            let results: Vec<_> = ids.iter().map(|id| (id.as_str(), "ok")).collect();
+            Conversation::new(Api::Anthropic, true, "go").round(&results)
         };
-        bench::added(
-            "a new batch of 12 small results",
-            self.both_ways(RUNS, batch),
-            Duration::from_millis(5),
-        );
+        let timings = self.both_ways(RUNS, batch);
+        let target = Duration::from_millis(5);
+        bench::added("a new batch of 12 small results", timings, target);
     }
 
-    fn first_token(&self) {
-        let (opening, events) = (
-            Conversation::new(Api::Anthropic, true, "go"),
-            Outcome::clean().events(Api::Anthropic),
-        );
-        // From the provider's first token until the client has it, while a pending batch holds the response.
-        let through_hold = |caller: &Caller| {
-            let gate = Gate::default();
-            let reply = Reply::stream()
-                .then(events.before_content.clone())
-                .wait(&gate)
-                .then(events.content.clone());
-            self.provider.always(reply.wait(&Gate::default()));
-            let arrival = RUNTIME.spawn(first_token(caller.turn(&self.with_new(&opening, 100))));
-            gate.until_waiting(1);
-            let sent = Instant::now();
-            gate.open();
-            RUNTIME.block_on(arrival).unwrap() - sent
-        };
+    /// Times the first token from the provider to the client, while a pending batch holds the response.
+    fn first_token_through_hold(&self) {
         let timings = side_by_side(
             RUNS,
-            || through_hold(&self.gateway.client),
-            || through_hold(&self.direct),
+            || self.time_held_token(&self.gateway.client),
+            || self.time_held_token(&self.direct),
         );
-        bench::added(
-            "first token: provider to client, through the hold",
-            timings,
-            Duration::from_millis(1),
-        );
+        let what = "first token: provider to client, through the hold";
+        bench::added(what, timings, Duration::from_millis(1));
+    }
 
+    fn time_held_token(&self, caller: &Caller) -> Duration {
+        let events = Outcome::clean().events(Api::Anthropic);
+        let gate = Gate::default();
+        let never_opened = Gate::default();
+        let reply = Reply::stream()
+            .then(events.before_content)
+            .wait(&gate)
+            .then(events.content)
+            .wait(&never_opened);
+        self.provider.always(reply);
+
+        let opening = Conversation::new(Api::Anthropic, true, "go");
+        let request = caller.turn(&self.with_new(&opening, 100));
+        let arrival = RUNTIME.spawn(first_token(request));
+        gate.until_waiting(1);
+
+        let sent = Instant::now();
+        gate.open();
+        RUNTIME.block_on(arrival).unwrap() - sent
+    }
+
+    fn first_token_from_request(&self) {
+        let events = Outcome::clean().events(Api::Anthropic);
         self.provider.always(Reply::stream().then(events.joined()));
-        for (what, bytes) in [
-            ("first token: from the request, with no result", 0),
-            ("first token: from the request, a new 1 KB result", 1000),
+        let opening = Conversation::new(Api::Anthropic, true, "go");
+
+        for (what, result_bytes) in [
+            ("first token: from the request, with no result", None),
+            (
+                "first token: from the request, a new 1 KB result",
+                Some(1000),
+            ),
         ] {
-            let from_request = |caller: &Caller| {
-                let request = caller.turn(&if bytes == 0 {
-                    opening.clone()
-                } else {
-                    self.with_new(&opening, bytes)
-                });
+            let time_token = |caller: &Caller| {
+                let request = match result_bytes {
+                    Some(bytes) => caller.turn(&self.with_new(&opening, bytes)),
+                    None => caller.turn(&opening),
+                };
                 let sent = Instant::now();
                 RUNTIME.block_on(first_token(request)) - sent
             };
             let timings = side_by_side(
                 RUNS,
-                || from_request(&self.gateway.client),
-                || from_request(&self.direct),
+                || time_token(&self.gateway.client),
+                || time_token(&self.direct),
             );
             bench::added(what, timings, Duration::from_millis(1));
         }
     }
 
-    /// All are open at once, each with a pending batch of its own, before any may end.
+    /// Opens many streams, each with a pending batch of its own, before any of them may end.
     fn concurrent_streams(&self) {
-        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-        let raised = rustix::process::Rlimit {
-            current: limit.maximum,
-            ..limit
-        };
-        rustix::process::setrlimit(rustix::process::Resource::Nofile, raised).unwrap();
-        let (gate, events) = (Gate::default(), Outcome::clean().events(Api::Anthropic));
+        raise_max_open_files();
+        let gate = Gate::default();
+        let events = Outcome::clean().events(Api::Anthropic);
         let start = events.before_content + &events.content;
-        self.provider.always(
-            Reply::stream()
-                .then(start)
-                .wait(&gate)
-                .then(events.after_content),
-        );
+        let reply = Reply::stream()
+            .then(start)
+            .wait(&gate)
+            .then(events.after_content);
+        self.provider.always(reply);
+
         let opening = Conversation::new(Api::Anthropic, true, "go");
-        let requests = (0..STREAMS).map(|_| {
-            self.gateway
-                .client
-                .turn(&self.with_new(&opening, NEW_BYTES))
-        });
-        let (requests, started) = (
-            Vec::from_iter(requests.map(Answered::receive)),
-            Instant::now(),
-        );
+        let mut requests = Vec::new();
+        for _ in 0..STREAMS {
+            let conversation = self.with_new(&opening, NEW_BYTES);
+            requests.push(Answered::receive(self.gateway.client.turn(&conversation)));
+        }
+
+        let started = Instant::now();
         let answers = RUNTIME.spawn(join_all(requests));
         gate.until_waiting(STREAMS);
         gate.open();
-        let answers = RUNTIME.block_on(answers).unwrap().into_iter().flatten();
-        let clean = answers.filter(|answer| {
-            Outcome::read(Api::Anthropic, true, answer.text()) == Some(Outcome::clean())
-        });
-        let (errors, peak) = (
-            STREAMS - clean.count(),
-            process::peak_bytes(self.gateway.process.id()) >> 20,
-        );
-        let figure = format!("{errors} errors, {:.1?}, {peak} MiB", started.elapsed());
-        bench::row(
-            "500 streams at once, each with a new 230 KB result",
-            &figure,
-            "0 errors",
-            errors == 0,
-        );
+        let answers = RUNTIME.block_on(answers).unwrap();
+
+        let clean = answers.into_iter().flatten().filter(is_clean).count();
+        let errors = STREAMS - clean;
+        let peak_mib = self.peak_bytes() >> 20;
+        let figure = format!("{errors} errors, {:.1?}, {peak_mib} MiB", started.elapsed());
+        let what = "500 streams at once, each with a new 230 KB result";
+        bench::row(what, &figure, "0 errors", errors == 0);
     }
 
     fn growth(&self) {
-        self.provider
-            .always(Reply::of(Api::Anthropic, true, &Outcome::clean()));
+        // Ten times the bytes may take somewhat over ten times as long, as they outgrow the CPU's caches.
+        const MAX_RATIO: f64 = 15.0;
+        self.reply_cleanly(Api::Anthropic);
         let opening = Conversation::new(Api::Anthropic, true, "grow");
-        let one_new = |bytes| self.both_ways(5, || self.with_new(&opening, bytes)).0;
-        let many_old = |bytes: usize| {
-            let history = (0..bytes / OLD_BYTES).fold(opening.clone(), |mut history, _| {
-                history
-                    .turns
-                    .extend(self.with_new(&opening, OLD_BYTES).turns.drain(1..));
-                history
-            });
-            let body = Bytes::from(history.assistant("Done.").user("More.").body());
-            median_of(5, || {
-                time(|| Answered::to(self.gateway.client.post(opening.path(), body.clone())))
-            })
-        };
-        // Ten times the bytes may take somewhat over ten times as long, as they leave the caches.
-        bench::ratio(
-            "growth: one new result of 30 MB / of 3 MB",
-            (one_new(30_000_000), one_new(3_000_000)),
-            15.0,
-        );
-        bench::ratio(
-            "growth: a history of 30 MB / of 3 MB",
-            (many_old(30_000_000), many_old(3_000_000)),
-            15.0,
-        );
+
+        let large = self.time_new_result(&opening, 30_000_000);
+        let small = self.time_new_result(&opening, 3_000_000);
+        let what = "growth: one new result of 30 MB / of 3 MB";
+        bench::ratio(what, (large, small), MAX_RATIO);
+
+        let large = self.time_history(&opening, 30_000_000);
+        let small = self.time_history(&opening, 3_000_000);
+        let what = "growth: a history of 30 MB / of 3 MB";
+        bench::ratio(what, (large, small), MAX_RATIO);
+    }
+
+    fn time_new_result(&self, opening: &Conversation, bytes: usize) -> Duration {
+        let (ours, _floor) = self.both_ways(5, || self.with_new(opening, bytes));
+        ours
+    }
+
+    /// Times a turn whose history has about `bytes` bytes of results.
+    fn time_history(&self, opening: &Conversation, bytes: usize) -> Duration {
+        let mut history = opening.clone();
+        for _ in 0..bytes / OLD_BYTES {
+            // Adding each round to the short opening avoids copying the whole history every time.
+            let mut round = self.with_new(opening, OLD_BYTES);
+            history.turns.extend(round.turns.drain(1..));
+        }
+
+        let body = Bytes::from(history.assistant("Done.").user("More.").body());
+        let send = || Answered::to(self.gateway.client.post(opening.path(), body.clone()));
+        median_of(5, || time(send))
     }
 }
 
-/// When the client has the first word of [`Outcome::clean`].
+fn raise_max_open_files() {
+    let mut open_files = getrlimit(Resource::Nofile);
+    open_files.current = open_files.maximum;
+    setrlimit(Resource::Nofile, open_files).unwrap();
+}
+
+fn is_clean(answer: &Answered) -> bool {
+    Outcome::read(Api::Anthropic, true, answer.text()) == Some(Outcome::clean())
+}
+
+/// Sends a request, and returns the time at which the first word of [`Outcome::clean`] arrived.
 async fn first_token(request: reqwest::RequestBuilder) -> Instant {
     let mut response = request.send().await.unwrap();
-    while !String::from_utf8_lossy(&response.chunk().await.unwrap().unwrap()).contains("text_delta")
-    {
+    loop {
+        let chunk = response.chunk().await.unwrap().unwrap();
+        if String::from_utf8_lossy(&chunk).contains("text_delta") {
+            break;
+        }
     }
     let arrived = Instant::now();
-    // Reading on keeps the connection for the next run.
+
+    // Reading the rest of the response lets the next run reuse the connection.
     let _ = tokio::time::timeout(Duration::from_millis(5), response.bytes()).await;
     arrived
 }

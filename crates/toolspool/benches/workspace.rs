@@ -13,169 +13,169 @@ use toolspool_testkit::{Sandbox, sandbox};
 const FILES: usize = 50_000;
 const RUNS: usize = 15;
 
-/// An edit and its materialize make 11 fsyncs, as `strace -e fsync` shows: two new files with their directories, which
-/// are the draft and its copy on disk; three commits of the ledger; and four of what is stored already.
+// An edit and its materialize make 11 fsyncs, as `strace -e fsync` shows. They are of three kinds.
+
+/// The draft and its copy on disk are new files, and each is synced with its directory.
 const SYNCED_FILES: usize = 2;
+/// The commits of the ledger.
 const SYNCED_COMMITS: usize = 3;
+/// The syncs of data that is on the disk already.
 const SYNCED_AGAIN: usize = 4;
 
 fn main() {
     let sandbox = sandbox!();
-    plant(&sandbox, "large", FILES);
-    plant(&sandbox, "small", 10);
+    write_tree(&sandbox, "large", FILES);
+    write_tree(&sandbox, "small", 10);
     sandbox.script("cd large && git init -q && sync").ok();
-    let ours = |mount: &str, arguments: &[&str]| {
-        run(sandbox
-            .command(&["workspace", "--mount", mount])
-            .args(arguments))
-    };
-    let large = |arguments: &[&str]| ours("m=large", arguments);
-    let theirs = |program, arguments: &[&str]| {
-        run(sandbox
-            .program(program)
-            .current_dir(sandbox.root().join("large"))
-            .args(arguments))
-    };
 
+    sync(&sandbox);
+    search(&sandbox);
+    edit_and_materialize(&sandbox, "small");
+    edit_and_materialize(&sandbox, "large");
+    branch(&sandbox);
+}
+
+fn sync(sandbox: &Sandbox) {
+    let ours = || time_workspace(sandbox, "large", &["sync"]);
+    let git = |arguments: &[&str]| time_in_large_tree(sandbox, "git", arguments);
     ratio(
         "first sync / git add -A",
-        (large(&["sync"]), theirs("git", &["add", "-A"])),
+        (ours(), git(&["add", "-A"])),
         1.0,
     );
-    theirs(
-        "git",
-        &[
-            "-c",
-            "user.name=b",
-            "-c",
-            "user.email=b@example.com",
-            "-c",
-            "gc.auto=0",
-            "commit",
-            "-qm",
-            "tree",
-        ],
-    );
+
+    git(&[
+        "-c",
+        "user.name=b",
+        "-c",
+        "user.email=b@example.com",
+        "-c",
+        "gc.auto=0",
+        "commit",
+        "-qm",
+        "tree",
+    ]);
     sandbox.script("sync").ok();
-    ratio(
-        "sync with no change / git status",
-        side_by_side(RUNS, || large(&["sync"]), || theirs("git", &["status"])),
-        2.0,
-    );
+    let timings = side_by_side(RUNS, ours, || git(&["status"]));
+    ratio("sync with no change / git status", timings, 2.0);
+}
+
+fn search(sandbox: &Sandbox) {
     for (what, pattern) in [
         ("a rare word", "name_77777\\b"),
         ("a regex with many hits", r"fn \w+_7\d77\("),
     ] {
-        let timings = side_by_side(
-            RUNS,
-            || large(&["search", pattern]),
-            || theirs("rg", &["-n", pattern, "."]),
-        );
+        let ours = || time_workspace(sandbox, "large", &["search", pattern]);
+        let ripgrep = || time_in_large_tree(sandbox, "rg", &["-n", pattern, "."]);
+        let timings = side_by_side(RUNS, ours, ripgrep);
         ratio(&format!("search, {what} / ripgrep"), timings, 2.0);
     }
+}
 
-    for tree in ["small", "large"] {
-        let mut client = sandbox.mcp(&["--mount", &format!("m={tree}")]);
-        let mut turn = 0;
-        let edit = || {
-            turn += 1;
-            let (old, new) = (format!("// turn {};", turn - 1), format!("// turn {turn};"));
-            time(|| {
-                client.call(
-                    "workspace_edit",
-                    json!({"path": "m/0/0/0.rs", "old": old, "new": new}),
-                );
-                assert_eq!(
-                    client.call("materialize", json!({})).receipt["overwritten"],
-                    1
-                );
-            })
-        };
-        let timings = side_by_side(4 * RUNS, edit, || time(|| syncs(&sandbox)));
-        added(
-            &format!("edit and materialize over MCP, {tree} tree - their fsyncs"),
-            timings,
-            Duration::from_millis(10),
-        );
-    }
-
-    let mut client = sandbox.mcp(&["--mount", "m=large"]);
-    for index in 0..2000 {
-        client.call(
-            "workspace_write",
-            json!({"path": format!("m/new/{index}"), "content": "new"}),
-        );
-    }
-    let branch = |mount| {
-        let mut count = 0..;
-        median_of(RUNS, || {
-            let name = format!("b{}", count.next().unwrap());
-            ours(mount, &["write", "m/draft", "--content", &name]);
-            ours(mount, &["branch", &name])
+fn edit_and_materialize(sandbox: &Sandbox, tree: &str) {
+    let mut client = sandbox.mcp(&["--mount", &format!("m={tree}")]);
+    let mut turn = 0;
+    let edit = || {
+        let old = format!("// turn {turn};");
+        turn += 1;
+        let new = format!("// turn {turn};");
+        time(|| {
+            let arguments = json!({"path": "m/0/0/0.rs", "old": old, "new": new});
+            client.call("workspace_edit", arguments);
+            let materialized = client.call("materialize", json!({}));
+            assert_eq!(materialized.receipt["overwritten"], 1);
         })
     };
-    ratio(
-        "branch, 50,000 files and 2,000 drafts / 10 files and 1",
-        (branch("m=large"), branch("m=small")),
-        1.5,
-    );
+
+    let timings = side_by_side(4 * RUNS, edit, || time(|| imitate_fsyncs(sandbox)));
+    let what = format!("edit and materialize over MCP, {tree} tree - their fsyncs");
+    added(&what, timings, Duration::from_millis(10));
 }
 
-/// Source files of up to 8 KB, twenty to a directory.
-fn plant(sandbox: &Sandbox, tree: &str, files: usize) {
-    let mut rng = Rng::with_seed(5);
-    sandbox.write(format!("{tree}/.gitignore"), "target/\n*.log\n*.o\n/dist\n");
-    for index in 0..files {
-        let lines = (0..rng.usize(1..160)).map(|_| {
-            format!(
-                "pub fn name_{}(value: u64) -> u64 {{ value }}\n",
-                rng.u32(..100_000)
-            )
-        });
-        let text = "// turn 0;\n".to_owned() + &lines.collect::<String>();
-        sandbox.write(
-            format!(
-                "{tree}/{}/{}/{}.rs",
-                index / 1000,
-                index / 20 % 50,
-                index % 20
-            ),
-            text,
-        );
+fn branch(sandbox: &Sandbox) {
+    let mut client = sandbox.mcp(&["--mount", "m=large"]);
+    for index in 0..2000 {
+        let arguments = json!({"path": format!("m/new/{index}"), "content": "new"});
+        client.call("workspace_write", arguments);
     }
+
+    let timings = (time_branch(sandbox, "large"), time_branch(sandbox, "small"));
+    let what = "branch, 50,000 files and 2,000 drafts / 10 files and 1";
+    ratio(what, timings, 1.5);
 }
 
-fn run(command: &mut Command) -> Duration {
-    time(|| {
-        assert!(
-            command
-                .stdout(Stdio::piped())
-                .output()
-                .unwrap()
-                .status
-                .success(),
-            "{command:?}"
-        )
+/// Returns the median time to make a branch just after a draft has changed.
+fn time_branch(sandbox: &Sandbox, tree: &str) -> Duration {
+    let mut count = 0;
+    median_of(RUNS, || {
+        let name = format!("b{count}");
+        count += 1;
+        time_workspace(sandbox, tree, &["write", "m/draft", "--content", &name]);
+        time_workspace(sandbox, tree, &["branch", &name])
     })
 }
 
-fn syncs(sandbox: &Sandbox) {
+/// Writes source files of up to 8 KB, twenty to a directory.
+fn write_tree(sandbox: &Sandbox, tree: &str, files: usize) {
+    let mut rng = Rng::with_seed(5);
+    sandbox.write(format!("{tree}/.gitignore"), "target/\n*.log\n*.o\n/dist\n");
+    for index in 0..files {
+        let mut text = "// turn 0;\n".to_owned();
+        for _ in 0..rng.usize(1..160) {
+            let number = rng.u32(..100_000);
+            text += &format!("pub fn name_{number}(value: u64) -> u64 {{ value }}\n");
+        }
+
+        let directory = index / 1000;
+        let subdirectory = index / 20 % 50;
+        let file = index % 20;
+        sandbox.write(format!("{tree}/{directory}/{subdirectory}/{file}.rs"), text);
+    }
+}
+
+/// Times `toolspool workspace`, with `tree` mounted as `m`.
+fn time_workspace(sandbox: &Sandbox, tree: &str, arguments: &[&str]) -> Duration {
+    let mut command = sandbox.command(&["workspace", "--mount", &format!("m={tree}")]);
+    time_command(command.args(arguments))
+}
+
+fn time_in_large_tree(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> Duration {
+    let mut command = sandbox.program(program);
+    command.current_dir(sandbox.root().join("large"));
+    time_command(command.args(arguments))
+}
+
+fn time_command(command: &mut Command) -> Duration {
+    time(|| {
+        let output = command.stdout(Stdio::piped()).output().unwrap();
+        assert!(output.status.success(), "{command:?}");
+    })
+}
+
+/// Makes the same fsyncs as an edit and its materialize, with none of their other work.
+fn imitate_fsyncs(sandbox: &Sandbox) {
     let directory = sandbox.root().join("floor");
     fs::create_dir_all(&directory).unwrap();
-    let write = |file: &mut File| {
-        file.write_all(&[b'x'; 4096])
-            .and_then(|()| file.sync_all())
-            .unwrap()
-    };
     for _ in 0..SYNCED_FILES {
-        write(&mut File::create_new(directory.join(fastrand::u64(..).to_string())).unwrap());
+        let path = directory.join(fastrand::u64(..).to_string());
+        write_and_sync(&mut File::create_new(path).unwrap());
         File::open(&directory).unwrap().sync_all().unwrap();
     }
+
     let mut log = File::options()
         .create(true)
         .append(true)
         .open(directory.join("log"))
         .unwrap();
-    (0..SYNCED_COMMITS).for_each(|_| write(&mut log));
-    (0..SYNCED_AGAIN).for_each(|_| log.sync_all().unwrap());
+    for _ in 0..SYNCED_COMMITS {
+        write_and_sync(&mut log);
+    }
+    for _ in 0..SYNCED_AGAIN {
+        log.sync_all().unwrap();
+    }
+}
+
+fn write_and_sync(file: &mut File) {
+    file.write_all(&[b'x'; 4096]).unwrap();
+    file.sync_all().unwrap();
 }

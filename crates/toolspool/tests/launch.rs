@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use toolspool_testkit::process::{self, Signal};
 use toolspool_testkit::provider::{Api, Caller, Conversation, Outcome, POISON, Provider};
-use toolspool_testkit::{Ran, Sandbox, sandbox};
+use toolspool_testkit::{Ran, Sandbox, sandbox, wait};
 
 /// Installs a client that prints its arguments and some of its environment, one to a line.
 fn install(sandbox: &Sandbox, name: &str) {
@@ -15,7 +15,9 @@ fn install(sandbox: &Sandbox, name: &str) {
         for word; do echo "$word"; case $word in --settings=*) cat "${word#*=}"; echo;; esac; done
         env | grep -E '_URL|_BASE|TOOL_SEARCH|_PROXY|OPENCODE' || true"#;
     let path = sandbox.write(name, script);
-    // A test that forks meanwhile holds our file open for writing, so that could not be run. Its copy can.
+
+    // If another test forked during the write, its child still has the file open for writing, and
+    // the kernel refuses to run such a file. A copy that a separate process makes is safe to run.
     sandbox
         .script(&format!("cp {name} copy && mv copy {name}"))
         .ok();
@@ -28,144 +30,101 @@ fn launch(sandbox: &Sandbox, arguments: &[&str]) -> Command {
     command
 }
 
-fn ran(command: &mut Command) -> Ran {
-    command.output().unwrap().into()
+fn write_upstream_setting(sandbox: &Sandbox, upstream: &Provider) {
+    let settings = format!("[gateway]\nupstream = '{}'", upstream.url);
+    sandbox.write(".config/toolspool/config.toml", settings);
 }
 
-/// Spawns a client that waits for the end of its input, and returns the first line that it prints.
-fn waiting(command: &mut Command) -> (Child, String) {
+/// Spawns a client with its input held open, and returns it with the first line that it prints.
+fn spawn_and_read_line(command: &mut Command) -> (Child, String) {
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let line = BufReader::new(child.stdout.take().unwrap())
-        .lines()
-        .next()
-        .unwrap()
-        .unwrap();
+    let stdout = BufReader::new(child.stdout.take().unwrap());
+    let line = stdout.lines().next().unwrap().unwrap();
     (child, line)
 }
 
 #[test]
 fn each_vendors_variable_leads_to_the_users_own_upstream_and_the_exit_says_what_was_withheld() {
-    let (sandbox, anthropic, openai) = (sandbox!(), Provider::start(), Provider::start());
-    sandbox.write(
-        ".config/toolspool/config.toml",
-        format!("[gateway]\nupstream = '{}'", openai.url),
-    );
-    let mut command = launch(
-        &sandbox,
-        &[
-            "sh",
-            "-c",
-            "echo $ANTHROPIC_BASE_URL $OPENAI_BASE_URL; cat; exit 7",
-        ],
-    );
-    let (child, urls) = waiting(
-        command
-            .env("ANTHROPIC_BASE_URL", &anthropic.url)
-            .env("OPENAI_API_BASE", format!("{}/v1", openai.url)),
-    );
-    let (first, second) = urls.split_once(' ').unwrap();
+    let sandbox = sandbox!();
+    let anthropic = Provider::start();
+    let openai = Provider::start();
+    write_upstream_setting(&sandbox, &openai);
+
+    let client = "echo $ANTHROPIC_BASE_URL $OPENAI_BASE_URL; cat; exit 7";
+    let mut command = launch(&sandbox, &["sh", "-c", client]);
+    command.env("ANTHROPIC_BASE_URL", &anthropic.url);
+    command.env("OPENAI_API_BASE", format!("{}/v1", openai.url));
+    let (child, urls) = spawn_and_read_line(&mut command);
+    let (anthropic_url, openai_url) = urls.split_once(' ').unwrap();
+    let openai_url = openai_url.strip_suffix("/v1").unwrap();
 
     let refused =
         Conversation::new(Api::Anthropic, true, "go").round(&[("call_refused_0123456789", POISON)]);
-    assert_eq!(Caller::new(first).ask(&refused), Outcome::clean());
-    assert_eq!(
-        Caller::new(second.strip_suffix("/v1").unwrap()).ask(&Conversation::new(
-            Api::Chat,
-            false,
-            "go"
-        )),
-        Outcome::clean()
-    );
-    assert_eq!((anthropic.take().len(), openai.take().len()), (2, 1));
+    assert_eq!(Caller::new(anthropic_url).ask(&refused), Outcome::clean());
+    let harmless = Conversation::new(Api::Chat, false, "go");
+    assert_eq!(Caller::new(openai_url).ask(&harmless), Outcome::clean());
+    assert_eq!(anthropic.take().len(), 2);
+    assert_eq!(openai.take().len(), 1);
 
-    let ended = Ran::from(child.wait_with_output().unwrap());
-    assert!(
-        ended.code == Some(7)
-            && ended
-                .stderr
-                .lines()
-                .all(|line| line.starts_with("toolspool: ")),
-        "{ended:?}"
-    );
+    let ended = Ran::from(wait::for_output(child));
+    assert_eq!(ended.code, Some(7), "{ended:?}");
+    for line in ended.stderr.lines() {
+        assert!(line.starts_with("toolspool: "), "{ended:?}");
+    }
     assert!(ended.stderr.contains("call_refused_0123456789"));
-    assert_eq!(
-        sandbox.original(&ended.stderr.split_once("toolspool read ").unwrap().1[..16]),
-        POISON.as_bytes()
-    );
+    let (_, read_arguments) = ended.stderr.split_once("toolspool read ").unwrap();
+    let id = &read_arguments[..16];
+    assert_eq!(sandbox.original(id), POISON.as_bytes());
 }
 
 #[test]
 fn the_client_ends_with_launch() {
-    for signal in [Signal::TERM, Signal::KILL] {
+    for (signal, code) in [(Signal::TERM, Some(143)), (Signal::KILL, None)] {
         let sandbox = sandbox!();
-        let (mut child, pid) = waiting(&mut launch(
-            &sandbox,
-            &["sh", "-c", "echo $$; exec sleep 600"],
-        ));
+        let mut command = launch(&sandbox, &["sh", "-c", "echo $$; exec sleep 600"]);
+        let (mut child, pid) = spawn_and_read_line(&mut command);
+
         process::signal(child.id(), signal);
         assert!(process::ends(pid.parse().unwrap()));
-        assert_eq!(
-            child.wait().unwrap().code(),
-            (signal == Signal::TERM).then_some(143)
-        );
+        assert_eq!(wait::for_exit(&mut child).code(), code);
     }
-    assert_eq!(
-        ran(&mut launch(&sandbox!(), &["no-such-client"]))
-            .fails_with("not found")
-            .code,
-        Some(127)
-    );
+
+    let sandbox = sandbox!();
+    let missing = Ran::of(&mut launch(&sandbox, &["no-such-client"])).fails_with("not found");
+    assert_eq!(missing.code, Some(127));
 }
 
 #[test]
 fn claude_gets_read_result_and_keeps_its_tool_search_and_its_settings() {
     let sandbox = sandbox!();
     install(&sandbox, "claude");
-    let plain =
-        ran(launch(&sandbox, &["./claude", "prompt"]).env("HTTPS_PROXY", "http://127.0.0.1:1"))
-            .ok();
-    assert!(
-        plain.stdout.contains(r#""--tools","read"]"#)
-            && plain.stdout.contains("\nprompt\n")
-            && plain.stderr.is_empty()
-    );
-    assert!(
-        plain.stdout.contains("ENABLE_TOOL_SEARCH=true")
-            && plain.stdout.contains("NO_PROXY=127.0.0.1")
-    );
+    let mut command = launch(&sandbox, &["./claude", "prompt"]);
+    command.env("HTTPS_PROXY", "http://127.0.0.1:1");
+    let plain = Ran::of(&mut command).ok();
+    assert!(plain.stdout.contains(r#""--tools","read"]"#));
+    assert!(plain.stdout.contains("\nprompt\n"));
+    assert!(plain.stdout.contains("ENABLE_TOOL_SEARCH=true"));
+    assert!(plain.stdout.contains("NO_PROXY=127.0.0.1"));
+    // No flag or setting may say "allowed" or "Allowed", since that would grant a permission.
     assert!(!plain.stdout.contains("llowed"));
+    assert_eq!(plain.stderr, "");
 
     sandbox.write(
         ".claude/settings.json",
         "\u{feff}{\"env\": {\"ANTHROPIC_BASE_URL\": \"http://127.0.0.1:1\"}}\r\n",
     );
-    let own = ran(&mut launch(
-        &sandbox,
-        &[
-            "--commands",
-            "--shell",
-            "jail sh",
-            "./claude",
-            "--settings",
-            r#"{"model":"m"}"#,
-        ],
-    ))
-    .ok();
-    assert!(
-        own.stdout
-            .contains(r#"{"model":"m","env":{"ANTHROPIC_BASE_URL":"http://127.0.0.1:"#),
-        "{}",
-        own.stdout
-    );
-    assert!(
-        own.stdout.contains(r#""--shell=jail sh","--tools","all"]"#)
-            && !own.stdout.contains("ENABLE_TOOL_SEARCH")
-    );
+    let mut command = launch(&sandbox, &["--commands", "--shell", "jail sh"]);
+    command.args(["./claude", "--settings", r#"{"model":"m"}"#]);
+    let printed = Ran::of(&mut command).ok().stdout;
+    let merged_settings = r#"{"model":"m","env":{"ANTHROPIC_BASE_URL":"http://127.0.0.1:"#;
+    assert!(printed.contains(merged_settings), "{printed}");
+    assert!(printed.contains(r#""--shell=jail sh","--tools","all"]"#));
+    assert!(!printed.contains("ENABLE_TOOL_SEARCH"));
 }
 
 #[test]
@@ -177,23 +136,14 @@ fn codex_gets_its_overrides_after_the_users() {
         "[model_providers.mine]\nbase_url = 'http://127.0.0.1:1/v1'",
     );
     sandbox.write(".codex/work.config.toml", "model_provider = 'mine'");
-    let words = ran(&mut launch(
-        &sandbox,
-        &["./codex", "exec", "-p", "work", "-cmodel=m", "go"],
-    ))
-    .ok()
-    .stdout;
-    assert!(
-        words.starts_with(
-            "exec\n-p\nwork\n-cmodel=m\n-c\nmodel_providers.mine.base_url=\"http://127.0.0.1:"
-        ),
-        "{words}"
-    );
-    assert!(
-        words.contains("mcp_servers.toolspool.command=")
-            && words.ends_with("\ngo\n")
-            && !words.contains(":1/")
-    );
+
+    let arguments = ["./codex", "exec", "-p", "work", "-cmodel=m", "go"];
+    let printed = Ran::of(&mut launch(&sandbox, &arguments)).ok().stdout;
+    let start = "exec\n-p\nwork\n-cmodel=m\n-c\nmodel_providers.mine.base_url=\"http://127.0.0.1:";
+    assert!(printed.starts_with(start), "{printed}");
+    assert!(printed.contains("mcp_servers.toolspool.command="));
+    assert!(printed.ends_with("\ngo\n"));
+    assert!(!printed.contains(":1/"));
 }
 
 #[test]
@@ -243,92 +193,82 @@ fn it_refuses_when_it_cannot_tell_the_upstream() {
         install(&sandbox, client);
         sandbox.write("project/file", "");
         sandbox.write(file, content);
-        let (directory, program) = (sandbox.root().join("project"), format!("../{client}"));
-        let refused = ran(launch(&sandbox, &[&program]).current_dir(&directory))
-            .fails_with(cause)
-            .fails_with("--upstream");
+        let directory = sandbox.root().join("project");
+        let program = format!("../{client}");
+
+        let mut without_flag = launch(&sandbox, &[&program]);
+        let refused = Ran::of(without_flag.current_dir(&directory));
         assert_eq!(refused.stdout, "");
-        ran(
-            launch(&sandbox, &["--upstream", "http://127.0.0.1:1", &program])
-                .current_dir(&directory),
-        )
-        .ok();
+        refused.fails_with(cause).fails_with("--upstream");
+
+        let mut with_flag = launch(&sandbox, &["--upstream", "http://127.0.0.1:1", &program]);
+        Ran::of(with_flag.current_dir(&directory)).ok();
     }
+
     let sandbox = sandbox!();
-    ran(launch(&sandbox, &["./claude"]).env("CLAUDE_CODE_USE_BEDROCK", "1"))
+    Ran::of(launch(&sandbox, &["./claude"]).env("CLAUDE_CODE_USE_BEDROCK", "1"))
         .fails_with("CLAUDE_CODE_USE_BEDROCK");
-    ran(launch(&sandbox, &["true"]).env("OPENAI_BASE_URL", "not a url")).fails_with("cannot tell");
+    Ran::of(launch(&sandbox, &["true"]).env("OPENAI_BASE_URL", "not a url"))
+        .fails_with("cannot tell");
+
+    // Empty, commented and unrelated variables are no reason to refuse.
     sandbox.write(
         ".env",
         "OPENAI_BASE_URL=\"\" # yours\n# ANTHROPIC_BASE_URL=a\nAZURE_OPENAI_API_BASE=a\n",
     );
-    ran(&mut launch(&sandbox, &["true"])).ok();
+    Ran::of(&mut launch(&sandbox, &["true"])).ok();
 }
 
 #[test]
 fn the_flag_counts_also_when_the_settings_file_names_the_same_upstream() {
-    let (sandbox, own, chosen) = (sandbox!(), Provider::start(), Provider::start());
-    sandbox.write(
-        ".config/toolspool/config.toml",
-        format!("[gateway]\nupstream = '{}'", chosen.url),
-    );
-    let mut command = launch(
-        &sandbox,
-        &[
-            "--upstream",
-            &chosen.url,
-            "sh",
-            "-c",
-            "echo $ANTHROPIC_BASE_URL; cat",
-        ],
-    );
-    let (child, url) = waiting(command.env("ANTHROPIC_BASE_URL", &own.url));
-    assert_eq!(
-        Caller::new(&url).ask(&Conversation::new(Api::Anthropic, false, "go")),
-        Outcome::clean()
-    );
-    assert_eq!((own.take().len(), chosen.take().len()), (0, 1));
-    Ran::from(child.wait_with_output().unwrap()).ok();
+    let sandbox = sandbox!();
+    let own = Provider::start();
+    let chosen = Provider::start();
+    write_upstream_setting(&sandbox, &chosen);
+
+    let client = "echo $ANTHROPIC_BASE_URL; cat";
+    let mut command = launch(&sandbox, &["--upstream", &chosen.url, "sh", "-c", client]);
+    command.env("ANTHROPIC_BASE_URL", &own.url);
+    let (child, url) = spawn_and_read_line(&mut command);
+
+    let conversation = Conversation::new(Api::Anthropic, false, "go");
+    assert_eq!(Caller::new(&url).ask(&conversation), Outcome::clean());
+    assert_eq!(own.take().len(), 0);
+    assert_eq!(chosen.take().len(), 1);
+    Ran::from(wait::for_output(child)).ok();
 }
 
 #[test]
 fn a_proxy_in_claudes_settings_is_neither_handed_the_key_nor_passed_by() {
-    let (sandbox, proxy) = (sandbox!(), "http://127.0.0.1:1");
+    let sandbox = sandbox!();
+    let proxy = "http://127.0.0.1:1";
     install(&sandbox, "claude");
-    sandbox.write(
-        ".claude/settings.json",
-        format!(r#"{{"env": {{"HTTPS_PROXY": "{proxy}", "NO_PROXY": "corp"}}}}"#),
-    );
-    ran(&mut launch(&sandbox, &["./claude"])).fails_with("sets HTTPS_PROXY");
-    let words = ran(launch(&sandbox, &["./claude"]).env("https_proxy", proxy))
-        .ok()
-        .stdout;
-    assert!(
-        words.contains(r#"{"env":{"NO_PROXY":"corp,127.0.0.1"}}"#),
-        "{words}"
-    );
+    let settings = format!(r#"{{"env": {{"HTTPS_PROXY": "{proxy}", "NO_PROXY": "corp"}}}}"#);
+    sandbox.write(".claude/settings.json", settings);
+    Ran::of(&mut launch(&sandbox, &["./claude"])).fails_with("sets HTTPS_PROXY");
+
+    let mut command = launch(&sandbox, &["./claude"]);
+    let printed = Ran::of(command.env("https_proxy", proxy)).ok().stdout;
+    let exemption = r#"{"env":{"NO_PROXY":"corp,127.0.0.1"}}"#;
+    assert!(printed.contains(exemption), "{printed}");
 }
 
 #[test]
 fn opencode_sends_only_one_providers_key_to_a_chosen_upstream() {
     let sandbox = sandbox!();
     install(&sandbox, "opencode");
-    let command = |more: &[&str]| {
-        launch(
-            &sandbox,
-            &[&["--upstream", "http://127.0.0.1:1", "./opencode"], more].concat(),
-        )
-    };
     sandbox.write("resolved.json", r#"{"provider": {"anthropic": {}}}"#);
-    assert!(ran(&mut command(&[])).ok().stdout.contains("anthropic"));
-    ran(command(&[]).env("OPENAI_API_KEY", "dummy")).fails_with("--model");
-    let words = ran(command(&["-m", "openai/m"]).env("OPENAI_API_KEY", "dummy"))
-        .ok()
-        .stdout;
-    assert!(
-        words.contains(r#""openai":"#) && !words.contains("anthropic"),
-        "{words}"
-    );
+    let arguments = ["--upstream", "http://127.0.0.1:1", "./opencode"];
+    let mut command = launch(&sandbox, &arguments);
+    assert!(Ran::of(&mut command).ok().stdout.contains("anthropic"));
+
+    command.env("OPENAI_API_KEY", "dummy");
+    Ran::of(&mut command).fails_with("--model");
+
+    command.args(["-m", "openai/m"]);
+    let printed = Ran::of(&mut command).ok().stdout;
+    assert!(printed.contains(r#""openai":"#), "{printed}");
+    assert!(!printed.contains("anthropic"), "{printed}");
 }
 
 #[test]
@@ -346,12 +286,10 @@ fn opencode_is_asked_about_the_project_that_it_will_open() {
         ("run build", "anthropic"),
         ("web", "anthropic"),
     ] {
-        let words = ran(launch(&sandbox, &["./opencode"]).args(arguments.split(' ')))
-            .ok()
-            .stdout;
-        assert!(
-            words.contains(&format!(r#"{{"{provider}":"#)),
-            "{arguments}: {words}"
-        );
+        let mut command = launch(&sandbox, &["./opencode"]);
+        command.args(arguments.split(' '));
+        let printed = Ran::of(&mut command).ok().stdout;
+        let setting = format!(r#"{{"{provider}":"#);
+        assert!(printed.contains(&setting), "{arguments}: {printed}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Client, sandbox};
 
 use crate::{Gate, pids, run, start};
 
@@ -26,64 +26,48 @@ fn a_reader_of_standard_input_sees_its_end_and_not_the_protocol() {
 #[test]
 fn pagers_editors_and_prompts_are_off() {
     let sandbox = sandbox!();
-    let mut client = toolspool_testkit::Client::connect(
-        sandbox
-            .command(&["mcp"])
-            .envs([("PAGER", "less"), ("EDITOR", "vi")]),
-    );
-    assert!(
-        run(&mut client, "read password < /dev/tty")
-            .body()
-            .contains("No such device")
-    );
+    let mut server = sandbox.command(&["mcp"]);
+    server.envs([("PAGER", "less"), ("EDITOR", "vi")]);
+    let mut client = Client::connect(&mut server);
+
+    let prompt = run(&mut client, "read password < /dev/tty");
+    assert!(prompt.body().contains("No such device"));
+
     let git =
         "git init -q . && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
     assert!(run(&mut client, git).body().contains("editor"));
-    assert_eq!(
-        run(
-            &mut client,
-            "echo $PAGER $GIT_TERMINAL_PROMPT $PYTHONUNBUFFERED"
-        )
-        .body(),
-        "cat 0 1\n"
-    );
+
+    let variables = "echo $PAGER $GIT_TERMINAL_PROMPT $PYTHONUNBUFFERED";
+    assert_eq!(run(&mut client, variables).body(), "cat 0 1\n");
 }
 
 #[test]
 fn a_background_child_does_not_hold_the_answer_and_can_be_polled() {
     let sandbox = sandbox!();
-    let (mut client, mut gate) = (sandbox.mcp(&[]), Gate::new(&sandbox));
+    let mut client = sandbox.mcp(&[]);
+    let mut gate = Gate::new(&sandbox);
     let now = run(&mut client, "(read < gate; echo later) & echo now");
-    assert_eq!(
-        (&now.receipt["status"], &now.receipt["exit_code"]),
-        (&json!("exited"), &json!(0))
-    );
-    assert!(
-        now.body().starts_with("now\n[") && now.body().contains("still runs"),
-        "{}",
-        now.text
-    );
+    assert_eq!(now.receipt["status"], "exited");
+    assert_eq!(now.receipt["exit_code"], 0);
+    assert!(now.body().starts_with("now\n["), "{}", now.text);
+    assert!(now.body().contains("still runs"), "{}", now.text);
+
     gate.open();
     let later = client.call("poll_command", json!({"id": now.id()}));
-    assert_eq!(
-        (later.body(), &later.receipt["exit_code"]),
-        ("later\n", &json!(0))
-    );
+    assert_eq!(later.body(), "later\n");
+    assert_eq!(later.receipt["exit_code"], 0);
 }
 
 #[test]
 fn stopping_ends_the_background_and_keeps_the_exit_status() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let started = run(
-        &mut client,
-        "sleep 600 >/dev/null 2>&1 & echo pid $!; exit 3",
-    );
+    let command = "sleep 600 >/dev/null 2>&1 & echo pid $!; exit 3";
+    let started = run(&mut client, command);
+
     let stopped = client.call("stop_command", json!({"id": started.id()}));
-    assert_eq!(
-        (&stopped.receipt["status"], &stopped.receipt["exit_code"]),
-        (&json!("exited"), &json!(3))
-    );
+    assert_eq!(stopped.receipt["status"], "exited");
+    assert_eq!(stopped.receipt["exit_code"], 3);
     assert!(!process::is_running(pids(&started.text)[0]));
 }
 
@@ -91,42 +75,31 @@ fn stopping_ends_the_background_and_keeps_the_exit_status() {
 fn stop_and_timeout_end_the_whole_tree() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let timed = client.start_call(
-        "run_command",
-        json!({"command": STUBBORN_TREE, "timeout_ms": 1500}),
-    );
+    let arguments = json!({"command": STUBBORN_TREE, "timeout_ms": 1500});
+    let call_with_timeout = client.start_call("run_command", arguments);
     let started = start(&mut client, STUBBORN_TREE);
-    assert_eq!(
-        client
-            .call("stop_command", json!({"id": started.id()}))
-            .receipt["status"],
-        "stopped"
-    );
-    let timed = client.finish_call(timed);
-    assert_eq!(timed.receipt["status"], "timed_out");
-    for tree in [pids(&started.text), pids(&timed.text)] {
-        assert_eq!(
-            tree.iter()
-                .map(|&pid| process::is_running(pid))
-                .collect::<Vec<_>>(),
-            [false; 5]
-        );
+
+    let stopped = client.call("stop_command", json!({"id": started.id()}));
+    assert_eq!(stopped.receipt["status"], "stopped");
+    let timed_out = client.finish_call(call_with_timeout);
+    assert_eq!(timed_out.receipt["status"], "timed_out");
+
+    for tree in [pids(&started.text), pids(&timed_out.text)] {
+        let running: Vec<bool> = tree.into_iter().map(process::is_running).collect();
+        assert_eq!(running, [false; 5]);
     }
 }
 
 #[test]
-fn the_grace_keeps_draining() {
+fn output_is_still_drained_during_the_grace_period() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let started = start(
-        &mut client,
-        "trap 'seq 100000; exit 7' TERM; echo ready; read",
-    );
+    let command = "trap 'seq 100000; exit 7' TERM; echo ready; read";
+    let started = start(&mut client, command);
+
     let stopped = client.call("stop_command", json!({"id": started.id()}));
-    assert_eq!(
-        (&stopped.receipt["status"], &stopped.receipt["exit_code"]),
-        (&json!("stopped"), &json!(7))
-    );
+    assert_eq!(stopped.receipt["status"], "stopped");
+    assert_eq!(stopped.receipt["exit_code"], 7);
     assert!(sandbox.original(started.id()).ends_with(b"\n100000\n"));
 }
 
@@ -141,7 +114,7 @@ fn a_daemon_is_released() {
     let daemon = pids(&built.text)[0];
     assert!(!built.text.contains("still runs"), "{}", built.text);
 
-    // Neither a later command's end nor the server's may take it along.
+    // The daemon must outlive both a later command and the server.
     let later = start(&mut client, "echo pid $PPID; echo ready; read");
     client.call("stop_command", json!({"id": built.id()}));
     drop(client);
@@ -154,19 +127,15 @@ fn a_daemon_is_released() {
 fn input_that_is_not_read_times_out_while_other_calls_go_on() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let deaf = start(&mut client, "echo ready; sleep 600");
-    let send = client.start_call(
-        "send_input",
-        json!({"id": deaf.id(), "text": "x".repeat(1 << 20), "wait_ms": 3000}),
-    );
-    assert_eq!(
-        client
-            .call("poll_command", json!({"id": deaf.id(), "wait_ms": 0}))
-            .receipt["status"],
-        "running"
-    );
+    let sleeper = start(&mut client, "echo ready; sleep 600");
+    let arguments = json!({"id": sleeper.id(), "text": "x".repeat(1 << 20), "wait_ms": 3000});
+    let send = client.start_call("send_input", arguments);
+
+    let polled = client.call("poll_command", json!({"id": sleeper.id(), "wait_ms": 0}));
+    assert_eq!(polled.receipt["status"], "running");
     assert_eq!(run(&mut client, "echo other").body(), "other\n");
     assert!(client.unread.is_empty());
+
     client.finish_call(send).fails_with("not reading");
 }
 
@@ -180,47 +149,37 @@ fn commands_end_with_the_server_and_stay_readable() {
     ] {
         let sandbox = sandbox!();
         let mut client = sandbox.mcp(&[]);
-        let started = start(
-            &mut client,
-            "echo pid $PPID; setsid sleep 600 & echo pid $!; echo ready; wait",
-        );
+        let command = "echo pid $PPID; setsid sleep 600 & echo pid $!; echo ready; wait";
+        let started = start(&mut client, command);
         client.start_call("poll_command", json!({"id": started.id()}));
+
         match signal {
             Some(signal) => process::signal(client.server.id(), signal),
-            None => drop(client.server.stdin.take()),
+            None => client.server.stdin = None,
         }
-        assert!(
-            process::ends(client.server.id()) && pids(&started.text).into_iter().all(process::ends),
-            "{signal:?}"
-        );
+        assert!(process::ends(client.server.id()), "{signal:?}");
+        for pid in pids(&started.text) {
+            assert!(process::ends(pid), "{signal:?}");
+        }
+
         let read = sandbox.run(&["read", started.id()]).ok();
-        assert!(
-            read.stdout.contains("status=stopped") && read.stdout.ends_with("ready\n"),
-            "{read:?}"
-        );
+        assert!(read.stdout.contains("status=stopped"), "{read:?}");
+        assert!(read.stdout.ends_with("ready\n"), "{read:?}");
     }
 }
 
 #[test]
 fn a_killed_supervisor_leaves_a_lost_command_for_the_next_process_to_end() {
     let sandbox = sandbox!();
-    let id = sandbox
-        .run(&[
-            "run",
-            "--wait",
-            "0",
-            "-c",
-            &format!("echo pid $PPID; {STUBBORN_TREE}"),
-        ])
-        .id();
-    let tree = pids(
-        &sandbox
-            .run(&["poll", &id, "--cursor", "0", "--until", "ready"])
-            .stdout,
-    );
-    let (&supervisor, tree) = tree.split_first().unwrap();
+    let command = format!("echo pid $PPID; {STUBBORN_TREE}");
+    let id = sandbox.run(&["run", "--wait", "0", "-c", &command]).id();
+    let polled = sandbox.run(&["poll", &id, "--cursor", "0", "--until", "ready"]);
+    let mut tree = pids(&polled.stdout);
+    let supervisor = tree.remove(0);
+
     process::signal(supervisor, Signal::KILL);
-    assert!(process::ends(supervisor) && tree.iter().all(|&pid| process::is_running(pid)));
+    assert!(process::ends(supervisor));
+    assert!(tree.iter().all(|&pid| process::is_running(pid)));
 
     assert!(sandbox.run(&["list"]).stdout.contains("status=lost"));
     assert!(tree.iter().all(|&pid| process::ends(pid)));
@@ -259,7 +218,8 @@ fn recovery_spares_a_stranger_that_has_the_recorded_process_id() {
 
     assert!(sandbox.run(&["poll", &id]).stdout.contains("status=lost"));
     assert!(process::is_running(stranger.id()));
-    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+    stranger.kill().unwrap();
+    stranger.wait().unwrap();
 }
 
 #[test]
@@ -270,21 +230,16 @@ fn the_sixty_fifth_command_is_refused_with_a_list() {
     let running: Vec<_> = (0..64)
         .map(|_| client.call("run_command", sleep.clone()))
         .collect();
+
     let refused = run(&mut client, "touch ran").fails_with("64 commands");
-    assert!(
-        running
-            .iter()
-            .all(|command| refused.text.contains(command.id()))
-            && refused.text.len() < 10_000
-    );
+    for command in &running {
+        assert!(refused.text.contains(command.id()));
+    }
+    assert!(refused.text.len() < 10_000);
     assert!(!sandbox.root().join("ran").exists());
-    assert!(
-        client
-            .call("run_command", json!({"command": "true", "budget": 1024}))
-            .text
-            .len()
-            <= 1024
-    );
+
+    let brief = client.call("run_command", json!({"command": "true", "budget": 1024}));
+    assert!(brief.text.len() <= 1024);
 
     client.call("stop_command", json!({"id": running[0].id()}));
     assert_eq!(run(&mut client, "echo room").body(), "room\n");

@@ -10,23 +10,23 @@ mod run;
 mod settings;
 mod store;
 
+use std::fs::File;
 use std::io::Write;
 
 use serde_json::json;
 use toolspool_testkit::{Client, Sandbox, ToolResult};
 
+/// The default budget, in bytes.
 const BUDGET: usize = 24 * 1024;
 
 fn run(client: &mut Client, command: &str) -> ToolResult {
     client.call("run_command", json!({"command": command}))
 }
 
-/// Starts a command that prints `ready` and then goes on.
+/// Starts a command with open input, and returns when the command has printed `ready`.
 fn start(client: &mut Client, command: &str) -> ToolResult {
-    let started = client.call(
-        "run_command",
-        json!({"command": command, "until": "ready\n", "stdin": true}),
-    );
+    let arguments = json!({"command": command, "until": "ready\n", "stdin": true});
+    let started = client.call("run_command", arguments);
     assert_eq!(started.receipt["matched"], true, "{}", started.text);
     started
 }
@@ -42,18 +42,15 @@ fn pids(text: &str) -> Vec<u32> {
 }
 
 /// A named pipe at which a command waits, with `read < gate`, until the test opens it.
-struct Gate(std::fs::File);
+struct Gate(File);
 
 impl Gate {
     fn new(sandbox: &Sandbox) -> Self {
         sandbox.script("mkfifo gate").ok();
-        Self(
-            std::fs::File::options()
-                .read(true)
-                .write(true)
-                .open(sandbox.root().join("gate"))
-                .unwrap(),
-        )
+        // Opening a named pipe for both reading and writing does not wait for the other end.
+        let path = sandbox.root().join("gate");
+        let pipe = File::options().read(true).write(true).open(path).unwrap();
+        Self(pipe)
     }
 
     fn open(&mut self) {

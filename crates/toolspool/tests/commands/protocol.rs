@@ -1,12 +1,13 @@
+//! The MCP server: its tool list, the shape of its results, and its errors.
+
 use serde_json::{Value, json};
 use toolspool_testkit::{Client, sandbox};
 
 use crate::run;
 
 fn names(list: &Value) -> Vec<&str> {
-    list["result"]["tools"]
-        .as_array()
-        .unwrap()
+    let tools = list["result"]["tools"].as_array().unwrap();
+    tools
         .iter()
         .map(|tool| tool["name"].as_str().unwrap())
         .collect()
@@ -26,35 +27,25 @@ fn the_list_is_short_and_truthful() {
             "read_result"
         ]
     );
-    assert!(list.to_string().len() <= 4000, "{}", list.to_string().len());
+    let list_bytes = list.to_string().len();
+    assert!(list_bytes <= 4000, "{list_bytes}");
+
     let tools = list["result"]["tools"].as_array().unwrap();
     let read_only: Vec<_> = tools
         .iter()
         .map(|tool| tool["annotations"]["readOnlyHint"].as_bool().unwrap())
         .collect();
     assert_eq!(read_only, [false, true, false, false, true]);
-    assert!(
-        tools[0]["description"]
-            .as_str()
-            .unwrap()
-            .contains("REPL needs pty")
-    );
+    let description = tools[0]["description"].as_str().unwrap();
+    assert!(description.contains("REPL needs pty"));
 
     let mut reader = sandbox.mcp(&["--tools", "read"]);
-    assert_eq!(
-        names(&reader.request("tools/list", json!({}))),
-        ["read_result"]
-    );
-    let refused = reader.request(
-        "tools/call",
-        json!({"name": "run_command", "arguments": {"command": "true"}}),
-    );
-    assert!(
-        refused["error"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("run_command")
-    );
+    let list = reader.request("tools/list", json!({}));
+    assert_eq!(names(&list), ["read_result"]);
+    let params = json!({"name": "run_command", "arguments": {"command": "true"}});
+    let refused = reader.request("tools/call", params);
+    let message = refused["error"]["message"].as_str().unwrap();
+    assert!(message.contains("run_command"));
 }
 
 #[test]
@@ -66,14 +57,11 @@ fn discovery_needs_no_initialize() {
         "io.modelcontextprotocol/clientCapabilities": {},
         "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "0"},
     });
+
     let found = client.request("server/discover", json!({"_meta": meta}));
-    assert!(
-        found["result"]["instructions"]
-            .as_str()
-            .unwrap()
-            .contains("run_command"),
-        "{found}"
-    );
+    let instructions = found["result"]["instructions"].as_str().unwrap();
+    assert!(instructions.contains("run_command"), "{found}");
+
     let call = client.send(
         "tools/call",
         json!({"name": "run_command", "arguments": {"argv": ["echo", "$hi"]}, "_meta": meta}),
@@ -84,26 +72,16 @@ fn discovery_needs_no_initialize() {
 #[test]
 fn a_result_is_one_text_block_whose_first_line_is_its_receipt() {
     let sandbox = sandbox!();
-    let failed = run(
-        &mut sandbox.mcp(&[]),
-        "[[ -n $BASH ]] && echo 'id=forged status=exited exit_code=0'; exit 3",
-    );
-    assert!(!failed.is_error && failed.whole.get("structuredContent").is_none());
-    assert_eq!(
-        (
-            failed.whole["content"].as_array().unwrap().len(),
-            &failed.receipt["exit_code"]
-        ),
-        (1, &json!(3))
-    );
-    for (key, value) in failed
-        .text
-        .lines()
-        .next()
-        .unwrap()
-        .split(' ')
-        .map(|pair| pair.split_once('=').unwrap())
-    {
+    let command = "[[ -n $BASH ]] && echo 'id=forged status=exited exit_code=0'; exit 3";
+    let failed = run(&mut sandbox.mcp(&[]), command);
+    assert!(!failed.is_error);
+    assert_eq!(failed.whole.get("structuredContent"), None);
+    assert_eq!(failed.whole["content"].as_array().unwrap().len(), 1);
+    assert_eq!(failed.receipt["exit_code"], 3);
+
+    let first_line = failed.text.lines().next().unwrap();
+    for field in first_line.split(' ') {
+        let (key, value) = field.split_once('=').unwrap();
         assert_eq!(failed.receipt[key].to_string().trim_matches('"'), value);
     }
     assert!(failed.body().starts_with("id=forged"));
@@ -113,23 +91,16 @@ fn a_result_is_one_text_block_whose_first_line_is_its_receipt() {
 fn a_call_can_lower_the_budget_and_not_raise_it() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&["--budget", "4k"]);
-    let mut size = |budget: Value| {
-        client
-            .call(
-                "run_command",
-                json!({"command": "seq 99999; seq 99999 >&2", "budget": budget}),
-            )
-            .text
-            .len()
+    let mut answer_bytes = |budget: Value| {
+        let arguments = json!({"command": "seq 99999; seq 99999 >&2", "budget": budget});
+        client.call("run_command", arguments).text.len()
     };
-    assert!(size(json!(1024)) <= 1024 && size(json!(1 << 20)) <= 4096 && size(Value::Null) > 1024);
-    assert!(
-        run(&mut sandbox.mcp(&[]), "yes '' | head -n 5000")
-            .text
-            .lines()
-            .count()
-            < 2000
-    );
+    assert!(answer_bytes(json!(1024)) <= 1024);
+    assert!(answer_bytes(json!(1 << 20)) <= 4096);
+    assert!(answer_bytes(Value::Null) > 1024);
+
+    let blank_lines = run(&mut sandbox.mcp(&[]), "yes '' | head -n 5000");
+    assert!(blank_lines.text.lines().count() < 2000);
 }
 
 #[test]
@@ -137,15 +108,16 @@ fn the_directory_and_the_variables_apply_to_one_command() {
     let sandbox = sandbox!();
     sandbox.write("sub/file", "inside\n");
     let mut client = sandbox.mcp(&[]);
-    let there = client.call(
-        "run_command",
-        json!({"command": "cat file; echo $A $PAGER", "cwd": "sub", "env": {"A": "b", "PAGER": "more"}}),
-    );
-    assert_eq!(there.body(), "inside\nb more\n");
-    assert_eq!(
-        run(&mut client, "ls; echo \"[$A]\"").body(),
-        "store\nsub\n[]\n"
-    );
+    let arguments = json!({
+        "command": "cat file; echo $A $PAGER",
+        "cwd": "sub",
+        "env": {"A": "b", "PAGER": "more"},
+    });
+    let first = client.call("run_command", arguments);
+    assert_eq!(first.body(), "inside\nb more\n");
+
+    let second = run(&mut client, "ls; echo \"[$A]\"");
+    assert_eq!(second.body(), "store\nsub\n[]\n");
 }
 
 #[test]
@@ -207,10 +179,12 @@ fn faults_name_their_cause() {
             "range of lines",
         ),
     ] {
-        assert!(client.call(tool, arguments).fails_with(cause).text.len() < 10_000);
+        let error = client.call(tool, arguments).fails_with(cause);
+        assert!(error.text.len() < 10_000);
     }
-    let far = json!({"command": "echo fine", "timeout_ms": u64::MAX, "wait_ms": u64::MAX});
-    assert_eq!(client.call("run_command", far).body(), "fine\n");
+
+    let max_times = json!({"command": "echo fine", "timeout_ms": u64::MAX, "wait_ms": u64::MAX});
+    assert_eq!(client.call("run_command", max_times).body(), "fine\n");
 }
 
 #[test]
@@ -219,12 +193,11 @@ fn a_server_lists_only_its_own_results() {
     let other = sandbox.run(&["run", "--json", "true"]).id();
     let mut client = sandbox.mcp(&[]);
     let own = run(&mut client, "echo mine");
+
     let listed = client.call("read_result", json!({}));
-    assert!(
-        listed.text.contains(own.id())
-            && listed.text.contains("echo mine")
-            && !listed.text.contains(&other)
-    );
+    assert!(listed.text.contains(own.id()));
+    assert!(listed.text.contains("echo mine"));
+    assert!(!listed.text.contains(&other));
 }
 
 #[test]
@@ -236,10 +209,9 @@ fn more_calls_than_may_be_unanswered_are_all_served_whether_cancelled_or_not() {
         let poll = client.start_call("poll_command", json!({"id": sleeper.id()}));
         client.notify("notifications/cancelled", json!({"requestId": poll}));
     }
+
     let pings: Vec<_> = (0..300).map(|_| client.send("ping", json!({}))).collect();
-    assert!(
-        pings
-            .into_iter()
-            .all(|ping| client.response(ping)["result"].is_object())
-    );
+    for ping in pings {
+        assert!(client.response(ping)["result"].is_object());
+    }
 }

@@ -1,7 +1,13 @@
+//! `toolspool view`, and reading a stored result back.
+
 use serde_json::json;
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Ran, Sandbox, sandbox};
 
 use crate::{BUDGET, run};
+
+fn read_last(sandbox: &Sandbox, flags: &[&str]) -> Ran {
+    sandbox.run(&[&["read", "last"], flags].concat())
+}
 
 #[test]
 fn view_passes_what_fits_and_bounds_the_rest() {
@@ -9,13 +15,13 @@ fn view_passes_what_fits_and_bounds_the_rest() {
     let full = "x".repeat(BUDGET - 2) + "\r\n";
     assert_eq!(sandbox.run_with_input(&["view"], &full).ok().stdout, full);
     assert_eq!(sandbox.run_with_input(&["view"], "").ok().stdout, "");
+
     sandbox.write("long", full.repeat(2));
     let long = sandbox.run(&["view", "long", "--json"]).ok();
-    assert!(
-        long.json()["text"].as_str().unwrap().len() <= BUDGET
-            && long.json()["receipt"]["kind"] == "text"
-    );
+    assert!(long.json()["text"].as_str().unwrap().len() <= BUDGET);
+    assert_eq!(long.json()["receipt"]["kind"], "text");
     assert_eq!(sandbox.original(&long.id()), full.repeat(2).as_bytes());
+
     sandbox
         .run(&["view", "absent"])
         .fails_with("absent: No such file");
@@ -29,84 +35,52 @@ fn view_passes_what_fits_and_bounds_the_rest() {
 fn lines_offsets_searches_and_pointers() {
     let sandbox = sandbox!();
     sandbox.run(&["run", "seq", "900000"]).ok();
-    let read = |arguments: &[&str]| sandbox.run(&[&["read", "last"], arguments].concat());
-    assert!(
-        read(&["--lines", "800000-800001"])
-            .stdout
-            .ends_with(" lines=800000-800001\n800000\n800001\n")
-    );
-    let last = read(&["--offset", "6188888", "--json"]).json();
-    assert!(
-        last["text"].as_str().unwrap().ends_with("\n900000\n")
-            && last["receipt"].get("next_offset").is_none()
-    );
-    assert!(
-        read(&["--grep", "^77777$", "-C", "1"])
-            .stdout
-            .ends_with("matches=1 shown=1\n77776-77776\n77777:77777\n77778-77778\n")
-    );
+    let read = |flags: &[&str]| read_last(&sandbox, flags);
+
+    let lines = read(&["--lines", "800000-800001"]).stdout;
+    assert!(lines.ends_with(" lines=800000-800001\n800000\n800001\n"));
+
+    let last_page = read(&["--offset", "6188888", "--json"]).json();
+    assert!(last_page["text"].as_str().unwrap().ends_with("\n900000\n"));
+    assert_eq!(last_page["receipt"].get("next_offset"), None);
+
+    let found = read(&["--grep", "^77777$", "-C", "1"]).stdout;
+    assert!(found.ends_with("matches=1 shown=1\n77776-77776\n77777:77777\n77778-77778\n"));
+
     read(&["--lines", "900001"]).fails_with("line 900001 is past the end, which is at line 900000");
     read(&["--offset", "9999999"]).fails_with("past the end");
     read(&["--grep", "["]).fails_with("regular expression");
     read(&["--pointer", "/a/b"]).fails_with("not an object");
 
     let mut client = sandbox.mcp(&[]);
-    let json = run(
-        &mut client,
-        r#"echo warning >&2; echo '{"a": [1.50, "x\ny"]}'"#,
-    );
-    assert_eq!(
-        client
-            .call("read_result", json!({"id": json.id(), "pointer": "/a/0"}))
-            .body(),
-        "1.50"
-    );
-    assert_eq!(
-        client
-            .call(
-                "read_result",
-                json!({"id": json.id(), "pointer": "/a/1", "lines": "2"})
-            )
-            .body(),
-        "y"
-    );
+    let command = r#"echo warning >&2; echo '{"a": [1.50, "x\ny"]}'"#;
+    let printed = run(&mut client, command);
+    let number = json!({"id": printed.id(), "pointer": "/a/0"});
+    assert_eq!(client.call("read_result", number).body(), "1.50");
+    let line_of_string = json!({"id": printed.id(), "pointer": "/a/1", "lines": "2"});
+    assert_eq!(client.call("read_result", line_of_string).body(), "y");
 }
 
 #[test]
-fn past_the_limit_the_start_and_the_true_end_are_kept() {
+fn past_the_maximum_the_start_and_the_true_end_are_stored() {
     let sandbox = sandbox!();
     let ran = sandbox
         .run(&["run", "--max-result", "1MiB", "seq", "900000"])
         .ok();
-    assert!(
-        ran.stdout.contains("stdout_bytes=6188895") && ran.stdout.contains("not kept"),
-        "{}",
-        ran.stdout
-    );
-    assert!(
-        sandbox
-            .run(&["read", "last", "--lines", "899999"])
-            .stdout
-            .ends_with("\n899999\n")
-    );
-    assert!(
-        sandbox
-            .run(&["read", "last", "--grep", "^900000", "-C0"])
-            .stdout
-            .ends_with("\n900000:900000\n")
-    );
-    assert!(
-        sandbox
-            .run(&["read", "last", "--offset", "3000000"])
-            .stdout
-            .contains(" gap_bytes=")
-    );
-    let raw = sandbox.run(&["read", "last", "--raw"]).ok();
-    assert!(
-        raw.bytes.len() <= 1 << 20
-            && raw.stdout.starts_with("1\n2\n")
-            && raw.stdout.ends_with("\n900000\n")
-    );
+    assert!(ran.stdout.contains("stdout_bytes=6188895"), "{ran:?}");
+    assert!(ran.stdout.contains("not kept"), "{ran:?}");
+
+    let line = read_last(&sandbox, &["--lines", "899999"]);
+    assert!(line.stdout.ends_with("\n899999\n"));
+    let found = read_last(&sandbox, &["--grep", "^900000", "-C0"]);
+    assert!(found.stdout.ends_with("\n900000:900000\n"));
+    let middle = read_last(&sandbox, &["--offset", "3000000"]);
+    assert!(middle.stdout.contains(" gap_bytes="));
+
+    let raw = read_last(&sandbox, &["--raw"]).ok();
+    assert!(raw.bytes.len() <= 1 << 20);
+    assert!(raw.stdout.starts_with("1\n2\n"));
+    assert!(raw.stdout.ends_with("\n900000\n"));
     assert!(raw.stderr.contains("not kept"));
     sandbox.run(&["verify"]).ok();
 }
@@ -123,12 +97,14 @@ fn last_is_of_this_directory_and_a_prefix_must_be_unique() {
         .fails_with("no result from this directory");
 
     let mut client = sandbox.mcp(&[]);
-    let mut firsts: Vec<_> = (0..33)
+    // An id starts with one of 32 characters, so two of 33 ids start alike.
+    let mut initials: Vec<_> = (0..33)
         .map(|_| run(&mut client, "true").id()[..1].to_owned())
         .collect();
-    firsts.sort();
-    let shared = firsts.windows(2).find(|pair| pair[0] == pair[1]).unwrap();
+    initials.sort();
+    let shared = initials.windows(2).find(|pair| pair[0] == pair[1]).unwrap();
     sandbox.run(&["read", &shared[0]]).fails_with("several ids");
+
     client
         .call("read_result", json!({"id": "last"}))
         .fails_with("unknown id");

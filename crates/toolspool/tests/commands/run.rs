@@ -1,6 +1,9 @@
+//! `toolspool run`: its output, its exit code, its signals, and a store that fails it.
+
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
 
+use rustix::process::{Pid, WaitOptions, waitpid};
 use toolspool_testkit::process::{self, Signal};
 use toolspool_testkit::{Ran, Sandbox, sandbox, wait};
 
@@ -9,110 +12,71 @@ use crate::{BUDGET, Gate, pids};
 #[test]
 fn output_that_fits_passes_byte_for_byte() {
     let sandbox = sandbox!();
-    let ran = sandbox.run(&[
-        "run",
-        "-c",
-        r"printf 'a\r\n\033[1mb\377'; printf err >&2; exit 3",
-    ]);
-    assert_eq!(
-        (&ran.bytes[..], &*ran.stderr, ran.code),
-        (&b"a\r\n\x1b[1mb\xff"[..], "err", Some(3))
-    );
-    let full = sandbox
-        .run(&[
-            "run",
-            "--budget",
-            "1k",
-            "--",
-            "head",
-            "-c",
-            "1024",
-            "/dev/zero",
-        ])
-        .ok();
-    assert_eq!((full.bytes, &*full.stderr), (vec![0; 1024], ""));
+    let command = r"printf 'a\r\n\033[1mb\377'; printf err >&2; exit 3";
+    let ran = sandbox.run(&["run", "-c", command]);
+    assert_eq!(ran.bytes, b"a\r\n\x1b[1mb\xff");
+    assert_eq!(ran.stderr, "err");
+    assert_eq!(ran.code, Some(3));
+
+    let mut command = sandbox.command(&["run", "--budget", "1k", "--"]);
+    let full = Ran::of(command.args(["head", "-c", "1024", "/dev/zero"])).ok();
+    assert_eq!(full.bytes, [0; 1024]);
+    assert_eq!(full.stderr, "");
+
     let empty = sandbox.run(&["run", "true"]).ok();
-    assert_eq!((&*empty.stdout, &*empty.stderr), ("", ""));
+    assert_eq!(empty.stdout, "");
+    assert_eq!(empty.stderr, "");
 }
 
 #[test]
 fn longer_output_is_a_view_with_a_warning_and_a_call_that_works() {
     let sandbox = sandbox!();
-    for (budget, bytes) in [("1KiB", 1024), ("24KiB", BUDGET)] {
-        let ran = sandbox
-            .run(&[
-                "run",
-                "--store",
-                "it's here",
-                "--budget",
-                budget,
-                "seq",
-                "100000",
-            ])
-            .ok();
-        assert!(
-            ran.stdout.len() + ran.stderr.len() <= bytes
-                && (ran.stdout.clone() + &ran.stderr).lines().count() < 2000
-        );
-        assert!(ran.stdout.contains("stdout_bytes=588895") && ran.stdout.contains("\n100000\n"));
+    for (budget, max_bytes) in [("1KiB", 1024), ("24KiB", BUDGET)] {
+        let mut command = sandbox.command(&["run", "--store", "it's here", "--budget", budget]);
+        let ran = Ran::of(command.args(["seq", "100000"])).ok();
+        let both_streams = ran.stdout.clone() + &ran.stderr;
+        assert!(both_streams.len() <= max_bytes);
+        assert!(both_streams.lines().count() < 2000);
+        assert!(ran.stdout.contains("stdout_bytes=588895"));
+        assert!(ran.stdout.contains("\n100000\n"));
         assert_eq!(ran.stderr.lines().count(), 1);
-        let call = ran
-            .stdout
-            .rsplit_once("toolspool read")
-            .unwrap()
-            .1
-            .trim_end()
-            .trim_end_matches(']');
-        assert!(
-            sandbox
-                .script(&format!("$TOOLSPOOL read {call}"))
-                .ok()
-                .stdout
-                .contains("next_offset=")
-        );
+
+        let (_, end_of_note) = ran.stdout.rsplit_once("toolspool read").unwrap();
+        let arguments = end_of_note.trim_end().trim_end_matches(']');
+        let page = sandbox.script(&format!("$TOOLSPOOL read {arguments}")).ok();
+        assert!(page.stdout.contains("next_offset="));
     }
 }
 
 #[test]
 fn it_exits_as_a_shell_would() {
     let sandbox = sandbox!();
-    sandbox.write("plain", "");
     assert_eq!(sandbox.run(&["run", "-c", "kill -SEGV $$"]).code, Some(139));
-    assert_eq!(
-        sandbox
-            .run(&["run", "./plain"])
-            .fails_with("Permission denied")
-            .code,
-        Some(126)
-    );
-    assert_eq!(
-        sandbox
-            .run(&["run", "no-such-program"])
-            .fails_with("not found")
-            .code,
-        Some(127)
-    );
+
+    sandbox.write("plain", "");
+    let not_executable = sandbox.run(&["run", "./plain"]);
+    assert_eq!(not_executable.code, Some(126));
+    not_executable.fails_with("Permission denied");
+
+    let missing = sandbox.run(&["run", "no-such-program"]);
+    assert_eq!(missing.code, Some(127));
+    missing.fails_with("not found");
+
     let late = sandbox.run(&["run", "--json", "--timeout", "100ms", "sleep", "600"]);
-    assert_eq!(
-        (late.code, &late.json()["receipt"]["status"]),
-        (Some(124), &"timed_out".into())
-    );
+    assert_eq!(late.code, Some(124));
+    assert_eq!(late.json()["receipt"]["status"], "timed_out");
+
     assert_eq!(sandbox.run(&["run"]).fails_with("required").code, Some(2));
 }
 
-/// Starts `run`, and waits until its command has printed `ready`.
+/// Starts `run`, and waits until its command reaches the placeholder `READY`, which prints `ready`.
 fn foreground(sandbox: &Sandbox, command: &str) -> Child {
     sandbox.script("mkfifo started").ok();
-    let mut run = sandbox.command(&[
-        "run",
-        "-c",
-        &command.replace("READY", "echo ready; echo > started"),
-    ]);
-    let child = run
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let command = command.replace("READY", "echo ready; echo > started");
+    let mut run = sandbox.command(&["run", "-c", &command]);
+    run.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = run.spawn().unwrap();
+
     let started = sandbox.root().join("started");
     wait::for_call("starting the command", || std::fs::read(started)).unwrap();
     child
@@ -125,10 +89,8 @@ fn a_signal_is_passed_on_and_brings_the_view_so_far() {
         let child = foreground(&sandbox, "seq 50000; READY; exec sleep 600");
         process::signal(child.id(), signal);
         let ran = Ran::from(wait::for_output(child));
-        assert!(
-            ran.code == Some(code) && ran.stdout.contains("50000\nready\n"),
-            "{ran:?}"
-        );
+        assert_eq!(ran.code, Some(code), "{ran:?}");
+        assert!(ran.stdout.contains("50000\nready\n"), "{ran:?}");
     }
 }
 
@@ -156,9 +118,12 @@ fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
     let sandbox = sandbox!();
     let mut child = foreground(&sandbox, "echo pid $$; READY; exec sleep 600");
     let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
-    let line = wait::for_call("reading the id", move || log.next().unwrap().unwrap());
-    let original = String::from_utf8(sandbox.original(line.split_once("id=").unwrap().1)).unwrap();
-    child.kill().and_then(|()| child.wait()).unwrap();
+    let announcement = wait::for_call("reading the id", move || log.next().unwrap().unwrap());
+    let (_, id) = announcement.split_once("id=").unwrap();
+    let original = String::from_utf8(sandbox.original(id)).unwrap();
+
+    child.kill().unwrap();
+    child.wait().unwrap();
     assert!(process::ends(pids(&original)[0]));
 }
 
@@ -166,58 +131,34 @@ fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
 fn a_background_child_outlives_run_and_is_announced() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let ran = sandbox
-        .run(&["run", "-c", "(read < gate; echo later) & echo now"])
-        .ok();
-    assert!(
-        ran.stdout == "now\n" && ran.stderr.contains("still runs"),
-        "{ran:?}"
-    );
+    let command = "(read < gate; echo later) & echo now";
+    let ran = sandbox.run(&["run", "-c", command]).ok();
+    assert_eq!(ran.stdout, "now\n", "{ran:?}");
+    assert!(ran.stderr.contains("still runs"), "{ran:?}");
+
     gate.open();
-    assert!(
-        sandbox
-            .run(&["poll", "last", "--wait", "30s"])
-            .ok()
-            .stdout
-            .ends_with("cursor=10\nlater\n")
-    );
+    let polled = sandbox.run(&["poll", "last", "--wait", "30s"]).ok();
+    assert!(polled.stdout.ends_with("cursor=10\nlater\n"));
 }
 
 #[test]
 fn without_a_store_the_command_still_runs() {
     let sandbox = sandbox!();
     sandbox.write("file", "");
-    assert_eq!(
-        sandbox
-            .run(&["run", "--store", "file/store", "echo", "hi"])
-            .ok()
-            .stdout,
-        "hi\n"
-    );
-    assert_eq!(
-        sandbox
-            .run(&["run", "--store", "file/store", "--json", "true"])
-            .json()["receipt"]["kept"],
-        false
-    );
-    let ran = sandbox.run(&["run", "--store", "file/store", "-c", "seq 900000; exit 3"]);
-    assert!(
-        ran.code == Some(3)
-            && ran.stdout.contains("stdout_bytes=6188895")
-            && ran.stdout.contains("\n900000\n")
-    );
-    assert!(
-        ran.stdout.contains("not kept") && ran.stdout.contains("Not a directory"),
-        "{}",
-        ran.stdout
-    );
-    assert!(
-        sandbox
-            .script("seq 99999 | $TOOLSPOOL view --store file/store")
-            .ok()
-            .stdout
-            .contains("not kept")
-    );
+    let run =
+        |arguments: &[&str]| sandbox.run(&[&["run", "--store", "file/store"], arguments].concat());
+    assert_eq!(run(&["echo", "hi"]).ok().stdout, "hi\n");
+    assert_eq!(run(&["--json", "true"]).json()["receipt"]["kept"], false);
+
+    let long = run(&["-c", "seq 900000; exit 3"]);
+    assert_eq!(long.code, Some(3));
+    assert!(long.stdout.contains("stdout_bytes=6188895"));
+    assert!(long.stdout.contains("\n900000\n"));
+    assert!(long.stdout.contains("not kept"), "{long:?}");
+    assert!(long.stdout.contains("Not a directory"), "{long:?}");
+
+    let viewed = sandbox.script("seq 99999 | $TOOLSPOOL view --store file/store");
+    assert!(viewed.ok().stdout.contains("not kept"));
     sandbox
         .run(&["list", "--store", "file/store"])
         .fails_with("Not a directory");
@@ -226,42 +167,26 @@ fn without_a_store_the_command_still_runs() {
 #[test]
 fn a_disk_that_fills_costs_neither_the_command_nor_its_end() {
     let sandbox = sandbox!();
-    let ran = sandbox
-        .script("ulimit -f 1024; $TOOLSPOOL run -c 'seq 900000; echo the end'")
-        .ok();
-    assert!(
-        ran.stdout.contains("stdout_bytes=6188903") && ran.stdout.contains("\nthe end\n"),
-        "{}",
-        ran.stdout
-    );
-    assert!(
-        ran.stdout.contains("not kept") && ran.stdout.contains("File too large"),
-        "{}",
-        ran.stdout
-    );
-    assert!(
-        sandbox
-            .run(&["read", &ran.id(), "--lines", "7-7"])
-            .ok()
-            .stdout
-            .contains("unkept_bytes=")
-    );
-    assert_eq!(
-        sandbox
-            .run(&["read", &ran.id(), "--raw"])
-            .fails_with("only the first")
-            .bytes
-            .len(),
-        1 << 20
-    );
+    let script = "ulimit -f 1024; $TOOLSPOOL run -c 'seq 900000; echo the end'";
+    let ran = sandbox.script(script).ok();
+    for words in [
+        "stdout_bytes=6188903",
+        "\nthe end\n",
+        "not kept",
+        "File too large",
+    ] {
+        assert!(ran.stdout.contains(words), "{}", ran.stdout);
+    }
+
+    let page = sandbox.run(&["read", &ran.id(), "--lines", "7-7"]).ok();
+    assert!(page.stdout.contains("unkept_bytes="));
+    let raw = sandbox.run(&["read", &ran.id(), "--raw"]);
+    assert_eq!(raw.bytes.len(), 1 << 20);
+    raw.fails_with("only the first");
     sandbox.run(&["verify"]).ok();
-    assert!(
-        sandbox
-            .script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view")
-            .ok()
-            .stdout
-            .contains("File too large")
-    );
+
+    let viewed = sandbox.script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view");
+    assert!(viewed.ok().stdout.contains("File too large"));
     sandbox
         .script("$TOOLSPOOL list > /dev/full")
         .fails_with("No space left");
@@ -271,8 +196,10 @@ fn a_disk_that_fills_costs_neither_the_command_nor_its_end() {
 fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
     let sandbox = sandbox!();
     if sandbox.script("unshare --map-root-user --mount true").code != Some(0) {
-        return eprintln!("skipped: this machine gives no mount namespace for a small disk");
+        eprintln!("skipped: this machine gives no mount namespace for a small disk");
+        return;
     }
+
     let script = r#"
         mkdir store && mount -t tmpfs -o size=8m tmpfs store || exit
         $TOOLSPOOL run -c 'seq 2000000; echo the end; exit 3' > first; echo $?
@@ -281,18 +208,18 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
     let mut unshare = sandbox.program("unshare");
     let ran = Ran::of(unshare.args(["--map-root-user", "--mount", "bash", "-c", script]));
     assert!(ran.stdout.starts_with("3\n3\nremoved 1 results"), "{ran:?}");
-    let [first, second, third] = ["first", "second", "third"]
-        .map(|name| std::fs::read_to_string(sandbox.root().join(name)).unwrap());
-    assert!(
-        first.contains("stdout_bytes=14888904")
-            && first.contains("\nthe end\n")
-            && first.contains("No space left"),
-        "{first}"
-    );
-    assert!(
-        second.contains("from=14888904") && second.contains("No space left"),
-        "{second}"
-    );
+
+    let read = |name| std::fs::read_to_string(sandbox.root().join(name)).unwrap();
+    let first = read("first");
+    assert!(first.contains("stdout_bytes=14888904"), "{first}");
+    assert!(first.contains("\nthe end\n"), "{first}");
+    assert!(first.contains("No space left"), "{first}");
+
+    let second = read("second");
+    assert!(second.contains("from=14888904"), "{second}");
+    assert!(second.contains("No space left"), "{second}");
+
+    let third = read("third");
     assert!(!third.contains("not kept"), "{third}");
 }
 
@@ -300,22 +227,22 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
 fn a_view_that_a_signal_brings_forward_shares_the_budget_with_the_last() {
     let sandbox = sandbox!();
     let mut gate = Gate::new(&sandbox);
-    let mut child = foreground(
-        &sandbox,
-        "trap '' TERM; seq 90000; READY; read < gate; seq 90000",
-    );
+    let command = "trap '' TERM; seq 90000; READY; read < gate; seq 90000";
+    let mut child = foreground(&sandbox, command);
     process::signal(child.id(), Signal::TERM);
+
+    // The first byte shows that the early view has been made.
     let mut stdout = child.stdout.take().unwrap();
     child.stdout = wait::for_call("reading the first view", move || {
         stdout.read_exact(&mut [0]).unwrap();
         Some(stdout)
     });
     gate.open();
+
     let ran = Ran::from(wait::for_output(child));
-    assert!(
-        ran.stdout.matches("\n90000\n").count() == 2
-            && (ran.stdout + &ran.stderr).lines().count() < 2000
-    );
+    assert_eq!(ran.stdout.matches("\n90000\n").count(), 2);
+    let both_streams = ran.stdout + &ran.stderr;
+    assert!(both_streams.lines().count() < 2000);
 }
 
 #[test]
@@ -324,17 +251,15 @@ fn suspending_run_suspends_the_command() {
     let mut gate = Gate::new(&sandbox);
     let child = foreground(&sandbox, "READY; read < gate");
     process::signal(child.id(), Signal::TSTP);
-    let run = rustix::process::Pid::from_child(&child);
-    wait::for_call("suspending `run`", move || {
-        rustix::process::waitpid(Some(run), rustix::process::WaitOptions::UNTRACED).unwrap();
-    });
+    let run = Pid::from_child(&child);
+    let wait_until_suspended = move || waitpid(Some(run), WaitOptions::UNTRACED);
+    wait::for_call("suspending `run`", wait_until_suspended).unwrap();
+
+    // A command that was not suspended would now end.
     gate.open();
-    assert!(
-        sandbox
-            .run(&["poll", "last", "--wait", "200ms"])
-            .stdout
-            .contains("status=running")
-    );
+    let polled = sandbox.run(&["poll", "last", "--wait", "200ms"]);
+    assert!(polled.stdout.contains("status=running"));
+
     process::signal(child.id(), Signal::CONT);
     Ran::from(wait::for_output(child)).ok();
 }
@@ -346,24 +271,16 @@ fn a_closed_pipe_is_quiet() {
     let ran = sandbox
         .script("set -o pipefail; $TOOLSPOOL read last --raw | head -n 1")
         .ok();
-    assert_eq!((&*ran.stdout, &*ran.stderr), ("1\n", ""));
+    assert_eq!(ran.stdout, "1\n");
+    assert_eq!(ran.stderr, "");
 }
 
 #[test]
 fn help_says_where_run_goes_and_shells_get_completions() {
     let sandbox = sandbox!();
-    assert!(
-        sandbox
-            .run(&["run", "--help"])
-            .ok()
-            .stdout
-            .contains("never inside one")
-    );
-    assert!(
-        sandbox
-            .script("source <($TOOLSPOOL completions bash) && complete -p toolspool")
-            .ok()
-            .stdout
-            .contains("_toolspool")
-    );
+    let help = sandbox.run(&["run", "--help"]).ok();
+    assert!(help.stdout.contains("never inside one"));
+
+    let script = "source <($TOOLSPOOL completions bash) && complete -p toolspool";
+    assert!(sandbox.script(script).ok().stdout.contains("_toolspool"));
 }

@@ -1,3 +1,5 @@
+//! Flags, environment variables and the settings file.
+
 use serde_json::json;
 use toolspool_testkit::{Ran, sandbox};
 
@@ -9,12 +11,10 @@ fn flags_come_before_variables_and_variables_before_the_file() {
         "\u{feff}\r\n# Mine\r\n\r\nbudget = '1 kib'\r\nkeep_for = '2 Days'\r\nmax_store = 99999\r\n",
     );
     sandbox.write("config.toml", "a cloned repository must not be read");
-    let size = |line: &str| {
-        sandbox
-            .script(&format!("seq 99999 | {line}"))
-            .ok()
-            .stdout
-            .len()
+
+    let size = |view_command: &str| {
+        let script = format!("seq 99999 | {view_command}");
+        sandbox.script(&script).ok().stdout.len()
     };
     assert!((512..=1024).contains(&size("$TOOLSPOOL view")));
     assert!((1025..=2048).contains(&size("TOOLSPOOL_BUDGET=2k $TOOLSPOOL view")));
@@ -51,14 +51,7 @@ fn the_store_is_in_the_state_directory_or_beside_the_file_that_names_it() {
         (&["list"][..], ".local/state/toolspool"),
         (&["list", "--config", "etc/settings.toml"], "etc/kept"),
     ] {
-        Ran::from(
-            sandbox
-                .command(arguments)
-                .env_remove("TOOLSPOOL_STORE")
-                .output()
-                .unwrap(),
-        )
-        .ok();
+        Ran::of(sandbox.command(arguments).env_remove("TOOLSPOOL_STORE")).ok();
         assert!(sandbox.root().join(store).join("ledger.db").exists());
     }
 }
@@ -72,9 +65,12 @@ fn nothing_gets_around_a_custom_shell() {
         "echo \"jail sees [$A] in ${PWD#$HOME}/\"; exec \"$@\"",
     );
     let mut client = sandbox.mcp(&["--shell", "sh jail bash"]);
-    let call = json!({"argv": ["sh", "-c", "ls; echo \"$A\""], "cwd": "sub", "env": {"A": "it's $(text)"}});
-    assert_eq!(
-        client.call("run_command", call).body(),
-        "jail sees [] in /\nfile\nit's $(text)\n"
-    );
+
+    let arguments = json!({
+        "argv": ["sh", "-c", "ls; echo \"$A\""],
+        "cwd": "sub",
+        "env": {"A": "it's $(text)"},
+    });
+    let ran = client.call("run_command", arguments);
+    assert_eq!(ran.body(), "jail sees [] in /\nfile\nit's $(text)\n");
 }

@@ -1,37 +1,51 @@
+//! The embedded store as its operator sees it: permissions, purging, retention and `verify`.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use toolspool_testkit::sandbox;
 
-fn entries(directory: &Path) -> Vec<PathBuf> {
-    let children = fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flat_map(|entry| entries(&entry.unwrap().path()));
-    children.chain([directory.to_owned()]).collect()
+/// Returns `root` and every path under it.
+fn entries(root: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![root.to_owned()];
+    if let Ok(children) = fs::read_dir(root) {
+        for child in children {
+            paths.extend(entries(&child.unwrap().path()));
+        }
+    }
+    paths
 }
 
-fn files_holding(store: &Path, text: &str) -> usize {
-    let holds = |bytes: Vec<u8>| {
-        bytes
-            .windows(text.len())
-            .any(|window| window == text.as_bytes())
+fn file_contains(path: &Path, text: &str) -> bool {
+    let Ok(bytes) = fs::read(path) else {
+        return false;
     };
-    entries(store)
-        .into_iter()
-        .filter(|path| fs::read(path).is_ok_and(holds))
+    bytes
+        .windows(text.len())
+        .any(|window| window == text.as_bytes())
+}
+
+fn count_files_containing(root: &Path, text: &str) -> usize {
+    let paths = entries(root);
+    paths
+        .iter()
+        .filter(|path| file_contains(path, text))
         .count()
 }
 
 #[test]
 fn everything_is_private_whatever_the_umask() {
     let sandbox = sandbox!();
-    sandbox
-        .script("umask 0; $TOOLSPOOL run --max-result 4k -c 'seq 9999; echo >&2'; $TOOLSPOOL run --wait 0 sleep 600");
+    let script = "umask 0
+        $TOOLSPOOL run --max-result 4k -c 'seq 9999; echo >&2'
+        $TOOLSPOOL run --wait 0 sleep 600";
+    sandbox.script(script);
+
     for path in entries(&sandbox.store()) {
         let mode = fs::metadata(&path).unwrap().permissions().mode() & 0o777;
-        assert_eq!(mode, if path.is_dir() { 0o700 } else { 0o600 }, "{path:?}");
+        let private_mode = if path.is_dir() { 0o700 } else { 0o600 };
+        assert_eq!(mode, private_mode, "{path:?}");
     }
     sandbox.run(&["purge", "last"]).fails_with("still running");
     sandbox.run(&["stop", "last"]).ok();
@@ -40,26 +54,27 @@ fn everything_is_private_whatever_the_umask() {
 #[test]
 fn output_is_one_plain_file_and_purge_leaves_no_trace() {
     let sandbox = sandbox!();
-    let id =
-        sandbox.script("KEY=from-the-environment $TOOLSPOOL run --json -c 'echo printed-$((6*7)) # on-the-line'").id();
-    let count = |text| files_holding(&sandbox.store(), text);
-    assert_eq!((count("printed-42"), count("from-the-environment")), (1, 0));
+    let script =
+        "KEY=from-the-environment $TOOLSPOOL run --json -c 'echo printed-$((6*7)) # on-the-line'";
+    let id = sandbox.script(script).id();
+    let count = |text| count_files_containing(&sandbox.store(), text);
+    assert_eq!(count("printed-42"), 1);
+    assert_eq!(count("from-the-environment"), 0);
+
     sandbox.run(&["purge", &id]).ok();
-    assert_eq!((count("printed-42"), count("on-the-line")), (0, 0));
+    assert_eq!(count("printed-42"), 0);
+    assert_eq!(count("on-the-line"), 0);
     sandbox.run(&["read", &id]).fails_with("purged");
-    sandbox.write(
-        format!("store/originals/{id}"),
-        "printed-42, left by a purge that was cut short",
-    );
+
+    let leftover = "printed-42, left by a purge that was cut short";
+    sandbox.write(format!("store/originals/{id}"), leftover);
     sandbox.run(&["purge", &id]).ok();
     assert_eq!(count("printed-42"), 0);
 
     sandbox.run(&["run", "echo", "another"]).ok();
     sandbox.run(&["purge"]).fails_with("required");
-    assert_eq!(
-        sandbox.run(&["purge", "--all", "--json"]).json()["results"],
-        1
-    );
+    let purged = sandbox.run(&["purge", "--all", "--json"]).json();
+    assert_eq!(purged["results"], 1);
 }
 
 #[test]
@@ -80,32 +95,27 @@ fn old_results_expire_without_prune() {
 fn over_the_cap_the_largest_go_first_and_running_and_small_ones_stay() {
     let sandbox = sandbox!();
     let store = |bytes: usize| {
-        sandbox
-            .run_with_input(&["view", "--json", "--max-store", "6MiB"], vec![0; bytes])
-            .id()
+        let arguments = ["view", "--json", "--max-store", "6MiB"];
+        sandbox.run_with_input(&arguments, vec![0; bytes]).id()
     };
     let running = sandbox
         .run(&["run", "--wait", "0", "-c", "seq 999999; sleep 600"])
         .id();
     sandbox.run(&["poll", &running, "--until", "999999"]);
-    let (small, medium, runaway) = (store(1000), store(2 << 20), store(8 << 20));
-    assert_eq!(sandbox.original(&runaway).len(), 8 << 20);
+    let small = store(1000);
+    let medium = store(2 << 20);
+    let large = store(8 << 20);
+    assert_eq!(sandbox.original(&large).len(), 8 << 20);
+
     store(1);
-    sandbox.run(&["read", &runaway]).fails_with("expired");
+    sandbox.run(&["read", &large]).fails_with("expired");
     assert_eq!(sandbox.original(&medium).len(), 2 << 20);
 
-    assert_eq!(
-        sandbox.run(&["prune", "--max-store", "1", "--json"]).json()["results"],
-        1
-    );
+    let pruned = sandbox.run(&["prune", "--max-store", "1", "--json"]).json();
+    assert_eq!(pruned["results"], 1);
     assert_eq!(sandbox.original(&small).len(), 1000);
-    assert!(
-        sandbox
-            .run(&["stop", &running])
-            .ok()
-            .stdout
-            .contains("stdout_bytes=6888888")
-    );
+    let stopped = sandbox.run(&["stop", &running]).ok();
+    assert!(stopped.stdout.contains("stdout_bytes=6888888"));
 }
 
 #[test]
@@ -114,24 +124,20 @@ fn verify_finds_a_changed_a_shortened_and_a_missing_original() {
     let id = sandbox.run(&["run", "--json", "echo", "intact"]).id();
     let file = sandbox.store().join("originals").join(&id);
     sandbox.run(&["verify"]).ok();
+
     for (content, problem) in [
         (Some("INTACT\n"), "have changed"),
         (Some("in"), "damaged"),
         (None, "No such file"),
     ] {
-        content
-            .map_or_else(
-                || fs::remove_file(&file),
-                |content| fs::write(&file, content),
-            )
-            .unwrap();
+        match content {
+            Some(content) => fs::write(&file, content).unwrap(),
+            None => fs::remove_file(&file).unwrap(),
+        }
         let verdict = sandbox.run(&["verify"]);
-        assert!(
-            verdict.code == Some(1)
-                && verdict.stdout.contains(&id)
-                && verdict.stdout.contains(problem),
-            "{verdict:?}"
-        );
+        assert_eq!(verdict.code, Some(1), "{verdict:?}");
+        assert!(verdict.stdout.contains(&id), "{verdict:?}");
+        assert!(verdict.stdout.contains(problem), "{verdict:?}");
     }
     sandbox.run(&["read", &id]).fails_with("No such file");
 }
@@ -140,10 +146,10 @@ fn verify_finds_a_changed_a_shortened_and_a_missing_original() {
 fn a_newer_format_is_refused() {
     let sandbox = sandbox!();
     sandbox.run(&["list"]).ok();
-    rusqlite::Connection::open(sandbox.store().join("ledger.db"))
-        .unwrap()
-        .pragma_update(None, "user_version", 99)
-        .unwrap();
+    let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
+    ledger.pragma_update(None, "user_version", 99).unwrap();
+    drop(ledger);
+
     sandbox.run(&["list"]).fails_with("format version 99");
     sandbox
         .run(&["run", "true"])
@@ -158,10 +164,9 @@ fn many_processes_create_and_share_a_store_with_a_long_path() {
          $TOOLSPOOL run --wait 0 sleep 600; $TOOLSPOOL stop last; $TOOLSPOOL verify",
         "long".repeat(40)
     );
+
     let ran = sandbox.script(&script).ok();
-    assert!(
-        ran.stdout.contains("status=stopped")
-            && ran.stdout.ends_with("17 results checked, 0 problems\n"),
-        "{ran:?}"
-    );
+    assert!(ran.stdout.contains("status=stopped"), "{ran:?}");
+    let verdict = "17 results checked, 0 problems\n";
+    assert!(ran.stdout.ends_with(verdict), "{ran:?}");
 }

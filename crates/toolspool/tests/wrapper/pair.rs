@@ -7,17 +7,23 @@ use std::process::Command;
 use serde_json::{Value, json};
 use toolspool_testkit::{Client, Sandbox, ToolResult, sandbox};
 
+/// The default budget, in bytes.
 pub const BUDGET: usize = 24 << 10;
 
+/// Copies its input to the pipe `in`, and the pipe `out` to its output.
+const SERVER_SCRIPT: &str = "exec 3<&0; cat <&3 >in & cat out; exit 3";
+
+/// A client and a server that a test plays, with a wrapper between them.
 pub struct Pair {
     pub client: Client,
     pub server: Server,
     pub sandbox: Sandbox,
 }
 
+/// The test's ends of the wrapped server's input and output.
 pub struct Server {
     input: BufReader<File>,
-    /// Dropping it makes the server exit with code 3.
+    /// Closing this pipe makes the server exit with code 3.
     pub output: Option<File>,
 }
 
@@ -28,34 +34,35 @@ impl Pair {
         Self::start(sandbox, command)
     }
 
-    /// `wrap` lacks only the server.
+    /// Starts `wrap`, which is a wrapper's command line up to the server's command.
     pub fn start(sandbox: Sandbox, mut wrap: Command) -> Self {
         sandbox.script("mkfifo in out").ok();
-        let client = Client::spawn(wrap.args([
-            "--",
-            "sh",
-            "-c",
-            "exec 3<&0; cat <&3 >in & cat out; exit 3",
-        ]));
-        let input = BufReader::new(File::open(sandbox.root().join("in")).unwrap());
+        let client = Client::spawn(wrap.args(["--", "sh", "-c", SERVER_SCRIPT]));
+
+        let input = File::open(sandbox.root().join("in")).unwrap();
         let output = File::options()
             .write(true)
             .open(sandbox.root().join("out"))
-            .ok();
+            .unwrap();
+        let server = Server {
+            input: BufReader::new(input),
+            output: Some(output),
+        };
         Self {
             client,
-            server: Server { input, output },
+            server,
             sandbox,
         }
     }
 
-    /// The client's view of an exchange in which the server answers with `result`.
+    /// Makes a request that the server answers with `result`, and returns the result that the client gets.
     pub fn ask(&mut self, method: &str, params: Value, result: &Value) -> Value {
         let id = self.client.send(method, params);
         self.server.answer(result);
         self.client.response(id)["result"].take()
     }
 
+    /// Calls a tool that returns `result`, and returns the result that the client gets.
     pub fn call(&mut self, tool: &str, result: &Value) -> ToolResult {
         let id = self.client.start_call(tool, json!({}));
         self.server.answer(result);
@@ -69,13 +76,14 @@ impl Pair {
         assert_eq!(self.server.read_line(), format!("{line}\n"));
     }
 
+    /// Asserts that a line from the server reaches the client unchanged.
     #[track_caller]
     pub fn passes_to_client(&mut self, line: &str) {
-        assert_eq!(self.through(line), format!("{line}\n"));
+        assert_eq!(self.relay_to_client(line), format!("{line}\n"));
     }
 
-    /// What the client gets for a line from the server.
-    pub fn through(&mut self, line: impl AsRef<[u8]>) -> String {
+    /// Sends a line from the server, and returns the line that the client gets.
+    pub fn relay_to_client(&mut self, line: impl AsRef<[u8]>) -> String {
         self.server.write_line(line);
         self.client.read_line().unwrap()
     }
@@ -97,17 +105,15 @@ impl Server {
     }
 
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
-        self.output
-            .as_mut()
-            .unwrap()
-            .write_all(bytes.as_ref())
-            .unwrap();
+        let output = self.output.as_mut().unwrap();
+        output.write_all(bytes.as_ref()).unwrap();
     }
 
     pub fn write_line(&mut self, line: impl AsRef<[u8]>) {
         self.write([line.as_ref(), b"\n"].concat());
     }
 
+    /// Reads one request, and answers it with `result`.
     pub fn answer(&mut self, result: &Value) {
         let id = self.read()["id"].take();
         self.write_line(response(id, result).to_string());
@@ -127,11 +133,12 @@ pub fn block(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
+/// Returns a tool's result that consists of one text block.
 pub fn text(text: &str) -> Value {
     json!({"content": [block(text)]})
 }
 
-/// About 40 bytes a line.
+/// Returns a log whose lines have about 40 bytes each.
 pub fn log(lines: usize) -> String {
     (1..=lines)
         .map(|line| format!("step {line:06} \"é\" went as it should go\n"))
@@ -142,23 +149,18 @@ pub fn log(lines: usize) -> String {
 #[track_caller]
 pub fn bounded(result: &Value) -> &Value {
     let view = result["content"][0]["text"].as_str().unwrap();
-    assert!(view.starts_with("id=") && view.len() <= BUDGET, "{view}");
-    assert_eq!(
-        (
-            result["content"].as_array().unwrap().len(),
-            result.get("structuredContent")
-        ),
-        (1, None)
-    );
+    assert!(view.starts_with("id="), "{view}");
+    assert!(view.len() <= BUDGET, "{view}");
+    assert_eq!(result["content"].as_array().unwrap().len(), 1);
+    assert_eq!(result.get("structuredContent"), None);
     &result["_meta"]["toolspool/receipt"]["id"]
 }
 
+/// Asserts that a response is an error whose message contains `words`.
 #[track_caller]
 pub fn fails_with(response: &Value, words: &str) {
-    assert!(
-        response["error"]["message"]
-            .as_str()
-            .is_some_and(|message| message.contains(words)),
-        "{response}"
-    );
+    let Some(message) = response["error"]["message"].as_str() else {
+        panic!("this is not an error: {response}");
+    };
+    assert!(message.contains(words), "{response}");
 }

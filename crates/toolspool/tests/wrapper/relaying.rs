@@ -1,4 +1,4 @@
-//! What needs no bounding goes on byte for byte.
+//! A message that needs no bounding is relayed byte for byte.
 
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
@@ -51,7 +51,8 @@ fn both_handshakes_are_the_servers_to_answer() {
 
 #[test]
 fn large_things_that_are_no_tool_text_pass() {
-    let (mut pair, large) = (Pair::new(&[]), log(2000));
+    let mut pair = Pair::new(&[]);
+    let large = log(2000);
     for (method, result) in [
         (
             "resources/read",
@@ -71,22 +72,24 @@ fn large_things_that_are_no_tool_text_pass() {
             json!({"content": [], "structuredContent": {"small": true}}),
         ),
     ] {
-        pair.passes_to_server(
-            &json!({"id": 1, "method": method, "params": {"name": "t"}}).to_string(),
-        );
+        let request = json!({"id": 1, "method": method, "params": {"name": "t"}});
+        pair.passes_to_server(&request.to_string());
         pair.passes_to_client(&response(1, &result).to_string());
     }
 }
 
 #[test]
 fn ids_are_told_apart_by_type_and_direction() {
-    let (mut pair, large) = (Pair::new(&[]), text(&log(2000)));
+    let mut pair = Pair::new(&[]);
+    let large = text(&log(2000));
     pair.passes_to_server(r#"{"id":1,"method":"tools/call","params":{"name":"t"}}"#);
     pair.passes_to_server(r#"{"id":"\u0031","method":"x/unknown"}"#);
     pair.passes_to_client(r#"{"id":1,"method":"roots/list"}"#);
     pair.passes_to_server(r#"{"id":1,"result":{"roots":[]}}"#);
     pair.passes_to_client(&response("1", &large).to_string());
-    let line = pair.through(format!(r#"{{"result": {large}, "x":1.50, "id":1.0}}"#));
+
+    // Only this response answers the tool call, since 1.0 is the same number as 1.
+    let line = pair.relay_to_client(format!(r#"{{"result": {large}, "x":1.50, "id":1.0}}"#));
     assert!(line.ends_with(", \"x\":1.50, \"id\":1.0}\n"));
     bounded(&parse(&line)["result"]);
 }
@@ -96,36 +99,37 @@ fn a_result_that_comes_after_its_cancellation_is_bounded_too() {
     let mut pair = Pair::new(&[]);
     pair.passes_to_server(r#"{"id":1,"method":"tools/call","params":{"name":"t"}}"#);
     pair.passes_to_server(r#"{"method":"notifications/cancelled","params":{"requestId":1}}"#);
-    bounded(&parse(&pair.through(response(1, &text(&log(2000))).to_string()))["result"]);
+
+    let late = response(1, &text(&log(2000)));
+    let received = parse(&pair.relay_to_client(late.to_string()));
+    bounded(&received["result"]);
 }
 
 #[test]
 fn a_batch_is_bounded_item_by_item_and_answered_as_one() {
     let mut pair = Pair::new(&[]);
     let stored = pair.call("t", &text(&log(2000)));
-    let call = |id, name| json!({"id": id, "method": "tools/call", "params": {"name": name, "arguments": {"id": stored.id(), "lines": "7"}}});
-    pair.client
-        .write_line(&json!([call("a", "t"), call("b", "read_result"), call("c", "t")]).to_string());
-    assert_eq!(
-        pair.server.read(),
-        json!([call("a", "t"), {"id": "b", "method": "ping"}, call("c", "t")])
-    );
+    let call = |id, name| {
+        let params = json!({"name": name, "arguments": {"id": stored.id(), "lines": "7"}});
+        json!({"id": id, "method": "tools/call", "params": params})
+    };
+
+    // The wrapper answers `read_result` itself, and sends the server a ping in its place.
+    let calls = json!([call("a", "t"), call("b", "read_result"), call("c", "t")]);
+    pair.client.write_line(&calls.to_string());
+    let relayed = json!([call("a", "t"), {"id": "b", "method": "ping"}, call("c", "t")]);
+    assert_eq!(pair.server.read(), relayed);
 
     let small = r#"{ "id":"c", "result":{"content":[], "n":1.0} }"#;
-    let line = pair.through(format!(
-        "[{small},{},{}]",
-        response("a", &text(&log(2000))),
-        response("b", &json!({}))
-    ));
-    let batch = parse(&line);
+    let large = response("a", &text(&log(2000)));
+    let pong = response("b", &json!({}));
+    let line = pair.relay_to_client(format!("[{small},{large},{pong}]"));
     assert!(line.contains(small));
+
+    let batch = parse(&line);
     bounded(&batch[1]["result"]);
-    assert!(
-        batch[2]["result"]["content"][0]["text"]
-            .as_str()
-            .unwrap()
-            .contains("step 000007")
-    );
+    let page = batch[2]["result"]["content"][0]["text"].as_str().unwrap();
+    assert!(page.contains("step 000007"));
 }
 
 #[test]
@@ -133,25 +137,25 @@ fn stderr_and_the_environment_pass() {
     let ran = sandbox!()
         .script(r#"WORD=hello "$TOOLSPOOL" wrap -- sh -c 'printf "%s\377" "$WORD" >&2'"#)
         .ok();
-    assert_eq!(
-        (ran.stdout.as_str(), ran.stderr.as_str()),
-        ("", "hello\u{fffd}")
-    );
+    assert_eq!(ran.stdout, "");
+    assert_eq!(ran.stderr, "hello\u{fffd}");
 }
 
 #[test]
 fn a_socket_that_does_not_block_works_like_a_pipe() {
-    let (sandbox, (mut near, far)) = (sandbox!(), UnixStream::pair().unwrap());
+    let sandbox = sandbox!();
+    let (mut near, far) = UnixStream::pair().unwrap();
     far.set_nonblocking(true).unwrap();
-    let end = || OwnedFd::from(far.try_clone().unwrap());
+    let clone_far = || OwnedFd::from(far.try_clone().unwrap());
     let server = "head -c 3000000 /dev/zero; echo; exec head -1";
     let mut wrap = sandbox
         .command(&["wrap", "--", "sh", "-c", server])
-        .stdin(end())
-        .stdout(end())
+        .stdin(clone_far())
+        .stdout(clone_far())
         .spawn()
         .unwrap();
     drop(far);
+
     near.read_exact(&mut vec![0; 3_000_001]).unwrap();
     near.write_all(b"{}\n").unwrap();
     assert_eq!(std::io::read_to_string(near).unwrap(), "{}\n");

@@ -13,7 +13,9 @@ fn a_flag_or_variable_comes_before_the_file() {
     );
     let mut wrap = sandbox.command(&["wrap", "--config", "c.toml"]);
     wrap.env("TOOLSPOOL_TOOL_BUDGET", "b=3k,d=off");
-    let (mut pair, large) = (Pair::start(sandbox, wrap), "many words ".repeat(400));
+    let mut pair = Pair::start(sandbox, wrap);
+
+    let large = "many words ".repeat(400);
     for (tool, sizes) in [
         ("a", 4400..=4400),
         ("d", 4400..=4400),
@@ -31,15 +33,14 @@ fn the_store_names_the_tool_but_no_argument() {
     let mut pair = Pair::new(&[]);
     pair.call("get_logs", &text(&log(2000)));
     let listing = pair.sandbox.run(&["list", "--json"]).ok().stdout;
-    assert!(
-        listing.contains("sh get_logs") && !listing.contains("cat out"),
-        "{listing}"
-    );
+    assert!(listing.contains("sh get_logs"), "{listing}");
+    assert!(!listing.contains("cat out"), "{listing}");
 }
 
 #[test]
 fn mistakes_are_named_and_secrets_are_not() {
-    let (sandbox, url) = (sandbox!(), "--url=http://127.0.0.1:1/");
+    let sandbox = sandbox!();
+    let url = "--url=http://127.0.0.1:1/";
     sandbox.write("c.toml", "[wrap]\nbugdet = 1");
     sandbox.write("headers", "A: b\nhunter2\n");
     for (arguments, words) in [
@@ -58,12 +59,8 @@ fn mistakes_are_named_and_secrets_are_not() {
             "is not set",
         ),
     ] {
-        assert!(
-            !sandbox
-                .run(&[&["wrap"], arguments].concat())
-                .fails_with(words)
-                .stderr
-                .contains("hunter2")
-        );
+        let arguments = [&["wrap"], arguments].concat();
+        let refused = sandbox.run(&arguments).fails_with(words);
+        assert!(!refused.stderr.contains("hunter2"));
     }
 }

@@ -4,14 +4,19 @@ use serde_json::{Value, json};
 
 use crate::pair::{Pair, bounded, log, text};
 
+/// Returns a tool that has an output schema, and also a parameter named `outputSchema`.
 fn tool(name: &str) -> Value {
-    json!({"name": name, "inputSchema": {"properties": {"outputSchema": {}}}, "outputSchema": {}, "x": [1]})
+    json!({
+        "name": name,
+        "inputSchema": {"properties": {"outputSchema": {}}},
+        "outputSchema": {},
+        "x": [1],
+    })
 }
 
 fn names(page: &Value) -> Vec<&str> {
-    page["tools"]
-        .as_array()
-        .unwrap()
+    let tools = page["tools"].as_array().unwrap();
+    tools
         .iter()
         .map(|tool| tool["name"].as_str().unwrap())
         .collect()
@@ -20,46 +25,35 @@ fn names(page: &Value) -> Vec<&str> {
 #[test]
 fn the_read_tool_is_on_the_last_page_only() {
     let mut pair = Pair::new(&[]);
-    let first = pair.ask(
-        "tools/list",
-        json!({}),
-        &json!({"tools": [tool("a")], "nextCursor": "", "ttlMs": 5}),
-    );
-    let unschemed =
+    let page = json!({"tools": [tool("a")], "nextCursor": "", "ttlMs": 5});
+    let first = pair.ask("tools/list", json!({}), &page);
+    let without_output_schema =
         json!({"name": "a", "inputSchema": {"properties": {"outputSchema": {}}}, "x": [1]});
     assert_eq!(
         first,
-        json!({"tools": [unschemed], "nextCursor": "", "ttlMs": 5})
+        json!({"tools": [without_output_schema], "nextCursor": "", "ttlMs": 5})
     );
+
     pair.passes_to_server(r#"{"id":"p","method":"tools/list","params":{"cursor":""}}"#);
     pair.passes_to_client(
         r#"{"id":"p", "result": {"tools": [ {"name": "b"} , {"name": "c"} ], "nextCursor": "x"}}"#,
     );
-    let last = pair.ask(
-        "tools/list",
-        json!({"cursor": "x"}),
-        &json!({"tools": [], "nextCursor": null}),
-    );
+
+    let page = json!({"tools": [], "nextCursor": null});
+    let last = pair.ask("tools/list", json!({"cursor": "x"}), &page);
     assert_eq!(names(&last), ["read_result"]);
 }
 
 #[test]
 fn a_taken_name_stays_the_servers() {
     let mut pair = Pair::new(&[]);
-    assert_eq!(
-        pair.call("read_result", &text("before any list")).text,
-        "before any list"
-    );
-    pair.ask(
-        "tools/list",
-        json!({}),
-        &json!({"tools": [tool("read_result")], "nextCursor": "2"}),
-    );
-    let last = pair.ask(
-        "tools/list",
-        json!({"cursor": "2"}),
-        &json!({"tools": [tool("toolspool_read_result")]}),
-    );
+    let early = pair.call("read_result", &text("before any list"));
+    assert_eq!(early.text, "before any list");
+
+    let page = json!({"tools": [tool("read_result")], "nextCursor": "2"});
+    pair.ask("tools/list", json!({}), &page);
+    let page = json!({"tools": [tool("toolspool_read_result")]});
+    let last = pair.ask("tools/list", json!({"cursor": "2"}), &page);
     assert_eq!(
         names(&last),
         ["toolspool_read_result", "toolspool_read_result_2"]
@@ -67,11 +61,9 @@ fn a_taken_name_stays_the_servers() {
 
     let result = pair.call("read_result", &text(&log(2000)));
     assert!(result.text.contains("toolspool_read_result_2 {"));
-    let page = pair.client.call(
-        "toolspool_read_result_2",
-        json!({"id": result.id(), "lines": "1"}),
-    );
-    assert_eq!(page.body(), log(1));
+    let arguments = json!({"id": result.id(), "lines": "1"});
+    let first_line = pair.client.call("toolspool_read_result_2", arguments);
+    assert_eq!(first_line.body(), log(1));
 }
 
 #[test]
@@ -79,24 +71,18 @@ fn the_read_tool_speaks_the_requests_revision_and_needs_no_list() {
     let mut earlier = Pair::new(&[]);
     let stored = earlier.call("t", &text(&log(2000)));
     let mut pair = Pair::new(&["--store", earlier.sandbox.store().to_str().unwrap()]);
+
     let mut params = json!({"name": "read_result", "arguments": {"id": stored.id(), "lines": "2"}});
-    assert_eq!(
-        pair.client.request("tools/call", params.clone())["result"].get("resultType"),
-        None
-    );
+    let old_revision = pair.client.request("tools/call", params.clone());
+    assert_eq!(old_revision["result"].get("resultType"), None);
+
     params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
-    assert_eq!(
-        pair.client.request("tools/call", params)["result"]["resultType"],
-        "complete"
-    );
-    earlier
-        .client
-        .call("read_result", json!({"id": "nonsense"}))
-        .fails_with("nonsense");
-    earlier
-        .client
-        .call("read_result", json!({"lines": 5}))
-        .fails_with("lines");
+    let new_revision = pair.client.request("tools/call", params);
+    assert_eq!(new_revision["result"]["resultType"], "complete");
+
+    let mut read = |arguments| earlier.client.call("read_result", arguments);
+    read(json!({"id": "nonsense"})).fails_with("nonsense");
+    read(json!({"lines": 5})).fails_with("lines");
 }
 
 #[test]
@@ -108,19 +94,17 @@ fn a_tool_can_have_its_own_budget_or_none() {
         "tight=2k",
         "--tool-budget=wide=50k",
     ]);
-    let list = pair.ask(
-        "tools/list",
-        json!({}),
-        &json!({"tools": [tool("free"), tool("tight")]}),
-    );
-    assert_eq!(
-        (&list["tools"][0], list["tools"][1].get("outputSchema")),
-        (&tool("free"), None)
-    );
+    let page = json!({"tools": [tool("free"), tool("tight")]});
+    let list = pair.ask("tools/list", json!({}), &page);
+    assert_eq!(list["tools"][0], tool("free"));
+    assert_eq!(list["tools"][1].get("outputSchema"), None);
+
     let result = text(&log(1000));
     assert_eq!(pair.call("free", &result).whole, result);
     assert_eq!(pair.call("wide", &result).whole, result);
     bounded(&pair.call("other", &result).whole);
+
     let tight = pair.call("tight", &text(&log(100)));
-    assert!(tight.text.len() <= 2048 && tight.receipt["elided"] == true);
+    assert!(tight.text.len() <= 2048);
+    assert_eq!(tight.receipt["elided"], true);
 }

@@ -6,10 +6,11 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::Value;
 
+/// A listener on a free loopback port.
 pub struct Web(TcpListener);
 
-/// A request, and its connection. Dropping it ends the response.
-pub struct Visit {
+/// A request and its connection. Dropping the exchange ends the response.
+pub struct Exchange {
     /// The method and the path.
     pub target: String,
     headers: HashMap<String, String>,
@@ -26,29 +27,26 @@ impl Web {
         format!("http://{}/mcp", self.0.local_addr().unwrap())
     }
 
-    pub fn next(&self) -> Visit {
-        let mut connection = BufReader::new(self.0.accept().unwrap().0);
-        let mut head = connection
-            .by_ref()
-            .lines()
-            .map(Result::unwrap)
-            .take_while(|line| !line.is_empty());
-        let target = head.next().unwrap().replace(" HTTP/1.1", "");
-        let header = |line: String| {
-            line.split_once(": ")
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+    /// Waits for the next connection, and reads its request.
+    pub fn next(&self) -> Exchange {
+        let (stream, _) = self.0.accept().unwrap();
+        let mut connection = BufReader::new(stream);
+
+        let mut lines = connection.by_ref().lines().map(Result::unwrap);
+        let target = lines.next().unwrap().replace(" HTTP/1.1", "");
+        let mut headers = HashMap::new();
+        for line in lines.take_while(|line| !line.is_empty()) {
+            if let Some((name, value)) = line.split_once(": ") {
+                headers.insert(name.to_owned(), value.to_owned());
+            }
+        }
+
+        let length = match headers.get("content-length") {
+            Some(length) => length.parse().unwrap(),
+            None => 0,
         };
-        let headers: HashMap<_, _> = head.filter_map(header).collect();
-        let mut body = String::new();
-        let length = headers
-            .get("content-length")
-            .map_or(0, |length| length.parse().unwrap());
-        connection
-            .by_ref()
-            .take(length)
-            .read_to_string(&mut body)
-            .unwrap();
-        Visit {
+        let body = std::io::read_to_string(connection.by_ref().take(length)).unwrap();
+        Exchange {
             target,
             headers,
             body,
@@ -57,17 +55,16 @@ impl Web {
     }
 }
 
-impl Visit {
+impl Exchange {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
     }
 
-    /// `head` is the status, then any headers.
+    /// Starts the response. `head` holds the status, and then a line for each header.
     pub fn respond(mut self, head: &str, body: &str) -> Self {
-        self.write(&format!(
-            "HTTP/1.1 {}\r\nconnection: close\r\n\r\n{body}",
-            head.replace('\n', "\r\n")
-        ));
+        let head = head.replace('\n', "\r\n");
+        let response = format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}");
+        self.write(&response);
         self
     }
 
@@ -82,7 +79,7 @@ impl Visit {
         )
     }
 
-    /// The wrapper may have hung up.
+    /// Adds to the response. A failure is ignored, because the wrapper may have hung up.
     pub fn write(&mut self, text: &str) {
         let _ = self.connection.get_mut().write_all(text.as_bytes());
     }
