@@ -135,7 +135,7 @@ impl Results {
                 budget: self.budget.bytes(),
                 kept_fields,
                 shown: &answer.shown,
-                elided: stores_text,
+                stores_text,
             });
         }
         if role != Role::Page {

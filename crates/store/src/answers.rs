@@ -32,9 +32,9 @@ pub struct NewAnswer<'a> {
     pub kept_fields: Option<&'a str>,
     /// The bytes of the original that the answer shows.
     pub shown: &'a Shown,
-    /// Whether the answer is a view that leaves something out. Only the text of such a view is
-    /// stored, since any other answer says little more than the ranges that it shows.
-    pub elided: bool,
+    /// Whether to store the text too. That is worth its room only for a view that differs from the
+    /// ranges that it shows.
+    pub stores_text: bool,
 }
 
 /// One row of `answer_texts`.
@@ -76,7 +76,7 @@ impl Store {
                     answer.shown
                 ],
             )?;
-            if answer.elided {
+            if answer.stores_text {
                 let text = AnswerText {
                     result: answer.result,
                     digest,
@@ -88,7 +88,7 @@ impl Store {
         })
     }
 
-    /// The text of an answer about a result, if it was stored. See [`NewAnswer::elided`].
+    /// The text of an answer about a result, if it was stored. See [`NewAnswer::stores_text`].
     pub fn answer_text(&self, id: &ResultId, answer: &AnswerRecord) -> Result<Option<String>> {
         let sql = "SELECT view_text FROM answer_texts WHERE result = ?1 AND digest = ?2";
         self.ledger

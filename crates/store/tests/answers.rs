@@ -17,7 +17,7 @@ fn put(store: &Store, bytes: &[u8]) -> ResultId {
     record.unwrap().id
 }
 
-fn record_answer(store: &Store, id: &ResultId, text: &str, elided: bool) {
+fn record_answer(store: &Store, id: &ResultId, text: &str, stores_text: bool) {
     let answer = NewAnswer {
         result: id,
         tool: "tool",
@@ -26,7 +26,7 @@ fn record_answer(store: &Store, id: &ResultId, text: &str, elided: bool) {
         budget: 1024,
         kept_fields: None,
         shown: &Shown::default(),
-        elided,
+        stores_text,
     };
     store.record_answer(&answer).unwrap();
 }

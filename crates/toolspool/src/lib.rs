@@ -87,7 +87,7 @@
 //! workspace.edit("app/notes.txt", Edit { old: "one", new: "ONE", all: false }, None)?;
 //! std::fs::write(&notes, "one\ntwo\nthree\n")?;
 //! let outcome = workspace.materialize(&Materialize::default())?;
-//! assert_eq!(outcome.overwritten, ["app/notes.txt"]);
+//! assert_eq!(outcome.changes.overwritten, ["app/notes.txt"]);
 //! assert_eq!(std::fs::read_to_string(&notes)?, "ONE\ntwo\nthree\n");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -169,6 +169,7 @@ pub mod guard {
     pub use toolspool_guard::{
         BatchId, BatchRecord, Cause, Decision, Error, Form, Guard, Ledger, Plan, Policy, Purpose,
         Reach, Reason, Refusal, Remedy, Request, Selection, State, Step, ToolResult, Withheld,
+        ledger,
     };
 }
 
@@ -229,7 +230,9 @@ pub mod view {
 /// Drafts over real directories, with merging and undo.
 pub mod workspace {
     pub use toolspool_workspace::{
-        Access, Edit, Error, Image, Materialize, Mismatch, MountSpec, Progress, Reading, Settings,
-        SyncOptions, Watcher, Workspace,
+        Access, Action, Branches, Conflict, DiskChanges, Drafted, Edit, Error, FileState, Hit,
+        Image, Listed, ListedDraft, ListedFile, ListedMount, Log, LoggedCall, LoggedStep,
+        Materialize, Materialized, Mismatch, MountSpec, PathReason, Progress, Reading, Searched,
+        Settings, StepStatus, SyncOptions, Synced, Undone, Watcher, Workspace,
     };
 }

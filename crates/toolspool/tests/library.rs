@@ -179,8 +179,8 @@ fn clones_are_one_reader_of_the_workspace() {
         .unwrap();
     workspace.write("app/new.txt", &b"new\n"[..], None).unwrap();
     let outcome = workspace.materialize(&Materialize::default()).unwrap();
-    assert_eq!(outcome.overwritten, ["app/old.txt"]);
-    assert_eq!(outcome.created, ["app/new.txt"]);
+    assert_eq!(outcome.changes.overwritten, ["app/old.txt"]);
+    assert_eq!(outcome.changes.created, ["app/new.txt"]);
 }
 
 #[test]

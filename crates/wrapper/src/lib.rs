@@ -29,7 +29,7 @@ use std::time::Duration;
 
 pub use http::{Endpoint, EndpointError, wrap_url};
 use signals::Signals;
-pub use stdio::{StartError, exit_code, keep, wrap_process};
+pub use stdio::{StartError, keep, wrap_process};
 pub use tools::{ToolBudget, ToolBudgets};
 use toolspool_records::Origin;
 use toolspool_results::Results;

@@ -110,7 +110,7 @@ impl Host {
             budget: 24 << 10,
             kept_fields,
             shown: &Shown::default(),
-            elided: false,
+            stores_text: false,
         };
         self.store().record_answer(&answer).unwrap();
         text

@@ -15,8 +15,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, wait};
-use toolspool_exec::exit_code::from_spawn_error;
-pub use toolspool_exec::exit_code::from_status as exit_code;
+use toolspool_exec::exit_code;
 use toolspool_exec::platform;
 use toolspool_exec::tree::{Policy, Progress, Scope, TermTarget, Termination, Tree};
 
@@ -49,7 +48,7 @@ pub struct StartError {
 impl StartError {
     /// The exit code that a shell gives for this failure.
     pub fn code(&self) -> u8 {
-        from_spawn_error(&self.cause)
+        exit_code::from_spawn_error(&self.cause)
     }
 }
 
@@ -81,7 +80,7 @@ pub fn keep(mut server: Command) -> Result<u8, StartError> {
 
     let own_exit = server.wait();
     server.end_tree();
-    Ok(own_exit.map_or(0, exit_code))
+    Ok(own_exit.map_or(0, exit_code::from_status))
 }
 
 impl Server {

@@ -18,8 +18,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use keeper::{StartError, exit_code, keep};
+pub use keeper::{StartError, keep};
 use rustix::process::{Pid, Signal, kill_process};
+
+use toolspool_exec::exit_code;
 
 use crate::relay::Relay;
 use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines, lock};
@@ -152,7 +154,7 @@ fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
             // A keeper that was killed may have left a process that holds the output open.
             let was_killed = status.code().is_none();
             if has_output_ended || was_killed {
-                return Ok(Ending::Exited(exit_code(status)));
+                return Ok(Ending::Exited(exit_code::from_status(status)));
             }
         }
 

@@ -23,7 +23,7 @@ const ALWAYS: &[LimitTest] = &[
     ("MAX_FAILURES", stream_reopening),
     ("MAX_TASK_ANSWERS", task_results),
     ("MAX_PROPERTY_DEPTH", nested_header_parameter),
-    ("STORED_WITH_ANY_PAGE", workspace::stored_page),
+    ("MAX_BYTES_STORED_WITH_ANY_PAGE", workspace::stored_page),
     ("MAX_HIT_BYTES", workspace::hit_length),
 ];
 
