@@ -110,7 +110,7 @@ impl Watch {
                 return Ok(results.deliver(self.record(), answer, role, Some(&kept_fields)));
             }
 
-            // Another call answered first. Start again from its cursor, to repeat none of its lines.
+            // Another call answered first. Start again from its cursor, so that no line repeats.
             let current = results.store()?.record(&self.record().id)?;
             self.state.record.cursor = current.cursor;
         }
@@ -130,7 +130,7 @@ impl Watch {
         moved.unwrap_or(true)
     }
 
-    /// The end of the output, short of a character or an escape sequence that is still being written.
+    /// The end of the output, without a character or an escape sequence that is unfinished.
     fn showable_end(&self, original: &Original) -> io::Result<u64> {
         if !self.record().open {
             return Ok(self.record().totals.bytes());

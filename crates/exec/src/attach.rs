@@ -48,7 +48,8 @@ pub(crate) fn attach(store: &Store, id: &ResultId) -> Result<(State, Contact)> {
         if record.run.is_none() {
             return Err(Error::NotACommand(id.clone()));
         }
-        // A hang-up always gets one more attempt, because only that attempt can explain it.
+        // A hang-up is always followed by one more attempt, which shows whether the supervisor was
+        // dying or speaks the unversioned protocol.
         let gives_up = started.elapsed() > CLOSING_TIMEOUT && !just_hung_up;
         if !record.open || gives_up {
             return Ok((State::from_ledger(record), Contact::None));

@@ -12,7 +12,7 @@ pub(crate) use os::{
 pub use os::{adopt_orphans, end_with_parent, widen};
 use rustix::process::Pid;
 
-/// A process that has not exited. The ids beside its own are 0 where the system hides them.
+/// A process that has not exited. A parent, group or session that the system hides is 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Process {
     pub pid: Pid,

@@ -203,7 +203,8 @@ impl Watch {
     }
 
     /// Makes a request, and updates the state from the reply, or from the ledger if the supervisor
-    /// has gone. Returns false if there is nobody to ask, or if the wait for the reply was given up.
+    /// has gone. Returns false if there is nobody to ask, or if `deadline` or `cancel` ended the
+    /// wait for the reply.
     fn exchange(
         &mut self,
         request: &Request,

@@ -13,8 +13,8 @@ use crate::ToolResult;
 /// results exceeds its budget rather than give a result less.
 pub(crate) const MIN_SHARE_BYTES: usize = 256;
 
-/// The maximum size for any one result, such that results of these `sizes` fit in `budget` together.
-/// Results that are smaller stay whole, and leave the rest of their share to the others.
+/// The maximum size for any one result, such that results of these `sizes` fit in `budget`
+/// together. Results that are smaller stay whole, and leave the rest of their share to the others.
 pub(crate) fn fair_share(mut sizes: Vec<usize>, mut budget: usize) -> usize {
     sizes.sort_unstable();
     for (index, &size) in sizes.iter().enumerate() {
@@ -65,8 +65,8 @@ pub(crate) fn file_start(text: &[u8], route: &Route, max_bytes: usize) -> NewVie
     })
 }
 
-/// The text that is sent in place of a view that was purged. It is made anew for each request, so it
-/// must depend on nothing but its arguments.
+/// The text that is sent in place of a view that was purged. It is made anew for each request, so
+/// it must depend on nothing but its arguments.
 pub(crate) fn purged_view(text: &[u8], max_bytes: usize) -> String {
     let view = start_with_note(text, max_bytes, |shown| {
         note(format_args!(
@@ -121,8 +121,8 @@ fn start_with_note(
 /// the room unused.
 fn start_of(text: &[u8], room: usize) -> Page {
     let mut start = Page::default();
-    // A page ends with its last whole line. If that line ends early in the room, a second page takes
-    // a part of the long line that follows.
+    // A page ends with its last whole line. If that line ends early in the room, a second page
+    // takes a part of the long line that follows.
     for _ in 0..2 {
         let room_left = room.saturating_sub(start.text.len());
         let is_mostly_full = start.text.len() > room / 2;

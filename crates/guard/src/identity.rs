@@ -8,7 +8,8 @@ use toolspool_records::batches::Identity;
 
 use crate::Request;
 
-/// A run of this many letters is taken to be random. An id with fewer characters never is.
+/// A run of this many letters is taken to be random. An id that is shorter than this is always
+/// taken to be a counter.
 const MIN_RANDOM_LETTERS: usize = 16;
 
 /// A number with this many digits is taken to be a timestamp, or random.

@@ -13,10 +13,11 @@ const CUT_COUNTS_KEY: &str = "items_cut";
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// The marked fields of one result, in their marked order.
+/// The kept fields of one result, in the order in which they were named.
 pub(crate) struct KeptFields(Vec<Field>);
 
-/// The name and the items are JSON text, so that numbers and escapes stay as the tool wrote them.
+/// One kept field. Its name and its items are JSON text, so that numbers and escapes stay as the
+/// tool wrote them.
 struct Field {
     name: String,
     value: FieldValue,
@@ -30,9 +31,9 @@ enum FieldValue {
 }
 
 impl KeptFields {
-    /// The fields of `text` that `names` marks. There are none unless `text` starts with a JSON
-    /// object. Other text may follow the object, because some clients append their own.
-    pub fn marked(text: &str, names: &[impl AsRef<str>]) -> Option<Self> {
+    /// The fields of `text` that have one of `names`. There are none unless `text` starts with a
+    /// JSON object. Other text may follow the object, because some clients append their own.
+    pub fn named(text: &str, names: &[impl AsRef<str>]) -> Option<Self> {
         let text = text.trim_start_matches(BYTE_ORDER_MARK);
         let mut values = Deserializer::from_str(text).into_iter::<HashMap<String, &RawValue>>();
         let mut members = values.next()?.ok()?;
@@ -59,11 +60,12 @@ impl KeptFields {
     pub fn all(object: &str) -> Option<Self> {
         let members: Map<String, Value> = serde_json::from_str(object).ok()?;
         let names: Vec<&String> = members.keys().collect();
-        Self::marked(object, &names)
+        Self::named(object, &names)
     }
 
-    /// The line for a stub, with a line feed in front. Items are cut from the end until the line fits
-    /// in `max_bytes`. The names of lists and the counts of cut items stay, even if they do not fit.
+    /// The line for a stub, with a line feed in front. Items are cut from the end until the line
+    /// fits in `max_bytes`. The names of lists and the counts of cut items stay, even if they do
+    /// not fit.
     pub fn line(&self, max_bytes: usize) -> String {
         let whole = self.line_with(usize::MAX);
         if whole.len() <= max_bytes {

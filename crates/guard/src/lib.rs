@@ -1,14 +1,15 @@
 //! Keeps one tool result from wedging a conversation.
 //!
 //! A host asks [`Guard::prepare`] what to send, sends it, and reports the verdict. After a refusal
-//! the newest batch is withheld, and the host may try once more. The guard removes results. It never
-//! disguises them.
+//! the newest batch is withheld, and the host may try once more. The guard removes results. It
+//! never disguises them.
 //!
-//! All state is in a [`Ledger`]. toolspool's store is a ledger, and the [`ledger`] module has what a
-//! host needs to write another.
+//! All state is in a [`Ledger`]. toolspool's store is a ledger, and the [`ledger`] module has what
+//! a host needs to write another.
 //!
 //! ```
-//! use toolspool_guard::{Cause, Decision, Form, Guard, Policy, Refusal, Remedy, Request, ToolResult};
+//! use toolspool_guard::{Cause, Decision, Form, Guard, Policy, Refusal, Remedy};
+//! use toolspool_guard::{Request, ToolResult};
 //! # let directory = tempfile::tempdir()?;
 //! # let store = toolspool_store::Store::open(directory.path(), Default::default())?;
 //!
@@ -56,8 +57,8 @@ pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Reason, Refusal, Remedy};
 
 /// Decides in which form each tool result is sent.
 ///
-/// A guard holds no state of its own, so any number of guards, in any number of processes, can share
-/// a ledger.
+/// A guard holds no state of its own, so any number of guards, in any number of processes, can
+/// share a ledger.
 pub struct Guard<L = Store> {
     ledger: L,
     policy: Policy,

@@ -8,8 +8,8 @@ use crate::transition::{NOT_WITHHELD, WITHHELD, change};
 use crate::{Error, Guard, Ledger, Result};
 
 impl<L: Ledger> Guard<L> {
-    /// Lets a withheld batch through again, and lets its originals be read. `name` is the batch's id,
-    /// or the start of its id.
+    /// Lets a withheld batch through again, and lets its originals be read. `name` is the batch's
+    /// id, or the start of its id.
     pub fn restore(&self, name: &str) -> Result<BatchRecord> {
         let batch = self.batch(name)?;
         let restored = self.move_batch(&batch, WITHHELD, State::Restored, Step::Restored)?;
@@ -18,8 +18,9 @@ impl<L: Ledger> Guard<L> {
 
     /// Withholds a batch or, if it is withheld already, drops its kept fields.
     ///
-    /// Without a name, the guard chooses the batch. It takes the conversation in which a refusal last
-    /// reached the client, and there the newest batch of which anything is still sent.
+    /// Without a name, the guard chooses the batch. It finds the conversation in which a refusal
+    /// last reached the client, and takes that conversation's newest batch that is not fully
+    /// withheld.
     pub fn unstick(&self, name: Option<&str>) -> Result<BatchRecord> {
         let batch = match name {
             Some(name) => self.batch(name)?,

@@ -85,7 +85,8 @@ fn leading_answer<'a>(text: &[u8], subject: &'a OwnResult) -> Option<OwnAnswer<'
 /// Reads the start of `text` as the inside of a JSON string. Returns the string's value and the
 /// length of its literal.
 fn unescape(text: &str) -> Option<(String, usize)> {
-    // A literal has no control character, so one that lacks its closing quote ends at the first.
+    // A JSON string cannot hold a raw control character. So if the closing quote is missing, the
+    // string is taken to end at the first such character.
     let inside = text.split(|character| character < ' ').next()?;
     let literal = format!("\"{inside}\"");
     let mut strings = serde_json::Deserializer::from_str(&literal).into_iter::<String>();

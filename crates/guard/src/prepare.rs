@@ -44,9 +44,10 @@ impl<L: Ledger> Guard<L> {
 
     /// The plan for a batch whose placeholders a host finds in its history after a crash.
     ///
-    /// No form is [`Form::Whole`](crate::Form::Whole), because the host no longer has the results: a
-    /// whole result comes back as a view that holds all of its text. If the plan has
-    /// [pending](Plan::pending) batches, send it and report the verdict. Otherwise its forms are final.
+    /// No form is [`Form::Whole`](crate::Form::Whole), because the host no longer has the results:
+    /// a whole result comes back as a view that holds all of its text. If the plan has
+    /// [pending](Plan::pending) batches, send it and report the verdict. Otherwise its forms are
+    /// final.
     pub fn resume(&self, batch: &BatchId, withheld_before: usize) -> Result<Plan> {
         let mut results = Vec::new();
         for mut known in self.ledger.recall_batch(batch)? {
@@ -139,7 +140,7 @@ impl<L: Ledger> Guard<L> {
         Ok(Some((batch, syncing)))
     }
 
-    /// Accepts the pending batches that an assistant turn follows, since the model has answered them.
+    /// Accepts the pending batches that the model has answered with an assistant turn.
     fn accept_answered(&self, plan: &mut Plan) -> Result<()> {
         let unanswered = plan.pending();
         let mut answered = plan.batches(&[State::Pending]);

@@ -12,9 +12,9 @@ pub struct Request<'a> {
     pub results: &'a [ToolResult<'a>],
     /// How many of the results an assistant turn follows. The others are the newest batch.
     pub answered: usize,
-    /// Bytes that identify the conversation, such as its first user message. They tell results apart
-    /// whose call ids are counters, which other conversations repeat. A host that has such ids and
-    /// gives only the new batch must identify the turn here too.
+    /// Bytes that identify the conversation, such as its first user message. Some call ids are only
+    /// counters, which repeat in other conversations, and these bytes tell such results apart. A
+    /// host that has such ids and gives only the new batch must identify the turn here too.
     pub conversation: &'a [u8],
     /// How many withheld batches the request carries apart from `results`.
     pub withheld_before: usize,
@@ -33,16 +33,16 @@ pub struct ToolResult<'a> {
     pub tool: &'a str,
     /// The result's text.
     pub text: &'a [u8],
-    /// If a client can spell one result in several ways, the spelling by which the guard recognises
-    /// the result in place of `text`.
+    /// The spelling by which the guard recognises the result, in place of `text`. It is needed if a
+    /// client can spell one result in several ways.
     pub canonical: Option<&'a str>,
-    /// The result's images and other blocks, in any encoding. A view leaves them in the request, and
-    /// a stub replaces them too.
+    /// The result's images and other blocks, in any encoding. A view leaves them in the request,
+    /// and a stub replaces them too.
     pub attachments: &'a [&'a str],
     /// Whether the tool reported an error.
     pub failed: bool,
-    /// If `text` is a JSON object, the names of its fields that say what the tool acted on. Fields
-    /// are cut from the end, so name first those that report a loss.
+    /// The names of the fields that say what the tool acted on, if `text` is a JSON object. The
+    /// last fields are cut first, so start with those that report a loss.
     pub keep_when_withheld: &'a [&'a str],
 }
 

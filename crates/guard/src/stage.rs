@@ -230,7 +230,8 @@ impl<L: Ledger> Guard<L> {
 
     /// The lines of kept fields that follow `stub`, if the result has any kept fields.
     ///
-    /// The host's marks come first, then the fields of toolspool's own answers, and then the policy.
+    /// The fields come from the first of these that the result has: the names that the host gave,
+    /// toolspool's own answers, or the names in the policy.
     fn kept_field_lines(&self, examined: &Examined, stub: &str, share: Share) -> Option<String> {
         let result = examined.result;
         if result.failed {
@@ -242,14 +243,14 @@ impl<L: Ledger> Guard<L> {
         };
         let max_stub_bytes = result_budget.min(share.stub_bytes);
 
-        let marked = if !result.keep_when_withheld.is_empty() {
-            marked_fields(result, result.keep_when_withheld)?
+        let fields = if !result.keep_when_withheld.is_empty() {
+            named_fields(result, result.keep_when_withheld)?
         } else if !examined.own_answers.is_empty() {
             return lines_of_own_answers(&examined.own_answers, stub, max_stub_bytes);
         } else {
-            marked_fields(result, self.policy.kept_field_names(result.tool))?
+            named_fields(result, self.policy.kept_field_names(result.tool))?
         };
-        Some(marked.line(max_stub_bytes.saturating_sub(stub.len())))
+        Some(fields.line(max_stub_bytes.saturating_sub(stub.len())))
     }
 
     fn route(&self, reach: Reach, original: &Record) -> Route {
@@ -276,12 +277,12 @@ fn origin_of(result: &ToolResult) -> Origin {
     }
 }
 
-fn marked_fields(result: &ToolResult, names: &[impl AsRef<str>]) -> Option<KeptFields> {
-    // Most results have no marks, and are not parsed at all.
+fn named_fields(result: &ToolResult, names: &[impl AsRef<str>]) -> Option<KeptFields> {
+    // For most results no field is named, and their text is not parsed at all.
     if names.is_empty() {
         return None;
     }
-    KeptFields::marked(&String::from_utf8_lossy(result.text), names)
+    KeptFields::named(&String::from_utf8_lossy(result.text), names)
 }
 
 /// One line for each of `answers` that has kept fields. The lines share the room after `stub`.

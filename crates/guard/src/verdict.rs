@@ -9,7 +9,8 @@ use crate::{Guard, Ledger, Plan, Purpose, Result};
 /// keeps drawing refusals needs a person, and vendors count refusals against an account.
 pub const MAX_WITHHELD_BATCHES: usize = 3;
 
-/// A refusal that the provider signalled in a field of its response. Refusing prose is not one.
+/// A refusal that the provider signalled in a field of its response. A model that only says no in
+/// the text of its answer does not count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
     /// The refusal's category, and what the attempt cost.
@@ -23,8 +24,8 @@ pub struct Refusal {
 pub enum Remedy {
     /// The guard may withhold the pending batches, and ask for one retry.
     Retry,
-    /// The guard may withhold, but there can be no retry: the client has seen part of the answer, or
-    /// the request cannot be sent twice.
+    /// The guard may withhold, but there can be no retry: the client has seen part of the answer,
+    /// or the request cannot be sent twice.
     WithholdOnly,
     /// The guard only records the refusal, because withholding does not help against its kind.
     None,

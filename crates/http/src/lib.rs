@@ -1,8 +1,8 @@
 //! The set-up that all of toolspool's HTTP clients share.
 //!
-//! This crate decides what loopback is, and when the system's proxy and root certificates are used.
-//! It also turns retries off and sets the timeouts of a connection. Each caller adds what is its
-//! own, such as a redirect policy and headers.
+//! This crate decides which hosts count as loopback, and when the system's proxy and root
+//! certificates are used. It also turns retries off and sets the timeouts of a connection. Each
+//! caller adds what is its own, such as a redirect policy and headers.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -37,8 +37,8 @@ impl Destination {
     }
 }
 
-/// Starts a client for `destination`. The client never retries a request, because a second model
-/// request costs money and a second tool call repeats its effects.
+/// Returns the builder of a client for `destination`. The client never retries a request, because a
+/// second model request costs money and a second tool call repeats its effects.
 ///
 /// The client closes a connection that has been idle for `idle_timeout`. Choose a shorter time than
 /// the server's own, because a request fails if it is sent while the server closes the connection.

@@ -92,7 +92,8 @@ impl ObjectWriter {
     }
 
     fn push(&mut self, quoted_name: &[u8], value: &[u8]) {
-        // Room for the punctuation too, so that the closing brace does not move a large value.
+        // The punctuation is counted too, so that adding the closing brace never copies a large
+        // value to a new allocation.
         let length = quoted_name.len() + value.len() + ",:}".len();
         self.bytes.reserve(length);
 

@@ -10,7 +10,7 @@ use crate::scanner::Scanner;
 /// descendants. A member's name is a node too, just before the member's value.
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
-    // A text can hold a value in every two bytes, so these are kept to 32 bits each.
+    // A text can hold a value in every two bytes, so each field has only 32 bits.
     start: u32,
     end: u32,
     descendants: u32,
@@ -55,7 +55,9 @@ pub(crate) fn build(
     start: usize,
     should_open: impl Fn(Option<&[u8]>, usize) -> bool,
 ) -> Option<Vec<Node>> {
-    u32::try_from(bytes.len()).ok()?;
+    if bytes.len() > u32::MAX as usize {
+        return None;
+    }
     let mut scanner = Scanner::new(bytes, start);
     if !(scanner.is_at_container() && should_open(None, 0)) {
         return Some(vec![Node::leaf(scanner.value()?)]);

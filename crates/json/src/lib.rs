@@ -7,7 +7,7 @@
 //! | Constructor | Accepts | Indexes |
 //! |---|---|---|
 //! | [`Document::strict`] | valid JSON only | every value, for a caller that looks at many |
-//! | [`Document::lenient`] | anything with the structure of JSON | an [`Envelope`], so that a large payload takes no memory |
+//! | [`Document::lenient`] | anything shaped like JSON | only an [`Envelope`], to save memory |
 //!
 //! The index affects only speed and memory. An array or object whose contents are not in the index
 //! is scanned each time that a caller looks into it.

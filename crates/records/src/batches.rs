@@ -57,7 +57,7 @@ pub enum Step {
     Retried,
     /// The retry drew a clean response.
     Recovered,
-    /// A request that ended in the batch's stubs was refused too.
+    /// The provider also refused a request whose newest results were the batch's stubs.
     RefusedAgain,
     /// A refusal went to the client, and the batch stayed as it was.
     PassedOn,
@@ -106,7 +106,7 @@ pub struct NewResult {
     pub original: Record,
     /// The original of the result's images and other blocks, if it has any.
     pub attachments: Option<Record>,
-    /// If the result is one of toolspool's own answers, the original which that answer is about.
+    /// The original that the result is about, if the result is one of toolspool's own answers.
     pub subject: Option<ResultId>,
     /// Whether `read_result` must refuse the originals and the subject while the batch is withheld.
     pub declines: bool,
@@ -164,7 +164,7 @@ pub struct Known {
     /// The stub if the batch is withheld, and otherwise the view. It is `None` for a result that
     /// is sent whole, and after the original was removed.
     pub replacement: Option<String>,
-    /// The stub that the result would get. It is `None` once the batch has a verdict.
+    /// The stub that the result would get. It is `None` unless the batch is pending or refused.
     pub placeholder: Option<String>,
 }
 

@@ -207,8 +207,8 @@ impl Draft {
 }
 
 impl Step {
-    /// The contents without which the step cannot be undone. Bases are not among them, since the
-    /// store has a base only if it can be merged.
+    /// The contents without which the step cannot be undone. Bases are not among them, because a
+    /// base is stored only if its file can be merged.
     pub fn required_contents(&self) -> impl Iterator<Item = ContentId> + use<> {
         let on_disk = [self.disk.before, self.disk.after];
         let drafted = self.drafts().filter_map(|draft| draft.content);

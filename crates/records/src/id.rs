@@ -13,7 +13,7 @@ const RANDOM_BYTES: usize = 10;
 #[serde(try_from = "String")]
 pub struct ResultId(String);
 
-/// A text does not have the form of an id, so no store has a result of that name.
+/// The error for a text that does not have the form of an id. No store has such a result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("unknown id {0:?}: this store has no such result")]
 pub struct MalformedId(pub String);

@@ -1,9 +1,10 @@
 //! The data that toolspool puts on record: results, answers, the guard's batches and the
 //! workspace's drafts.
 //!
-//! These are plain types that know nothing of SQL or files. The guard and the workspace decide
-//! with them, and the store saves them. The serialized form of a type is part of the store's
-//! format, so changing it needs a migration.
+//! These are plain types that know nothing of SQL or files. The guard and the workspace decide with
+//! them, and the store saves them. Changing how a stored type is serialized needs a migration. A
+//! supervisor also sends a [`Record`] to its peers, so changing that type needs a new version of
+//! their protocol.
 
 mod answer;
 pub mod batches;

@@ -75,7 +75,7 @@ pub fn bounded_message(error: &dyn Display, budget: Budget) -> String {
     let message = error.to_string();
     let mut lines: Vec<&str> = message.lines().collect();
 
-    // Of a message with many lines, the first lines and the last one remain.
+    // A message with too many lines is cut to its first lines and its last one.
     let max_first_lines = budget.lines() / 2;
     if lines.len() > max_first_lines {
         lines.drain(max_first_lines..lines.len() - 1);

@@ -1,9 +1,9 @@
 //! Matching a tool's name as it appears in a request.
 //!
-//! MCP clients put the server's name in front of a tool's name, and each client joins the two in its
-//! own way. A full name therefore matches if it ends in the tool's name and the rest is a server's
-//! prefix. An ordinary name such as `read` is also the end of other tools' names, so it needs a clear
-//! separator. [`READ_RESULT`] is toolspool's own name, so it needs none.
+//! MCP clients put the server's name in front of a tool's name, and each client joins the two in
+//! its own way. A full name therefore matches if it ends in the tool's name and the rest is a
+//! server's prefix. An ordinary name such as `read` is also the end of other tools' names, so it
+//! needs a clear separator. [`READ_RESULT`] is toolspool's own name, so it needs none.
 
 /// The name under which toolspool offers its tool for reading an original.
 pub const READ_RESULT: &str = "read_result";

@@ -1,4 +1,4 @@
-//! The one path from a tool's bytes to an answer: store the original, show it, and deliver that.
+//! The one path from a tool's bytes to an answer: store, show and deliver.
 //!
 //! [`Results::answer`] takes all three steps. A front door supplies only the bytes and what it
 //! wants shown. A command's supervisor has stored its output already, so a command joins the path
@@ -26,7 +26,8 @@ pub struct NewResult<'a> {
     pub content: Content<'a>,
     /// How the answer counts in the statistics.
     pub role: Role,
-    /// The fields that survive withholding, as a JSON object in their marked order.
+    /// The fields that survive withholding, as a JSON object. If they do not all fit in a stub, the
+    /// last ones are cut first.
     pub kept_fields: Option<&'a str>,
 }
 
@@ -114,7 +115,7 @@ impl Results {
     /// Puts on record that `answer` is given, and which bytes it shows. The text of a view is
     /// stored too, unless it only repeats those bytes.
     ///
-    /// `kept_fields` is a JSON object with the fields in their marked order.
+    /// `kept_fields` has the same form as [`NewResult::kept_fields`].
     #[doc(hidden)]
     pub fn deliver(
         &self,
@@ -146,32 +147,39 @@ impl Results {
 
     /// Stores an original, and says whether the ledger took its record.
     fn store_original(&self, origin: Origin, content: Content) -> (Record, bool) {
-        let (mut record, cause) = match content {
-            Content::Bytes(bytes) => {
-                let put = |store: &toolspool_store::Store| {
-                    store.put(origin.clone(), bytes, Durability::Written)
+        match content {
+            Content::Bytes(bytes) => self.store_bytes(origin, bytes),
+            Content::Spooled(spool) => self.store_spooled(origin, &spool),
+        }
+    }
+
+    fn store_bytes(&self, origin: Origin, bytes: &[u8]) -> (Record, bool) {
+        let stored = self
+            .store()
+            .and_then(|store| store.put(origin.clone(), bytes, Durability::Written));
+        match stored {
+            Ok(record) => (record, true),
+            Err(cause) => {
+                let totals = Totals {
+                    stdout_bytes: bytes.len() as u64,
+                    unstored: Some(cause.to_string()),
+                    ..Totals::default()
                 };
-                match self.store().and_then(put) {
-                    Ok(record) => return (record, true),
-                    Err(cause) => {
-                        let totals = Totals {
-                            stdout_bytes: bytes.len() as u64,
-                            ..Totals::default()
-                        };
-                        (Record::new(ResultId::random(), origin, totals), cause)
-                    }
-                }
+                (Record::new(ResultId::random(), origin, totals), false)
             }
-            Content::Spooled(spool) => {
-                let record = Record::new(spool.id().clone(), origin, spool.totals());
-                match self.store().and_then(|store| store.add(&record)) {
-                    Ok(()) => return (record, true),
-                    Err(cause) => (record, cause),
-                }
+        }
+    }
+
+    fn store_spooled(&self, origin: Origin, spool: &Spool) -> (Record, bool) {
+        let mut record = Record::new(spool.id().clone(), origin, spool.totals());
+        match self.store().and_then(|store| store.add(&record)) {
+            Ok(()) => (record, true),
+            Err(cause) => {
+                // If the spool had failed already, its reason is the one to give.
+                record.totals.unstored.get_or_insert(cause.to_string());
+                (record, false)
             }
-        };
-        record.totals.unstored.get_or_insert(cause.to_string());
-        (record, false)
+        }
     }
 
     /// Makes the answer that stands in for a view that could not be made.

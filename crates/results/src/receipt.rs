@@ -57,7 +57,7 @@ impl Receipt {
         }
 
         // Output that fits the budget has no note, so only the receipt can say that it was not
-        // stored. A null is left out of both forms.
+        // stored. A null is left out of both the JSON and the line.
         let stored = match record.totals.unstored {
             Some(_) => Value::Bool(false),
             None => Value::Null,

@@ -130,7 +130,8 @@ pub fn page(
         ..receipt
     };
     let next = past_gap(page.end);
-    // A page that did not advance, as after the last line that was asked for, has no next page.
+    // A page that did not advance has no next page. That happens when the reader's offset lies
+    // after the lines that were asked for.
     if range.start < next && next < source.len() {
         receipt.next_offset = Some(next);
     }

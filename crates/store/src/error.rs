@@ -69,7 +69,7 @@ pub enum Error {
     /// The object store failed.
     #[error("the store's object storage failed: {0}")]
     Objects(String),
-    /// An original could not be read while it was being uploaded.
+    /// An original could not be read to its end, for an upload or for the guard.
     #[error("cannot read the original of {0}: {1}")]
     Unreadable(ResultId, io::Error),
     /// The named feature needs an embedded store, but the store is shared.

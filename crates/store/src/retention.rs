@@ -13,7 +13,7 @@ pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// result, or may come to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retention {
-    /// The maximum bytes of one original. Of a larger one, only the start and the end are stored.
+    /// The maximum bytes of one original. Only the start and the end of a larger one are stored.
     pub max_result: u64,
     /// The maximum bytes of all results that are not pinned, with the texts of their views. Past
     /// this cap, the largest results are removed.

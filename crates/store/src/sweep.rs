@@ -113,8 +113,8 @@ impl Store {
             .session(|session| self.results_over_cap(session, time))?;
         to_remove.extend(over_cap);
 
-        // The spared result may have been chosen for the cap. No smaller result is removed in its
-        // place, because the next sweep will take it.
+        // The spared result may be among those that were chosen to fit the cap. No smaller result
+        // is removed in its place, because the next sweep can remove the spared one.
         to_remove.retain(|id| Some(id) != spared);
 
         let removed = self.remove(&to_remove, Reason::Expired { pinned_cutoff_ms })?;

@@ -41,8 +41,8 @@ const SHORT_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// This interval applies while a background process runs, or while the ledger refuses a write.
 const LONG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// If the ledger refuses a command's outcome, only the supervisor knows that outcome. It stays for
-/// this long, to answer polls and to try the ledger again.
+/// If the ledger refuses a command's outcome, only the supervisor knows that outcome. The
+/// supervisor then stays for this long, to answer polls and to try the ledger again.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// A command as its supervisor sees it.
@@ -153,7 +153,7 @@ impl Command {
 
     /// The reply that reports the command's current state.
     pub fn state_reply(&self) -> Reply {
-        // A daemon is still the supervisor's child, and would be taken for part of the next command.
+        // A daemon is still the supervisor's child, and would seem to belong to the next command.
         let is_childless = self.tree.as_ref().is_none_or(Tree::is_childless);
         Reply::State(Box::new(State {
             record: self.record.clone(),

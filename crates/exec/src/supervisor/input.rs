@@ -103,8 +103,9 @@ impl InputPort {
         while let Ok(len @ 1..) = source.read(&mut buffer) {
             had_input = true;
             if let Err(problem) = self.send(&buffer[..len], false, 0, None) {
-                // A command may end without reading all of its input, and that is no problem. An
-                // open terminal has refused a line for its length, which the user must learn.
+                // A command may end without reading all of its input, and that is no problem. But
+                // if the input is a terminal that is still open, a line was too long for it, and
+                // the user must be told.
                 let mut shared = self.lock();
                 if shared.is_open_terminal() {
                     shared.problem = Some(problem);
@@ -143,7 +144,7 @@ impl Shared {
         sink.is_some_and(|sink| tcgetattr(sink).is_ok())
     }
 
-    /// Takes note of bytes that are about to go to a terminal. Fails if the terminal would cut them.
+    /// Notes the bytes that are about to go to a terminal. Fails if the terminal would cut them.
     fn note_typed(
         &mut self,
         bytes: &[u8],

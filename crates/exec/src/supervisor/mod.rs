@@ -162,7 +162,7 @@ impl Supervisor {
     fn register(&mut self, start: &Start) -> Result<Registration, Error> {
         let store = self.open_store(start)?;
         let spool = store.spool()?;
-        // A sandbox may forbid sockets. The owner still has its link, and others can read the store.
+        // A sandbox may forbid sockets. The owner still has its link, and others have the store.
         let listener = Listener::bind(store.socket_of(spool.id())).ok();
         store.add(&running_record(start, &spool))?;
         Ok(Registration {
@@ -227,7 +227,8 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Waits until a source is readable or the command's deadline comes. The result borrows `flags`.
+    /// Waits until a source is readable or the command's deadline comes. `flags` is a buffer for
+    /// the result, which borrows it.
     fn wait_for_event<'f>(
         &self,
         command: &Command,
@@ -244,7 +245,8 @@ impl Supervisor {
             .chain(listener.map(AsFd::as_fd));
         *flags = readiness::wait_readable(sources, command.deadline())?;
 
-        // The flags are in the order of the sources, and a source that is absent has no flag.
+        // The flags are in the order of the sources, and are taken here from the end. A source that
+        // is absent has no flag.
         let listener = listener.is_some() && flags.pop() == Some(true);
         let owner = self.owner.is_some() && flags.pop() == Some(true);
         let signals = flags.pop() == Some(true);

@@ -89,7 +89,8 @@ pub trait Ledger {
     fn read(&self, id: &ResultId) -> Result<Vec<u8>>;
 
     /// The answers that toolspool's own tools gave about each of `ids`, in any order. Unknown ids
-    /// are left out. The guard takes kept fields from these answers, and does not bound a page twice.
+    /// are left out. The guard takes kept fields from these answers, and does not bound a page
+    /// twice.
     ///
     /// The default finds none, which is right for a ledger that those tools do not write to.
     fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {

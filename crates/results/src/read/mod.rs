@@ -105,8 +105,8 @@ fn ranges_in_original(
         range.start = source.offset_in_parent(range.start)?;
         range.end = source.offset_in_parent(range.end)?;
     }
-    // The last bytes of a character that the original spells as an escape have no bytes of their
-    // own there, so a range that holds nothing else is now empty.
+    // The original may spell a character as an escape. The later bytes of such a character have no
+    // offsets of their own in the original, so a range of only those bytes is now empty.
     ranges.retain(|range| !range.is_empty());
     Ok(ranges)
 }

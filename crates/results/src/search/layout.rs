@@ -1,4 +1,4 @@
-//! Laying out a search's hits as grep does: `12:a match`, `13-its context`, and `--` between groups.
+//! Laying out hits as grep does: `12:a match`, `13-its context`, and `--` between groups.
 
 use std::io;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use toolspool_view::{Budget, Source, bytes_of, clean, note, page, stored_parts};
 use super::scan::Hit;
 use crate::read::Selection;
 
-/// Of a longer line only this much is shown: the part around the match, or else the line's start.
+/// Only this much of a longer line is shown: the part around the match, or else the line's start.
 const MAX_LINE_BYTES: u64 = 400;
 
 /// The part of a long line that is shown starts this far before the match.

@@ -1,4 +1,4 @@
-//! Finding the lines that match, in flat memory however long they are.
+//! Finding the lines that match. Memory use does not grow with the length of a line.
 
 use std::ops::Range;
 use std::{io, panic, thread};

@@ -17,8 +17,8 @@ use crate::store::Store;
 /// batches in their history.
 const USE_PRECISION: Duration = Duration::from_secs(60 * 60);
 
-/// Selects what [`read_recalled`] expects. Of a result's stub and view, it returns only what the
-/// state of the batch can need, so most of a long history's text stays in the database.
+/// Selects what [`read_recalled`] expects. A stub or a view is returned only if the state of its
+/// batch can need it, so most of a long history's text stays in the database.
 const SELECT_KNOWN: &str = "SELECT used_ms, identity, batch, state, call_id, tool, failed,
         view_bytes, batch_results.original,
         CASE WHEN state = 'withheld' THEN stub || coalesce(kept, '') ELSE view_text END,

@@ -10,7 +10,7 @@ use crate::ledger::session::Session;
 use crate::ledger::value::{Row, Value, params};
 
 impl MountLedger {
-    /// The steps that were planned, and that a crash kept from being finished.
+    /// The steps that were planned, but were not finished because of a crash.
     pub fn unsettled(&self) -> Result<Vec<Entry>> {
         // The subquery makes SQLite use the index by state. Without it, SQLite would read every
         // step of the mount.

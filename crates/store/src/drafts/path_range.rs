@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// This sorts after every path, since no file name is as long.
+/// This sorts after every path. A later path would have to start with a longer name than any file
+/// system allows.
 const AFTER_EVERY_PATH: [u8; 1025] = [0xff; 1025];
 
 pub(super) type PathRange = Range<Vec<u8>>;

@@ -4,8 +4,9 @@
 //! format, add a migration at the end. The statements of a released one never change. That
 //! includes the comments inside a `CREATE TABLE`, because SQLite stores them with the table.
 //!
-//! In a shared store, turns wait while a migration runs. So a script must be quick however large
-//! the tables are: adding a column is fine, but rewriting every row is not.
+//! In a shared store, every turn (the ledger's work for one request to a model) waits while a
+//! migration runs. So a script must be quick however large the tables are: adding a column is fine,
+//! but rewriting every row is not.
 
 use crate::error::{Error, Result};
 

@@ -1,11 +1,12 @@
 //! Creating a tenant's tables, and upgrading them while other replicas use them.
 //!
-//! PostgreSQL breaks a deadlock by failing one of its transactions, which may be a turn's. So an
-//! upgrade waits for a table only while it has locked no other. If a further table is in use, the
-//! upgrade rolls back, lets the turns through, and tries again.
+//! PostgreSQL breaks a deadlock by failing one of its transactions, which may belong to a turn (the
+//! ledger's work for one request to a model). So an upgrade waits for a table only while it has
+//! locked no other. If a further table is in use, the upgrade rolls back, lets the turns through,
+//! and tries again.
 //!
-//! A lock timeout below the server's `deadlock_timeout` would not be enough. A turn that has
-//! already waited for a while may make its check for a deadlock during the upgrade's short wait.
+//! A lock timeout below the server's `deadlock_timeout` would not be enough. A turn may have begun
+//! to wait earlier, so its check for a deadlock could still fall within the upgrade's short wait.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// The pause between attempts, in which the turns that were held up finish.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// No attempt starts after this long. It exceeds the 30 s for which a frozen replica keeps its locks.
+/// No attempt starts after this long. That outlasts a frozen replica, which keeps its locks for at
+/// most 30 s.
 const UPGRADE_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// This table has one row. `id` keeps the ledger's originals apart from those of any other ledger

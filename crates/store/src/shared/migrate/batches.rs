@@ -91,8 +91,8 @@ impl BatchRows {
         insert_rows(session, "batch_results", MEMBER_COLUMNS, &self.members)?;
         insert_rows(session, "batch_steps", STEP_COLUMNS, &self.steps)?;
 
-        // A replacement is skipped if the target lacks its original. Of one that the target has
-        // already, only the kept fields can have changed.
+        // A replacement is skipped if the target lacks its original. If the target has the
+        // replacement already, only its kept fields can have changed.
         let insert_replacement = format!(
             "INSERT INTO replacements ({REPLACEMENT_COLUMNS})
              SELECT id, ?2, ?3, ?4, ?5 FROM results WHERE id = ?1
