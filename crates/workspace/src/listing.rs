@@ -1,4 +1,5 @@
-//! Showing a call's lists of paths within the budget. The stored original is the call's JSON data.
+//! Showing a call's lists of paths within the budget. The stored original is the call's JSON
+//! data.
 
 use std::collections::HashMap;
 use std::io;
@@ -12,8 +13,8 @@ use toolspool_view::{Budget, Place, Route, note};
 /// All that an answer with lists has to show.
 pub(crate) struct Listing {
     pub receipt: Receipt,
-    /// Notes that stand before the lists.
-    pub words: String,
+    /// The notes that stand before the lists.
+    pub notes: String,
     pub lists: Vec<List>,
 }
 
@@ -26,14 +27,15 @@ pub(crate) struct List {
 }
 
 impl Listing {
-    /// `data` is the JSON object that holds the lists, and `route` leads to it.
+    /// Makes the answer. `data` is the JSON object that holds the lists, and `route` says how to
+    /// read that object back.
     pub fn show(mut self, data: &[u8], route: &Route, budget: Budget) -> io::Result<Answer> {
         let longest_receipt = Receipt {
             elided: true,
             ..self.receipt.clone()
         };
         let room = budget.after(&longest_receipt.line());
-        let mut body = bounded(&self.words, room.share(1, 2));
+        let mut body = bounded(&self.notes, room.share(1, 2));
         let room = room.after(&body);
 
         let note_for = |key: &str| {
@@ -86,7 +88,7 @@ impl Listing {
             .map(|list| list.key)
     }
 
-    /// All of `data` but the items that there was no room for.
+    /// The ranges of `data` that the answer shows, which are all but the items that were cut.
     fn shown_of(&self, data: &[u8]) -> serde_json::Result<Shown> {
         let mut cuts = Vec::new();
         if self.receipt.elided {
@@ -123,7 +125,8 @@ impl List {
         self.shown < self.lines.len()
     }
 
-    /// What showing one more line would add. The first line brings the heading at its longest.
+    /// The text that one more line would add. For the first line this includes the heading, in its
+    /// longest form.
     fn next_text(&self) -> Option<String> {
         let line = self.lines.get(self.shown)?;
         if self.shown > 0 {
@@ -141,7 +144,8 @@ impl List {
         }
     }
 
-    /// A list that got no room has no heading either. The receipt still counts its items.
+    /// The heading and the lines that fit. If no line fits there is no heading either, but the
+    /// receipt still counts the items.
     fn text(&self) -> String {
         if self.shown == 0 {
             return String::new();
@@ -156,7 +160,7 @@ fn span_in(data: &[u8], value: &RawValue) -> Range<u64> {
     start as u64..(start + value.get().len()) as u64
 }
 
-/// Whole lines within `room`. If they do not fit, their middle is cut.
+/// Returns `lines`, with their middle cut out if they do not fit in `room`.
 pub(crate) fn bounded(lines: &str, room: Budget) -> String {
     if room.holds(lines.as_bytes()) {
         return lines.to_owned();

@@ -1,20 +1,23 @@
 //! A directory under the workspace.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use toolspool_store::MountLedger;
-use toolspool_store::Store;
+use serde::Serialize;
+use toolspool_store::{MountLedger, Store};
 
 use crate::path::RelPath;
 use crate::{Error, Result};
 
-/// A name is repeated in every path that a model reads or writes.
+/// A mount's name is short, because it is repeated in every path that a model reads or writes.
 const MAX_NAME_BYTES: usize = 64;
 
 /// What may happen to a mount's files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Access {
+    /// The files are never changed, not even through another mount that contains this one.
     ReadOnly,
     /// Edits wait as drafts until they are materialized.
     #[default]
@@ -26,9 +29,25 @@ pub enum Access {
 /// A mount as a user gives it: `NAME=DIR`, `NAME=DIR:ro` or `NAME=DIR:auto`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MountSpec {
+    /// The name with which every path in the mount starts.
     pub name: String,
+    /// The directory on disk.
+    pub directory: PathBuf,
+    /// What may happen to the files.
+    pub access: Access,
+}
+
+/// A mount of an open workspace.
+pub(crate) struct Mount {
+    pub name: String,
+    /// The canonical path, so that the same drafts are found however the user wrote the directory.
     pub directory: PathBuf,
     pub access: Access,
+    pub ledger: MountLedger,
+    /// Where the store is, if it lies inside this mount. The store is neither scanned nor written.
+    pub store_path: Option<RelPath>,
+    /// The read-only mounts that lie inside this one, including this one if it is read-only.
+    read_only_paths: Vec<RelPath>,
 }
 
 impl FromStr for MountSpec {
@@ -44,78 +63,64 @@ impl FromStr for MountSpec {
         if directory.is_empty() {
             return Err(Error::MountSyntax(text.to_owned()));
         }
+        check_name(name)?;
         Ok(Self {
-            name: checked_name(name)?.to_owned(),
+            name: name.to_owned(),
             directory: directory.into(),
             access,
         })
     }
 }
 
-/// The name of a mount or of a branch.
-pub(crate) fn checked_name(name: &str) -> Result<&str> {
-    let plain = name
-        .chars()
-        .all(|character| character.is_alphanumeric() || "._-".contains(character));
-    let valid = plain && name.len() <= MAX_NAME_BYTES && !matches!(name, "" | "." | "..");
-    if valid {
-        Ok(name)
-    } else {
-        Err(Error::Name(name.to_owned()))
+/// Checks the name of a mount or of a branch.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |character: char| character.is_alphanumeric() || "._-".contains(character);
+    let is_reserved = matches!(name, "" | "." | "..");
+    if is_reserved || name.len() > MAX_NAME_BYTES || !name.chars().all(is_allowed) {
+        return Err(Error::Name(name.to_owned()));
     }
-}
-
-pub(crate) struct Mount {
-    pub name: String,
-    /// Canonical, so that every spelling of it finds the same drafts.
-    pub directory: PathBuf,
-    pub access: Access,
-    pub ledger: MountLedger,
-    /// The store, if it lies in this mount. It is neither scanned nor written.
-    pub store: Option<RelPath>,
-    /// The read-only mounts that lie in this one.
-    read_only: Vec<RelPath>,
+    Ok(())
 }
 
 impl Mount {
-    pub fn all(store: &Store, specs: &[MountSpec]) -> Result<Vec<Self>> {
-        let directories: Vec<_> = specs
+    pub fn open_all(store: &Store, specs: &[MountSpec]) -> Result<Vec<Self>> {
+        let read_only_directories: Vec<_> = specs
             .iter()
+            .filter(|spec| spec.access == Access::ReadOnly)
             .map(|spec| canonical(&spec.directory))
             .collect();
+        let store_directory = canonical(store.directory());
+
         let mut mounts: Vec<Self> = Vec::new();
-        for (spec, directory) in specs.iter().zip(&directories) {
-            if let Some(twin) = mounts
-                .iter()
-                .find(|mount| mount.name == spec.name || mount.directory == *directory)
-            {
-                return Err(Error::MountedTwice(twin.name.clone(), spec.name.clone()));
+        for spec in specs {
+            let directory = canonical(&spec.directory);
+            let is_duplicate =
+                |mount: &&Self| mount.name == spec.name || mount.directory == directory;
+            if let Some(earlier) = mounts.iter().find(is_duplicate) {
+                return Err(Error::MountedTwice(earlier.name.clone(), spec.name.clone()));
             }
-            // A mounted directory that has become a symlink was replaced, and is not some other mount.
-            let place = std::path::absolute(&spec.directory).ok();
-            let place =
-                place.and_then(|place| Some(canonical(place.parent()?).join(place.file_name()?)));
-            let place = place.filter(|place| store.has_mount(place).unwrap_or(false));
-            let read_only = specs
+            check_name(&spec.name)?;
+
+            let ledger = ledger_of(store, &spec.directory, &directory)?;
+            let store_path = RelPath::between(&directory, &store_directory);
+            let read_only_paths = read_only_directories
                 .iter()
-                .zip(&directories)
-                .filter(|(other, _)| other.access == Access::ReadOnly);
+                .filter_map(|other| RelPath::between(&directory, other))
+                .collect();
             mounts.push(Self {
-                name: checked_name(&spec.name)?.to_owned(),
-                directory: directory.clone(),
+                name: spec.name.clone(),
+                directory,
                 access: spec.access,
-                ledger: store.mount(place.as_ref().unwrap_or(directory))?,
-                store: inside(directory, &canonical(store.directory())),
-                read_only: read_only
-                    .filter_map(|(_, other)| inside(directory, other))
-                    .collect(),
+                ledger,
+                store_path,
+                read_only_paths,
             });
         }
         Ok(mounts)
     }
 
-    /// `NAME/relative`.
-    pub fn spell(&self, path: &RelPath) -> String {
+    /// The path as users see it, which is `NAME/relative`.
+    pub fn full_path(&self, path: &RelPath) -> String {
         if path.is_empty() {
             self.name.clone()
         } else {
@@ -123,57 +128,69 @@ impl Mount {
         }
     }
 
-    /// Why a path is never written, if it is not.
-    pub fn protects(&self, path: &RelPath) -> Option<&'static str> {
-        if self.read_only.iter().any(|mount| mount.holds(path)) {
+    /// The reason why `path` may never be written, or `None` if it may be written.
+    pub fn why_protected(&self, path: &RelPath) -> Option<&'static str> {
+        let covers_path = |directory: &RelPath| directory.covers(path);
+        if self.read_only_paths.iter().any(covers_path) {
             Some("its mount is read-only")
         } else if path.is_in_git() {
             Some(".git is never written")
+        } else if self.store_path.as_ref().is_some_and(covers_path) {
+            Some("it is in toolspool's own store")
         } else {
-            self.store
-                .as_ref()
-                .filter(|store| store.holds(path))
-                .map(|_| "it is in toolspool's own store")
+            None
         }
     }
 
-    pub fn refuse(&self, path: &RelPath, reason: &'static str) -> Error {
+    pub fn refused(&self, path: &RelPath, reason: &'static str) -> Error {
         Error::Refused {
-            path: self.spell(path),
+            path: self.full_path(path),
             reason,
         }
     }
 
-    pub fn unseen(&self, path: &RelPath) -> impl FnOnce(std::io::Error) -> Error {
-        move |cause| Error::Unseen {
-            path: self.spell(path),
+    pub fn not_found(&self, path: &RelPath) -> Error {
+        Error::NotFound(self.full_path(path))
+    }
+
+    pub fn unreadable(&self, path: &RelPath, cause: io::Error) -> Error {
+        Error::Unseen {
+            path: self.full_path(path),
             cause,
         }
     }
 }
 
-fn inside(directory: &Path, other: &Path) -> Option<RelPath> {
-    other
-        .strip_prefix(directory)
-        .ok()
-        .map(|rest| RelPath::known(rest.as_os_str().as_encoded_bytes()))
+/// Opens the ledger of the directory that the user wrote as `given`.
+///
+/// If a mounted directory has since become a symlink, following the link would make it look like a
+/// new mount. It keeps its old ledger instead, which notices that the root was replaced.
+fn ledger_of(store: &Store, given: &Path, canonical: &Path) -> Result<MountLedger> {
+    if let Some(link) = with_canonical_parent(given)
+        && store.has_mount(&link).unwrap_or(false)
+    {
+        return Ok(store.mount(&link)?);
+    }
+    Ok(store.mount(canonical)?)
 }
 
-/// A directory that is missing for now keeps the spelling that it had while it was there.
+/// Resolves the symlinks in all of `path` but its last name.
+fn with_canonical_parent(path: &Path) -> Option<PathBuf> {
+    let absolute = std::path::absolute(path).ok()?;
+    let parent = canonical(absolute.parent()?);
+    Some(parent.join(absolute.file_name()?))
+}
+
+/// Resolves the symlinks in as much of `directory` as exists. A directory that is missing for now
+/// thus has the same path as it had while it was there.
 fn canonical(directory: &Path) -> PathBuf {
     let absolute = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
-    let resolve = |known: &Path| {
-        Some(
-            known
-                .canonicalize()
-                .ok()?
-                .components()
-                .chain(absolute.strip_prefix(known).ok()?.components())
-                .collect(),
-        )
-    };
+    for ancestor in absolute.ancestors() {
+        if let Ok(existing) = ancestor.canonicalize()
+            && let Ok(missing) = absolute.strip_prefix(ancestor)
+        {
+            return existing.components().chain(missing.components()).collect();
+        }
+    }
     absolute
-        .ancestors()
-        .find_map(resolve)
-        .unwrap_or_else(|| absolute.clone())
 }

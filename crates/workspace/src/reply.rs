@@ -8,71 +8,53 @@ use serde_json::{Map, Value, json};
 use toolspool_records::drafts::Call;
 use toolspool_records::{Origin, Record, Role, now_ms};
 use toolspool_results::show::Frame;
-use toolspool_results::{Answer, Content, NewResult, Receipt};
+use toolspool_results::{Answer, Content, NewResult, Receipt, Results};
 use toolspool_store::Spool;
 use toolspool_view::{Input, Stream, note};
 
-use crate::Workspace;
+use crate::PathReason;
 use crate::listing::{List, Listing, bounded};
 
-/// Enough to show what a crash touched above a page, which needs the rest of the budget.
-const INTERRUPTED_NAMED: usize = 20;
+/// The notes above a page name this many interrupted files. The page needs the rest of the budget.
+const MAX_INTERRUPTED_NAMED: usize = 20;
 
-/// Something to say about one path.
-#[derive(Clone, Serialize)]
-pub(crate) struct Remark {
-    pub path: String,
-    pub reason: String,
-}
-
-/// An answer in the making. Its id exists from the start, so that the journal and the receipt have the same one.
-/// Giving it may run retention, which waits for every mount's lock, so the caller must hold none by then.
+/// An answer that is being put together. It has its id from the start, so that the journal and the
+/// receipt name the call by the same id.
+///
+/// Finishing a reply may run retention, which waits for every mount's lock. So the caller must
+/// hold no lock when it calls one of the `answer_with_*` methods.
 pub(crate) struct Reply<'a> {
-    workspace: &'a Workspace,
+    results: &'a Results,
     origin: Origin,
     spool: Spool,
-    pub receipt: Receipt,
+    receipt: Receipt,
+    /// The JSON object that [`Self::answer_with_lists`] stores.
     data: Map<String, Value>,
-    kept: Vec<&'static str>,
-    /// Shown before the lists.
-    words: String,
+    /// The keys in `data` of the fields that survive withholding, in order.
+    kept_fields: Vec<&'static str>,
+    notes: String,
     lists: Vec<List>,
 }
 
-impl Remark {
-    pub fn new(path: impl Into<String>, reason: impl Display) -> Self {
-        Self {
-            path: path.into(),
-            reason: reason.to_string(),
-        }
-    }
-}
-
-impl Display for Remark {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}: {}", self.path, self.reason)
-    }
-}
-
 impl<'a> Reply<'a> {
-    pub fn new(workspace: &'a Workspace, tool: &str, label: Option<&str>) -> Self {
+    pub fn new(results: &'a Results, tool: &str, label: Option<&str>) -> Self {
         Self {
-            workspace,
+            results,
             origin: Origin {
                 tool: tool.to_owned(),
                 label: label.unwrap_or_default().to_owned(),
                 ..Origin::default()
             },
-            spool: workspace.results.spool(),
+            spool: results.spool(),
             receipt: Receipt::default(),
             data: Map::new(),
-            kept: Vec::new(),
-            words: String::new(),
+            kept_fields: Vec::new(),
+            notes: String::new(),
             lists: Vec::new(),
         }
     }
 
-    /// This call, for the journal.
+    /// Describes this call for the journal.
     pub fn call(&self) -> Call {
         Call {
             id: self.spool.id().clone(),
@@ -81,54 +63,84 @@ impl<'a> Reply<'a> {
         }
     }
 
-    /// A field of the data.
+    /// Sets a field of the stored data.
     pub fn field(&mut self, key: &str, value: impl Serialize) {
         self.data.insert(key.to_owned(), json!(value));
     }
 
-    /// A short field that the receipt has too. A zero or a `false` says nothing there, and is left out.
-    pub fn fact(&mut self, key: &str, value: impl Into<Value>) {
-        let value = value.into();
+    /// Sets a short field in both the stored data and the receipt. The receipt leaves out a zero or
+    /// a `false`.
+    pub fn fact(&mut self, key: &str, value: impl Serialize) {
+        let value = json!(value);
         if value != 0 && value != false {
             self.receipt.more.insert(key.to_owned(), value.clone());
         }
-        self.field(key, value);
+        self.data.insert(key.to_owned(), value);
     }
 
-    /// A field that is a list. The receipt counts it and the text shows it.
+    /// Sets a count that the receipt shows even if it is zero.
+    pub fn count(&mut self, key: &str, count: usize) {
+        self.receipt.more.insert(key.to_owned(), count.into());
+    }
+
+    /// Adds a list. The stored data has all of it, the receipt counts it, and the text shows it.
     pub fn list<T: Display + Serialize>(&mut self, key: &'static str, items: &[T]) {
         self.fact(key, items.len());
         self.field(key, items);
-        let lines: Vec<_> = items.iter().map(|item| format!("  {item}\n")).collect();
-        if !lines.is_empty() {
+        if !items.is_empty() {
+            let lines = items.iter().map(|item| format!("  {item}\n")).collect();
             self.lists.push(List::new(key, lines));
         }
     }
 
     /// Marks the fields that survive withholding, in order.
-    pub fn keep(&mut self, keys: &[&'static str]) {
-        self.kept.extend(keys);
+    pub fn mark_kept_fields(&mut self, keys: &[&'static str]) {
+        self.kept_fields.extend(keys);
     }
 
-    pub fn say(&mut self, words: impl Display) {
-        self.words += &note(words);
+    /// Adds a note to the text.
+    pub fn note(&mut self, words: impl Display) {
+        self.notes += &note(words);
     }
 
-    /// Answers with the fields and lists. This cannot fail, since the call may have changed disk.
-    pub fn report(mut self) -> Answer {
-        let interrupted = std::mem::take(&mut *self.workspace.interrupted());
+    /// The receipt with the facts that have been set so far.
+    pub fn receipt(&self) -> Receipt {
+        Receipt {
+            id: Some(self.spool.id().clone()),
+            ..self.receipt.clone()
+        }
+    }
+
+    /// Takes the notes for an answer that has no lists, and names the interrupted files in them.
+    pub fn take_notes(&mut self, interrupted: &[PathReason]) -> String {
+        for file in interrupted.iter().take(MAX_INTERRUPTED_NAMED) {
+            self.note(file);
+        }
+        if interrupted.len() > MAX_INTERRUPTED_NAMED {
+            self.note(format_args!(
+                "{} files in all: `toolspool workspace log` has them",
+                interrupted.len()
+            ));
+        }
+        let notes = std::mem::take(&mut self.notes);
+        bounded(&notes, self.results.budget().share(1, 2))
+    }
+
+    /// Stores the fields as JSON, and answers with the notes and the lists. This cannot fail,
+    /// because the call may have changed disk and its caller must learn of that.
+    pub fn answer_with_lists(mut self, interrupted: &[PathReason]) -> Answer {
         if !interrupted.is_empty() {
-            self.list("interrupted", &interrupted);
-            self.keep(&["interrupted"]);
+            self.list("interrupted", interrupted);
+            self.mark_kept_fields(&["interrupted"]);
         }
         let data = serde_json::to_vec_pretty(&self.data).expect("the data is JSON already");
-        let kept_fields = self.kept_fields();
+        let kept_fields = self.take_kept_fields();
         let listing = Listing {
-            receipt: self.receipt_so_far(),
-            words: std::mem::take(&mut self.words),
+            receipt: self.receipt(),
+            notes: std::mem::take(&mut self.notes),
             lists: std::mem::take(&mut self.lists),
         };
-        let results = &self.workspace.results;
+        let results = self.results;
         let role = Role::View {
             produced: data.len() as u64,
         };
@@ -137,28 +149,15 @@ impl<'a> Reply<'a> {
         })
     }
 
-    /// The marked fields as a JSON object, if there are any.
-    fn kept_fields(&mut self) -> Option<String> {
-        let fields: Map<String, Value> = self
-            .kept
-            .iter()
-            .filter_map(|&key| self.data.remove_entry(key))
-            .collect();
-        if fields.is_empty() {
-            return None;
-        }
-        Some(Value::Object(fields).to_string())
-    }
-
-    /// Answers with a view of lines of text, and then what was said.
-    pub fn show(mut self, text: &[u8]) -> Answer {
-        let notes = self.notes();
+    /// Stores lines of text, and answers with a view of them and then the notes.
+    pub fn answer_with_view(mut self, text: &[u8], interrupted: &[PathReason]) -> Answer {
+        let notes = self.take_notes(interrupted);
         let frame = Frame {
-            receipt: self.receipt_so_far(),
+            receipt: self.receipt(),
             lead: "",
             notes: &notes,
         };
-        let results = &self.workspace.results;
+        let results = self.results;
         let role = Role::View {
             produced: text.len() as u64,
         };
@@ -167,36 +166,22 @@ impl<'a> Reply<'a> {
         })
     }
 
-    /// What was said, and what a crash left, for an answer that has no lists.
-    pub fn notes(&mut self) -> String {
-        let interrupted = std::mem::take(&mut *self.workspace.interrupted());
-        interrupted
-            .iter()
-            .take(INTERRUPTED_NAMED)
-            .for_each(|remark| self.say(remark));
-        if interrupted.len() > INTERRUPTED_NAMED {
-            self.say(format_args!(
-                "{} files in all: `toolspool workspace log` has them",
-                interrupted.len()
-            ));
-        }
-        bounded(
-            &std::mem::take(&mut self.words),
-            self.workspace.results.budget().share(1, 2),
-        )
-    }
-
-    /// The receipt as it will be, but for the size of the data.
-    pub fn receipt_so_far(&self) -> Receipt {
-        Receipt {
-            id: Some(self.spool.id().clone()),
-            ..self.receipt.clone()
-        }
-    }
-
     /// Stores `data`, and answers with a page of it that the caller has made.
-    pub fn page(self, data: &[u8], page: Answer) -> Answer {
+    pub fn answer_with_page(self, data: &[u8], page: Answer) -> Answer {
         self.answer(data, Role::Page, None, |_| Ok(page))
+    }
+
+    /// Moves the marked fields out of the data into a JSON object, if there are any.
+    fn take_kept_fields(&mut self) -> Option<String> {
+        let fields: Map<String, Value> = self
+            .kept_fields
+            .iter()
+            .filter_map(|&key| self.data.remove_entry(key))
+            .collect();
+        if fields.is_empty() {
+            return None;
+        }
+        Some(Value::Object(fields).to_string())
     }
 
     fn answer(
@@ -213,6 +198,6 @@ impl<'a> Reply<'a> {
             role,
             kept_fields,
         };
-        self.workspace.results.answer(result, show)
+        self.results.answer(result, show)
     }
 }

@@ -1,43 +1,33 @@
+//! The `toolspool workspace` commands, and where their mounts come from.
+
+use serde_json::json;
 use toolspool_testkit::sandbox;
 
-use crate::{on_disk, workspace};
+use crate::{MOUNT, on_disk, workspace};
 
 #[test]
 fn a_write_is_built_on_the_read_of_an_earlier_command() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "a\nb\nc\n");
-    assert!(
-        workspace(&sandbox, &["read", "m/f", "--lines", "2-3"])
-            .ok()
-            .stdout
-            .ends_with("\nb\nc\n")
-    );
+    let read = workspace(&sandbox, &["read", "m/f", "--lines", "2-3"]).ok();
+    assert!(read.stdout.ends_with("\nb\nc\n"));
+
     sandbox.write("project/f", "a\nb\nC\n");
-    sandbox
-        .run_with_input(
-            &["workspace", "--mount", "m=./project/", "write", "m/f"],
-            "A\nb\nc\n",
-        )
-        .ok();
-    assert_eq!(
-        workspace(&sandbox, &["search", "^[AC]", "--json"]).json()["receipt"]["matches"],
-        2
-    );
+    let write = ["workspace", "--mount", "m=./project/", "write", "m/f"];
+    sandbox.run_with_input(&write, "A\nb\nc\n").ok();
+    let searched = workspace(&sandbox, &["search", "^[AC]", "--json"]).json();
+    assert_eq!(searched["receipt"]["matches"], 2);
     let id = workspace(&sandbox, &["materialize"]).ok().id();
     assert_eq!(on_disk(&sandbox, "f"), "A\nb\nC\n");
 
     workspace(&sandbox, &["write", "m/g", "--content", "- g"]).ok();
     workspace(&sandbox, &["materialize", "m/g"]).ok();
-    assert!(
-        workspace(&sandbox, &["log"])
-            .stdout
-            .contains(&format!("materialize id={id} branch=main\n  overwrote m/f"))
-    );
+    let log = workspace(&sandbox, &["log"]).stdout;
+    assert!(log.contains(&format!("materialize id={id} branch=main\n  overwrote m/f")));
+
     workspace(&sandbox, &["undo", &id]).ok();
-    assert_eq!(
-        (on_disk(&sandbox, "f"), on_disk(&sandbox, "g")),
-        ("a\nb\nC\n".into(), "- g".into())
-    );
+    assert_eq!(on_disk(&sandbox, "f"), "a\nb\nC\n");
+    assert_eq!(on_disk(&sandbox, "g"), "- g");
     workspace(&sandbox, &["undo", &id]).fails_with("nothing left to undo");
     sandbox.run(&["verify"]).ok();
 }
@@ -46,22 +36,17 @@ fn a_write_is_built_on_the_read_of_an_earlier_command() {
 fn an_operators_switch_reaches_a_running_server() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "disk\n");
-    let mut client = sandbox.mcp(&crate::MOUNT);
+    let mut client = sandbox.mcp(&MOUNT);
     workspace(&sandbox, &["branch", "try"]).ok();
     client.call(
         "workspace_edit",
-        serde_json::json!({"path": "m/f", "old": "disk", "new": "main"}),
+        json!({"path": "m/f", "old": "disk", "new": "main"}),
     );
-    assert_eq!(
-        workspace(&sandbox, &["switch", "try", "--json"]).json()["receipt"]["branch"],
-        "try"
-    );
-    assert_eq!(
-        client
-            .call("workspace_read", serde_json::json!({"path": "m/f"}))
-            .body(),
-        "disk\n"
-    );
+
+    let switched = workspace(&sandbox, &["switch", "try", "--json"]).json();
+    assert_eq!(switched["receipt"]["branch"], "try");
+    let read = client.call("workspace_read", json!({"path": "m/f"}));
+    assert_eq!(read.body(), "disk\n");
     workspace(&sandbox, &["delete", "m/f", "--branch", "main"]).fails_with("is on try");
 }
 
@@ -75,6 +60,7 @@ fn mounts_come_from_the_settings_file_unless_flags_give_some() {
         .run(&["workspace", "list", "--mount", "project"])
         .fails_with("NAME=DIR");
     workspace(&sandbox, &["list", "--mount", "again=project"]).fails_with("same directory");
+
     let mounts = "[workspace.mounts]
         app = { directory = '~/project', auto_materialize = true }
         docs = { directory = '../../manual', read_only = true }";
@@ -88,10 +74,9 @@ fn mounts_come_from_the_settings_file_unless_flags_give_some() {
         .run(&["workspace", "delete", "docs/f"])
         .fails_with("read-only");
     workspace(&sandbox, &["read", "docs/f"]).fails_with("the mounts are m");
-    sandbox.write(
-        ".config/toolspool/config.toml",
-        mounts.replace("read_only", "readonly"),
-    );
+
+    let misspelled = mounts.replace("read_only", "readonly");
+    sandbox.write(".config/toolspool/config.toml", misspelled);
     sandbox.run(&["workspace", "list"]).fails_with("readonly");
 }
 
@@ -100,14 +85,12 @@ fn the_users_own_ignore_rules_count() {
     let sandbox = sandbox!();
     sandbox.write("project/f.swp", "");
     sandbox.write(".config/git/ignore", "*.swp\n");
-    assert_eq!(
-        workspace(&sandbox, &["sync", "--json"]).json()["receipt"]["ignored"],
-        1
-    );
+    let synced = workspace(&sandbox, &["sync", "--json"]).json();
+    assert_eq!(synced["receipt"]["ignored"], 1);
 }
 
 #[test]
-fn a_server_without_the_workspaces_tools_refuses_a_mount_flag_but_not_a_standing_mount() {
+fn a_server_without_the_workspaces_tools_refuses_a_mount_flag_but_not_the_variable() {
     let sandbox = sandbox!();
     sandbox
         .run(&["mcp", "--tools", "read", "--mount", "m=."])

@@ -11,35 +11,41 @@ use crate::{MOUNT, data, on_disk, workspace};
 
 const NOBODY: u32 = 65534;
 
-/// Runs the binary as a user whom permissions bind, which root is not.
-fn unprivileged(sandbox: &Sandbox) -> impl Fn(&[&str]) -> Value {
-    let (is_root, binary) = (
-        rustix::process::geteuid().is_root(),
-        sandbox.root().join("toolspool"),
-    );
-    sandbox.script(r#"cp "$TOOLSPOOL" toolspool"#).ok();
-    if is_root {
-        chown(sandbox.root(), Some(NOBODY), None).unwrap();
-        sandbox.script(&format!("chown -R {NOBODY} project")).ok();
-    }
-    move |arguments| {
-        let mut command = sandbox.program(&binary);
+/// Runs `toolspool workspace` as a user to whom permissions apply, which they do not to root.
+struct Unprivileged<'a> {
+    sandbox: &'a Sandbox,
+    is_root: bool,
+}
+
+impl<'a> Unprivileged<'a> {
+    /// Copies the binary to where that user can run it, and gives the user the project.
+    fn new(sandbox: &'a Sandbox) -> Self {
+        let is_root = rustix::process::geteuid().is_root();
+        sandbox.script(r#"cp "$TOOLSPOOL" toolspool"#).ok();
         if is_root {
+            chown(sandbox.root(), Some(NOBODY), None).unwrap();
+            sandbox.script(&format!("chown -R {NOBODY} project")).ok();
+        }
+        Self { sandbox, is_root }
+    }
+
+    /// Runs a command that must succeed, and returns the JSON that it stored.
+    fn run(&self, arguments: &[&str]) -> Value {
+        let mut command = self.sandbox.program(self.sandbox.root().join("toolspool"));
+        if self.is_root {
             command.uid(NOBODY);
         }
-        let id = Ran::from(
-            command
-                .arg("workspace")
-                .args(arguments)
-                .args(MOUNT)
-                .output()
-                .unwrap(),
-        )
-        .ok()
-        .id();
-        serde_json::from_slice(&fs::read(sandbox.store().join("originals").join(id)).unwrap())
-            .unwrap()
+        command.arg("workspace").args(arguments).args(MOUNT);
+        let id = Ran::from(command.output().unwrap()).ok().id();
+        let original = self.sandbox.store().join("originals").join(id);
+        serde_json::from_slice(&fs::read(original).unwrap()).unwrap()
     }
+}
+
+/// The paths in a list of paths with reasons.
+fn paths(list: &Value) -> Vec<&str> {
+    let items = list.as_array().unwrap().iter();
+    items.map(|item| item["path"].as_str().unwrap()).collect()
 }
 
 #[test]
@@ -48,42 +54,36 @@ fn what_cannot_be_seen_is_not_gone_and_what_cannot_be_written_stops_nothing_else
     for path in ["closed/drafted", "closed/other", "fixed/f", "open"] {
         sandbox.write(format!("project/{path}"), "old\n");
     }
-    let run = unprivileged(&sandbox);
-    run(&["sync"]);
+    let user = Unprivileged::new(&sandbox);
+    user.run(&["sync"]);
     for path in ["m/closed/drafted", "m/fixed/f", "m/open"] {
-        run(&["edit", path, "--old", "old", "--new", "new"]);
+        user.run(&["edit", path, "--old", "old", "--new", "new"]);
     }
-    let set_modes = |modes: [u32; 2]| {
-        for (name, mode) in ["project/closed", "project/fixed"].into_iter().zip(modes) {
-            fs::set_permissions(sandbox.root().join(name), Permissions::from_mode(mode)).unwrap();
-        }
+    let set_mode = |directory: &str, mode: u32| {
+        let path = sandbox.root().join(directory);
+        fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
     };
-    let paths = |remarks: &Value| {
-        json!(
-            remarks
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|remark| &remark["path"])
-                .collect::<Vec<_>>()
-        )
-    };
-    set_modes([0o000, 0o555]);
-    let synced = run(&["sync", "--discard"]);
-    assert_eq!(
-        (paths(&synced["incomplete"]), &synced["synced"]),
-        (json!(["m/closed/drafted", "m/closed"]), &json!([]))
-    );
-    let written = run(&["materialize", "--force"]);
-    assert_eq!(
-        (paths(&written["skipped"]), &written["overwritten"]),
-        (json!(["m/closed/drafted", "m/fixed/f"]), &json!(["m/open"]))
-    );
 
-    set_modes([0o755; 2]);
-    assert_eq!(run(&["sync"])["synced"], json!([]));
+    set_mode("project/closed", 0o000);
+    set_mode("project/fixed", 0o555);
+    let synced = user.run(&["sync", "--discard"]);
     assert_eq!(
-        run(&["materialize"])["overwritten"],
+        paths(&synced["incomplete"]),
+        ["m/closed/drafted", "m/closed"]
+    );
+    assert_eq!(synced["synced"], json!([]));
+    let written = user.run(&["materialize", "--force"]);
+    assert_eq!(
+        paths(&written["skipped"]),
+        ["m/closed/drafted", "m/fixed/f"]
+    );
+    assert_eq!(written["overwritten"], json!(["m/open"]));
+
+    set_mode("project/closed", 0o755);
+    set_mode("project/fixed", 0o755);
+    assert_eq!(user.run(&["sync"])["synced"], json!([]));
+    assert_eq!(
+        user.run(&["materialize"])["overwritten"],
         json!(["m/closed/drafted", "m/fixed/f"])
     );
 }
@@ -93,8 +93,9 @@ fn after_kill_9_every_file_is_whole_and_the_next_call_finishes() {
     const FILES: usize = 200;
     let sandbox = sandbox!();
     let text = |word: &str, index: usize| format!("{word} {index}\n").repeat(200);
-    (0..FILES)
-        .for_each(|index| drop(sandbox.write(format!("project/{index:03}"), text("old", index))));
+    for index in 0..FILES {
+        sandbox.write(format!("project/{index:03}"), text("old", index));
+    }
     let mut client = sandbox.mcp(&MOUNT);
     for index in 0..FILES {
         client.call(
@@ -102,6 +103,8 @@ fn after_kill_9_every_file_is_whole_and_the_next_call_finishes() {
             json!({"path": format!("m/{index:03}"), "old": "old", "new": "new", "all": true}),
         );
     }
+
+    // Dropping the client kills the server, as soon as the first file has been written.
     client.start_call("materialize", json!({}));
     while on_disk(&sandbox, "000") == text("old", 0) {
         std::thread::yield_now();
@@ -113,30 +116,22 @@ fn after_kill_9_every_file_is_whole_and_the_next_call_finishes() {
             .filter(|&index| on_disk(&sandbox, &format!("{index:03}")) == text(word, index))
             .count()
     };
-    let (old, new) = (count("old"), count("new"));
+    let old = count("old");
+    let new = count("new");
     assert_eq!(old + new, FILES);
-    let finished = data(&sandbox, &workspace(&sandbox, &["materialize"]).ok().id());
+
+    let id = workspace(&sandbox, &["materialize"]).ok().id();
+    let finished = data(&sandbox, &id);
     assert_eq!(finished["overwritten"].as_array().unwrap().len(), old);
     if old > 0 {
-        assert_eq!(
-            finished["interrupted"]
-                .to_string()
-                .matches("had overwritten")
-                .count(),
-            new
-        );
+        let interrupted = finished["interrupted"].to_string();
+        assert_eq!(interrupted.matches("had overwritten").count(), new);
         workspace(&sandbox, &["undo"]).ok();
     }
     workspace(&sandbox, &["undo"]).ok();
-    assert_eq!(
-        (
-            count("old"),
-            fs::read_dir(sandbox.root().join("project"))
-                .unwrap()
-                .count()
-        ),
-        (FILES, FILES)
-    );
+    assert_eq!(count("old"), FILES);
+    let entries = fs::read_dir(sandbox.root().join("project")).unwrap();
+    assert_eq!(entries.count(), FILES);
 }
 
 #[cfg(target_os = "linux")]
@@ -145,48 +140,29 @@ fn a_file_of_one_gigabyte_is_read_displaced_and_restored_in_flat_memory() {
     const SIZE: u64 = 1 << 30;
     let sandbox = sandbox!();
     let path = sandbox.write("project/huge", "");
-    File::options()
-        .write(true)
-        .open(&path)
-        .unwrap()
-        .write_all_at(b"the end\n", SIZE - 8)
-        .unwrap();
+    let file = File::options().write(true).open(&path).unwrap();
+    file.write_all_at(b"the end\n", SIZE - 8).unwrap();
+    drop(file);
+
     let mut client = sandbox.mcp(&MOUNT);
     client.call(
         "workspace_write",
         json!({"path": "m/huge", "content": "small\n"}),
     );
-    assert!(
-        client
-            .call("workspace_read", json!({"path": "m/huge"}))
-            .body()
-            .contains("over 16 MiB")
-    );
-    assert_eq!(
-        client.call("materialize", json!({"force": true})).receipt["overwritten"],
-        1
-    );
+    let conflict = client.call("workspace_read", json!({"path": "m/huge"}));
+    assert!(conflict.body().contains("over 16 MiB"));
+    let forced = client.call("materialize", json!({"force": true}));
+    assert_eq!(forced.receipt["overwritten"], 1);
     assert_eq!(on_disk(&sandbox, "huge"), "small\n");
 
     workspace(&sandbox, &["undo"]).ok();
-    assert_eq!(
-        client.call("sync", json!({"discard": true})).receipt["discarded"],
-        1
-    );
-    assert_eq!(
-        client
-            .call(
-                "workspace_read",
-                json!({"path": "m/huge", "offset": SIZE - 8})
-            )
-            .body(),
-        "the end\n"
-    );
-    assert_eq!(
-        client
-            .call("workspace_search", json!({"pattern": "end"}))
-            .receipt["binary"],
-        1
-    );
-    assert!(toolspool_testkit::process::peak_bytes(client.server.id()) < 100 << 20);
+    let synced = client.call("sync", json!({"discard": true}));
+    assert_eq!(synced.receipt["discarded"], 1);
+    let last_page = json!({"path": "m/huge", "offset": SIZE - 8});
+    assert_eq!(client.call("workspace_read", last_page).body(), "the end\n");
+    let searched = client.call("workspace_search", json!({"pattern": "end"}));
+    assert_eq!(searched.receipt["binary"], 1);
+
+    let peak_bytes = toolspool_testkit::process::peak_bytes(client.server.id());
+    assert!(peak_bytes < 100 << 20);
 }

@@ -1,57 +1,57 @@
+//! The workspace's tools, as an MCP client sees them.
+
 use serde_json::{Value, json};
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Sandbox, sandbox};
 
 use crate::{MOUNT, data, on_disk};
+
+/// The tools that a server with these arguments lists, other than those for commands and results.
+fn workspace_tools(sandbox: &Sandbox, arguments: &[&str]) -> Vec<Value> {
+    let response = sandbox.mcp(arguments).request("tools/list", json!({}));
+    let mut tools = response["result"]["tools"].as_array().unwrap().clone();
+    tools.retain(|tool| {
+        let name = tool["name"].as_str().unwrap();
+        let other_endings = ["command", "input", "result"];
+        !other_endings.iter().any(|ending| name.ends_with(ending))
+    });
+    tools
+}
+
+fn names_with_hint<'a>(tools: &'a [Value], hint: &str) -> Vec<&'a str> {
+    tools
+        .iter()
+        .filter(|tool| tool["annotations"][hint] == true)
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect()
+}
 
 #[test]
 fn the_tools_are_listed_only_with_a_mount_and_say_what_they_may_do() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "");
-    let tools = |arguments: &[&str]| -> Vec<Value> {
-        let listed =
-            sandbox.mcp(arguments).request("tools/list", json!({}))["result"]["tools"].take();
-        let is_ours = |tool: &&Value| {
-            !["command", "input", "result"]
-                .iter()
-                .any(|word| tool["name"].as_str().unwrap().ends_with(word))
-        };
-        listed
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(is_ours)
-            .cloned()
-            .collect()
-    };
-    let with = |tools: &[Value], hint: &str| -> Vec<String> {
-        tools
-            .iter()
-            .filter(|tool| tool["annotations"][hint] == true)
-            .map(|tool| tool["name"].as_str().unwrap().into())
-            .collect()
-    };
-    assert!(tools(&[]).is_empty());
-    let listed = tools(&MOUNT);
-    assert!(listed.len() == 8 && json!(listed).to_string().len() <= 4096);
+    assert!(workspace_tools(&sandbox, &[]).is_empty());
+
+    let listed = workspace_tools(&sandbox, &MOUNT);
+    assert_eq!(listed.len(), 8);
+    assert!(json!(listed).to_string().len() <= 4096);
     assert_eq!(
-        with(&listed, "readOnlyHint"),
+        names_with_hint(&listed, "readOnlyHint"),
         ["workspace_read", "workspace_list", "workspace_search"]
     );
     assert_eq!(
-        with(&listed, "destructiveHint"),
+        names_with_hint(&listed, "destructiveHint"),
         ["workspace_delete", "materialize", "sync"]
     );
-    assert_eq!(
-        with(&tools(&["--mount", "m=project:auto"]), "destructiveHint").len(),
-        5
-    );
+
+    let automatic = workspace_tools(&sandbox, &["--mount", "m=project:auto"]);
+    assert_eq!(names_with_hint(&automatic, "destructiveHint").len(), 5);
 }
 
 #[test]
 fn each_tool_takes_its_arguments_and_answers_with_a_receipt() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "a a\nb\n");
-    sandbox.write("project/doomed", "");
+    sandbox.write("project/unwanted", "");
     let mut client = sandbox.mcp(&MOUNT);
     let calls = [
         (
@@ -81,7 +81,7 @@ fn each_tool_takes_its_arguments_and_answers_with_a_receipt() {
         ),
         (
             "workspace_delete",
-            json!({"path": "m/doomed"}),
+            json!({"path": "m/unwanted"}),
             "deleted=true",
         ),
         (
@@ -107,22 +107,17 @@ fn each_tool_takes_its_arguments_and_answers_with_a_receipt() {
     ];
     for (tool, arguments, words) in calls {
         let result = client.call(tool, arguments);
-        assert!(
-            !result.is_error && result.text.contains(words),
-            "{tool}: {}",
-            result.text
-        );
-        assert!(
-            result.text.starts_with(&format!("id={}", result.id()))
-                && !sandbox.original(result.id()).is_empty()
-        );
+        let text = &result.text;
+        assert!(!result.is_error, "{tool}: {text}");
+        assert!(text.contains(words), "{tool}: {text}");
+        assert!(text.starts_with(&format!("id={}", result.id())));
+        assert!(!sandbox.original(result.id()).is_empty());
     }
     assert_eq!(on_disk(&sandbox, "f"), "c c\nb\n");
+
+    let ambiguous = json!({"path": "m/f", "old": "c", "new": "d"});
     client
-        .call(
-            "workspace_edit",
-            json!({"path": "m/f", "old": "c", "new": "d"}),
-        )
+        .call("workspace_edit", ambiguous)
         .fails_with("more than once");
     client
         .call("materialize", json!({"dryrun": true}))
@@ -146,19 +141,15 @@ fn an_image_comes_as_an_image() {
 fn what_one_server_has_read_is_no_base_for_another() {
     let sandbox = sandbox!();
     sandbox.write("project/f", "precious\n");
-    let (mut reader, mut writer) = (sandbox.mcp(&MOUNT), sandbox.mcp(&MOUNT));
+    let mut reader = sandbox.mcp(&MOUNT);
+    let mut writer = sandbox.mcp(&MOUNT);
     reader.call("workspace_read", json!({"path": "m/f"}));
     writer.call(
         "workspace_write",
         json!({"path": "m/f", "content": "blind\n"}),
     );
     let result = writer.call("materialize", json!({}));
-    assert_eq!(
-        (
-            result.is_error,
-            &data(&sandbox, result.id())["skipped"][0]["path"]
-        ),
-        (false, &json!("m/f"))
-    );
+    assert!(!result.is_error);
+    assert_eq!(data(&sandbox, result.id())["skipped"][0]["path"], "m/f");
     assert_eq!(on_disk(&sandbox, "f"), "precious\n");
 }

@@ -1,273 +1,241 @@
-//! `workspace_list`, and the survey of drafts over disk that it shares with a search.
+//! `workspace_list`: the files at a path, or an overview of the mounts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display, Write};
 
-use globset::{GlobBuilder, GlobMatcher};
-use toolspool_records::drafts::Draft;
+use serde::Serialize;
+use toolspool_records::drafts::{Conflict, Draft};
 use toolspool_results::Answer;
 
-use crate::disk::{Found, Meet, Walked};
-use crate::mount::{Access, Mount};
-use crate::path::{RelPath, as_path};
+use super::survey::{PassedOver, Selection, Survey};
+use crate::mount::Mount;
+use crate::outcome::{MAX_RETURNED_ITEMS, impl_into_answer};
+use crate::path::RelPath;
 use crate::reply::Reply;
-use crate::visit::{Terms, Visit};
-use crate::{Error, Result, Workspace, plan};
+use crate::{Access, FileState, PathReason, Result, Workspace, plan};
 
-/// Enough to see what kind of thing is in the way. A sync lists them all.
-const UNSEEN_NAMED: usize = 3;
-
-/// Picks files as a line of a gitignore would: a glob with no `/` is tried on names, and `!` turns it around.
-pub(super) struct Glob {
-    matcher: GlobMatcher,
-    of_names: bool,
-    negated: bool,
+/// The outcome of [`Workspace::list`].
+///
+/// A tree can have millions of files, so `files` has only the first 1,000. The stored original,
+/// under the id in the answer's receipt, has a line for every one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Listed {
+    /// The answer for a model.
+    pub answer: Answer,
+    /// The mounts. Only an overview, which is a listing with no path and no glob, has them.
+    pub mounts: Vec<ListedMount>,
+    /// All of the selected drafts. In each mount, those in conflict come first.
+    pub drafts: Vec<ListedDraft>,
+    /// The first selected files that have no draft, by mount and path. An overview has none.
+    pub files: Vec<ListedFile>,
+    /// The number of selected files that have no draft, including those not in `files`.
+    pub file_count: usize,
+    /// The number of ignored paths that were passed over. A directory counts once.
+    pub ignored: usize,
+    /// The files, directories and mounts that could not be read.
+    pub incomplete: Vec<PathReason>,
+    /// The files of an earlier call that a crash interrupted, and what became of each.
+    pub interrupted: Vec<PathReason>,
 }
 
-/// The files of one part of a mount.
-pub(super) struct Survey<'a> {
-    pub visit: Visit<'a>,
-    scope: RelPath,
-    glob: Option<&'a Glob>,
-    /// Up to date with disk.
-    pub drafts: BTreeMap<RelPath, Draft>,
+impl_into_answer!(Listed);
+
+/// A mount in an overview.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ListedMount {
+    /// The name with which every path in the mount starts.
+    pub name: String,
+    /// The canonical directory. Control characters and bytes that are not UTF-8 appear as `\xNN`.
+    pub directory: String,
+    /// The branch that the mount is on.
+    pub branch: String,
+    /// What may happen to the mount's files.
+    pub access: Access,
+    /// This is false if the directory is missing or was replaced.
+    pub is_available: bool,
 }
 
-/// What a survey passed over.
+/// A path that has a draft.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ListedDraft {
+    /// The path as `NAME/relative`.
+    pub path: String,
+    /// The kind of draft. It is never [`FileState::Clean`].
+    pub state: FileState,
+    /// The kind of conflict, if the draft is in conflict.
+    pub conflict: Option<Conflict>,
+    /// Whether the draft was written as a new file, and not built on one from disk.
+    pub is_new: bool,
+}
+
+/// A path on disk that has no draft.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ListedFile {
+    /// The path as `NAME/relative`.
+    pub path: String,
+    /// Whether this is a symlink, a FIFO, a socket or a device, and not a regular file.
+    pub is_special: bool,
+}
+
+/// The text and the lists of a [`Listed`], which are gathered mount by mount.
 #[derive(Default)]
-pub(super) struct PassedOver {
-    ignored: usize,
-    unseen: Vec<String>,
-}
-
-impl Glob {
-    pub fn new(text: &str) -> Result<Self> {
-        let glob = text.strip_prefix('!').unwrap_or(text);
-        let whole = if glob.ends_with('/') {
-            format!("{glob}**")
-        } else {
-            glob.to_owned()
-        };
-        let whole = whole.trim_start_matches("./").trim_start_matches('/');
-        let matcher = GlobBuilder::new(whole)
-            .literal_separator(true)
-            .build()?
-            .compile_matcher();
-        Ok(Self {
-            matcher,
-            of_names: !glob.contains('/'),
-            negated: text.starts_with('!'),
-        })
-    }
-}
-
-impl<'a> Survey<'a> {
-    pub fn start(
-        workspace: &'a Workspace,
-        mount: &'a Mount,
-        path: &RelPath,
-        glob: Option<&'a Glob>,
-    ) -> Result<Self> {
-        let mut visit = Visit::start(workspace, mount, Terms::default())?;
-        let (scope, recorded) = visit.scope(path)?;
-        if recorded.is_empty() && matches!(visit.root.find(&scope), Ok(Found::Nothing)) {
-            return Err(Error::NotFound(mount.spell(&scope)));
-        }
-        let (mut drafts, mut changes) = (BTreeMap::new(), Vec::new());
-        for (path, recorded) in recorded {
-            let draft = match visit.standing_of(path.clone(), Some(recorded)) {
-                Err(Error::Unseen { .. }) => Some(recorded),
-                standing => {
-                    let standing = standing?;
-                    changes.extend(visit.record(&standing)?);
-                    standing.draft
-                }
-            };
-            drafts.extend(draft.map(|draft| (path, draft)));
-        }
-        visit.commit(&changes)?;
-        visit.unlock();
-        Ok(Self {
-            visit,
-            scope,
-            glob,
-            drafts,
-        })
-    }
-
-    /// A glob may start at the path that was asked for, at the mount, or at the mount's name.
-    pub fn picks(&self, path: &RelPath) -> bool {
-        let Some(Glob {
-            matcher,
-            of_names,
-            negated,
-        }) = self.glob
-        else {
-            return true;
-        };
-        let is = |bytes: &[u8]| matcher.is_match(as_path(bytes));
-        let in_scope = || {
-            path.get(self.scope.len() + 1..)
-                .is_some_and(|rest| !self.scope.is_empty() && is(rest))
-        };
-        let named = || is(&[self.visit.mount.name.as_bytes(), b"/", path].concat());
-        *negated
-            != if *of_names {
-                is(path.name())
-            } else {
-                is(path) || in_scope() || named()
-            }
-    }
-
-    /// Meets the picked files on disk that have no draft.
-    pub fn walk<T: Send>(&self, passed_over: &mut PassedOver, meet: Meet<T>) -> Result<Walked<T>> {
-        let mount = self.visit.mount;
-        let tracked: BTreeSet<_> = mount
-            .ledger
-            .tracked(&self.scope)?
-            .into_keys()
-            .map(RelPath::known)
-            .collect();
-        let wanted = |path: &RelPath| self.picks(path) && !self.drafts.contains_key(path);
-        let mut walked = self.visit.walk(&self.scope, &tracked, &|met| {
-            if wanted(&met.path) {
-                meet(met)
-            } else {
-                Ok(None)
-            }
-        });
-        walked.special.retain(wanted);
-        passed_over.ignored += walked
-            .ignored
-            .iter()
-            .filter(|path| !tracked.contains(*path))
-            .count();
-        passed_over.unseen.extend(
-            walked
-                .unseen
-                .iter()
-                .map(|(path, cause)| format!("{}: {cause}", mount.spell(path))),
-        );
-        Ok(walked)
-    }
-}
-
-impl PassedOver {
-    pub fn unseen(&mut self, what: impl ToString) {
-        self.unseen.push(what.to_string());
-    }
-
-    pub fn tell(mut self, reply: &mut Reply) {
-        reply.fact("ignored", self.ignored);
-        reply.fact("incomplete", self.unseen.len());
-        self.unseen.sort();
-        self.unseen
-            .iter()
-            .take(UNSEEN_NAMED)
-            .for_each(|what| reply.say(format_args!("not seen: {what}")));
-    }
+struct ListingParts {
+    text: String,
+    mounts: Vec<ListedMount>,
+    drafts: Vec<ListedDraft>,
+    files: Vec<ListedFile>,
+    file_count: usize,
 }
 
 impl Workspace {
-    /// The files at `path` and below it, drafts first. With neither a path nor a glob, the mounts and their drafts.
-    pub fn list(&self, path: Option<&str>, glob: Option<&str>) -> Result<Answer> {
-        let glob = glob
-            .filter(|glob| !glob.is_empty())
-            .map(Glob::new)
-            .transpose()?;
-        let is_overview = glob.is_none() && path.is_none_or(Self::names_everything);
-        let (mut text, mut passed_over) = (String::new(), PassedOver::default());
-        let (mut files, mut drafts, mut conflicts) = (0, 0, 0);
-        for (mount, scope) in self.scopes(path)? {
-            let survey = match Survey::start(self, mount, &scope, glob.as_ref()) {
-                Err(error) if error.is_unavailable() && path.is_none_or(Self::names_everything) => {
-                    passed_over.unseen(error);
-                    None
-                }
-                survey => Some(survey?),
-            };
+    /// Lists the files at `path` and below it, drafts first. With neither a path nor a glob, it
+    /// gives an overview of the mounts and their drafts.
+    pub fn list(&self, path: Option<&str>, glob: Option<&str>) -> Result<Listed> {
+        let selection = Selection::new(path, glob)?;
+        let is_overview = selection.is_everything();
+        let mut parts = ListingParts::default();
+        let mut passed_over = PassedOver::default();
+        for (mount, scope) in self.locate_all(path)? {
+            let survey = selection.survey(self, mount, &scope, &mut passed_over)?;
             if is_overview {
-                text += &heading(mount, survey.is_some())?;
+                parts.add_mount(mount, survey.is_some())?;
             }
-            let mut lines: Vec<_> = match &survey {
-                Some(survey) => survey
-                    .drafts
-                    .clone()
-                    .into_iter()
-                    .filter(|(path, _)| survey.picks(path))
-                    .collect(),
-                None => mount
-                    .ledger
-                    .drafts(&mount.ledger.branch()?, b"")?
-                    .into_iter()
-                    .map(|(path, draft)| (RelPath::known(path), draft))
-                    .collect(),
-            };
-            lines.sort_by_key(|(_, draft)| draft.conflict.is_none());
-            drafts += lines.len();
-            conflicts += lines
-                .iter()
-                .filter(|(_, draft)| draft.conflict.is_some())
-                .count();
-            text.extend(
-                lines
-                    .iter()
-                    .map(|(path, draft)| format!("{} ({})\n", mount.spell(path), state(*draft))),
-            );
-
-            let Some(survey) = survey.filter(|_| !is_overview) else {
+            let Some(survey) = survey else {
+                // The drafts of an unavailable mount are listed as the ledger has them.
+                let drafts = mount.ledger.drafts(&mount.ledger.branch()?, b"")?;
+                parts.add_drafts(mount, RelPath::wrap_keys(drafts).iter());
                 continue;
             };
-            let walked = survey.walk(&mut passed_over, &|met| Ok(Some((met.path, ""))))?;
-            let mut lines = walked.found;
-            lines.extend(
-                walked
-                    .special
-                    .into_iter()
-                    .map(|path| (path, " (symlink or special)")),
-            );
-            lines.sort_unstable();
-            files += lines.len();
-            text.extend(
-                lines
-                    .iter()
-                    .map(|(path, state)| format!("{}/{path}{state}\n", mount.name)),
-            );
+            parts.add_drafts(mount, survey.drafts());
+            if !is_overview {
+                parts.add_files(mount, &survey, &mut passed_over)?;
+            }
         }
-        let mut reply = Reply::new(self, "workspace_list", path);
-        reply
-            .receipt
-            .more
-            .insert("clean".into(), (!is_overview).then_some(files).into());
-        reply.fact("drafts", drafts);
-        reply.fact("conflicts", conflicts);
-        passed_over.tell(&mut reply);
-        Ok(reply.show(text.as_bytes()))
+
+        let mut reply = Reply::new(&self.results, "workspace_list", path);
+        if !is_overview {
+            reply.count("clean", parts.file_count);
+        }
+        let conflicts = parts.drafts.iter().filter(|draft| draft.conflict.is_some());
+        reply.fact("drafts", parts.drafts.len());
+        reply.fact("conflicts", conflicts.count());
+        passed_over.add_to(&mut reply);
+        let interrupted = self.take_interrupted();
+        Ok(Listed {
+            answer: reply.answer_with_view(parts.text.as_bytes(), &interrupted),
+            mounts: parts.mounts,
+            drafts: parts.drafts,
+            files: parts.files,
+            file_count: parts.file_count,
+            ignored: passed_over.ignored,
+            incomplete: passed_over.into_incomplete(),
+            interrupted,
+        })
     }
 }
 
-fn heading(mount: &Mount, is_available: bool) -> Result<String> {
-    let access = match mount.access {
-        _ if !is_available => ", unavailable",
-        Access::ReadOnly => ", read-only",
-        Access::AutoMaterialize => ", materializes each edit at once",
-        Access::Drafts => "",
-    };
-    let directory = RelPath::known(mount.directory.as_os_str().as_encoded_bytes());
-    Ok(format!(
-        "mount {} = {directory}, on branch {}{access}\n",
-        mount.name,
-        mount.ledger.branch()?
-    ))
+impl ListingParts {
+    fn add_mount(&mut self, mount: &Mount, is_available: bool) -> Result<()> {
+        let directory = RelPath::from_bytes(mount.directory.as_os_str().as_encoded_bytes());
+        let listed = ListedMount {
+            name: mount.name.clone(),
+            directory: directory.to_string(),
+            branch: mount.ledger.branch()?,
+            access: mount.access,
+            is_available,
+        };
+        self.add_line(&listed);
+        self.mounts.push(listed);
+        Ok(())
+    }
+
+    fn add_drafts<'a>(
+        &mut self,
+        mount: &Mount,
+        drafts: impl Iterator<Item = (&'a RelPath, &'a Draft)>,
+    ) {
+        let mut drafts: Vec<_> = drafts.collect();
+        drafts.sort_by_key(|(_, draft)| draft.conflict.is_none());
+        for (path, &draft) in drafts {
+            let listed = ListedDraft {
+                path: mount.full_path(path),
+                state: FileState::of(Some(draft)),
+                conflict: draft.conflict,
+                is_new: draft.base.is_none(),
+            };
+            self.add_line(&listed);
+            self.drafts.push(listed);
+        }
+    }
+
+    fn add_files(
+        &mut self,
+        mount: &Mount,
+        survey: &Survey,
+        passed_over: &mut PassedOver,
+    ) -> Result<()> {
+        // Each path is paired with whether it is special.
+        let walked = survey.walk(passed_over, &|file| Ok(Some((file.path, false))))?;
+        let mut files = walked.found;
+        files.extend(walked.special.into_iter().map(|path| (path, true)));
+        files.sort_unstable();
+
+        self.file_count += files.len();
+        for (path, is_special) in &files {
+            let listed = ListedFile {
+                path: mount.full_path(path),
+                is_special: *is_special,
+            };
+            self.add_line(&listed);
+            if self.files.len() < MAX_RETURNED_ITEMS {
+                self.files.push(listed);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_line(&mut self, line: &impl Display) {
+        // Writing to a string cannot fail.
+        let _ = writeln!(self.text, "{line}");
+    }
 }
 
-fn state(draft: Draft) -> String {
-    match draft {
-        Draft {
-            conflict: Some(conflict),
-            ..
-        } => format!("conflict: {}", plan::explain(conflict)),
-        Draft { content: None, .. } => "deleted, pending".into(),
-        Draft { base: None, .. } => "draft, new".into(),
-        Draft { .. } => "draft".into(),
+impl Display for ListedMount {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let suffix = match self.access {
+            _ if !self.is_available => ", unavailable",
+            Access::ReadOnly => ", read-only",
+            Access::AutoMaterialize => ", materializes each edit at once",
+            Access::Drafts => "",
+        };
+        write!(
+            formatter,
+            "mount {} = {}, on branch {}{suffix}",
+            self.name, self.directory, self.branch
+        )
+    }
+}
+
+impl Display for ListedDraft {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let path = &self.path;
+        if let Some(conflict) = self.conflict {
+            write!(formatter, "{path} (conflict: {})", plan::explain(conflict))
+        } else if self.state == FileState::PendingDeletion {
+            write!(formatter, "{path} (deleted, pending)")
+        } else if self.is_new {
+            write!(formatter, "{path} (draft, new)")
+        } else {
+            write!(formatter, "{path} (draft)")
+        }
+    }
+}
+
+impl Display for ListedFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.path)?;
+        if self.is_special {
+            formatter.write_str(" (symlink or special)")?;
+        }
+        Ok(())
     }
 }

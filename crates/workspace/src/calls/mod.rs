@@ -1,16 +1,23 @@
-//! The workspace's operations, one to a file. Each is a method of [`crate::Workspace`] that both front doors call.
+//! The workspace's operations. Each is a method of [`crate::Workspace`], beside the type of its
+//! outcome. The command line and the MCP tools call the same methods.
 
 mod branch;
-mod index;
 mod list;
+mod log;
 mod materialize;
 mod read;
 mod search;
+mod survey;
 mod sync;
 mod undo;
 mod write;
 
-pub use materialize::Materialize;
+pub use branch::Branches;
+pub use list::{Listed, ListedDraft, ListedFile, ListedMount};
+pub use log::{Action, Log, LoggedCall, LoggedStep, StepStatus};
+pub use materialize::{Materialize, Materialized};
 pub use read::{Image, Reading};
-pub use sync::SyncOptions;
-pub use write::Edit;
+pub use search::{Hit, Searched};
+pub use sync::{SyncOptions, Synced};
+pub use undo::Undone;
+pub use write::Drafted;

@@ -1,251 +1,224 @@
-//! `undo` and `log`.
+//! `undo`: reversing the steps of one call in the journal.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
-use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
 use toolspool_records::ResultId;
-use toolspool_records::drafts::{Call, Entry, Shift, Step, StepState, Version};
+use toolspool_records::drafts::{Call, Entry, Shift, Step, StepState};
 use toolspool_results::Answer;
 
-use super::materialize::Tally;
+use super::log::where_stored;
 use crate::disk::Found;
+use crate::journal::touches_disk;
+use crate::locked::LockedMount;
+use crate::mount::Mount;
+use crate::outcome::impl_into_answer;
 use crate::path::RelPath;
 use crate::reply::Reply;
-use crate::visit::{Terms, Visit};
-use crate::{Error, Result, Workspace};
+use crate::{DiskChanges, Error, PathReason, Result, Workspace};
+
+/// The outcome of [`Workspace::undo`].
+#[derive(Clone, Debug, Serialize)]
+pub struct Undone {
+    /// The answer for a model.
+    pub answer: Answer,
+    /// The id of the call that was undone.
+    pub call: ResultId,
+    /// What the undo did on disk. For example, a file that the undone call created is `deleted`.
+    pub changes: DiskChanges,
+    /// The paths whose drafts are back.
+    pub drafts_restored: Vec<String>,
+    /// The files of an earlier call that a crash interrupted, and what became of each.
+    pub interrupted: Vec<PathReason>,
+}
+
+impl_into_answer!(Undone);
 
 impl Workspace {
-    /// Reverses a call that changed disk or discarded a draft: the one with this id, or else the last. A file that has
-    /// changed again since is left as it is.
-    pub fn undo(&self, call: Option<&ResultId>) -> Result<Answer> {
+    /// Reverses a call that changed disk or discarded a draft: the call with this id, or else the
+    /// last one. A file that has changed again since is left as it is.
+    pub fn undo(&self, call: Option<&ResultId>) -> Result<Undone> {
+        let last_call = self.recover_and_find_last_call()?;
+        let target = call.cloned().or(last_call).ok_or(Error::NothingToUndo)?;
+
+        let mut reply = Reply::new(&self.results, "undo", Some(target.as_str()));
+        let mut changes = DiskChanges::default();
+        let mut drafts_restored = Vec::new();
+        for mount in self.mounts.iter() {
+            match self.undo_in_mount(mount, &target, &reply, &mut changes) {
+                Ok(restored) => drafts_restored.extend(restored),
+                Err(error) => changes.skip(&mount.name, error),
+            }
+        }
+        if drafts_restored.is_empty() && changes.changed_nothing() {
+            return Err(not_undone(&target, &changes.skipped));
+        }
+
+        reply.fact("undone", target.as_str());
+        if !changes.changed_nothing() && !drafts_restored.is_empty() {
+            reply.note(
+                "the drafts are back too: materialize writes them again, \
+                 and sync with a path and discard drops them",
+            );
+        }
+        changes.add_to(&mut reply);
+        reply.list("drafts_restored", &drafts_restored);
+        let interrupted = self.take_interrupted();
+        Ok(Undone {
+            answer: reply.answer_with_lists(&interrupted),
+            call: target,
+            changes,
+            drafts_restored,
+            interrupted,
+        })
+    }
+
+    /// Finds the newest call, over all mounts, that has a step left to undo. Each mount is locked
+    /// and thereby recovered first, because a crash may have interrupted that very call.
+    fn recover_and_find_last_call(&self) -> Result<Option<ResultId>> {
         let mut last = None;
         for mount in self.mounts.iter() {
-            // The last call may be one that was interrupted.
-            match Visit::start(self, mount, Terms::default()) {
-                Err(error) if !error.is_unavailable() => return Err(error),
-                _ => last = last.max(mount.ledger.last_undoable()?),
-            }
-        }
-        let target = call
-            .cloned()
-            .or(last.map(|(_, id)| id))
-            .ok_or(Error::NothingToUndo)?;
-        let (mut reply, mut tally, mut drafts) = (
-            Reply::new(self, "undo", Some(target.as_str())),
-            Tally::default(),
-            Vec::new(),
-        );
-        for mount in self.mounts.iter() {
-            let mut undo = || {
-                let has_steps = mount
-                    .ledger
-                    .steps_of(&target)?
-                    .iter()
-                    .any(|entry| entry.state == StepState::Done);
-                let visit = has_steps
-                    .then(|| Visit::start(self, mount, Terms::default()))
-                    .transpose()?;
-                visit.map_or(Ok(Vec::new()), |visit| {
-                    visit.undo(&target, &reply.call(), &mut tally)
-                })
+            let _locked = match LockedMount::lock(self, mount) {
+                Ok(locked) => Some(locked),
+                Err(error) if error.is_unavailable() => None,
+                Err(error) => return Err(error),
             };
-            match undo() {
-                Ok(restored) => drafts.extend(restored),
-                Err(error) => tally.skip(&mount.name, error),
-            }
+            last = last.max(mount.ledger.last_undoable()?);
         }
-        if drafts.is_empty() && !tally.done.changed_disk() {
-            let reasons: Vec<_> = tally.done.skipped.iter().map(ToString::to_string).collect();
-            let reasons = if reasons.is_empty() {
-                "it has nothing left to undo in these mounts".into()
-            } else {
-                reasons.join("; ")
-            };
-            return Err(Error::NotUndone {
-                call: target.to_string(),
-                reasons,
-            });
-        }
-        reply.fact("undone", target.as_str());
-        if tally.done.changed_disk() && !drafts.is_empty() {
-            reply.say(
-                "the drafts are back too: materialize writes them again, and sync with a path and discard drops them",
-            );
-        }
-        tally.done.list(&mut reply);
-        reply.list("drafts_restored", &drafts);
-        Ok(reply.report())
+        Ok(last.map(|(_rank, id)| id))
     }
 
-    /// The last calls that changed disk or discarded a draft, newest first, and where what they displaced is kept.
-    pub fn log(&self, most: u32) -> Result<Answer> {
-        let mut entries = Vec::new();
-        for mount in self.mounts.iter() {
-            // The journal of an unavailable mount is still worth reading.
-            drop(Visit::start(self, mount, Terms::default()));
-            entries.extend(
-                mount
-                    .ledger
-                    .recent_steps(most)?
-                    .into_iter()
-                    .map(|entry| (mount, entry)),
-            );
+    /// Returns the paths whose drafts are back.
+    fn undo_in_mount(
+        &self,
+        mount: &Mount,
+        target: &ResultId,
+        reply: &Reply,
+        changes: &mut DiskChanges,
+    ) -> Result<Vec<String>> {
+        // A mount that the call did not touch may be unavailable, and must not count as skipped.
+        if undoable_steps(mount, target)?.is_empty() {
+            return Ok(Vec::new());
         }
-        entries.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.call.at_ms));
-        let (mut text, mut calls) = (String::new(), 0);
-        for steps in entries
-            .chunk_by(|(_, one), (_, other)| one.call.id == other.call.id)
-            .take(most as usize)
-        {
-            let Call { id, verb, at_ms } = &steps[0].1.call;
-            let at = humantime::format_rfc3339_seconds(
-                SystemTime::UNIX_EPOCH + Duration::from_millis(*at_ms),
-            );
-            calls += 1;
-            let _ = writeln!(
-                text,
-                "{at} {verb} id={id} branch={}",
-                steps[0].1.step.branch
-            );
-            for (mount, entry) in steps {
-                let _ = writeln!(
-                    text,
-                    "  {}",
-                    self.describe(&mount.spell(&RelPath::known(&*entry.path)), entry)
-                );
-            }
-        }
-        let mut reply = Reply::new(self, "workspace_log", None);
-        reply.receipt.more.insert("calls".into(), calls.into());
-        Ok(reply.show(text.as_bytes()))
-    }
-
-    fn describe(&self, path: &str, Entry { state, step, .. }: &Entry) -> String {
-        let (act, displaced) = match step.disk {
-            Shift {
-                before: None,
-                after: None,
-            } if step.reverses.is_some() => ("restored the draft of", None),
-            Shift {
-                before: None,
-                after: None,
-            } => (
-                "discarded the draft of",
-                step.draft.before.and_then(|draft| draft.content),
-            ),
-            Shift { before: None, .. } => ("created", None),
-            Shift {
-                before,
-                after: None,
-            } => ("deleted", before),
-            Shift { before, .. } => ("overwrote", before),
-        };
-        let state = match state {
-            StepState::Planned => " (interrupted)",
-            StepState::Abandoned => " (not done)",
-            StepState::Closed if step.reverses.is_none() => " (undone)",
-            StepState::Done | StepState::Closed => "",
-        };
-        format!("{act} {path}{state}{}", self.kept_as(displaced))
-    }
-
-    fn kept_as(&self, displaced: Version) -> String {
-        let kept_as = |id| {
-            format!(
-                "; the earlier content is in {}",
-                self.store.path_of_content(id).display()
-            )
-        };
-        displaced.map(kept_as).unwrap_or_default()
+        LockedMount::lock(self, mount)?.undo(target, &reply.call(), changes)
     }
 }
 
-impl Visit<'_> {
-    /// Returns the paths whose drafts are back.
-    fn undo(&self, target: &ResultId, call: &Call, tally: &mut Tally) -> Result<Vec<String>> {
-        let (mut entries, mut made, mut restored) = (Vec::new(), Vec::new(), Vec::new());
-        for Entry { path, step, .. } in self
-            .mount
-            .ledger
-            .steps_of(target)?
-            .into_iter()
-            .filter(|entry| entry.state == StepState::Done)
-        {
-            let path = RelPath::known(path);
-            let displaced = step
-                .disk
-                .before
-                .or(step.draft.before.and_then(|draft| draft.content));
-            let is_draft_as_left =
-                self.mount.ledger.draft(&step.branch, &path)? == step.draft.after;
-            if let Some(reason) = self.objection_to_undo(&path, &step, is_draft_as_left) {
-                tally.skip(
-                    &self.mount.spell(&path),
-                    reason + &self.workspace.kept_as(displaced),
-                );
+impl LockedMount<'_> {
+    /// Reverses the steps of `target` as steps of `call`. Returns the paths whose drafts are back.
+    fn undo(
+        &self,
+        target: &ResultId,
+        call: &Call,
+        changes: &mut DiskChanges,
+    ) -> Result<Vec<String>> {
+        let mut entries = Vec::new();
+        let mut made_directories = BTreeSet::new();
+        // These paths are in order, because the steps of a call are.
+        let mut paths_with_draft = Vec::new();
+        for Entry { path, step, .. } in undoable_steps(self.mount, target)? {
+            let path = RelPath::from_bytes(path);
+            let draft_now = self.mount.ledger.draft(&step.branch, &path)?;
+            let is_draft_unchanged = draft_now == step.draft.after;
+            if let Some(reason) = self.why_not_undoable(&path, &step, is_draft_unchanged) {
+                let reason = reason + &self.where_displaced(&step);
+                changes.skip(self.mount.full_path(&path), reason);
                 continue;
             }
-            made.extend(path.ancestors().take(step.made_directories));
-            restored.extend(is_draft_as_left.then(|| path.to_vec()));
-            let (disk, draft) = (
-                Shift {
-                    before: step.disk.after,
-                    after: step.disk.before,
-                },
-                step.draft,
-            );
-            let draft = Shift {
-                before: draft.after,
-                after: draft.before,
-            };
-            let step = Step {
-                disk,
-                draft,
-                made_directories: 0,
-                reverses: Some(target.clone()),
-                ..step
-            };
+
+            made_directories.extend(path.ancestors().take(step.made_directories));
+            if is_draft_unchanged {
+                paths_with_draft.push(path.to_vec());
+            }
             entries.push(Entry {
                 call: call.clone(),
                 path: path.to_vec(),
                 state: StepState::Planned,
-                step,
+                step: reversed_step(step, target),
             });
         }
-        let landed = self.land(entries, Vec::new(), false, &mut tally.done)?;
-        for directory in made.into_iter().collect::<BTreeSet<_>>().iter().rev() {
-            // One that holds something else by now stays.
+
+        let applied = self.apply_steps(entries, Vec::new(), false, changes)?;
+        // The innermost directories go first. One that has gained other files cannot be removed.
+        for directory in made_directories.iter().rev() {
             let _ = self.root.remove_directory(directory);
         }
-        let landed = landed
-            .into_iter()
-            .filter(|entry| restored.binary_search(&entry.path).is_ok());
-        Ok(landed
-            .map(|entry| self.mount.spell(&RelPath::known(entry.path)))
-            .collect())
+        let restored = applied
+            .iter()
+            .filter(|entry| paths_with_draft.binary_search(&entry.path).is_ok())
+            .map(|entry| self.full_path_of(entry));
+        Ok(restored.collect())
     }
 
-    fn objection_to_undo(
+    /// The reason why a step cannot be undone, or `None` if it can.
+    fn why_not_undoable(
         &self,
         path: &RelPath,
         step: &Step,
-        is_draft_as_left: bool,
+        is_draft_unchanged: bool,
     ) -> Option<String> {
-        if step.disk == Shift::default() {
-            return (!is_draft_as_left).then(|| "it has another draft by now".into());
+        if !touches_disk(step) {
+            if is_draft_unchanged {
+                return None;
+            }
+            return Some("it has another draft by now".into());
         }
-        if let Some(reason) = self.mount.protects(path) {
+        if let Some(reason) = self.mount.why_protected(path) {
             return Some(reason.into());
         }
-        match self.look(path) {
-            Err(error) => Some(error.to_string()),
-            Ok(found)
-                if found.version() == step.disk.after && !matches!(found, Found::Obstacle(_)) =>
-            {
-                None
-            }
-            Ok(_) => Some("it has changed again since".into()),
+        let on_disk = match self.read_disk(path) {
+            Ok(on_disk) => on_disk,
+            Err(error) => return Some(error.to_string()),
+        };
+        if matches!(on_disk, Found::Obstacle(_)) || on_disk.version() != step.disk.after {
+            return Some("it has changed again since".into());
         }
+        None
+    }
+
+    /// Says where the store has the file or the draft that a step displaced.
+    fn where_displaced(&self, step: &Step) -> String {
+        let earlier_draft = step.draft.before.and_then(|draft| draft.content);
+        match step.disk.before.or(earlier_draft) {
+            Some(id) => where_stored(&self.workspace.store.path_of_content(id)),
+            None => String::new(),
+        }
+    }
+}
+
+fn undoable_steps(mount: &Mount, call: &ResultId) -> Result<Vec<Entry>> {
+    let mut entries = mount.ledger.steps_of(call)?;
+    entries.retain(|entry| entry.state == StepState::Done);
+    Ok(entries)
+}
+
+/// The step that undoes `step`, which belongs to the call `target`.
+fn reversed_step(step: Step, target: &ResultId) -> Step {
+    Step {
+        disk: reversed(step.disk),
+        draft: reversed(step.draft),
+        made_directories: 0,
+        reverses: Some(target.clone()),
+        ..step
+    }
+}
+
+fn reversed<T>(shift: Shift<T>) -> Shift<T> {
+    Shift {
+        before: shift.after,
+        after: shift.before,
+    }
+}
+
+fn not_undone(target: &ResultId, skipped: &[PathReason]) -> Error {
+    let reasons = if skipped.is_empty() {
+        "it has nothing left to undo in these mounts".to_owned()
+    } else {
+        let reasons: Vec<_> = skipped.iter().map(ToString::to_string).collect();
+        reasons.join("; ")
+    };
+    Error::NotUndone {
+        call: target.to_string(),
+        reasons,
     }
 }

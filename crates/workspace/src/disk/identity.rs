@@ -1,21 +1,24 @@
-//! Telling a mount's directory from a later one at its place.
+//! Telling a mount's directory apart from a later directory at the same path.
 
+use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use super::Root;
 
-/// What Linux calls overlayfs in `statfs`.
-const OVERLAY: u32 = 0x794c_7630;
+/// The number by which Linux's `statfs` reports overlayfs.
+const OVERLAY_FILE_SYSTEM: u32 = 0x794c_7630;
 
+/// What distinguishes a directory from any that replaces it.
 pub(crate) struct Identity {
     inode: u64,
-    /// An inode number is reused at once, and a device number can change at boot. So this is the time of birth, and
-    /// the device only where that is unknown.
+    /// An inode number is reused at once, so it needs this second fact. That is the directory's
+    /// time of birth, or its device where the time is unknown. The device is the worse choice,
+    /// because its number can change at boot.
     origin: String,
-    /// A directory of a container's image is born again when it is first written to. Its inode stays taken by the
-    /// image, so the number alone tells it.
+    /// Whether overlayfs has copied the directory up from a container's image. The copy has a new
+    /// time of birth. But the image keeps the inode number taken, so that number alone is enough.
     is_copied_up: bool,
 }
 
@@ -23,32 +26,37 @@ impl Root {
     pub fn identity(&self) -> io::Result<Identity> {
         let directory = self.directory.try_clone()?.into_std_file();
         let metadata = directory.metadata()?;
-        let born = metadata
-            .created()
-            .ok()
-            .and_then(|born| born.duration_since(SystemTime::UNIX_EPOCH).ok());
+        // Overlayfs reports a single link for a directory that is in several of its layers.
+        let is_copied_up = metadata.nlink() == 1
+            && rustix::fs::fstatfs(&directory)?.f_type as u32 == OVERLAY_FILE_SYSTEM;
         Ok(Identity {
             inode: metadata.ino(),
-            origin: born.map_or_else(
-                || format!("device {}", metadata.dev()),
-                |born| format!("born {}", born.as_nanos()),
-            ),
-            // The overlay counts no links for a directory that is in several of its layers.
-            is_copied_up: metadata.nlink() == 1
-                && rustix::fs::fstatfs(&directory)?.f_type as u32 == OVERLAY,
+            origin: origin_of(&metadata),
+            is_copied_up,
         })
     }
 }
 
+fn origin_of(metadata: &Metadata) -> String {
+    if let Ok(born) = metadata.created()
+        && let Ok(since_epoch) = born.duration_since(SystemTime::UNIX_EPOCH)
+    {
+        return format!("born {}", since_epoch.as_nanos());
+    }
+    format!("device {}", metadata.dev())
+}
+
 impl Identity {
+    /// The form in which the ledger stores the identity.
     pub fn record(&self) -> String {
         format!("{} {}", self.inode, self.origin)
     }
 
-    /// Whether `record` was made of this same directory.
+    /// Whether `record` was made from this same directory.
     pub fn matches(&self, record: &str) -> bool {
         let (inode, origin) = record.split_once(' ').unwrap_or_default();
-        inode.parse() == Ok(self.inode) && (origin == self.origin || self.is_copied_up)
+        let has_same_inode = inode.parse() == Ok(self.inode);
+        has_same_inode && (origin == self.origin || self.is_copied_up)
     }
 }
 
@@ -64,13 +72,9 @@ mod tests {
             is_copied_up,
         };
         let record = identity(7, "born 1", false).record();
-        assert!(
-            identity(7, "born 1", false).matches(&record)
-                && identity(7, "born 2", true).matches(&record)
-        );
-        assert!(
-            !identity(7, "born 2", false).matches(&record)
-                && !identity(8, "born 1", true).matches(&record)
-        );
+        assert!(identity(7, "born 1", false).matches(&record));
+        assert!(identity(7, "born 2", true).matches(&record));
+        assert!(!identity(7, "born 2", false).matches(&record));
+        assert!(!identity(8, "born 1", true).matches(&record));
     }
 }

@@ -1,119 +1,147 @@
-//! The ignore rules in force in one directory, as git has them.
+//! The ignore rules that apply in one directory, as git applies them.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
+use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{Found, find, open_directory};
 use crate::path::{RelPath, as_path};
 
-/// Git ignores a larger file of rules too.
+/// Git does not read a larger file of rules either.
 const MAX_RULE_BYTES: u64 = 100 << 20;
 
-/// Files of rules, the most binding last.
+/// The files of rules that apply in a directory. A later file overrides an earlier one.
+///
+/// A file of rules that cannot be read is left out. It then ignores nothing, so no file is missed.
 #[derive(Clone, Default)]
-pub(super) struct Ignores(Vec<Arc<Rules>>);
+pub(super) struct Ignores(Vec<Arc<RuleFile>>);
 
-struct Rules {
+struct RuleFile {
     patterns: Gitignore,
-    /// From the rules' directory down to the mount, for rules above it.
-    above: RelPath,
-    /// How many bytes of a path in the mount lead to the rules' directory.
-    below: usize,
+    anchor: Anchor,
+}
+
+/// Where the directory is to which a file's patterns are relative.
+enum Anchor {
+    /// The directory is above the mount, and this path leads from it down to the mount.
+    AboveMount(RelPath),
+    /// The directory is in the mount. A path below it starts with this many bytes that lead to it.
+    InMount { prefix_bytes: usize },
 }
 
 impl Ignores {
-    /// The user's own rules, and those of the repository around the mount if there is one.
-    pub fn above(mount: &Path, global: Option<&Path>) -> Self {
-        let top = mount
+    /// The user's own rules, and the rules of the repository around the mount if there is one.
+    pub fn above_mount(mount: &Path, global_ignores: Option<&Path>) -> Self {
+        let repository = mount
             .ancestors()
             .find(|directory| directory.join(".git").exists())
             .unwrap_or(mount);
-        let between: Vec<_> = mount
+
+        let mut ignores = Self::default();
+        if let Some(file) = global_ignores {
+            ignores.add_above_mount(file, repository, mount);
+        }
+        if repository != mount {
+            let file = repository.join(".git/info/exclude");
+            ignores.add_above_mount(&file, repository, mount);
+        }
+        let directories_above: Vec<_> = mount
             .ancestors()
             .skip(1)
-            .take_while(|directory| directory.starts_with(top))
+            .take_while(|directory| directory.starts_with(repository))
             .collect();
-        let of_repository = global
-            .map(Path::to_owned)
-            .into_iter()
-            .chain((top != mount).then(|| top.join(".git/info/exclude")));
-        let files = of_repository.map(|file| (top, file));
-        let files = files.chain(
-            between
-                .into_iter()
-                .rev()
-                .map(|directory| (directory, directory.join(".gitignore"))),
-        );
-        let mut ignores = Self::default();
-        for (directory, file) in files.filter(|(_, file)| file.is_file()) {
-            let above = RelPath::known(
-                mount
-                    .strip_prefix(directory)
-                    .unwrap_or(mount)
-                    .as_os_str()
-                    .as_encoded_bytes(),
-            );
-            // Rules that cannot be read ignore nothing, so nothing goes unseen for it.
-            let _ = std::fs::File::open(file).and_then(|file| ignores.add(file, above, 0));
+        for directory in directories_above.into_iter().rev() {
+            ignores.add_above_mount(&directory.join(".gitignore"), directory, mount);
         }
         ignores
     }
 
-    /// These rules and those that `directory`, which is at `path`, adds.
-    pub fn within(&self, directory: &Dir, path: &RelPath, has: impl Fn(&[u8]) -> bool) -> Self {
+    /// These rules together with the rules in `directory`, which is at `path`. `may_have` says
+    /// whether the directory may have an entry of some name, which saves looking for it.
+    pub fn with_rules_in(
+        &self,
+        directory: &Dir,
+        path: &RelPath,
+        may_have: impl Fn(&[u8]) -> bool,
+    ) -> Self {
         let mut ignores = self.clone();
-        let below = if path.is_empty() { 0 } else { path.len() + 1 };
-        let mut add = |found| {
-            if let Ok(Found::File(file)) = found {
-                let _ = ignores.add(file, RelPath::default(), below);
-            }
-        };
-        if has(b".git") {
-            let info =
-                open_directory(directory, b".git").and_then(|git| open_directory(&git, b"info"));
-            add(info.and_then(|info| find(&info, b"exclude")));
+        let prefix_bytes = if path.is_empty() { 0 } else { path.len() + 1 };
+        if may_have(b".git")
+            && let Ok(Found::File(file)) = find_git_exclude(directory)
+        {
+            ignores.add(file, Anchor::InMount { prefix_bytes });
         }
-        if has(b".gitignore") {
-            add(find(directory, b".gitignore"));
+        if may_have(b".gitignore")
+            && let Ok(Found::File(file)) = find(directory, b".gitignore")
+        {
+            ignores.add(file, Anchor::InMount { prefix_bytes });
         }
         ignores
     }
 
-    pub fn cover(&self, path: &RelPath, is_directory: bool) -> bool {
-        let verdict = self.0.iter().rev().find_map(|rules| {
-            let joined = (!rules.above.is_empty()).then(|| rules.above.join(path));
-            let verdict = rules.patterns.matched(
-                as_path(joined.as_deref().unwrap_or(&path[rules.below..])),
-                is_directory,
-            );
-            (!verdict.is_none()).then_some(verdict.is_ignore())
-        });
-        verdict.unwrap_or(false)
+    pub fn is_ignored(&self, path: &RelPath, is_directory: bool) -> bool {
+        for rules in self.0.iter().rev() {
+            let patterns = &rules.patterns;
+            let matched = match &rules.anchor {
+                Anchor::AboveMount(mount) => {
+                    patterns.matched(as_path(&mount.join(path)), is_directory)
+                }
+                Anchor::InMount { prefix_bytes } => {
+                    patterns.matched(as_path(&path[*prefix_bytes..]), is_directory)
+                }
+            };
+            match matched {
+                Match::Ignore(_) => return true,
+                Match::Whitelist(_) => return false,
+                Match::None => {}
+            }
+        }
+        false
     }
 
-    fn add(&mut self, file: impl Read, above: RelPath, below: usize) -> io::Result<()> {
-        let mut text = Vec::new();
-        file.take(MAX_RULE_BYTES).read_to_end(&mut text)?;
-        let mut patterns = GitignoreBuilder::new(".");
-        for line in String::from_utf8_lossy(&text)
-            .trim_start_matches('\u{feff}')
-            .lines()
+    /// Adds a file whose patterns are relative to `directory`, which is `mount` or lies above it.
+    fn add_above_mount(&mut self, file: &Path, directory: &Path, mount: &Path) {
+        let anchor = match RelPath::between(directory, mount) {
+            Some(path) if !path.is_empty() => Anchor::AboveMount(path),
+            _ => Anchor::InMount { prefix_bytes: 0 },
+        };
+        if file.is_file()
+            && let Ok(file) = File::open(file)
         {
-            // As in git, a broken pattern matches nothing.
-            let _ = patterns.add_line(None, line);
+            self.add(file, anchor);
         }
-        let patterns = patterns.build().map_err(io::Error::other)?;
-        self.0.extend((!patterns.is_empty()).then(|| {
-            Arc::new(Rules {
-                patterns,
-                above,
-                below,
-            })
-        }));
-        Ok(())
     }
+
+    fn add(&mut self, file: File, anchor: Anchor) {
+        if let Ok(patterns) = read_patterns(file)
+            && !patterns.is_empty()
+        {
+            self.0.push(Arc::new(RuleFile { patterns, anchor }));
+        }
+    }
+}
+
+/// Looks for `.git/info/exclude` in a directory.
+fn find_git_exclude(directory: &Dir) -> io::Result<Found> {
+    let git = open_directory(directory, b".git")?;
+    let info = open_directory(&git, b"info")?;
+    find(&info, b"exclude")
+}
+
+fn read_patterns(file: File) -> io::Result<Gitignore> {
+    let mut bytes = Vec::new();
+    file.take(MAX_RULE_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+
+    let mut builder = GitignoreBuilder::new(".");
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        // As in git, a broken pattern matches nothing.
+        let _ = builder.add_line(None, line);
+    }
+    builder.build().map_err(io::Error::other)
 }

@@ -1,5 +1,7 @@
-//! Real directories. Every file is reached from its mount's open root, one name at a time and through no symlink, so
-//! nothing that is swapped in on the way leads out.
+//! Real directories.
+//!
+//! Every file is reached from its mount's open root, one name at a time and without following a
+//! symlink. So a symlink that someone puts in place of a directory cannot lead out of the mount.
 
 mod identity;
 mod ignores;
@@ -17,14 +19,15 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 pub(crate) use stamp::Stamp;
 pub(crate) use swap::Swap;
-pub(crate) use walk::{Meet, Met, Walk, Walked};
+pub(crate) use walk::{OnFile, Walk, Walked, WalkedFile};
 pub(crate) use writers::Writers;
 
 use crate::path::{LEAVES_MOUNT, RelPath, as_path};
 
-/// As many as Linux follows.
+/// Linux follows this many symlinks in one path.
 const MAX_SYMLINKS: usize = 40;
 
+/// A mount's open directory.
 pub(crate) struct Root {
     directory: Dir,
     path: PathBuf,
@@ -33,8 +36,9 @@ pub(crate) struct Root {
 /// What is at a path.
 pub(crate) enum Found<F = File> {
     Nothing,
+    /// A regular file.
     File(F),
-    /// Something that keeps a file from being there, in words.
+    /// Something that prevents a regular file from being there. The text says what.
     Obstacle(&'static str),
 }
 
@@ -46,96 +50,100 @@ impl Root {
         })
     }
 
-    /// Where a path leads after its symlinks, so that a file has one draft whichever way it is reached.
+    /// Follows the symlinks in a path, so that a file has one draft whichever way it is reached.
+    /// The error is the reason for refusing the path.
     pub fn resolve(&self, path: &RelPath) -> Result<RelPath, &'static str> {
-        let mut ahead: Vec<_> = path.names().rev().map(<[u8]>::to_vec).collect();
-        let (mut real, mut followed) = (RelPath::default(), 0);
-        while let Some(name) = ahead.pop() {
+        // These are the names that remain to be resolved, with the next one last.
+        let mut remaining: Vec<_> = path.names().rev().map(<[u8]>::to_vec).collect();
+        let mut resolved = RelPath::default();
+        let mut symlinks = 0;
+        while let Some(name) = remaining.pop() {
             if name == b".." {
-                real = real.parent().ok_or(LEAVES_MOUNT)?;
+                resolved = resolved.parent().ok_or(LEAVES_MOUNT)?;
                 continue;
             }
-            let next = real.join(&name);
-            // Whatever else is wrong with the path shows when it is opened.
-            let Ok(mut target) = self.directory.read_link_contents(as_path(&next)) else {
-                real = next;
+            let next = resolved.join(&name);
+            let Ok(link) = self.directory.read_link_contents(as_path(&next)) else {
+                // The name is not a symlink. Any other problem shows when the path is opened.
+                resolved = next;
                 continue;
             };
-            followed += 1;
-            if followed > MAX_SYMLINKS {
+
+            symlinks += 1;
+            if symlinks > MAX_SYMLINKS {
                 return Err("its symlinks form a loop");
             }
+            let mut target = link.as_path();
             if target.is_absolute() {
-                target = target
-                    .strip_prefix(&self.path)
-                    .map_err(|_| LEAVES_MOUNT)?
-                    .to_owned();
-                real = RelPath::default();
+                target = target.strip_prefix(&self.path).map_err(|_| LEAVES_MOUNT)?;
+                resolved = RelPath::default();
             }
-            ahead.extend(
-                target
-                    .iter()
-                    .rev()
-                    .filter(|&name| name != ".")
-                    .map(|name| name.as_encoded_bytes().to_vec()),
-            );
+            for name in target.iter().rev() {
+                if name != "." {
+                    remaining.push(name.as_encoded_bytes().to_vec());
+                }
+            }
         }
-        Ok(real)
+        Ok(resolved)
     }
 
-    pub fn directory(&self, path: &RelPath) -> io::Result<Dir> {
-        path.names()
-            .try_fold(open_directory(&self.directory, b".")?, |parent, name| {
-                open_directory(&parent, name)
-            })
+    pub fn open_directory(&self, path: &RelPath) -> io::Result<Dir> {
+        let mut directory = open_directory(&self.directory, b".")?;
+        for name in path.names() {
+            directory = open_directory(&directory, name)?;
+        }
+        Ok(directory)
     }
 
-    /// Also says how many directories had to be made.
+    /// Opens a directory, and first makes whichever parts of its path are missing. Also returns the
+    /// number of directories that are new.
     fn make_directory(&self, path: &RelPath) -> io::Result<(Dir, usize)> {
-        path.names().try_fold(
-            (open_directory(&self.directory, b".")?, 0),
-            |(parent, made), name| {
-                let made = match parent.create_dir(as_path(name)) {
-                    Ok(()) => made + 1,
-                    // Another thread was quicker, inside a directory that this one made.
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                        made + usize::from(made > 0)
-                    }
-                    Err(error) => return Err(error),
-                };
-                Ok((open_directory(&parent, name)?, made))
-            },
-        )
+        let mut directory = open_directory(&self.directory, b".")?;
+        let mut made = 0;
+        for name in path.names() {
+            match directory.create_dir(as_path(name)) {
+                Ok(()) => made += 1,
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                // A directory inside a new one is new too. Another thread has just made it.
+                Err(_) if made > 0 => made += 1,
+                Err(_) => {}
+            }
+            directory = open_directory(&directory, name)?;
+        }
+        Ok((directory, made))
     }
 
     /// Removes a directory if it is empty.
     pub fn remove_directory(&self, path: &RelPath) -> io::Result<()> {
-        self.directory(&path.parent().unwrap_or_default())?
-            .remove_dir(as_path(path.name()))
+        let parent = self.open_directory(&path.directory())?;
+        parent.remove_dir(as_path(path.name()))
     }
 
-    /// Makes a directory's entries survive a power cut, unless it is gone or its file system cannot do that.
+    /// Makes a directory's entries survive a power cut. It is not an error if the directory is gone
+    /// or its file system cannot sync it.
     pub fn sync_directory(&self, path: &RelPath) -> io::Result<()> {
-        use ErrorKind::{InvalidInput, NotFound, Unsupported};
-        match self
-            .directory(path)
-            .and_then(|directory| directory.into_std_file().sync_all())
-        {
-            Err(error)
-                if is_no_directory(&error)
-                    || matches!(error.kind(), NotFound | InvalidInput | Unsupported) =>
-            {
-                Ok(())
-            }
-            outcome => outcome,
+        let synced = self
+            .open_directory(path)
+            .and_then(|directory| directory.into_std_file().sync_all());
+        let Err(error) = synced else {
+            return Ok(());
+        };
+        let is_unsupported = matches!(
+            error.kind(),
+            ErrorKind::InvalidInput | ErrorKind::Unsupported
+        );
+        if is_gone(&error) || is_unsupported {
+            return Ok(());
         }
+        Err(error)
     }
 
+    /// Looks at a path, and opens it if it is a regular file.
     pub fn find(&self, path: &RelPath) -> io::Result<Found> {
-        match self.directory(&path.parent().unwrap_or_default()) {
+        match self.open_directory(&path.directory()) {
             Ok(parent) => find(&parent, path.name()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Found::Nothing),
-            Err(error) if is_no_directory(&error) => {
+            Err(error) if is_not_a_directory(&error) => {
                 Ok(Found::Obstacle("one of its directories is not a directory"))
             }
             Err(error) => Err(error),
@@ -143,55 +151,61 @@ impl Root {
     }
 }
 
-/// Opens a name only if it is a regular file, since opening a FIFO or a device has effects of its own.
+/// Looks at a name in a directory, and opens it if it is a regular file.
 fn find(directory: &Dir, name: &[u8]) -> io::Result<Found> {
-    let found = status(directory, name).and_then(|status| {
-        Ok(match FileType::from_raw_mode(status.st_mode) {
-            FileType::RegularFile => Found::File(open_file(directory, name)?),
-            FileType::Directory => Found::Obstacle("it is a directory"),
-            FileType::Symlink => Found::Obstacle("it is a symlink"),
-            _ => Found::Obstacle("it is not a regular file"),
-        })
-    });
-    found.or_else(|error| {
-        if error.kind() == ErrorKind::NotFound {
-            Ok(Found::Nothing)
-        } else {
-            Err(error)
-        }
-    })
+    match open_if_regular(directory, name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Found::Nothing),
+        found => found,
+    }
 }
 
-fn status(directory: &Dir, name: &[u8]) -> io::Result<Stat> {
-    Ok(rustix::fs::statat(
-        directory,
-        name,
-        AtFlags::SYMLINK_NOFOLLOW,
-    )?)
+/// Checks the type first, because opening a FIFO or a device has effects of its own.
+fn open_if_regular(directory: &Dir, name: &[u8]) -> io::Result<Found> {
+    let found = match file_type(directory, name)? {
+        FileType::RegularFile => Found::File(open_file(directory, name)?),
+        FileType::Directory => Found::Obstacle("it is a directory"),
+        FileType::Symlink => Found::Obstacle("it is a symlink"),
+        _ => Found::Obstacle("it is not a regular file"),
+    };
+    Ok(found)
 }
 
-/// For a name that was a regular file a moment ago. Whatever has taken its place cannot block this, and is not read.
+fn file_type(directory: &Dir, name: &[u8]) -> io::Result<FileType> {
+    Ok(FileType::from_raw_mode(stat(directory, name)?.st_mode))
+}
+
+fn stat(directory: &Dir, name: &[u8]) -> io::Result<Stat> {
+    let stat = rustix::fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    Ok(stat)
+}
+
+/// Opens a name that was a regular file a moment ago. If something else has taken its place, this
+/// fails without blocking.
 fn open_file(directory: &Dir, name: &[u8]) -> io::Result<File> {
     let flags =
         OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(directory, name, flags, Mode::empty())?);
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("it was replaced while it was opened"))
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it was replaced while it was opened"));
     }
+    Ok(file)
 }
 
 fn open_directory(parent: &Dir, name: &[u8]) -> io::Result<Dir> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(Dir::from_std_file(
-        rustix::fs::openat(parent, name, flags, Mode::empty())?.into(),
-    ))
+    let descriptor = rustix::fs::openat(parent, name, flags, Mode::empty())?;
+    Ok(Dir::from_std_file(descriptor.into()))
 }
 
-fn is_no_directory(error: &io::Error) -> bool {
+/// Whether opening a directory failed because a file or a symlink has its name.
+fn is_not_a_directory(error: &io::Error) -> bool {
     matches!(
         Errno::from_io_error(error),
         Some(Errno::NOTDIR | Errno::LOOP)
     )
+}
+
+/// Whether the error proves that its path no longer exists.
+fn is_gone(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound || is_not_a_directory(error)
 }

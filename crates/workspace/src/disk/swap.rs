@@ -1,4 +1,4 @@
-//! Putting a file in place in one step, and keeping hold of the one that it displaces.
+//! Putting a file in place with one rename, without losing the file that it displaces.
 
 use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,152 +13,170 @@ use toolspool_records::drafts::ContentId;
 use super::{Found, Root, find};
 use crate::path::{RelPath, as_path};
 
+/// A spare's name is this prefix, the call's id, a `-`, and the start of the hash of the path.
 const SPARE_PREFIX: &str = ".toolspool-";
+const SPARE_HASH_DIGITS: usize = 16;
 
-/// The most that Linux allows for a file's list of attributes, and for one value.
-const ATTRIBUTE_BYTES: usize = 64 << 10;
+/// Linux allows this much for the names of a file's extended attributes, and for one value.
+const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
-/// A file's name, and a spare name beside it. The spare holds the new content before the swap and the old after it.
+/// A file's name, and a spare name in the same directory. The spare holds the new content before
+/// the swap, and the old content after it.
 pub(crate) struct Swap {
     directory: Dir,
     name: Vec<u8>,
-    spare: Vec<u8>,
+    spare_name: Vec<u8>,
+    /// How many of the file's directories [`Self::open`] made, counted from the innermost.
     pub made_directories: usize,
 }
 
 impl Swap {
-    /// The spare's name follows from the call and the path, so that the journal leads to it after a crash.
-    pub fn at(
+    /// Opens the directory of `path`. The spare's name depends only on the call and the path, so
+    /// the journal has all that is needed to find it after a crash.
+    pub fn open(
         root: &Root,
         path: &RelPath,
         call: &ResultId,
         make_directories: bool,
     ) -> io::Result<Self> {
-        let parent = path.parent().unwrap_or_default();
-        let (directory, made_directories) = match root.directory(&parent) {
+        let parent = path.directory();
+        let (directory, made_directories) = match root.open_directory(&parent) {
+            Ok(directory) => (directory, 0),
             Err(error) if make_directories && error.kind() == ErrorKind::NotFound => {
                 root.make_directory(&parent)?
             }
-            opened => (opened?, 0),
+            Err(error) => return Err(error),
         };
-        let spare = format!("{SPARE_PREFIX}{call}-{:.16}", ContentId::of(path)).into_bytes();
+        let hash = ContentId::of(path);
+        let spare_name = format!("{SPARE_PREFIX}{call}-{hash:.SPARE_HASH_DIGITS$}");
         Ok(Self {
             directory,
             name: path.name().to_owned(),
-            spare,
+            spare_name: spare_name.into_bytes(),
             made_directories,
         })
     }
 
+    /// What is under the file's name now.
     pub fn file(&self) -> io::Result<Found> {
         find(&self.directory, &self.name)
     }
 
+    /// What is under the spare name now.
     pub fn spare(&self) -> io::Result<Found> {
-        find(&self.directory, &self.spare)
+        find(&self.directory, &self.spare_name)
     }
 
-    /// Writes the spare and syncs it. It takes after the file that it will replace, or else gets `mode`, or else what
-    /// any new file gets.
+    /// Writes `content` to the spare, checks that its hash is `expected`, and syncs it.
+    ///
+    /// The spare gets the metadata of the file that it will replace. If there is no such file it
+    /// gets `mode`, or else the mode of any new file.
     pub fn stage(&self, content: File, expected: ContentId, mode: Option<u32>) -> io::Result<()> {
-        let model = if let Found::File(file) = self.file()? {
-            Some(file)
-        } else {
-            None
-        };
-        let first_mode = if model.is_some() || mode.is_some() {
-            0o600
-        } else {
-            0o666
-        };
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let spare = File::from(rustix::fs::openat(
-            &self.directory,
-            &self.spare[..],
-            flags,
-            Mode::from_raw_mode(first_mode),
-        )?);
-        if ContentId::of_stream(Copying {
-            from: content,
-            to: &spare,
-        })? != expected
-        {
+        let replaced = self.file()?;
+        // A spare whose mode is set afterwards is private until then.
+        let gets_mode_later = matches!(replaced, Found::File(_)) || mode.is_some();
+        let initial_mode = if gets_mode_later { 0o600 } else { 0o666 };
+        let spare = self.create_spare(Mode::from_raw_mode(initial_mode))?;
+
+        let written = ContentId::of_stream(Tee {
+            source: content,
+            copy: &spare,
+        })?;
+        if written != expected {
             return Err(io::Error::other("its content is damaged in the store"));
         }
-        match (model, mode) {
-            (Some(model), _) => take_after(&spare, &model)?,
-            (None, Some(mode)) => spare.set_permissions(Permissions::from_mode(mode))?,
-            (None, None) => {}
+
+        if let Found::File(replaced) = replaced {
+            copy_metadata(&replaced, &spare)?;
+        } else if let Some(mode) = mode {
+            spare.set_permissions(Permissions::from_mode(mode))?;
         }
         spare.sync_all()
     }
 
     /// Gives the spare the file's name, which must be free.
     pub fn move_in(&self) -> io::Result<()> {
-        self.rename(&self.spare, &self.name, RenameFlags::NOREPLACE)
+        self.rename(&self.spare_name, &self.name, RenameFlags::NOREPLACE)
     }
 
     /// Gives the file the spare name.
     pub fn move_out(&self) -> io::Result<()> {
-        self.rename(&self.name, &self.spare, RenameFlags::NOREPLACE)
+        self.rename(&self.name, &self.spare_name, RenameFlags::NOREPLACE)
     }
 
-    /// On a file system that cannot exchange, the spare replaces the file and no spare is left.
+    /// Exchanges the file and the spare. On a file system that cannot do that, the spare replaces
+    /// the file and no spare is left.
     pub fn exchange(&self) -> io::Result<()> {
-        self.rename(&self.spare, &self.name, RenameFlags::EXCHANGE)
+        self.rename(&self.spare_name, &self.name, RenameFlags::EXCHANGE)
     }
 
+    /// Removes the spare, if there is one.
     pub fn remove_spare(&self) -> io::Result<()> {
-        match self.directory.remove_file(as_path(&self.spare)) {
+        match self.directory.remove_file(as_path(&self.spare_name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            outcome => outcome,
+            result => result,
         }
     }
 
+    fn create_spare(&self, mode: Mode) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let descriptor = rustix::fs::openat(&self.directory, &self.spare_name[..], flags, mode)?;
+        Ok(descriptor.into())
+    }
+
+    /// Renames with `flags`, or without them on a file system that does not support them.
     fn rename(&self, from: &[u8], to: &[u8], flags: RenameFlags) -> io::Result<()> {
-        match rustix::fs::renameat_with(&self.directory, from, &self.directory, to, flags) {
+        let directory = &self.directory;
+        match rustix::fs::renameat_with(directory, from, directory, to, flags) {
             Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => {
-                self.directory
-                    .rename(as_path(from), &self.directory, as_path(to))
+                directory.rename(as_path(from), directory, as_path(to))
             }
-            outcome => Ok(outcome?),
+            result => Ok(result?),
         }
     }
 }
 
 pub(super) fn is_spare(name: &[u8]) -> bool {
     name.strip_prefix(SPARE_PREFIX.as_bytes())
-        .is_some_and(|rest| rest.len() == ResultId::LEN + 1 + 16)
+        .is_some_and(|rest| rest.len() == ResultId::LEN + "-".len() + SPARE_HASH_DIGITS)
 }
 
-/// Gives a file the mode of another and, as far as this user may, its owner and extended attributes.
-fn take_after(file: &File, model: &File) -> io::Result<()> {
-    let metadata = model.metadata()?;
-    let _ = fchown(file, Some(metadata.uid()), Some(metadata.gid()))
-        .or_else(|_| fchown(file, None, Some(metadata.gid())));
-    let (mut names, mut value) = (vec![0; ATTRIBUTE_BYTES], vec![0; ATTRIBUTE_BYTES]);
-    let listed = rustix::fs::flistxattr(model, &mut names[..]).unwrap_or(0);
-    // File capabilities were granted to the old content.
-    for name in names[..listed]
-        .split(|&byte| byte == 0)
-        .filter(|&name| !matches!(name, b"" | b"security.capability"))
-    {
-        let _ = rustix::fs::fgetxattr(model, name, &mut value[..]).and_then(|length| {
-            rustix::fs::fsetxattr(file, name, &value[..length], XattrFlags::empty())
-        });
+/// Copies a file's mode, and also its owner and extended attributes as far as this user may.
+fn copy_metadata(from: &File, to: &File) -> io::Result<()> {
+    let metadata = from.metadata()?;
+    if fchown(to, Some(metadata.uid()), Some(metadata.gid())).is_err() {
+        // A user who cannot give a file away may still be able to set its group.
+        let _ = fchown(to, None, Some(metadata.gid()));
     }
-    file.set_permissions(metadata.permissions())
+    copy_extended_attributes(from, to);
+    to.set_permissions(metadata.permissions())
 }
 
-/// Writes down what is read through it.
-struct Copying<'a> {
-    from: File,
-    to: &'a File,
+fn copy_extended_attributes(from: &File, to: &File) {
+    let mut names = vec![0; MAX_ATTRIBUTE_BYTES];
+    let mut value = vec![0; MAX_ATTRIBUTE_BYTES];
+    let names_length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..names_length].split(|&byte| byte == 0) {
+        // File capabilities were granted to the old content, so the new content does not get them.
+        if name.is_empty() || name == b"security.capability" {
+            continue;
+        }
+        if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
+            let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
+        }
+    }
 }
 
-impl Read for Copying<'_> {
+/// A reader that writes everything it reads from `source` to `copy`.
+struct Tee<'a> {
+    source: File,
+    copy: &'a File,
+}
+
+impl Read for Tee<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.from.read(buffer)?;
-        self.to.write_all(&buffer[..count]).map(|()| count)
+        let count = self.source.read(buffer)?;
+        self.copy.write_all(&buffer[..count])?;
+        Ok(count)
     }
 }

@@ -1,4 +1,4 @@
-//! Meeting every file of a tree, on all cores.
+//! Walking every file of a tree, on all cores.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -10,51 +10,60 @@ use rayon::prelude::*;
 use rustix::fs::FileType;
 
 use super::ignores::Ignores;
-use super::{Root, Stamp, is_no_directory, open_directory, open_file, status, swap};
+use super::{Root, Stamp, file_type, is_gone, open_directory, open_file, stat, swap};
 use crate::path::RelPath;
 
-/// Each level holds a descriptor and some stack. Only a loop of bind mounts or a runaway program goes deeper.
+/// Each level of a walk holds a descriptor and some stack. Only a loop of bind mounts or a runaway
+/// program makes a deeper tree.
 const MAX_DEPTH: usize = 100;
 
 /// Fewer files than this are not worth handing to another core.
-const FILES_PER_TASK: usize = 64;
+const MIN_FILES_PER_TASK: usize = 64;
 
+/// The settings of one walk.
 pub(crate) struct Walk<'a> {
     pub root: &'a Root,
-    /// A file or a directory. It is walked even if it is ignored, since it was asked for.
+    /// The file or directory to walk. It is walked even if it is ignored, since it was asked for.
     pub scope: &'a RelPath,
-    /// Met even if they are ignored.
+    /// The files that are walked even if they are ignored.
     pub tracked: &'a BTreeSet<RelPath>,
-    pub never: Option<&'a RelPath>,
+    /// The store's directory, which is never entered.
+    pub store_path: Option<&'a RelPath>,
     pub global_ignores: Option<&'a Path>,
-    /// Told the number of entries in each directory.
-    pub count: &'a (dyn Fn(usize) + Sync),
+    /// This function is called with the number of entries in each directory.
+    pub on_directory: &'a (dyn Fn(usize) + Sync),
 }
 
-/// A regular file.
-pub(crate) struct Met<'a> {
+/// The function that a walk calls for each regular file. The walk collects what it returns.
+pub(crate) type OnFile<'a, T> = &'a (dyn Fn(WalkedFile) -> io::Result<Option<T>> + Sync);
+
+/// A regular file that a walk has reached.
+pub(crate) struct WalkedFile<'a> {
     directory: &'a Dir,
     pub path: RelPath,
 }
 
-/// In no order.
+/// The result of a walk. The lists are in no particular order.
 pub(crate) struct Walked<T> {
+    /// The values that the [`OnFile`] function returned.
     pub found: Vec<T>,
-    /// An ignored directory stands for all that is in it. Tracked files are here though they were met.
+    /// The ignored files and directories, without anything inside those directories. A tracked file
+    /// that is ignored is here too, although it was walked.
     pub ignored: Vec<RelPath>,
-    /// Symlinks, FIFOs, sockets and devices.
+    /// The symlinks, FIFOs, sockets and devices.
     pub special: Vec<RelPath>,
-    pub unseen: Vec<(RelPath, io::Error)>,
+    pub unreadable: Vec<(RelPath, io::Error)>,
 }
 
-pub(crate) type Meet<'a, T> = &'a (dyn Fn(Met) -> io::Result<Option<T>> + Sync);
+struct DirectoryEntry {
+    path: RelPath,
+    kind: FileType,
+}
 
-impl Met<'_> {
+impl WalkedFile<'_> {
     pub fn stamp(&self) -> io::Result<Stamp> {
-        Ok(Stamp::from_status(&status(
-            self.directory,
-            self.path.name(),
-        )?))
+        let stat = stat(self.directory, self.path.name())?;
+        Ok(Stamp::from_stat(&stat))
     }
 
     pub fn open(&self) -> io::Result<File> {
@@ -63,148 +72,179 @@ impl Met<'_> {
 }
 
 impl Walk<'_> {
-    pub fn run<T: Send>(&self, meet: Meet<T>) -> Walked<T> {
-        let mut ignores = Ignores::above(&self.root.path, self.global_ignores);
-        for ancestor in self.scope.ancestors().collect::<Vec<_>>().iter().rev() {
-            if let Ok(directory) = self.root.directory(ancestor) {
-                ignores = ignores.within(&directory, ancestor, |_| true);
-            }
-        }
-        let walked = self.at(self.scope, meet, |parent| {
-            self.directory(parent, self.scope, &ignores, meet)
+    pub fn run<T: Send>(&self, on_file: OnFile<T>) -> Walked<T> {
+        let ignores = self.ignores_above_scope();
+        let walked = self.walk_path(self.scope, on_file, |parent| {
+            self.walk_directory(parent, self.scope, &ignores, on_file)
         });
 
         let ignored: BTreeSet<_> = walked.ignored.iter().collect();
-        let hidden: Vec<_> = self
+        let tracked_but_ignored: Vec<_> = self
             .tracked
             .iter()
             .filter(|path| path.is_within(&ignored))
             .collect();
-        let rest = hidden
+        let walked_despite_rules = tracked_but_ignored
             .into_par_iter()
-            .map(|path| self.at(path, meet, |_| Walked::default()));
-        walked.and(rest.reduce(Walked::default, Walked::and))
+            .map(|path| self.walk_path(path, on_file, |_| Walked::default()))
+            .reduce(Walked::default, Walked::merge);
+        walked.merge(walked_despite_rules)
     }
 
-    /// Starts from a path of which nothing is known.
-    fn at<T>(
+    fn ignores_above_scope(&self) -> Ignores {
+        let mut ignores = Ignores::above_mount(&self.root.path, self.global_ignores);
+        let ancestors: Vec<_> = self.scope.ancestors().collect();
+        for ancestor in ancestors.iter().rev() {
+            if let Ok(directory) = self.root.open_directory(ancestor) {
+                ignores = ignores.with_rules_in(&directory, ancestor, |_| true);
+            }
+        }
+        ignores
+    }
+
+    /// Walks a path whose type is not known yet. If it is a directory, `descend` gets its parent.
+    fn walk_path<T>(
         &self,
         path: &RelPath,
-        meet: Meet<T>,
+        on_file: OnFile<T>,
         descend: impl FnOnce(&Dir) -> Walked<T>,
     ) -> Walked<T> {
-        let look = || {
-            let parent = self.root.directory(&path.parent().unwrap_or_default())?;
-            Ok(
-                match FileType::from_raw_mode(status(&parent, path.name())?.st_mode) {
-                    FileType::Directory => descend(&parent),
-                    FileType::RegularFile => {
-                        Walked::default().with_file(&parent, path.clone(), meet)
-                    }
-                    _ => Walked {
-                        special: vec![path.clone()],
-                        ..Walked::default()
-                    },
-                },
-            )
+        let parent = match self.root.open_directory(&path.directory()) {
+            Ok(parent) => parent,
+            Err(error) => return Walked::default().with_error(path, error),
         };
-        look().unwrap_or_else(|error| Walked::default().with_failure(path, error))
+        match file_type(&parent, path.name()) {
+            Ok(FileType::Directory) => descend(&parent),
+            Ok(FileType::RegularFile) => {
+                Walked::default().with_file(&parent, path.clone(), on_file)
+            }
+            Ok(_) => Walked {
+                special: vec![path.clone()],
+                ..Walked::default()
+            },
+            Err(error) => Walked::default().with_error(path, error),
+        }
     }
 
-    fn directory<T: Send>(
+    fn walk_directory<T: Send>(
         &self,
         parent: &Dir,
         path: &RelPath,
         ignores: &Ignores,
-        meet: Meet<T>,
+        on_file: OnFile<T>,
     ) -> Walked<T> {
-        let (directory, entries) = match list(parent, path) {
+        let (directory, entries) = match read_directory(parent, path) {
             Ok(listed) => listed,
-            Err(error) => return Walked::default().with_failure(path, error),
+            Err(error) => return Walked::default().with_error(path, error),
         };
-        (self.count)(entries.len());
-        let ignores = ignores.within(&directory, path, |name| {
-            entries.iter().any(|(entry, _)| entry.name() == name)
-        });
-        let (mut walked, mut files, mut directories) = (Walked::default(), Vec::new(), Vec::new());
-        for (entry, kind) in entries {
-            let never = entry.name() == b".git"
-                || Some(&entry) == self.never
-                || swap::is_spare(entry.name());
-            match kind {
-                _ if never || ignores.cover(&entry, kind == FileType::Directory) => {
-                    walked.ignored.push(entry)
-                }
-                FileType::RegularFile => files.push(entry),
-                FileType::Directory => directories.push(entry),
-                _ => walked.special.push(entry),
+        (self.on_directory)(entries.len());
+        let has_entry = |name: &[u8]| entries.iter().any(|entry| entry.path.name() == name);
+        let ignores = ignores.with_rules_in(&directory, path, has_entry);
+
+        let mut walked = Walked::default();
+        let mut files = Vec::new();
+        let mut subdirectories = Vec::new();
+        for DirectoryEntry { path, kind } in entries {
+            let is_directory = kind == FileType::Directory;
+            if self.is_always_ignored(&path) || ignores.is_ignored(&path, is_directory) {
+                walked.ignored.push(path);
+            } else if is_directory {
+                subdirectories.push(path);
+            } else if kind == FileType::RegularFile {
+                files.push(path);
+            } else {
+                walked.special.push(path);
             }
         }
-        let files = files.into_par_iter().with_min_len(FILES_PER_TASK);
-        let files = files.fold(Walked::default, |walked, file| {
-            walked.with_file(&directory, file, meet)
-        });
-        let below = directories
+
+        let from_files = files
+            .into_par_iter()
+            .with_min_len(MIN_FILES_PER_TASK)
+            .fold(Walked::default, |walked, path| {
+                walked.with_file(&directory, path, on_file)
+            });
+        let from_subdirectories = subdirectories
             .par_iter()
-            .map(|below| self.directory(&directory, below, &ignores, meet));
-        walked.and(files.chain(below).reduce(Walked::default, Walked::and))
+            .map(|path| self.walk_directory(&directory, path, &ignores, on_file));
+        let below = from_files
+            .chain(from_subdirectories)
+            .reduce(Walked::default, Walked::merge);
+        walked.merge(below)
+    }
+
+    fn is_always_ignored(&self, path: &RelPath) -> bool {
+        let name = path.name();
+        name == b".git" || Some(path) == self.store_path || swap::is_spare(name)
     }
 }
 
-fn list(parent: &Dir, path: &RelPath) -> io::Result<(Dir, Vec<(RelPath, FileType)>)> {
+/// Opens the directory at `path`, which is in `parent`, and lists it.
+fn read_directory(parent: &Dir, path: &RelPath) -> io::Result<(Dir, Vec<DirectoryEntry>)> {
     if path.names().count() > MAX_DEPTH {
-        return Err(io::Error::other(format!(
-            "it is more than {MAX_DEPTH} directories deep"
-        )));
+        let reason = format!("it is more than {MAX_DEPTH} directories deep");
+        return Err(io::Error::other(reason));
     }
     let directory = open_directory(parent, path.name())?;
+
     let mut entries = Vec::new();
     for entry in rustix::fs::Dir::new(directory.try_clone()?.into_std_file())? {
         let entry = entry?;
         let name = entry.file_name().to_bytes();
-        let kind = match entry.file_type() {
-            _ if matches!(name, b"." | b"..") => continue,
-            FileType::Unknown => match status(&directory, name) {
+        if matches!(name, b"." | b"..") {
+            continue;
+        }
+        let mut kind = entry.file_type();
+        // Some file systems do not give the type with the name.
+        if kind == FileType::Unknown {
+            kind = match file_type(&directory, name) {
+                Ok(kind) => kind,
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                status => FileType::from_raw_mode(status?.st_mode),
-            },
-            known => known,
-        };
-        entries.push((path.join(name), kind));
+                Err(error) => return Err(error),
+            };
+        }
+        let path = path.join(name);
+        entries.push(DirectoryEntry { path, kind });
     }
     Ok((directory, entries))
 }
 
 impl<T> Walked<T> {
-    fn with_file(mut self, directory: &Dir, path: RelPath, meet: Meet<T>) -> Self {
-        match meet(Met {
-            directory,
-            path: path.clone(),
-        }) {
-            Ok(found) => {
-                self.found.extend(found);
-                self
-            }
-            Err(error) => self.with_failure(&path, error),
-        }
+    /// The number of paths that were passed over because they are ignored and not `tracked`.
+    pub fn count_ignored(&self, tracked: &BTreeSet<RelPath>) -> usize {
+        let passed_over = self.ignored.iter().filter(|path| !tracked.contains(*path));
+        passed_over.count()
     }
 
-    /// What is not there any more was seen to be gone.
-    fn with_failure(mut self, path: &RelPath, error: io::Error) -> Self {
-        if error.kind() != ErrorKind::NotFound && !is_no_directory(&error) {
-            self.unseen.push((path.clone(), error));
+    fn with_file(mut self, directory: &Dir, path: RelPath, on_file: OnFile<T>) -> Self {
+        let file = WalkedFile {
+            directory,
+            path: path.clone(),
+        };
+        match on_file(file) {
+            Ok(Some(value)) => self.found.push(value),
+            Ok(None) => {}
+            Err(error) => return self.with_error(&path, error),
         }
         self
     }
 
-    fn and(mut self, mut other: Self) -> Self {
+    /// Notes that a path could not be read. A path that is gone does not count as unreadable.
+    fn with_error(mut self, path: &RelPath, error: io::Error) -> Self {
+        if !is_gone(&error) {
+            self.unreadable.push((path.clone(), error));
+        }
+        self
+    }
+
+    fn merge(mut self, mut other: Self) -> Self {
+        // Appending the shorter list to the longer one moves fewer items.
         if self.found.len() < other.found.len() {
             std::mem::swap(&mut self, &mut other);
         }
         self.found.append(&mut other.found);
         self.ignored.append(&mut other.ignored);
         self.special.append(&mut other.special);
-        self.unseen.append(&mut other.unseen);
+        self.unreadable.append(&mut other.unreadable);
         self
     }
 }
@@ -215,7 +255,7 @@ impl<T> Default for Walked<T> {
             found: Vec::new(),
             ignored: Vec::new(),
             special: Vec::new(),
-            unseen: Vec::new(),
+            unreadable: Vec::new(),
         }
     }
 }

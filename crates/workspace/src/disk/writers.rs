@@ -1,22 +1,26 @@
-//! Whether a file is held open for writing. Its holder's later writes would go to the inode that a rename displaces.
+//! Finding out whether a process holds a file open for writing.
+//!
+//! Such a file must not be replaced by a rename, because the process's later writes would go to the
+//! displaced inode. Only Linux can find this out.
 
 use std::fs::File;
 
-/// Asked many times during one call.
+/// The processes that have files open for writing. One value serves a whole call, so that `/proc`
+/// is read at most once.
 #[derive(Default)]
 pub(crate) struct Writers {
-    /// The device and inode of every file that a visible process has open for writing.
+    /// The device and inode of every file that a process in `/proc` has open for writing.
     #[cfg(target_os = "linux")]
-    listed: std::sync::OnceLock<std::collections::HashSet<(u64, u64)>>,
+    open_files: std::sync::OnceLock<std::collections::HashSet<(u64, u64)>>,
 }
 
 #[cfg(not(target_os = "linux"))]
 impl Writers {
-    pub fn hold(&self, _file: &File) -> bool {
+    pub fn hold_open(&self, _file: &File) -> bool {
         false
     }
 
-    pub fn have_come_for(&self, _file: &File) -> bool {
+    pub fn block_lease(&self, _file: &File) -> bool {
         false
     }
 }
@@ -24,72 +28,103 @@ impl Writers {
 #[cfg(target_os = "linux")]
 mod linux {
     use std::collections::HashSet;
+    use std::fs::{self, DirEntry};
+    use std::io::{self, ErrorKind};
     use std::os::fd::AsRawFd;
     use std::os::unix::fs::MetadataExt;
+    use std::path::PathBuf;
+    use std::thread;
     use std::time::Duration;
-    use std::{fs, io, thread};
 
     use super::{File, Writers};
 
-    /// The same on every architecture that Rust supports, but not in `libc` for all of them.
+    /// This value is the same on every architecture that Rust supports, but `libc` does not define
+    /// it for all of them.
     const F_SETSIG: libc::c_int = 10;
 
-    /// A writer that is just closing, or a child between its fork and its exec, lets go within this many pauses.
-    const PAUSES: usize = 10;
-    const PAUSE: Duration = Duration::from_millis(3);
+    /// A writer that is just closing its file, or a child between its fork and its exec, lets go
+    /// of the file within this many attempts.
+    const MAX_LEASE_ATTEMPTS: usize = 10;
+    const PAUSE_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(3);
+
+    /// The numbers by which `statfs` reports NFS, CIFS and SMB2.
+    const NETWORK_FILE_SYSTEMS: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+
+    const OWNER_MAY_WRITE: u32 = 0o200;
 
     impl Writers {
-        /// After a no, a writer that comes waits in its `open` until `file` is closed, where leases are to be had.
-        pub fn hold(&self, file: &File) -> bool {
-            for _ in 0..PAUSES {
-                match lease(file) {
+        /// Whether any process holds `file` open for writing.
+        ///
+        /// If none does, `file` gets a lease where the system grants one. A new writer then waits
+        /// in its `open` until `file` is closed.
+        pub fn hold_open(&self, file: &File) -> bool {
+            for _ in 0..MAX_LEASE_ATTEMPTS {
+                match take_lease(file) {
                     Ok(()) => return false,
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => thread::sleep(PAUSE),
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                        thread::sleep(PAUSE_BETWEEN_ATTEMPTS);
+                    }
                     // Only a file's owner gets a lease, and not on every file system.
                     Err(_) => break,
                 }
             }
-            // A network file system refuses a lease that its server has not delegated, so a refusal is checked too.
-            let listed = self.listed.get_or_init(open_for_writing);
-            file.metadata()
-                .is_ok_and(|file| listed.contains(&(file.dev(), file.ino())))
-                || self.have_come_for(file)
+
+            // A network file system also refuses a lease that its server has not delegated. So a
+            // refusal alone does not prove that there is a writer.
+            let open_files = self.open_files.get_or_init(files_open_for_writing);
+            let is_listed = file
+                .metadata()
+                .is_ok_and(|metadata| open_files.contains(&(metadata.dev(), metadata.ino())));
+            is_listed || self.block_lease(file)
         }
 
-        /// Answers at once, and also for writers that `/proc` does not show: those that wait in their `open`, other
-        /// users' processes, and those in other containers.
-        pub fn have_come_for(&self, file: &File) -> bool {
-            const NETWORK: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42]; // NFS, CIFS, SMB2
-            let local = rustix::fs::fstatfs(file)
-                .is_ok_and(|system| !NETWORK.contains(&(system.f_type as u32)));
-            local && lease(file).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        /// Whether a writer prevents a lease on `file`, which must be on a local file system.
+        ///
+        /// This never waits. It also finds the writers that `/proc` does not show: those that are
+        /// waiting in their `open`, other users' processes, and those in other containers.
+        pub fn block_lease(&self, file: &File) -> bool {
+            let is_local = rustix::fs::fstatfs(file)
+                .is_ok_and(|system| !NETWORK_FILE_SYSTEMS.contains(&(system.f_type as u32)));
+            is_local && take_lease(file).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
         }
     }
 
-    /// Takes a read lease until `file` is closed. The kernel grants one only while nobody has it open for writing.
-    fn lease(file: &File) -> io::Result<()> {
-        // A writer that comes makes the kernel send a signal. The usual one is fatal; SIGURG is ignored.
+    /// Takes a read lease that lasts until `file` is closed. The kernel grants one only while
+    /// nobody has the file open for writing.
+    fn take_lease(file: &File) -> io::Result<()> {
+        // The kernel sends a signal when a writer opens a leased file. The default signal would end
+        // this process, while SIGURG is ignored.
         let requests = [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_RDLCK)];
-        requests.into_iter().try_for_each(|(command, argument)| {
-            // SAFETY: the descriptor is open, and these commands take an integer and touch no memory.
-            let outcome = unsafe { libc::fcntl(file.as_raw_fd(), command, argument) };
-            if outcome == -1 {
-                Err(io::Error::last_os_error())
-            } else {
-                Ok(())
+        for (command, argument) in requests {
+            // SAFETY: the descriptor is open, and these commands take an integer and touch no
+            // memory.
+            let status = unsafe { libc::fcntl(file.as_raw_fd(), command, argument) };
+            if status == -1 {
+                return Err(io::Error::last_os_error());
             }
-        })
+        }
+        Ok(())
     }
 
-    /// A descriptor's link in `/proc` is writable if the descriptor is.
-    fn open_for_writing() -> HashSet<(u64, u64)> {
-        let entries = |directory| fs::read_dir(directory).into_iter().flatten().flatten();
-        let links = entries("/proc".into()).flat_map(|process| entries(process.path().join("fd")));
-        let writable =
-            links.filter(|link| link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0));
-        writable
-            .filter_map(|link| fs::metadata(link.path()).ok())
-            .map(|file| (file.dev(), file.ino()))
-            .collect()
+    fn files_open_for_writing() -> HashSet<(u64, u64)> {
+        let mut files = HashSet::new();
+        for process in readable_entries("/proc".into()) {
+            for link in readable_entries(process.path().join("fd")) {
+                // A descriptor's link in `/proc` is writable if the descriptor is.
+                let is_writable = link
+                    .metadata()
+                    .is_ok_and(|metadata| metadata.mode() & OWNER_MAY_WRITE != 0);
+                if is_writable && let Ok(file) = fs::metadata(link.path()) {
+                    files.insert((file.dev(), file.ino()));
+                }
+            }
+        }
+        files
+    }
+
+    /// Lists a directory and ignores all errors, since a process may end or belong to another user.
+    fn readable_entries(directory: PathBuf) -> impl Iterator<Item = DirEntry> {
+        let entries = fs::read_dir(directory).into_iter().flatten();
+        entries.filter_map(Result::ok)
     }
 }

@@ -1,135 +1,186 @@
 //! Literal replacement that leaves a file's line ends and byte order mark as they are.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use super::MAX_TEXT_BYTES;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+const BOM: &str = "\u{feff}";
 
-/// Enough places to choose one by, in a message that stays short.
-const LINES_NAMED: usize = 8;
+/// The error for an ambiguous edit names this many matches, so that its message stays short.
+const MAX_MATCHES_NAMED: usize = 8;
+
+/// A literal replacement. A line end in `old` matches both LF and CRLF.
+#[derive(Clone, Copy, Debug)]
+pub struct Edit<'a> {
+    /// The text to find.
+    pub old: &'a str,
+    /// The text to put in its place.
+    pub new: &'a str,
+    /// Whether to replace every match. If this is false, there must be exactly one.
+    pub all: bool,
+}
 
 /// Why an edit does not apply.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
+    /// The text to find is empty.
     #[error("`old` is empty")]
     Empty,
+    /// The text to find is not in the file.
     #[error("`old` is not in the file; it must match exactly, white space included")]
     Nowhere,
+    /// The text to find is in the file more than once. These are the lines of its first matches.
     #[error(
         "`old` is in the file more than once, on lines {0:?}: give more text around it, or set `all`"
     )]
     Several(Vec<usize>),
+    /// The file has a NUL byte.
     #[error("it is binary or UTF-16")]
     Binary,
+    /// The file is too large to edit, or would be after the edit.
     #[error("an edit takes and makes files of up to {} MiB", MAX_TEXT_BYTES >> 20)]
     TooLarge,
 }
 
-pub(crate) struct Replacement<'a> {
-    pub old: &'a str,
-    pub new: &'a str,
-    pub all: bool,
+/// A text after an [`Edit`].
+pub(crate) struct EditedText {
+    pub text: Vec<u8>,
+    /// The number of matches that were replaced.
+    pub replaced: usize,
 }
 
-impl Replacement<'_> {
-    /// The edited text, and the number of places that changed.
-    pub fn apply(&self, text: &[u8]) -> Result<(Vec<u8>, usize), Mismatch> {
-        if !super::is_text(text) {
+impl Edit<'_> {
+    pub(crate) fn apply(&self, file: &[u8]) -> Result<EditedText, Mismatch> {
+        if !super::is_text(file) {
             return Err(Mismatch::Binary);
         }
-        let (bom, text) = text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 });
-        let [old, new] = [self.old, self.new].map(|part| {
-            let part = if bom.is_empty() {
-                part
-            } else {
-                part.trim_start_matches('\u{feff}')
-            };
-            part.replace("\r\n", "\n")
-        });
-        let plain = Plain::of(text);
-        let places = self.places(&plain.text, old.as_bytes())?;
+        let has_bom = file.starts_with(BOM.as_bytes());
+        let (bom, text) = file.split_at(if has_bom { BOM.len() } else { 0 });
+        let old = normalize_argument(self.old, has_bom);
+        let new = normalize_argument(self.new, has_bom);
+        let normalized = NormalizedText::of(text);
+        let starts = self.find_matches(&normalized.text, old.as_bytes())?;
 
-        let (mut edited, mut done) = (bom.to_owned(), 0);
-        for &place in &places {
-            edited.extend(&text[done..plain.offset_in_file(place)]);
-            done = plain.offset_in_file(place + old.len());
-            // Each line end takes after the one that it replaces, and further ones after the next in the file.
-            let first_end = plain.ends.partition_point(|&end| end < place);
-            let next_end = plain.ends.partition_point(|&end| end < place + old.len());
-            for (index, line) in new.split('\n').enumerate() {
-                if index > 0 {
-                    edited.extend(plain.line_end(next_end.min(first_end + index - 1)));
-                }
-                edited.extend(line.as_bytes());
-            }
+        let mut edited = bom.to_owned();
+        let mut copied_to = 0;
+        for &start in &starts {
+            let end = start + old.len();
+            edited.extend(&text[copied_to..normalized.offset_in_file(start)]);
+            copied_to = normalized.offset_in_file(end);
+            normalized.push_replacement(&mut edited, &new, start..end);
             if edited.len() as u64 > MAX_TEXT_BYTES {
                 return Err(Mismatch::TooLarge);
             }
         }
-        edited.extend(&text[done..]);
-        Ok((edited, places.len()))
+        edited.extend(&text[copied_to..]);
+        Ok(EditedText {
+            text: edited,
+            replaced: starts.len(),
+        })
     }
 
-    fn places(&self, text: &[u8], old: &[u8]) -> Result<Vec<usize>, Mismatch> {
+    /// The offsets of the matches that are to be replaced.
+    fn find_matches(&self, text: &[u8], old: &[u8]) -> Result<Vec<usize>, Mismatch> {
         if old.is_empty() {
             return Err(Mismatch::Empty);
         }
-        // Matches that overlap are several too.
-        let next = |&at: &usize| Some(at + 1 + memmem::find(&text[at + 1..], old)?);
-        let places: Vec<_> = if self.all {
+        let starts: Vec<_> = if self.all {
             memmem::find_iter(text, old).collect()
         } else {
-            std::iter::successors(memmem::find(text, old), next)
-                .take(LINES_NAMED)
-                .collect()
+            first_overlapping_matches(text, old)
         };
-        let line_of = |&at: &usize| 1 + memchr::memchr_iter(b'\n', &text[..at]).count();
-        match places.len() {
-            0 => Err(Mismatch::Nowhere),
-            2.. if !self.all => Err(Mismatch::Several(places.iter().map(line_of).collect())),
-            _ => Ok(places),
+        if starts.is_empty() {
+            return Err(Mismatch::Nowhere);
         }
+        if starts.len() > 1 && !self.all {
+            let line_of = |&start: &usize| 1 + memchr::memchr_iter(b'\n', &text[..start]).count();
+            return Err(Mismatch::Several(starts.iter().map(line_of).collect()));
+        }
+        Ok(starts)
     }
 }
 
-/// A text with LF for each CRLF.
-struct Plain {
-    text: Vec<u8>,
-    /// The offset of each LF.
-    ends: Vec<usize>,
-    /// Those among them that were a CRLF.
-    shortened: Vec<usize>,
+/// Turns each CRLF into LF. If the file has a byte order mark, the argument loses its own.
+fn normalize_argument(mut argument: &str, file_has_bom: bool) -> String {
+    if file_has_bom {
+        argument = argument.trim_start_matches(BOM);
+    }
+    argument.replace("\r\n", "\n")
 }
 
-impl Plain {
+/// The offsets of the first few matches. Matches that overlap make an edit ambiguous too.
+fn first_overlapping_matches(text: &[u8], old: &[u8]) -> Vec<usize> {
+    let mut starts = Vec::new();
+    let mut from = 0;
+    while starts.len() < MAX_MATCHES_NAMED
+        && let Some(distance) = memmem::find(&text[from..], old)
+    {
+        starts.push(from + distance);
+        from += distance + 1;
+    }
+    starts
+}
+
+/// A file's text with LF in place of each CRLF.
+struct NormalizedText {
+    text: Vec<u8>,
+    /// The offset in `text` of each LF.
+    line_ends: Vec<usize>,
+    /// The offset in `text` of each LF that is a CRLF in the file.
+    crlf_ends: Vec<usize>,
+}
+
+impl NormalizedText {
     fn of(file: &[u8]) -> Self {
-        let (mut text, mut shortened) = (Vec::with_capacity(file.len()), Vec::new());
-        let mut done = 0;
-        for at in memmem::find_iter(file, b"\r\n") {
-            text.extend(&file[done..at]);
-            shortened.push(text.len());
-            done = at + 1;
+        let mut text = Vec::with_capacity(file.len());
+        let mut crlf_ends = Vec::new();
+        let mut copied_to = 0;
+        for carriage_return in memmem::find_iter(file, b"\r\n") {
+            text.extend(&file[copied_to..carriage_return]);
+            crlf_ends.push(text.len());
+            copied_to = carriage_return + 1;
         }
-        text.extend(&file[done..]);
+        text.extend(&file[copied_to..]);
         Self {
-            ends: memchr::memchr_iter(b'\n', &text).collect(),
+            line_ends: memchr::memchr_iter(b'\n', &text).collect(),
             text,
-            shortened,
+            crlf_ends,
         }
     }
 
     fn offset_in_file(&self, offset: usize) -> usize {
-        offset + self.shortened.partition_point(|&end| end < offset)
+        offset + self.crlf_ends.partition_point(|&end| end < offset)
     }
 
-    /// How the file ends its line with this index, or else its last line.
+    /// Appends `new`, which replaces the range `matched`, with the file's kind of line ends.
+    ///
+    /// Each line end of `new` is written like the one that it replaces. If `new` has more lines
+    /// than the match, the others are written like the first line end after the match.
+    fn push_replacement(&self, edited: &mut Vec<u8>, new: &str, matched: Range<usize>) {
+        let first_line = self.line_index(matched.start);
+        let last_line = self.line_index(matched.end);
+        for (index, line) in new.split('\n').enumerate() {
+            if index > 0 {
+                let replaced_line = first_line + index - 1;
+                edited.extend(self.line_end(replaced_line.min(last_line)));
+            }
+            edited.extend(line.as_bytes());
+        }
+    }
+
+    fn line_index(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|&end| end < offset)
+    }
+
+    /// The line end that the file has on the line with this index. For a line that has none, this
+    /// is the file's last line end.
     fn line_end(&self, index: usize) -> &'static [u8] {
-        let end = self.ends.get(index).or(self.ends.last());
-        if end.is_some_and(|end| self.shortened.binary_search(end).is_ok()) {
-            b"\r\n"
-        } else {
-            b"\n"
+        let end = self.line_ends.get(index).or(self.line_ends.last());
+        match end {
+            Some(end) if self.crlf_ends.binary_search(end).is_ok() => b"\r\n",
+            _ => b"\n",
         }
     }
 }
@@ -139,9 +190,8 @@ mod tests {
     use super::*;
 
     fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<String, Mismatch> {
-        Replacement { old, new, all }
-            .apply(text.as_bytes())
-            .map(|(text, _)| String::from_utf8(text).unwrap())
+        let edited = Edit { old, new, all }.apply(text.as_bytes())?;
+        Ok(String::from_utf8(edited.text).unwrap())
     }
 
     #[test]

@@ -14,10 +14,9 @@ fn a_branch_starts_with_the_drafts_and_then_goes_its_own_way() {
     site.workspace.branch("try").unwrap();
     site.edit("m/f", "main", "main again");
     site.workspace.switch("try").unwrap();
-    assert_eq!(
-        (site.read("m/f"), site.disk("f")),
-        ("main\n".into(), "disk\n".into())
-    );
+    assert_eq!(site.read("m/f"), "main\n");
+    assert_eq!(site.disk("f"), "disk\n");
+
     site.discard(Some("m"));
     site.store.prune().unwrap();
     assert_eq!(site.read("m/f"), "disk\n");
@@ -29,6 +28,7 @@ fn a_branch_starts_with_the_drafts_and_then_goes_its_own_way() {
 
 #[test]
 fn a_write_is_refused_when_the_workspace_leaves_its_branch_before_it_commits() {
+    /// An empty content that switches the branch while the write is reading it.
     struct Switching(Agent);
     impl Read for Switching {
         fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
@@ -36,21 +36,19 @@ fn a_write_is_refused_when_the_workspace_leaves_its_branch_before_it_commits() {
             Ok(0)
         }
     }
+
     let site = Site::new(&[]);
     site.write("m/g", "g\n");
     site.workspace.branch("try").unwrap();
-    assert_fails(
-        site.workspace
-            .write("m/f", Switching(site.another(&["m=m"])), None),
-        "for the branch main",
-    );
-    assert_fails(
-        site.workspace.materialize(&Materialize {
-            branch: Some("main"),
-            ..PLAIN
-        }),
-        "is on try",
-    );
+    let content = Switching(site.another(&["m=m"]));
+    let written = site.workspace.write("m/f", content, None);
+    assert_fails(written, "for the branch main");
+
+    let for_main = Materialize {
+        branch: Some("main"),
+        ..PLAIN
+    };
+    assert_fails(site.workspace.materialize(&for_main), "is on try");
     assert_eq!(site.list(Some("m"), None), "m/g (draft, new)\n");
 }
 
@@ -58,19 +56,14 @@ fn a_write_is_refused_when_the_workspace_leaves_its_branch_before_it_commits() {
 fn two_servers_do_not_lose_each_others_writes() {
     let site = Site::new(&[("f", "a\nb\nc\n")]);
     let other = site.another(&["other=m/../m"]);
-    let _ = (site.read("m/f"), other.read("other/f"));
+    site.read("m/f");
+    other.read("other/f");
     site.write("m/f", "A\nb\nc\n");
-    assert_fails(
-        other.workspace.write("other/f", &b"X\nb\nc\n"[..], None),
-        "not read",
-    );
+    assert_fails(other.try_write("other/f", "X\nb\nc\n"), "not read");
     other.write("other/f", "a\nb\nC\n");
-    assert_fails(
-        site.another(&["m=m"])
-            .workspace
-            .write("m/f", &b"blind\n"[..], None),
-        "not read",
-    );
+
+    let newcomer = site.another(&["m=m"]);
+    assert_fails(newcomer.try_write("m/f", "blind\n"), "not read");
     site.materialize(PLAIN);
     assert_eq!(site.disk("f"), "A\nb\nC\n");
 }

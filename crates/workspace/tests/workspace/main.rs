@@ -1,12 +1,15 @@
-//! The workspace on real directories, through its library face.
+//! The workspace on real directories, through its public functions.
 
 mod answers;
 mod branches;
+mod conflicts;
 mod files;
 mod limits;
 mod merging;
 mod model;
+mod outcomes;
 mod paths;
+mod races;
 mod reconciling;
 mod scanning;
 mod site;

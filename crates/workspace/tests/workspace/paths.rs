@@ -9,6 +9,7 @@ use toolspool_workspace::{Progress, SyncOptions};
 
 use crate::site::*;
 
+/// A site with a file outside its mount, which no call may reach.
 fn with_outside() -> Site {
     let site = Site::new(&[("sub/f", "inside\n")]);
     site.put("../outside/f", "secret\n");
@@ -29,24 +30,17 @@ fn neither_dots_nor_symlinks_lead_out() {
         "m/sub/dangling",
     ] {
         assert_fails(site.workspace.read(path, None, None), "out of its mount");
-        assert_fails(
-            site.workspace.write(path, &b"x"[..], None),
-            "out of its mount",
-        );
+        assert_fails(site.try_write(path, "x"), "out of its mount");
         assert_fails(site.workspace.delete(path, None), "refused");
         assert_fails(
             site.workspace.search("secret", Some(path), None),
             "out of its mount",
         );
     }
-    assert_fails(
-        site.workspace.read(
-            site.home.path().join("outside/f").to_str().unwrap(),
-            None,
-            None,
-        ),
-        "in no mount",
-    );
+
+    let outside = site.home.path().join("outside/f");
+    let read = site.workspace.read(outside.to_str().unwrap(), None, None);
+    assert_fails(read, "in no mount");
     assert_eq!(site.search("secret"), "");
     assert_eq!(site.sync()["special"], 3);
 }
@@ -57,10 +51,8 @@ fn a_symlink_inside_the_mount_leads_to_its_targets_draft() {
     symlink("sub/f", site.path("link")).unwrap();
     symlink("loop", site.path("loop")).unwrap();
     site.edit("m/link", "inside", "edited");
-    assert_eq!(
-        site.read(site.path("sub/f").canonicalize().unwrap().to_str().unwrap()),
-        "edited\n"
-    );
+    let target = site.path("sub/f").canonicalize().unwrap();
+    assert_eq!(site.read(target.to_str().unwrap()), "edited\n");
     assert_eq!(site.materialize(PLAIN)["overwritten"], json!(["m/sub/f"]));
     assert!(site.path("link").is_symlink());
     assert_fails(site.workspace.delete("m/link", None), "symlink");
@@ -77,7 +69,8 @@ fn a_directory_swapped_for_a_symlink_is_not_followed() {
     ] {
         let site = with_outside();
         site.edit("m/sub/f", "inside", "edited");
-        let (sub, moved) = (site.path("sub"), site.path("moved"));
+        let sub = site.path("sub");
+        let moved = site.path("moved");
         let agent = site.watched(move |progress| {
             if progress == moment {
                 fs::rename(&sub, &moved).unwrap();
@@ -85,14 +78,16 @@ fn a_directory_swapped_for_a_symlink_is_not_followed() {
             }
         });
         agent.materialize(FORCE);
-        assert_eq!(
-            (site.disk("../outside/f"), site.names("../outside").len()),
-            ("secret\n".into(), 1)
-        );
-        assert!(
-            site.disk("moved/f") == "edited\n"
-                || site.discard(Some("m/sub/f"))["discarded"] == json!(["m/sub/f"])
-        );
+        assert_eq!(site.disk("../outside/f"), "secret\n");
+        assert_eq!(site.names("../outside").len(), 1);
+
+        // The edit has either reached the moved directory, or is still a draft.
+        if site.disk("moved/f") != "edited\n" {
+            assert_eq!(
+                site.discard(Some("m/sub/f"))["discarded"],
+                json!(["m/sub/f"])
+            );
+        }
     }
 }
 
@@ -106,15 +101,12 @@ fn git_the_store_and_read_only_mounts_are_never_written() {
         "m/alias/config",
         "m/sub/.git",
     ] {
-        assert_fails(
-            site.workspace.write(path, &b"x"[..], None),
-            ".git is never written",
-        );
+        assert_fails(site.try_write(path, "x"), ".git is never written");
     }
     site.edit("m/docs/f", "f", "g");
     let agent = site.another(&["m=m", "docs=m/docs:ro", "all=."]);
     for path in ["docs/new", "m/docs/new", "all/m/docs/f"] {
-        assert_fails(agent.workspace.write(path, &b"x"[..], None), "read-only");
+        assert_fails(agent.try_write(path, "x"), "read-only");
     }
     assert_fails(
         agent.workspace.delete("all/store/ledger.db", None),
@@ -130,22 +122,14 @@ fn a_fifo_is_never_opened() {
     let site = Site::new(&[]);
     site.write("m/later", "x\n");
     for name in ["fifo", "later", ".gitignore"] {
-        assert!(
-            Command::new("mkfifo")
-                .arg(site.path(name))
-                .status()
-                .unwrap()
-                .success()
-        );
+        let status = Command::new("mkfifo").arg(site.path(name)).status();
+        assert!(status.unwrap().success());
     }
     assert_fails(
         site.workspace.read("m/fifo", None, None),
         "not a regular file",
     );
-    assert_fails(
-        site.workspace.write("m/fifo", &b"x"[..], None),
-        "not a regular file",
-    );
+    assert_fails(site.try_write("m/fifo", "x"), "not a regular file");
     assert_eq!(site.search("y"), "");
     assert_eq!(site.sync()["special"], 3);
     assert_skipped(&site.materialize(FORCE), "m/later", "not a regular file");
@@ -157,35 +141,28 @@ fn a_missing_or_replaced_root_is_unavailable_and_not_empty() {
     site.sync();
     site.write("m/new", "new\n");
     fs::rename(site.home.path().join("m"), site.home.path().join("away")).unwrap();
+
+    // The root is missing in the first round, and is another directory in the second.
     for words in ["cannot open", "accept_root"] {
         let agent = site.another(&["m=m"]);
         let data = agent.sync();
-        assert!(
-            data["incomplete"][0]["reason"]
-                .as_str()
-                .unwrap()
-                .contains(words),
-            "{data}"
-        );
+        assert_contains(data["incomplete"][0]["reason"].as_str().unwrap(), words);
         assert_eq!(data["synced"], json!([]));
         assert_skipped(&agent.materialize(FORCE), "m", "unavailable");
         assert_fails(agent.workspace.read("m/f", None, None), "unavailable");
         assert_fails(agent.workspace.list(Some("m"), None), "unavailable");
-        assert!(
-            agent
-                .list(None, None)
-                .ends_with("unavailable\nm/new (draft, new)\n")
-        );
+        let overview = agent.list(None, None);
+        assert!(overview.ends_with("unavailable\nm/new (draft, new)\n"));
         fs::create_dir_all(site.path("")).unwrap();
     }
-    let data = site.data(site.workspace.sync(&SyncOptions {
+
+    let accepting = SyncOptions {
         accept_root: true,
         ..SyncOptions::default()
-    }));
-    assert_eq!(
-        (&data["roots_accepted"], &data["removed"]),
-        (&json!(["m"]), &json!(["m/f"]))
-    );
+    };
+    let data = site.data(site.workspace.sync(&accepting));
+    assert_eq!(data["roots_accepted"], json!(["m"]));
+    assert_eq!(data["removed"], json!(["m/f"]));
     assert_eq!(site.materialize(PLAIN)["created"], json!(["m/new"]));
 }
 
@@ -196,13 +173,11 @@ fn a_root_that_became_a_symlink_was_replaced_unless_it_leads_to_the_same_directo
     site.edit("m/sub/f", "inside", "edited");
     fs::rename(&root, site.home.path().join("moved")).unwrap();
     symlink("outside", &root).unwrap();
-    assert_fails(
-        site.another(&["m=m"]).workspace.read("m/f", None, None),
-        "replaced",
-    );
-    fs::remove_file(&root)
-        .and_then(|()| symlink("moved", &root))
-        .unwrap();
+    let agent = site.another(&["m=m"]);
+    assert_fails(agent.workspace.read("m/f", None, None), "replaced");
+
+    fs::remove_file(&root).unwrap();
+    symlink("moved", &root).unwrap();
     assert_eq!(site.another(&["m=m"]).read("m/sub/f"), "edited\n");
 }
 
@@ -211,14 +186,12 @@ fn one_name_cannot_be_a_file_and_a_directory() {
     let site = Site::new(&[("file", "f\n"), ("directory/f", "f\n")]);
     site.write("m/a/b", "b\n");
     for path in ["m/file/f", "m/directory", "m/a", "m/a/b/c", "m"] {
-        assert_fails(site.workspace.write(path, &b"x"[..], None), "director");
+        assert_fails(site.try_write(path, "x"), "director");
     }
 }
 
 #[test]
 fn a_path_that_ends_in_a_slash_makes_no_file() {
-    assert_fails(
-        Site::new(&[]).workspace.write("m/new/", &b""[..], None),
-        "names a directory",
-    );
+    let site = Site::new(&[]);
+    assert_fails(site.try_write("m/new/", ""), "names a directory");
 }

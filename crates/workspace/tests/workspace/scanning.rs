@@ -20,21 +20,23 @@ fn a_sync_reports_each_change_once() {
         site.put(path, text);
     }
     fs::remove_file(site.path("d/c")).unwrap();
-    let data = site.data(site.workspace.sync(&SyncOptions {
+
+    let only_d = SyncOptions {
         path: Some("m/d"),
         ..SyncOptions::default()
-    }));
-    assert_eq!(
-        [&data["added"], &data["changed"], &data["removed"]],
-        [&json!(["m/d/new"]), &json!([]), &json!(["m/d/c"])]
-    );
+    };
+    let data = site.data(site.workspace.sync(&only_d));
+    assert_eq!(data["added"], json!(["m/d/new"]));
+    assert_eq!(data["changed"], json!([]));
+    assert_eq!(data["removed"], json!(["m/d/c"]));
     assert_eq!(site.sync()["synced"], json!(["m/a"]));
     assert_eq!(site.sync()["synced"], json!([]));
 }
 
 #[test]
 fn a_same_size_edit_with_its_mtime_restored_is_seen() {
-    // The first edit comes within the clock's tick, and the second to a file whose stamp the index trusts.
+    // In the first round the edit comes within one tick of the clock. In the second, the file is
+    // old enough for the index to trust its stamp.
     for age in [Duration::ZERO, Duration::from_millis(50)] {
         let site = Site::new(&[("f", "one\n")]);
         site.edit("m/f", "one", "ours");
@@ -42,13 +44,23 @@ fn a_same_size_edit_with_its_mtime_restored_is_seen() {
         site.sync();
         let modified = fs::metadata(site.path("f")).unwrap().modified().unwrap();
         site.put("f", "two\n");
-        File::open(site.path("f"))
-            .unwrap()
-            .set_modified(modified)
-            .unwrap();
+        let file = File::open(site.path("f")).unwrap();
+        file.set_modified(modified).unwrap();
         assert_skipped(&site.materialize(PLAIN), "m/f", "same place");
         assert_eq!(site.sync()["changed"], json!(["m/f"]));
     }
+}
+
+/// Runs git in the mount, without the user's own settings, and returns its output.
+fn git(site: &Site, arguments: &[&str]) -> String {
+    let output = Command::new("git")
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .current_dir(site.path(""))
+        .args(arguments)
+        .output()
+        .unwrap();
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
@@ -70,22 +82,15 @@ fn ignore_rules_are_gits() {
         "src/deep/gen",
     ];
     let site = Site::new(&files.map(|file| (file, "")));
-    let git = |arguments: &[&str]| {
-        let mut git = Command::new("git");
-        git.env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .current_dir(site.path(""))
-            .args(arguments);
-        String::from_utf8(git.output().unwrap().stdout).unwrap()
-    };
-    git(&["init"]);
+    git(&site, &["init"]);
     site.put(".git/info/exclude", "private\n");
     site.put(
         ".gitignore",
         "\u{feff}*.log\r\n!keep.log\r\n/top\r\nbuild/\r\n# x\r\nsrc/**/*.tmp\r\n",
     );
     site.put("src/.gitignore", "gen/\n!b.log\n");
-    let expected = git(&["ls-files", "--others", "--exclude-standard"]);
+
+    let expected = git(&site, &["ls-files", "--others", "--exclude-standard"]);
     assert_eq!(site.list(Some("m"), None).replace("m/", ""), expected);
     let in_src: String = expected
         .split_inclusive('\n')
@@ -142,15 +147,12 @@ fn listings_and_searches_see_drafts_over_disk() {
     ]);
     site.edit("m/src/b.rs", "hit b", "x\nhit B");
     site.delete("m/a.rs");
-    site.write(
-        "m/src/new.rs",
-        &format!("{}hit{}\n", "é".repeat(300), "é".repeat(300)),
-    );
+    let padding = "é".repeat(300);
+    site.write("m/src/new.rs", &format!("{padding}hit{padding}\n"));
+
     let drafts = "m/a.rs (deleted, pending)\nm/src/b.rs (draft)\nm/src/new.rs (draft, new)\n";
-    assert!(
-        site.list(None, None)
-            .ends_with(&format!("on branch main\n{drafts}"))
-    );
+    let overview = site.list(None, None);
+    assert!(overview.ends_with(&format!("on branch main\n{drafts}")));
     assert_eq!(
         site.list(None, Some("*.rs")),
         format!("{drafts}m/src/d.rs\n")
@@ -158,14 +160,15 @@ fn listings_and_searches_see_drafts_over_disk() {
     for glob in ["!*.rs", "src/*.md", "m/**/c.*", "{c,z}.md"] {
         assert_eq!(site.list(Some("m/src"), Some(glob)), "m/src/c.md\n");
     }
-    let long = format!(
+
+    let cut_hit = format!(
         "m/src/new.rs:1:[...]{}hit{}[...]\n",
         "é".repeat(50),
         "é".repeat(149)
     );
     assert_eq!(
         site.search("hit"),
-        format!("m/src/b.rs:2:hit B\nm/src/c.md:1:hit c\nm/src/d.rs:1:hit d\n{long}")
+        format!("m/src/b.rs:2:hit B\nm/src/c.md:1:hit c\nm/src/d.rs:1:hit d\n{cut_hit}")
     );
     assert_fails(site.workspace.search("(", None, None), "regular expression");
     assert_fails(site.workspace.list(Some("m/typo"), None), "does not exist");

@@ -1,9 +1,9 @@
-//! A store and one mount, `m`, in a directory of their own.
+//! The setting of every test: a store and one mount, `m`, in a temporary directory.
 
 use std::fs;
 use std::io::Write;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -12,8 +12,17 @@ use toolspool_records::drafts::ContentId;
 use toolspool_results::{Answer, Door, Results};
 use toolspool_store::Store;
 use toolspool_view::Budget;
-use toolspool_workspace::{Edit, Materialize, Progress, Settings, SyncOptions, Workspace};
+use toolspool_workspace::{
+    Drafted, Edit, Materialize, Progress, Result, Settings, SyncOptions, Workspace,
+};
 
+pub const PLAIN: Materialize = Materialize {
+    path: None,
+    apply_deletions: false,
+    force: false,
+    dry_run: false,
+    branch: None,
+};
 pub const FORCE: Materialize = Materialize {
     force: true,
     ..PLAIN
@@ -22,88 +31,75 @@ pub const DELETING: Materialize = Materialize {
     apply_deletions: true,
     ..PLAIN
 };
-pub const PLAIN: Materialize = Materialize {
-    path: None,
-    apply_deletions: false,
-    force: false,
-    dry_run: false,
-    branch: None,
+pub const DRY_RUN: Materialize = Materialize {
+    dry_run: true,
+    ..PLAIN
 };
 
+/// A temporary directory with a store and the mount `m`. It dereferences to its first agent.
 pub struct Site {
     pub agent: Agent,
     pub store: Store,
     pub home: TempDir,
 }
 
-/// One reader's workspace. Its calls must succeed, and return their stored data.
+/// One reader's workspace. Its calls must succeed, and they return the data that they stored.
 pub struct Agent {
     pub workspace: Workspace,
     store: Store,
 }
 
 impl Site {
+    /// Makes a site whose mount has these files, each given as its path and its text.
     pub fn new(files: &[(&str, &str)]) -> Self {
         let home = tempfile::tempdir().unwrap();
         fs::create_dir(home.path().join("m")).unwrap();
         let store = Store::open(&home.path().join("store"), Default::default()).unwrap();
-        let mounts = vec![format!("m={}/m", home.path().display()).parse().unwrap()];
-        let site = Self {
-            agent: Agent::new(
-                &store,
-                Budget::default(),
-                Settings {
-                    mounts,
-                    ..Settings::default()
-                },
-            ),
-            store,
-            home,
-        };
-        files.iter().for_each(|(path, text)| site.put(path, text));
+        let agent = Agent::new(&store, Budget::default(), settings(home.path(), &["m=m"]));
+        let site = Self { agent, store, home };
+        for (path, text) in files {
+            site.put(path, text);
+        }
         site
     }
 
-    /// Settings for mounts whose directories are given from the site's own, as in `m=m:ro`.
-    pub fn settings(&self, mounts: &[&str]) -> Settings {
-        let home = format!("={}/", self.home.path().display());
-        Settings {
-            mounts: mounts
-                .iter()
-                .map(|mount| mount.replace('=', &home).parse().unwrap())
-                .collect(),
-            ..Settings::default()
-        }
-    }
-
+    /// Another reader. The directories of its mounts are relative to the site, as in `m=m:ro`.
     pub fn another(&self, mounts: &[&str]) -> Agent {
-        Agent::new(&self.store, Budget::default(), self.settings(mounts))
+        let settings = settings(self.home.path(), mounts);
+        Agent::new(&self.store, Budget::default(), settings)
     }
 
+    /// Another reader of `m`, with the smallest budget.
+    pub fn with_least_budget(&self) -> Agent {
+        let settings = settings(self.home.path(), &["m=m"]);
+        Agent::new(&self.store, Budget::LEAST, settings)
+    }
+
+    /// Another reader of `m`, whose progress goes to `watcher`.
     pub fn watched(&self, watcher: impl Fn(Progress) + Send + Sync + 'static) -> Agent {
-        Agent::new(
-            &self.store,
-            Budget::default(),
-            Settings {
-                watcher: Some(Arc::new(watcher)),
-                ..self.settings(&["m=m"])
-            },
-        )
+        let mut settings = settings(self.home.path(), &["m=m"]);
+        settings.watcher = Some(Arc::new(watcher));
+        Agent::new(&self.store, Budget::default(), settings)
     }
 
+    /// Where a path of the mount is on disk.
     pub fn path(&self, path: &str) -> PathBuf {
         self.home.path().join("m").join(path)
     }
 
+    /// Writes a file on disk, as another program would.
     pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        fs::write(self.path(path), content).unwrap();
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
     }
 
+    /// The text of a file on disk.
     pub fn disk(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
+    /// The sorted names in a directory on disk.
     pub fn names(&self, directory: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(directory)).unwrap();
         let mut names: Vec<_> = entries
@@ -113,11 +109,10 @@ impl Site {
         names
     }
 
+    /// Whether the store has a content with this text.
     pub fn has_stored(&self, text: &str) -> bool {
-        self.store
-            .content(ContentId::of(text.as_bytes()), u64::MAX)
-            .unwrap()
-            .is_some()
+        let id = ContentId::of(text.as_bytes());
+        self.store.content(id, u64::MAX).unwrap().is_some()
     }
 }
 
@@ -129,56 +124,78 @@ impl Deref for Site {
     }
 }
 
+fn settings(home: &Path, mounts: &[&str]) -> Settings {
+    let in_home = format!("={}/", home.display());
+    let mounts = mounts
+        .iter()
+        .map(|mount| mount.replace('=', &in_home).parse().unwrap())
+        .collect();
+    Settings {
+        mounts,
+        ..Settings::default()
+    }
+}
+
 impl Agent {
-    pub fn new(store: &Store, budget: Budget, settings: Settings) -> Self {
-        let results = Results::new(
-            store.clone(),
-            Door::Tool {
-                name: "read_result".into(),
-            },
-            budget,
-        );
+    fn new(store: &Store, budget: Budget, settings: Settings) -> Self {
+        let door = Door::Tool {
+            name: "read_result".into(),
+        };
+        let results = Results::new(store.clone(), door, budget);
         Self {
             workspace: Workspace::open(results, settings).unwrap(),
             store: store.clone(),
         }
     }
 
+    /// The stored original of an answer.
     pub fn stored(&self, answer: &Answer) -> String {
-        fs::read_to_string(self.store.path_of(answer.receipt.id.as_ref().unwrap())).unwrap()
+        let id = answer.receipt.id.as_ref().unwrap();
+        fs::read_to_string(self.store.path_of(id)).unwrap()
     }
 
-    pub fn data(&self, answer: toolspool_workspace::Result<Answer>) -> Value {
-        serde_json::from_str(&self.stored(&answer.unwrap())).unwrap()
+    /// The JSON that a successful call has stored.
+    pub fn data(&self, outcome: Result<impl Into<Answer>>) -> Value {
+        let answer = outcome.unwrap().into();
+        serde_json::from_str(&self.stored(&answer)).unwrap()
     }
 
-    /// The kept fields, as JSON text.
-    pub fn kept(&self, answer: &Answer) -> Option<String> {
-        self.store
-            .answers(answer.receipt.id.as_ref().unwrap())
-            .unwrap()
-            .remove(0)
-            .kept_fields
+    /// The kept fields of a successful call, as JSON text.
+    pub fn kept_fields(&self, outcome: Result<impl Into<Answer>>) -> String {
+        let id = outcome.unwrap().into().receipt.id.unwrap();
+        let mut answers = self.store.answers(&id).unwrap();
+        answers.remove(0).kept_fields.unwrap()
     }
 
+    /// The first page of a file, without the receipt.
     pub fn read(&self, path: &str) -> String {
-        body(&self.workspace.read(path, None, None).unwrap().answer)
+        body(&self.read_at(path, None))
+    }
+
+    pub fn read_at(&self, path: &str, offset: Option<u64>) -> Answer {
+        self.workspace.read(path, None, offset).unwrap().answer
+    }
+
+    pub fn read_lines(&self, path: &str, lines: &str) -> Answer {
+        let lines = Some(lines.parse().unwrap());
+        self.workspace.read(path, lines, None).unwrap().answer
     }
 
     pub fn write(&self, path: &str, text: &str) -> Value {
-        self.data(self.workspace.write(path, text.as_bytes(), None))
+        self.data(self.try_write(path, text))
+    }
+
+    pub fn try_write(&self, path: &str, text: &str) -> Result<Drafted> {
+        self.workspace.write(path, text.as_bytes(), None)
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str) -> Value {
-        self.data(self.workspace.edit(
-            path,
-            Edit {
-                old,
-                new,
-                all: false,
-            },
-            None,
-        ))
+        self.data(self.try_edit(path, old, new))
+    }
+
+    pub fn try_edit(&self, path: &str, old: &str, new: &str) -> Result<Drafted> {
+        let all = false;
+        self.workspace.edit(path, Edit { old, new, all }, None)
     }
 
     pub fn delete(&self, path: &str) -> Value {
@@ -194,11 +211,12 @@ impl Agent {
     }
 
     pub fn discard(&self, path: Option<&str>) -> Value {
-        self.data(self.workspace.sync(&SyncOptions {
+        let options = SyncOptions {
             path,
             discard: true,
             accept_root: false,
-        }))
+        };
+        self.data(self.workspace.sync(&options))
     }
 
     pub fn undo(&self) -> Value {
@@ -206,43 +224,47 @@ impl Agent {
     }
 
     pub fn list(&self, path: Option<&str>, glob: Option<&str>) -> String {
-        self.stored(&self.workspace.list(path, glob).unwrap())
+        self.stored(&self.workspace.list(path, glob).unwrap().answer)
     }
 
     pub fn search(&self, pattern: &str) -> String {
-        self.stored(&self.workspace.search(pattern, None, None).unwrap())
+        self.stored(&self.search_answer(pattern))
+    }
+
+    pub fn search_answer(&self, pattern: &str) -> Answer {
+        self.workspace.search(pattern, None, None).unwrap().answer
     }
 }
 
-/// What follows the receipt.
+/// The text of an answer after its receipt.
 pub fn body(answer: &Answer) -> String {
-    answer.text.split_once('\n').unwrap().1.to_owned()
+    let (_receipt, body) = answer.text.split_once('\n').unwrap();
+    body.to_owned()
 }
 
-pub fn append(path: &std::path::Path, text: &str) {
-    fs::File::options()
-        .append(true)
-        .open(path)
-        .unwrap()
-        .write_all(text.as_bytes())
-        .unwrap();
+pub fn append(path: &Path, text: &str) {
+    let mut file = fs::File::options().append(true).open(path).unwrap();
+    file.write_all(text.as_bytes()).unwrap();
 }
 
 #[track_caller]
-pub fn assert_fails<T>(outcome: toolspool_workspace::Result<T>, words: &str) {
-    let message = outcome.map(drop).unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
+pub fn assert_contains(text: &str, words: &str) {
+    assert!(text.contains(words), "{words:?} is not in: {text}");
+}
+
+#[track_caller]
+pub fn assert_fails<T>(outcome: Result<T>, words: &str) {
+    let Err(error) = outcome else {
+        panic!("the call succeeded, and should have failed with {words:?}");
+    };
+    assert_contains(&error.to_string(), words);
 }
 
 #[track_caller]
 pub fn assert_skipped(data: &Value, path: &str, words: &str) {
-    let skipped = data["skipped"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|skipped| skipped["path"] == path);
-    assert!(
-        skipped.is_some_and(|skipped| skipped["reason"].as_str().unwrap().contains(words)),
-        "{data}"
-    );
+    let skipped = data["skipped"].as_array().unwrap();
+    let Some(item) = skipped.iter().find(|item| item["path"] == path) else {
+        panic!("{path} was not skipped: {data}");
+    };
+    assert_contains(item["reason"].as_str().unwrap(), words);
 }

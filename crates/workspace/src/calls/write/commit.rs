@@ -1,0 +1,184 @@
+//! The end of every write, edit and deletion: committing the draft and answering.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use toolspool_records::drafts::{Change, Conflict, Draft, News, Version};
+use toolspool_results::Answer;
+
+use crate::calls::materialize::MaterializeLists;
+use crate::locked::{LockedMount, PathState, SeenVersion};
+use crate::outcome::impl_into_answer;
+use crate::path::RelPath;
+use crate::reply::Reply;
+use crate::{Access, DiskChanges, FileState, Materialize, PathReason, Result, plan};
+
+/// The outcome of [`write`](crate::Workspace::write), [`edit`](crate::Workspace::edit) and
+/// [`delete`](crate::Workspace::delete).
+#[derive(Clone, Debug, Serialize)]
+pub struct Drafted {
+    /// The answer for a model.
+    pub answer: Answer,
+    /// The file's path as `NAME/relative`, after following symlinks.
+    pub path: String,
+    /// The branch that the call was made on.
+    pub branch: String,
+    /// How the file differs from disk now. It is clean if disk has the change already, or if the
+    /// mount has materialized the change at once.
+    pub state: FileState,
+    /// The kind of conflict, if the draft is in conflict.
+    pub conflict: Option<Conflict>,
+    /// Whether the file had changed since the writer read it, and both changes were merged.
+    pub merged: bool,
+    /// The number of matches that an edit replaced. It is zero for a write or a deletion.
+    pub replaced: usize,
+    /// Whether a deletion discarded the file's draft. An undo brings that draft back.
+    pub discarded_draft: bool,
+    /// What happened on disk, if the mount materializes each edit at once.
+    pub changes: Option<DiskChanges>,
+    /// The files of an earlier call that a crash interrupted, and what became of each.
+    pub interrupted: Vec<PathReason>,
+}
+
+impl_into_answer!(Drafted);
+
+/// A draft that has not been reconciled with disk yet.
+pub(super) struct NewDraft {
+    pub draft: Draft,
+    /// The content that the writer asked for, before any merge.
+    pub requested: Version,
+    /// The version that the writer knows from now on, or `None` if the record should not change.
+    pub seen: Option<SeenVersion>,
+}
+
+impl LockedMount<'_> {
+    /// Commits a draft together with `changes`, and materializes it if the mount does that. Then
+    /// releases the lock and answers.
+    pub(super) fn commit_and_answer(
+        self,
+        state: &PathState,
+        new_draft: NewDraft,
+        changes: Vec<Change>,
+        mut reply: Reply,
+    ) -> Result<Drafted> {
+        let draft = self.commit_draft(state, &new_draft, changes)?;
+
+        let path = self.mount.full_path(&state.path);
+        let branch = self.branch.clone();
+        let merged = draft.is_some_and(|draft| draft.content != new_draft.requested);
+        reply.field("path", &path);
+        reply.fact("branch", &branch);
+        if merged {
+            reply.note(format_args!(
+                "{path} changed since you read it; both changes were merged"
+            ));
+        }
+
+        let mut file_state = FileState::of(draft);
+        let mut disk_changes = None;
+        if self.mount.access == Access::AutoMaterialize {
+            disk_changes = Some(self.materialize_at_once(&state.path, draft, &mut reply));
+        }
+        let can_be_written = matches!(file_state, FileState::Draft | FileState::PendingDeletion);
+        if can_be_written && let Some(disk_changes) = &disk_changes {
+            // The lists in the reply say what became of the draft, so the reply gives no state.
+            if disk_changes.skipped.is_empty() {
+                file_state = FileState::Clean;
+            }
+        } else {
+            let is_as_on_disk = new_draft.requested == state.disk.version();
+            reply.fact("state", file_state);
+            reply.note(describe(&path, draft, is_as_on_disk));
+        }
+
+        let workspace = self.workspace;
+        drop(self);
+        let interrupted = workspace.take_interrupted();
+        Ok(Drafted {
+            answer: reply.answer_with_lists(&interrupted),
+            path,
+            branch,
+            state: file_state,
+            conflict: draft.and_then(|draft| draft.conflict),
+            merged,
+            replaced: 0,
+            discarded_draft: false,
+            changes: disk_changes,
+            interrupted,
+        })
+    }
+
+    /// Reconciles a new draft with disk and commits it. Returns the draft that the path has now.
+    fn commit_draft(
+        &self,
+        state: &PathState,
+        new_draft: &NewDraft,
+        mut changes: Vec<Change>,
+    ) -> Result<Option<Draft>> {
+        let draft = self.reconcile(new_draft.draft, &state.disk)?;
+        changes.extend(self.changes_to_record(state)?);
+        changes.push(Change::Draft {
+            branch: self.branch.clone(),
+            path: state.path.to_vec(),
+            draft,
+        });
+        changes.push(Change::Track {
+            path: state.path.to_vec(),
+            news: News::Found(state.disk.version()),
+        });
+        if let Some(mut seen) = new_draft.seen {
+            // If no draft is left, the writer's text is an ancestor of disk and becomes the base.
+            if draft.is_none() {
+                seen.base = seen.content;
+            }
+            changes.push(self.seen_change(&state.path, seen, false));
+        }
+        self.commit(&changes)?;
+        Ok(draft)
+    }
+
+    /// Materializes one path, and adds the lists to `reply`. The draft is committed by now, so a
+    /// failure counts as a skipped file and is not an error.
+    fn materialize_at_once(
+        &self,
+        path: &RelPath,
+        draft: Option<Draft>,
+        reply: &mut Reply,
+    ) -> DiskChanges {
+        let mut drafts = BTreeMap::new();
+        if let Some(draft) = draft {
+            drafts.insert(path.clone(), draft);
+        }
+        let options = Materialize {
+            apply_deletions: true,
+            ..Materialize::default()
+        };
+        let mut lists = MaterializeLists::default();
+        if let Err(error) = self.materialize(drafts, &options, &reply.call(), &mut lists) {
+            lists.changes.skip(self.mount.full_path(path), error);
+        }
+        lists.add_to(reply);
+        lists.changes
+    }
+}
+
+/// Says what the writer's change has led to. `is_as_on_disk` says that the writer asked for exactly
+/// what disk has.
+fn describe(path: &str, draft: Option<Draft>, is_as_on_disk: bool) -> String {
+    let Some(draft) = draft else {
+        if is_as_on_disk {
+            return format!("{path} is as on disk; there is nothing to materialize");
+        }
+        return format!(
+            "{path} has no change that disk lacks, and disk has changed since you read it"
+        );
+    };
+    if let Some(conflict) = draft.conflict {
+        let reason = plan::explain(conflict);
+        format!("{path} is drafted, but in conflict: {reason}. Read it to see both sides")
+    } else if draft.content.is_none() {
+        format!("{path} stays on disk until materialize with apply_deletions")
+    } else {
+        format!("{path} is drafted, and not on disk until materialize")
+    }
+}
