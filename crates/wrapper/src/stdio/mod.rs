@@ -26,8 +26,8 @@ use toolspool_exec::exit_code;
 use crate::relay::Relay;
 use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines, lock};
 
-/// A server that has closed its output has this long to exit by itself. It is usually about to, and
-/// its exit code is worth having.
+/// A server that has closed its output has this long to exit by itself. Such a server is usually
+/// about to exit, and the wrapper wants its exit code.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The server's input, which two threads write to. It becomes `None` when it is closed.
@@ -162,16 +162,15 @@ fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
             Some(deadline) => deadline.saturating_duration_since(Instant::now()),
             None => Duration::MAX,
         };
-        let deadline_within = |time: Duration| Instant::now() + timeout.min(time);
         match inbox.recv_timeout(timeout) {
-            Ok(Event::StopWithin(time)) => deadline = Some(deadline_within(time)),
+            Ok(Event::StopWithin(time)) => deadline = Some(deadline_within(time, deadline)),
             Ok(Event::Signal(number)) => {
                 signal = Some(number);
                 deadline = Some(Instant::now());
             }
             Ok(Event::OutputEnded) => {
                 has_output_ended = true;
-                deadline = Some(deadline_within(EXIT_TIMEOUT));
+                deadline = Some(deadline_within(EXIT_TIMEOUT, deadline));
             }
             Ok(Event::Exited(status)) => exit_status = Some(status?),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
@@ -181,5 +180,15 @@ fn await_end(inbox: &Receiver<Event>, keeper: Pid) -> io::Result<Ending> {
                 }
             }
         }
+    }
+}
+
+/// The deadline that is `time` from now, or the `current` one if that is earlier. An event may
+/// bring a stop forward, but must not postpone it.
+fn deadline_within(time: Duration, current: Option<Instant>) -> Instant {
+    let new = Instant::now() + time;
+    match current {
+        Some(current) => current.min(new),
+        None => new,
     }
 }
