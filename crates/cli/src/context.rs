@@ -29,7 +29,7 @@ impl Context {
     /// Opens toolspool for a reader who has this command line: notes name `toolspool read`.
     pub fn open(&self) -> Result<Toolspool> {
         let toolspool = self.open_for_tools()?;
-        let store = self.store_to_name(&toolspool)?;
+        let store = self.store_flag_for_notes(&toolspool)?;
         Ok(toolspool.with_door(Door::Cli { store }))
     }
 
@@ -44,7 +44,7 @@ impl Context {
     }
 
     /// The value of `--store` that a later `toolspool read` needs, if it needs one.
-    fn store_to_name(&self, toolspool: &Toolspool) -> Result<Option<String>> {
+    fn store_flag_for_notes(&self, toolspool: &Toolspool) -> Result<Option<String>> {
         if !self.settings.store_is_explicit() {
             return Ok(None);
         }
@@ -55,7 +55,7 @@ impl Context {
         Ok(Some(directory.to_string_lossy().into_owned()))
     }
 
-    /// Prints the text of `answer`, or all of it with `--json`.
+    /// Prints the text of `answer`, or the whole answer as JSON with `--json`.
     pub fn print_answer(&self, answer: &Answer) -> Result<ExitCode> {
         self.print(answer, &answer.text)
     }

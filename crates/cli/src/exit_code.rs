@@ -12,7 +12,8 @@ const STILL_RUNNING: u8 = 75;
 /// The command timed out. The `timeout` program gives the same code.
 const TIMED_OUT: u8 = 124;
 
-/// toolspool failed, and not the command. `timeout` and `env` use this code in the same way.
+/// The failure was in toolspool, and not in the command. `timeout` and `env` use this code in the
+/// same way.
 pub(crate) const RUN_FAILED: u8 = 125;
 
 /// The code that a shell would have seen for the command that `receipt` describes.

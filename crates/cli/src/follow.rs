@@ -133,8 +133,8 @@ pub(crate) fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
     context.print_answer(&answer)
 }
 
-/// Opens toolspool. Commands cannot use a shared store, so one is refused before anything connects
-/// to it.
+/// Opens toolspool. Commands cannot use a shared store, so a shared store is refused before a
+/// connection is made.
 fn open_for_commands(context: &Context) -> Result<Toolspool> {
     context.settings.command_setup()?;
     context.open()

@@ -11,8 +11,8 @@ use toolspool_guard::{BatchRecord, Guard, Selection, State};
 use crate::context::Context;
 use crate::output;
 
-/// Without `--limit`, the log shows this many batches, which fill a screen or two. With `--json`
-/// the reader is a program, and gets them all.
+/// Without `--limit`, the log shows this many batches, which fill a screen or two. With `--json` it
+/// shows every batch, because the reader is a program.
 const MAX_LISTED_BATCHES: u32 = 30;
 
 /// The warning after an operator has overruled the guard.

@@ -1,7 +1,7 @@
 //! The command line: the only part that prints or exits.
 //!
-//! `subcommands` lists the subcommands, and leads to the module of each. All of those work with a
-//! `context::Context`, which holds the settings and opens `Toolspool`.
+//! `subcommands` lists the subcommands, and leads to the module of each. Every subcommand works
+//! with a `context::Context`, which holds the settings and opens `Toolspool`.
 
 mod context;
 mod exit_code;
@@ -42,8 +42,8 @@ use crate::subcommands::Cli;
 
 /// Runs the subcommand that this process's arguments name.
 pub fn main() -> ExitCode {
-    // With a handler for this signal, a limit on file size fails a write as a full disk does.
-    // Without one, the signal kills the process.
+    // With a handler for this signal, a write past the limit on file size fails as it would on a
+    // full disk. Without a handler, the signal kills the process.
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 
     // Every command waits for its supervisor to start, so a supervisor skips the argument parser

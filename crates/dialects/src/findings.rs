@@ -3,7 +3,8 @@
 use crate::verdict::MODEL_REFUSAL;
 use crate::{Refusal, Remedy, Usage, Verdict};
 
-/// A category goes into the ledger, the log and a metric. Real ones are single words.
+/// A refusal's category is cut to this length, because it goes into the ledger and the log. Real
+/// categories are single words.
 const MAX_CATEGORY_CHARS: usize = 64;
 
 /// What has been learnt from a response so far. The first verdict is final.
@@ -15,8 +16,8 @@ pub(crate) struct Findings {
     pub has_content: bool,
     /// Whether the model has finished. This is not yet a verdict, since a filter may still object.
     has_model_finished: bool,
-    /// Whether the model itself has refused, where the settings do not name that signal. This is not
-    /// yet a verdict, since a filter's signal may follow and would count instead.
+    /// Whether the model itself has refused. This is set only if the settings do not opt in to that
+    /// signal. It is not yet a verdict, since a filter's signal may follow and would count instead.
     has_model_refused: bool,
     pub verdict: Option<Verdict>,
     pub usage: Usage,
@@ -76,7 +77,7 @@ impl Findings {
         }
     }
 
-    /// Settles the verdict, once nothing more can come that would change it. A response in which
+    /// Decides the verdict, once nothing more can come that would change it. A response in which
     /// the model neither finished nor refused still has none.
     pub fn conclude(&mut self) {
         if self.has_model_refused {

@@ -13,7 +13,8 @@ use crate::slot::{Edit, Replacement};
 /// is removed, the marker moves to the part with the new text.
 const CACHE_MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 
-/// A part of this type has no content, and brings a deferred tool into the context. It always stays.
+/// A part of this type has no content, and brings a deferred tool into the context. It always
+/// stays.
 const TOOL_REFERENCE: &str = "tool_reference";
 
 /// The spans of a list of parts.

@@ -17,8 +17,8 @@ pub struct Request<'a> {
     pub results: Vec<ToolResult<'a>>,
     /// How many of the results are followed by an assistant turn. The others are the newest batch.
     pub answered: usize,
-    /// The text of the first user message. If the provider holds the history, this is instead the id
-    /// that stands for the history.
+    /// The text of the first user message. If the provider holds the history, this is instead the
+    /// id that stands for the history.
     pub opening: Option<Cow<'a, [u8]>>,
     /// The names of the tools that the model is offered.
     pub tools: Vec<Cow<'a, str>>,

@@ -9,8 +9,8 @@ use crate::findings::Findings;
 use crate::objects::ObjectSplitter;
 use crate::{Api, Usage, Verdict};
 
-/// A larger event is not read. The last event of a stream can repeat the whole answer, with its
-/// images.
+/// A larger event is not read. The maximum is high because the last event of a stream can repeat
+/// the whole answer, with its images.
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(128 << 20).unwrap();
 
 /// Finds the first content, the verdict and the usage in one response. The response may have any
@@ -69,7 +69,8 @@ impl Watch {
             Framing::Object(splitter) => {
                 for object in bytes.iter().filter_map(|&byte| splitter.push(byte)) {
                     read(self.api, &object, findings);
-                    // A whole answer arrives with its verdict, so no content comes before that.
+                    // A whole answer arrives with its verdict, so its content does not count as
+                    // coming before the verdict.
                     findings.has_content = false;
                     findings.conclude();
                 }
@@ -82,7 +83,7 @@ impl Watch {
         }
     }
 
-    /// Settles the verdict after the response has ended normally.
+    /// Decides the verdict after the response has ended normally.
     pub fn end(&mut self) {
         // Some servers leave out the blank line after the last event.
         self.feed(b"\n\n");

@@ -36,7 +36,7 @@ impl From<MalformedId> for Error {
 }
 
 /// Converts the error of another crate. A failure of the store becomes [`Error::Store`] whichever
-/// crate met it, so that a host has one case to match.
+/// crate reported it, so that a host has one case to match.
 macro_rules! from_crate {
     ($source:ident => $variant:ident) => {
         impl From<$source::Error> for Error {

@@ -1,4 +1,4 @@
-//! The handle itself.
+//! [`Toolspool`], the handle through which a host makes every call.
 
 use std::env;
 use std::io;
@@ -14,14 +14,14 @@ use toolspool_workspace::{Watcher, Workspace};
 
 use crate::{Options, Result, Settings};
 
-/// toolspool, opened: views, pages, commands, the guard and the workspace on one store.
+/// A handle to one store, and to the views, pages, commands, guard and workspace that use it.
 ///
 /// Every call blocks, and may be made from many threads at once. Clones are cheap. They share the
 /// connection to the store, the idle supervisors, the list of their own results, and what the
 /// workspace has read.
 #[derive(Clone)]
 pub struct Toolspool {
-    /// This handle's budget is in here.
+    /// Each clone has its own `Results`, because that holds the budget.
     results: Results,
     shared: Arc<Shared>,
 }
@@ -36,18 +36,18 @@ struct Shared {
 impl Toolspool {
     /// Opens the store, and cleans up after any command whose supervisor has died.
     ///
-    /// Whatever `options` leaves open comes from the `TOOLSPOOL_*` variables, then from the user's
-    /// settings file, and then from the defaults, exactly as for the `toolspool` binary.
+    /// A setting that `options` leaves empty comes from the `TOOLSPOOL_*` variables, then from the
+    /// user's settings file, and then from the defaults, exactly as for the `toolspool` binary.
     ///
-    /// An embedded store that cannot be opened is no error here, because a full disk must not stop
-    /// an agent. Views and commands still work, and say that their originals were not kept. Other
-    /// calls return the cause, as [`Self::store`] does. A store of a newer format is an error at
-    /// once, and so is a shared store that cannot be reached.
+    /// An embedded store that cannot be opened is not an error here, because a full disk must not
+    /// stop an agent. Views and commands still work, and say that their originals were not kept.
+    /// Other calls return the cause, as [`Self::store`] does. A store of a newer format is an error
+    /// at once, and so is a shared store that cannot be reached.
     pub fn open(options: Options) -> Result<Self> {
         Self::with_settings(Settings::load(options)?)
     }
 
-    /// [`Self::open`], for a caller that has loaded the settings already.
+    /// Like [`Self::open`], for a caller that has loaded the settings already.
     #[doc(hidden)]
     pub fn with_settings(settings: Settings) -> Result<Self> {
         let read_tool = Door::Tool {
@@ -126,8 +126,8 @@ impl Toolspool {
         Ok(self.results.read_raw(id, read, output)?)
     }
 
-    /// The newest results that this handle and its clones have answered about. An id is the right
-    /// to read, so this is the listing to give a model.
+    /// The newest results that this handle and its clones have answered about. Whoever knows an id
+    /// can read its original, so a model should get this listing and not [`Self::list`].
     pub fn list_own(&self) -> Result<Listing> {
         Ok(self.results.list_own()?)
     }
@@ -191,7 +191,7 @@ impl Toolspool {
     }
 
     /// The workspace as another reader. Workspaces that name the same `reader` share what it has
-    /// read, also across processes. `watcher` is told of progress.
+    /// read, also across processes. `watcher` receives reports of progress.
     pub fn workspace_as(
         &self,
         reader: Option<String>,
@@ -236,13 +236,14 @@ pub fn origin_here(tool: &str, label: &str) -> Origin {
     }
 }
 
-/// The text is empty if the directory has been deleted.
+/// The current directory as text. The text is empty if the directory has been deleted.
 fn current_directory() -> String {
     let directory = env::current_dir().unwrap_or_default();
     directory.to_string_lossy().into_owned()
 }
 
-/// The value in `slot`, which `init` makes if there is none yet. A failure is tried again next time.
+/// The value in `slot`, which `init` makes if there is none yet. If `init` fails, the next call
+/// runs it again.
 fn get_or_try_init<T: Clone>(
     slot: &Mutex<Option<T>>,
     init: impl FnOnce() -> Result<T>,

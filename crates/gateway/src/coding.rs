@@ -1,4 +1,5 @@
-//! Reading compressed bodies. A body is forwarded as it came, still compressed, unless it is edited.
+//! Reading compressed bodies. A body is forwarded as it came, still compressed, unless it is
+//! edited.
 
 use std::io::{self, ErrorKind, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,7 +24,8 @@ pub(crate) struct Decoder {
     output: Output,
 }
 
-/// The buffer at the end of the chain. The last decoder fills it, and [`Decoder::decode`] empties it.
+/// The buffer at the end of the chain. The last decoder fills it, and [`Decoder::decode`] empties
+/// it.
 #[derive(Clone, Default)]
 struct Output(Arc<Mutex<Vec<u8>>>);
 
@@ -32,8 +34,8 @@ impl Decoder {
     pub fn new(headers: &HeaderMap) -> io::Result<Self> {
         let output = Output::default();
         let mut input: Option<Writer> = None;
-        // The header lists the codings in the order in which they were applied, so each decoder goes
-        // in front of the one before.
+        // The header lists the codings in the order in which they were applied, so each decoder
+        // goes in front of the one before.
         for coding in list_items(headers, header::CONTENT_ENCODING) {
             let coding = coding.to_ascii_lowercase();
             if coding.is_empty() || coding == b"identity" {

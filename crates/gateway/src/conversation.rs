@@ -27,8 +27,8 @@ pub(crate) struct Conversation {
 impl Conversation {
     /// Stages the new results in `body`, and makes the edited body.
     ///
-    /// Returns `None` if the body has no results or cannot be read. Such a body is forwarded, so that
-    /// the provider answers it with its own error.
+    /// Returns `None` if the body has no results or cannot be read. Such a body is forwarded, so
+    /// that the provider answers it with its own error.
     pub fn prepare(
         guard: &Guard,
         endpoint: Endpoint,

@@ -1,7 +1,8 @@
 //! The phases of a request that may hold a conversation.
 //!
 //! The gateway reads the body, prepares it with the guard, and sends it. It holds the response back
-//! for a while, and settles the verdict if one comes. It then either retries, or relays the response.
+//! for a while. If the verdict comes during the hold, the gateway settles it, which means that it
+//! reports the verdict to the guard. It then either retries, or relays the response.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -99,7 +100,8 @@ impl Exchange {
         mut conversation: Conversation,
         body_bytes: usize,
     ) -> Result<Conversation, Fault> {
-        // Under the same key, a provider would answer with the refusal that it has cached.
+        // Under the same idempotency key, a provider would answer with the refusal that it has
+        // cached.
         self.request.headers.remove("idempotency-key");
 
         let api = self.endpoint.api;
@@ -171,7 +173,8 @@ impl Exchange {
         conversation: &Conversation,
         response: &reqwest::Response,
     ) -> (Hold, Duration) {
-        // A client can do nothing with a part of one JSON document, so holding all of it costs nothing.
+        // A client can do nothing with a part of one JSON document, so holding all of it costs
+        // nothing.
         let is_stream = conversation.streamed && response.status().is_success();
         if !is_stream {
             return (Hold::Whole, Duration::MAX);

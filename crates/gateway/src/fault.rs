@@ -8,8 +8,8 @@ use toolspool_dialects::Api;
 
 use crate::{MAX_BODY_BYTES, TOKEN_HEADER};
 
-/// Why the gateway could not get an answer from the provider. No message quotes a header or a query,
-/// because those hold credentials.
+/// Why the gateway could not get an answer from the provider. No message quotes a header or a
+/// query, because those hold credentials.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("this gateway needs its token in the header {TOKEN_HEADER}")]

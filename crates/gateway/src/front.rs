@@ -45,7 +45,8 @@ pub(crate) async fn answer(
     let status = fault.status().as_u16();
     tenants.shared.metrics.faults.add(status, 1);
     match fault {
-        // Clients routinely probe for WebSocket and for other paths, so these are no warnings.
+        // Clients routinely probe for WebSocket and for other paths, so these faults are not logged
+        // as warnings.
         Fault::WebSocket | Fault::NoUpstream => debug!(path, "{fault}"),
         _ => warn!(path, "{fault}"),
     }

@@ -57,7 +57,8 @@ pub(crate) fn for_upstream(headers: &HeaderMap) -> HeaderMap {
     forwarded
 }
 
-/// A copy of `headers` without those that concern one connection. `Connection` can name more of them.
+/// A copy of `headers` without those that concern one connection. `Connection` can name more of
+/// them.
 pub(crate) fn end_to_end(headers: &HeaderMap) -> HeaderMap {
     let mut forwarded = headers.clone();
     for listed in list_items(headers, header::CONNECTION) {

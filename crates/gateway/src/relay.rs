@@ -33,7 +33,8 @@ impl Relay {
         }
     }
 
-    /// Makes the relay record the verdict on `plan`, before the client gets the bytes that carry it.
+    /// Makes the relay record the verdict on `plan`, before the client gets the bytes that carry
+    /// it.
     pub fn settle_later(&mut self, plan: Plan) {
         self.unsettled = Some(plan);
     }

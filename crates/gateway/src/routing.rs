@@ -16,7 +16,8 @@ const VERSION_SEGMENTS: [&str; 2] = ["/v1", "/v1beta"];
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Upstream(Url);
 
-/// A text is not a valid [`Upstream`]. The message does not quote the text, which may hold a secret.
+/// A text is not a valid [`Upstream`]. The message does not quote the text, which may hold a
+/// secret.
 #[derive(Debug, thiserror::Error)]
 #[error("an upstream is an http:// or https:// URL with no user, password, query or fragment")]
 pub struct BadUpstream;

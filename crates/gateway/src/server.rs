@@ -56,7 +56,8 @@ impl Gateway {
             cause,
         })?;
 
-        // Batches that were staged while reading back was allowed must follow the setting too.
+        // If reading back is off, that must also hold for the batches that were recorded while it
+        // was on.
         if !settings.policy.readback {
             for store in tenants.stores() {
                 store.decline_withheld()?;
@@ -69,13 +70,14 @@ impl Gateway {
         })
     }
 
-    /// The address that the gateway listens on. If the settings gave port 0, this has the real port.
+    /// The address that the gateway listens on. If the settings gave port 0, this has the real
+    /// port.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// A handle to the list of results that this gateway withholds. It can be read while the gateway
-    /// runs, and afterwards.
+    /// A handle to the list of results that this gateway withholds. It can be read while the
+    /// gateway runs, and afterwards.
     pub fn tally(&self) -> Tally {
         self.tenants.shared.tally.clone()
     }
@@ -125,7 +127,7 @@ async fn apply_retention(tenants: &Tenants) {
     loop {
         for store in tenants.stores() {
             // `tidy` spares the result that it is given. The gateway's new results are pinned and
-            // need no sparing, so the id is one that names nothing.
+            // need no sparing, so it is given a random id.
             let store = store.clone();
             let outcome = spawn_blocking(move || store.tidy(&ResultId::random())).await;
             if let Ok(Err(cause)) = outcome {

@@ -23,7 +23,7 @@ const LEDGER_TIMEOUT: Duration = Duration::from_secs(8);
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The maximum size of a conversation's body, both as sent and decompressed. It is four times what
-/// providers take, because the gateway's job is to shrink requests.
+/// providers accept, because the gateway's job is to shrink requests.
 pub const MAX_BODY_BYTES: usize = 128 << 20;
 
 /// The path at which agents on other machines find `read_result`.
@@ -34,8 +34,8 @@ pub const MCP_PATH: &str = "/mcp";
 pub struct Settings {
     /// The address to listen on. Port 0 takes a free port.
     pub listen: SocketAddr,
-    /// The secret that clients must send in [`TOKEN_HEADER`](crate::TOKEN_HEADER). Only a gateway on
-    /// loopback may have none.
+    /// The secret that clients must send in [`TOKEN_HEADER`](crate::TOKEN_HEADER). Only a gateway
+    /// on loopback may have none.
     pub token: Option<String>,
     /// Where requests are forwarded to.
     pub upstreams: Upstreams,
@@ -43,12 +43,13 @@ pub struct Settings {
     pub policy: Policy,
     /// The budget for one answer of `read_result` at [`MCP_PATH`].
     pub read_budget: Budget,
-    /// Those of [`OPT_IN_SIGNALS`](crate::OPT_IN_SIGNALS) that also withhold a batch.
+    /// The signals from [`OPT_IN_SIGNALS`](crate::OPT_IN_SIGNALS) that should also withhold a
+    /// batch.
     pub opt_in: Vec<String>,
     /// How much of a stream is held back.
     pub hold: Hold,
-    /// The timeout of a hold, counted from the provider's headers. With `None`, each kind of [`Hold`]
-    /// has its own default.
+    /// The timeout of a hold, counted from the provider's headers. With `None`, each kind of
+    /// [`Hold`] has its own default.
     pub hold_limit: Option<Duration>,
     /// How long a request waits for the store before it fails with status 503. A large request gets
     /// some more time.

@@ -14,15 +14,15 @@ use crate::metrics::Metrics;
 use crate::upstream::Clients;
 use crate::{Settings, Tally};
 
-/// How many of a tenant's requests are parsed or recorded at once. Each may hold a decompressed body
-/// and a thread.
+/// How many of a tenant's requests are parsed or recorded at once. Each may hold a decompressed
+/// body and a thread.
 const MAX_JOBS: usize = 8;
 
 /// With a shared store, most jobs only wait for an upload, so more may run at once.
 const MAX_JOBS_WITH_SHARED_STORE: usize = 64;
 
-/// The ledger's timeout grows by a second for this many bytes of a request, because all of them may
-/// have to be synced.
+/// The ledger's timeout grows by a second each time a request grows by this many bytes, because all
+/// of the request may have to be synced to disk.
 const BYTES_PER_EXTRA_SECOND: usize = 8 << 20;
 
 /// What all tenants of a gateway have in common.
@@ -41,7 +41,8 @@ pub(crate) struct Tenant {
     pub read_endpoint: toolspool_mcp::ReadEndpoint,
     /// Each tenant has its own permits, so a slow store delays no other tenant.
     job_permits: Arc<Semaphore>,
-    /// Names a shared store in the log, so that an operator can tell whose batch a line is about.
+    /// This span names a shared store in the log, so that an operator can tell whose batch a line
+    /// is about.
     span: Span,
 }
 

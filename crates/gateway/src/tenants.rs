@@ -15,8 +15,8 @@ use crate::{Error, Settings, admission};
 pub struct Tenancy {
     /// The store that has the tenant's batches and originals.
     pub store: Store,
-    /// With two tokens, one can be replaced while conversations go on. Only the sole tenant of a
-    /// gateway on loopback may have none.
+    /// The tokens that lead to the store. With two tokens, one can be replaced while conversations
+    /// go on. Only the sole tenant of a gateway on loopback may have none.
     pub tokens: Vec<String>,
 }
 

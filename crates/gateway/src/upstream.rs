@@ -88,7 +88,8 @@ pub(crate) fn failure(upstream: &Upstream, error: reqwest::Error) -> Fault {
     }
 }
 
-/// The message of the innermost cause. It never has the URL, because Gemini's URL holds the API key.
+/// The message of the innermost cause. It never has the URL, because Gemini's URL holds the API
+/// key.
 pub(crate) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let mut innermost: &dyn Error = &error;

@@ -1,5 +1,5 @@
-//! Reading a response for its verdict. The client gets the bytes as they came, and the gateway reads
-//! a decompressed copy.
+//! Reading a response for its verdict. The client gets the bytes as they came, and the gateway
+//! reads a decompressed copy.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -23,8 +23,8 @@ pub(crate) struct WatchedResponse {
     pub watch: Watch,
     /// The chunks that were read from the provider, and not yet given to the client.
     held: VecDeque<Bytes>,
-    /// The bytes that a response of known length has yet to send. The server stops asking for chunks
-    /// after the last byte, so the end must be noticed by counting.
+    /// The bytes that a response of known length has yet to send. The gateway's HTTP server stops
+    /// asking for chunks after the last byte, so the end must be noticed by counting.
     bytes_left: Option<u64>,
     has_ended: bool,
 }
@@ -41,8 +41,8 @@ impl WatchedResponse {
         }
     }
 
-    /// Reads ahead until the verdict comes, the point that `hold` names is reached, or `timeout` has
-    /// passed.
+    /// Reads ahead until the verdict comes, the point that `hold` names is reached, or `timeout`
+    /// has passed.
     pub async fn hold(&mut self, hold: Hold, timeout: Duration) -> reqwest::Result<()> {
         let is_enough = |watch: &Watch| match hold {
             Hold::FirstContent => watch.verdict().is_some() || watch.has_content(),

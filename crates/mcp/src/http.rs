@@ -17,7 +17,7 @@ use toolspool_view::Budget;
 
 use crate::server::Server;
 
-/// This is far more than any call of `read_result` needs.
+/// The maximum size of a request, which is far more than any call of `read_result` needs.
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// A read blocks a thread until the store responds. The gateway's requests for all tenants need the

@@ -23,7 +23,8 @@ use crate::tools::{CommandTools, ReadTool, WorkspaceTools};
 /// Without this key, Claude Code hides a tool behind a search, and its first use costs a turn.
 const ALWAYS_LOAD_KEY: &str = "anthropic/alwaysLoad";
 
-/// This is often enough for a client that shows progress, or that resets a timeout on progress.
+/// The time between progress notifications. A client may show them, or restart its timeout at each
+/// one.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// An MCP server that offers toolspool's tools.

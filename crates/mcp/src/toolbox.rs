@@ -104,10 +104,14 @@ fn take_budget(arguments: &mut Map<String, Value>, max_budget: Budget) -> Result
         budget: usize,
     }
 
-    let Some(entry) = arguments.remove_entry("budget") else {
+    let Some((name, value)) = arguments.remove_entry("budget") else {
         return Ok(max_budget);
     };
-    let argument: BudgetArgument = Arguments(Map::from_iter([entry])).parse()?;
+
+    // The value is parsed under its name, so that an error names the argument.
+    let mut only_budget = Map::new();
+    only_budget.insert(name, value);
+    let argument: BudgetArgument = Arguments(only_budget).parse()?;
     Ok(Budget::new(argument.budget)?.min(max_budget))
 }
 

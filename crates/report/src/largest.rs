@@ -51,7 +51,7 @@ impl LargeResult {
         }
     }
 
-    /// Describes a result that toolspool answered about itself.
+    /// Describes a result that did not go through the guard, from the answers in the ledger.
     fn of_answered(store: &Store, record: Record) -> Result<Self> {
         let mut views = store.answers(&record.id)?;
         views.retain(|answer| !answer.page);

@@ -54,8 +54,8 @@ impl<'a> Withheld<'a> {
 
     /// Whether a result holds withheld text.
     ///
-    /// That is so if the result is withheld, if a view or a page of it is withheld, or if the result
-    /// is itself a view or a page of a withheld one.
+    /// That is so if the result is withheld, if a view or a page of it is withheld, or if the
+    /// result is itself a view or a page of a withheld one.
     pub fn covers(&self, record: &Record) -> Result<bool> {
         if record.declined || self.ids.contains(&record.id) || self.is_attachment(record)? {
             return Ok(true);
@@ -110,7 +110,7 @@ impl<'a> Withheld<'a> {
             return Ok(true);
         }
 
-        // The ledger still knows which original a withheld view was of after the view is purged.
+        // Even after a withheld view is purged, the ledger knows which original it showed.
         let results = self.store.own_results(&ids)?;
         Ok(results.iter().any(|result| result.withheld))
     }
@@ -140,7 +140,8 @@ fn first_block(store: &Store, id: &ResultId) -> Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
-/// Returns the ids of all the receipts in an original. A view or a page is recognised by its receipt.
+/// Returns the ids of all the receipts in an original. A view or a page is recognised by its
+/// receipt.
 fn ids_quoted_by(store: &Store, id: &ResultId) -> Result<BTreeSet<ResultId>> {
     let mut ids = BTreeSet::new();
     let Some(original) = open(store, id)? else {
@@ -148,7 +149,8 @@ fn ids_quoted_by(store: &Store, id: &ResultId) -> Result<BTreeSet<ResultId>> {
     };
     let source = original.reader(None);
 
-    // Blocks overlap, so that an id at the edge of one block is whole in that block.
+    // Blocks overlap, so that a receipt that starts at the very end of a block still has its whole
+    // id in that block.
     let overlap = (RECEIPT_START.len() + ResultId::LEN) as u64;
     for part in stored_parts(&source, 0..source.len()) {
         for start in part.clone().step_by(BLOCK_BYTES as usize) {

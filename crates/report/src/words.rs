@@ -62,7 +62,8 @@ pub(crate) fn day_of(ms: u64) -> u64 {
     ms / DAY_MS
 }
 
-/// Writes any bytes as one line in which nothing acts on a terminal, or reorders the text around it.
+/// Writes any bytes as one line in which nothing acts on a terminal, or reorders the text around
+/// it.
 pub(crate) fn visible(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {

@@ -28,9 +28,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Inside the crate, `plan` decides without any I/O, `disk` reaches files, `locked` compares a
-//! mount's drafts with disk, `journal` changes files so that a crash loses nothing, and `calls`
-//! puts these together for each operation.
+//! Inside the crate, `plan` decides without any I/O of its own, `disk` reaches files, `locked`
+//! compares a mount's drafts with disk, `journal` changes files so that a crash loses nothing, and
+//! `calls` puts these together for each operation.
 
 mod calls;
 mod disk;
@@ -52,8 +52,9 @@ pub use calls::{
     Synced, Undone,
 };
 pub use error::{Error, Result};
-/// Finds the file in which git has the user's own ignore rules. This function reads the
-/// environment, so a binary should call it and a library should not.
+/// Finds the file in which git has the user's own ignore rules. This function reads the environment
+/// and git's settings, so [`Workspace::open`] does not call it. A caller that wants those rules
+/// puts the path in [`Settings::global_ignores`].
 pub use ignore::gitignore::gitconfig_excludes_path as global_ignores;
 pub use mount::{Access, MountSpec};
 pub use outcome::{DiskChanges, FileState, PathReason};

@@ -10,7 +10,7 @@ use toolspool_records::drafts::{Draft, Shift, Version};
 use crate::reply::Reply;
 
 /// A listing or a search of a huge tree finds millions of items. Its outcome has only this many as
-/// values, so that they cost no memory or time to speak of. The stored original has the rest.
+/// values, so that they take little memory and time. The stored original has the rest.
 pub(crate) const MAX_RETURNED_ITEMS: usize = 1000;
 
 /// A path, with the reason why it is in a list.

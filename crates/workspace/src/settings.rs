@@ -10,9 +10,9 @@ use crate::MountSpec;
 pub struct Settings {
     /// The directories to work on. There must be at least one.
     pub mounts: Vec<MountSpec>,
-    /// Workspaces that name the same reader share the record of what it has read, as one
-    /// operator's commands do. A workspace without a name starts with nothing read, as a server
-    /// does.
+    /// The name under which the workspace records what it has read. Workspaces with the same name
+    /// share that record, as the runs of the command line do. A workspace without a name starts
+    /// with nothing read, as the MCP server's does.
     pub reader: Option<String>,
     /// A file of ignore rules that apply in every mount.
     pub global_ignores: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub struct Settings {
 /// A function that receives reports of progress. It may be called from any thread.
 pub type Watcher = Arc<dyn Fn(Progress) + Send + Sync>;
 
-/// How far a call has come. `Staged` and the events after it come once for each file.
+/// How far a call has come. `Staged` and the events after it come at most once for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// The call has looked at more files.

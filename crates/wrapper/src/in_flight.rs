@@ -36,8 +36,8 @@ pub(crate) enum RequestKind {
     TaskResult { task: String },
     /// A request whose result is a task. A task that has ended holds the outcome of its call.
     Task { task: String },
-    /// A call of the read tool inside a batch. The server was sent a ping instead, whose response
-    /// holds the call's place in the server's batch.
+    /// A call of the read tool inside a batch. The server was sent a ping instead, and the read
+    /// tool's response will replace the response to that ping.
     Read(ReadCall),
     /// A request whose response passes untouched.
     Other,

@@ -19,8 +19,9 @@ pub(crate) const RESPONSE_TOO_LONG: &str = "the request was carried out, but its
 /// JSON-RPC's code for an internal error.
 const INTERNAL_ERROR: i32 = -32603;
 
-/// The members that lead to a result's text, which is found in the one pass over a line. The seven
-/// levels are a batch, a message, a task, a result, its content, a block and a resource.
+/// The members that lead to a result's text. The parser indexes them as it reads a line, so that
+/// the line is read only once. The seven levels are a batch, a message, a task, a result, its
+/// content, a block and a resource.
 const ENVELOPE: Envelope = Envelope {
     names: &["result", "params", "error", "content", "resource"],
     max_depth: 7,

@@ -1,4 +1,5 @@
-//! Reduces a line that is too long to hold to the top-level members of its messages.
+//! Makes the outline of a line that is too long to hold in memory. An outline has only the
+//! top-level members of the line's messages.
 //!
 //! The wrapper needs the id of such a message in order to fail its request. The id may come after
 //! the payload, so the start of the line is not enough.

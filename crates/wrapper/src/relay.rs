@@ -26,8 +26,8 @@ pub(crate) struct Relay {
     client: Mutex<Box<dyn Write + Send>>,
     /// This is called when a write to the client fails.
     on_hang_up: Box<dyn Fn() + Send + Sync>,
-    /// Each running call of the read tool holds this for reading, so that [`Self::finish`] can wait
-    /// for them all by taking it for writing.
+    /// Each running call of the read tool holds a read guard of this lock. [`Self::finish`] waits
+    /// for them all by taking the write guard.
     running_reads: RwLock<()>,
 }
 
@@ -100,8 +100,8 @@ impl Relay {
         }
     }
 
-    /// Fails every request that is still in flight with `cause`, and waits for the calls of the read
-    /// tool, so that no request of the client's is left unanswered.
+    /// Fails every request that is still in flight with `cause`, and waits for the calls of the
+    /// read tool, so that no request of the client's is left unanswered.
     pub fn finish(&self, cause: &str) {
         self.fail(&self.in_flight.all_tickets(), &message::error(cause));
 
@@ -127,8 +127,8 @@ impl Relay {
         Some(Cow::Borrowed(line))
     }
 
-    /// Fails the requests of a line that was too long. Returns the errors that the server gets in
-    /// place of the line's responses.
+    /// Drops a line of the client's that was too long, and fails the requests in it. Returns the
+    /// errors that the server gets in place of the line's responses.
     fn reject_client_line(&self, outline: &[u8]) -> Option<Vec<u8>> {
         let outline = message::parse(outline);
         if let Some(errors) = message::too_long_errors(&outline, Id::of_request) {
@@ -137,8 +137,8 @@ impl Relay {
         message::too_long_errors(&outline, Id::of_response)
     }
 
-    /// Fails the requests that a line which was too long answered. Returns the errors that the
-    /// server gets for the line's own requests.
+    /// Drops a line of the server's that was too long, and fails the requests that it answered.
+    /// Returns the errors that the server gets for the line's own requests.
     fn reject_server_line(&self, outline: &[u8]) -> Option<Vec<u8>> {
         tracing::warn!("from the server: {TOO_LONG}");
         let outline = message::parse(outline);

@@ -18,8 +18,8 @@ pub(crate) struct Signals {
 impl Signals {
     /// Calls `handle` on a thread of its own with the number of each signal that arrives.
     pub fn catch(handle: impl Fn(i32) + Send + 'static) -> io::Result<Self> {
-        // A signal that is ignored, as under `nohup`, stays so, and the server inherits that. TERM
-        // is always caught, because the wrapper stops the keeper with it.
+        // A signal that is ignored, as under `nohup`, stays ignored, and so the server ignores it
+        // too. TERM is always caught, because the wrapper stops the keeper with it.
         let mut caught = vec![SIGHUP, SIGINT];
         caught.retain(|&signal| !platform::is_ignored(signal));
         caught.push(SIGTERM);

@@ -33,8 +33,9 @@ pub enum ToolBudget {
 pub(crate) struct Tools {
     results: Results,
     budgets: ToolBudgets,
-    /// The server's tool names that could clash with the read tool's. A name is never removed, so
-    /// the read tool keeps the name that earlier notes gave when the server drops a tool.
+    /// The server's tool names that could clash with the read tool's. A name is never removed.
+    /// Otherwise the read tool would be renamed when the server drops a tool, and earlier notes
+    /// would give the wrong name.
     taken_names: Mutex<HashSet<String>>,
     /// Whether a tool list or a note has given the read tool's name to the client.
     is_announced: AtomicBool,
@@ -148,8 +149,9 @@ impl Tools {
         if self.is_announced.load(Ordering::Relaxed) {
             return tool == self.read_tool_name();
         }
-        // The client remembers the tool list from an earlier run, so the wrapper cannot tell whether
-        // the server has a tool of this name. The form of the id decides.
+        // The client remembers the tool list from an earlier run, so the wrapper cannot tell
+        // whether the server has a tool of this name. The call is taken to be for the read tool if
+        // its `id` argument has the form of a result's id.
         let has_our_name = tool.trim_start_matches(READ_TOOL_PREFIX) == READ_RESULT;
         has_our_name && arguments.get("id").text().parse::<ResultId>().is_ok()
     }

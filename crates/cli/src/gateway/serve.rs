@@ -71,7 +71,7 @@ impl StopSignals {
     }
 }
 
-/// Each stream takes two descriptors, and the usual soft limit is only 1,024.
+/// Each streamed response takes two descriptors, and the usual soft limit is only 1,024.
 fn raise_open_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;

@@ -50,8 +50,8 @@ pub(super) fn tenancies(
     Ok(tenancies)
 }
 
-/// The key `None` stands for the tenant that the settings name. That tenant is served if it has a
-/// token, or if there is no other tenant.
+/// Groups the tokens by tenant. The key `None` stands for the tenant that the settings name. That
+/// tenant is served if it has a token, or if there is no other tenant.
 fn tokens_by_tenant(
     default_token: Option<String>,
     named: &[TenantToken],

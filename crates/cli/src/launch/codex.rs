@@ -1,4 +1,5 @@
-//! Codex. Its settings are layers of TOML, and each `-c key=value` is one more layer on top.
+//! Launching Codex. Its settings are layers of TOML, and each `-c key=value` is one more layer on
+//! top.
 
 use std::path::{Path, PathBuf};
 
@@ -190,7 +191,8 @@ fn read_toml(file: &Path) -> Result<Option<Table>> {
     read_settings(file, |text| Ok(text.parse()?))
 }
 
-/// Turns `a.b=value` into nested tables. Codex takes a value that is not TOML for a string.
+/// Turns `a.b=value` into nested tables. As in Codex, a value that is not valid TOML becomes a
+/// string.
 fn parse_override(assignment: &str) -> Option<Table> {
     let (key, text) = assignment.split_once('=')?;
     let text = text.trim();

@@ -19,7 +19,7 @@ pub(super) const PROXY_VARIABLES: [&str; 6] = [
 /// The host that the gateways listen on.
 const LOOPBACK: &str = "127.0.0.1";
 
-/// The value of a variable. Clients take an empty variable for an absent one, and so does this.
+/// The value of a variable. An empty variable counts as absent, as it does for the clients.
 pub(super) fn variable(name: &str) -> Option<String> {
     let value = env::var_os(name)?;
     if value.is_empty() {

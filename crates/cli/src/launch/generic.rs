@@ -1,4 +1,4 @@
-//! Any program that honours the vendors' base URL variables.
+//! Launching any other program that honours the vendors' base URL variables.
 
 use std::fs;
 

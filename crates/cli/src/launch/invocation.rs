@@ -26,7 +26,8 @@ pub(super) fn server_command(settings: &Settings, with_commands: bool) -> Result
     if let Some(shell) = &options.shell {
         add("shell", shlex::try_join(shell.iter().map(String::as_str))?);
     }
-    // A higher budget is meant for the gateway. Clients would cut answers of that size.
+    // A budget above the default is meant for the gateway. The server does not get it, because
+    // clients would cut answers of that size.
     if let Some(budget) = options.budget
         && budget < Budget::default()
     {

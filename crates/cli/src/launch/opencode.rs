@@ -1,5 +1,5 @@
-//! opencode. It merges its settings from many places, so the launch asks it for the merged
-//! settings, and passes its own changes in a variable.
+//! Launching opencode. It merges its settings from many places, so toolspool asks it for the merged
+//! settings, and passes changes to them in a variable.
 
 use std::collections::BTreeSet;
 use std::io::BufReader;

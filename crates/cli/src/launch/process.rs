@@ -50,8 +50,8 @@ pub(super) fn run_client(launch: &Launch) -> Result<ExitStatus> {
     }
 }
 
-/// Catches the end of the client, and the signals that ask for an end. A signal that this process
-/// ignores stays ignored, and so the client ignores it too.
+/// Catches SIGCHLD, which reports that the client has ended, and the signals that ask a process to
+/// end. A signal that this process ignores stays ignored, and so the client ignores it too.
 fn catch_signals() -> io::Result<Signals> {
     let mut caught = vec![SIGCHLD];
     for signal in [SIGINT, SIGQUIT, SIGTERM, SIGHUP] {
@@ -63,8 +63,8 @@ fn catch_signals() -> io::Result<Signals> {
 }
 
 fn pass_signal_on(signal: i32, client: &Child) {
-    // The terminal has sent a typed signal to the client already, and a second one would make the
-    // client quit.
+    // If the user typed Ctrl-C or Ctrl-\, the terminal has signalled the client already. A second
+    // signal would make the client quit.
     let was_typed = matches!(signal, SIGINT | SIGQUIT) && is_in_foreground();
     if !was_typed && let Some(signal) = Signal::from_named_raw(signal) {
         let _ = kill_process(Pid::from_child(client), signal);

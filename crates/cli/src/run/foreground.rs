@@ -27,7 +27,8 @@ const SIGNAL_TIMEOUT: Duration = Duration::from_millis(150);
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
-/// The command may act on the first interruption as it likes. The second one stops it.
+/// The command may handle the first interruption as it likes. At the second, toolspool stops the
+/// command.
 const MAX_INTERRUPTIONS: u32 = 2;
 
 /// Caught signals. Their arrival makes a socket readable, which ends a wait.
@@ -49,8 +50,8 @@ pub(super) struct Foreground {
     signals: Signals,
     /// How many signals have asked the command to end.
     interruptions: u32,
-    /// Whether Ctrl-Z suspends the command. This is false while the supervisor passes the
-    /// terminal's keys on, because the supervisor would go on taking them from the shell.
+    /// Whether Ctrl-Z suspends the command. This is false if the supervisor passes the terminal's
+    /// keys on to the command, because it would then take the keys that are meant for the shell.
     can_suspend: bool,
 }
 
@@ -109,7 +110,7 @@ impl Foreground {
             if timers.is_due(timers.view_at) {
                 timers.view_at = None;
                 if printer.prints_json() {
-                    // The JSON is one document, which waits for the end. Only the id is printed
+                    // The JSON is one document, which is printed at the end. Only the id is printed
                     // now.
                     timers.announce_at = Some(Duration::ZERO);
                 } else {

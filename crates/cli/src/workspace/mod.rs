@@ -17,7 +17,7 @@ use self::call::call;
 use crate::context::Context;
 use crate::progress;
 
-/// Every run of this subcommand is the same reader, so that a `write` is built on an earlier
+/// Every run of this subcommand uses this one reader name, so that a `write` is built on an earlier
 /// `read`.
 const READER: &str = "command line";
 

@@ -22,8 +22,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     endpoints: &[
         ("/v1/messages", Operation::Generate),
         ("/v1/messages/count_tokens", Operation::Inspect),
-        // These three are the paths of Claude on Vertex. The first also ends like the second, so it
-        // must come before it.
+        // These three are the paths of Claude on Vertex. A path that matches the first also matches
+        // the second, so the order matters.
         ("/count-tokens:rawPredict", Operation::Inspect),
         (":rawPredict", Operation::Generate),
         (":streamRawPredict", Operation::Generate),

@@ -13,7 +13,8 @@ use crate::{Remedy, Request};
 /// The `type` of a text part in a request.
 const TEXT_TYPE: &str = "input_text";
 
-/// The ids of stored messages, reasoning items, function calls and custom tool calls start so.
+/// The ids of stored messages, reasoning items, function calls and custom tool calls have these
+/// prefixes.
 const MODEL_OUTPUT_ID_PREFIXES: [&str; 4] = ["msg_", "rs_", "fc_", "ctc_"];
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -136,7 +137,8 @@ fn read_response(event: Json, findings: &mut Findings) {
                 findings.record_content();
             }
         }
-        // An event may hold a response object, and a body that is not streamed is one.
+        // An event may hold a response object. A body that is not streamed is itself a response
+        // object.
         _ => read_response_object(event.get("response").or(event), findings),
     }
 }

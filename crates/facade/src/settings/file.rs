@@ -143,8 +143,8 @@ impl File {
         unreadable(&path, format_args!("line {line}: {cause}"))
     }
 
-    /// A path that is written in this file. It starts at the home directory if it begins with `~`,
-    /// and otherwise at the directory of the file.
+    /// Resolves a path that is written in this file. A leading `~` stands for the home directory,
+    /// and a relative path starts at the directory of the file.
     pub(super) fn resolve(&self, path: &Path) -> PathBuf {
         let path = expand_home(path);
         match self.path.as_deref().and_then(Path::parent) {
@@ -164,15 +164,16 @@ pub(super) fn expand_home(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
-/// A relative home directory would lead into the current one, so it does not count.
+/// The path of the user's own settings file. A relative path is refused, because it would lead into
+/// the current directory.
 fn default_path() -> Option<PathBuf> {
     let base = etcetera::choose_base_strategy().ok()?;
     let path = base.config_dir().join("toolspool/config.toml");
     if path.is_absolute() { Some(path) } else { None }
 }
 
-/// The library's own message shows the faulty line, which may hold a password or a token. This
-/// gives only its number.
+/// Describes a TOML error with the number of the faulty line. The library's own message would quote
+/// that line, which may hold a password or a token.
 fn describe(mut error: toml::de::Error, text: &str) -> String {
     let line = error.span().map_or(0, |span| line_at(text, span.start));
     error.set_input(None);

@@ -9,7 +9,7 @@ use toolspool_store::{Error, Result, Store, Tenant, is_postgres};
 
 use super::Settings;
 
-/// What a build without the feature `shared-store` says when it is asked for one.
+/// What a build without the feature `shared-store` says when it is asked for a shared store.
 pub const SHARED_STORE_NOT_BUILT: &str = "this toolspool was built without shared stores. \
     Install one that has them: in its source, \
     run `cargo install --locked --path crates/toolspool --features shared-store`";
@@ -25,7 +25,7 @@ pub fn default_store() -> Result<PathBuf> {
 }
 
 impl Settings {
-    /// Whether the store is a shared one. This fails if the settings of the store make no sense.
+    /// Whether the store is a shared one. This fails if the settings of the store are not valid.
     pub fn is_shared(&self) -> Result<bool> {
         Ok(self.shared_url()?.is_some())
     }
@@ -65,7 +65,7 @@ impl Settings {
             return self.open_shared(url, tenants);
         }
         if tenants.iter().any(Option::is_some) {
-            return wrong("tenants need a shared store: give --store postgres://...");
+            return setting_error("tenants need a shared store: give --store postgres://...");
         }
         Ok(vec![self.open_embedded(&self.store_directory()?)?])
     }
@@ -96,14 +96,14 @@ impl Settings {
 
     #[cfg(not(feature = "shared-store"))]
     fn open_shared(&self, _url: &str, _tenants: &[Option<Tenant>]) -> Result<Vec<Store>> {
-        wrong(SHARED_STORE_NOT_BUILT)
+        setting_error(SHARED_STORE_NOT_BUILT)
     }
 
     /// The URL of the store, or `None` if the store is an embedded one.
     fn shared_url(&self) -> Result<Option<&str>> {
         let Some(store) = self.options.store.as_ref().or(self.file.store.as_ref()) else {
             if self.objects().is_some() || self.tenant().is_some() {
-                return wrong(
+                return setting_error(
                     "`objects` and `tenant` need a shared store: give --store postgres://...",
                 );
             }
@@ -112,26 +112,27 @@ impl Settings {
         let text = store.to_str().unwrap_or_default();
         if let Some(scheme) = scheme_of(text) {
             if !is_postgres(scheme) {
-                return wrong(
+                return setting_error(
                     "--store is a directory or a postgres:// URL. \
                      An s3:// or file:// URL goes in --objects",
                 );
             }
             if !cfg!(feature = "shared-store") {
-                return wrong(SHARED_STORE_NOT_BUILT);
+                return setting_error(SHARED_STORE_NOT_BUILT);
             }
             return Ok(Some(text));
         }
-        // Taken for a path, such a text would make a directory with a password in its name.
+        // If a connection string were taken for a path, it would make a directory with a password
+        // in its name.
         let looks_like_a_connection =
             text.starts_with("host=") || text.contains("://") || text.contains("password=");
         if looks_like_a_connection {
-            return wrong(
+            return setting_error(
                 "--store takes PostgreSQL's settings as a URL: postgres://USER@HOST/DATABASE",
             );
         }
         if self.options.tenant.is_some() {
-            return wrong("an embedded store has no tenants: leave --tenant out");
+            return setting_error("an embedded store has no tenants: leave --tenant out");
         }
         Ok(None)
     }
@@ -159,6 +160,6 @@ fn scheme_of(text: &str) -> Option<&str> {
     if is_url { Some(scheme) } else { None }
 }
 
-fn wrong<T>(message: &str) -> Result<T> {
+fn setting_error<T>(message: &str) -> Result<T> {
     Err(Error::Setting(message.into()))
 }

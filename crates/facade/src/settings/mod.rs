@@ -26,8 +26,9 @@ use crate::{Error, Result};
 /// The variable that names a mount for every process.
 pub const MOUNT_VARIABLE: &str = "TOOLSPOOL_MOUNT";
 
-/// The settings in force. The two layers stay apart, because a front door may have a key of its own
-/// in the file that ranks between them, as `[wrap] budget` does.
+/// The settings in force. The options and the file are not merged, because a front door may have a
+/// key of its own that ranks between them. For example, `[wrap] budget` loses to `--budget`, but
+/// wins over the file's top-level `budget`.
 #[derive(Clone, Default)]
 pub struct Settings {
     /// What the caller chose, filled in from the variables.
@@ -99,8 +100,8 @@ impl Settings {
         })
     }
 
-    /// The directories of the workspace. The first of the options, the variable and the file that
-    /// names any mount names them all.
+    /// The directories of the workspace. They come from the options, or else from the variable, or
+    /// else from the file. Mounts from different sources are never combined.
     pub fn mounts(&self) -> Result<Vec<MountSpec>> {
         let mut mounts = self.options.mounts.clone();
         if mounts.is_empty() {
@@ -109,7 +110,7 @@ impl Settings {
         if mounts.is_empty() {
             return Ok(self.mounts_of_file());
         }
-        // A client's configuration starts us without a shell, so nobody has expanded a `~`.
+        // An MCP client starts toolspool without a shell, so nothing has expanded a `~` yet.
         for mount in &mut mounts {
             mount.directory = file::expand_home(&mount.directory);
         }

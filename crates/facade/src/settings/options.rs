@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 /// What a host chooses when it opens a [`crate::Toolspool`].
 ///
-/// The fields up to `mounts` are the binary's flags of the same names. One that is left empty comes
+/// The fields from `config` to `mounts` match the binary's flags. Each one that is left empty comes
 /// from its `TOOLSPOOL_*` variable, then from the settings file, and then from the default.
 #[derive(Clone, Default)]
 pub struct Options {
@@ -76,7 +76,8 @@ fn fill_path(field: &mut Option<PathBuf>, name: &str) {
     }
 }
 
-/// `Spelling` is the type that parses the variable's text.
+/// Fills an empty `field` from the variable `name`. `Spelling` is the type that parses the
+/// variable's text.
 fn fill<Spelling, T>(field: &mut Option<T>, name: &str) -> Result<()>
 where
     Spelling: FromStr<Err: Display> + Into<T>,

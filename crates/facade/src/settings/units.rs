@@ -46,8 +46,8 @@ impl FromStr for Size {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut size = text.trim().replace('_', "");
-        // As in `head -c` and `dd`, a lone letter means a power of two. That makes `1k` the
-        // smallest budget, where 1,000 bytes would be just under it.
+        // As in `head -c` and `dd`, a lone letter means a power of two. So `1k` is 1,024 bytes,
+        // which is the minimum budget; 1,000 bytes would be refused.
         if size.to_ascii_lowercase().ends_with(['k', 'm', 'g', 't']) {
             size.push_str("iB");
         }

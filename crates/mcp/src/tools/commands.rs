@@ -182,7 +182,7 @@ fn run(
     let job = Job {
         tool: "run_command".into(),
         program,
-        // `Toolspool::run` takes an empty path for the current directory.
+        // `Toolspool::run` replaces an empty path with the current directory.
         directory: PathBuf::new(),
         cwd: arguments.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
         env: arguments.env.into_iter().collect(),

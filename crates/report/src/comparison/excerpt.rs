@@ -71,7 +71,8 @@ impl Line {
     }
 }
 
-/// Returns rows that cover the whole source, in order. Their size is bounded, whatever the source's.
+/// Returns rows that cover the whole source, in order. Their total size is bounded, however large
+/// the source is.
 pub(super) fn rows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Row>> {
     let mut excerpt = Excerpt {
         source,

@@ -37,8 +37,8 @@ pub(crate) enum Fidelity {
     /// The text was made for the report, and the marks are its own. The ledger has this many
     /// answers, but format 1 of the store did not record what they showed.
     Unrecorded { answers: usize },
-    /// The gateway sent this text before the store recorded what a view shows. The text and the
-    /// marks are of a view that was made for the report.
+    /// The gateway sent the text in `sent`, but the store was of an older format and did not record
+    /// what it showed. The text and the marks are those of a view that was made for the report.
     Near { sent: String },
 }
 
@@ -101,7 +101,7 @@ impl Subject<'_> {
         Ok(Given::one_text(view.text, view.shown.ranges, fidelity))
     }
 
-    /// Looks up a result that toolspool answered about itself.
+    /// Looks up a result that did not go through the guard, from the answers in the ledger.
     fn given_by_answers(&self) -> Result<Given> {
         let store = self.results.store()?;
         let mut views = store.answers(&self.record.id)?;

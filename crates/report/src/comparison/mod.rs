@@ -30,7 +30,8 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    /// This also brings `record` up to date, if its command is still writing.
+    /// Compares the original of `record` with what its reader was given. This also brings `record`
+    /// up to date, if its command is still writing.
     pub fn of(results: &Results, record: &mut Record) -> Result<Self> {
         let original = results.store()?.original(&record.id)?;
         original.refresh(record);

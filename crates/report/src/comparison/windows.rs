@@ -114,8 +114,9 @@ fn windows_around(
     Ok(windows)
 }
 
-/// Returns where the last `max_lines` whole lines of `before` start. If `before` lies inside one
-/// line, this is where its first whole character starts.
+/// Returns where the context starts in `before`: up to `max_lines` whole lines before the line in
+/// which `before` ends. If `before` lies inside one line, the context starts at its first whole
+/// character.
 fn context_start(before: &[u8], max_lines: usize, starts_the_source: bool) -> usize {
     if let Some(line_end) = memrchr_iter(b'\n', before).nth(max_lines) {
         return line_end + 1;
@@ -133,8 +134,8 @@ fn context_start(before: &[u8], max_lines: usize, starts_the_source: bool) -> us
         .count()
 }
 
-/// Returns where the first `max_lines` whole lines of `after` end. If `after` lies inside one line,
-/// this is where its last whole character ends.
+/// Returns where the context ends in `after`: at the end of its first line, plus up to `max_lines`
+/// whole lines. If `after` lies inside one line, the context ends after its last whole character.
 fn context_end(after: &[u8], max_lines: usize, ends_the_source: bool) -> usize {
     if let Some(line_end) = memchr_iter(b'\n', after).nth(max_lines) {
         return line_end + 1;

@@ -1,4 +1,5 @@
-//! Bar charts. They are SVG in percentages, so a chart fits any width while its text keeps its size.
+//! Bar charts. They are SVG in percentages, so a chart fits any width while its text keeps its
+//! size.
 
 use maud::{Markup, html};
 

@@ -5,7 +5,8 @@ use toolspool_records::{Record, Run, Status};
 
 use crate::words::brief;
 
-/// Other programs name tools, call ids and categories, and may do so at any length.
+/// Other programs choose the names of tools, call ids and categories, so a name can have any
+/// length.
 const MAX_NAME_CHARACTERS: usize = 80;
 
 /// Shows a name that another program chose. It cannot change the direction of the text around it.

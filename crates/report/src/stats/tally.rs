@@ -6,8 +6,8 @@ use toolspool_records::Usage;
 
 use crate::words::percent;
 
-/// This is the usual rule of thumb. No tokenizer is run, so a count of tokens is always called an
-/// estimate.
+/// Four bytes to a token is the usual rule of thumb. No tokenizer is run, so a count of tokens is
+/// always called an estimate.
 pub(crate) const BYTES_PER_TOKEN: i64 = 4;
 
 /// The bytes that some answers moved: those of one tool, of one day, or of the whole store.

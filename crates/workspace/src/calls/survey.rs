@@ -1,4 +1,5 @@
-//! What a listing and a search share: the files that a path and a glob select, drafts over disk.
+//! What a listing and a search share: the files that a path and a glob select. A draft takes the
+//! place of its file on disk.
 
 use std::collections::BTreeMap;
 

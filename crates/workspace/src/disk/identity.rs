@@ -13,12 +13,13 @@ const OVERLAY_FILE_SYSTEM: u32 = 0x794c_7630;
 /// What distinguishes a directory from any that replaces it.
 pub(crate) struct Identity {
     inode: u64,
-    /// An inode number is reused at once, so it needs this second fact. That is the directory's
-    /// time of birth, or its device where the time is unknown. The device is the worse choice,
-    /// because its number can change at boot.
+    /// An inode number can be reused at once, so it is not enough by itself. This is the
+    /// directory's time of birth, or its device where the time is unknown. The device is the worse
+    /// choice, because its number can change at boot.
     origin: String,
     /// Whether overlayfs has copied the directory up from a container's image. The copy has a new
-    /// time of birth. But the image keeps the inode number taken, so that number alone is enough.
+    /// time of birth. But the directory in the image still has the inode number, so no other
+    /// directory can reuse it, and the number alone is enough.
     is_copied_up: bool,
 }
 

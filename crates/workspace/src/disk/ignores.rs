@@ -26,11 +26,12 @@ struct RuleFile {
     anchor: Anchor,
 }
 
-/// Where the directory is to which a file's patterns are relative.
+/// The directory that a file's patterns are relative to.
 enum Anchor {
     /// The directory is above the mount, and this path leads from it down to the mount.
     AboveMount(RelPath),
-    /// The directory is in the mount. A path below it starts with this many bytes that lead to it.
+    /// The directory is in the mount. Removing this many bytes from the start of a path below it
+    /// makes that path relative to it.
     InMount { prefix_bytes: usize },
 }
 

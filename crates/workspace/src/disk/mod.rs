@@ -1,4 +1,4 @@
-//! Real directories.
+//! Reaching the files of a mount on disk.
 //!
 //! Every file is reached from its mount's open root, one name at a time and without following a
 //! symlink. So a symlink that someone puts in place of a directory cannot lead out of the mount.

@@ -44,7 +44,8 @@ impl Stamp {
         }
     }
 
-    /// Returns this stamp if it can stand in for a hash that was begun at `moment`.
+    /// Returns this stamp if it can stand in for a hash whose reading of the file began at
+    /// `moment`.
     ///
     /// A file that last changed in the same tick as `moment` could change again and keep its stamp.
     pub fn if_older_than(self, moment: SystemTime) -> Option<Self> {

@@ -122,7 +122,9 @@ impl LockedMount<'_> {
         if state.recorded == state.draft {
             return Ok(Vec::new());
         }
-        if let (Some(recorded), None) = (state.recorded, state.draft) {
+        if state.draft.is_none()
+            && let Some(recorded) = state.recorded
+        {
             return self.changes_to_end_draft(&self.branch, &state.path, recorded);
         }
         Ok(vec![Change::Draft {
@@ -142,10 +144,13 @@ impl Merger for LockedMount<'_> {
         ours: ContentId,
         theirs: ContentId,
     ) -> Result<Merged<ContentId>> {
-        let base = self.stored_text(base)?;
-        let ours = self.stored_text(ours)?;
-        let theirs = self.stored_text(theirs)?;
-        let (Some(base), Some(ours), Some(theirs)) = (base, ours, theirs) else {
+        let Some(base) = self.stored_text(base)? else {
+            return Ok(Err(Conflict::Unmergeable));
+        };
+        let Some(ours) = self.stored_text(ours)? else {
+            return Ok(Err(Conflict::Unmergeable));
+        };
+        let Some(theirs) = self.stored_text(theirs)? else {
             return Ok(Err(Conflict::Unmergeable));
         };
         let Some(merged) = plan::merge(&base, &ours, &theirs) else {

@@ -1,4 +1,5 @@
-//! Deciding what to do with a base, a disk and a draft. Nothing here touches a file or the store.
+//! Deciding what to do with a base, a disk and a draft. Nothing here touches a file or the store
+//! itself. Contents are known by their ids, and the caller supplies a [`Merger`] to merge them.
 
 mod edit;
 mod merge;
@@ -9,8 +10,8 @@ pub(crate) use merge::{Clash, merge, with_changes_in, with_markers};
 pub(crate) use rewrite::Rewrite;
 use toolspool_records::drafts::{Conflict, ContentId, Draft, Version};
 
-/// Merging and editing hold a text in memory several times over, so they have a maximum. Nobody
-/// edits a larger file by lines.
+/// Merging and editing hold a text in memory several times over, so the text has a maximum size.
+/// Nobody edits a larger file by lines.
 pub(crate) const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 /// The result of a merge, or the reason why there is none.

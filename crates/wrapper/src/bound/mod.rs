@@ -20,8 +20,9 @@ use crate::tools::Tools;
 /// The key of the receipt in a result's `_meta`, or in an error's `data`.
 const RECEIPT_KEY: &str = "toolspool/receipt";
 
-/// A task's result comes again with each poll and notification, and should get the same answer each
-/// time. That happens only around the time when the task ends, so a few answers are enough.
+/// The wrapper remembers this many answers to tasks. A task's result comes again with each poll and
+/// notification, and should get the same answer each time. The repeats come only around the time
+/// when the task ends, so a few answers are enough.
 const MAX_TASK_ANSWERS: usize = 64;
 
 /// Bounds the outcomes of one server's tool calls.
@@ -65,7 +66,7 @@ impl Bounder {
         }
     }
 
-    /// Gives the ledger a moment to take the last counts.
+    /// Waits briefly until the counts of the results that passed whole are in the ledger.
     pub fn finish(&self) {
         self.passed.flush();
     }

@@ -1,4 +1,5 @@
-//! Counts the results that pass whole, so that `stats` can give the savings as a share of all bytes.
+//! Counts the results that pass whole, so that `stats` can give the savings as a share of all
+//! bytes.
 
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
@@ -10,7 +11,8 @@ use toolspool_results::Results;
 /// number of bytes that are reported as saved.
 const MAX_QUEUED_COUNTS: usize = 16 << 10;
 
-/// The last counts have this long to be written at the end. Clients kill a server that lingers.
+/// When the wrapper ends, it waits this long for the last counts to be written. Clients kill a
+/// server that is slow to exit.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Hands the counts to a thread that writes them, so that no small result waits for the ledger.

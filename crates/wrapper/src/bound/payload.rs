@@ -75,7 +75,8 @@ impl<'a> Payload<'a> {
     /// Whether the text says all that the data does. That is so if the text is the same JSON, or is
     /// the only value inside the data.
     pub fn text_repeats_data(&self) -> bool {
-        // Data that is longer than the text could be with every byte escaped need not be read.
+        // Even with every byte escaped, the text could not fill longer data, so such data is not
+        // read.
         if self.data.len() > MAX_ESCAPE_BYTES * self.text.len() + FRAME_BYTES {
             return false;
         }
@@ -156,7 +157,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    /// Both copies count against the budget, since some clients show both.
+    /// Whether the payload fits the budget. Both copies count, since some clients show both.
     fn fits(&self) -> bool {
         let bytes = self.text.len() - self.separators + self.data.len();
         if bytes > self.budget.bytes() {

@@ -125,8 +125,8 @@ impl Connection {
             return Ok(response);
         }
 
-        // Within a session, 404 means that the session has ended, unless the body says that only the
-        // method was not found.
+        // Within a session, 404 means that the session has ended, unless the body says that only
+        // the method was not found.
         let body = self.read_body(&mut response).await?;
         if status == StatusCode::NOT_FOUND && is_in_session && !is_method_not_found(&body) {
             let name = self.endpoint.name();

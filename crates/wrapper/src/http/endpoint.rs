@@ -8,7 +8,8 @@ use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};
 use toolspool_http::{Destination, client_builder};
 
-/// Node and uvicorn close an idle connection after five seconds, so the client must do so sooner.
+/// Node and uvicorn close an idle connection after five seconds, so the wrapper must close it
+/// sooner.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 const MAX_REDIRECTS: usize = 5;

@@ -1,8 +1,8 @@
 //! The transport to a server behind streamable HTTP.
 //!
-//! The client still speaks over its pipes, so the wrapper does what this transport asks of a client.
-//! It holds the session, sends the headers that mirror a message, listens to the server's own
-//! stream, resumes a broken stream, and cancels a request by hanging up.
+//! The client still speaks over its pipes, so the wrapper does what this transport asks of a
+//! client. It holds the session, sends the headers that mirror a message, listens to the server's
+//! own stream, resumes a broken stream, and cancels a request by hanging up.
 
 mod connection;
 mod endpoint;
@@ -28,10 +28,12 @@ use crate::message::{self, Id};
 use crate::relay::Relay;
 use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines};
 
-/// Later messages wait at most this long for the server to accept one that must come first.
+/// The server must get some messages, such as `initialize`, before any later one. Later messages
+/// wait at most this long for such a message to be posted.
 const ORDER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The request that ends the session has this long. Clients kill a server that lingers.
+/// The wrapper waits this long for the request that ends the session. Clients kill a server that is
+/// slow to exit.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// This many of the client's messages may be read ahead of the one that is being sent.
@@ -71,7 +73,8 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
         let _ = endings.send(Ending::Exited(0));
     });
 
-    // This thread stays out of the runtime, because a client that does not read can block that.
+    // This thread waits outside the runtime, because a client that does not read can block the
+    // runtime's only worker.
     let ending = inbox.recv().unwrap_or(Ending::Exited(0));
     sending.abort();
     close(session, &runtime);
@@ -103,8 +106,8 @@ fn spawn_client_reader(client_input: File, relay: Arc<Relay>) -> mpsc::Receiver<
     messages
 }
 
-/// Posts each message. Requests and batches run side by side, but the next message waits for
-/// `initialize`, for a notification and for a response.
+/// Posts each message. Requests and batches run side by side. After `initialize`, a notification or
+/// a response, the next message waits until that post has finished.
 async fn send_all(session: Arc<Session>, mut messages: mpsc::Receiver<Vec<u8>>) {
     let mut exchanges = JoinSet::new();
     let mut running: HashMap<Id, RunningRequest> = HashMap::new();

@@ -14,8 +14,8 @@ use crate::message::{self, Id};
 use crate::relay::Relay;
 use crate::{Ending, lock};
 
-/// A message up to this size is relayed on the runtime's thread. Storing it takes too little time to
-/// be worth moving the other exchanges to another thread.
+/// A message up to this size is relayed on the runtime's thread. Even if it is stored, that is too
+/// quick to be worth moving the other exchanges to another thread.
 const MAX_INLINE_BYTES: usize = 4 << 10;
 
 /// What all exchanges with the server share.

@@ -32,7 +32,7 @@ const BACKOFF_STEP: Duration = Duration::from_secs(1);
 const MAX_BACKOFF_STEPS: u32 = 30;
 
 /// A request survives this many failures in a row to reopen its stream, and fails with the next.
-/// The server's own stream is tried without end.
+/// The server's own stream is retried for as long as the session lasts.
 const MAX_FAILURES: u32 = 2;
 
 /// The next message waits at most this long for the server's own stream to open. Some servers send
@@ -42,7 +42,7 @@ const OPEN_TIMEOUT: Duration = Duration::from_millis(200);
 /// A stream has this long to end after it has given every response.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The state of a stream that lasts from one HTTP response to the next.
+/// The state that is carried from one HTTP response to the next when a stream is resumed.
 struct StreamState {
     decoder: SseDecoder,
     retry_delay: Duration,

@@ -1,5 +1,5 @@
-//! Claude Code. A variable in the `env` of any of its settings files wins over the same variable in
-//! its environment.
+//! Launching Claude Code. A variable in the `env` of any of its settings files wins over the same
+//! variable in its environment.
 
 mod layers;
 
@@ -15,7 +15,8 @@ use super::plan::{Launch, SERVER_NAME};
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
 
-/// With one of these, requests go to a cloud's own API, and the base URL is not used.
+/// If one of these variables is set, requests go to a cloud's own API, and the base URL is not
+/// used.
 const CLOUD_VARIABLES: [&str; 3] = [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
@@ -73,7 +74,8 @@ fn ensure_no_cloud(layers: &Layers) -> Result<()> {
     Ok(())
 }
 
-/// The gateway reads only the environment, so it would bypass a proxy that only a layer names.
+/// Fails if a layer names a proxy that the environment does not. The gateway reads only the
+/// environment, so it would bypass that proxy.
 fn ensure_proxies_are_exported(layers: &Layers) -> Result<()> {
     for name in PROXY_VARIABLES {
         let Some(layer) = layers.layer_of(name) else {
@@ -130,8 +132,8 @@ fn needed_overrides(layers: &Layers, url: &str) -> Result<Vec<(&'static str, Str
     Ok(overrides)
 }
 
-/// Passes `settings` in place of the user's own `--settings`. They may hold the user's secrets, so
-/// they go in a private file and not on the command line.
+/// Passes `settings` in place of the user's own `--settings`. The settings may hold the user's
+/// secrets, so they go in a private file and not on the command line.
 fn pass_settings(
     launch: &mut Launch,
     settings: &Value,

@@ -147,7 +147,7 @@ pub(super) fn sync(workspace: &Workspace, arguments: SyncArguments) -> Result<Re
     Ok(reply(workspace.sync(&options)?))
 }
 
-/// A model gets only the answer of a typed outcome.
+/// Makes a reply from an outcome's answer. The outcome's other fields are for programs.
 fn reply(outcome: impl Into<Answer>) -> Reply {
     Reply::from(outcome.into())
 }

@@ -187,15 +187,19 @@ impl LockedMount<'_> {
         current: Version,
         part: Range<u64>,
     ) -> Result<Option<ContentId>> {
-        let (Some(before), Some(current)) = (seen.content, current) else {
+        let Some(before) = seen.content else {
+            return Ok(None);
+        };
+        let Some(current) = current else {
             return Ok(None);
         };
         if before == current || !self.descends_from(seen) {
             return Ok(None);
         }
-        let before = self.stored_text(before)?;
-        let current = self.stored_text(current)?;
-        let (Some(before), Some(current)) = (before, current) else {
+        let Some(before) = self.stored_text(before)? else {
+            return Ok(None);
+        };
+        let Some(current) = self.stored_text(current)? else {
             return Ok(None);
         };
 

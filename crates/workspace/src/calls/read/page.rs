@@ -14,7 +14,7 @@ use crate::reply::Reply;
 /// only up to this size, or paging through a file would copy it once for every page.
 const MAX_BYTES_STORED_WITH_ANY_PAGE: u64 = 256 << 10;
 
-/// Providers take an image of 5 MB in base64.
+/// Providers accept an image of up to 5 MB in base64, which is this many bytes before encoding.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
 
 /// Git looks at this many bytes to decide whether a file is binary.
@@ -36,7 +36,7 @@ pub(super) struct PageRequest {
     pub offset: Option<u64>,
 }
 
-/// An answer that only remains to be stored.
+/// The answer of a read, and the bytes that are to be stored as its original.
 pub(super) struct Page {
     pub answer: Answer,
     /// The bytes to store, which are the whole file or only the page.

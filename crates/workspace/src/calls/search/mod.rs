@@ -1,4 +1,5 @@
-//! `workspace_search`: the lines that match a regular expression, in drafts over disk.
+//! `workspace_search`: the lines that match a regular expression, in drafts and in the files on
+//! disk that have no draft.
 
 mod file;
 

@@ -130,8 +130,8 @@ impl Findings {
         reply.list("roots_accepted", &self.roots_accepted);
         reply.list("discarded", &self.discarded);
 
-        // The text shows each conflict with its reason. The stored field is a kept field, so it is
-        // replaced with the paths alone, and the reasons get a field of their own.
+        // The text shows each conflict with its reason. The stored field `conflicts` is a kept
+        // field, so it gets the paths alone, and the reasons get a field of their own.
         reply.list("conflicts", &self.conflicts);
         let conflict_paths: Vec<_> = self.conflicts.iter().map(|item| &item.path).collect();
         reply.field("conflicts", conflict_paths);

@@ -115,7 +115,8 @@ fn hash_unless_unchanged(
 
 impl Baseline<'_> {
     /// Every path in `scope` that may have changed: those that the walk `hashed`, those that it did
-    /// not find again, and those with news. A path that could not be read is not taken for gone.
+    /// not find again, and those that the workspace has read or written since the last sync. A path
+    /// that could not be read does not count as gone.
     fn updates(&self, scope: &RelPath, hashed: Vec<(RelPath, IndexedFile)>) -> Updates {
         let mut updates: Updates = hashed
             .into_iter()

@@ -24,8 +24,8 @@ impl Workspace {
         let (mount, asked) = self.locate_for_writing(path)?;
         let lock_options = LockOptions::for_branch(mount, branch)?;
 
-        // The content may be slow to arrive, so it is stored before the mount is locked. Until
-        // then, the hold prevents retention from removing it.
+        // The content may be slow to arrive, so it is stored before the mount is locked. Until the
+        // lock is taken, `hold` prevents retention from removing the content.
         let hold = self.store.hold_contents()?;
         let content = self.store.put_content_from(content)?;
         let locked = LockedMount::lock_with(self, mount, lock_options)?;
@@ -38,7 +38,7 @@ impl Workspace {
         locked.commit_and_answer(&state, new_draft, Vec::new(), reply)
     }
 
-    /// Locates a path, and refuses it at once if it could not be written whatever is on disk.
+    /// Locates a path, and refuses it at once if it may never be written.
     fn locate_for_writing(&self, path: &str) -> Result<(&Mount, RelPath)> {
         let (mount, relative) = self.locate(path)?;
         if let Some(reason) = mount.why_protected(&relative) {
