@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use toolspool_testkit::process::{self, Signal};
 use toolspool_testkit::provider::{Api, Caller, Conversation, Outcome, POISON, Provider};
-use toolspool_testkit::{Ran, Sandbox, sandbox, wait};
+use toolspool_testkit::{Ran, Sandbox, Timed, sandbox, wait};
 
 /// Installs a client that prints its arguments and some of its environment, one to a line.
 fn install(sandbox: &Sandbox, name: &str) {
@@ -43,8 +43,8 @@ fn spawn_and_read_line(command: &mut Command) -> (Child, String) {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let stdout = BufReader::new(child.stdout.take().unwrap());
-    let line = stdout.lines().next().unwrap().unwrap();
+    let stdout = Timed::new("the client's output", child.stdout.take().unwrap());
+    let line = BufReader::new(stdout).lines().next().unwrap().unwrap();
     (child, line)
 }
 

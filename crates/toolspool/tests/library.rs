@@ -1,7 +1,6 @@
 //! The library's face, as a host uses it.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -9,7 +8,7 @@ use toolspool::exec::{Input, Job, Program, Wait};
 use toolspool::store::Status;
 use toolspool::workspace::Materialize;
 use toolspool::{Budget, Error, Options, Read, ResultId, Toolspool};
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Ran, process, sandbox, wait};
 
 /// Options that leave nothing to the settings of whoever runs the tests.
 fn options(home: &TempDir, settings: &str) -> Options {
@@ -36,8 +35,10 @@ fn a_handle_can_go_to_any_thread() {
     let home = TempDir::new().unwrap();
     let toolspool = Toolspool::open(options(&home, "")).unwrap();
     let clone = toolspool.clone();
-    let viewed = std::thread::spawn(move || clone.view("tool", "", &b"one\ntwo\n"[..]));
-    let id = viewed.join().unwrap().unwrap().receipt.id.unwrap();
+    let viewed = wait::for_call("viewing in another thread", move || {
+        clone.view("tool", "", &b"one\ntwo\n"[..])
+    });
+    let id = viewed.unwrap().receipt.id.unwrap();
 
     let second_line = Read {
         lines: Some("2".parse().unwrap()),
@@ -125,10 +126,8 @@ fn opening_recovers_a_command_whose_supervisor_died() {
         .unwrap()
         .send(&id, b"go\n", false);
     // The supervisor holds a lock on the original for as long as it lives.
-    std::fs::File::open(original)
-        .unwrap()
-        .lock_shared()
-        .unwrap();
+    let original = std::fs::File::open(original).unwrap();
+    wait::for_call("locking the original", move || original.lock_shared()).unwrap();
 
     let toolspool = Toolspool::open(options).unwrap();
     let record = toolspool.store().unwrap().record(&id).unwrap();
@@ -185,19 +184,13 @@ fn clones_are_one_reader_of_the_workspace() {
 
 #[test]
 fn without_default_features_it_needs_no_parser_server_or_client() {
-    let tree = Command::new(env!("CARGO"))
-        .args([
-            "tree",
-            "--frozen",
-            "--package",
-            "toolspool",
-            "--no-default-features",
-        ])
-        .args(["--edges", "normal", "--prefix", "none"])
-        .output()
-        .unwrap();
-    assert!(tree.status.success(), "{tree:?}");
-    let tree = String::from_utf8(tree.stdout).unwrap();
+    let mut cargo = process::command(env!("CARGO"));
+    cargo
+        .args(["tree", "--frozen", "--package", "toolspool"])
+        .arg("--no-default-features")
+        .args(["--edges", "normal", "--prefix", "none"]);
+    let tree = Ran::of(&mut cargo).ok().stdout;
+
     let packages: Vec<_> = tree
         .lines()
         .filter_map(|line| line.split(' ').next())

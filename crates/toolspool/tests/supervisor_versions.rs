@@ -11,7 +11,7 @@ use std::thread;
 
 use serde_json::json;
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Client, Sandbox, sandbox};
+use toolspool_testkit::{Client, Sandbox, Timed, sandbox, wait};
 
 /// Every versioned frame has these bytes behind its length, and then its version.
 const MARKER: [u8; 5] = [0xff; 5];
@@ -34,8 +34,7 @@ fn future_frame(message: &[u8]) -> Vec<u8> {
 }
 
 /// Reads a frame, and returns what follows its length.
-fn read_frame(socket: &mut UnixStream) -> Vec<u8> {
-    socket.set_read_timeout(Some(process::TIMEOUT)).unwrap();
+fn read_frame(socket: &mut Timed<UnixStream>) -> Vec<u8> {
     let mut length = [0; 4];
     socket.read_exact(&mut length).unwrap();
     let length = u32::from_le_bytes(length);
@@ -47,7 +46,8 @@ fn read_frame(socket: &mut UnixStream) -> Vec<u8> {
 }
 
 /// Sends a frame to a supervisor, which must answer with one frame and then close the link.
-fn only_reply(mut socket: UnixStream, frame: &[u8]) -> Vec<u8> {
+fn only_reply(socket: UnixStream, frame: &[u8]) -> Vec<u8> {
+    let mut socket = Timed::new("the supervisor's socket", socket);
     socket.write_all(frame).unwrap();
     let reply = read_frame(&mut socket);
     assert_eq!(socket.read(&mut [0]).unwrap(), 0);
@@ -93,7 +93,7 @@ impl LiveCommand {
         let listener = UnixListener::bind(&self.socket).unwrap();
         thread::spawn(move || {
             for socket in listener.incoming() {
-                let mut socket = socket.unwrap();
+                let mut socket = Timed::new("the mock's socket", socket.unwrap());
                 assert!(read_frame(&mut socket).starts_with(&MARKER));
                 socket.write_all(&reply).unwrap();
             }
@@ -169,7 +169,7 @@ fn a_supervisor_answers_an_owner_of_another_version_and_exits() {
             .spawn()
             .unwrap();
         let reply = only_reply(ours, frame);
-        assert!(supervisor.wait().unwrap().success());
+        assert!(wait::for_exit(&mut supervisor).success());
         reply
     };
 

@@ -9,10 +9,12 @@ pub mod relay;
 mod sandbox;
 pub mod services;
 mod signals;
+mod timed;
 pub mod wait;
 
 pub use mcp::{Client, ToolResult};
 pub use sandbox::{Ran, Sandbox};
+pub use timed::Timed;
 
 /// Creates a [`Sandbox`] for the binary that Cargo built for this test or benchmark.
 #[macro_export]

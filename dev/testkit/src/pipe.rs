@@ -1,4 +1,4 @@
-//! Reads and writes on a child's pipes that fail with `TimedOut` at a deadline.
+//! Reads and writes on pipes and sockets that fail with `TimedOut` at a deadline.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};

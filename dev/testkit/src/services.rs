@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -13,6 +12,8 @@ pub const S3_KEY: &str = "s3-dummy-key";
 pub const S3_SECRET: &str = "s3-dummy-secret";
 
 /// A new database and a new prefix in the bucket, for one test. Dropping this value drops the database.
+///
+/// A test must hold only one at a time. A second would queue behind [`Services::alone`], which waits for the first.
 pub struct Services {
     /// The name of both the database and the prefix.
     pub name: String,
@@ -25,22 +26,18 @@ pub struct Services {
 impl Services {
     /// Shares the servers with other tests.
     pub fn new() -> Self {
-        Self::with_lock(File::lock_shared)
+        Self::with_lock(lock_shared)
     }
 
-    /// Waits until no other test uses the servers, and keeps the others out.
+    /// Waits for the tests that are using the servers now. Tests that come later wait until this value is dropped.
     pub fn alone() -> Self {
-        Self::with_lock(File::lock)
+        Self::with_lock(lock_exclusive)
     }
 
-    fn with_lock(acquire: fn(&File) -> io::Result<()>) -> Self {
+    fn with_lock(acquire: fn(&Path) -> File) -> Self {
         let postgres_port = read_port("postgres.port");
         let s3_port = read_port("s3.port");
-        let lock = wait::for_call("locking the test servers", move || {
-            let directory = File::open(state_directory()).unwrap();
-            acquire(&directory).unwrap();
-            directory
-        });
+        let lock = acquire(&state_directory());
 
         let services = Self {
             name: format!("test_{:x}", fastrand::u64(..)),
@@ -120,6 +117,47 @@ impl Drop for Services {
     }
 }
 
+/// Takes a shared lock on the directory, after any test that is already waiting for an exclusive one.
+fn lock_shared(directory: &Path) -> File {
+    let turnstile = open_turnstile(directory);
+    wait::for_call(
+        "queueing behind a test that needs the servers alone",
+        move || {
+            turnstile.lock_shared().unwrap();
+            turnstile.unlock().unwrap();
+        },
+    );
+
+    let lock = File::open(directory).unwrap();
+    wait::for_call(
+        "waiting for the test that has the servers alone",
+        move || {
+            lock.lock_shared().unwrap();
+            lock
+        },
+    )
+}
+
+/// Takes an exclusive lock on the directory, and stops new shared locks while it waits.
+fn lock_exclusive(directory: &Path) -> File {
+    let turnstile = open_turnstile(directory);
+    let lock = File::open(directory).unwrap();
+    wait::for_call("waiting for other tests to leave the servers", move || {
+        turnstile.lock().unwrap();
+        lock.lock().unwrap();
+        turnstile.unlock().unwrap();
+        lock
+    })
+}
+
+/// Opens the file that every test locks before it locks the directory.
+///
+/// The kernel grants new shared locks even while an exclusive lock is waiting, so overlapping tests could delay the
+/// exclusive lock for a whole run. The waiting test therefore holds this file's lock, which stops the others.
+fn open_turnstile(directory: &Path) -> File {
+    File::create(directory.join("turnstile.lock")).unwrap()
+}
+
 fn database_url(port: u16, database: &str) -> String {
     format!("postgres://toolspool:{PASSWORD}@127.0.0.1:{port}/{database}?sslmode=disable")
 }
@@ -135,5 +173,44 @@ fn state_directory() -> PathBuf {
     match std::env::var_os("TOOLSPOOL_TEST_SERVICES") {
         Some(directory) => directory.into(),
         None => "/tmp/toolspool-services".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+    use std::thread;
+    use std::time::{Duration, Instant};
+
+    use super::*;
+
+    #[test]
+    fn a_waiting_exclusive_lock_comes_before_later_shared_locks() {
+        let state = tempfile::tempdir().unwrap();
+        let directory = state.path();
+        let earlier = [lock_shared(directory), lock_shared(directory)];
+
+        let (sender, holders) = channel();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let _lock = lock_exclusive(directory);
+                sender.send("exclusive").unwrap();
+            });
+            let deadline = Instant::now() + process::TIMEOUT;
+            while open_turnstile(directory).try_lock_shared().is_ok() {
+                assert!(Instant::now() < deadline, "the turnstile was never locked");
+                thread::sleep(Duration::from_millis(1));
+            }
+
+            scope.spawn(|| {
+                let _lock = lock_shared(directory);
+                sender.send("shared").unwrap();
+            });
+            assert!(holders.recv_timeout(Duration::from_millis(100)).is_err());
+            drop(earlier);
+        });
+
+        let order: Vec<_> = holders.try_iter().collect();
+        assert_eq!(order, ["exclusive", "shared"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Client, sandbox};
+use toolspool_testkit::{Client, sandbox, wait};
 
 use crate::{Gate, pids, run, start};
 
@@ -219,7 +219,7 @@ fn recovery_spares_a_stranger_that_has_the_recorded_process_id() {
     assert!(sandbox.run(&["poll", &id]).stdout.contains("status=lost"));
     assert!(process::is_running(stranger.id()));
     stranger.kill().unwrap();
-    stranger.wait().unwrap();
+    wait::for_exit(&mut stranger);
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn a_long_command_announces_its_id_and_ends_with_a_killed_run() {
     let original = String::from_utf8(sandbox.original(id)).unwrap();
 
     child.kill().unwrap();
-    child.wait().unwrap();
+    wait::for_exit(&mut child);
     assert!(process::ends(pids(&original)[0]));
 }
 

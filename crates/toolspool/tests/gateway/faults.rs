@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::Value;
+use toolspool_testkit::Timed;
 use toolspool_testkit::provider::{Answered, Api, Gate, Outcome, RUNTIME, Reply};
 
 use crate::{Rig, SETTINGS_FILE, is_stub, late_refusal, one_result, poisoned};
@@ -140,7 +141,8 @@ fn a_body_over_the_limit_and_a_path_with_dots_are_refused() {
              content-length: {length}\r\n\r\n"
         );
         // Like many clients, this one reads only when it has sent everything.
-        let mut connection = TcpStream::connect(address).unwrap();
+        let connection = TcpStream::connect(address).unwrap();
+        let mut connection = Timed::new("the gateway", connection);
         connection.write_all(head.as_bytes()).unwrap();
         io::copy(&mut io::repeat(b' ').take(length), &mut connection).unwrap();
         let answer = io::read_to_string(connection).unwrap();

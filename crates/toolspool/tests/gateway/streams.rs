@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use toolspool_testkit::process::{self, Signal};
 use toolspool_testkit::provider::{Answered, Api, Gate, LATE_POISON, Outcome, RUNTIME, Reply};
+use toolspool_testkit::wait;
 
 use crate::{Rig, is_stub, late_refusal, one_result};
 
@@ -145,6 +146,6 @@ fn shutdown_lets_a_stream_finish_within_a_timeout() {
         } else {
             assert!(RUNTIME.block_on(client).unwrap().is_err());
         }
-        assert!(rig.gateway.process.wait().unwrap().success());
+        assert!(wait::for_exit(&mut rig.gateway.process).success());
     }
 }

@@ -4,6 +4,7 @@ use std::fs::File;
 
 use reqwest::Method;
 use serde_json::json;
+use toolspool_testkit::Ran;
 use toolspool_testkit::provider::{Answered, Api, Outcome, Reply, build_log, id_in};
 
 use crate::{Rig, is_stub, one_result, poisoned};
@@ -13,8 +14,7 @@ const CHAT_PATH: &str = "/v1/chat/completions";
 impl Rig {
     fn gzip(&self, bytes: impl AsRef<[u8]>) -> Vec<u8> {
         let plain = File::open(self.sandbox.write("plain", bytes)).unwrap();
-        let output = self.sandbox.program("gzip").arg("-1").stdin(plain).output();
-        output.unwrap().stdout
+        Ran::of(self.sandbox.program("gzip").arg("-1").stdin(plain)).bytes
     }
 
     fn post_encoded(&self, path: &str, coding: &str, body: &[u8]) -> Answered {

@@ -1,7 +1,7 @@
 //! The `toolspool workspace` commands, and where their mounts come from.
 
 use serde_json::json;
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Ran, sandbox};
 
 use crate::{MOUNT, on_disk, workspace};
 
@@ -96,12 +96,8 @@ fn a_server_without_the_workspaces_tools_refuses_a_mount_flag_but_not_the_variab
         .run(&["mcp", "--tools", "read", "--mount", "m=."])
         .fails_with("--mount needs");
     let mut server = sandbox.program(env!("CARGO_BIN_EXE_toolspool"));
-    let ended = server
-        .args(["mcp", "--tools", "read"])
-        .env("TOOLSPOOL_MOUNT", "m=.")
-        .output()
-        .unwrap();
-    assert!(ended.status.success(), "{ended:?}");
+    server.args(["mcp", "--tools", "read"]);
+    Ran::of(server.env("TOOLSPOOL_MOUNT", "m=.")).ok();
 }
 
 #[test]

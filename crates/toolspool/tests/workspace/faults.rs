@@ -3,8 +3,10 @@
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
+use std::time::Instant;
 
 use serde_json::{Value, json};
+use toolspool_testkit::wait::MAX_WAIT;
 use toolspool_testkit::{Ran, Sandbox, sandbox};
 
 use crate::{MOUNT, data, on_disk, workspace};
@@ -36,7 +38,7 @@ impl<'a> Unprivileged<'a> {
             command.uid(NOBODY);
         }
         command.arg("workspace").args(arguments).args(MOUNT);
-        let id = Ran::from(command.output().unwrap()).ok().id();
+        let id = Ran::of(&mut command).ok().id();
         let original = self.sandbox.store().join("originals").join(id);
         serde_json::from_slice(&fs::read(original).unwrap()).unwrap()
     }
@@ -106,7 +108,12 @@ fn after_kill_9_every_file_is_whole_and_the_next_call_finishes() {
 
     // Dropping the client kills the server, as soon as the first file has been written.
     client.start_call("materialize", json!({}));
+    let deadline = Instant::now() + MAX_WAIT;
     while on_disk(&sandbox, "000") == text("old", 0) {
+        assert!(
+            Instant::now() < deadline,
+            "the first file was never written"
+        );
         std::thread::yield_now();
     }
     drop(client);

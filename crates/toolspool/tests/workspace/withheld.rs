@@ -11,7 +11,7 @@ use toolspool_store::Store;
 use toolspool_testkit::provider::{
     Api, Conversation, Gateway, Outcome, POISON, Provider, Reply, id_in,
 };
-use toolspool_testkit::{Sandbox, sandbox};
+use toolspool_testkit::{Sandbox, Timed, sandbox, wait};
 
 use crate::{MOUNT, data, on_disk, workspace};
 
@@ -61,11 +61,13 @@ impl LoggingShell {
         let input = self.0.stdin.as_mut().unwrap();
         writeln!(input, "{line}").unwrap();
         let output = self.0.stdout.as_mut().unwrap();
-        output.read_exact(&mut [0]).unwrap();
+        Timed::new("the shell's output", output)
+            .read_exact(&mut [0])
+            .unwrap();
     }
 
     fn finish(mut self) {
-        self.0.wait().unwrap();
+        wait::for_exit(&mut self.0);
     }
 }
 

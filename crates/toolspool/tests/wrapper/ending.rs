@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Client, Sandbox, sandbox};
+use toolspool_testkit::{Client, Sandbox, Timed, sandbox, wait};
 
 use crate::pair::{Pair, fails_with};
 
@@ -23,7 +23,7 @@ fn wrap_stubborn_server(sandbox: &Sandbox, then: &str) -> (Client, Vec<u32>) {
 
 fn assert_exits_with_nothing_left(mut client: Client, pids: &[u32], code: i32) {
     assert!(process::ends(client.server.id()));
-    assert_eq!(client.server.wait().unwrap().code(), Some(code));
+    assert_eq!(wait::for_exit(&mut client.server).code(), Some(code));
     assert!(!pids.iter().any(|&pid| process::is_running(pid)));
 }
 
@@ -40,7 +40,7 @@ fn the_end_of_input_is_noticed_behind_input_that_the_server_never_reads() {
     let sandbox = sandbox!();
     let (mut client, pids) = wrap_stubborn_server(&sandbox, "wait");
     let line = "x".repeat(1 << 20) + "\n";
-    let mut input = client.server.stdin.take().unwrap();
+    let mut input = Timed::new("the wrapper's input", client.server.stdin.take().unwrap());
     input.write_all(line.as_bytes()).unwrap();
     drop(input);
     assert_exits_with_nothing_left(client, &pids, 0);
@@ -99,7 +99,7 @@ fn a_crash_fails_the_calls_in_flight_and_no_others() {
     fails_with(&second, "exit code 3");
     assert_eq!(pair.client.read_line(), None);
     assert!(pair.client.unread.is_empty());
-    assert_eq!(pair.client.server.wait().unwrap().code(), Some(3));
+    assert_eq!(wait::for_exit(&mut pair.client.server).code(), Some(3));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Client, Sandbox, sandbox};
+use toolspool_testkit::{Client, Sandbox, sandbox, wait};
 
 use crate::pair::{bounded, fails_with, log, parse, response, text};
 use crate::web::{Exchange, Web};
@@ -85,7 +85,7 @@ fn a_session_from_start_to_end() {
     client.server.stdin = None;
     next_in_session(&web, "DELETE /mcp").respond("200 OK", "");
     assert_eq!(client.read_line(), None);
-    assert_eq!(client.server.wait().unwrap().code(), Some(0));
+    assert_eq!(wait::for_exit(&mut client.server).code(), Some(0));
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn the_end_of_the_session_or_the_server_ends_the_wrapper() {
     drop(server_stream);
     fails_with(&client.response(id), "refused");
     assert_eq!(client.read_line(), None);
-    assert_eq!(client.server.wait().unwrap().code(), Some(1));
+    assert_eq!(wait::for_exit(&mut client.server).code(), Some(1));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use toolspool_testkit::{Client, Sandbox, ToolResult, sandbox};
+use toolspool_testkit::{Client, Sandbox, Timed, ToolResult, sandbox, wait};
 
 /// The default budget, in bytes.
 pub const BUDGET: usize = 24 << 10;
@@ -22,9 +22,9 @@ pub struct Pair {
 
 /// The test's ends of the wrapped server's input and output.
 pub struct Server {
-    input: BufReader<File>,
+    input: BufReader<Timed<File>>,
     /// Closing this pipe makes the server exit with code 3.
-    pub output: Option<File>,
+    pub output: Option<Timed<File>>,
 }
 
 impl Pair {
@@ -39,14 +39,19 @@ impl Pair {
         sandbox.script("mkfifo in out").ok();
         let client = Client::spawn(wrap.args(["--", "sh", "-c", SERVER_SCRIPT]));
 
-        let input = File::open(sandbox.root().join("in")).unwrap();
-        let output = File::options()
-            .write(true)
-            .open(sandbox.root().join("out"))
-            .unwrap();
+        // Opening a named pipe waits until the server has opened the other end.
+        let input_path = sandbox.root().join("in");
+        let input = wait::for_call("opening the server's input", || {
+            File::open(input_path).unwrap()
+        });
+        let output_path = sandbox.root().join("out");
+        let output = wait::for_call("opening the server's output", || {
+            File::options().write(true).open(output_path).unwrap()
+        });
+
         let server = Server {
-            input: BufReader::new(input),
-            output: Some(output),
+            input: BufReader::new(Timed::new("the server's input", input)),
+            output: Some(Timed::new("the server's output", output)),
         };
         Self {
             client,

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 use serde_json::json;
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Timed, sandbox, wait};
 
 use crate::pair::{Pair, bounded, log, parse, response, text};
 
@@ -144,7 +144,8 @@ fn stderr_and_the_environment_pass() {
 #[test]
 fn a_socket_that_does_not_block_works_like_a_pipe() {
     let sandbox = sandbox!();
-    let (mut near, far) = UnixStream::pair().unwrap();
+    let (near, far) = UnixStream::pair().unwrap();
+    let mut near = Timed::new("the wrapper's socket", near);
     far.set_nonblocking(true).unwrap();
     let clone_far = || OwnedFd::from(far.try_clone().unwrap());
     let server = "head -c 3000000 /dev/zero; echo; exec head -1";
@@ -159,5 +160,5 @@ fn a_socket_that_does_not_block_works_like_a_pipe() {
     near.read_exact(&mut vec![0; 3_000_001]).unwrap();
     near.write_all(b"{}\n").unwrap();
     assert_eq!(std::io::read_to_string(near).unwrap(), "{}\n");
-    assert!(wrap.wait().unwrap().success());
+    assert!(wait::for_exit(&mut wrap).success());
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use serde_json::Value;
+use toolspool_testkit::{Timed, wait};
 
 /// A listener on a free loopback port.
 pub struct Web(TcpListener);
@@ -15,7 +16,7 @@ pub struct Exchange {
     pub target: String,
     headers: HashMap<String, String>,
     pub body: String,
-    connection: BufReader<TcpStream>,
+    connection: BufReader<Timed<TcpStream>>,
 }
 
 impl Web {
@@ -28,9 +29,13 @@ impl Web {
     }
 
     /// Waits for the next connection, and reads its request.
+    #[track_caller]
     pub fn next(&self) -> Exchange {
-        let (stream, _) = self.0.accept().unwrap();
-        let mut connection = BufReader::new(stream);
+        let listener = self.0.try_clone().unwrap();
+        let (stream, _) = wait::for_call("accepting the wrapper's request", move || {
+            listener.accept().unwrap()
+        });
+        let mut connection = BufReader::new(Timed::new("the wrapper's connection", stream));
 
         let mut lines = connection.by_ref().lines().map(Result::unwrap);
         let target = lines.next().unwrap().replace(" HTTP/1.1", "");

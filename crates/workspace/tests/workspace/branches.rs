@@ -6,6 +6,7 @@ use std::thread;
 use toolspool_workspace::Materialize;
 
 use crate::site::*;
+use crate::wait;
 
 #[test]
 fn a_branch_starts_with_the_drafts_and_then_goes_its_own_way() {
@@ -76,15 +77,19 @@ fn servers_that_edit_and_materialize_at_once_lose_nothing() {
             .collect::<String>()
     };
     let site = Site::new(&[("f", &text("old"))]);
-    thread::scope(|scope| {
-        for server in 0..4 {
-            let agent = site.another(&["m=m"]);
-            scope.spawn(move || {
-                for line in (server..40).step_by(4) {
-                    agent.edit("m/f", &format!("old {line};"), &format!("new {line};"));
-                    agent.materialize(PLAIN);
-                }
-            });
+    let mut servers = Vec::new();
+    for server in 0..4 {
+        let agent = site.another(&["m=m"]);
+        servers.push(thread::spawn(move || {
+            for line in (server..40).step_by(4) {
+                agent.edit("m/f", &format!("old {line};"), &format!("new {line};"));
+                agent.materialize(PLAIN);
+            }
+        }));
+    }
+    wait::for_call("editing from four servers", move || {
+        for server in servers {
+            server.join().unwrap();
         }
     });
     assert_eq!(site.disk("f"), text("new"));

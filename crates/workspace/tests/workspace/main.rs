@@ -13,3 +13,4 @@ mod races;
 mod reconciling;
 mod scanning;
 mod site;
+mod wait;

@@ -5,6 +5,7 @@ use std::process::Command;
 use fastrand::Rng;
 
 use crate::site::*;
+use crate::wait;
 
 const CASES: usize = 200;
 
@@ -35,11 +36,10 @@ fn merged_by_git(site: &Site, base: &str, ours: &str, theirs: &str) -> Option<St
     site.put("../base", base);
     site.put("../ours", ours);
     site.put("../theirs", theirs);
-    let output = Command::new("git")
-        .args(["merge-file", "-p", "ours", "base", "theirs"])
-        .current_dir(site.home.path())
-        .output()
-        .unwrap();
+    let mut git = Command::new("git");
+    git.args(["merge-file", "-p", "ours", "base", "theirs"])
+        .current_dir(site.home.path());
+    let output = wait::for_output(git);
     if !output.status.success() {
         return None;
     }

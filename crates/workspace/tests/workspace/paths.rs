@@ -8,6 +8,7 @@ use serde_json::json;
 use toolspool_workspace::{Progress, SyncOptions};
 
 use crate::site::*;
+use crate::wait;
 
 /// A site with a file outside its mount, which no call may reach.
 fn with_outside() -> Site {
@@ -122,17 +123,22 @@ fn a_fifo_is_never_opened() {
     let site = Site::new(&[]);
     site.write("m/later", "x\n");
     for name in ["fifo", "later", ".gitignore"] {
-        let status = Command::new("mkfifo").arg(site.path(name)).status();
-        assert!(status.unwrap().success());
+        let mut mkfifo = Command::new("mkfifo");
+        mkfifo.arg(site.path(name));
+        assert!(wait::for_output(mkfifo).status.success());
     }
-    assert_fails(
-        site.workspace.read("m/fifo", None, None),
-        "not a regular file",
-    );
-    assert_fails(site.try_write("m/fifo", "x"), "not a regular file");
-    assert_eq!(site.search("y"), "");
-    assert_eq!(site.sync()["special"], 3);
-    assert_skipped(&site.materialize(FORCE), "m/later", "not a regular file");
+
+    // A call that opened a named pipe would wait for the other end forever.
+    wait::for_call("using a mount with named pipes", move || {
+        assert_fails(
+            site.workspace.read("m/fifo", None, None),
+            "not a regular file",
+        );
+        assert_fails(site.try_write("m/fifo", "x"), "not a regular file");
+        assert_eq!(site.search("y"), "");
+        assert_eq!(site.sync()["special"], 3);
+        assert_skipped(&site.materialize(FORCE), "m/later", "not a regular file");
+    });
 }
 
 #[test]

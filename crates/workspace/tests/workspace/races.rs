@@ -8,6 +8,8 @@ use serde_json::json;
 use toolspool_workspace::{Materialize, Progress};
 
 use crate::site::*;
+#[cfg(target_os = "linux")]
+use crate::wait;
 
 /// Replaces a file by a rename, as an editor does.
 fn save(path: &Path, text: &str) {
@@ -32,14 +34,18 @@ fn a_file_that_a_shell_holds_open_is_skipped_unless_forced() {
         .spawn()
         .unwrap();
     // The shell prints a line end once it has opened the file.
-    shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut output = shell.stdout.take().unwrap();
+    wait::for_call("reading the shell's output", move || {
+        output.read_exact(&mut [0])
+    })
+    .unwrap();
 
     assert_skipped(&site.materialize(DRY_RUN), "m/log", "holds it open");
     assert_skipped(&site.materialize(PLAIN), "m/log", "holds it open");
     assert_eq!(site.disk("log"), "a\n");
     assert_eq!(site.names(""), ["log"]);
     assert_eq!(site.materialize(FORCE)["overwritten"], json!(["m/log"]));
-    shell.wait().unwrap();
+    wait::for_call("ending the shell", move || shell.wait()).unwrap();
 
     let _reader = fs::File::open(site.path("log")).unwrap();
     site.edit("m/log", "A", "B");
@@ -83,8 +89,8 @@ fn a_writer_that_comes_after_the_last_check_gets_the_file_that_stays() {
     });
     assert_skipped(&agent.materialize(PLAIN), "m/f", "during the call");
 
-    let writer = writers.recv().unwrap();
-    writer.join().unwrap();
+    let writer = writers.try_recv().expect("the writer was not started");
+    wait::for_call("the late write", move || writer.join()).unwrap();
     site.materialize(PLAIN);
     assert_eq!(site.disk("f"), "A\nb\nlate\n");
 }

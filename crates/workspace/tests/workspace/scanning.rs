@@ -8,6 +8,7 @@ use serde_json::json;
 use toolspool_workspace::SyncOptions;
 
 use crate::site::*;
+use crate::wait;
 
 #[test]
 fn a_sync_reports_each_change_once() {
@@ -53,13 +54,12 @@ fn a_same_size_edit_with_its_mtime_restored_is_seen() {
 
 /// Runs git in the mount, without the user's own settings, and returns its output.
 fn git(site: &Site, arguments: &[&str]) -> String {
-    let output = Command::new("git")
-        .env_clear()
+    let mut git = Command::new("git");
+    git.env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
         .current_dir(site.path(""))
-        .args(arguments)
-        .output()
-        .unwrap();
+        .args(arguments);
+    let output = wait::for_output(git);
     String::from_utf8(output.stdout).unwrap()
 }
 
