@@ -52,10 +52,9 @@ impl Results {
         show: impl FnOnce(&Record) -> io::Result<Answer>,
     ) -> Answer {
         let (record, is_in_ledger) = self.store_original(result.origin, result.content);
-        let answer = match catch_unwind(AssertUnwindSafe(|| show(&record))) {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(cause)) => self.without_view(&record, &cause.to_string()),
-            Err(_panic) => self.without_view(&record, "an internal error"),
+        let answer = match catch_panic(|| show(&record)) {
+            Ok(answer) => answer,
+            Err(cause) => self.without_view(&record, Receipt::of(&record).into(), &cause),
         };
         if !is_in_ledger {
             return answer;
@@ -109,7 +108,12 @@ impl Results {
     /// Makes a view of `input`, which is all or a part of the original of `record`.
     #[doc(hidden)]
     pub fn view_of(&self, record: &Record, input: &Input, frame: Frame) -> io::Result<Answer> {
-        show::view(input, frame, &self.route(record), self.budget)
+        let route = self.route(record);
+        match catch_panic(|| Ok(show::view(input, frame.clone(), &route, self.budget))) {
+            Ok(shown) => shown,
+            // The frame may hold ids and notes that the reader can get nowhere else.
+            Err(panic) => Ok(self.without_view(record, frame, &panic)),
+        }
     }
 
     /// Puts on record that `answer` is given, and which bytes it shows. The text of a view is
@@ -183,18 +187,24 @@ impl Results {
     }
 
     /// Makes the answer that stands in for a view that could not be made.
-    fn without_view(&self, record: &Record, cause: &str) -> Answer {
+    fn without_view(&self, record: &Record, frame: Frame, cause: &io::Error) -> Answer {
         let way = self.route(record).way_to(&Place::default());
         let words = note(format_args!(
             "no view could be made ({}); {way}",
-            brief(cause)
+            brief(&cause.to_string())
         ));
         let receipt = Receipt {
             elided: true,
-            ..Receipt::of(record)
+            ..frame.receipt
         };
-        Answer::new(receipt, &words)
+        Answer::new(receipt, &[frame.lead, &words, frame.notes].concat())
     }
+}
+
+/// Runs `work`, and turns a panic in it into an error.
+fn catch_panic<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(io::Error::other("an internal error")))
 }
 
 fn append_all(spool: &mut Spool, input: impl io::Read) -> io::Result<()> {
