@@ -17,7 +17,6 @@ use crate::exit_code;
 /// `send` passes its input on in chunks of at most this size.
 const MAX_CHUNK_BYTES: usize = 256 << 10;
 
-/// Print what a command has printed since its last answer
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -39,7 +38,6 @@ pub(crate) struct PollArgs {
     until: Option<Pattern>,
 }
 
-/// Pass standard input on to a command that `run --wait` left running
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  echo 'print(6 * 7)' | toolspool send last && toolspool poll last --until '>>> '"
@@ -52,7 +50,6 @@ pub(crate) struct SendArgs {
     eof: bool,
 }
 
-/// End a command and all that it started, and print its last output
 #[derive(clap::Args)]
 pub(crate) struct StopArgs {
     /// An id, the start of one, or `last`

@@ -20,7 +20,6 @@ const HISTORY_WARNING: &str = "this edits the conversation's history. \
     Its next request loses the prompt cache, \
     and the provider may drop or reject signed thinking that follows this batch";
 
-/// See what the guard did, and overrule it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

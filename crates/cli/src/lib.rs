@@ -11,6 +11,7 @@ mod gateway;
 mod guard;
 mod launch;
 mod mcp;
+mod memory;
 #[cfg(feature = "shared-store")]
 mod migrate;
 mod mounts;

@@ -7,13 +7,10 @@ use toolspool_facade::Toolspool;
 use toolspool_mcp::{Server, serve_stdio};
 
 use crate::context::Context;
+use crate::memory;
 use crate::mounts::Mounts;
 use crate::output;
 
-/// Serve the tools over MCP, on standard input and output
-///
-/// Commands run with this server's rights: it is not a sandbox. The `shell` setting puts yours in
-/// front.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -45,6 +42,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         );
     }
 
+    memory::retain_freed();
     let context = args.mounts.apply_to(context);
     let toolspool = context.open_for_tools()?;
     let server = match args.tools {

@@ -11,10 +11,6 @@ use toolspool_store::{Migrated, Store};
 use crate::context::Context;
 use crate::{exit_code, output, progress};
 
-/// Copy an embedded store's results and guard records into a shared one, so that live conversations
-/// keep their prefix
-///
-/// The embedded store stays as it is. Run it again to copy what has happened there since.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -7,7 +7,7 @@ use toolspool_workspace::MountSpec;
 
 use crate::context::Context;
 
-/// The mounts from the command line, or else from the variable.
+// The mounts from the command line, or else from the variable.
 #[derive(clap::Args)]
 pub(crate) struct Mounts {
     /// A directory for the workspace; `:ro` makes it read-only, `:auto` materializes each edit at

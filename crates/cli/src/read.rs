@@ -12,7 +12,6 @@ use toolspool_view::Stream;
 use crate::context::Context;
 use crate::output;
 
-/// Print a page of an original, or search it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

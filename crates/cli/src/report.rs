@@ -13,11 +13,6 @@ use toolspool_report::{Options, Report};
 use crate::context::Context;
 use crate::output;
 
-/// Write one HTML page: the savings, the largest results, the guard's timeline, and an original
-/// beside its view
-///
-/// The page loads nothing and runs no script. It holds command lines and part of one original, so
-/// its mode is 0600.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -8,10 +8,6 @@ use toolspool_report::Stats;
 use crate::context::Context;
 use crate::output;
 
-/// Show the bytes produced, shown and read back, by tool and by day
-///
-/// The saving is net: what tools produced, less what was shown and what was read back. It is
-/// negative when receipts and reading back cost more than views left out. Tokens are estimates.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

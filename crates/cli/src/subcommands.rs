@@ -33,14 +33,27 @@ pub(crate) struct Cli {
     pub command: Command,
 }
 
+// Only the arguments of the chosen subcommand are built, which shortens every start. So a
+// subcommand's description must stand here, and not on its `Args`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
+    /// Run a command, and print a bounded view of its output
+    ///
+    /// Output that fits the budget passes through unchanged. Put `run` around the whole pipeline that a
+    /// model reads (`run -c 'a | b'`), never inside one: the next program would get a view in place of
+    /// the output.
     Run(run::Args),
+    /// Print what a command has printed since its last answer
     Poll(follow::PollArgs),
+    /// Pass standard input on to a command that `run --wait` left running
     Send(follow::SendArgs),
+    /// End a command and all that it started, and print its last output
     #[command(after_help = "Example:\n  toolspool stop last")]
     Stop(follow::StopArgs),
+    /// Store a file or standard input, and print its view
     View(view::Args),
+    /// Print a page of an original, or search it
     Read(read::Args),
     /// List recent results
     #[command(after_help = "Example:\n  toolspool list --json | jq -r '.results[].id'")]
@@ -48,18 +61,52 @@ pub(crate) enum Command {
     /// Apply retention now
     #[command(after_help = "Example:\n  toolspool prune --keep-for 2d --max-store 1GiB")]
     Prune,
+    /// Delete one result, or all of them
     Purge(upkeep::PurgeArgs),
     /// Check the store, and exit with 0 if it is sound
     #[command(after_help = "Example:\n  toolspool verify --store /var/lib/toolspool")]
     Verify,
+    /// Serve the tools over MCP, on standard input and output
+    ///
+    /// Commands run with this server's rights: it is not a sandbox. The `shell` setting puts yours in
+    /// front.
     Mcp(mcp::Args),
+    /// Give a client another MCP server, with bounded results
+    ///
+    /// A tool result over the budget is stored and becomes a view, and read_result is added to read it
+    /// back. Everything else is relayed as it is. The client talks to this command on standard input
+    /// and output.
     Wrap(wrap::Args),
+    /// Start an agent with a gateway in front of its model, and read_result among its tools
+    ///
+    /// It knows claude, codex and opencode. Any other program is pointed at the gateway through
+    /// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. No settings file is edited, and
+    /// no tool is approved.
     Launch(launch::Args),
+    /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
     Gateway(gateway::Args),
+    /// See what the guard did, and overrule it
     Guard(guard::Args),
+    /// Edit files as drafts, and write them to disk without erasing anyone's changes
+    ///
+    /// A path is NAME/relative, where NAME is a mount's. Whatever is overwritten, deleted or discarded
+    /// is stored first.
     Workspace(workspace::Args),
+    /// Show the bytes produced, shown and read back, by tool and by day
+    ///
+    /// The saving is net: what tools produced, less what was shown and what was read back. It is
+    /// negative when receipts and reading back cost more than views left out. Tokens are estimates.
     Stats(stats::Args),
+    /// Write one HTML page: the savings, the largest results, the guard's timeline, and an original
+    /// beside its view
+    ///
+    /// The page loads nothing and runs no script. It holds command lines and part of one original, so
+    /// its mode is 0600.
     Report(report::Args),
+    /// Copy an embedded store's results and guard records into a shared one, so that live conversations
+    /// keep their prefix
+    ///
+    /// The embedded store stays as it is. Run it again to copy what has happened there since.
     #[cfg(feature = "shared-store")]
     Migrate(migrate::Args),
     /// Copy an embedded store into a shared one (needs a build with the feature shared-store)
@@ -121,4 +168,24 @@ fn print_completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     clap_complete::generate(shell, &mut Cli::command(), "toolspool", &mut script);
     output::print(script)?;
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A doc comment on an `Args`, or on a struct that is flattened into one, replaces the
+    /// subcommand's description when its arguments are built.
+    #[test]
+    fn building_a_subcommand_keeps_its_description() {
+        let listed = Cli::command();
+        let mut built = Cli::command();
+        built.build();
+        for subcommand in listed.get_subcommands() {
+            let name = subcommand.get_name();
+            let after = built.find_subcommand(name).unwrap();
+            assert!(subcommand.get_about().is_some(), "{name}");
+            assert_eq!(after.get_about(), subcommand.get_about(), "{name}");
+        }
+    }
 }

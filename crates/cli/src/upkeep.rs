@@ -10,7 +10,6 @@ use toolspool_store::Removed;
 use crate::context::Context;
 use crate::{exit_code, output};
 
-/// Delete one result, or all of them
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  toolspool purge last     it printed a secret\n  toolspool purge --all"

@@ -11,7 +11,6 @@ use toolspool_results::Answer;
 
 use crate::context::Context;
 
-/// Store a file or standard input, and print its view
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  toolspool view build.log\n  kubectl get pods -o json | toolspool view --budget 8k"

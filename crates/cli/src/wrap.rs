@@ -15,13 +15,9 @@ use toolspool_wrapper::{
 };
 
 use crate::context::Context;
+use crate::memory;
 use crate::{exit_code, output};
 
-/// Give a client another MCP server, with bounded results
-///
-/// A tool result over the budget is stored and becomes a view, and read_result is added to read it
-/// back. Everything else is relayed as it is. The client talks to this command on standard input
-/// and output.
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("target").required(true).args(["server", "url"]),
@@ -70,6 +66,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         return Ok(run_keeper(&args.server));
     }
 
+    memory::retain_freed();
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .without_time()

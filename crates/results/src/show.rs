@@ -137,7 +137,8 @@ pub fn page(
     }
     let mut shown = Shown::default();
     if page.end > from {
-        let last_line = first_line + page.text.lines().count().saturating_sub(1) as u64;
+        let before_last_byte = &page.text.as_bytes()[..page.text.len() - 1];
+        let last_line = first_line + memchr::memchr_iter(b'\n', before_last_byte).count() as u64;
         receipt = receipt.with("lines", format!("{first_line}-{last_line}"));
         shown.ranges.push(from..page.end);
     }

@@ -7,7 +7,6 @@ use clap::builder::BoolishValueParser;
 use toolspool_facade::settings::{BudgetSize, NamedBudget};
 use toolspool_gateway::{Hold, Upstream};
 
-/// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -36,7 +35,7 @@ pub(crate) struct Args {
     pub options: Options,
 }
 
-/// The flags that `gateway` and `launch` have in common.
+// The flags that `gateway` and `launch` have in common.
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Send everything here, in place of each API's vendor

@@ -13,12 +13,13 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::context::Context;
+use crate::memory;
 use crate::output;
 
 /// Serves until a signal has arrived and the running responses have ended.
 pub(super) fn serve(settings: Settings, tenancies: Vec<Tenancy>, context: &Context) -> Result<()> {
     raise_open_file_limit();
-    retain_freed_memory();
+    memory::retain_freed();
     log_to_stderr();
 
     let runtime = Runtime::new()?;
@@ -76,26 +77,6 @@ fn raise_open_file_limit() {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum;
     let _ = setrlimit(Resource::Nofile, limit);
-}
-
-/// By default glibc gives a request's buffers back to the kernel, and the next request faults them
-/// in again. That takes a tenth of the request's time.
-fn retain_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        use std::ffi::c_int;
-
-        unsafe extern "C" {
-            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
-        }
-        const M_TRIM_THRESHOLD: c_int = -1;
-        const M_MMAP_THRESHOLD: c_int = -3;
-        /// This is more than a usual request needs at once.
-        const RETAINED_BYTES: c_int = 4 << 20;
-
-        mallopt(M_TRIM_THRESHOLD, RETAINED_BYTES);
-        mallopt(M_MMAP_THRESHOLD, RETAINED_BYTES);
-    }
 }
 
 /// Logs only toolspool's own events. Libraries log what clients and servers sent them, which may

@@ -35,11 +35,6 @@ use self::process::ProgramNotFound;
 use crate::context::Context;
 use crate::{gateway, output};
 
-/// Start an agent with a gateway in front of its model, and read_result among its tools
-///
-/// It knows claude, codex and opencode. Any other program is pointed at the gateway through
-/// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. No settings file is edited, and
-/// no tool is approved.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -9,11 +9,6 @@ use toolspool_facade::settings::TimeSpan;
 
 use crate::context::current_directory;
 
-/// Run a command, and print a bounded view of its output
-///
-/// Output that fits the budget passes through unchanged. Put `run` around the whole pipeline that a
-/// model reads (`run -c 'a | b'`), never inside one: the next program would get a view in place of
-/// the output.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -7,10 +7,6 @@ use toolspool_results::LineRange;
 
 use crate::mounts::Mounts;
 
-/// Edit files as drafts, and write them to disk without erasing anyone's changes
-///
-/// A path is NAME/relative, where NAME is a mount's. Whatever is overwritten, deleted or discarded
-/// is stored first.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
