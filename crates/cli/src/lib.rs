@@ -20,6 +20,8 @@ mod progress;
 mod read;
 mod report;
 mod run;
+mod setup;
+mod shell;
 mod stats;
 mod subcommands;
 mod upkeep;
@@ -36,6 +38,7 @@ use clap::error::ErrorKind;
 use signal_hook::consts::SIGXFSZ;
 use toolspool_facade::Settings;
 use toolspool_results::bounded_message;
+use toolspool_shell::RECALL;
 use toolspool_view::Budget;
 
 use crate::context::Context;
@@ -53,9 +56,27 @@ pub fn main() -> ExitCode {
         return exit_code::success_if(toolspool_exec::supervise().is_ok());
     }
 
+    if env::args_os().nth(1).is_some_and(|word| word == RECALL) {
+        return recall();
+    }
+
     match Cli::try_parse() {
         Ok(cli) => run_subcommand(cli),
         Err(error) => report_usage_error(&error),
+    }
+}
+
+fn recall() -> ExitCode {
+    let args = match shell::recall::Args::try_parse_from(env::args_os().skip(2)) {
+        Ok(args) => args,
+        Err(error) => return report_usage_error(&error),
+    };
+    match shell::recall::run(args) {
+        Ok(code) => code,
+        Err(error) => {
+            report_error(&error, Budget::LEAST);
+            ExitCode::FAILURE
+        }
     }
 }
 

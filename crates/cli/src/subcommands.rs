@@ -10,7 +10,7 @@ use crate::flags::Flags;
 #[cfg(feature = "shared-store")]
 use crate::migrate;
 use crate::{
-    exit_code, follow, gateway, guard, launch, mcp, output, read, report, run, stats, upkeep, view,
+    exit_code, follow, gateway, guard, launch, mcp, output, read, report, run, setup, stats, upkeep, view,
     workspace, wrap,
 };
 
@@ -77,6 +77,11 @@ pub(crate) enum Command {
     /// back. Everything else is relayed as it is. The client talks to this command on standard input
     /// and output.
     Wrap(wrap::Args),
+    /// Make an agent's own shell tool give views of long output
+    ///
+    /// This edits only toolspool's own keys in the agent's settings, and says what it changed. It
+    /// needs no gateway and no API key. Without a client, it checks every set-up.
+    Setup(setup::Args),
     /// Start an agent with a gateway in front of its model, and read_result among its tools
     ///
     /// It knows claude, codex and opencode. Any other program is pointed at the gateway through
@@ -115,6 +120,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "DIR")]
         from: Option<std::path::PathBuf>,
     },
+    #[command(hide = true)]
+    Bound(crate::shell::bound::Args),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(toolspool completions bash)")]
     Completions {
@@ -146,6 +153,7 @@ impl Command {
             Self::Verify => upkeep::verify(context),
             Self::Mcp(args) => mcp::run(args, context),
             Self::Wrap(args) => wrap::run(args, context),
+            Self::Setup(args) => setup::run(args, context),
             Self::Launch(args) => launch::run(args, context),
             Self::Gateway(args) => gateway::run(args, context),
             Self::Guard(args) => guard::run(args, context),
@@ -158,6 +166,7 @@ impl Command {
             Self::Migrate { .. } => {
                 anyhow::bail!(toolspool_facade::settings::SHARED_STORE_NOT_BUILT)
             }
+            Self::Bound(args) => crate::shell::bound::run(args, context),
             Self::Completions { shell } => print_completions(shell),
         }
     }

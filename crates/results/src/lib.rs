@@ -36,6 +36,13 @@ pub enum Door {
         /// The store's directory, if the command would not find the store without being told.
         store: Option<String>,
     },
+    /// The reader runs another command that takes an id and the selectors of `toolspool read`.
+    Shell {
+        /// The words before the id, quoted for a shell.
+        command: String,
+    },
+    /// The reader opens the original's file with its own tools. This needs an embedded store.
+    File,
     /// The reader calls a tool that takes the arguments of `read_result`.
     Tool {
         /// The name by which the reader knows that tool.
@@ -124,6 +131,17 @@ impl Results {
             Door::Cli { store } => Route::Cli {
                 id,
                 store: store.clone(),
+            },
+            Door::Shell { command } => Route::Shell {
+                id,
+                command: command.clone(),
+            },
+            Door::File => match &self.store {
+                Ok(store) if !store.is_shared() => Route::File {
+                    id,
+                    path: store.path_of(&record.id).to_string_lossy().into_owned(),
+                },
+                _ => Route::Operator { id },
             },
             Door::Tool { name } => Route::Tool {
                 id,

@@ -27,6 +27,13 @@ pub enum Route {
         /// The store's directory, if it is not the default.
         store: Option<String>,
     },
+    /// The reader runs another command that takes an id and the selectors of `toolspool read`.
+    Shell {
+        /// The words before the id, quoted for a shell.
+        command: String,
+        /// The result's id.
+        id: String,
+    },
     /// The reader calls a tool that takes the arguments of `read_result`.
     Tool {
         /// The name by which the reader knows that tool.
@@ -74,26 +81,13 @@ impl Route {
         match self {
             Route::Cli { id, store } => {
                 let store = store.as_deref().map(|store| ("store", Value::from(store)));
-                let flags = store
-                    .into_iter()
-                    .chain(place.arguments())
-                    .map(|(name, value)| {
-                        let name = if name == "pattern" { "grep" } else { name };
-                        let word = value.as_str().map_or_else(|| value.to_string(), shell_word);
-                        // Apart from its flag, a value that starts with a dash would be taken for another flag.
-                        let joint = if word.trim_start_matches(['\'', '"']).starts_with('-') {
-                            '='
-                        } else {
-                            ' '
-                        };
-                        format!(" --{name}{joint}{word}")
-                    });
-                format!(
-                    "toolspool read {}{}",
-                    shell_word(id),
-                    flags.collect::<String>()
+                shell_call(
+                    "toolspool read",
+                    id,
+                    store.into_iter().chain(place.arguments()),
                 )
             }
+            Route::Shell { command, id } => shell_call(command, id, place.arguments()),
             Route::Tool { name, id } => {
                 let arguments = [("id", Value::from(id.as_str()))]
                     .into_iter()
@@ -112,7 +106,9 @@ impl Route {
     /// [`Route::call`] as the last clause of a note.
     pub fn way_to(&self, place: &Place) -> String {
         match self {
-            Route::Cli { .. } | Route::Tool { .. } => format!("read: {}", self.call(place)),
+            Route::Cli { .. } | Route::Shell { .. } | Route::Tool { .. } => {
+                format!("read: {}", self.call(place))
+            }
             _ => self.call(place),
         }
     }
@@ -121,6 +117,7 @@ impl Route {
     pub fn id(&self) -> Option<&str> {
         match self {
             Route::Cli { id, .. }
+            | Route::Shell { id, .. }
             | Route::Tool { id, .. }
             | Route::File { id, .. }
             | Route::Operator { id } => Some(id),
@@ -149,6 +146,27 @@ impl Place {
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
     }
+}
+
+/// The command line that gives `id` and `arguments` to `command`.
+fn shell_call(
+    command: &str,
+    id: &str,
+    arguments: impl Iterator<Item = (&'static str, Value)>,
+) -> String {
+    let mut call = format!("{command} {}", shell_word(id));
+    for (name, value) in arguments {
+        let name = if name == "pattern" { "grep" } else { name };
+        let word = match value.as_str() {
+            Some(text) => shell_word(text),
+            None => value.to_string(),
+        };
+        // Apart from its flag, a value that starts with a dash would be taken for another flag.
+        let starts_with_dash = word.trim_start_matches(['\'', '"']).starts_with('-');
+        let joint = if starts_with_dash { '=' } else { ' ' };
+        call += &format!(" --{name}{joint}{word}");
+    }
+    call
 }
 
 fn shell_word(word: &str) -> String {

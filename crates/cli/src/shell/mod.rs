@@ -1,0 +1,4 @@
+//! The hidden subcommands that serve an agent's own shell tool.
+
+pub(crate) mod bound;
+pub(crate) mod recall;

@@ -1,0 +1,62 @@
+//! `toolspool recall`: the form of `read` that a user can approve for good.
+//!
+//! It has a parser of its own, without `--store` and `--config`, which would let an approved
+//! command create a store anywhere or quote any file in an error. It takes only a whole id, so a
+//! model reads only the originals that a note has given it.
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use toolspool_facade::{Options, Toolspool};
+use toolspool_records::ResultId;
+use toolspool_results::{Door, LineRange, Read};
+use toolspool_shell::recall_command;
+use toolspool_view::Budget;
+
+use crate::output;
+
+/// Print a page of an original, or search it
+#[derive(Parser)]
+#[command(name = "toolspool recall", no_binary_name = true)]
+pub(crate) struct Args {
+    /// The whole id, as a note gave it
+    id: ResultId,
+    /// These lines, counted from 1
+    #[arg(long, value_name = "A-B")]
+    lines: Option<LineRange>,
+    /// From this byte, as `next_offset` gave it
+    #[arg(long, value_name = "N")]
+    offset: Option<u64>,
+    /// Only the lines that match
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    grep: Option<String>,
+    /// Lines on each side of a match [default: 2]
+    #[arg(long, short = 'C', value_name = "N", requires = "grep")]
+    context: Option<usize>,
+    /// The value at this JSON pointer
+    #[arg(long, value_name = "POINTER")]
+    pointer: Option<String>,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let read = Read {
+        stream: None,
+        pointer: args.pointer,
+        lines: args.lines,
+        offset: args.offset,
+        pattern: args.grep,
+        context: args.context,
+    };
+    let command = recall_command(&env::current_exe()?);
+    let toolspool = Toolspool::open(Options {
+        door: Some(Door::Shell { command }),
+        ..Options::default()
+    })?;
+    // Clients cut a page that is much larger than the default.
+    let budget = toolspool.budget().min(Budget::default());
+    let answer = toolspool.with_budget(budget).read(&args.id, &read)?;
+    output::print(answer.text)?;
+    Ok(ExitCode::SUCCESS)
+}
