@@ -51,7 +51,7 @@ pub enum Error {
     /// process, so no command can start.
     #[error(
         "the command was not started: {} is another version of toolspool than the running server, \
-         as happens after an upgrade. Restart the server",
+         as happens after an upgrade. Restart the server, or install the version that it uses",
         .0.display()
     )]
     SupervisorReplaced(PathBuf),

@@ -48,7 +48,8 @@ pub struct Job {
     pub tool: String,
     /// What to run.
     pub program: Program,
-    /// The caller's working directory, which goes on the command's record.
+    /// The caller's working directory, which goes on the command's record. It does not change
+    /// where the command runs: `cwd` does.
     pub directory: PathBuf,
     /// The directory to run the command in, if that is not the caller's.
     pub cwd: Option<PathBuf>,

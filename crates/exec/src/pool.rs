@@ -86,7 +86,11 @@ impl Supervisor {
         if is_unversioned || frame::is_mismatch(&cause) {
             Error::SupervisorReplaced(setup.supervisor.clone())
         } else {
-            Error::Supervisor(cause)
+            let message = format!(
+                "{} did not answer as a supervisor does: {cause}",
+                setup.supervisor.display()
+            );
+            Error::Supervisor(io::Error::new(cause.kind(), message))
         }
     }
 

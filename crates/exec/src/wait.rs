@@ -8,7 +8,7 @@ use crate::{Pattern, readiness};
 
 /// How long to wait for a command. A wait ends when the command does, or when any condition that
 /// is set here is met. The command runs on in that case.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Wait {
     /// The wait ends after this long.
     pub limit: Option<Duration>,
@@ -28,6 +28,7 @@ pub struct Waited {
 }
 
 /// Lets another thread or a signal end a wait early.
+#[derive(Debug)]
 pub struct Cancel(OwnedFd);
 
 /// Cancels its [`Cancel`] when it is dropped.

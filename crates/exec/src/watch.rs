@@ -72,6 +72,7 @@ impl Watch {
     }
 
     /// The command's output so far.
+    #[doc(hidden)]
     pub fn original(&self) -> Result<Original> {
         let unstored = self.state.unstored.as_ref();
         if !self.state.in_ledger

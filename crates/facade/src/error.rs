@@ -1,6 +1,7 @@
 //! The errors of a [`crate::Toolspool`].
 
 use toolspool_records::MalformedId;
+use toolspool_view::BudgetTooSmall;
 
 /// The result of a call on a [`crate::Toolspool`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,7 +15,7 @@ pub enum Error {
     Settings(String),
     /// The store cannot be used, or has no such result.
     #[error(transparent)]
-    Store(#[from] toolspool_store::Error),
+    Store(toolspool_store::Error),
     /// An original cannot be read as was asked.
     #[error(transparent)]
     Results(toolspool_results::Error),
@@ -35,6 +36,21 @@ impl From<MalformedId> for Error {
     }
 }
 
+impl From<BudgetTooSmall> for Error {
+    fn from(error: BudgetTooSmall) -> Self {
+        Self::Settings(error.to_string())
+    }
+}
+
+impl From<toolspool_store::Error> for Error {
+    fn from(error: toolspool_store::Error) -> Self {
+        match error {
+            toolspool_store::Error::Setting(message) => Self::Settings(message),
+            other => Self::Store(other),
+        }
+    }
+}
+
 /// Converts the error of another crate. A failure of the store becomes [`Error::Store`] whichever
 /// crate reported it, so that a host has one case to match.
 macro_rules! from_crate {
@@ -42,7 +58,7 @@ macro_rules! from_crate {
         impl From<$source::Error> for Error {
             fn from(error: $source::Error) -> Self {
                 match error {
-                    $source::Error::Store(error) => Self::Store(error),
+                    $source::Error::Store(error) => error.into(),
                     other => Self::$variant(other),
                 }
             }

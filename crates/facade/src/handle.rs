@@ -1,6 +1,7 @@
 //! [`Toolspool`], the handle through which a host makes every call.
 
 use std::env;
+use std::fmt;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -37,7 +38,8 @@ impl Toolspool {
     /// Opens the store, and cleans up after any command whose supervisor has died.
     ///
     /// A setting that `options` leaves empty comes from the `TOOLSPOOL_*` variables, then from the
-    /// user's settings file, and then from the defaults, exactly as for the `toolspool` binary.
+    /// user's settings file, and then from the defaults, as for the `toolspool` binary. An empty variable
+    /// counts as absent.
     ///
     /// An embedded store that cannot be opened is not an error here, because a full disk must not
     /// stop an agent. Views and commands still work, and say that their originals were not kept.
@@ -178,6 +180,10 @@ impl Toolspool {
     }
 
     /// The guard, with the policy that a gateway would have under these settings.
+    ///
+    /// Give the guard each tool's own output, and not a view of it: it bounds results itself, and
+    /// its stubs lead to the text that it was given. Set `Request::reach` to say how the model
+    /// reads that text back.
     pub fn guard(&self) -> Result<Guard> {
         let policy = self.shared.settings.policy()?;
         Ok(Guard::new(self.store()?.clone(), policy))
@@ -224,6 +230,16 @@ impl Toolspool {
     #[doc(hidden)]
     pub fn results(&self) -> &Results {
         &self.results
+    }
+}
+
+/// The settings are left out, since a store's URL may hold a password.
+impl fmt::Debug for Toolspool {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Toolspool")
+            .field("budget", &self.budget())
+            .finish_non_exhaustive()
     }
 }
 

@@ -59,6 +59,7 @@ pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Reason, Refusal, Remedy};
 ///
 /// A guard holds no state of its own, so any number of guards, in any number of processes, can
 /// share a ledger.
+#[derive(Clone)]
 pub struct Guard<L = Store> {
     ledger: L,
     policy: Policy,

@@ -22,6 +22,7 @@ pub struct Frame<'a> {
     pub notes: &'a str,
 }
 
+#[doc(hidden)]
 impl From<Receipt> for Frame<'_> {
     fn from(receipt: Receipt) -> Self {
         Self {

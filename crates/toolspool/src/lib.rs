@@ -167,9 +167,9 @@ pub mod gateway {
 /// The guard, which keeps one tool result from wedging a conversation.
 pub mod guard {
     pub use toolspool_guard::{
-        BatchId, BatchRecord, Cause, Decision, Error, Form, Guard, Ledger, Plan, Policy, Purpose,
-        Reach, Reason, Refusal, Remedy, Request, Selection, State, Step, ToolResult, Withheld,
-        ledger,
+        BatchId, BatchRecord, Cause, Decision, Error, Form, Guard, Ledger, MAX_WITHHELD_BATCHES,
+        Plan, Policy, Purpose, Reach, Reason, Refusal, Remedy, Request, Selection, State, Step,
+        ToolResult, Withheld, ledger,
     };
 }
 
@@ -223,7 +223,7 @@ pub mod store {
 pub mod view {
     pub use toolspool_view::{
         Budget, BudgetTooSmall, Input, Kind, Page, Place, PointerError, Route, Source, Stream,
-        Streams, View, page, pointed, render,
+        Streams, UnknownStream, View, page, pointed, render,
     };
 }
 

@@ -200,3 +200,23 @@ fn without_default_features_it_needs_no_parser_server_or_client() {
         assert!(!packages.contains(&heavy), "{heavy} is needed");
     }
 }
+
+#[test]
+fn a_program_that_is_no_supervisor_is_named() {
+    let home = TempDir::new().unwrap();
+    let options = Options {
+        supervisor: Some("false".into()),
+        ..options(&home, "")
+    };
+    let job = Job::new(Program::Shell("echo hello".into()));
+    let error = Toolspool::open(options)
+        .unwrap()
+        .run(&job, &Wait::default())
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("false did not answer as a supervisor"),
+        "{error}"
+    );
+}

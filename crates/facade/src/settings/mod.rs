@@ -8,7 +8,8 @@ mod policy;
 mod units;
 
 use std::env;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolspool_exec::Setup;
@@ -92,7 +93,7 @@ impl Settings {
         let path = env::var_os("PATH").unwrap_or_default();
         let mut candidates = env::split_paths(&path).map(|directory| directory.join("toolspool"));
         // A relative entry of the PATH would run whatever the current directory holds.
-        let found = candidates.find(|program| program.is_absolute() && program.is_file());
+        let found = candidates.find(|program| program.is_absolute() && is_executable(program));
         found.ok_or_else(|| {
             let message = "a command needs a supervisor, and `toolspool` is not on the PATH: \
                 install it, or name a program in the option `supervisor`";
@@ -140,4 +141,11 @@ impl Settings {
 /// The value from the options, or else from the file, or else the default.
 fn first_of<T>(option: Option<T>, in_file: Option<impl Into<T>>, default: T) -> T {
     option.or(in_file.map(Into::into)).unwrap_or(default)
+}
+
+fn is_executable(path: &Path) -> bool {
+    let Ok(file) = path.metadata() else {
+        return false;
+    };
+    file.is_file() && file.permissions().mode() & 0o111 != 0
 }
