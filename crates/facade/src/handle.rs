@@ -42,7 +42,7 @@ impl Toolspool {
     /// counts as absent.
     ///
     /// An embedded store that cannot be opened is not an error here, because a full disk must not
-    /// stop an agent. Views and commands still work, and say that their originals were not kept.
+    /// stop an agent. [`Self::view`] and [`Self::run`] still answer, and say that nothing was kept.
     /// Other calls return the cause, as [`Self::store`] does. A store of a newer format is an error
     /// at once, and so is a shared store that cannot be reached.
     pub fn open(options: Options) -> Result<Self> {

@@ -54,7 +54,8 @@ impl Settings {
         first_of(self.options.budget, self.file.budget, Budget::default())
     }
 
-    fn retention(&self) -> Retention {
+    /// How much the store holds, and for how long.
+    pub fn retention(&self) -> Retention {
         let Self { options, file } = self;
         let default = Retention::default();
         Retention {
