@@ -39,13 +39,17 @@ use signal_hook::consts::SIGXFSZ;
 use toolspool_facade::Settings;
 use toolspool_results::bounded_message;
 use toolspool_shell::RECALL;
+use toolspool_shell::stand_in::{self, VIEW_SUBCOMMAND};
 use toolspool_view::Budget;
 
 use crate::context::Context;
+use crate::shell::claude::HOOK_SUBCOMMAND;
 use crate::subcommands::Cli;
 
 /// Runs the subcommand that this process's arguments name.
 pub fn main() -> ExitCode {
+    stand_in::run_if_named_as_shell();
+
     // With a handler for this signal, a write past the limit on file size fails as it would on a
     // full disk. Without a handler, the signal kills the process.
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
@@ -56,8 +60,11 @@ pub fn main() -> ExitCode {
         return exit_code::success_if(toolspool_exec::supervise().is_ok());
     }
 
-    if env::args_os().nth(1).is_some_and(|word| word == RECALL) {
-        return recall();
+    match env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some(RECALL) => return recall(),
+        Some(VIEW_SUBCOMMAND) => return exit_code::success_if(shell::claude::view().is_ok()),
+        Some(HOOK_SUBCOMMAND) => return exit_code::success_if(shell::claude::hook().is_ok()),
+        _ => {}
     }
 
     match Cli::try_parse() {

@@ -21,10 +21,15 @@
 //! the selectors of `toolspool read`, but only a whole id and no settings, so a user can approve it
 //! for good. `--read-tool` names a tool with the arguments of `read_result` instead, and
 //! `--read-file` names the original's file.
+//!
+//! Claude Code has no plugin that sees uncut output. It gets a [`stand_in`] shell, and [`claude`]
+//! has what that must know of it.
 
 mod bound;
+pub mod claude;
 mod limits;
 mod recall;
+pub mod stand_in;
 
 pub use bound::{Capture, Error, Outcome, bound};
 pub use limits::{Limits, Unit};

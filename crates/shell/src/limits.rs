@@ -46,7 +46,7 @@ impl Limits {
 
     /// The part of `budget` that the client does not cut. Text never has more characters than
     /// bytes, so a budget in bytes serves both units.
-    pub(crate) fn narrow(&self, budget: Budget) -> Budget {
+    pub fn narrow(&self, budget: Budget) -> Budget {
         let excess_bytes = budget.bytes().saturating_sub(self.max_length);
         // The last line end makes one more piece than the text has lines.
         let excess_lines = match self.max_lines {

@@ -110,8 +110,13 @@ fn claude_gets_read_result_and_keeps_its_tool_search_and_its_settings() {
     assert!(plain.stdout.contains("\nprompt\n"));
     assert!(plain.stdout.contains("ENABLE_TOOL_SEARCH=true"));
     assert!(plain.stdout.contains("NO_PROXY=127.0.0.1"));
-    // No flag or setting may say "allowed" or "Allowed", since that would grant a permission.
+    // The only permission that is granted is the stand-in's rule for reading back.
     assert!(!plain.stdout.contains("llowed"));
+    let (_, rules) = plain.stdout.split_once(r#""allow":["#).unwrap();
+    let (rules, _) = rules.split_once(']').unwrap();
+    assert!(rules.ends_with(r#"/toolspool recall:*)""#), "{rules}");
+    assert!(!rules.contains(','), "{rules}");
+    assert!(!sandbox.root().join(".claude/settings.json").exists());
     assert_eq!(plain.stderr, "");
 
     sandbox.write(
@@ -249,7 +254,7 @@ fn a_proxy_in_claudes_settings_is_neither_handed_the_key_nor_passed_by() {
 
     let mut command = launch(&sandbox, &["./claude"]);
     let printed = Ran::of(command.env("https_proxy", proxy)).ok().stdout;
-    let exemption = r#"{"env":{"NO_PROXY":"corp,127.0.0.1"}}"#;
+    let exemption = r#"{"env":{"NO_PROXY":"corp,127.0.0.1","#;
     assert!(printed.contains(exemption), "{printed}");
 }
 

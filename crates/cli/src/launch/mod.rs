@@ -29,6 +29,7 @@ use anyhow::{Context as _, Result, bail};
 use toolspool_exec::exit_code;
 
 use self::arguments::Arguments;
+pub(crate) use self::claude::Layers as ClaudeLayers;
 use self::gateways::Gateways;
 use self::plan::Launch;
 use self::process::ProgramNotFound;
@@ -68,7 +69,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         offers_commands: args.commands,
         settings_file: None,
     };
-    let ended = prepare_and_run(&name, &mut launch);
+    let ended = prepare_and_run(&name, &mut launch, context);
     launch.gateways.finish();
 
     let error = match ended {
@@ -82,9 +83,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     Err(error.context(format!("{name} was not started")))
 }
 
-fn prepare_and_run(name: &str, launch: &mut Launch) -> Result<ExitStatus> {
+fn prepare_and_run(name: &str, launch: &mut Launch, context: &Context) -> Result<ExitStatus> {
     match name {
-        "claude" => claude::prepare(launch)?,
+        "claude" => claude::prepare(launch, &context.settings)?,
         "codex" => codex::prepare(launch)?,
         "opencode" => opencode::prepare(launch)?,
         _ if launch.offers_commands => bail!(

@@ -12,6 +12,8 @@ use tempfile::{NamedTempFile, TempPath};
 pub(super) enum Kind {
     File,
     Link,
+    /// A copy of this binary, whose stamp stands for its text.
+    Copy,
 }
 
 /// A file's text or a link's target.
@@ -31,6 +33,7 @@ pub(super) struct Replacement {
 pub(super) fn read(path: &Path, kind: Kind) -> Result<Option<String>> {
     let text = match kind {
         Kind::File => fs::read_to_string(path),
+        Kind::Copy => super::copy::stamp(path),
         Kind::Link => fs::read_link(path).map(|target| target.to_string_lossy().into_owned()),
     };
     match text {
@@ -62,6 +65,7 @@ pub(super) fn prepare(path: &Path, content: Option<Content>) -> Result<Replaceme
 
     let source = match content.kind {
         Kind::File => new_file(directory, content.text, &destination)?,
+        Kind::Copy => super::copy::of_this_binary(directory)?,
         Kind::Link => tempfile::Builder::new()
             .make_in(directory, |name| symlink(content.text, name))?
             .into_temp_path(),

@@ -39,7 +39,7 @@ impl Edits {
             return Ok(());
         }
         let entry = self.entry_of(place)?;
-        if matches!(place, Place::File(_) | Place::Link(_)) {
+        if matches!(place, Place::File(_) | Place::Link(_) | Place::Copy(_)) {
             entry.edited = value.and_then(Value::as_str).map(str::to_owned);
             return Ok(());
         }
@@ -102,6 +102,7 @@ impl Edits {
 
         let kind = match place {
             Place::Link(_) => Kind::Link,
+            Place::Copy(_) => Kind::Copy,
             _ => Kind::File,
         };
         let on_disk = disk::read(path, kind).with_context(|| cannot_use(path))?;
@@ -118,7 +119,7 @@ impl Edits {
 fn value_in(text: &str, place: &Place) -> Result<Option<Value>> {
     let (_, unmarked) = split_mark(text);
     match place {
-        Place::File(_) | Place::Link(_) => Ok(Some(text.into())),
+        Place::File(_) | Place::Link(_) | Place::Copy(_) => Ok(Some(text.into())),
         Place::Paragraph(_) => Ok(paragraph::get(unmarked)?.map(Value::from)),
         Place::Key(key) => Document::parse(unmarked)?.get(&key.names),
         Place::Item { list, item } => {
@@ -145,7 +146,7 @@ fn with_value(text: &str, place: &Place, value: Option<&Value>) -> Result<String
         (Place::Key(key), None) => document.remove(&key.names)?,
         (Place::Item { list, item }, Some(_)) => document.add_item(&list.names, item)?,
         (Place::Item { list, item }, None) => document.remove_item(&list.names, item)?,
-        (Place::File(_) | Place::Link(_) | Place::Paragraph(_), _) => {}
+        (Place::File(_) | Place::Link(_) | Place::Copy(_) | Place::Paragraph(_), _) => {}
     }
     Ok(document.text())
 }

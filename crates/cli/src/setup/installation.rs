@@ -24,8 +24,12 @@ pub(crate) struct Installation {
 impl Installation {
     /// Reads the record of the client's set-up, if there is one.
     pub fn of(client: &str) -> Result<Self> {
-        let data = etcetera::choose_base_strategy()?.data_dir();
-        let directory = std::path::absolute(data.join("toolspool").join(client))?;
+        let directory = if client == super::claude::CLIENT.name {
+            super::claude::directory()?
+        } else {
+            let data = etcetera::choose_base_strategy()?.data_dir();
+            std::path::absolute(data.join("toolspool").join(client))?
+        };
         let binary = lasting_path_of_binary()?;
         for path in [&binary, &directory] {
             ensure!(path.to_str().is_some(), "{path:?} is not UTF-8");
@@ -62,14 +66,15 @@ impl Installation {
     /// deleted, or the settings may have been copied from another machine.
     fn is_named_by(&self, place: &Place, value: &Value) -> bool {
         let value = match place {
-            Place::File(_) | Place::Link(_) | Place::Paragraph(_) => return true,
+            Place::File(_) | Place::Link(_) | Place::Copy(_) | Place::Paragraph(_) => return true,
             Place::Item { item, .. } => item,
             Place::Key(_) => value,
         };
         let directory = self.directory.to_string_lossy();
-        value
-            .as_str()
-            .is_some_and(|text| text.contains(&*directory))
+        match value {
+            Value::String(text) => text.contains(&*directory),
+            other => other.to_string().contains(&*directory),
+        }
     }
 
     /// A warning for the user if the binary is in a cache, such as Cargo's `target` or uv's.

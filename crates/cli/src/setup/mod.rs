@@ -13,6 +13,8 @@
 #![allow(dead_code)]
 
 mod check;
+pub(crate) mod claude;
+pub(crate) mod copy;
 mod disk;
 mod edits;
 mod installation;
@@ -46,7 +48,7 @@ struct Client {
     exercise: fn(&Installation) -> Result<()>,
 }
 
-const CLIENTS: &[Client] = &[];
+const CLIENTS: &[Client] = &[claude::CLIENT];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -82,7 +84,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         left_alone: std::mem::take(&mut transition.left_alone),
         notes,
     };
-    if !args.dry_run {
+    if args.dry_run {
+        return context.print(&summary, &summary.text());
+    }
+    if client.name == claude::CLIENT.name {
+        claude::write(transition, args.remove)?;
+    } else {
         transition.write()?;
     }
     context.print(&summary, &summary.text())
@@ -99,7 +106,10 @@ fn prepare(client: &Client, remove: bool) -> Result<(Transition, Vec<String>)> {
     }
 
     let mut plan = (client.plan)(&installation)?;
-    plan.notes.extend(installation.cache_warning());
+    let runs_a_copy = |step: &plan::Step| matches!(step.place, plan::Place::Copy(_));
+    if !plan.steps.iter().any(runs_a_copy) {
+        plan.notes.extend(installation.cache_warning());
+    }
     Ok((Transition::to(&plan.steps, &installation)?, plan.notes))
 }
 

@@ -36,6 +36,8 @@ pub(crate) enum Place {
     File(PathBuf),
     /// A symbolic link. Its value is its target.
     Link(PathBuf),
+    /// A copy of this binary. Its value is its [`super::copy::stamp`].
+    Copy(PathBuf),
     /// The text between toolspool's two markers in a Markdown file.
     Paragraph(PathBuf),
 }
@@ -83,6 +85,11 @@ impl Step {
         Self::new(Place::Link(path), target.to_string_lossy())
     }
 
+    /// A copy that is up to date with `binary`.
+    pub fn copy(path: PathBuf, binary: &Path) -> std::io::Result<Self> {
+        Ok(Self::new(Place::Copy(path), super::copy::stamp(binary)?))
+    }
+
     pub fn paragraph(path: PathBuf, text: impl Into<String>) -> Self {
         Self::new(Place::Paragraph(path), text.into())
     }
@@ -98,7 +105,7 @@ impl Place {
     pub fn path(&self) -> &Path {
         match self {
             Self::Key(key) | Self::Item { list: key, .. } => &key.file,
-            Self::File(path) | Self::Link(path) | Self::Paragraph(path) => path,
+            Self::File(path) | Self::Link(path) | Self::Copy(path) | Self::Paragraph(path) => path,
         }
     }
 
@@ -107,7 +114,7 @@ impl Place {
         match self {
             Self::Key(key) => (1..key.names.len()).map(|n| key.prefix(n)).collect(),
             Self::Item { list, .. } => (1..=list.names.len()).map(|n| list.prefix(n)).collect(),
-            Self::File(_) | Self::Link(_) | Self::Paragraph(_) => Vec::new(),
+            Self::File(_) | Self::Link(_) | Self::Copy(_) | Self::Paragraph(_) => Vec::new(),
         }
     }
 }
@@ -127,6 +134,7 @@ impl fmt::Display for Place {
             Self::Item { list, item } => write!(formatter, "the item {item} of {list}"),
             Self::File(_) => write!(formatter, "the file {path}"),
             Self::Link(_) => write!(formatter, "the link {path}"),
+            Self::Copy(_) => write!(formatter, "the copy of toolspool at {path}"),
             Self::Paragraph(_) => write!(formatter, "toolspool's paragraph in {path}"),
         }
     }

@@ -52,8 +52,8 @@ fn describe(change: &Change) -> String {
         (Place::Key(_), Some(before)) => format!("set {place} to {after}, in place of {before}"),
         (Place::Key(_), None) => format!("set {place} to {after}"),
         (Place::Item { list, item }, _) => format!("add {item} to {list}"),
-        (Place::File(_), Some(_)) => format!("replace {place}"),
-        (Place::File(_), None) => format!("write {place}"),
+        (Place::File(_) | Place::Copy(_), Some(_)) => format!("replace {place}"),
+        (Place::File(_) | Place::Copy(_), None) => format!("write {place}"),
         (Place::Link(_), _) => format!("point {place} at {after_as_text}"),
         (Place::Paragraph(_), _) => format!("write {place}: {after_as_text}"),
     }

@@ -1,4 +1,5 @@
 //! The hidden subcommands that serve an agent's own shell tool.
 
 pub(crate) mod bound;
+pub(crate) mod claude;
 pub(crate) mod recall;

@@ -12,9 +12,10 @@ use clap::Parser;
 use toolspool_facade::{Options, Toolspool};
 use toolspool_records::ResultId;
 use toolspool_results::{Door, LineRange, Read};
-use toolspool_shell::recall_command;
+use toolspool_shell::{claude, recall_command};
 use toolspool_view::Budget;
 
+use crate::launch::ClaudeLayers;
 use crate::output;
 
 /// Print a page of an original, or search it
@@ -49,14 +50,24 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         pattern: args.grep,
         context: args.context,
     };
+    let answer = open()?.read(&args.id, &read)?;
+    output::print(answer.text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Opens the store that the note came from, with a budget that the client does not cut.
+fn open() -> Result<Toolspool> {
+    let directory = super::claude::own_directory()?;
+    if directory.exists() {
+        let toolspool = claude::open(&directory)?;
+        let limits = super::claude::cut(&ClaudeLayers::readable()).limits(0);
+        return Ok(toolspool.with_budget(limits.narrow(toolspool.budget())));
+    }
+
     let command = recall_command(&env::current_exe()?);
     let toolspool = Toolspool::open(Options {
         door: Some(Door::Shell { command }),
         ..Options::default()
     })?;
-    // Clients cut a page that is much larger than the default.
-    let budget = toolspool.budget().min(Budget::default());
-    let answer = toolspool.with_budget(budget).read(&args.id, &read)?;
-    output::print(answer.text)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(toolspool.with_budget(toolspool.budget().min(Budget::default())))
 }

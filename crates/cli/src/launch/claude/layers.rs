@@ -38,7 +38,7 @@ pub(super) struct Layer {
 }
 
 /// The layers that exist, from the weakest to the strongest.
-pub(super) struct Layers(Vec<Layer>);
+pub(crate) struct Layers(Vec<Layer>);
 
 impl Layers {
     /// Reads the layers. `from_flag` holds the settings from `--settings`, and `sources` is the
@@ -48,28 +48,15 @@ impl Layers {
             Some(sources) => sources.split(',').any(|named| named.trim() == source),
             None => true,
         };
-        let home = etcetera::home_dir()?;
-        let custom_directory = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let state_file = custom_directory
-            .as_ref()
-            .unwrap_or(&home)
-            .join(".claude.json");
-        let user_directory = custom_directory.unwrap_or_else(|| home.join(".claude"));
-        let user_file = user_directory.join("settings.json");
+        let state_file = match variable("CLAUDE_CONFIG_DIR") {
+            Some(directory) => Path::new(&directory).join(".claude.json"),
+            None => etcetera::home_dir()?.join(".claude.json"),
+        };
 
         let mut layers = Self(Vec::new());
         layers.add_file(Author::User, state_file)?;
-        if is_enabled("user") {
-            layers.add_file(Author::User, user_file.clone())?;
-        }
-        for (source, name) in PROJECT_FILES {
-            // Under the home directory, the nearest file may be the user's own.
-            if is_enabled(source)
-                && let Some(file) = nearest_file(name)
-                && file != user_file
-            {
-                layers.add_file(Author::Project, file)?;
-            }
+        for (author, file) in own_files(is_enabled) {
+            layers.add_file(author, file)?;
         }
         if let Some(settings) = from_flag {
             layers.0.push(Layer {
@@ -78,12 +65,60 @@ impl Layers {
                 settings,
             });
         }
-        for directory in MANAGED_DIRECTORIES {
-            for file in managed_files(Path::new(directory)) {
-                layers.add_file(Author::Administrator, file)?;
-            }
+        for file in managed_files() {
+            layers.add_file(Author::Administrator, file)?;
         }
         Ok(layers)
+    }
+
+    /// The layers of the settings files that can be read, for a caller that can do without the rest.
+    pub fn readable() -> Self {
+        let mut files = own_files(|_| true);
+        for file in managed_files() {
+            files.push((Author::Administrator, file));
+        }
+
+        let mut layers = Self(Vec::new());
+        for (author, file) in files {
+            // Reading a named pipe would never end.
+            if file.is_file() {
+                let _ = layers.add_file(author, file);
+            }
+        }
+        layers
+    }
+
+    /// The layers that hold in every directory.
+    pub fn without_projects(mut self) -> Self {
+        self.0.retain(|layer| layer.author != Author::Project);
+        self
+    }
+
+    /// The directory of the user's own settings.
+    pub fn user_directory() -> Result<PathBuf> {
+        match variable("CLAUDE_CONFIG_DIR") {
+            Some(directory) => Ok(directory.into()),
+            None => Ok(etcetera::home_dir()?.join(".claude")),
+        }
+    }
+
+    /// The value at a JSON pointer, from the strongest layer that has one.
+    pub fn setting(&self, pointer: &str) -> Option<&Value> {
+        let mut layers = self.0.iter().rev();
+        layers.find_map(|layer| layer.settings.pointer(pointer))
+    }
+
+    /// Whether the setting at a JSON pointer is `true`.
+    pub fn is_on(&self, pointer: &str) -> bool {
+        self.setting(pointer) == Some(&Value::Bool(true))
+    }
+
+    /// An administrator's file that has a value at a JSON pointer.
+    pub fn managed_file_with(&self, pointer: &str) -> Option<&Path> {
+        let layer = self.0.iter().find(|layer| {
+            layer.author == Author::Administrator && layer.settings.pointer(pointer).is_some()
+        })?;
+        Some(&layer.path)
     }
 
     fn add_file(&mut self, author: Author, path: PathBuf) -> Result<()> {
@@ -98,7 +133,7 @@ impl Layers {
     }
 
     /// The strongest layer that sets the variable `name`.
-    pub fn layer_of(&self, name: &str) -> Option<&Layer> {
+    pub(super) fn layer_of(&self, name: &str) -> Option<&Layer> {
         self.0
             .iter()
             .rfind(|layer| !layer.settings["env"][name].is_null())
@@ -151,17 +186,40 @@ fn nearest_file(name: &str) -> Option<PathBuf> {
         .find(|file| file.exists())
 }
 
-/// The files in `directory` that may hold an administrator's settings.
-fn managed_files(directory: &Path) -> Vec<PathBuf> {
+/// The settings files of the user and the project, from the weakest to the strongest. `is_enabled`
+/// is given each file's name in `--setting-sources`.
+fn own_files(is_enabled: impl Fn(&str) -> bool) -> Vec<(Author, PathBuf)> {
+    let user_directory = Layers::user_directory().unwrap_or_default();
+    let user_file = user_directory.join("settings.json");
     let mut files = Vec::new();
-    if let Ok(entries) = fs::read_dir(directory.join("managed-settings.d")) {
-        for entry in entries.flatten() {
-            let path = entry.path();
-            if path.extension() == Some("json".as_ref()) {
-                files.push(path);
-            }
+    if is_enabled("user") {
+        files.push((Author::User, user_file.clone()));
+    }
+    for (source, name) in PROJECT_FILES {
+        // Under the home directory, the nearest file may be the user's own.
+        if is_enabled(source)
+            && let Some(file) = nearest_file(name)
+            && file != user_file
+        {
+            files.push((Author::Project, file));
         }
     }
-    files.push(directory.join("managed-settings.json"));
+    files
+}
+
+/// The files that may hold an administrator's settings.
+fn managed_files() -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for directory in MANAGED_DIRECTORIES.map(Path::new) {
+        if let Ok(entries) = fs::read_dir(directory.join("managed-settings.d")) {
+            for entry in entries.flatten() {
+                let path = entry.path();
+                if path.extension() == Some("json".as_ref()) {
+                    files.push(path);
+                }
+            }
+        }
+        files.push(directory.join("managed-settings.json"));
+    }
     files
 }

@@ -2,15 +2,19 @@
 //! variable in its environment.
 
 mod layers;
+mod stand_in;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use toolspool_facade::Settings;
 use toolspool_gateway::Api;
 
-use self::layers::{Author, Layers};
+use self::layers::Author;
+pub(crate) use self::layers::Layers;
 use super::arguments::Occurrence;
 use super::environment::{PROXY_VARIABLES, proxy_exemptions, variable};
 use super::plan::{Launch, SERVER_NAME};
+use crate::output;
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
@@ -23,8 +27,8 @@ const CLOUD_VARIABLES: [&str; 3] = [
     "CLAUDE_CODE_USE_FOUNDRY",
 ];
 
-/// Points Claude Code at a gateway, and attaches the MCP server.
-pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+/// Points Claude Code at a gateway, gives it the stand-in shell, and attaches the MCP server.
+pub(super) fn prepare(launch: &mut Launch, own_settings: &Settings) -> Result<()> {
     let settings_flag = launch.arguments.last(&["--settings"]);
     let flag_settings = match &settings_flag {
         Some(flag) => Some(layers::parse_flag(&flag.value)?),
@@ -47,12 +51,15 @@ pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
     }
     let url = launch.gateways.in_front_of(own_url, "")?;
 
-    let overrides = needed_overrides(&layers, &url)?;
-    if !overrides.is_empty() {
-        let mut settings = flag_settings.unwrap_or_default();
-        for (name, value) in overrides {
-            settings["env"][name] = value.into();
-        }
+    let mut settings = flag_settings.clone().unwrap_or_default();
+    for (name, value) in needed_overrides(&layers, &url)? {
+        settings["env"][name] = value.into();
+    }
+    match stand_in::add_to(settings.clone(), &layers, own_settings) {
+        Ok(with_stand_in) => settings = with_stand_in,
+        Err(cause) => output::warn(format_args!("the Bash tool gets no views: {cause:#}")),
+    }
+    if settings != flag_settings.unwrap_or_default() {
         pass_settings(launch, &settings, settings_flag)?;
     }
     launch.variables.push((BASE_URL, url));
