@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 PACKAGES = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.4", "opencode-ai@1.19.5"]
+# pi needs Node.js 22.19 or later.
+PACKAGES += ["@earendil-works/pi-coding-agent@1.11.0", "@google/gemini-cli@0.72.0"]
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin"
 PATIENCE_SECONDS = 180
 
@@ -111,8 +113,33 @@ def opencode(url: str, servers: dict[str, list[str]] | None = None, sdk: str = "
     (home / "oc.json").write_text(json.dumps(config))
     switches = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"]
     environment = {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches}
+    # With a plugin, opencode waits for an install from npm, which would otherwise be retried for 70 s.
+    environment["npm_config_fetch_retries"] = "0"
     environment["OPENCODE_CONFIG"] = str(home / "oc.json")
     return Client(home, "opencode", environment, ["run", "--format", "json"], ["--continue"])
+
+
+def pi(url: str) -> Client:
+    """Its one model is a custom provider's."""
+    home = _home("pi", "@earendil-works/pi-coding-agent/dist/bundle/cli.js")
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "mock"}]}
+    (home / ".pi/agent").mkdir(parents=True)
+    (home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"mock": provider}}))
+    return Client(home, "pi", {"PI_OFFLINE": "1"}, ["--model", "mock/mock", "--print"], ["--continue"])
+
+
+def gemini(url: str) -> Client:
+    """A model is named, because Gemini CLI would otherwise ask another one which to use."""
+    home = _home("gemini", "@google/gemini-cli/bundle/gemini.js")
+    settings = {
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+    }
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").write_text(json.dumps(settings))
+    environment = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    return Client(home, "gemini", environment, ["--model", "gemini-2.5-pro", "--prompt"])
 
 
 def _home(name: str, program: str) -> Path:

@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks Anthropic Messages, OpenAI Responses and Chat Completions."""
+"""A scripted model on loopback that speaks Anthropic Messages, OpenAI Responses, Chat Completions and Gemini."""
 
 import json
 import threading
@@ -45,6 +45,8 @@ class Request:
         for tool in self.body.get("tools", []):
             if tool.get("type") == "namespace":
                 found += [{"name": inner["name"], "namespace": tool["name"]} for inner in tool["tools"]]
+            elif "functionDeclarations" in tool:
+                found += [{"name": function["name"]} for function in tool["functionDeclarations"]]
             elif name := tool.get("function", tool).get("name"):
                 found.append({"name": name})
         return found
@@ -60,6 +62,9 @@ class Request:
                 found.append(_text(item["output"]))
             elif isinstance(item.get("content"), list):
                 found += [_text(block["content"]) for block in item["content"] if block["type"] == "tool_result"]
+        for content in self.body.get("contents", []):
+            responses = [part["functionResponse"]["response"] for part in content["parts"] if "functionResponse" in part]
+            found += [response.get("output") or response["error"] for response in responses]
         return found
 
 
@@ -80,12 +85,16 @@ def serve(script: Callable[[Request], Move]) -> Iterator[Model]:
             request = Request(self.path.split("?")[0], {k.lower(): v for k, v in self.headers.items()}, body)
             if request.path.endswith("/count_tokens"):
                 return self.send("application/json", json.dumps({"input_tokens": len(json.dumps(body)) // 4}))
+            if request.path.endswith(":countTokens"):
+                return self.send("application/json", json.dumps({"totalTokens": len(json.dumps(body)) // 4}))
             move: Move = Say("A title")
             if request.tools:
                 model.requests.append(request)
                 move = script(request)
             dialect = {"messages": _anthropic, "responses": _responses, "completions": _chat}
-            events = dialect[request.path.rsplit("/", 1)[1]](move, request, f"call_{len(model.requests):024}")
+            dialect["streamGenerateContent"] = _gemini
+            endpoint = request.path.replace(":", "/").rsplit("/", 1)[1]
+            events = dialect[endpoint](move, request, f"call_{len(model.requests):024}")
             self.send("text/event-stream", "".join(map(_frame, events)))
 
         def send(self, content_type: str, text: str) -> None:
@@ -182,3 +191,16 @@ def _chat(move: Move, request: Request, call_id: str) -> Iterator[Json | str]:
         yield chunk({"tool_calls": [{"index": 0, "id": call_id, "type": "function", "function": function}]}, None)
     yield chunk({}, {Say: "stop", Call: "tool_calls", Refuse: "content_filter"}[type(move)])
     yield "[DONE]"
+
+
+def _gemini(move: Move, request: Request, call_id: str) -> Iterator[Json | str]:
+    candidate: Json = {"index": 0, "finishReason": "SAFETY"}
+    if not isinstance(move, Refuse):
+        part: Json
+        if isinstance(move, Say):
+            part = {"text": move.text}
+        else:
+            part = {"functionCall": {"id": call_id, "args": move.arguments, **_tool(move, request)}}
+        candidate |= {"finishReason": "STOP", "content": {"role": "model", "parts": [part]}}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    yield {"candidates": [candidate], "usageMetadata": usage}

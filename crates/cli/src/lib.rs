@@ -64,6 +64,8 @@ pub fn main() -> ExitCode {
         Some(RECALL) => return recall(),
         Some(VIEW_SUBCOMMAND) => return exit_code::success_if(shell::claude::view().is_ok()),
         Some(HOOK_SUBCOMMAND) => return exit_code::success_if(shell::claude::hook().is_ok()),
+        Some(shell::filter::SUBCOMMAND) => return exit_code_of(shell::filter::run()),
+        Some(shell::gemini::SUBCOMMAND) => return exit_code_of(shell::gemini::run()),
         _ => {}
     }
 
@@ -85,6 +87,14 @@ fn recall() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Reports the error, if any, of a subcommand that has no settings to take a budget from.
+fn exit_code_of(outcome: anyhow::Result<()>) -> ExitCode {
+    if let Err(error) = &outcome {
+        report_error(error, Budget::LEAST);
+    }
+    exit_code::success_if(outcome.is_ok())
 }
 
 fn run_subcommand(cli: Cli) -> ExitCode {

@@ -10,8 +10,8 @@ use crate::flags::Flags;
 #[cfg(feature = "shared-store")]
 use crate::migrate;
 use crate::{
-    exit_code, follow, gateway, guard, launch, mcp, output, read, report, run, setup, stats, upkeep, view,
-    workspace, wrap,
+    exit_code, follow, gateway, guard, launch, mcp, output, read, report, run, setup, stats,
+    upkeep, view, workspace, wrap,
 };
 
 /// Gives an LLM agent a bounded view of what its tools return, and keeps the originals whole.
@@ -85,8 +85,8 @@ pub(crate) enum Command {
     /// Start an agent with a gateway in front of its model, and read_result among its tools
     ///
     /// It knows claude, codex and opencode. Any other program is pointed at the gateway through
-    /// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. No settings file is edited, and
-    /// no tool is approved.
+    /// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. A client that `setup` knows
+    /// gets that set-up for this run. No settings file is edited.
     Launch(launch::Args),
     /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
     Gateway(gateway::Args),

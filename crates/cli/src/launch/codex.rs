@@ -10,6 +10,8 @@ use toolspool_gateway::Api;
 use super::arguments::Arguments;
 use super::environment::{read_json, read_settings, variable};
 use super::plan::{Launch, SERVER_NAME};
+use crate::context::current_directory;
+use crate::setup::{self, Installation, codex};
 
 /// Codex sends the requests of a ChatGPT login here.
 const CHATGPT_URL: &str = "https://chatgpt.com/backend-api/codex";
@@ -25,6 +27,9 @@ const UNSUPPORTED_FLAGS: [&str; 4] = ["--oss", "--local-provider", "--cloud", "-
 /// The names of the option that overrides one setting.
 const OVERRIDE_OPTION: [&str; 2] = ["-c", "--config"];
 
+/// The setting whose text is given to the model before the conversation.
+const INSTRUCTIONS_KEY: &str = "developer_instructions";
+
 /// The provider that Codex uses unless its settings name another.
 const DEFAULT_PROVIDER: &str = "openai";
 
@@ -35,10 +40,7 @@ pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
             bail!("with {flag}, its requests do not go through a base URL");
         }
     }
-    let home = match variable("CODEX_HOME") {
-        Some(home) => PathBuf::from(home),
-        None => etcetera::home_dir()?.join(".codex"),
-    };
+    let home = codex::home()?;
     let layers = Layers::load(&home, &launch.arguments)?;
 
     let provider = layers.text(&["model_provider"]).unwrap_or(DEFAULT_PROVIDER);
@@ -63,6 +65,12 @@ pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
         ));
     }
 
+    let is_set_up = codex::filter_path(&Installation::of("codex")?.directory).exists();
+    if !is_set_up && !project_has_instructions(&home) {
+        let instructions = instructions_with_filter(launch, &layers)?;
+        words.extend(override_words(&[INSTRUCTIONS_KEY], instructions));
+    }
+
     // The last `-c` wins, and any `-c` after a subcommand hides all those before the subcommand. So
     // these words go right after the user's last `-c`.
     let position = match launch.arguments.last(&OVERRIDE_OPTION) {
@@ -71,6 +79,29 @@ pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
     };
     launch.arguments.insert(position, words);
     Ok(())
+}
+
+/// Writes the filter for this run, and returns the user's instructions with those for the filter.
+fn instructions_with_filter(launch: &mut Launch, layers: &Layers) -> Result<String> {
+    let directory = launch.new_directory(&std::env::temp_dir())?;
+    let filter = codex::filter_step(&directory, &std::env::current_exe()?)?;
+    setup::write_for_one_run(&[filter])?;
+
+    let instruction = codex::instruction(&directory)?;
+    match layers.text(&[INSTRUCTIONS_KEY]) {
+        Some(users_text) => Ok(format!("{users_text}\n\n{instruction}")),
+        None => Ok(instruction),
+    }
+}
+
+/// Whether a project has instructions of its own. They count only if the user trusts the project,
+/// so toolspool can neither repeat them nor replace them.
+fn project_has_instructions(home: &Path) -> bool {
+    current_directory().ancestors().any(|directory| {
+        let settings = directory.join(".codex");
+        let table = read_toml(&settings.join("config.toml")).unwrap_or_default();
+        settings != home && table.is_some_and(|table| table.contains_key(INSTRUCTIONS_KEY))
+    })
 }
 
 /// The key of the setting that holds the base URL of `provider`. This fails for a provider that

@@ -51,6 +51,18 @@ pub(super) fn server_command(settings: &Settings, with_commands: bool) -> Result
     Ok(words)
 }
 
+/// The variables that lead a client's plugin or hook to the store that the flags have chosen.
+pub(super) fn store_variables(settings: &Settings) -> Result<Vec<(&'static str, String)>> {
+    let mut variables = Vec::new();
+    if settings.options.store.is_some() {
+        variables.push(("TOOLSPOOL_STORE", text_of(settings.store_directory()?)?));
+    }
+    if let Some(path) = &settings.options.config {
+        variables.push(("TOOLSPOOL_CONFIG", text_of(std::path::absolute(path)?)?));
+    }
+    Ok(variables)
+}
+
 fn text_of(path: PathBuf) -> Result<String> {
     let text = path.into_os_string().into_string();
     text.map_err(|path| anyhow!("{path:?} is not UTF-8"))

@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `claude`, `codex`, `opencode`, `generic` | edit a `plan::Launch` for one kind of client |
+//! | `claude`, `codex`, `opencode`, `pi`, `gemini`, `generic` | edit a `plan::Launch` for a client |
 //! | `arguments`, `environment` | read a client's options, variables and settings files |
 //! | `gateways`, `invocation` | start the gateways, and spell out the MCP server's command |
 //! | `process` | run the client |
@@ -15,9 +15,11 @@ mod claude;
 mod codex;
 mod environment;
 mod gateways;
+mod gemini;
 mod generic;
 mod invocation;
 mod opencode;
+mod pi;
 mod plan;
 mod process;
 
@@ -63,11 +65,12 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut launch = Launch {
         program,
         arguments: Arguments::new(words.collect()),
-        variables: Vec::new(),
+        variables: invocation::store_variables(&context.settings)?,
         gateways: Gateways::new(args.gateway, context)?,
         server_command,
         offers_commands: args.commands,
         settings_file: None,
+        directory: None,
     };
     let ended = prepare_and_run(&name, &mut launch, context);
     launch.gateways.finish();
@@ -92,6 +95,8 @@ fn prepare_and_run(name: &str, launch: &mut Launch, context: &Context) -> Result
             "--commands works only for claude, codex and opencode: \
              add `toolspool mcp` to its MCP servers"
         ),
+        "pi" => pi::prepare(launch)?,
+        "gemini" => gemini::prepare(launch)?,
         _ => generic::prepare(launch)?,
     }
     process::run_client(launch)

@@ -17,6 +17,8 @@ use super::environment::{read_json, variable};
 use super::gateways::UNKNOWN_UPSTREAM;
 use super::plan::{Launch, SERVER_NAME};
 use super::process::spawn_error;
+use crate::output;
+use crate::setup::{self, opencode, plugin};
 
 /// The variable whose JSON opencode merges on top of its other settings.
 const OVERRIDES_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -90,9 +92,27 @@ pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
         let server = json!({"type": "local", "command": launch.server_command, "enabled": true});
         merge(&mut overrides, json!({"mcp": {SERVER_NAME: server}}));
     }
+    add_plugin(launch, &mut overrides)?;
     launch
         .variables
         .push((OVERRIDES_VARIABLE, overrides.to_string()));
+    Ok(())
+}
+
+/// Adds toolspool's plugin, unless opencode is set up with it already.
+fn add_plugin(launch: &mut Launch, overrides: &mut Value) -> Result<()> {
+    if plugin::entry_file(&opencode::plugins_directory()?).exists() {
+        return Ok(());
+    }
+    if !opencode::has_plugin_package()? {
+        output::warn(opencode::NPM_NOTE);
+    }
+
+    let directory = launch.new_directory(&std::env::temp_dir())?;
+    setup::write_for_one_run(&opencode::steps(&directory, &std::env::current_exe()?))?;
+    let mut plugins = overrides["plugin"].as_array().cloned().unwrap_or_default();
+    plugins.push(plugin::entry_file(&directory).to_string_lossy().into());
+    overrides["plugin"] = plugins.into();
     Ok(())
 }
 

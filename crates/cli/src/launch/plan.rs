@@ -1,8 +1,10 @@
 //! How a client is to be started.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use anyhow::{Context as _, Result};
+use tempfile::{NamedTempFile, TempDir};
 
 use super::arguments::Arguments;
 use super::gateways::Gateways;
@@ -24,4 +26,17 @@ pub(super) struct Launch {
     pub offers_commands: bool,
     /// A settings file that was written for this run. It is removed when the run ends.
     pub settings_file: Option<NamedTempFile>,
+    /// A directory with a plugin or a script for this run. It is removed when the run ends.
+    pub directory: Option<TempDir>,
+}
+
+impl Launch {
+    /// Creates this run's directory in `parent`. Its name has only letters, digits and a hyphen.
+    pub fn new_directory(&mut self, parent: &Path) -> Result<PathBuf> {
+        let created = tempfile::Builder::new()
+            .prefix("toolspool-")
+            .tempdir_in(parent);
+        let directory = created.with_context(|| format!("cannot write {}", parent.display()))?;
+        Ok(self.directory.insert(directory).path().to_owned())
+    }
 }

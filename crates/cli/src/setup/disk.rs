@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, fchown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -77,13 +77,16 @@ pub(super) fn prepare(path: &Path, content: Option<Content>) -> Result<Replaceme
 }
 
 /// Writes `text` to a temporary file that has the mode and the owner of `destination`. If there is
-/// no such file yet, only the user can read the new one.
+/// no such file yet, only the user can read the new one, and can run it if it is a script.
 fn new_file(directory: &Path, text: &str, destination: &Path) -> Result<TempPath> {
     let mut file = NamedTempFile::new_in(directory)?;
     if let Ok(old) = destination.metadata() {
         ensure!(!old.permissions().readonly(), "it is read-only");
         fchown(file.as_file(), Some(old.uid()), Some(old.gid()))?;
         file.as_file().set_permissions(old.permissions())?;
+    } else if text.starts_with("#!") {
+        file.as_file()
+            .set_permissions(PermissionsExt::from_mode(0o700))?;
     }
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;

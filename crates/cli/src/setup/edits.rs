@@ -115,6 +115,13 @@ impl Edits {
     }
 }
 
+impl Key {
+    /// The key's value on disk.
+    pub fn read(&self) -> Result<Option<Value>> {
+        Edits::default().get(&Place::Key(self.clone()))
+    }
+}
+
 /// The value of `place`, whose file has this text.
 fn value_in(text: &str, place: &Place) -> Result<Option<Value>> {
     let (_, unmarked) = split_mark(text);

@@ -89,6 +89,19 @@ impl Installation {
     }
 }
 
+/// The directory that the client's `variable` names, or else `default` in the home directory.
+pub(super) fn client_directory(variable: &str, default: &str) -> Result<PathBuf> {
+    let home = etcetera::home_dir()?;
+    let chosen = PathBuf::from(env::var_os(variable).unwrap_or_default());
+    if chosen.as_os_str().is_empty() {
+        return Ok(home.join(default));
+    }
+    match chosen.strip_prefix("~") {
+        Ok(rest) => Ok(home.join(rest)),
+        Err(_) => Ok(std::path::absolute(chosen)?),
+    }
+}
+
 /// The program that the shell finds under `name`.
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
     programs_on_path(name).into_iter().next()

@@ -8,19 +8,24 @@
 //! | `plan`, `installation` | what a client's module returns, and what it is given |
 //! | `transition`, `record` | apply a plan or take it back, and remember the user's own values |
 //! | `edits`, `json`, `paragraph`, `disk` | read and change a place, and leave the rest of its file |
+//! | `plugin`, `probe` | what several clients share: a TypeScript plugin, and a trial with a log |
 //! | `check`, `summary` | what the user is told |
-
-#![allow(dead_code)]
 
 mod check;
 pub(crate) mod claude;
+pub(crate) mod codex;
 pub(crate) mod copy;
 mod disk;
 mod edits;
+pub(crate) mod gemini;
 mod installation;
 mod json;
+pub(crate) mod opencode;
 mod paragraph;
+pub(crate) mod pi;
 mod plan;
+pub(crate) mod plugin;
+mod probe;
 mod record;
 mod summary;
 mod transition;
@@ -31,7 +36,8 @@ use anyhow::{Context as _, Result};
 use clap::builder::PossibleValuesParser;
 
 pub(crate) use self::installation::Installation;
-use self::plan::Plan;
+pub(crate) use self::plan::Key;
+use self::plan::{Plan, Step};
 use self::record::{AppliedStep, Record};
 use self::summary::Summary;
 use self::transition::Transition;
@@ -48,7 +54,18 @@ struct Client {
     exercise: fn(&Installation) -> Result<()>,
 }
 
-const CLIENTS: &[Client] = &[claude::CLIENT];
+const CLIENTS: &[Client] = &[
+    claude::CLIENT,
+    opencode::CLIENT,
+    pi::CLIENT,
+    gemini::CLIENT,
+    codex::CLIENT,
+];
+
+/// What a model is told, where all of its commands' output passes through toolspool.
+pub(crate) const INSTRUCTION: &str = "Long command output is kept whole, and you are shown its \
+    errors and its end, with a call that reads or searches the rest. So run tests and builds \
+    without piping them through tail, head or grep.";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -93,6 +110,15 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         transition.write()?;
     }
     context.print(&summary, &summary.text())
+}
+
+/// Writes `steps` with no record, for a caller that removes their directory itself.
+pub(crate) fn write_for_one_run(steps: &[Step]) -> Result<()> {
+    let mut edits = edits::Edits::default();
+    for step in steps {
+        edits.put(&step.place, Some(&step.value))?;
+    }
+    edits.write()
 }
 
 /// Returns the edits, and the notes for the user.

@@ -2,4 +2,6 @@
 
 pub(crate) mod bound;
 pub(crate) mod claude;
+pub(crate) mod filter;
+pub(crate) mod gemini;
 pub(crate) mod recall;

@@ -12,7 +12,7 @@ use clap::Parser;
 use toolspool_facade::{Options, Toolspool};
 use toolspool_records::ResultId;
 use toolspool_results::{Door, LineRange, Read};
-use toolspool_shell::{claude, recall_command};
+use toolspool_shell::{Limits, Unit, claude, recall_command};
 use toolspool_view::Budget;
 
 use crate::launch::ClaudeLayers;
@@ -39,6 +39,15 @@ pub(crate) struct Args {
     /// The value at this JSON pointer
     #[arg(long, value_name = "POINTER")]
     pointer: Option<String>,
+    /// Notes name this tool of a plugin's
+    #[arg(long, hide = true)]
+    read_tool: Option<String>,
+    /// The most bytes that the plugin's client passes whole
+    #[arg(long, hide = true)]
+    max_bytes: Option<usize>,
+    /// The most lines that the plugin's client passes whole
+    #[arg(long, hide = true)]
+    max_lines: Option<usize>,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
@@ -49,8 +58,19 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         offset: args.offset,
         pattern: args.grep,
         context: args.context,
+        ..Read::default()
     };
-    let answer = open()?.read(&args.id, &read)?;
+    let mut toolspool = open()?;
+    if let Some(name) = args.read_tool {
+        toolspool = toolspool.with_door(Door::Tool { name });
+    }
+    let limits = Limits {
+        max_length: args.max_bytes.unwrap_or(usize::MAX),
+        unit: Unit::Bytes,
+        max_lines: args.max_lines,
+    };
+    let budget = limits.narrow(toolspool.budget());
+    let answer = toolspool.with_budget(budget).read(&args.id, &read)?;
     output::print(answer.text)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,7 @@
+//! Views inside an agent's own shell, with real shells and no client.
+
+mod bound;
+mod claude;
+mod output;
+mod processes;
+mod settings;
