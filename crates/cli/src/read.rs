@@ -17,7 +17,8 @@ use crate::output;
 Examples:
   toolspool read last --lines 120-180
   toolspool read last --grep 'error|panicked' --context 5
-  toolspool read last --pointer /items/3
+  toolspool read last --tail 50 --plain
+  toolspool read last --pointer /items/10-29
   toolspool read last --raw --stream stdout > whole.log")]
 pub(crate) struct Args {
     /// An id, the start of one, or `last`
@@ -25,6 +26,9 @@ pub(crate) struct Args {
     /// These lines, counted from 1
     #[arg(long, value_name = "A-B")]
     lines: Option<LineRange>,
+    /// The last N lines
+    #[arg(long, value_name = "N")]
+    tail: Option<u64>,
     /// From this byte, as `next_offset` gave it
     #[arg(long, value_name = "N")]
     offset: Option<u64>,
@@ -34,14 +38,17 @@ pub(crate) struct Args {
     /// Lines on each side of a match [default: 2]
     #[arg(long, short = 'C', value_name = "N", requires = "grep")]
     context: Option<usize>,
-    /// The value at this JSON pointer
+    /// The value at this JSON pointer; a step such as 10-29 takes a slice of an array
     #[arg(long, value_name = "POINTER")]
     pointer: Option<String>,
     /// Only stdout or only stderr, in its own offsets and line numbers
     #[arg(long, value_name = "STREAM")]
     stream: Option<Stream>,
+    /// The text as a view shows it: no escape codes, redrawn lines or HTML markup
+    #[arg(long)]
+    plain: bool,
     /// The exact bytes, with no budget and no receipt
-    #[arg(long, conflicts_with_all = ["grep", "json"])]
+    #[arg(long, conflicts_with_all = ["grep", "json", "plain"])]
     raw: bool,
 }
 
@@ -51,7 +58,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let read = Read {
         stream: args.stream,
         pointer: args.pointer,
+        plain: args.plain,
         lines: args.lines,
+        tail: args.tail,
         offset: args.offset,
         pattern: args.grep,
         context: args.context,

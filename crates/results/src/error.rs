@@ -43,6 +43,9 @@ pub enum Error {
     /// The text is not a range of lines.
     #[error("{0:?} is not a range of lines: write it as 120-180, 120- or 120, counting from 1")]
     Lines(String),
+    /// A read asked for the last 0 lines.
+    #[error("tail must be at least 1")]
+    EmptyTail,
     /// A read would start past the end of the text.
     #[error("{unit} {asked} is past the end, which is at {unit} {last}")]
     PastEnd {

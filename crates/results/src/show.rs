@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 use toolspool_records::Shown;
-use toolspool_view::{Budget, Input, Route, Source, render};
+use toolspool_view::{Budget, Input, Page, Route, Source, render};
 
 use crate::{Answer, Receipt};
 
@@ -98,6 +98,18 @@ pub fn page(
     lead: &str,
     budget: Budget,
 ) -> io::Result<Answer> {
+    page_by(toolspool_view::page, source, range, receipt, lead, budget)
+}
+
+/// Like [`page`], but `cut_page` makes the text.
+pub(crate) fn page_by(
+    cut_page: fn(&dyn Source, Range<u64>, Budget) -> io::Result<Page>,
+    source: &dyn Source,
+    range: Range<u64>,
+    receipt: Receipt,
+    lead: &str,
+    budget: Budget,
+) -> io::Result<Answer> {
     let gap = source.gap().unwrap_or_default();
     let past_gap = |offset| {
         if gap.contains(&offset) {
@@ -124,7 +136,7 @@ pub fn page(
         .with("lines", format!("{first_line}-{max_last_line}"))
         .with_count("gap_bytes", gap.end);
     let room = room.after(&longest_receipt.line());
-    let page = toolspool_view::page(source, from..range.end.max(from), room)?;
+    let page = cut_page(source, from..range.end.max(from), room)?;
 
     let mut receipt = Receipt {
         lossy: page.lossy,
@@ -138,7 +150,7 @@ pub fn page(
     }
     let mut shown = Shown::default();
     if page.end > from {
-        let before_last_byte = &page.text.as_bytes()[..page.text.len() - 1];
+        let before_last_byte = &page.text.as_bytes()[..page.text.len().saturating_sub(1)];
         let last_line = first_line + memchr::memchr_iter(b'\n', before_last_byte).count() as u64;
         receipt = receipt.with("lines", format!("{first_line}-{last_line}"));
         shown.ranges.push(from..page.end);

@@ -1,15 +1,20 @@
 //! Binary output is described, and not shown.
 
 use std::io;
+use std::ops::Range;
 
 use crate::kind::SAMPLE;
-use crate::{Kind, Place, Subject, View};
+use crate::source::{at_most, read};
+use crate::{Kind, Place, Source, Subject, View};
 
 /// Fewer stray controls than this are an accident in text, however short it is.
-const FEWEST_CONTROLS: usize = 4;
+const MIN_CONTROLS: usize = 4;
+
+/// Valid UTF-8 is binary only if it has this many controls, and they are most of it.
+const MIN_CONTROLS_IN_UTF8: usize = 16;
 
 /// What the first bytes of common formats say.
-const SIGNATURES: [(&[u8], &str); 11] = [
+const SIGNATURES: [(&[u8], &str); 9] = [
     (b"\x89PNG\r\n", "PNG image"),
     (b"\xff\xd8\xff", "JPEG image"),
     (b"GIF8", "GIF image"),
@@ -19,61 +24,77 @@ const SIGNATURES: [(&[u8], &str); 11] = [
     (b"\x28\xb5\x2f\xfd", "zstd data"),
     (b"\x7fELF", "ELF file"),
     (b"SQLite format 3\0", "SQLite database"),
-    (b"\xff\xfe", "UTF-16 text"),
-    (b"\xfe\xff", "UTF-16 text"),
 ];
 
 /// A tar archive starts with a file's name, and says what it is only here.
 const TAR_SIGNATURE_AT: usize = 257;
 
-/// A log with a stray NUL is text, and so is text in a legacy encoding: it takes controls that no terminal uses.
-pub(crate) fn is_binary(sample: &[u8]) -> bool {
-    let controls = sample
-        .iter()
-        .filter(|&&byte| matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f))
-        .count();
-    let is_invalid = || str::from_utf8(sample).is_err_and(|error| error.error_len().is_some());
-    // Random bytes are one tenth controls.
-    let is_dense = controls * 32 > sample.len() && is_invalid();
-    let is_mostly_controls = controls >= 4 * FEWEST_CONTROLS && controls * 4 > sample.len();
-    (controls >= FEWEST_CONTROLS && is_dense)
-        || is_mostly_controls
-        || (controls > 0 && format_of(sample).is_some())
+/// Whether `byte` is a control that terminals do not use.
+pub(crate) fn is_foreign_control(byte: u8) -> bool {
+    matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f)
 }
 
-pub(crate) fn describe(subject: &Subject) -> io::Result<View> {
+/// A log with a stray NUL is text. So are a list of NUL-separated names and a legacy encoding.
+pub(crate) fn is_binary(sample: &[u8]) -> bool {
+    let controls = sample.iter().filter(|&&it| is_foreign_control(it)).count();
+    if controls == 0 {
+        return false;
+    }
+    let is_invalid = str::from_utf8(sample).is_err_and(|error| error.error_len().is_some());
+    // Random bytes are one tenth controls.
+    let is_noise = is_invalid && controls >= MIN_CONTROLS && controls * 32 > sample.len();
+    let is_mostly_controls = controls >= MIN_CONTROLS_IN_UTF8 && controls * 5 > sample.len() * 2;
+    is_noise || is_mostly_controls || format_of(sample).is_some()
+}
+
+/// Whether `range` is a known binary format, or binary at two of its start, middle and end. Text
+/// with one patch of binary is not.
+pub(crate) fn is_binary_throughout(source: &dyn Source, range: Range<u64>) -> io::Result<bool> {
+    let size = range.end - range.start;
+    let length = at_most(SAMPLE, &range) as u64;
+    let mut binary_samples = 0;
+    for distance in [0, (size - length) / 2, size - length] {
+        let start = range.start + distance;
+        let sample = read(source, start..start + length)?;
+        if distance == 0 && format_of(&sample).is_some() {
+            return Ok(true);
+        }
+        // A sample that lies in the gap is no sign of text.
+        binary_samples += usize::from(sample.is_empty() || is_binary(&sample));
+    }
+    Ok(binary_samples >= 2)
+}
+
+/// Returns `None` if only the start of the subject is binary.
+pub(crate) fn describe(subject: &Subject) -> io::Result<Option<View>> {
+    if !is_binary_throughout(subject.source, subject.range.clone())? {
+        return Ok(None);
+    }
     let sample = subject.start(SAMPLE)?;
-    let format = format_of(&sample)
-        .map(|format| format!(" ({format})"))
-        .unwrap_or_default();
-    let id = subject
-        .route
-        .id()
-        .map(|id| format!(", id {id}"))
-        .unwrap_or_default();
-    let text = subject.closing_note(
-        format_args!(
-            "binary output{format} not shown: {} bytes{id}",
-            subject.size()
-        ),
-        Place {
-            offset: Some(subject.range.start),
-            ..Place::default()
-        },
-    );
-    Ok(View {
-        text,
+    let mut words = "binary output".to_owned();
+    if let Some(format) = format_of(&sample) {
+        words += &format!(" ({format})");
+    }
+    words += &format!(" not shown: {} bytes", subject.size());
+    if let Some(id) = subject.route.id() {
+        words += &format!(", id {id}");
+    }
+
+    let start = Place {
+        offset: Some(subject.range.start),
+        ..Place::default()
+    };
+    Ok(Some(View {
+        text: subject.closing_note(words, start),
         elided: true,
         lossy: str::from_utf8(&sample).is_err(),
         ..View::empty(Kind::Binary)
-    })
+    }))
 }
 
-fn format_of(sample: &[u8]) -> Option<&'static str> {
-    if sample
-        .get(TAR_SIGNATURE_AT..)
-        .is_some_and(|rest| rest.starts_with(b"ustar"))
-    {
+pub(crate) fn format_of(sample: &[u8]) -> Option<&'static str> {
+    let after_name = sample.get(TAR_SIGNATURE_AT..).unwrap_or_default();
+    if after_name.starts_with(b"ustar") {
         return Some("tar archive");
     }
     SIGNATURES

@@ -1,7 +1,7 @@
 //! The bound on one response.
 
 /// Clients cut a response at 2,000 lines, so one stays under that.
-const MOST_LINES: usize = 1999;
+const MAX_LINES: usize = 1999;
 
 /// All the text of one response: UTF-8 bytes, and lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ impl Budget {
     /// Room for a receipt, the notes and a few lines.
     pub const LEAST: Budget = Budget {
         bytes: 1024,
-        lines: MOST_LINES,
+        lines: MAX_LINES,
     };
 
     /// Makes a budget of this many bytes, which must be no less than [`Budget::LEAST`] has.
@@ -29,7 +29,7 @@ impl Budget {
         } else {
             Ok(Budget {
                 bytes,
-                lines: MOST_LINES,
+                lines: MAX_LINES,
             })
         }
     }
@@ -38,7 +38,7 @@ impl Budget {
     pub const fn exactly(bytes: usize) -> Budget {
         Budget {
             bytes,
-            lines: MOST_LINES,
+            lines: MAX_LINES,
         }
     }
 
@@ -51,7 +51,12 @@ impl Budget {
         }
     }
 
-    /// The most bytes that the text may have.
+    /// The same lines in another number of bytes.
+    pub(crate) const fn with_bytes(self, bytes: usize) -> Budget {
+        Budget { bytes, ..self }
+    }
+
+    /// The maximum number of bytes that the text may have.
     pub const fn bytes(self) -> usize {
         self.bytes
     }
@@ -95,13 +100,13 @@ impl Default for Budget {
     fn default() -> Budget {
         Budget {
             bytes: 24 * 1024,
-            lines: MOST_LINES,
+            lines: MAX_LINES,
         }
     }
 }
 
-/// An unfinished last line counts.
+/// Counts lines, including an unfinished last one.
 fn line_count(text: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', text).count()
-        + usize::from(text.last().is_some_and(|&last| last != b'\n'))
+    let is_unfinished = text.last().is_some_and(|&last| last != b'\n');
+    memchr::memchr_iter(b'\n', text).count() + usize::from(is_unfinished)
 }

@@ -31,6 +31,10 @@ pub enum Kind {
     Search,
     /// Bytes that are not text. A view describes them, and does not show them.
     Binary,
+    /// A web page, of which the readable text is shown.
+    Html,
+    /// A Jupyter notebook, of which the cells are shown.
+    Notebook,
 }
 
 impl fmt::Display for Kind {
@@ -79,7 +83,7 @@ impl Structure {
     /// The view of an output that does not fit, or `None` if the guess was wrong.
     pub fn render(self, subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
         match self {
-            Structure::Binary => binary::describe(subject).map(Some),
+            Structure::Binary => binary::describe(subject),
             // A first record that is longer than the sample looks like a document.
             Structure::Json => json::render(subject, budget)?
                 .map_or_else(|| jsonl::render(subject, budget), |view| Ok(Some(view))),

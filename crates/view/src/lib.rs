@@ -16,11 +16,16 @@
 
 mod binary;
 mod budget;
+mod chooser;
+mod decoded;
 mod diff;
+mod document;
 mod ends;
+mod envelope;
 mod json;
 mod kind;
 mod log;
+mod outline;
 mod page;
 mod records;
 mod render;
@@ -33,11 +38,13 @@ mod text;
 mod view;
 
 pub use budget::{Budget, BudgetTooSmall};
+pub use decoded::{as_utf8, is_utf16};
+pub use envelope::plain_text;
 pub use json::{PointerError, pointed};
 pub use kind::Kind;
 #[doc(hidden)]
 pub use log::training;
-pub use page::{Page, page};
+pub use page::{Page, clean_page, page};
 pub use render::render;
 pub use route::{Place, Route, note};
 pub use source::{

@@ -1,30 +1,30 @@
-//! Exact pages of an original.
+//! Pages of an original, exact or cleaned.
 
 use std::fmt::Write;
 use std::io;
 use std::ops::Range;
 
 use crate::source::{at_most, read, stored_parts};
-use crate::{Budget, Source};
+use crate::{Budget, Source, clean, whole_prefix};
 
 /// The longest character, and also the length of `\xNN`.
-const LONGEST_UNIT: usize = 4;
+const MAX_UNIT_BYTES: usize = 4;
 
-/// An unbroken piece of an original, exactly as the original has it.
+/// An unbroken piece of an original.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Page {
-    /// The page's bytes as text, with nothing cleaned and no notes.
+    /// The page's bytes as text, with no notes.
     pub text: String,
     /// Where the next page starts.
     pub end: u64,
-    /// Whether the page has bytes that are not UTF-8. `text` spells each of them as `\xNN`.
+    /// Whether the page has bytes that are not UTF-8. An exact page spells each as `\xNN`.
     pub lossy: bool,
 }
 
-/// The exact text from `range.start`, cut on a line end where there is one, or else between characters.
+/// The exact text from `range.start`, cut on a line end if there is one, or else between characters.
 ///
-/// A page stops at the gap's start, and one that starts inside the gap is empty and ends where the gap does. Every
-/// page advances, so a budget too small for one character still gets one.
+/// A page stops at the gap's start, and one that starts inside the gap is empty and ends where the
+/// gap does. Every page advances, so a budget too small for one character still gets one.
 pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Result<Page> {
     let end = range.end.min(source.len());
     let [before_gap, after_gap] = stored_parts(source, range.start.min(end)..end);
@@ -34,9 +34,9 @@ pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Resul
             ..Page::default()
         });
     }
-    let most = budget.bytes().max(LONGEST_UNIT);
+    let room = budget.bytes().max(MAX_UNIT_BYTES);
     // Reading past the budget keeps a character that straddles it from looking invalid.
-    let length = at_most(most.saturating_add(LONGEST_UNIT), &before_gap);
+    let length = at_most(room.saturating_add(MAX_UNIT_BYTES), &before_gap);
     let raw = read(source, range.start..range.start + length as u64)?;
     if raw.is_empty() {
         return Err(io::Error::new(
@@ -44,13 +44,15 @@ pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Resul
             "the original is shorter than was recorded",
         ));
     }
-    let mut taken = fitting(&raw, most);
-    if (taken as u64) < before_gap.end - before_gap.start {
-        taken = memchr::memrchr(b'\n', &raw[..taken]).map_or(taken, |at| at + 1);
+    let mut taken = fitting(&raw, room);
+    let is_cut = (taken as u64) < before_gap.end - before_gap.start;
+    if is_cut && let Some(line_end) = memchr::memrchr(b'\n', &raw[..taken]) {
+        taken = line_end + 1;
     }
-    taken = memchr::memchr_iter(b'\n', &raw[..taken])
-        .nth(budget.lines().saturating_sub(1))
-        .map_or(taken, |at| at + 1);
+    let mut line_ends = memchr::memchr_iter(b'\n', &raw[..taken]);
+    if let Some(line_end) = line_ends.nth(budget.lines().saturating_sub(1)) {
+        taken = line_end + 1;
+    }
 
     let mut page = Page {
         text: String::with_capacity(taken),
@@ -67,6 +69,33 @@ pub fn page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Resul
     Ok(page)
 }
 
+/// Like [`page`], but the text is [cleaned](clean) as in a view, and invalid bytes are U+FFFD.
+pub fn clean_page(source: &dyn Source, range: Range<u64>, budget: Budget) -> io::Result<Page> {
+    // Colour takes no room once it is dropped, so more than the budget is tried first.
+    let mut window = budget.bytes().saturating_mul(2);
+    loop {
+        let exact = page(source, range.clone(), budget.with_bytes(window))?;
+        if exact.text.is_empty() {
+            return Ok(exact);
+        }
+        let mut raw = read(source, range.start..exact.end)?;
+        let whole = whole_prefix(&raw);
+        if whole > 0 && exact.end < range.end.min(source.len()) {
+            raw.truncate(whole);
+        }
+
+        let text = clean(&raw);
+        if text.len() <= budget.bytes() || window <= MAX_UNIT_BYTES {
+            return Ok(Page {
+                text,
+                end: range.start + raw.len() as u64,
+                lossy: exact.lossy,
+            });
+        }
+        window = window.min(exact.text.len()) * budget.bytes() / text.len();
+    }
+}
+
 /// How many bytes of `raw` can be shown in `room` bytes.
 fn fitting(raw: &[u8], mut room: usize) -> usize {
     let mut taken = 0;
@@ -75,9 +104,9 @@ fn fitting(raw: &[u8], mut room: usize) -> usize {
         if valid < chunk.valid().len() {
             return taken + valid;
         }
-        let invalid = chunk.invalid().len().min((room - valid) / LONGEST_UNIT);
+        let invalid = chunk.invalid().len().min((room - valid) / MAX_UNIT_BYTES);
         taken += valid + invalid;
-        room -= valid + invalid * LONGEST_UNIT;
+        room -= valid + invalid * MAX_UNIT_BYTES;
         if invalid < chunk.invalid().len() {
             break;
         }

@@ -1,17 +1,20 @@
 //! Chooses the view for an input.
 
 use std::io;
+use std::ops::Range;
 
+use crate::envelope::Envelope;
 use crate::kind::{SAMPLE, Structure};
+use crate::outline::Outline;
 use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
 use crate::{
-    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, ends, json, log, note,
+    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, document, ends, json, log, note,
 };
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
-const LARGEST_CLEANED_WHOLE: u64 = 16 << 20;
+const MAX_CLEANED_WHOLE: u64 = 16 << 20;
 
 /// The view of `input` within `budget`. It has no receipt line: the caller adds that.
 pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> {
@@ -24,6 +27,8 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
         range,
         streams: None,
         stream: None,
+        pointer: None,
+        is_plain: false,
         failed: input.failed,
         route,
     };
@@ -43,7 +48,10 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
                 })
             };
             let (stdout, stderr) = (alone(Stream::Stdout)?, alone(Stream::Stderr)?);
-            if stdout.range.is_empty() || stderr.range.is_empty() {
+            // UTF-16 can be decoded only apart from the other stream, even if that is silent now.
+            let is_mixed = sources.iter().all(|source| !source.is_empty())
+                && (crate::is_utf16(stdout.source)? || crate::is_utf16(stderr.source)?);
+            if !is_mixed && (stdout.range.is_empty() || stderr.range.is_empty()) {
                 one_stream(&subject, budget)?
             } else {
                 subject.streams = Some(streams);
@@ -61,7 +69,16 @@ pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> 
     Ok(view)
 }
 
-fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
+pub(crate) fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
+    if subject.range.is_empty() {
+        return Ok(View::empty(Kind::Text));
+    }
+    if let Some(envelope) = Envelope::of(subject, budget)?
+        && let Some(view) = envelope.render(subject, budget)?
+        && budget.holds(view.text.as_bytes())
+    {
+        return Ok(view);
+    }
     let sample = subject.start(SAMPLE)?;
     let structure = Structure::of(&sample);
     if structure != Some(Structure::Binary)
@@ -79,12 +96,14 @@ fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
         return Ok(view);
     }
     // JSON that is cut short or too deep is no log, whatever words it holds.
-    if (structure != Some(Structure::Json) || json::is_interrupted(subject)?)
-        && let Some(view) = log::render(subject, budget)?
-    {
-        return Ok(view);
+    if structure == Some(Structure::Json) && !json::is_interrupted(subject)? {
+        return ends::render(subject, budget);
     }
-    ends::render(subject, budget)
+    let outline = Outline::read(subject.source, subject.range.clone())?;
+    match log::render(subject, &outline, budget)? {
+        Some(view) => Ok(view),
+        None => document::render(subject, &outline, budget),
+    }
 }
 
 /// A log keeps its streams in arrival order. Anything else is stdout's view, then stderr's.
@@ -95,6 +114,10 @@ fn two_streams(
     stderr: &Subject,
     budget: Budget,
 ) -> io::Result<View> {
+    // An envelope can be opened only in its own stream.
+    if Envelope::of(stdout, budget)?.is_some() || Envelope::of(stderr, budget)?.is_some() {
+        return streams_apart(streams, stdout, stderr, budget);
+    }
     let sample = stdout.start(SAMPLE)?;
     let structure = Structure::of(&sample);
     if structure != Some(Structure::Binary)
@@ -106,12 +129,21 @@ fn two_streams(
         });
     }
     if structure.is_none()
-        && let Some(view) = log::render(both, budget)?
+        && let outline = Outline::read(both.source, both.range.clone())?
+        && let Some(view) = log::render(both, &outline, budget)?
     {
         return Ok(view);
     }
+    streams_apart(streams, stdout, stderr, budget)
+}
 
-    // Stderr is sure of a third, and each stream may use what the other leaves.
+/// Stderr is sure of a third, and each stream may use what the other leaves.
+fn streams_apart(
+    streams: &dyn Streams,
+    stdout: &Subject,
+    stderr: &Subject,
+    budget: Budget,
+) -> io::Result<View> {
     let heading = note(Stream::Stderr);
     let budget = budget.after(&heading).less(1, 0);
     let mut second = one_stream(stderr, budget.share(1, 3))?;
@@ -127,15 +159,34 @@ fn two_streams(
     let mut spans = Vec::new();
     for (stream, part) in [(Stream::Stdout, first), (Stream::Stderr, second)] {
         for span in part.shown {
-            spans.push(
-                streams.offset_in_whole(stream, span.start)?
-                    ..streams.offset_in_whole(stream, span.end - 1)? + 1,
-            );
+            push_in_whole(streams, stream, span, &mut spans)?;
         }
     }
     spans.sort_by_key(|span| span.start);
     spans.into_iter().for_each(|span| view.show(span));
     Ok(view)
+}
+
+/// Pushes the places that a span of one stream has among the bytes of both. A span that the other
+/// stream interrupts is halved until each part is unbroken.
+fn push_in_whole(
+    streams: &dyn Streams,
+    stream: Stream,
+    span: Range<u64>,
+    spans: &mut Vec<Range<u64>>,
+) -> io::Result<()> {
+    if span.is_empty() {
+        return Ok(());
+    }
+    let start = streams.offset_in_whole(stream, span.start)?;
+    let end = streams.offset_in_whole(stream, span.end - 1)? + 1;
+    if end - start <= span.end - span.start {
+        spans.push(start..end);
+        return Ok(());
+    }
+    let middle = span.start.midpoint(span.end);
+    push_in_whole(streams, stream, span.start..middle, spans)?;
+    push_in_whole(streams, stream, middle..span.end, spans)
 }
 
 /// All of the text, if it fits: byte for byte when it is plain, or else cleaned.
@@ -153,7 +204,7 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
                 ..view
             }));
         }
-    } else if subject.size() > LARGEST_CLEANED_WHOLE {
+    } else if subject.size() > MAX_CLEANED_WHOLE {
         return Ok(None);
     }
 

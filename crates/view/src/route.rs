@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::Stream;
 
-/// The one way to write a note: one bracketed line. Control characters in `words` become spaces, so that a quoted
-/// path or reason cannot start a line of its own.
+/// Writes a note, which is one bracketed line. Control characters in `words` become spaces, so that
+/// a quoted path or reason cannot start a line of its own.
 pub fn note(words: impl Display) -> String {
     let mut line = format!("[{words}]");
     if line.contains(char::is_control) {
@@ -73,10 +73,13 @@ pub struct Place {
     pub pointer: Option<String>,
     /// The regular expression to search for.
     pub pattern: Option<String>,
+    /// Whether lines and offsets count in the [plain text](crate::plain_text).
+    pub plain: bool,
 }
 
 impl Route {
-    /// The ready call that reads `place`; or, where there is none, where the original is or why it is not.
+    /// The ready call that reads `place`. A route that has no call says where the original is, or
+    /// why it was not stored.
     pub fn call(&self, place: &Place) -> String {
         match self {
             Route::Cli { id, store } => {
@@ -128,23 +131,27 @@ impl Route {
 
 impl Place {
     fn arguments(&self) -> impl Iterator<Item = (&'static str, Value)> {
-        [
-            (
-                "stream",
-                self.stream.map(|stream| stream.to_string().into()),
-            ),
-            ("pointer", self.pointer.clone().map(Value::from)),
-            ("pattern", self.pattern.clone().map(Value::from)),
-            (
-                "lines",
-                self.lines
-                    .as_ref()
-                    .map(|lines| format!("{}-{}", lines.start(), lines.end()).into()),
-            ),
-            ("offset", self.offset.map(Value::from)),
-        ]
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
+        let mut arguments = Vec::new();
+        if let Some(stream) = self.stream {
+            arguments.push(("stream", stream.to_string().into()));
+        }
+        if let Some(pointer) = &self.pointer {
+            arguments.push(("pointer", pointer.as_str().into()));
+        }
+        if self.plain {
+            arguments.push(("plain", true.into()));
+        }
+        if let Some(pattern) = &self.pattern {
+            arguments.push(("pattern", pattern.as_str().into()));
+        }
+        if let Some(lines) = &self.lines {
+            let range = format!("{}-{}", lines.start(), lines.end());
+            arguments.push(("lines", range.into()));
+        }
+        if let Some(offset) = self.offset {
+            arguments.push(("offset", offset.into()));
+        }
+        arguments.into_iter()
     }
 }
 
@@ -157,6 +164,10 @@ fn shell_call(
     let mut call = format!("{command} {}", shell_word(id));
     for (name, value) in arguments {
         let name = if name == "pattern" { "grep" } else { name };
+        if value.is_boolean() {
+            call += &format!(" --{name}");
+            continue;
+        }
         let word = match value.as_str() {
             Some(text) => shell_word(text),
             None => value.to_string(),

@@ -5,7 +5,7 @@ use std::{fmt, io, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-/// One read. Large enough to hide the cost of a system call, small enough to stay in the cache.
+/// The size of one read. It hides the cost of a system call, and still fits in the cache.
 pub(crate) const BLOCK: usize = 128 * 1024;
 
 /// An original, read by offset.
@@ -22,23 +22,24 @@ pub trait Source {
     /// and it returns 0 at the end and inside the gap.
     fn read_at(&self, offset: u64, buf: &mut [u8]) -> io::Result<usize>;
 
-    /// The 1-based number of the line that holds `offset`, which may be the length. This may scan, so a reader calls
-    /// it once and counts on from there.
+    /// The 1-based number of the line that holds `offset`, which may be the length. This may scan,
+    /// so a reader calls it once and counts on from there.
     fn line_at(&self, offset: u64) -> io::Result<u64> {
         let mut line = 1;
         for_each_block(&self, 0..offset, |_, block| line += newlines(block))?;
         Ok(line)
     }
 
-    /// Bytes that were produced but not kept. They count in offsets and line numbers, and may reach the end.
+    /// The bytes that were produced but not stored. They count in offsets and line numbers, and may
+    /// reach the end.
     fn gap(&self) -> Option<Range<u64>> {
         None
     }
 
-    /// Where the byte at `offset` lies in the source that this one was cut from. Only the value at
-    /// a JSON pointer is such a source.
-    fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
-        Ok(offset)
+    /// The bytes of the original that `range` stands for. They differ from `range` only in a source
+    /// that was made from another, such as the value at a JSON pointer or decoded UTF-16.
+    fn origin(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+        Ok(vec![range])
     }
 }
 
@@ -72,8 +73,8 @@ macro_rules! source_by_deref {
             fn gap(&self) -> Option<Range<u64>> {
                 (**self).gap()
             }
-            fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
-                (**self).offset_in_parent(offset)
+            fn origin(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+                (**self).origin(range)
             }
         }
     };
@@ -131,7 +132,8 @@ pub(crate) fn newlines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-/// Fills `buf`, stopping short only at the end or the gap, so that nothing above this sees how reads were chunked.
+/// Fills `buf`, and stops short only at the end or the gap. Callers therefore never see how reads
+/// were chunked.
 pub fn fill(source: &dyn Source, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buf.len() {
@@ -172,15 +174,14 @@ pub fn stored_parts(source: &dyn Source, range: Range<u64>) -> [Range<u64>; 2] {
     [range.start..gap.start, gap.end..range.end]
 }
 
-/// The part of `range` that was not kept.
+/// The part of `range` that was not stored.
 pub fn lost(source: &dyn Source, range: &Range<u64>) -> Option<Range<u64>> {
-    source
-        .gap()
-        .map(|gap| gap.start.max(range.start)..gap.end.min(range.end))
-        .filter(|lost| !lost.is_empty())
+    let gap = source.gap()?;
+    let lost = gap.start.max(range.start)..gap.end.min(range.end);
+    if lost.is_empty() { None } else { Some(lost) }
 }
 
-/// Visits what was kept of `range`, block by block, with each block's offset.
+/// Visits what was stored of `range`, block by block, with each block's offset.
 pub(crate) fn for_each_block(
     source: &dyn Source,
     range: Range<u64>,
@@ -189,28 +190,24 @@ pub(crate) fn for_each_block(
     let mut buf = vec![0; at_most(BLOCK, &range)];
     for part in stored_parts(source, range) {
         for offset in part.clone().step_by(BLOCK) {
-            let filled = fill(
-                source,
-                offset,
-                &mut buf[..at_most(BLOCK, &(offset..part.end))],
-            )?;
+            let length = at_most(BLOCK, &(offset..part.end));
+            let filled = fill(source, offset, &mut buf[..length])?;
             visit(offset, &buf[..filled]);
         }
     }
     Ok(())
 }
 
-/// The length of `range`, or `limit` if that is less.
-pub(crate) fn at_most(limit: usize, range: &Range<u64>) -> usize {
-    range.end.saturating_sub(range.start).min(limit as u64) as usize
+/// The length of `range`, or `max` if that is less.
+pub(crate) fn at_most(max: usize, range: &Range<u64>) -> usize {
+    range.end.saturating_sub(range.start).min(max as u64) as usize
 }
 
-/// The number of the line that holds `offset`. Inside the gap, where nobody knows, that of the gap's end.
+/// The number of the line that holds `offset`. That is unknown inside the gap, where the line of
+/// the gap's end stands in.
 pub(crate) fn line_near(source: &dyn Source, offset: u64) -> io::Result<u64> {
-    source.line_at(
-        source
-            .gap()
-            .filter(|gap| gap.start < offset && offset < gap.end)
-            .map_or(offset, |gap| gap.end),
-    )
+    match source.gap() {
+        Some(gap) if gap.start < offset && offset < gap.end => source.line_at(gap.end),
+        _ => source.line_at(offset),
+    }
 }

@@ -65,6 +65,23 @@ impl View {
             _ => self.shown.push(span),
         }
     }
+
+    /// Adds the view of another part of the same source, starting on a new line.
+    pub(crate) fn append(&mut self, other: View) {
+        if !self.text.is_empty() && !other.text.is_empty() && !self.text.ends_with('\n') {
+            self.text.push('\n');
+        }
+        self.text += &other.text;
+        self.elided |= other.elided;
+        self.lossy |= other.lossy;
+
+        let mut spans = [std::mem::take(&mut self.shown), other.shown].concat();
+        spans.retain(|span| !span.is_empty());
+        spans.sort_by_key(|span| span.start);
+        for span in spans {
+            self.show(span);
+        }
+    }
 }
 
 /// What one kind's view is made from: all of an [`Input`], or one of its streams. The range is never empty.
@@ -76,6 +93,10 @@ pub(crate) struct Subject<'a> {
     pub streams: Option<&'a dyn Streams>,
     /// Present when `source` is one stream alone.
     pub stream: Option<Stream>,
+    /// Present when `source` is the text of the JSON string at this pointer.
+    pub pointer: Option<&'a str>,
+    /// Whether `source` is the [plain text](crate::plain_text) of what the other fields choose.
+    pub is_plain: bool,
     pub failed: bool,
     pub route: &'a Route,
 }
@@ -95,13 +116,14 @@ impl Subject<'_> {
 
     /// The note that says what was left out in all, and how to read `place`.
     pub fn closing_note(&self, total: impl Display, place: Place) -> String {
-        note(format_args!(
-            "{total}; {}",
-            self.route.way_to(&Place {
-                stream: self.stream,
-                ..place
-            })
-        ))
+        // A pointer leads to the same value with or without the envelope around its document.
+        let place = Place {
+            stream: self.stream,
+            plain: self.is_plain && place.pointer.is_none(),
+            pointer: place.pointer.or(self.pointer.map(str::to_owned)),
+            ..place
+        };
+        note(format_args!("{total}; {}", self.route.way_to(&place)))
     }
 
     /// The closing note when nothing is missing but overwritten text, which starts in `line`.

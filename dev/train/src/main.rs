@@ -7,11 +7,12 @@ mod recall;
 mod speed;
 
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use toolspool_view::Route;
+use toolspool_view::{Budget, Input, Route, render};
 use toolspool_view::training::weights_file;
 
 use crate::examples::Example;
@@ -32,6 +33,14 @@ enum Command {
         #[arg(long, default_value_t = 0)]
         worst: usize,
     },
+    /// Print the view of standard input, as a quicker build than the whole program gives it
+    View {
+        #[arg(long, default_value_t = 24576)]
+        budget: usize,
+        /// View the input as the output of a command that failed
+        #[arg(long)]
+        failed: bool,
+    },
     /// Print how long views take in this process
     Time { corpus: PathBuf },
 }
@@ -40,6 +49,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Train { corpus, out } => train(&corpus, &out),
         Command::Evaluate { corpus, worst } => recall::evaluate(&corpus::load(&corpus)?, worst),
+        Command::View { budget, failed } => view(budget, failed),
         Command::Time { corpus } => speed::measure(&corpus::load(&corpus)?),
     }
 }
@@ -52,6 +62,19 @@ fn train(corpus: &Path, out: &Path) -> Result<()> {
     let model = fit::fit(&examples);
     let file = weights_file(&model)?;
     fs::write(out, file).with_context(|| format!("cannot write {}", out.display()))
+}
+
+fn view(budget: usize, failed: bool) -> Result<()> {
+    let mut output = Vec::new();
+    io::stdin().read_to_end(&mut output)?;
+    let input = Input {
+        failed,
+        ..Input::whole(&output)
+    };
+    let budget = Budget::new(budget)?.less(recall::RECEIPT_BYTES, 1);
+    let view = render(&input, budget, &route())?;
+    print!("kind={}\n{}", view.kind, view.text);
+    Ok(())
 }
 
 /// Returns the route that the notes of a measured view name. Its id is a placeholder.

@@ -14,7 +14,7 @@ use crate::route;
 const BUDGETS: [usize; 3] = [4096, 8192, 24576];
 
 /// The receipt line of `toolspool view` takes this much of the budget.
-const RECEIPT_BYTES: usize = 130;
+pub const RECEIPT_BYTES: usize = 130;
 
 const FOLDS: usize = 8;
 

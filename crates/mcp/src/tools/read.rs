@@ -15,6 +15,9 @@ pub(crate) struct ReadTool;
 struct ReadArguments {
     id: Option<String>,
     lines: Option<String>,
+    tail: Option<u64>,
+    #[serde(default)]
+    plain: bool,
     offset: Option<u64>,
     pattern: Option<String>,
     context: Option<usize>,
@@ -34,10 +37,12 @@ impl ReadTool {
                 "properties": {
                     "id": {"type": "string"},
                     "lines": {"type": "string", "description": "e.g. 120-180"},
+                    "tail": {"type": "integer", "description": "Last N lines"},
+                    "plain": {"type": "boolean", "description": "No escape codes or markup"},
                     "offset": {"type": "integer", "description": "In bytes"},
                     "pattern": {"type": "string", "description": "Regex to search for"},
                     "context": {"type": "integer", "description": "Lines around a match (2)"},
-                    "pointer": {"type": "string", "description": "JSON pointer, e.g. /items/3"},
+                    "pointer": {"type": "string", "description": "JSON pointer: /items/3 or /items/3-9"},
                     "stream": {"type": "string", "enum": ["stdout", "stderr"]},
                     "budget": {"type": "integer"},
                 },
@@ -71,7 +76,9 @@ impl Toolbox for ReadTool {
         let read = Read {
             stream: arguments.stream,
             pointer: arguments.pointer,
+            plain: arguments.plain,
             lines,
+            tail: arguments.tail,
             offset: arguments.offset,
             pattern: arguments.pattern,
             context: arguments.context,

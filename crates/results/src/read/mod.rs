@@ -11,7 +11,7 @@ pub use select::{LineRange, Read, range_of};
 use source_range::SourceRange;
 use toolspool_records::{Record, ResultId, Role, Shown};
 use toolspool_store::Original;
-use toolspool_view::{Source, lost, stored_parts};
+use toolspool_view::{Source, Stream, clean_page, is_utf16, lost, stored_parts};
 
 use crate::{Answer, Door, Error, Receipt, Result, Results, search, show};
 
@@ -24,13 +24,22 @@ impl Results {
             check_intact(&original, &record)?;
         }
         let unstored_bytes = record.totals.bytes().saturating_sub(original.bytes(None));
-        let receipt = Receipt::of(&record).with_count("unkept_bytes", unstored_bytes);
+        let mut receipt = Receipt::of(&record).with_count("unkept_bytes", unstored_bytes);
 
-        let reader = original.reader(read.chosen_stream());
+        let mut stream = read.chosen_stream();
+        if stream.is_none() && has_mixed_encodings(&original)? {
+            stream = Some(Stream::Stdout);
+            receipt = receipt.with("stream", Stream::Stdout.to_string());
+        }
+        let reader = original.reader(stream);
         let selection = Selection::of(&reader, read)?;
         let mut answer = match &read.pattern {
             Some(pattern) => {
                 search::answer(&selection, pattern, read.context, receipt, self.budget)?
+            }
+            None if read.plain => {
+                let range = selection.range.clone();
+                show::page_by(clean_page, &selection.source, range, receipt, "", self.budget)?
             }
             None => {
                 let range = selection.range.clone();
@@ -39,7 +48,7 @@ impl Results {
         };
 
         answer.shown = Shown {
-            stream: read.chosen_stream(),
+            stream,
             ranges: ranges_in_original(&selection.source, answer.shown.ranges)?,
         };
         Ok(self.deliver(&record, answer, Role::Page, None))
@@ -56,7 +65,15 @@ impl Results {
     ) -> Result<Option<String>> {
         let (record, original) = self.open(id)?;
         let reader = original.reader(read.chosen_stream());
-        let Selection { source, range, .. } = Selection::of(&reader, read)?;
+        let Selection {
+            mut source,
+            mut range,
+            ..
+        } = Selection::of(&reader, read)?;
+        if read.pointer.is_none() && !read.plain {
+            range = encoded_range(&source, range, reader.len())?;
+            source = Box::new(reader);
+        }
 
         for part in stored_parts(&source, range.clone()) {
             copy(&source, part, output)?;
@@ -95,20 +112,44 @@ fn check_intact(original: &Original, record: &Record) -> Result<()> {
         .map_err(Error::Damaged)
 }
 
-/// Translates ranges of `source` into offsets of the original. The two differ when `source` is the
-/// value at a JSON pointer.
-fn ranges_in_original(
-    source: &dyn Source,
-    mut ranges: Vec<Range<u64>>,
-) -> io::Result<Vec<Range<u64>>> {
-    for range in &mut ranges {
-        range.start = source.offset_in_parent(range.start)?;
-        range.end = source.offset_in_parent(range.end)?;
+/// Whether stdout is UTF-16 and stderr has bytes too. The two cannot then be read as one text.
+fn has_mixed_encodings(original: &Original) -> io::Result<bool> {
+    let has_stderr = original.bytes(Some(Stream::Stderr)) > 0;
+    Ok(has_stderr && is_utf16(&original.reader(Some(Stream::Stdout)))?)
+}
+
+/// The bytes of an original that spell `range` of its text. The two differ only for UTF-16, whose
+/// byte order mark belongs to the start.
+fn encoded_range(text: &dyn Source, range: Range<u64>, length: u64) -> io::Result<Range<u64>> {
+    let mut encoded = text.origin(range.clone())?.pop().unwrap_or_default();
+    if range.start == 0 {
+        encoded.start = 0;
+    }
+    if range.end == text.len() {
+        encoded.end = length;
+    }
+    Ok(encoded)
+}
+
+/// Translates ranges of `source` into sorted ranges of the original that do not overlap.
+fn ranges_in_original(source: &dyn Source, ranges: Vec<Range<u64>>) -> io::Result<Vec<Range<u64>>> {
+    let mut spans = Vec::new();
+    for range in ranges {
+        spans.extend(source.origin(range)?);
     }
     // The original may spell a character as an escape. The later bytes of such a character have no
     // offsets of their own in the original, so a range of only those bytes is now empty.
-    ranges.retain(|range| !range.is_empty());
-    Ok(ranges)
+    spans.retain(|span| !span.is_empty());
+    spans.sort_by_key(|span| span.start);
+
+    let mut joined: Vec<Range<u64>> = Vec::new();
+    for span in spans {
+        match joined.last_mut() {
+            Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+            _ => joined.push(span),
+        }
+    }
+    Ok(joined)
 }
 
 /// Copies a range of `source` to `output`. Unlike [`io::copy`], it reports which side failed.

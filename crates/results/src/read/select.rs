@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use toolspool_store::Reader;
-use toolspool_view::{Source, Stream, pointed};
+use toolspool_view::{Source, Stream, as_utf8, is_utf16, plain_text, pointed};
 
 use super::source_range::SourceRange;
 use crate::{Error, Result};
@@ -16,10 +16,15 @@ use crate::{Error, Result};
 pub struct Read {
     /// Reads one stream alone, in its own offsets and line numbers.
     pub stream: Option<Stream>,
-    /// Reads the value at this JSON pointer, in stdout unless `stream` says otherwise.
+    /// Reads the value at this JSON pointer, in stdout unless `stream` says otherwise. A step such
+    /// as `10-29` takes a slice of an array.
     pub pointer: Option<String>,
+    /// Reads the text as a view shows it: without escape codes, redrawn lines or a page's markup.
+    pub plain: bool,
     /// Reads only these lines.
     pub lines: Option<LineRange>,
+    /// Reads only this many lines from the end.
+    pub tail: Option<u64>,
     /// Starts at this byte. An answer's `next_offset` goes here to get the next page.
     pub offset: Option<u64>,
     /// Shows only the lines that match this regular expression.
@@ -68,34 +73,57 @@ impl FromStr for LineRange {
 
 /// The bytes that a [`Read`] chose.
 pub(crate) struct Selection<'a> {
-    /// The original, one of its streams, or the value at a JSON pointer.
+    /// The original, one of its streams, or a text that was made from either.
     pub source: Box<dyn Source + 'a>,
     pub range: Range<u64>,
-    /// The same bytes as `source`, with the store's index of their lines. The value at a pointer
-    /// has no such index.
+    /// The same bytes as `source`, with the store's index of their lines. A text that was made
+    /// from the original has no such index.
     pub indexed: Option<Reader<'a>>,
 }
 
 impl<'a> Selection<'a> {
-    /// Applies the pointer, the lines and the offset of `read` to the stream that it chose.
+    /// Narrows the stream that `read` chose by each of its other fields. UTF-16 is decoded first.
     pub fn of(reader: &'a Reader, read: &Read) -> Result<Self> {
+        let mut source = as_utf8(reader)?;
         if let Some(pointer) = &read.pointer {
-            let source = pointed(reader, pointer)?;
-            let range = range_of(&source, read.lines, read.offset)?;
+            source = pointed(source, pointer)?;
+        }
+        if read.plain {
+            source = plain_text(source)?;
+        }
+        let lines = chosen_lines(&source, read)?;
+
+        if read.pointer.is_some() || read.plain || is_utf16(reader)? {
             return Ok(Self {
+                range: range_of(&source, lines, read.offset)?,
                 source,
-                range,
                 indexed: None,
             });
         }
-
         let locate = |lines| look_up_lines(reader, lines);
         Ok(Self {
-            range: narrow(reader, read.lines, read.offset, locate)?,
-            source: Box::new(reader),
+            range: narrow(reader, lines, read.offset, locate)?,
+            source,
             indexed: Some(*reader),
         })
     }
+}
+
+/// The lines that `read.lines` and then `read.tail` choose.
+fn chosen_lines(source: &dyn Source, read: &Read) -> Result<Option<LineRange>> {
+    let Some(count) = read.tail else {
+        return Ok(read.lines);
+    };
+    if count == 0 {
+        return Err(Error::EmptyTail);
+    }
+    let mut lines = read.lines.unwrap_or(LineRange {
+        first: 1,
+        last: u64::MAX,
+    });
+    let last = source.line_at(source.len().saturating_sub(1))?.min(lines.last);
+    lines.first = lines.first.max(last.saturating_sub(count - 1));
+    Ok(Some(lines))
 }
 
 /// Returns the bytes that `lines` and then `offset` choose, in a source that has no index of its
@@ -149,16 +177,26 @@ fn look_up_lines(reader: &Reader, lines: LineRange) -> io::Result<Range<u64>> {
     Ok(start..end)
 }
 
-/// Finds the bytes of `lines` by reading the source from its start.
+/// Finds the bytes of `lines` by reading the source.
 fn scan_for_lines(source: &dyn Source, lines: LineRange) -> io::Result<Range<u64>> {
-    let mut text = SourceRange::buffered(source, 0..source.len());
-    let start = skip_lines(&mut text, lines.first.saturating_sub(1))?;
+    let start = scan_for_line(source, lines.first)?;
     if lines.last == u64::MAX {
         return Ok(start..source.len());
     }
+    Ok(start..scan_for_line(source, lines.last + 1)?)
+}
 
-    let length = skip_lines(&mut text, lines.last - lines.first + 1)?;
-    Ok(start..start + length)
+/// Finds the start of a line. For a line in the gap, this is the start of the gap.
+fn scan_for_line(source: &dyn Source, line: u64) -> io::Result<u64> {
+    let mut start = 0;
+    if let Some(gap) = source.gap()
+        && line > source.line_at(gap.end)?
+    {
+        start = gap.end;
+    }
+    let count = line.saturating_sub(source.line_at(start)?);
+    let mut text = SourceRange::buffered(source, start..source.len());
+    Ok(start + skip_lines(&mut text, count)?)
 }
 
 /// Skips up to `count` lines, and returns how many bytes they had.

@@ -16,8 +16,8 @@ const MAX_LINE_BYTES: u64 = 400;
 /// The part of a long line that is shown starts this far before the match.
 const BYTES_BEFORE_MATCH: u64 = MAX_LINE_BYTES / 4;
 
-/// For each line of context that is asked for, this much is read on each side of a hit.
-const CONTEXT_BYTES_PER_LINE: u64 = 4 << 10;
+/// The ends of context lines are looked for in blocks of this size.
+const BLOCK_BYTES: u64 = 4 << 10;
 
 /// In UTF-8, at most this many bytes follow the first byte of a character.
 const MAX_CONTINUATION_BYTES: u64 = 3;
@@ -32,6 +32,8 @@ pub(super) struct HitPage {
     pub shown: Vec<Range<u64>>,
     /// Whether `text` spells any invalid byte as `\xNN`.
     pub lossy: bool,
+    /// The context that the first hit has, if it had to give some up to fit.
+    pub reduced_context: Option<usize>,
     /// The number of the last line in `text`.
     last_line: Option<u64>,
     /// The offset at which that line ends. The context of the next hit starts no earlier.
@@ -45,6 +47,8 @@ struct Group {
     /// The bytes that `text` shows of each line.
     shown: Vec<Range<u64>>,
     lossy: bool,
+    /// How many lines on each side of the hit the group was allowed.
+    context: usize,
     /// The number of the group's last line.
     last_line: u64,
     /// The offset at which that line ends.
@@ -69,6 +73,7 @@ pub(super) fn lay_out(
 ) -> io::Result<HitPage> {
     let mut layout = Layout {
         source: &*selection.source,
+        start: selection.range.start,
         matcher,
         page: HitPage::default(),
     };
@@ -89,6 +94,9 @@ pub(super) fn lay_out(
         let Some(group) = layout.fitting_group(hit, context, &bounds, room)? else {
             break;
         };
+        if group.context < context {
+            layout.page.reduced_context = Some(group.context);
+        }
         room = room.after(&group.text);
         layout.page.push(group);
     }
@@ -115,6 +123,8 @@ impl HitPage {
 /// A page of hits that is being filled.
 struct Layout<'a> {
     source: &'a dyn Source,
+    /// Where the search starts, which may be inside a line.
+    start: u64,
     matcher: &'a RegexMatcher,
     page: HitPage,
 }
@@ -150,7 +160,10 @@ impl Layout<'_> {
         lines.push(hit.line.clone());
         lines.extend(self.lines_after(hit, context, bounds.end)?);
 
-        let mut group = Group::default();
+        let mut group = Group {
+            context,
+            ..Group::default()
+        };
         let skips_lines = match self.page.last_line {
             Some(last_line) => last_line + 1 < first_line,
             None => false,
@@ -179,36 +192,44 @@ impl Layout<'_> {
 
     /// Finds up to `count` lines before a hit. None of them starts before `min_start`.
     fn lines_before(&self, hit: &Hit, count: usize, min_start: u64) -> io::Result<Vec<Range<u64>>> {
-        let max_bytes = count as u64 * CONTEXT_BYTES_PER_LINE;
-        let start = hit.line.start.saturating_sub(max_bytes).max(min_start);
-        let mut lines = self.lines_in(start..hit.line.start)?;
-
-        let mut surplus = lines.len().saturating_sub(count);
-        let may_start_mid_line = start > min_start;
-        if may_start_mid_line && !lines.is_empty() {
-            surplus = surplus.max(1);
+        let mut lines = Vec::new();
+        let mut line_end = hit.line.start;
+        // The last byte before the hit is the line end of the first line that is wanted.
+        let mut end = line_end.saturating_sub(1);
+        while lines.len() < count && end > min_start {
+            let start = end.saturating_sub(BLOCK_BYTES).max(min_start);
+            let block = bytes_of(self.source, start..end)?;
+            for at in memchr::memrchr_iter(b'\n', &block).take(count - lines.len()) {
+                let line_start = start + at as u64 + 1;
+                lines.push(line_start..line_end);
+                line_end = line_start;
+            }
+            end = start;
         }
-        lines.drain(..surplus);
+        if lines.len() < count && line_end > min_start {
+            lines.push(min_start..line_end);
+        }
+        lines.reverse();
         Ok(lines)
     }
 
     /// Finds up to `count` lines after a hit. None of them ends after `max_end`.
     fn lines_after(&self, hit: &Hit, count: usize, max_end: u64) -> io::Result<Vec<Range<u64>>> {
-        let max_bytes = count as u64 * CONTEXT_BYTES_PER_LINE;
-        let end = (hit.line.end + max_bytes).min(max_end);
-        let mut lines = self.lines_in(hit.line.end..end)?;
-        lines.truncate(count);
-        Ok(lines)
-    }
-
-    /// Splits a range of the source after each line end.
-    fn lines_in(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
-        let mut start = range.start;
         let mut lines = Vec::new();
-        for line in bytes_of(self.source, range)?.split_inclusive(|&byte| byte == b'\n') {
-            let end = start + line.len() as u64;
-            lines.push(start..end);
+        let mut line_start = hit.line.end;
+        let mut start = line_start;
+        while lines.len() < count && start < max_end {
+            let end = max_end.min(start + BLOCK_BYTES);
+            let block = bytes_of(self.source, start..end)?;
+            for at in memchr::memchr_iter(b'\n', &block).take(count - lines.len()) {
+                let line_end = start + at as u64 + 1;
+                lines.push(line_start..line_end);
+                line_start = line_end;
+            }
             start = end;
+        }
+        if lines.len() < count && line_start < max_end {
+            lines.push(line_start..max_end);
         }
         Ok(lines)
     }
@@ -232,12 +253,20 @@ impl Layout<'_> {
             text = exact.to_owned();
         }
 
-        if range != line {
+        let starts_mid_line = match_start.is_none()
+            && start == self.start
+            && start > 0
+            && !self.source.gap().is_some_and(|gap| gap.end == start)
+            && bytes_of(self.source, start - 1..start)? != b"\n";
+        if range != line || starts_mid_line {
             let words = note(format_args!(
                 "bytes {}-{} of a longer line",
                 range.start, range.end
             ));
             text = format!("{} {text}", words.trim_end());
+        }
+        if exact.trim_start_matches('\r').contains('\r') && !cleaning_hid_match {
+            text = format!("{} {text}", note("last frame of a redrawn line").trim_end());
         }
         Ok(ShownLine {
             text,

@@ -14,7 +14,7 @@ use crate::{Answer, Error, Receipt, Result};
 const DEFAULT_CONTEXT: usize = 2;
 
 /// The room that is set aside for the closing note, and for the counts in the receipt.
-const FRAME_BYTES: usize = 260;
+const FRAME_BYTES: usize = 280;
 const FRAME_LINES: usize = 2;
 
 /// Answers with as many of the matching lines as fit, and counts all of them.
@@ -52,6 +52,7 @@ pub(crate) fn answer(
     let receipt = receipt
         .with("matches", found.total)
         .with("shown", page.hit_count)
+        .with("first_context", page.reduced_context)
         .with("gap_bytes", gap_bytes);
     Ok(Answer::showing(receipt, &body, Shown::of(page.shown)))
 }

@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use super::document::{Document, Member, Members, Node, Shape};
 use super::excerpt::{Container, Excerpt};
 use super::reader::Fault;
-use crate::records::FIRST_RECORDS;
+use super::string::MAX_ESCAPE_BYTES;
+use crate::records::Repeats;
 use crate::standout::{MOST_KEYS, Reason, Role};
 
-/// A value up to this size is shown whole or not at all: cutting it would save little more than its note takes.
-const SMALL: usize = 200;
+/// A value up to this size is shown whole or not at all, since cutting it would save little more
+/// than its note takes.
+const SMALL_BYTES: usize = 200;
 
 /// A top-level value up to this size costs little more than an emptied one.
-const TINY: usize = 16;
+const TINY_BYTES: usize = 16;
 
-/// The least that an item of a list is given. It holds a record's name and state, and a note.
-const LEAST_ITEM: usize = 360;
+/// An item of a list is given at least this much, which holds its name, its state and a note.
+const MIN_ITEM_BYTES: usize = 360;
 
 /// A list of up to this many items is worth showing to its end, if only briefly.
 const SHORT_LIST: u64 = 100;
@@ -44,24 +46,41 @@ pub(super) fn fit(
     detail: Detail,
     room: usize,
 ) -> Result<Option<Excerpt>, Fault> {
+    if document.texts.contains(&node.span.start) && room >= 2 {
+        return Ok(Some(Excerpt::shown_apart(node)));
+    }
     if detail != Detail::WithinBrief
+        && !document.has_text_in(node)
         && let Some(whole) = whole(document, node, room)?
     {
         return Ok(Some(whole));
     }
-    let first = match node.shape {
-        Shape::Atom => return Ok(None),
+    match node.shape {
+        Shape::Atom => Ok(None),
         Shape::String => {
             // The bytes after the cut tell whether it falls inside a surrogate pair.
-            let length = node.size().min(room as u64 + 12);
+            let length = node.size().min((room + MAX_ESCAPE_BYTES) as u64);
             let start = document.bytes(node.span.start..node.span.start + length)?;
-            return Ok(Excerpt::of_string(node, pointer, &start, room));
+            Ok(Excerpt::of_string(node, pointer, &start, room))
         }
-        Shape::Array if node.size() > 4 * room as u64 => SHORT_LIST,
-        Shape::Array => room as u64 / 2,
-        Shape::Object => (room / 6).max(MOST_KEYS) as u64,
+        Shape::Array | Shape::Object => fit_members(document, node, pointer, detail, room),
+    }
+}
+
+fn fit_members(
+    document: &mut Document,
+    node: &Node,
+    pointer: &str,
+    detail: Detail,
+    room: usize,
+) -> Result<Option<Excerpt>, Fault> {
+    let is_nearly_shown = node.size() <= 4 * room as u64;
+    let max_listed = match node.shape {
+        Shape::Array if is_nearly_shown => room as u64 / 2,
+        Shape::Array => SHORT_LIST.max(room as u64 / 24),
+        _ => (room / 6).max(MOST_KEYS) as u64,
     };
-    let members = document.members(node, first)?;
+    let members = document.members(node, max_listed)?;
     let is_quiet = detail == Detail::WithinBrief;
     let Some(container) = Container::new(node, pointer, members.count, is_quiet, room) else {
         return Ok(None);
@@ -73,23 +92,20 @@ pub(super) fn fit(
         detail,
         offered: BTreeSet::new(),
     };
-    if pointer.is_empty() && node.shape == Shape::Object {
+
+    if node.is_root_object() {
         chooser.add_keys(&members.listed)?;
     }
-    if node.shape == Shape::Array || members.count > MOST_KEYS as u64 {
-        let is_nearly_shown = members.count <= SHORT_LIST || node.size() <= 4 * room as u64;
-        chooser.fill_list(
-            &members,
-            if is_nearly_shown {
-                members.count
-            } else {
-                FIRST_RECORDS as u64
-            },
-        )?;
+    let is_list = node.shape == Shape::Array || members.count > MOST_KEYS as u64;
+    if is_list {
+        chooser.fill_list(&members, is_nearly_shown || members.count <= SHORT_LIST)?;
     } else {
         chooser.fill_record(&members.listed)?;
     }
-    Ok(Some(chooser.container.finish()))
+    if detail == Detail::Full {
+        chooser.use_spare_room(&members.listed, is_list)?;
+    }
+    Ok(Some(chooser.container.finish(chooser.document.page_bytes)))
 }
 
 pub(super) fn whole(
@@ -97,22 +113,34 @@ pub(super) fn whole(
     node: &Node,
     room: usize,
 ) -> Result<Option<Excerpt>, Fault> {
-    Ok(document
-        .compact(node, room)?
-        .map(|text| Excerpt::whole(node, &text))
-        .filter(|whole| whole.cost() <= room))
+    let Some(text) = document.compact(node, room)? else {
+        return Ok(None);
+    };
+    let whole = Excerpt::whole(node, &text);
+    Ok(if whole.cost() <= room { Some(whole) } else { None })
 }
 
 /// The order in which the members of a record get room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
+enum Priority {
     SmallStandout,
+    /// A name, a state or a message.
     Telling,
     Small,
-    /// The same in every record, or a link.
-    Dull,
+    /// A value that is the same in every record, or a link.
+    Boilerplate,
     Large,
     LargeStandout,
+}
+
+impl Priority {
+    fn shares(self) -> usize {
+        match self {
+            Priority::Large => 1,
+            Priority::LargeStandout => STANDOUT_SHARES,
+            _ => 0,
+        }
+    }
 }
 
 struct Chooser<'a, 'source> {
@@ -120,33 +148,25 @@ struct Chooser<'a, 'source> {
     container: Container<'a>,
     pointer: &'a str,
     detail: Detail,
-    /// A member is tried once. Trying again at every level would take time exponential in the depth.
+    /// A member is cut to fit only once. Trying again at every level would take time exponential in
+    /// the depth.
     offered: BTreeSet<u64>,
 }
 
 impl<'a> Chooser<'a, '_> {
     /// Every top-level key comes before any large value, but leaves some room for what stands out.
     fn add_keys(&mut self, members: &'a [Member]) -> Result<(), Fault> {
-        let has_standout = members
-            .iter()
-            .any(|member| self.standout_in(member).is_some());
-        let spare = if has_standout {
-            (self.container.left() / 3).min(4 * LEAST_ITEM)
-        } else {
-            0
-        };
+        let mut spare = 0;
+        if members.iter().any(|member| self.stands_out(member)) {
+            spare = (self.container.left() / 3).min(4 * MIN_ITEM_BYTES);
+        }
         for member in members {
-            let room = self
-                .container
-                .room_for(member, self.container.left().saturating_sub(spare));
-            let most = if member.value.shape == Shape::Atom {
-                room
-            } else {
-                TINY
-            };
-            match whole(self.document, &member.value, most)?
-                .or_else(|| Excerpt::emptied(&member.value))
-            {
+            let allowance = self.container.left().saturating_sub(spare);
+            let room = self.container.room_for(member, allowance);
+            let is_atom = member.value.shape == Shape::Atom;
+            let max_whole = if is_atom { room } else { TINY_BYTES };
+            let value = whole(self.document, &member.value, max_whole)?;
+            match value.or_else(|| Excerpt::emptied(&member.value)) {
                 Some(value) if value.cost() <= room => self.container.put(member, value),
                 _ => break,
             };
@@ -154,155 +174,189 @@ impl<'a> Chooser<'a, '_> {
         Ok(())
     }
 
-    /// The best standout, the first item for the shape, the other standouts, and then up to `first` items.
-    fn fill_list(&mut self, members: &'a Members, first: u64) -> Result<(), Fault> {
-        let mut standouts: Vec<_> = members
-            .listed
-            .iter()
-            .filter_map(|it| Some((self.standout_in(it)?, it)))
-            .collect();
-        standouts.sort_by_key(|&(rank, _)| rank);
-        let is_strong = |&&((_, reason), _): &&((usize, Reason), &Member)| reason < Reason::Rare;
-        let mut in_full: Vec<&Member> = standouts
-            .iter()
-            .take(FULL_STANDOUTS)
-            .filter(is_strong)
-            .map(|it| it.1)
-            .collect();
-        if self.detail == Detail::Full {
-            in_full.splice(
-                in_full.len().min(1)..in_full.len().min(1),
-                members.listed.first(),
-            );
+    /// Adds the standouts, the first and the last item, and then items from the start.
+    fn fill_list(&mut self, members: &'a Members, wants_repeats: bool) -> Result<(), Fault> {
+        let listed = members.listed.iter();
+        let mut standouts: Vec<&Member> = listed.filter(|it| self.stands_out(it)).collect();
+        standouts.sort_by_key(|member| self.document.standout_in(&member.value));
+        self.add_in_full(members, &standouts)?;
+
+        let is_full = self.detail == Detail::Full;
+        let leading = if is_full { members.listed.as_slice() } else { &[] };
+        let mut waiting = standouts.len() + leading.len();
+        for member in standouts {
+            self.add_briefly(member, waiting, 2 * MIN_ITEM_BYTES)?;
+            waiting -= 1;
         }
-        for (nth, &member) in in_full.iter().enumerate() {
-            let parts = if nth < 2 { 2 } else { 4 };
-            let allowance = self.container.left()
-                / members.count.saturating_sub(nth as u64).clamp(1, parts) as usize;
-            self.offer(member, Detail::Full, allowance.max(LEAST_ITEM))?;
+        if let Some(last) = leading.last()
+            && last.index + 1 == members.count
+            && self.container.left() >= 4 * MIN_ITEM_BYTES
+        {
+            self.add_briefly(last, waiting, MIN_ITEM_BYTES)?;
         }
 
-        let first = if self.detail == Detail::Full {
-            first
-        } else {
-            0
-        };
-        let leading = members
-            .listed
-            .iter()
-            .take_while(|member| member.index < first);
-        let mut waiting = standouts.len() + leading.clone().count();
-        for (is_standout, member) in standouts
-            .iter()
-            .map(|it| (true, it.1))
-            .chain(leading.map(|it| (false, it)))
-        {
-            let allowance =
-                (self.container.left() / waiting).max(LEAST_ITEM * if is_standout { 2 } else { 1 });
-            let detail = if member.value.shape == Shape::Object {
-                Detail::Brief
-            } else {
-                Detail::Full
-            };
+        let mut repeats = Repeats::default();
+        for (index, member) in (0..).zip(leading) {
+            if member.index != index || !self.add_briefly(member, waiting, MIN_ITEM_BYTES)? {
+                break;
+            }
             waiting -= 1;
-            // An item that is cut down further than this says too little to be worth its note.
-            let is_cramped = self.container.left() < LEAST_ITEM
-                && member.value.size() > self.container.left() as u64;
-            if (is_cramped || !self.offer(member, detail, allowance)?) && !is_standout {
+            if !wants_repeats
+                && let Some(value) = self.container.get(member)
+                && repeats.are_enough_after([value.text.as_str()])
+            {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Small members whole, then the large ones in equal shares, from the smallest, which may leave some over.
-    fn fill_record(&mut self, members: &'a [Member]) -> Result<(), Fault> {
-        let mut turns = Vec::new();
-        for member in members {
-            turns.extend(self.turn(member)?.map(|turn| (turn, member)));
+    /// Adds the best standout, the first item for the shape, and the next strong standouts.
+    fn add_in_full(&mut self, members: &'a Members, standouts: &[&'a Member]) -> Result<(), Fault> {
+        let mut in_full = standouts[..standouts.len().min(FULL_STANDOUTS)].to_vec();
+        in_full.retain(|member| self.reason(member).is_some_and(|it| it < Reason::Rare));
+        if self.detail == Detail::Full
+            && let Some(first) = members.listed.first()
+        {
+            in_full.insert(in_full.len().min(1), first);
         }
-        turns.sort_by_key(|&(turn, member)| {
-            (
-                turn,
-                if turn >= Turn::Large {
-                    member.value.size()
-                } else {
-                    0
-                },
-            )
+
+        for (nth, member) in (0..).zip(in_full) {
+            let max_parts = if nth < 2 { 2 } else { 4 };
+            let parts = members.count.saturating_sub(nth).clamp(1, max_parts);
+            let allowance = self.container.left() / parts as usize;
+            self.offer(member, Detail::Full, allowance.max(MIN_ITEM_BYTES))?;
+        }
+        Ok(())
+    }
+
+    /// Gives an item its share among `waiting` items, and returns whether it is now shown.
+    fn add_briefly(
+        &mut self,
+        member: &'a Member,
+        waiting: usize,
+        min_allowance: usize,
+    ) -> Result<bool, Fault> {
+        let left = self.container.left();
+        // An item that is cut down further than this says too little to be worth its note.
+        if left < MIN_ITEM_BYTES && member.value.size() > left as u64 {
+            return Ok(self.container.shows(member));
+        }
+        let is_object = member.value.shape == Shape::Object;
+        let detail = if is_object { Detail::Brief } else { Detail::Full };
+        self.offer(member, detail, (left / waiting).max(min_allowance))
+    }
+
+    /// Adds the small members whole, and then the large ones in equal shares. Those start with the
+    /// smallest, which may leave some of its share to the others.
+    fn fill_record(&mut self, members: &'a [Member]) -> Result<(), Fault> {
+        let mut queue = Vec::new();
+        for member in members {
+            let priority = self.priority(member)?;
+            if self.wants(member, priority) {
+                queue.push((priority, member));
+            }
+        }
+        queue.sort_by_key(|&(priority, member)| match priority.shares() {
+            0 => (priority, 0),
+            _ => (priority, member.value.size()),
         });
-        let shares_of = |turn| match turn {
-            Turn::Large => 1,
-            Turn::LargeStandout => STANDOUT_SHARES,
-            _ => 0,
-        };
-        let mut shares: usize = turns.iter().map(|&(turn, _)| shares_of(turn)).sum();
-        let for_standouts = match turns.last() {
-            Some((Turn::LargeStandout, _)) => self.container.left() * 2 / 3,
-            _ => 0,
-        };
-        let for_large = if shares > 0 && self.detail == Detail::Full {
-            self.container.left() / 2
-        } else {
-            0
-        };
-        for (turn, member) in turns {
+
+        let mut shares: usize = queue.iter().map(|(priority, _)| priority.shares()).sum();
+        let mut for_standouts = 0;
+        if let Some((Priority::LargeStandout, _)) = queue.last() {
+            for_standouts = self.container.left() * 2 / 3;
+        }
+        let mut for_large = for_standouts;
+        if shares > 0 && self.detail == Detail::Full {
+            for_large = for_large.max(self.container.left() / 2);
+        }
+
+        for (priority, member) in queue {
             let left = self.container.left();
-            let share = left * shares_of(turn) / shares.max(1);
-            shares -= shares_of(turn);
-            let allowance = match turn {
-                Turn::SmallStandout => left,
-                Turn::Telling => left.saturating_sub(for_standouts),
-                Turn::Small | Turn::Dull => left.saturating_sub(for_standouts.max(for_large)),
-                Turn::Large => share.max(SMALL).min(left.saturating_sub(for_standouts)),
-                Turn::LargeStandout => share.max(LEAST_ITEM),
+            let share = left * priority.shares() / shares.max(1);
+            shares -= priority.shares();
+            let allowance = match priority {
+                Priority::SmallStandout => left,
+                Priority::Telling => left.saturating_sub(for_standouts),
+                Priority::Small | Priority::Boilerplate => left.saturating_sub(for_large),
+                Priority::Large => share.max(SMALL_BYTES).min(left.saturating_sub(for_standouts)),
+                Priority::LargeStandout => share.max(MIN_ITEM_BYTES),
             };
-            if turn >= Turn::Large {
-                let detail = match (self.detail, member.value.shape) {
-                    (Detail::Full, _) => Detail::Full,
-                    (_, Shape::Object) => Detail::WithinBrief,
-                    _ => Detail::Brief,
-                };
-                self.offer(member, detail, allowance)?;
-            } else if let Some(value) = whole(
-                self.document,
-                &member.value,
-                self.container.room_for(member, allowance),
-            )? {
-                self.container.put(member, value);
+            if priority < Priority::Large {
+                self.add_whole(member, allowance)?;
+                continue;
+            }
+            let detail = match (self.detail, member.value.shape) {
+                (Detail::Full, _) => Detail::Full,
+                (_, Shape::Object) => Detail::WithinBrief,
+                _ => Detail::Brief,
+            };
+            self.offer(member, detail, allowance)?;
+        }
+        Ok(())
+    }
+
+    /// Makes members whole with what the shares have left over. A list gains no further items.
+    fn use_spare_room(&mut self, members: &'a [Member], is_list: bool) -> Result<(), Fault> {
+        for member in members {
+            let is_wanted = match self.container.get(member) {
+                Some(value) => value.cut > 0,
+                None => !is_list,
+            };
+            if is_wanted && !self.document.has_text_in(&member.value) {
+                self.add_whole(member, usize::MAX)?;
             }
         }
         Ok(())
     }
 
-    /// `None` for a member that a brief item leaves out.
-    fn turn(&self, member: &Member) -> Result<Option<Turn>, Fault> {
-        let (value, fields) = (&member.value, self.document.fields());
-        let is_scalar = matches!(value.shape, Shape::String | Shape::Atom);
-        let is_small = value.size() <= SMALL as u64 && (is_scalar || self.detail == Detail::Full);
-        let role = fields.role(value.field);
-        let is_link = || {
-            self.document
-                .bytes(value.span.start..value.span.start + 5)
-                .map(|start| start == b"\"http")
-        };
-        let turn = match (self.standout_in(member).is_some(), is_small) {
-            (true, true) => Turn::SmallStandout,
-            (true, false) => Turn::LargeStandout,
-            (false, false) => Turn::Large,
-            _ if role == Role::Status => Turn::Telling,
-            _ if is_scalar && (fields.is_constant(value.field) || is_link()?) => Turn::Dull,
-            _ if role == Role::Other => Turn::Small,
-            _ => Turn::Telling,
-        };
-        let is_wanted = match (self.detail, turn) {
+    fn priority(&self, member: &Member) -> Result<Priority, Fault> {
+        let value = &member.value;
+        let is_scalar = !value.is_container();
+        let is_small =
+            value.size() <= SMALL_BYTES as u64 && (is_scalar || self.detail == Detail::Full);
+        let role = self.document.fields().role(value.field);
+        Ok(match (self.stands_out(member), is_small) {
+            (true, true) => Priority::SmallStandout,
+            (true, false) => Priority::LargeStandout,
+            (false, false) => Priority::Large,
+            _ if role == Role::Status => Priority::Telling,
+            _ if is_scalar && self.is_boilerplate(value)? => Priority::Boilerplate,
+            _ if role == Role::Other => Priority::Small,
+            _ => Priority::Telling,
+        })
+    }
+
+    fn is_boilerplate(&self, value: &Node) -> Result<bool, Fault> {
+        if self.document.fields().is_constant(value.field) {
+            return Ok(true);
+        }
+        let start = value.span.start;
+        Ok(value.shape == Shape::String && self.document.bytes(start..start + 5)? == b"\"http")
+    }
+
+    /// A brief item leaves some members out, whatever the room.
+    fn wants(&self, member: &Member, priority: Priority) -> bool {
+        let value = &member.value;
+        match (self.detail, priority) {
             (Detail::Full, _) => true,
-            (_, Turn::Dull) | (Detail::WithinBrief, Turn::Small) => false,
-            (detail, Turn::Large) if value.shape == Shape::Object => detail == Detail::Brief,
-            (_, Turn::Large) => value.shape == Shape::String && role != Role::Other,
+            (_, Priority::Boilerplate) | (Detail::WithinBrief, Priority::Small) => false,
+            (detail, Priority::Large) if value.shape == Shape::Object => detail == Detail::Brief,
+            (_, Priority::Large) => {
+                let role = self.document.fields().role(value.field);
+                value.shape == Shape::String && role != Role::Other
+            }
             _ => true,
-        };
-        Ok(is_wanted.then_some(turn))
+        }
+    }
+
+    fn add_whole(&mut self, member: &'a Member, allowance: usize) -> Result<bool, Fault> {
+        let room = self.container.room_for(member, allowance);
+        match whole(self.document, &member.value, room)? {
+            Some(value) => Ok(self.container.put(member, value)),
+            None => Ok(false),
+        }
     }
 
     /// Shows as much of `member` as `allowance` lets, and returns whether it is now shown.
@@ -316,23 +370,31 @@ impl<'a> Chooser<'a, '_> {
             return Ok(self.container.shows(member));
         }
         let pointer = format!("{}/{}", self.pointer, member.step());
-        let value = fit(
-            self.document,
-            &member.value,
-            &pointer,
-            detail,
-            self.container.room_for(member, allowance),
-        )?;
-        // With nothing in it, a value is worth showing only for its note: the length of an array under a key.
-        let is_told = |value: &Excerpt| {
-            !value.is_emptied() || (detail == Detail::Full && member.key.is_some())
+        let room = self.container.room_for(member, allowance);
+        let Some(mut value) = fit(self.document, &member.value, &pointer, detail, room)? else {
+            return Ok(false);
         };
-        Ok(value
-            .filter(is_told)
-            .is_some_and(|value| self.container.put(member, value)))
+        // An empty value is worth showing only for its note, such as the length of a named array.
+        if value.is_emptied() && !(detail == Detail::Full && member.key.is_some()) {
+            return Ok(false);
+        }
+
+        // A record that failed is what the reader goes on to. A list's call reads its other items.
+        let is_record = member.key.is_none() || member.value.shape == Shape::String;
+        if is_record
+            && self.reason(member) == Some(Reason::Failure)
+            && let Some(next) = &mut value.next
+        {
+            next.is_failure = true;
+        }
+        Ok(self.container.put(member, value))
     }
 
-    fn standout_in(&self, member: &Member) -> Option<(usize, Reason)> {
-        self.document.standout_in(&member.value)
+    fn reason(&self, member: &Member) -> Option<Reason> {
+        Some(self.document.standout_in(&member.value)?.reason)
+    }
+
+    fn stands_out(&self, member: &Member) -> bool {
+        self.reason(member).is_some()
     }
 }

@@ -6,19 +6,21 @@ use std::ops::Range;
 use super::reader::{Fault, Reader};
 use super::string::decode;
 use super::survey::{Position, Survey};
-use crate::Source;
+use super::syntax;
 use crate::source::read;
 use crate::standout::{FieldId, Fields, Reason, Standout};
+use crate::{Budget, Source};
 
-/// Indentation seldom makes JSON more than this many times larger, so a larger value is not read to find out.
-const MOST_INDENTED: u64 = 8;
+/// Indentation seldom makes JSON more than this many times larger, so a larger value is not read
+/// to find out whether it fits.
+const MAX_INDENTED_GROWTH: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
     Object,
     Array,
     String,
-    /// A number, `true`, `false` or `null`: shown whole or not at all.
+    /// A number, `true`, `false` or `null`, which is shown whole or not at all.
     Atom,
 }
 
@@ -27,14 +29,15 @@ pub(super) struct Node {
     pub shape: Shape,
     pub span: Range<u64>,
     pub field: FieldId,
+    pub is_root: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Member {
     pub index: u64,
-    /// With the key.
+    /// The span includes the key.
     pub span: Range<u64>,
-    /// As written, with its quotes.
+    /// The key as it is written, with its quotes.
     pub key: Option<Vec<u8>>,
     pub value: Node,
 }
@@ -45,18 +48,39 @@ pub(super) struct Members {
     pub count: u64,
 }
 
+/// How telling a standout is. The lesser of two is the more telling.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    order: usize,
+    pub reason: Reason,
+}
+
 pub(super) struct Document<'a> {
     source: &'a dyn Source,
     reader: Reader<'a>,
     survey: Survey,
-    /// By offset, with each one's rank.
-    standouts: BTreeMap<u64, (usize, Reason)>,
+    /// The values that stand out, by their offset.
+    standouts: BTreeMap<u64, Rank>,
     pub root: Node,
+    /// Where the white space after the root ends.
+    pub end: u64,
+    /// The starts of the strings whose text is shown after the document.
+    pub texts: Vec<u64>,
+    /// About how much one read returns, which sizes the slice in a ready call.
+    pub page_bytes: u64,
 }
 
 impl Node {
     pub fn size(&self) -> u64 {
         self.span.end - self.span.start
+    }
+
+    pub fn is_root_object(&self) -> bool {
+        self.is_root && self.shape == Shape::Object
+    }
+
+    pub fn is_container(&self) -> bool {
+        matches!(self.shape, Shape::Object | Shape::Array)
     }
 }
 
@@ -66,7 +90,7 @@ impl Member {
         let Some(key) = &self.key else {
             return self.index.to_string();
         };
-        let name = decode(&key[1..key.len() - 1], usize::MAX).0;
+        let (name, _) = decode(&key[1..key.len() - 1], usize::MAX);
         String::from_utf8_lossy(&name)
             .replace('~', "~0")
             .replace('/', "~1")
@@ -74,7 +98,7 @@ impl Member {
 }
 
 impl<'a> Document<'a> {
-    /// Fails unless `range` is one JSON value.
+    /// Fails unless `range` starts with a JSON value.
     pub fn survey(source: &'a dyn Source, range: Range<u64>) -> Result<Document<'a>, Fault> {
         let mut reader = Reader::new(source, range.clone())?;
         let mut survey = Survey::of_document(range.end - range.start);
@@ -85,20 +109,23 @@ impl<'a> Document<'a> {
             shape,
             span: start..reader.offset(),
             field: Fields::ROOT,
+            is_root: true,
         };
-        if reader.peek()?.is_some() || reader.offset() < range.end {
-            return Err(Fault::Syntax(reader.offset()));
+        reader.peek()?;
+
+        let mut standouts = BTreeMap::new();
+        for (order, Standout { place, reason }) in survey.fields.standouts().into_iter().enumerate() {
+            standouts.entry(place).or_insert(Rank { order, reason });
         }
-        let ranked = survey.fields.standouts().into_iter().enumerate().rev();
-        let standouts = ranked
-            .map(|(rank, Standout { place, reason })| (place, (rank, reason)))
-            .collect();
         Ok(Document {
             source,
+            end: reader.offset(),
             reader,
             survey,
             standouts,
             root,
+            texts: Vec::new(),
+            page_bytes: 0,
         })
     }
 
@@ -106,12 +133,22 @@ impl<'a> Document<'a> {
         &self.survey.fields
     }
 
-    /// The rank and reason of the most telling standout within `node`.
-    pub fn standout_in(&self, node: &Node) -> Option<(usize, Reason)> {
-        self.standouts
-            .range(node.span.clone())
-            .map(|(_, &standout)| standout)
-            .min()
+    /// Notes that count the states of fields. There are none unless every value was seen.
+    pub fn counts(&self, budget: Budget) -> String {
+        if self.survey.has_skimmed {
+            return String::new();
+        }
+        self.survey.fields.counts(budget)
+    }
+
+    /// The rank of the most telling standout within `node`.
+    pub fn standout_in(&self, node: &Node) -> Option<Rank> {
+        let within = self.standouts.range(node.span.clone());
+        within.map(|(_, &rank)| rank).min()
+    }
+
+    pub fn has_text_in(&self, node: &Node) -> bool {
+        self.texts.iter().any(|start| node.span.contains(start))
     }
 
     pub fn bytes(&self, range: Range<u64>) -> Result<Vec<u8>, Fault> {
@@ -120,104 +157,92 @@ impl<'a> Document<'a> {
 
     /// All of `node` without white space, if that takes at most `room` bytes.
     pub fn compact(&self, node: &Node, room: usize) -> Result<Option<Vec<u8>>, Fault> {
-        let slack = if matches!(node.shape, Shape::Object | Shape::Array) {
-            MOST_INDENTED
-        } else {
-            1
-        };
-        if node.size() > (room as u64).saturating_mul(slack) {
+        let growth = if node.is_container() { MAX_INDENTED_GROWTH } else { 1 };
+        if node.size() > (room as u64).saturating_mul(growth) {
             return Ok(None);
         }
-        let mut text = self.bytes(node.span.clone())?;
-        let (mut in_string, mut escaped) = (false, false);
-        text.retain(|&byte| {
-            in_string ^= byte == b'"' && !escaped;
-            escaped = byte == b'\\' && !escaped;
-            in_string || byte > b' '
-        });
-        Ok((text.len() <= room).then_some(text))
+        let raw = self.bytes(node.span.clone())?;
+        // Counting is many times faster than compacting, and rules most values out.
+        if raw.iter().filter(|&&byte| byte > b' ').count() > room {
+            return Ok(None);
+        }
+        let text = syntax::compact(&raw);
+        Ok(if text.len() <= room { Some(text) } else { None })
     }
 
-    /// The `first` members of an array or an object, and those that hold a standout.
+    /// The `first` members of an array or an object, those that hold a standout, and the last one.
     pub fn members(&mut self, node: &Node, first: u64) -> Result<Members, Fault> {
-        let close = if node.shape == Shape::Array {
-            b']'
-        } else {
-            b'}'
-        };
-        let (mut listed, mut index) = (Vec::new(), 0);
+        let close = if node.shape == Shape::Array { b']' } else { b'}' };
+        let mut listed = Vec::new();
+        let mut index = 0;
         self.reader.seek(node.span.start);
         self.reader.peek()?;
         let mut more = self.reader.enter(0)?;
         while more {
-            if let Some(large) = self
-                .survey
-                .large
-                .get(&node.span.start)
-                .filter(|_| index >= first)
+            if index >= first
+                && let Some(ahead) = self.next_wanted(node)
+                && ahead.index > index
             {
-                let Some((&wanted, _)) = self
-                    .standouts
-                    .range(self.reader.offset()..node.span.end)
-                    .next()
-                else {
-                    return Ok(Members {
-                        listed,
-                        count: large.members,
-                    });
-                };
-                let before = &large.positions[..large
-                    .positions
-                    .partition_point(|position| position.offset <= wanted)];
-                if let Some(&Position {
-                    offset,
-                    index: ahead,
-                }) = before.last().filter(|position| position.index > index)
-                {
-                    self.reader.seek(offset);
-                    index = ahead;
-                }
+                self.reader.seek(ahead.offset);
+                index = ahead.index;
             }
-            listed.extend(
-                self.member(node, index)?
-                    .filter(|it| index < first || self.standout_in(&it.value).is_some()),
-            );
-            index += 1;
+            let member = self.member(node, index)?;
             more = self.reader.more(close)?;
+            if let Some(member) = member
+                && (index < first || !more || self.standout_in(&member.value).is_some())
+            {
+                listed.push(member);
+            }
+            index += 1;
         }
-        Ok(Members {
-            listed,
-            count: index,
-        })
+        Ok(Members { listed, count: index })
     }
 
-    /// Steps over the next member. `None` if its key is too long to show.
+    /// In a large value, the last indexed position before its next standout or else before its end.
+    fn next_wanted(&self, node: &Node) -> Option<Position> {
+        let positions = &self.survey.large.get(&node.span.start)?.positions;
+        let offset = self.reader.offset().min(node.span.end);
+        let wanted = match self.standouts.range(offset..node.span.end).next() {
+            Some((&offset, _)) => offset,
+            None => node.span.end,
+        };
+        let before = positions.partition_point(|position| position.offset <= wanted);
+        positions[..before].last().copied()
+    }
+
+    /// Steps over the next member. Returns `None` if its key is too long to show.
     fn member(&mut self, parent: &Node, index: u64) -> Result<Option<Member>, Fault> {
-        let (reader, Survey { fields, large, .. }) = (&mut self.reader, &self.survey);
+        let reader = &mut self.reader;
         reader.peek()?;
         let start = reader.offset();
-        let (key, field, is_whole) = match parent.shape {
-            Shape::Array => (None, fields.member(parent.field, None), true),
-            _ => reader.key(|key| {
-                (
-                    Some(key.text.to_vec()),
-                    fields.member(parent.field, Some(key.inside())),
-                    key.is_whole(),
-                )
-            })?,
-        };
+        let mut key = None;
+        let mut is_key_whole = true;
+        if parent.shape == Shape::Object {
+            reader.key(|token| {
+                key = Some(token.text.to_vec());
+                is_key_whole = token.is_whole();
+            })?;
+        }
+
         let shape = shape_of(reader.peek()?);
         let value_start = reader.offset();
-        match large.get(&value_start) {
-            Some(large) => reader.seek(large.end),
-            None => _ = reader.skip(0)?,
+        if let Some(large) = self.survey.large.get(&value_start) {
+            reader.seek(large.end);
+        } else {
+            reader.skip(0)?;
         }
+        if !is_key_whole {
+            return Ok(None);
+        }
+
+        let name = key.as_ref().map(|key| &key[1..key.len() - 1]);
         let value = Node {
             shape,
             span: value_start..reader.offset(),
-            field,
+            field: self.survey.fields.member(parent.field, name),
+            is_root: false,
         };
-        Ok(is_whole.then_some(Member {
+        Ok(Some(Member {
             index,
             span: start..value.span.end,
             key,

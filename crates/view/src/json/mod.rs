@@ -1,4 +1,4 @@
-//! The view of a JSON document: a smaller document on one line, then notes on what was cut, by pointer.
+//! The view of a JSON document: a smaller document on one line, then notes on what was cut.
 //!
 //! One pass surveys the document. The view then reads again only the parts that it shows.
 
@@ -7,8 +7,11 @@ mod document;
 mod excerpt;
 mod pointer;
 mod reader;
-mod string;
+mod skim;
+pub(crate) mod string;
 mod survey;
+mod syntax;
+mod texts;
 
 use std::io;
 use std::ops::Range;
@@ -20,18 +23,28 @@ pub use pointer::{PointerError, pointed};
 pub(crate) use reader::{BYTE_ORDER_MARK, Fault, Reader};
 pub(crate) use survey::Survey;
 
+use crate::render::one_stream;
 use crate::{Budget, Kind, Place, Source, Subject, View};
 
 /// The closing note reads a pointer up to this long. For a longer one it reads the top level.
-const LONGEST_CALLED_POINTER: usize = 48;
+const MAX_CALLED_POINTER: usize = 48;
 
 /// No note with its share of the document is shorter, so bytes can stand in for the limit on lines.
-const SHORTEST_CUT: usize = 24;
+const MIN_CUT_BYTES: usize = 24;
+
+/// Up to this much other text may follow a document, such as a client's closing lines.
+const MAX_TRAILER_BYTES: u64 = 2048;
+
+/// JSON that ends inside a number or a word fails at that token's start, at most this far back.
+const MAX_UNFINISHED_BYTES: u64 = 64;
 
 /// Whether `sample` is one JSON value, or the start of one if it is not `complete`.
 pub(crate) fn is_json(sample: &[u8], complete: bool) -> bool {
     let end = sample.len() as u64;
-    is_one_value(&sample, 0..end).unwrap_or_else(|fault| !complete && is_cut_short(&fault, end))
+    match is_one_value(&sample, 0..end) {
+        Ok(is_one) => is_one,
+        Err(fault) => !complete && is_cut_short(&fault, end),
+    }
 }
 
 /// Whether JSON gives way to something else, as when a log starts with a document.
@@ -47,23 +60,30 @@ pub(crate) fn is_interrupted(subject: &Subject) -> io::Result<bool> {
 }
 
 fn is_one_value(source: &dyn Source, range: Range<u64>) -> Result<bool, Fault> {
-    let mut reader = Reader::new(source, range)?;
-    if !matches!(reader.peek()?, Some(b'[' | b'{' | b'"')) {
+    let mut reader = Reader::new(source, range.clone())?;
+    let Some(first @ (b'[' | b'{' | b'"')) = reader.peek()? else {
         return Ok(false);
+    };
+    let value = reader.skip(0)?;
+    if reader.peek()?.is_none() {
+        return Ok(true);
     }
-    reader.skip(0)?;
-    Ok(reader.peek()?.is_none())
+    Ok(first != b'"' && is_trailer(&(reader.offset()..range.end), &value))
 }
 
-/// JSON that ends inside a number or a word fails at that token's start.
+fn is_trailer(rest: &Range<u64>, value: &Range<u64>) -> bool {
+    rest.end - rest.start <= MAX_TRAILER_BYTES.min((value.end - value.start) / 8)
+}
+
 fn is_cut_short(fault: &Fault, end: u64) -> bool {
-    matches!(fault, Fault::Syntax(at) if at + 64 > end)
+    matches!(fault, Fault::Syntax(at) if at + MAX_UNFINISHED_BYTES > end)
 }
 
-/// `None` if the subject is not one JSON value, or the budget cannot hold the notes.
+/// Returns `None` if the subject is not one JSON value, or the budget cannot hold the notes.
 pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
-    // Pointers count from the start of the stream, so they would be wrong in a later stretch.
-    if subject.range.start > 0 {
+    // Pointers count from the stream's first document, so they would be wrong in a later one.
+    let start = subject.range.start;
+    if start > 0 && start != pointer::document_start(subject.source)? {
         return Ok(None);
     }
     match view(subject, budget) {
@@ -73,49 +93,87 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
     }
 }
 
+/// The document, then the long texts that its strings hold, then whatever follows it.
 fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
     let mut document = Document::survey(subject.source, subject.range.clone())?;
-    let root = document.root.clone();
-    if let Some(whole) = choose::whole(&document, &root, budget.less(1, 0).bytes())? {
-        return Ok(Some(finish(whole, "")));
+    let rest = Subject {
+        range: document.end..subject.range.end,
+        ..subject.clone()
+    };
+    if !is_trailer(&rest.range, &document.root.span) {
+        return Ok(None);
     }
+    let trailer = one_stream(&rest, budget.share(1, 3))?;
+    let budget = budget.after(&trailer.text);
 
+    let mut view;
+    if let Some(whole) = choose::whole(&document, &document.root, budget.less(1, 0).bytes())? {
+        view = finish(whole, "");
+    } else {
+        let texts = texts::find(&mut document, subject)?;
+        document.texts = texts.iter().map(|text| text.span.start).collect();
+        let share = if texts.is_empty() { budget } else { budget.share(1, 3) };
+        match cut_view(&mut document, subject, share)? {
+            Some(cut) => view = cut,
+            None if texts.is_empty() => return Ok(None),
+            None => view = View::empty(Kind::Json),
+        }
+        texts::append(&mut view, &texts, subject, budget)?;
+    }
+    view.append(trailer);
+    Ok(Some(view))
+}
+
+fn cut_view(
+    document: &mut Document,
+    subject: &Subject,
+    budget: Budget,
+) -> Result<Option<View>, Fault> {
+    let root = document.root.clone();
+    let root_pointer = subject.pointer.unwrap_or_default();
     let closing = |cut: u64, pointer: String| {
+        if cut == 0 {
+            return String::new();
+        }
         let place = Place {
             pointer: Some(pointer),
             ..Place::default()
         };
         subject.closing_note(format_args!("{cut} of {} bytes cut", subject.size()), place)
     };
-    let longest_closing = closing(subject.size(), "/".repeat(LONGEST_CALLED_POINTER));
-    let counts = document.fields().counts(budget.share(1, 8));
-    let left = budget.after(&longest_closing).after(&counts).less(1, 1);
+    let max_pointer = root_pointer.to_owned() + &"/".repeat(MAX_CALLED_POINTER);
+    let max_closing = closing(subject.size(), max_pointer);
+    let counts = document.counts(budget.share(1, 8));
+    let left = budget.after(&max_closing).after(&counts).less(1, 1);
+
     // Nearly always the bytes run out before the lines do.
-    for room in [left.bytes(), left.bytes().min(left.lines() * SHORTEST_CUT)] {
-        let Some(mut excerpt) = choose::fit(&mut document, &root, "", Detail::Full, room)? else {
+    for room in [left.bytes(), left.bytes().min(left.lines() * MIN_CUT_BYTES)] {
+        document.page_bytes = budget.bytes() as u64;
+        let Some(excerpt) = choose::fit(document, &root, root_pointer, Detail::Full, room)? else {
             break;
         };
-        if excerpt.notes.lines().count() <= left.lines() {
-            let called = excerpt
-                .widest
-                .take()
-                .map(|(_, pointer)| closing(excerpt.cut, pointer));
-            let called = called.filter(|note| note.len() <= longest_closing.len());
-            let notes = counts + &called.unwrap_or_else(|| closing(excerpt.cut, String::new()));
-            return Ok(Some(finish(excerpt, &notes)));
+        if excerpt.notes.lines().count() > left.lines() {
+            continue;
         }
+        let next = excerpt.next.as_ref().map(|next| next.pointer.clone());
+        let mut call = closing(excerpt.cut, next.unwrap_or(root_pointer.to_owned()));
+        if call.len() > max_closing.len() {
+            call = closing(excerpt.cut, root_pointer.to_owned());
+        }
+        return Ok(Some(finish(excerpt, &(counts + &call))));
     }
     Ok(None)
 }
 
 fn finish(excerpt: Excerpt, closing_notes: &str) -> View {
-    let text = [&excerpt.text, "\n", &excerpt.notes, closing_notes].concat();
     let mut view = View {
-        text,
+        text: [&excerpt.text, "\n", &excerpt.notes, closing_notes].concat(),
         elided: excerpt.cut > 0,
         lossy: excerpt.lossy,
         ..View::empty(Kind::Json)
     };
-    excerpt.shown.into_iter().for_each(|span| view.show(span));
+    for span in excerpt.shown {
+        view.show(span);
+    }
     view
 }

@@ -1,11 +1,17 @@
 //! The value at a JSON pointer (RFC 6901), as a source of its own.
+//!
+//! Two steps go beyond the standard. `10-29` or `10-` takes a slice of an array, and a step into a
+//! string goes on in the JSON that the string holds.
 
 use std::io;
 use std::ops::Range;
 
-use super::reader::{DEEPEST, Fault, Reader};
-use super::string::{Decoded, decode};
+use super::reader::{Fault, MAX_DEPTH, Reader};
+use super::string::decode;
 use crate::Source;
+use crate::decoded::{Decoded, Encoding};
+use crate::envelope::{header, without_gutter};
+use crate::kind::Structure;
 use crate::source::{at_most, read};
 
 /// Why a JSON pointer leads to no value.
@@ -18,7 +24,7 @@ pub enum PointerError {
     #[error("the result is not JSON: unexpected text or end at byte {0}")]
     NotJson(u64),
     /// The document is nested too deeply to be parsed.
-    #[error("the JSON is nested deeper than {DEEPEST} levels: read it by offset")]
+    #[error("the JSON is nested deeper than {MAX_DEPTH} levels: read it by offset")]
     TooDeep,
     /// An object lacks the key that the pointer names.
     #[error("the object at {at:?} has no key {key:?}")]
@@ -59,46 +65,96 @@ impl From<Fault> for PointerError {
     }
 }
 
-/// The exact bytes of the value at `pointer`, or the decoded text of a string. Of equal keys, the first counts.
+/// The exact bytes of the value at `pointer`, or the decoded text of a string. Of equal keys, the
+/// first counts. A header before the document and a gutter of line numbers are passed over.
 pub fn pointed<'a>(
-    source: &'a dyn Source,
+    source: impl Source + 'a,
     pointer: &str,
 ) -> Result<Box<dyn Source + 'a>, PointerError> {
     if !pointer.is_empty() && !pointer.starts_with('/') {
         return Err(PointerError::Malformed(pointer.to_owned()));
     }
-    let mut reader = Reader::new(source, 0..source.len())?;
-    let (mut at, mut depth) = (String::new(), 0);
-    for step in pointer.split('/').skip(1) {
+    let steps: Vec<&str> = pointer.split('/').skip(1).collect();
+    let mut source: Box<dyn Source + 'a> = Box::new(source);
+    let mut taken = 0;
+    loop {
+        source = without_gutter(source)?;
+        let found = follow(&source, &steps, &mut taken)?;
+        source = match found {
+            Found::Text(inside) => Box::new(Decoded::new(source, inside, Encoding::JsonString)?),
+            Found::Value(span) => Box::new(Part::new(source, span, "", "")),
+            Found::Items(span) => Box::new(Part::new(source, span, "[", "]")),
+        };
+        if taken == steps.len() {
+            return Ok(source);
+        }
+    }
+}
+
+/// Where the document starts in `source`, which is after its header if it has one.
+pub(super) fn document_start(source: &dyn Source) -> io::Result<u64> {
+    match header::find(source, source.len())? {
+        Some((start, Structure::Json)) => Ok(start),
+        _ => Ok(0),
+    }
+}
+
+enum Found {
+    /// The inside of a string.
+    Text(Range<u64>),
+    Value(Range<u64>),
+    /// Some items of an array, with the commas between them.
+    Items(Range<u64>),
+}
+
+/// Follows the steps from `taken` on, until they end or reach a string or a slice.
+fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Found, PointerError> {
+    let mut reader = Reader::new(source, document_start(source)?..source.len())?;
+    let first_step = *taken;
+    while let Some(step) = steps.get(*taken) {
+        let depth = *taken - first_step;
+        let at = || steps[..*taken].iter().flat_map(|step| ["/", step]).collect();
         let name = step.replace("~1", "/").replace("~0", "~");
         match reader.peek()? {
             Some(b'{') if find_key(&mut reader, source, &name, depth)? => {}
-            Some(b'{') => return Err(PointerError::NoKey { at, key: name }),
+            Some(b'{') => return Err(PointerError::NoKey { at: at(), key: name }),
             Some(b'[') => {
-                if let Some(length) =
-                    pass_items(&mut reader, name.parse().unwrap_or(u64::MAX), depth)?
-                {
-                    return Err(PointerError::NoItem {
-                        at,
-                        index: name,
-                        length,
-                    });
+                let slice = parse_slice(&name);
+                let index = slice.map(|(first, _)| first).or(name.parse().ok());
+                if let Some(length) = pass_items(&mut reader, index.unwrap_or(u64::MAX), depth)? {
+                    return Err(PointerError::NoItem { at: at(), index: name, length });
+                }
+                if let Some((first, last)) = slice {
+                    *taken += 1;
+                    return Ok(Found::Items(take_items(&mut reader, last - first, depth)?));
                 }
             }
+            Some(b'"') if depth > 0 => break,
             _ => {
-                reader.token()?;
-                return Err(PointerError::NoMembers { at });
+                if first_step == 0 {
+                    reader.token()?;
+                }
+                return Err(PointerError::NoMembers { at: at() });
             }
         }
-        at.extend(["/", step]);
-        depth += 1;
+        *taken += 1;
     }
+
     let is_string = reader.peek()? == Some(b'"');
-    let span = reader.skip(depth)?;
-    Ok(match is_string {
-        true => Box::new(Decoded::new(source, span.start + 1..span.end - 1)?),
-        false => Box::new(Slice { source, span }),
-    })
+    let span = reader.skip(*taken - first_step)?;
+    if is_string {
+        Ok(Found::Text(span.start + 1..span.end - 1))
+    } else {
+        Ok(Found::Value(span))
+    }
+}
+
+/// Parses `10-29` or `10-` into the indices of the first and the last item.
+fn parse_slice(step: &str) -> Option<(u64, u64)> {
+    let (first, last) = step.split_once('-')?;
+    let first = first.parse().ok()?;
+    let last = if last.is_empty() { u64::MAX } else { last.parse().ok()? };
+    if first <= last { Some((first, last)) } else { None }
 }
 
 /// Leaves the reader at the value of the member called `name`, if there is one.
@@ -109,13 +165,13 @@ fn find_key(
     depth: usize,
 ) -> Result<bool, Fault> {
     // An escape spells one byte in at most six.
-    let longest_spelling = 6 * name.len() as u64 + 2;
+    let max_spelling = 6 * name.len() as u64 + 2;
     let spells_name =
         |quoted: &[u8]| decode(&quoted[1..quoted.len() - 1], usize::MAX).0 == name.as_bytes();
     let mut more = reader.enter(depth)?;
     while more {
         let found = reader.key(|key| match key.span.end - key.span.start {
-            length if length > longest_spelling => Ok(false),
+            length if length > max_spelling => Ok(false),
             _ if key.is_whole() => Ok(spells_name(key.text)),
             _ => read(source, key.span).map(|quoted| quoted.len() > 1 && spells_name(&quoted)),
         })??;
@@ -130,39 +186,80 @@ fn find_key(
 
 /// Leaves the reader at item `index`, or returns the length of an array that is too short.
 fn pass_items(reader: &mut Reader, index: u64, depth: usize) -> Result<Option<u64>, Fault> {
-    let (mut more, mut passed) = (reader.enter(depth)?, 0);
+    let mut more = reader.enter(depth)?;
+    let mut passed = 0;
     while more && passed < index {
         reader.skip(depth + 1)?;
         passed += 1;
         more = reader.more(b']')?;
     }
-    Ok((!more).then_some(passed))
+    Ok(if more { None } else { Some(passed) })
 }
 
-struct Slice<'a> {
-    source: &'a dyn Source,
+/// Returns the span of the next item and of up to `further` items after it.
+fn take_items(reader: &mut Reader, further: u64, depth: usize) -> Result<Range<u64>, Fault> {
+    let mut span = reader.skip(depth + 1)?;
+    for _ in 0..further {
+        if !reader.more(b']')? {
+            break;
+        }
+        span.end = reader.skip(depth + 1)?.end;
+    }
+    Ok(span)
+}
+
+/// A span of a source between two strings, which give a slice its brackets.
+struct Part<'a> {
+    source: Box<dyn Source + 'a>,
     span: Range<u64>,
+    open: &'static [u8],
+    close: &'static [u8],
 }
 
-impl Source for Slice<'_> {
+impl<'a> Part<'a> {
+    fn new(
+        source: Box<dyn Source + 'a>,
+        span: Range<u64>,
+        open: &'static str,
+        close: &'static str,
+    ) -> Part<'a> {
+        Part {
+            source,
+            span,
+            open: open.as_bytes(),
+            close: close.as_bytes(),
+        }
+    }
+
+    fn in_source(&self, offset: u64) -> u64 {
+        let in_span = offset.saturating_sub(self.open.len() as u64);
+        self.span.end.min(self.span.start.saturating_add(in_span))
+    }
+}
+
+impl Source for Part<'_> {
     fn len(&self) -> u64 {
-        self.span.end - self.span.start
+        self.span.end - self.span.start + (self.open.len() + self.close.len()) as u64
     }
 
-    fn read_at(&self, offset: u64, buf: &mut [u8]) -> io::Result<usize> {
-        let length = at_most(buf.len(), &(offset..self.len()));
-        self.source
-            .read_at(self.span.start + offset.min(self.len()), &mut buf[..length])
-    }
-
-    fn offset_in_parent(&self, offset: u64) -> io::Result<u64> {
-        Ok(self.span.start + offset)
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        if offset < self.open.len() as u64 {
+            return self.open.read_at(offset, buffer);
+        }
+        if let Some(in_close) = offset.checked_sub(self.len() - self.close.len() as u64) {
+            return self.close.read_at(in_close, buffer);
+        }
+        let start = self.in_source(offset);
+        let length = at_most(buffer.len(), &(start..self.span.end));
+        self.source.read_at(start, &mut buffer[..length])
     }
 
     fn line_at(&self, offset: u64) -> io::Result<u64> {
-        let line = self
-            .source
-            .line_at(self.span.start + offset.min(self.len()))?;
+        let line = self.source.line_at(self.in_source(offset))?;
         Ok(line + 1 - self.source.line_at(self.span.start)?)
+    }
+
+    fn origin(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+        self.source.origin(self.in_source(range.start)..self.in_source(range.end))
     }
 }

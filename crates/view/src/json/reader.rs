@@ -3,22 +3,24 @@
 use std::io;
 use std::ops::Range;
 
+use super::skim;
+use super::syntax::{Stop, atom_length, number_length, string_stop};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill};
-use crate::text::lanes::length_before;
+use crate::standout::find_failure;
 
-/// Deeper JSON is treated as text. This also bounds the recursion of everything that walks a document.
-pub(crate) const DEEPEST: usize = 128;
+/// Deeper JSON is treated as text. This also bounds the recursion of every walk of a document.
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// A token's text is given up to this length, and a longer number is refused.
-pub(crate) const LONGEST_TOKEN: usize = 4096;
+pub(crate) const MAX_TOKEN_BYTES: usize = 4096;
 
 pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Debug)]
 pub(crate) enum Fault {
     Io(io::Error),
-    /// With the offset of the first byte that is not JSON.
+    /// The byte at this offset is the first that is not JSON.
     Syntax(u64),
     TooDeep,
 }
@@ -32,12 +34,12 @@ impl From<io::Error> for Fault {
 /// A string with its quotes, a number, `true`, `false` or `null`.
 pub(crate) struct Token<'a> {
     pub span: Range<u64>,
-    /// As written, up to [`LONGEST_TOKEN`] bytes.
+    /// The token as it is written, up to [`MAX_TOKEN_BYTES`] bytes.
     pub text: &'a [u8],
 }
 
 impl<'a> Token<'a> {
-    /// Without a string's quotes, and still escaped.
+    /// The text without a string's quotes. Its escapes are not decoded.
     #[inline]
     pub fn inside(&self) -> &'a [u8] {
         match self.text {
@@ -118,11 +120,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Steps into the array or object that [`Reader::peek`] saw, which lies in `depth` others. Returns whether it has
-    /// a first member; if not, it has been stepped out of again.
+    /// Steps into the array or object that [`Reader::peek`] saw, which lies in `depth` others.
+    /// Returns whether it has a first member. If it has none, the reader steps out of it again.
     #[inline]
     pub fn enter(&mut self, depth: usize) -> Result<bool, Fault> {
-        if depth >= DEEPEST {
+        if depth >= MAX_DEPTH {
             return Err(Fault::TooDeep);
         }
         let close = if self.buf[self.at] == b'[' {
@@ -134,13 +136,15 @@ impl<'a> Reader<'a> {
         Ok(!self.eat(close)?)
     }
 
-    /// After a member: steps over the comma and returns true, or steps out over `close`.
+    /// Returns whether another member follows the one just read, and steps over its comma or else
+    /// over `close`. A trailing comma is accepted.
     #[inline]
     pub fn more(&mut self, close: u8) -> Result<bool, Fault> {
         if self.eat(b',')? {
-            return Ok(true);
+            return Ok(!self.eat(close)?);
         }
-        self.expect(close).map(|()| false)
+        self.expect(close)?;
+        Ok(false)
     }
 
     /// Reads a member's key and its colon, and returns what `look` makes of the key.
@@ -150,46 +154,58 @@ impl<'a> Reader<'a> {
             return Err(self.syntax());
         }
         let seen = look(self.token()?);
-        self.expect(b':').map(|()| seen)
+        self.expect(b':')?;
+        Ok(seen)
     }
 
     /// Reads the value that [`Reader::peek`] saw, which is neither an array nor an object.
     #[inline]
     pub fn token(&mut self) -> Result<Token<'_>, Fault> {
-        if self.buf.len() - self.at < LONGEST_TOKEN {
+        if self.buf.len() - self.at < MAX_TOKEN_BYTES {
             self.refill()?;
         }
-        let (start, rest) = (self.offset(), &self.buf[self.at..]);
+        let start = self.offset();
+        let rest = &self.buf[self.at..];
         let length = match rest.first() {
             Some(b'"') => match string_stop(rest, 1) {
                 Stop::Closed(length) => Some(length),
                 Stop::Open(_) => return self.long_string(),
                 Stop::Invalid => None,
             },
-            Some(b't') => rest.starts_with(b"true").then_some(4),
-            Some(b'f') => rest.starts_with(b"false").then_some(5),
-            Some(b'n') => rest.starts_with(b"null").then_some(4),
-            _ => number_length(rest).filter(|&length| length < LONGEST_TOKEN),
+            _ => atom_length(rest).filter(|&length| length < MAX_TOKEN_BYTES),
         };
         let length = length.ok_or(Fault::Syntax(start))?;
         self.at += length;
         Ok(Token {
             span: start..self.offset(),
-            text: &self.buf[self.at - length..][..length.min(LONGEST_TOKEN)],
+            text: &self.buf[self.at - length..][..length.min(MAX_TOKEN_BYTES)],
         })
     }
 
-    /// In an array, steps over some of the numbers that are next, each with its comma, and returns how many.
+    /// Steps over some of the numbers that are next in an array, each with its comma. Returns how
+    /// many there were.
     pub fn skip_numbers(&mut self) -> u64 {
-        let near = &self.buf[self.at..self.buf.len().min(self.at + LONGEST_TOKEN)];
-        let (mut rest, mut count) = (near, 0);
+        let near = &self.buf[self.at..self.buf.len().min(self.at + MAX_TOKEN_BYTES)];
+        let mut rest = near;
+        let mut count = 0;
         while let number = rest.strip_prefix(b" ").unwrap_or(rest)
             && let Some([b',', after @ ..]) = number_length(number).map(|length| &number[length..])
         {
-            (rest, count) = (after, count + 1);
+            rest = after;
+            count += 1;
         }
         self.at += near.len() - rest.len();
         count
+    }
+
+    /// Steps over the members that are next, up to the first with a word of failure or the end of
+    /// the buffer. Returns how many there were. They are counted, but not validated.
+    pub fn skim_members(&mut self) -> u64 {
+        let rest = &self.buf[self.at..];
+        let quiet = &rest[..find_failure(rest).unwrap_or(rest.len())];
+        let skimmed = skim::members(quiet);
+        self.at += skimmed.length;
+        skimmed.members
     }
 
     /// Steps over the next value, which lies in `depth` arrays and objects, and returns its span.
@@ -221,7 +237,7 @@ impl<'a> Reader<'a> {
         let start = self.offset();
         self.long_start = self.buf[self.at..]
             .iter()
-            .take(LONGEST_TOKEN)
+            .take(MAX_TOKEN_BYTES)
             .copied()
             .collect();
         self.at += 1;
@@ -243,8 +259,9 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Steps over `byte` if it is next, and returns whether it was.
     #[inline]
-    fn eat(&mut self, byte: u8) -> Result<bool, Fault> {
+    pub fn eat(&mut self, byte: u8) -> Result<bool, Fault> {
         let found = self.peek()? == Some(byte);
         self.at += usize::from(found);
         Ok(found)
@@ -268,76 +285,13 @@ impl<'a> Reader<'a> {
         }
         let carried = self.buf.len() - self.at;
         self.buf.copy_within(self.at.., 0);
-        (self.base, self.at) = (self.offset(), 0);
+        self.base = self.offset();
+        self.at = 0;
         // Reads start small again after a seek, which is often for one value.
-        let size = (self.buf.len() * 2).clamp(2 * LONGEST_TOKEN, BLOCK);
+        let size = (self.buf.len() * 2).clamp(2 * MAX_TOKEN_BYTES, BLOCK);
         self.buf.resize(at_most(size, &(self.base..self.end)), 0);
         let filled = fill(self.source, next, &mut self.buf[carried..])?;
         self.buf.truncate(carried + filled);
         Ok(filled > 0)
     }
-}
-
-enum Stop {
-    /// With the index after the closing quote.
-    Closed(usize),
-    /// The bytes ran out. The scan can go on from this index.
-    Open(usize),
-    Invalid,
-}
-
-/// Scans the inside of a string from `at`.
-#[inline]
-fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
-    loop {
-        at += plain_length(&bytes[at..]);
-        match bytes[at..] {
-            [b'"', ..] => return Stop::Closed(at + 1),
-            [
-                b'\\',
-                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
-                ..,
-            ] => at += 2,
-            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {
-                at += 6
-            }
-            [] | [b'\\'] => return Stop::Open(at),
-            [b'\\', b'u', ref digits @ ..] if digits.len() < 4 => return Stop::Open(at),
-            _ => return Stop::Invalid,
-        }
-    }
-}
-
-/// The index of the first quote, backslash or control.
-#[inline]
-fn plain_length(bytes: &[u8]) -> usize {
-    length_before(bytes, |lanes| {
-        lanes.first_below(b' ') | lanes.first_equal(b'"') | lanes.first_equal(b'\\')
-    })
-}
-
-#[inline(always)]
-fn number_length(bytes: &[u8]) -> Option<usize> {
-    let mut at = usize::from(bytes.first() == Some(&b'-'));
-    at = if bytes.get(at) == Some(&b'0') {
-        at + 1
-    } else {
-        after_digits(bytes, at)?
-    };
-    if bytes.get(at) == Some(&b'.') {
-        at = after_digits(bytes, at + 1)?;
-    }
-    if let Some(b'e' | b'E') = bytes.get(at) {
-        at = after_digits(
-            bytes,
-            at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))),
-        )?;
-    }
-    Some(at)
-}
-
-#[inline(always)]
-fn after_digits(bytes: &[u8], at: usize) -> Option<usize> {
-    let count = length_before(&bytes[at..], |lanes| lanes.outside(b'0', b'9'));
-    (count > 0).then_some(at + count)
 }

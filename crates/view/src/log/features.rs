@@ -1,6 +1,6 @@
 //! The model's inputs for each line: its signals in the light of the whole log. Training uses this same code.
 
-use super::outline::Entry;
+use crate::outline::entries::Entry;
 use super::signals::marks::{self, *};
 
 /// Qualities of a line that are averaged over its neighbours.

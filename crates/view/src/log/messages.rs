@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::outline::{Entry, blocks};
+use crate::outline::entries::{Entry, blocks};
 use super::signals::marks::*;
 
 /// The frames of a trace that belong to its message: the first, this many outside libraries, and the last lines of

@@ -1,6 +1,6 @@
 //! Which lines only repeat earlier ones, and how far the others are worn by their likeness to earlier ones.
 
-use super::outline::{Entry, Kin, blocks};
+use crate::outline::entries::{Entry, Repetition, blocks};
 use super::signals::marks::*;
 
 /// Messages of one shape fold once there are this many. Fewer are likely to be separate places that each need a fix.
@@ -30,12 +30,12 @@ pub fn freshness(entries: &[Entry]) -> Vec<f32> {
             continue;
         };
         // A block goes as a whole, so one that says something new keeps what it shares with others, such as `left: 3`.
-        let kin = if newest.turns_bad(entries) {
+        let repetition = if newest.turns_bad(entries) {
             newest.shape
         } else {
             newest.form
         };
-        let kept = if is_repeated(block) { 0.0 } else { wear(kin) };
+        let kept = if is_repeated(block) { 0.0 } else { wear(repetition) };
         let mut before_in_block = vec![0; if block.len() > 1 { block.len() } else { 0 }];
         for (at, entry) in block.iter().enumerate() {
             let mut is_folded = false;
@@ -90,11 +90,11 @@ fn is_repeated(block: &[Entry]) -> bool {
     }
 }
 
-fn repeats(kin: Kin, from: u32) -> bool {
-    kin.earlier > 0 && kin.others + 1 >= from
+fn repeats(repetition: Repetition, from: u32) -> bool {
+    repetition.earlier > 0 && repetition.others + 1 >= from
 }
 
-fn wear(form: Kin) -> f32 {
+fn wear(form: Repetition) -> f32 {
     match repeats(form, FLOOD) {
         true => 1.0 / (1.0 + (form.earlier as f32 / HALF_WORN_IN_FLOOD).powi(3)),
         false => HALF_WORN / (HALF_WORN + form.earlier as f32),

@@ -1,173 +1,253 @@
-//! From the worth of lines to the pieces of a view.
+//! The order in which the lines of a log are offered to the chooser.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::BinaryHeap;
 use std::io;
-use std::ops::Range;
 
-use super::choose::{Offer, choose};
-use super::gather::Log;
-use super::outline::blocks;
-use super::worth::{PINNED, Worth};
-use crate::Source;
-use crate::text::{Line, Lines, Piece};
+use super::closing::closing_section;
+use super::model::Model;
+use super::signals::marks::{PASSED, TIMED};
+use super::streams::Share;
+use super::verdict;
+use super::worth::{self, PINNED, Worth};
+use crate::chooser::{Chooser, FULL_WIDTH};
+use crate::outline::Outline;
+use crate::outline::entries::{Entry, Severity};
+use crate::{Budget, Kind, Subject, View};
 
-/// What is shown of a long line that is not part of a failure's message.
-const SHORT_CLIP: usize = 256;
+/// The least share of the evidence for which a byte counts as evidence. A line of 100 bytes needs
+/// one part in 5,000.
+const PRICE: f32 = 2e-6;
+/// A runner that stamps every line makes each far longer, and no less telling.
+const STAMPED_PRICE: f32 = 4e-7;
+
 /// A line of a failure's message gets a tenth of the room, up to this.
-const LONG_CLIP: usize = 2048;
-/// About what the note for a cut inside a line takes. A line is not clipped to save less.
-const CLIP_NOTE: usize = 44;
-/// About what the words that count repeats take.
-const COUNT_NOTE: usize = 24;
+const MAX_WIDTH: usize = 2048;
 
-/// The pieces that are worth `price` a byte and fit in `room`. Notes are only estimated here, and a view is also
-/// bounded in lines, so those that matter most come first.
-pub fn pieces(
-    source: &dyn Source,
-    log: &Log,
-    worths: &[Worth],
-    room: usize,
-    price: f32,
-) -> io::Result<Vec<Piece>> {
-    let Some(last) = log.rows.last() else {
-        return Ok(Vec::new());
-    };
-    let note = "[lines - cut]\n".len() + 2 * last.number.to_string().len();
-    let mut clips = vec![SHORT_CLIP.min(room / 5); log.rows.len()];
-    let mut offers = vec![Offer::default(); log.rows.len()];
-    for (entry, worth) in log.entries.iter().zip(worths) {
-        let row = entry.line as usize;
-        let is_counted = entry.is_message() && entry.form.earlier == 0 && entry.form.others > 2;
-        offers[row] = Offer {
-            worth: worth.value,
-            bytes: if is_counted { COUNT_NOTE as u32 } else { 0 },
-        };
-        if worth.explains {
-            clips[row] = clips[row].max((room / 10).min(LONG_CLIP));
-        }
-    }
-    for (at, row) in log.rows.iter().enumerate() {
-        let after_unread = if at == 0 || log.follows(at) { 0 } else { note };
-        offers[at].bytes +=
-            ((row.bytes as usize).min(clips[at] + CLIP_NOTE) + 1 + after_unread) as u32;
-    }
-    let shown = choose(&offers, room, note, price);
-    let mut counts = counts(log, &shown);
+/// A line with no shown neighbour is ranked as if it were this much longer, because of its note.
+const NOTE_BYTES: f32 = 20.0;
 
-    let mut runs = runs(log, &shown);
-    runs.sort_by_cached_key(|run| {
-        Reverse(
-            offers[run.clone()]
-                .iter()
-                .map(|offer| offer.worth.max(0.0).to_bits())
-                .max(),
-        )
-    });
-    let mut pieces = Vec::new();
-    for run in runs {
-        let (first, last) = (&log.rows[run.start], &log.rows[run.end - 1]);
-        let mut lines = Lines::numbered(source, first.span.start..last.span.end, first.number);
-        for at in run {
-            let Some(line) = lines.next()? else { break };
-            let (can_wait, remark) = (offers[at].worth < PINNED, counts.remove(&at));
-            let (start, end) = clip(source, &line, log.rows[at].bytes as usize, clips[at])?;
-            let (last, before) = match end {
-                Some(end) => (end, Some(start)),
-                None => (start, None),
-            };
-            pieces.extend(
-                before
-                    .into_iter()
-                    .chain([Piece { remark, ..last }])
-                    .map(|piece| (can_wait, piece)),
-            );
-        }
-    }
-    pieces.sort_by_key(|(can_wait, _)| *can_wait);
-    Ok(pieces.into_iter().map(|(_, piece)| piece).collect())
+/// An error is shown at each of its places if it has at most this many.
+const MAX_LISTED_ERRORS: u32 = 64;
+
+/// The part of its worth per byte that a line lends to the next, and that one to the next.
+const NEIGHBOUR_FADE: f32 = 0.8;
+/// A pattern with this many lines is routine, and is shown only close to the evidence.
+const MIN_ROUTINE_LINES: u32 = 48;
+const ROUTINE_FADE: f32 = 0.1;
+
+/// After this many lines that did not fit, the view counts as full.
+const MAX_MISSES: usize = 32;
+
+fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
 
-/// A line whose text is `length` bytes, in about `most`: whole, or its start and, if there is room, its end.
-fn clip(
-    source: &dyn Source,
-    line: &Line,
-    length: usize,
-    most: usize,
-) -> io::Result<(Piece, Option<Piece>)> {
-    let of_end = if most > SHORT_CLIP + CLIP_NOTE {
-        (most / 3).min(most - SHORT_CLIP)
+/// Makes the view of a log. The lines of `share` are shown whatever they are worth.
+pub fn render(
+    subject: &Subject,
+    outline: &Outline,
+    budget: Budget,
+    model: &Model,
+    share: Share,
+) -> io::Result<View> {
+    let entries = &outline.entries;
+    let mut chooser = Chooser::new(subject, outline, budget)?.counting_repeats();
+    if let Some(last) = entries.len().checked_sub(1) {
+        chooser.offer_lines(&[last, 0]);
+    }
+    chooser.offer_lines(&share.entries);
+    chooser.offer_unread(share.unread);
+
+    let mut next = None;
+    if subject.failed || verdict::holds_failure(entries) {
+        next = offer_evidence(&mut chooser, outline, model);
     } else {
-        0
-    };
-    let start = Piece::of(
-        source,
-        line,
-        if length <= most + CLIP_NOTE {
-            most + CLIP_NOTE
-        } else {
-            most - of_end
-        },
-    )?;
-    let rest = start.span.end..line.span.end;
-    let end = (of_end > 0 && !rest.is_empty())
-        .then(|| Piece::read_end(source, line.number, rest, of_end));
-    Ok((start, end.transpose()?))
+        chooser.offer_lines(&worth::summaries(entries));
+        offer_closing(&mut chooser, outline);
+        offer_news(&mut chooser, outline, &outline.examples());
+    }
+    chooser.finish(Kind::Log, next)
 }
 
-/// The stretches of shown rows that are next to each other in the log.
-fn runs(log: &Log, shown: &[bool]) -> Vec<Range<usize>> {
-    let mut runs: Vec<Range<usize>> = Vec::new();
-    for at in (0..shown.len()).filter(|&at| shown[at]) {
-        match runs.last_mut() {
-            Some(run) if run.end == at && log.follows(at) => run.end += 1,
-            _ => runs.push(at..at + 1),
-        }
+/// Fills the view of a log that holds a failure. Returns the hidden entry to read next.
+fn offer_evidence(chooser: &mut Chooser, outline: &Outline, model: &Model) -> Option<usize> {
+    let entries = &outline.entries;
+    let is_stamped = entries
+        .iter()
+        .any(|entry| entry.fails_step() && entry.has(TIMED));
+    let price = if is_stamped { STAMPED_PRICE } else { PRICE };
+    let worths = worth::weigh(entries, model, price);
+    let evidence = Ranking::of(entries, &worths, chooser.room());
+    let context = evidence.with_neighbours(entries);
+    let mut examples = outline.examples();
+    examples.sort_by(|&one, &other| context.per_byte(other).total_cmp(&context.per_byte(one)));
+    let of_severity = |among: &[usize], severity: Severity| -> Vec<usize> {
+        let matches = among.iter().filter(|&&at| entries[at].severity() == severity);
+        matches.copied().collect()
+    };
+
+    // Where a runner names the failed step, the model knows which errors are beside the point.
+    // Elsewhere it has only the first part of the room, so that no distinct failure is left out.
+    evidence.offer(chooser, PINNED / MAX_WIDTH as f32);
+    if !entries.iter().any(Entry::fails_step) {
+        chooser.reserve(chooser.room() * 2 / 3);
+        evidence.offer(chooser, price);
+        chooser.reserve(0);
+        offer_closing(chooser, outline);
+        let errors = of_severity(&examples, Severity::Error);
+        chooser.reserve(chooser.left() / 2);
+        chooser.offer_lines(&errors);
+        chooser.reserve(0);
+        chooser.offer_lines(&of_severity(&outline.examples_by_file(), Severity::Error));
+        chooser.offer_lines(&errors);
+        chooser.reserve(chooser.left() / 2);
+        chooser.complete_records(&errors);
+        chooser.reserve(0);
+        chooser.reserve(chooser.left() / 2);
+        chooser.offer_lines(&of_severity(&examples, Severity::Warning));
+        chooser.offer_lines(&record_heads(outline, &examples));
+        chooser.offer_lines(&listed_errors(outline));
+        chooser.reserve(0);
     }
-    runs
+    evidence.offer(chooser, price * knob("P1", 1.0));
+    context.offer(chooser, price * knob("P2", 1.0));
+    offer_closing(chooser, outline);
+    context.offer(chooser, price * knob("P3", 0.02));
+    chooser.offer_lines(&listed_errors(outline));
+    offer_news(chooser, outline, &examples);
+    chooser.bridge_cuts();
+
+    let hidden = (0..entries.len()).filter(|&at| !chooser.is_shown(at));
+    let best = hidden.max_by(|&one, &other| {
+        let by_worth = context.per_byte(one).total_cmp(&context.per_byte(other));
+        by_worth.then(other.cmp(&one))
+    });
+    best.map(|at| outline.record_of(at).start)
 }
 
-/// For each form of message of which some are shown and more are not: the row after which to count them, and how.
-fn counts(log: &Log, shown: &[bool]) -> BTreeMap<usize, String> {
-    let entries = &log.entries;
-    let is_shown = |at: usize| {
-        entries
-            .get(at)
-            .is_some_and(|entry| shown[entry.line as usize])
-    };
-    let mut hidden = vec![0u64; entries.len()];
-    (0..entries.len())
-        .filter(|&at| !is_shown(at))
-        .for_each(|at| hidden[entries[at].form.first as usize] += 1);
-    let mut by_form = BTreeMap::new();
-    for block in blocks(entries) {
-        let is_example = |&at: &usize| {
-            is_shown(at) && entries[at].is_message() && !entries[at].turns_bad(entries)
+/// Returns the errors whose patterns have few enough lines for each to be a place to fix.
+fn listed_errors(outline: &Outline) -> Vec<usize> {
+    outline.entries_where(|entry| {
+        entry.severity() == Severity::Error && entry.pattern.count() <= MAX_LISTED_ERRORS
+    })
+}
+
+/// Returns the examples that have lines under them, such as a linter's rules.
+fn record_heads(outline: &Outline, examples: &[usize]) -> Vec<usize> {
+    let is_head = |&at: &usize| outline.record_of(at).start == at && outline.record_of(at).len() > 1;
+    examples.iter().copied().filter(is_head).collect()
+}
+
+fn offer_closing(chooser: &mut Chooser, outline: &Outline) {
+    chooser.offer(closing_section(outline, chooser.room() / 3), FULL_WIDTH);
+}
+
+/// Offers an example of each pattern that has none yet, so that only repeats stay hidden.
+fn offer_news(chooser: &mut Chooser, outline: &Outline, examples: &[usize]) {
+    let entries = &outline.entries;
+    let mut has_example = vec![false; entries.len()];
+    for (at, entry) in entries.iter().enumerate() {
+        has_example[entry.pattern.first as usize] |= chooser.is_shown(at);
+    }
+    let mut news = examples.to_vec();
+    news.retain(|&at| !has_example[at]);
+    chooser.offer_lines(&news);
+
+    let mut files = outline.examples_by_file();
+    files.retain(|&at| !entries[at].has(PASSED) && !entries[at].is_routine());
+    chooser.offer_lines(&files);
+
+    let mut records = examples.to_vec();
+    records.retain(|&at| !entries[at].has(PASSED) && !entries[at].is_routine());
+    chooser.complete_records(&records);
+    chooser.widen(MAX_WIDTH);
+}
+
+/// What each entry is worth, and what showing it takes.
+struct Ranking(Vec<Candidate>);
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    worth: f32,
+    bytes: f32,
+    width: usize,
+}
+
+impl Ranking {
+    fn of(entries: &[Entry], worths: &[Worth], room: usize) -> Ranking {
+        let short_width = crate::chooser::SHORT_WIDTH.min(room / 5);
+        let long_width = (room / 10).min(MAX_WIDTH).max(short_width);
+        let candidates = entries.iter().zip(worths).map(|(entry, worth)| {
+            let width = if worth.explains { long_width } else { short_width };
+            Candidate {
+                worth: worth.value,
+                bytes: (entry.bytes as usize).min(width) as f32 + 1.0,
+                width,
+            }
+        });
+        Ranking(candidates.collect())
+    }
+
+    fn per_byte(&self, at: usize) -> f32 {
+        self.0[at].worth / self.0[at].bytes
+    }
+
+    /// Returns a ranking in which each line is worth nearly as much as its neighbours.
+    fn with_neighbours(&self, entries: &[Entry]) -> Ranking {
+        let neighbour_fade = knob("F", NEIGHBOUR_FADE);
+        let routine_fade = knob("R", ROUTINE_FADE);
+        let cap = knob("C", 1e-4);
+        let mut candidates = self.0.clone();
+        let mut lent = 0.0f32;
+        let mut lend = |at: usize| {
+            let entry = &entries[at];
+            let is_routine = entry.is_routine() || entry.pattern.count() >= MIN_ROUTINE_LINES;
+            lent *= if is_routine { routine_fade } else { neighbour_fade };
+            // The floor keeps clear of subnormal numbers, which are slow.
+            lent = lent.max(1e-20);
+            let candidate = &mut candidates[at];
+            candidate.worth = candidate.worth.max(lent * candidate.bytes);
+            if self.0[at].worth < PINNED {
+                lent = lent.max(self.per_byte(at).min(cap));
+            }
         };
-        let Some(example) = block.clone().find(is_example) else {
-            continue;
+        for at in (0..entries.len()).chain((0..entries.len()).rev()) {
+            lend(at);
+        }
+        Ranking(candidates)
+    }
+
+    /// Offers the entries that are worth `price` a byte, the best first.
+    fn offer(&self, chooser: &mut Chooser, price: f32) {
+        // Positive numbers have the same order as their bits. Of two equals, the earlier is first.
+        let key = |at: usize, note_bytes: f32| {
+            let per_byte = self.0[at].worth / (self.0[at].bytes + note_bytes);
+            (per_byte.to_bits(), std::cmp::Reverse(at))
         };
-        let (form, (unread, is_exact)) = (
-            entries[example].form.first,
-            log.unread.of(&entries[example].signals),
-        );
-        let count = hidden[form as usize] + unread;
-        let end = example
-            + (example + 1..block.end)
-                .take_while(|&at| is_shown(at))
-                .count();
-        // The count reads best where the examples give way to a cut.
-        let is_before_cut = end + 1 < entries.len() && !is_shown(end + 1);
-        if count > 1 && (is_before_cut || !by_form.contains_key(&form)) {
-            let bound = if is_exact { "" } else { "at least " };
-            by_form.insert(
-                form,
-                (
-                    entries[end].line as usize,
-                    format!("{bound}{count} more like this"),
-                ),
-            );
+        let is_wanted = |chooser: &Chooser, at: usize| {
+            at < self.0.len() && !chooser.is_shown(at) && self.per_byte(at) >= price
+        };
+        let note = knob("N", NOTE_BYTES);
+        let mut queue = Vec::new();
+        for at in (0..self.0.len()).filter(|&at| is_wanted(chooser, at)) {
+            let has_neighbour = chooser.is_shown(at.wrapping_sub(1)) || chooser.is_shown(at + 1);
+            queue.push(key(at, if has_neighbour { 0.0 } else { note }));
+        }
+
+        let mut queue = BinaryHeap::from(queue);
+        let mut misses = 0;
+        while misses < MAX_MISSES
+            && let Some((_, std::cmp::Reverse(at))) = queue.pop()
+        {
+            if !chooser.offer(at..at + 1, self.0[at].width) {
+                misses += 1;
+                continue;
+            }
+            for neighbour in [at.wrapping_sub(1), at + 1] {
+                if is_wanted(chooser, neighbour) && misses == 0 {
+                    queue.push(key(neighbour, 0.0));
+                }
+            }
         }
     }
-    by_form.into_values().collect()
 }

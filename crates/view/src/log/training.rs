@@ -3,9 +3,9 @@
 use std::io;
 
 pub use super::features::{Features, MEASURES, add};
-use super::gather::Log;
 pub use super::model::{BIAS, MEMBERS, Model, OUTPUT, ROWS, UNITS};
 use super::signals::marks::COMMAND;
+use crate::outline::Outline;
 use crate::{Budget, Input, Kind, Route, Subject, View};
 
 /// A line that the model scores.
@@ -22,7 +22,7 @@ pub struct Line<'a> {
 
 /// Visits the lines of `log` that the model scores.
 pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> {
-    let Log { rows, entries, .. } = Log::read(&log, 0..log.len() as u64)?;
+    let Outline { rows, entries, .. } = Outline::read(&log, 0..log.len() as u64)?;
     super::features::for_each(
         &entries,
         |_| true,
@@ -54,10 +54,13 @@ pub fn render_with(log: &[u8], budget: Budget, route: &Route, model: &Model) -> 
         range: 0..log.len() as u64,
         streams: None,
         stream: None,
+        pointer: None,
+        is_plain: false,
         failed: false,
         route,
     };
-    Ok(super::render_with(&subject, budget, model)?.unwrap_or(view))
+    let outline = Outline::read(subject.source, subject.range.clone())?;
+    Ok(super::render_with(&subject, &outline, budget, model)?.unwrap_or(view))
 }
 
 /// Returns the contents of `weights.bin` for a model that was trained on today's features.

@@ -1,7 +1,8 @@
 //! Two judgements of a whole output: whether it is a log, and whether it holds a failure. Neither is ever printed.
 
-use super::outline::Entry;
+use crate::outline::entries::Entry;
 use super::signals::marks::*;
+use crate::outline::{Gutter, Outline};
 
 /// The last lines, in which tools say how they ended.
 pub const ENDING: usize = 12;
@@ -17,37 +18,49 @@ const LINES_PER_PRINTED: usize = 8;
 /// What one line in this many has is rare.
 const LINES_PER_RARITY: usize = 50;
 
-/// This many lines of one form, or that open alike, are routine however long the log is. Of a form, half as many will
-/// do if they are not rare.
-const ROUTINE_FORM: usize = 24;
-const ROUTINE_OPENING: u16 = 64;
-
-/// More odd lines than this are the usual variety of a table or a file of settings.
-const FEW_ODDITIES: usize = 6;
-
 /// Weighs the lines that only tools print against those that only people write.
-pub fn is_log(entries: &[Entry], failed: bool) -> bool {
+pub fn is_log(outline: &Outline, failed: bool) -> bool {
+    if outline.is_xml || outline.gutter == Some(Gutter::Hits) {
+        return false;
+    }
+    let entries = &outline.entries;
+    let ends_step = |entry: &Entry| is_printed(entry) && entry.ends_step();
+    if ending(entries).iter().any(ends_step) || ends_in_trace(entries) {
+        return true;
+    }
+
     let count = |test: fn(&Entry) -> bool| entries.iter().filter(|entry| test(entry)).count();
-    let (printed, written) = (count(is_printed), count(is_written));
+    let printed = count(is_printed);
+    let written = count(is_written);
     let is_summary =
         |entry: &Entry| is_printed(entry) && entry.has(BAD_EXIT | GOOD_EXIT | TALLY | NONE_FAILED);
-    let is_log = if ending(entries)
-        .iter()
-        .any(|entry| is_printed(entry) && entry.ends_step())
-        || ends_in_trace(entries)
-    {
-        true
-    } else if printed > 0 && (failed || ending(entries).iter().any(is_summary)) {
-        printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written
-    } else if entries
-        .iter()
-        .any(|entry| is_printed(entry) && is_report(entry))
-    {
-        printed * WRITTEN_PER_PRINTED_IF_REPORTED >= written
+    if printed > 0 && (failed || ending(entries).iter().any(is_summary)) {
+        return printed * WRITTEN_PER_PRINTED_IF_CONCLUDED >= written;
+    }
+
+    // One word of failure does not make data a log, unless the output ends with it.
+    let is_printed_report = |entry: &Entry| is_printed(entry) && is_report(entry);
+    let is_rarely_printed = printed * LINES_PER_RARITY < entries.len();
+    let reports_at = if is_rarely_printed {
+        ending(entries)
     } else {
-        printed * WRITTEN_PER_PRINTED >= written && printed * LINES_PER_PRINTED > entries.len()
+        entries
     };
-    is_log || has_outlier(entries, written) || has_rare_alarm(entries, written)
+    if reports_at.iter().any(is_printed_report) {
+        return printed * WRITTEN_PER_PRINTED_IF_REPORTED >= written;
+    }
+    printed * WRITTEN_PER_PRINTED >= written && printed * LINES_PER_PRINTED > entries.len()
+}
+
+/// Returns the test for a line that reports a failure in an output that is no log. Among source
+/// and prose, which often speak of errors, only a tool's own report passes it.
+pub fn failure_test(entries: &[Entry]) -> fn(&Entry) -> bool {
+    let written = entries.iter().filter(|entry| is_written(entry)).count();
+    if has_rare_alarm(entries, written) {
+        |entry| entry.signals.alarm >= SUSPECT
+    } else {
+        |entry| is_printed(entry) && is_report(entry)
+    }
 }
 
 /// Whether the last lines are a report at the margin and then places in source.
@@ -70,16 +83,6 @@ fn has_rare_alarm(entries: &[Entry], familiar: usize) -> bool {
     familiar * LINES_PER_RARITY <= entries.len()
         && alarms > 0
         && alarms * LINES_PER_RARITY <= entries.len()
-}
-
-/// Whether the start and the end would miss an odd line: an alarming one, or one of very few where nothing was written.
-fn has_outlier(entries: &[Entry], written: usize) -> bool {
-    let odd: Vec<usize> = oddities(entries).collect();
-    let are_telling = odd.len() <= FEW_ODDITIES && written * 2 <= entries.len();
-    let mut inner = odd
-        .iter()
-        .filter(|at| (ENDING..entries.len().saturating_sub(ENDING)).contains(at));
-    inner.any(|&at| are_telling || entries[at].signals.alarm > SUSPECT && !is_written(&entries[at]))
 }
 
 fn is_printed(entry: &Entry) -> bool {
@@ -107,24 +110,6 @@ fn is_written(entry: &Entry) -> bool {
     let is_prose = entry.has(GRAMMAR) && entry.signals.plain_words >= 5 && entry.form.others < 8;
     (entry.has(CODE) && (entry.shape.others < 20 || entry.bytes < 160) || is_prose)
         && !is_printed(entry)
-}
-
-/// The lines that are unlike the rest in a monotonous output, in which a few forms make up nearly all lines.
-pub fn oddities(entries: &[Entry]) -> impl Iterator<Item = usize> {
-    let routine_form = (entries.len() / LINES_PER_RARITY).clamp(ROUTINE_FORM / 2, ROUTINE_FORM);
-    let is_common = move |entry: &Entry| {
-        let alike = entry.form.others.max(entry.same_opening.into()) as usize;
-        let is_routine =
-            entry.form.others as usize >= routine_form || entry.same_opening >= ROUTINE_OPENING;
-        (is_routine || alike * 12 >= entries.len()) && (entry.signals.words > 0 || entry.bytes < 40)
-    };
-    let is_monotonous =
-        entries.iter().filter(|entry| !is_common(entry)).count() <= 2 + entries.len() / 40;
-    let is_odd = move |entry: &Entry| {
-        entry.form.others < 3
-            && (!is_common(entry) || entry.same_closing < 3 && entry.signals.alarm >= SUSPECT)
-    };
-    (0..if is_monotonous { entries.len() } else { 0 }).filter(move |&at| is_odd(&entries[at]))
 }
 
 /// Whether anything in a log needs more than a few lines to explain it. Tests that pass often log errors, so a log

@@ -5,10 +5,10 @@
 use super::features;
 use super::messages::{Gravity, Message, messages};
 use super::model::Model;
-use super::outline::Entry;
+use crate::outline::entries::Entry;
 use super::repeats::freshness;
 use super::signals::marks::*;
-use super::verdict::{ENDING, oddities};
+use super::verdict::ENDING;
 
 /// What the first failure is worth for each byte. The nth is worth an nth of that, and the last as much as the third.
 const FIRST_FAILURE: f32 = 4e-4;
@@ -41,9 +41,7 @@ pub const PINNED: f32 = 1.0;
 /// The first lines, the last from the end, and the last summaries.
 const START: [f32; 3] = [PINNED, 0.002, 0.001];
 const END: [f32; 5] = [2.0 * PINNED, 0.02, 0.005, 0.002, 0.001];
-const SUMMARIES: [f32; 3] = [0.05, 0.02, 0.005];
-/// Shared among the lines that stand alone in a monotonous log.
-const ODDITIES: f32 = 0.1;
+const SUMMARIES: [f32; 4] = [0.05, 0.02, 0.01, 0.01];
 
 #[derive(Clone, Copy, Default)]
 pub struct Worth {
@@ -81,9 +79,6 @@ pub fn weigh(entries: &[Entry], model: &Model, price: f32) -> Vec<Worth> {
     add_failures(entries, &messages, first, price, &mut worths);
     add_rests(entries, &messages, &freshness, price, &mut worths);
     add_ends(entries, &freshness, &mut worths);
-    let odd: Vec<usize> = oddities(entries).collect();
-    odd.iter()
-        .for_each(|&at| worths[at].value += ODDITIES / odd.len() as f32);
     worths
 }
 
@@ -272,27 +267,25 @@ fn bytes(entry: &Entry) -> f32 {
     entry.bytes.min(400) as f32 + 1.0
 }
 
-/// How the log began, how it ended, and its summaries.
-fn add_ends(entries: &[Entry], freshness: &[f32], worths: &mut [Worth]) {
+/// Returns the last lines that sum up the log, the most telling first.
+pub fn summaries(entries: &[Entry]) -> Vec<usize> {
     let is_summary = |entry: &Entry| {
         let is_terse_verdict = entry.has(FAIL) && entry.has(SHOUTED) && entry.signals.words <= 3;
         let is_last_of_form = entry.form.earlier == entry.form.others;
         entry.fails_step()
             || is_last_of_form && (entry.has(TALLY | NONE_FAILED) || is_terse_verdict)
     };
-    let success = (0..entries.len())
-        .rev()
-        .take(ENDING)
-        .find(|&at| entries[at].has(SUCCESS));
-    success
-        .into_iter()
-        .for_each(|at| worths[at].value += SUMMARIES[0]);
-    let summaries = (0..entries.len())
-        .rev()
-        .filter(|&at| is_summary(&entries[at]));
-    summaries
-        .zip(SUMMARIES)
-        .for_each(|(at, value)| worths[at].value += value);
+    let backwards = || (0..entries.len()).rev();
+    let success = backwards().take(ENDING).find(|&at| entries[at].has(SUCCESS));
+    let others = backwards().filter(|&at| is_summary(&entries[at]));
+    others.take(3).chain(success).collect()
+}
+
+/// Adds to the lines that show how the log began and how it ended, and to its summaries.
+fn add_ends(entries: &[Entry], freshness: &[f32], worths: &mut [Worth]) {
+    for (at, value) in summaries(entries).into_iter().zip(SUMMARIES) {
+        worths[at].value += value;
+    }
     for (at, value) in (0..entries.len())
         .zip(START)
         .chain((0..entries.len()).rev().zip(END))

@@ -5,10 +5,13 @@ use bstr::ByteSlice;
 use crate::text::lanes::length_before;
 
 /// No path is longer.
-const LONGEST_PATH: usize = 1024;
+const MAX_PATH_BYTES: usize = 1024;
 
 /// Fewer lines prove nothing.
-const FEWEST_LINES: usize = 3;
+const MIN_LINES: usize = 3;
+
+/// A client or a shell may put this many lines of its own before the hits.
+const MAX_HEADER_LINES: usize = 12;
 
 /// How many lines of the start decide.
 const SAMPLED_LINES: usize = 100;
@@ -74,6 +77,14 @@ impl Syntax {
     }
 
     fn explains(self, sample: &[u8]) -> bool {
+        // Names under a heading for each directory are no paths by themselves.
+        let has_directory_headings = sample.lines().take(SAMPLED_LINES).any(|line| {
+            line.strip_suffix(b":").is_some_and(|path| path.contains(&b'/') && !path.contains(&b' '))
+        });
+        if self == Syntax::Paths && has_directory_headings {
+            return false;
+        }
+
         let (mut lines, mut strays, mut paths, mut sure_paths, mut hits, mut diagnostics) =
             (0, 0, 0, 0, 0, 0);
         for line in sample.lines().take(SAMPLED_LINES) {
@@ -94,12 +105,12 @@ impl Syntax {
             lines += 1;
             paths += usize::from(!path.is_empty());
             sure_paths += usize::from(is_surely_path(path, self));
-            if strays > 3 + lines / 10 {
+            if strays > MAX_HEADER_LINES + lines / 10 {
                 return false;
             }
         }
         let has_hits = self == Syntax::Paths || (hits >= paths.max(1) && diagnostics * 2 < hits);
-        lines >= FEWEST_LINES
+        lines >= MIN_LINES
             && strays * 4 <= lines
             && has_hits
             && paths > 0
@@ -112,7 +123,7 @@ impl Syntax {
             return Entry::Separator;
         }
         let colon =
-            || memchr::memchr(b':', &line[..line.len().min(LONGEST_PATH)]).filter(|&at| at > 0);
+            || memchr::memchr(b':', &line[..line.len().min(MAX_PATH_BYTES)]).filter(|&at| at > 0);
         match self {
             Syntax::Numbered => {
                 let hit = colon()
@@ -147,7 +158,7 @@ impl Syntax {
                 Entry::Context
             }
             Syntax::Headed | Syntax::Paths => match colon() {
-                _ if line.len() > LONGEST_PATH || line[0] <= b' ' => Entry::Stray,
+                _ if line.len() > MAX_PATH_BYTES || line[0] <= b' ' => Entry::Stray,
                 Some(at) if line[at..].contains_str(": ") || line.ends_with(b":") => Entry::Stray,
                 _ => Entry::Path(line),
             },
@@ -229,7 +240,7 @@ fn starts_name(word: &[u8]) -> bool {
 }
 
 fn first_word(line: &[u8]) -> &[u8] {
-    let start = &line[..line.len().min(LONGEST_PATH)];
+    let start = &line[..line.len().min(MAX_PATH_BYTES)];
     &start[..memchr::memchr(b' ', start).unwrap_or(start.len())]
 }
 

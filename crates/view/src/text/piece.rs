@@ -8,11 +8,32 @@ use super::lines::{LONGEST_LINE, Line};
 use crate::Source;
 use crate::source::{at_most, read};
 
+/// How much of its line a piece is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Extent {
     Whole,
     Start,
+    Middle,
     End,
+}
+
+impl Extent {
+    pub fn between(starts_line: bool, ends_line: bool) -> Extent {
+        match (starts_line, ends_line) {
+            (true, true) => Extent::Whole,
+            (true, false) => Extent::Start,
+            (false, false) => Extent::Middle,
+            (false, true) => Extent::End,
+        }
+    }
+
+    pub fn starts_line(self) -> bool {
+        matches!(self, Extent::Whole | Extent::Start)
+    }
+
+    pub fn ends_line(self) -> bool {
+        matches!(self, Extent::Whole | Extent::End)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -48,16 +69,16 @@ impl Piece {
         }
     }
 
-    /// The whole line if its cleaned text is at most `most` bytes, or else its start.
-    pub fn of(source: &dyn Source, line: &Line, most: usize) -> io::Result<Piece> {
+    /// The whole line if its cleaned text is at most `max_bytes` bytes, or else its start.
+    pub fn of(source: &dyn Source, line: &Line, max_bytes: usize) -> io::Result<Piece> {
         if line.is_clipped() {
-            return Piece::read(source, line.number, line.span.clone(), most);
+            return Piece::read(source, line.number, line.span.clone(), max_bytes);
         }
         Ok(Piece::whole_or_start(
             line.number,
             line.span.clone(),
             line.raw,
-            most,
+            max_bytes,
         ))
     }
 
@@ -66,18 +87,18 @@ impl Piece {
         source: &dyn Source,
         number: u64,
         span: Range<u64>,
-        most: usize,
+        max_bytes: usize,
     ) -> io::Result<Piece> {
         // Colour can make a line several times longer than what it shows.
-        let window = at_most(most.saturating_mul(4).max(LONGEST_LINE), &span) as u64;
+        let window = at_most(max_bytes.saturating_mul(4).max(LONGEST_LINE), &span) as u64;
         let end = read(source, span.end - window..span.end)?;
         if window == span.end - span.start {
-            return Ok(Piece::whole_or_start(number, span, &end, most));
+            return Ok(Piece::whole_or_start(number, span, &end, max_bytes));
         }
         // A huge line that is still being redrawn near its end is a progress bar, and its last frames decide.
         if let Some(at) = memchr::memchr(b'\r', without_line_end(&end)) {
             let piece = Piece::new(number, span.clone(), Cleaner::default().line(&end[at..]));
-            if piece.text.len() <= most {
+            if piece.text.len() <= max_bytes {
                 return Ok(Piece {
                     overwritten: true,
                     ..piece
@@ -88,21 +109,21 @@ impl Piece {
             number,
             span.start,
             &read(source, span.start..span.start + window)?,
-            most,
+            max_bytes,
         ))
     }
 
-    /// At most `most` bytes from the end of the line, all of them from within `span`.
+    /// At most `max_bytes` bytes from the end of the line, all of them from within `span`.
     pub fn read_end(
         source: &dyn Source,
         number: u64,
         span: Range<u64>,
-        most: usize,
+        max_bytes: usize,
     ) -> io::Result<Piece> {
         // What precedes the cut tells whether it falls inside a character or an escape sequence.
-        let start = span.end - at_most(most.saturating_add(256), &span) as u64;
+        let start = span.end - at_most(max_bytes.saturating_add(256), &span) as u64;
         let raw = read(source, start..span.end)?;
-        Ok(shrink_to(most, raw.len(), |length| {
+        Ok(shrink_to(max_bytes, raw.len(), |length| {
             let at = if length == 0 {
                 raw.len()
             } else {
@@ -120,19 +141,19 @@ impl Piece {
         }))
     }
 
-    fn whole_or_start(number: u64, span: Range<u64>, raw: &[u8], most: usize) -> Piece {
+    fn whole_or_start(number: u64, span: Range<u64>, raw: &[u8], max_bytes: usize) -> Piece {
         let mut cleaner = Cleaner::default();
         let cleaned = cleaner.line(raw);
-        if cleaned.text.len() <= most {
+        if cleaned.text.len() <= max_bytes {
             Piece::new(number, span, cleaned)
         } else {
-            Piece::start(number, span.start, raw, most)
+            Piece::start(number, span.start, raw, max_bytes)
         }
     }
 
-    fn start(number: u64, start: u64, raw: &[u8], most: usize) -> Piece {
+    fn start(number: u64, start: u64, raw: &[u8], max_bytes: usize) -> Piece {
         let raw = without_line_end(raw);
-        shrink_to(most, raw.len(), |length| {
+        shrink_to(max_bytes, raw.len(), |length| {
             let raw = &raw[..whole_prefix(&raw[..length])];
             let piece = Piece::new(
                 number,
@@ -148,13 +169,13 @@ impl Piece {
 }
 
 /// Cleaning can lengthen text (an invalid byte becomes three), so this takes fewer raw bytes until the piece fits.
-fn shrink_to(most: usize, available: usize, piece_of: impl Fn(usize) -> Piece) -> Piece {
-    let mut length = most.min(available);
+fn shrink_to(max_bytes: usize, available: usize, piece_of: impl Fn(usize) -> Piece) -> Piece {
+    let mut length = max_bytes.min(available);
     loop {
         let piece = piece_of(length);
-        if piece.text.len() <= most {
+        if piece.text.len() <= max_bytes {
             return piece;
         }
-        length = length * most / piece.text.len();
+        length = length * max_bytes / piece.text.len();
     }
 }

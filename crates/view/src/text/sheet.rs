@@ -1,12 +1,16 @@
 //! Assembles chosen lines into a view: in the original's order, with a note at each cut and the total at the end.
 
 use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::{Add, Sub, Range, RangeInclusive};
 use std::{fmt, io};
 
-use super::piece::{Extent, Piece};
+use super::piece::Piece;
+use super::Lines;
 use crate::source::{line_near, lost};
 use crate::{Budget, Kind, Place, Subject, View, note};
+
+/// No note for a cut of whole lines is longer.
+const MAX_SMALL_CUT_BYTES: u64 = 64;
 
 /// Bytes and lines of a view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +28,28 @@ impl From<Budget> for Cost {
     }
 }
 
+impl Add for Cost {
+    type Output = Cost;
+
+    fn add(self, other: Cost) -> Cost {
+        Cost {
+            bytes: self.bytes + other.bytes,
+            lines: self.lines + other.lines,
+        }
+    }
+}
+
+impl Sub for Cost {
+    type Output = Cost;
+
+    fn sub(self, other: Cost) -> Cost {
+        Cost {
+            bytes: self.bytes - other.bytes,
+            lines: self.lines - other.lines,
+        }
+    }
+}
+
 /// Pieces go on in any order, and the sheet never outgrows its budget, notes included.
 pub(crate) struct Sheet<'a> {
     subject: &'a Subject<'a>,
@@ -34,6 +60,8 @@ pub(crate) struct Sheet<'a> {
     room: Budget,
     /// The pieces and the notes between them.
     used: Cost,
+    /// The line from which the reader most likely wants to read on.
+    next_line: Option<u64>,
 }
 
 /// What lies between two pieces.
@@ -56,6 +84,7 @@ impl<'a> Sheet<'a> {
             pieces: BTreeMap::new(),
             room: budget,
             used: Cost::default(),
+            next_line: None,
         };
         let closings = [false, true].map(|inside_line| {
             let widest = Cut {
@@ -73,9 +102,14 @@ impl<'a> Sheet<'a> {
         Ok(sheet)
     }
 
-    /// What the pieces and the notes between them take.
-    pub fn used(&self) -> Cost {
-        self.used
+    /// What the pieces and the notes between them may take.
+    pub fn room(&self) -> Budget {
+        self.room
+    }
+
+    /// Makes the ready call read the first cut that reaches `line`, and not the widest cut.
+    pub fn read_next(&mut self, line: u64) {
+        self.next_line = Some(line);
     }
 
     /// What more pieces and their notes may take.
@@ -104,9 +138,9 @@ impl<'a> Sheet<'a> {
         let fits = added.is_empty()
             || (self.used.bytes <= room.bytes() && self.used.lines <= room.lines());
         if !fits {
-            added
-                .iter()
-                .for_each(|start| drop(self.pieces.remove(start)));
+            for start in &added {
+                self.pieces.remove(start);
+            }
             self.used = before;
         }
         fits
@@ -117,40 +151,95 @@ impl<'a> Sheet<'a> {
     }
 
     /// Puts `notes` before the closing note. The caller has taken them out of the budget.
-    pub fn finish_with(self, kind: Kind, notes: &str) -> View {
+    pub fn finish_with(mut self, kind: Kind, notes: &str) -> View {
+        self.fill_small_cuts();
         let mut view = View::empty(kind);
-        let (mut cut_bytes, mut shown_lines, mut overwritten) = (0, 0, None);
-        let mut widest: Option<Cut> = None;
-        let mut before = None;
+        let mut cuts = Vec::new();
+        let mut shown_lines = 0;
+        let mut is_line_unbroken = false;
+        let mut before: Option<&Piece> = None;
         for after in self.pieces.values().map(Some).chain([None]) {
-            view.text.extend(self.note_between(before, after));
+            if let Some(note) = self.note_between(before, after) {
+                view.text += &note;
+            } else if before.is_some_and(|piece| !piece.extent.ends_line()) && after.is_some() {
+                view.text.pop();
+            }
             if let Some(cut) = self.cut(before, after) {
-                cut_bytes += cut.bytes.end - cut.bytes.start;
-                widest = widest
-                    .filter(|widest| widest.kept_bytes() >= cut.kept_bytes())
-                    .or(Some(cut));
+                cuts.push(cut);
+                is_line_unbroken = false;
             }
             if let Some(piece) = after {
                 view.text.extend([&piece.text, "\n"]);
                 view.lossy |= piece.lossy;
                 view.show(piece.span.clone());
-                shown_lines += u64::from(piece.extent == Extent::Whole);
-                overwritten = overwritten.or(piece.overwritten.then_some(piece.number));
+                is_line_unbroken |= piece.extent.starts_line();
+                shown_lines += u64::from(is_line_unbroken && piece.extent.ends_line());
             }
             before = after;
         }
-        let closing = match widest {
-            Some(cut) => Some(self.closing(
-                self.line_count().saturating_sub(shown_lines),
-                cut_bytes,
-                &cut,
-            )),
-            None => overwritten.map(|line| self.subject.overwritten_note(line)),
-        };
-        view.elided = closing.is_some();
         view.text += notes;
-        view.text.extend(closing);
+
+        let cut_bytes = cuts.iter().map(|cut| cut.bytes.end - cut.bytes.start).sum();
+        if let Some(next) = self.next_cut(cuts) {
+            let cut_lines = self.line_count().saturating_sub(shown_lines);
+            view.text += &self.closing(cut_lines, cut_bytes, &next);
+            view.elided = true;
+        } else if let Some(piece) = self.pieces.values().find(|piece| piece.overwritten) {
+            view.text += &self.subject.overwritten_note(piece.number);
+            view.elided = true;
+        }
         view
+    }
+
+    /// Shows the lines of each cut that is no longer than its note.
+    fn fill_small_cuts(&mut self) {
+        let mut small = Vec::new();
+        let mut before: Option<&Piece> = None;
+        for after in self.pieces.values().map(Some).chain([None]) {
+            if let Some(cut) = self.cut(before, after)
+                && cut.bytes.end - cut.bytes.start <= MAX_SMALL_CUT_BYTES
+                && cut.stored_bytes() <= note(&cut).len() as u64
+                && !cut.inside_line
+                && cut.lost.is_none()
+                && before.is_none_or(|piece| piece.remark.is_none())
+            {
+                small.push(cut);
+            }
+            before = after;
+        }
+        for cut in small {
+            // A cut that cannot be read keeps its note, which is still true.
+            if let Ok(pieces) = self.pieces_of(&cut) {
+                self.add_all(pieces);
+            }
+        }
+    }
+
+    fn pieces_of(&self, cut: &Cut) -> io::Result<Vec<Piece>> {
+        let source = self.subject.source;
+        let mut lines = Lines::numbered(source, cut.bytes.clone(), *cut.lines.start());
+        let mut pieces = Vec::new();
+        while let Some(line) = lines.next()? {
+            pieces.push(Piece::of(source, &line, usize::MAX)?);
+        }
+        Ok(pieces)
+    }
+
+    /// Returns the part that the ready call reads.
+    fn next_cut(&self, mut cuts: Vec<Cut>) -> Option<Cut> {
+        if let Some(line) = self.next_line
+            && let Some(at) = cuts
+                .iter()
+                .position(|cut| *cut.lines.end() >= line && cut.stored_bytes() > 0)
+        {
+            let mut cut = cuts.swap_remove(at);
+            if cut.lost.is_none() && line > *cut.lines.start() {
+                cut.lines = line..=*cut.lines.end();
+                cut.inside_line = false;
+            }
+            return Some(cut);
+        }
+        cuts.into_iter().rev().max_by_key(Cut::stored_bytes)
     }
 
     /// Returns the piece's key, unless it is empty or overlaps another.
@@ -168,13 +257,12 @@ impl<'a> Sheet<'a> {
             return None;
         }
         let old = self.note_cost(before, after);
-        let (first, second) = (
-            self.note_cost(before, Some(&piece)),
-            self.note_cost(Some(&piece), after),
-        );
-        self.used.bytes =
-            self.used.bytes + first.bytes + piece.text.len() + 1 + second.bytes - old.bytes;
-        self.used.lines = self.used.lines + first.lines + 1 + second.lines - old.lines;
+        let line = Cost {
+            bytes: piece.text.len() + 1,
+            lines: 1,
+        };
+        let notes = self.note_cost(before, Some(&piece)) + self.note_cost(Some(&piece), after);
+        self.used = self.used + line + notes - old;
         self.pieces.insert(start, piece);
         Some(start)
     }
@@ -188,9 +276,9 @@ impl<'a> Sheet<'a> {
             return None;
         }
         let lost = lost(self.subject.source, &bytes);
-        let starts_inside = before.is_some_and(|piece| piece.extent == Extent::Start)
+        let starts_inside = before.is_some_and(|piece| !piece.extent.ends_line())
             || lost.as_ref().is_some_and(|lost| lost.start == bytes.start);
-        let ends_inside = after.is_some_and(|piece| piece.extent == Extent::End)
+        let ends_inside = after.is_some_and(|piece| !piece.extent.starts_line())
             || lost.as_ref().is_some_and(|lost| lost.end == bytes.end);
         let first = before.map_or(*self.lines.start(), |piece| {
             piece.number + u64::from(!starts_inside)
@@ -229,15 +317,15 @@ impl<'a> Sheet<'a> {
         (self.lines.end() + 1).saturating_sub(*self.lines.start())
     }
 
-    /// The total, and the call that reads the widest cut.
-    fn closing(&self, cut_lines: u64, cut_bytes: u64, widest: &Cut) -> String {
-        let place = match widest.inside_line {
+    /// The total, and the call that reads `next`.
+    fn closing(&self, cut_lines: u64, cut_bytes: u64, next: &Cut) -> String {
+        let place = match next.inside_line {
             true => Place {
-                offset: Some(widest.bytes.start),
+                offset: Some(next.bytes.start),
                 ..Place::default()
             },
             false => Place {
-                lines: Some(widest.lines.clone()),
+                lines: Some(next.lines.clone()),
                 ..Place::default()
             },
         };
@@ -250,7 +338,7 @@ impl<'a> Sheet<'a> {
 }
 
 impl Cut {
-    fn kept_bytes(&self) -> u64 {
+    fn stored_bytes(&self) -> u64 {
         self.bytes.end
             - self.bytes.start
             - self.lost.as_ref().map_or(0, |lost| lost.end - lost.start)
@@ -267,8 +355,9 @@ impl fmt::Display for Cut {
             write!(out, " bytes {}-{}", self.bytes.start, self.bytes.end)?;
         }
         out.write_str(" cut")?;
-        self.lost
-            .iter()
-            .try_for_each(|lost| write!(out, "; bytes {}-{} were not kept", lost.start, lost.end))
+        if let Some(lost) = &self.lost {
+            write!(out, "; bytes {}-{} were not kept", lost.start, lost.end)?;
+        }
+        Ok(())
     }
 }

@@ -1,15 +1,17 @@
-//! The structure of a log: its lines that are not blank, their blocks, and which of them repeat.
+//! The lines that are not blank, their blocks, and which of them repeat.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
-use super::signals::marks::*;
-use super::signals::{Reader, Signals, without_timestamp};
+use super::headings::Node;
+use super::patterns::digest;
+use crate::log::signals::marks::*;
+use crate::log::signals::{Reader, Signals, without_timestamp};
 use crate::text::lanes::scatter;
 
 /// Lines under a title that are taken to belong to it.
-const LONGEST_REPORT: u32 = 200;
+const MAX_REPORT_LINES: u32 = 200;
 
 /// One line that is not blank.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,8 +22,12 @@ pub struct Entry {
     pub bytes: u32,
     /// The entry that opens its block.
     pub head: u32,
-    pub shape: Kin,
-    pub form: Kin,
+    pub shape: Repetition,
+    pub form: Repetition,
+    pub pattern: Repetition,
+    /// Whether this is the first line with its first word and severity that names its file.
+    pub is_first_of_file: bool,
+    pub node: Node,
     /// Other entries with its first word, and with its last.
     pub same_opening: u16,
     pub same_closing: u16,
@@ -30,9 +36,9 @@ pub struct Entry {
     pub after_blank: bool,
 }
 
-/// An entry's place among those of its shape, or of its form.
+/// An entry's place among those of its shape, its form or its pattern.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Kin {
+pub struct Repetition {
     pub first: u32,
     /// The last one before it, or itself if there is none.
     pub previous: u32,
@@ -40,7 +46,56 @@ pub struct Kin {
     pub others: u32,
 }
 
+impl Repetition {
+    pub fn count(self) -> u32 {
+        self.others + 1
+    }
+
+    /// Returns the place of each key among those that equal it.
+    pub fn of_keys(keys: &[u32]) -> Vec<Repetition> {
+        let mut latest = Table::with_capacity_and_hasher(keys.len() / 2, Default::default());
+        let mut all: Vec<Repetition> = Vec::with_capacity(keys.len());
+        for (at, &key) in (0..).zip(keys) {
+            let previous = latest.insert(key, at).unwrap_or(at);
+            let mut repetition = Repetition {
+                first: at,
+                previous,
+                ..Repetition::default()
+            };
+            if previous != at {
+                repetition.first = all[previous as usize].first;
+                repetition.earlier = all[previous as usize].earlier + 1;
+                all[repetition.first as usize].others = repetition.earlier;
+            }
+            all.push(repetition);
+        }
+        for at in 0..all.len() {
+            all[at].others = all[all[at].first as usize].others;
+        }
+        all
+    }
+}
+
+/// How much trouble a line speaks of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    None,
+    Warning,
+    Error,
+}
+
 impl Entry {
+    pub fn severity(&self) -> Severity {
+        let is_warning = self.has(WARNING) && !self.has(FAILURE);
+        if !self.is_message() {
+            Severity::None
+        } else if self.signals.alarm >= LIKELY && !is_warning {
+            Severity::Error
+        } else {
+            Severity::Warning
+        }
+    }
+
     #[inline]
     pub fn has(&self, any: Marks) -> bool {
         self.signals.marks & any != 0
@@ -99,9 +154,9 @@ impl Entry {
     }
 }
 
-/// Builds the entries of a log from its lines, given in order.
+/// Builds the entries of a text from its lines, given in order.
 #[derive(Default)]
-pub struct Outline {
+pub struct EntryBuilder {
     entries: Vec<Entry>,
     reader: Reader,
     shapes: Table,
@@ -110,74 +165,71 @@ pub struct Outline {
     after_blank: bool,
 }
 
-impl Outline {
-    /// For about this many lines.
-    pub fn with_capacity(lines: usize) -> Outline {
-        let table = |lines| Table::with_capacity_and_hasher(lines, <_>::default());
-        Outline {
+impl EntryBuilder {
+    /// Makes a builder with room for about this many lines.
+    pub fn with_capacity(lines: usize) -> EntryBuilder {
+        let table = |lines| Table::with_capacity_and_hasher(lines, Default::default());
+        EntryBuilder {
             entries: Vec::with_capacity(lines),
             shapes: table(lines / 4),
             forms: table(lines / 4),
             texts: table(lines),
-            ..Outline::default()
+            ..EntryBuilder::default()
         }
     }
 
-    /// `text` is cleaned, and `line` is the caller's index for it.
-    pub fn push(&mut self, line: usize, text: &[u8], red: bool) {
-        let signals = self.reader.read(text, red);
+    /// Adds the cleaned text of the row at `line`, and returns its entry unless it is blank.
+    pub fn push(&mut self, line: usize, text: &[u8], is_red: bool) -> Option<&mut Entry> {
+        let signals = self.reader.read(text, is_red);
         if signals.marks & BLANK != 0 {
             self.after_blank = true;
-            return;
+            return None;
         }
+
         let entries = &self.entries;
         let at = entries.len() as u32;
-        let kin = |latest: &mut Table, key: u32, of: fn(&Entry) -> Kin| match latest.insert(key, at)
-        {
+        let after = |previous: Option<u32>, of: fn(&Entry) -> Repetition| match previous {
             Some(previous) => {
-                let kin = of(&entries[previous as usize]);
-                Kin {
+                let earlier = of(&entries[previous as usize]);
+                Repetition {
                     previous,
-                    earlier: kin.earlier + 1,
-                    ..kin
+                    earlier: earlier.earlier + 1,
+                    ..earlier
                 }
             }
-            None => Kin {
+            None => Repetition {
                 first: at,
                 previous: at,
-                earlier: 0,
-                others: 0,
+                ..Repetition::default()
             },
         };
+        let text_hash = digest(without_timestamp(text).trim_ascii());
         let mut entry = Entry {
             signals,
             line: line as u32,
             bytes: text.len() as u32,
             head: at,
-            shape: kin(&mut self.shapes, signals.shape, |entry| entry.shape),
-            form: kin(&mut self.forms, signals.form, |entry| entry.form),
-            original: *self
-                .texts
-                .entry(digest(without_timestamp(text).trim_ascii()))
-                .or_insert(at),
+            shape: after(self.shapes.insert(signals.shape, at), |entry| entry.shape),
+            form: after(self.forms.insert(signals.form, at), |entry| entry.form),
+            original: *self.texts.entry(text_hash).or_insert(at),
             after_blank: std::mem::take(&mut self.after_blank),
             ..Entry::default()
         };
-        if let Some(last) = entries
-            .last()
-            .filter(|last| continues(entries, last, &entry))
+        if let Some(last) = entries.last()
+            && continues(entries, last, &entry)
         {
             entry.head = last.head;
         }
         self.entries.push(entry);
+        self.entries.last_mut()
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn so_far(&self) -> &[Entry] {
         &self.entries
     }
 
     pub fn finish(mut self) -> Vec<Entry> {
-        count_kin(&mut self.entries);
+        count_repetitions(&mut self.entries);
         self.entries
     }
 }
@@ -198,7 +250,7 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
     if head.has(TITLE) {
         // A report has blank lines and any margins, but a new heading after two blank lines is past its end.
         return !entry.has(RULE)
-            && entry.line < head.line + LONGEST_REPORT
+            && entry.line < head.line + MAX_REPORT_LINES
             && entry.line < last.line + 3;
     }
     let (indent, is_head) = (entry.signals.indent, last.line == head.line);
@@ -252,7 +304,7 @@ fn continues(entries: &[Entry], last: &Entry, entry: &Entry) -> bool {
             || !is_another && (is_head || entry.has(EXPECT | ADVICE)))
 }
 
-fn count_kin(entries: &mut [Entry]) {
+fn count_repetitions(entries: &mut [Entry]) {
     /// Words are counted by hash alone: a chance collision only makes a line look a little more common.
     const SLOTS: usize = 1 << 13;
     let (mut openings, mut closings) = (vec![0u16; SLOTS], vec![0u16; SLOTS]);
@@ -277,21 +329,6 @@ fn count_kin(entries: &mut [Entry]) {
         (entries[at].same_opening, entries[at].same_closing) =
             (openings[opening] - 1, closings[closing] - 1);
     }
-}
-
-fn digest(text: &[u8]) -> u32 {
-    let (chunks, rest) = text.as_chunks::<8>();
-    let last = text.last_chunk().map_or_else(
-        || {
-            rest.iter()
-                .fold(0, |last, &byte| last << 8 | u64::from(byte))
-        },
-        |last| u64::from_le_bytes(*last),
-    );
-    let hash = chunks.iter().fold(text.len() as u64, |hash, chunk| {
-        scatter(hash ^ u64::from_le_bytes(*chunk)).rotate_left(29)
-    });
-    (scatter(hash ^ last) >> 32) as u32
 }
 
 /// A map whose keys are hashes already.

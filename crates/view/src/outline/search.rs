@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
 
-use super::outline::{Entry, Table};
-use super::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
-use super::signals::{Reader, Signals};
+use super::entries::{Entry, Table};
+use crate::log::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
+use crate::log::signals::{Reader, Signals};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill, newlines, read, stored_parts};
 use crate::text::lanes::skeleton;
@@ -25,18 +25,18 @@ const TELLING: &[u8] =
     b"etaoinrs:ldcumpfhgbywvxkE'!(\"`,.[^TSRAIONFCDLMPUW?*#<>=-_/jqzBGHKVXYZ\xe2";
 
 /// Up to this many lines, every line is looked at, which takes some 30 ms at most.
-const MOST_LINES_LOOKED_AT: u64 = 200_000;
-const MOST_BYTES_LOOKED_AT: u64 = 16 << 20;
+const MAX_LINES_LOOKED_AT: u64 = 200_000;
+const MAX_BYTES_LOOKED_AT: u64 = 16 << 20;
 
 /// Finds of each [`Grade`], so that weak ones cannot crowd out strong ones. More failures than this fit in no view.
-const MOST_FINDS: [usize; 3] = [32, 32, 128];
+const MAX_FINDS: [usize; 3] = [32, 32, 128];
 /// Finds of one form: the others are counted.
-const MOST_OF_A_FORM: u32 = 8;
+const MAX_OF_A_FORM: u32 = 8;
 /// Lines read before a find, which often name the test or the file.
 const LINES_BEFORE: u64 = 6;
 const BYTES_BEFORE: u64 = 4096;
 /// Forms that are counted, which keeps memory flat.
-const MOST_REMEMBERED: usize = 1 << 14;
+const MAX_REMEMBERED: usize = 1 << 14;
 
 /// Lines whose judgement is remembered. A power of two.
 const RECENT: usize = 1 << 12;
@@ -64,16 +64,33 @@ enum Coverage {
     Partial,
 }
 
+/// The lines of one form in the parts that were not read.
+pub struct Unread {
+    pub count: u64,
+    /// Whether there cannot be more.
+    pub is_exact: bool,
+}
+
 impl Repeats {
-    /// The count, and whether there cannot be more.
-    pub fn of(&self, signals: &Signals) -> (u64, bool) {
+    /// Stands for parts that nobody has searched.
+    pub fn unknown() -> Repeats {
+        Repeats {
+            counts: Table::default(),
+            coverage: Coverage::Partial,
+        }
+    }
+
+    pub fn of(&self, signals: &Signals) -> Unread {
         let count = self.counts.get(&signals.form).copied().unwrap_or(0);
         let is_exact = match self.coverage {
             Coverage::EveryLine => signals.alarm > 0.0 || self.counts.is_empty(),
             Coverage::Needles => count > 0,
             Coverage::Partial => false,
         };
-        (count.into(), is_exact)
+        Unread {
+            count: count.into(),
+            is_exact,
+        }
     }
 
     /// Takes off lines that were read after all.
@@ -96,7 +113,7 @@ pub fn search(
 ) -> io::Result<(Vec<(u64, u64)>, Repeats)> {
     let size = middle.end - middle.start;
     let lines = size / ((middle.start - start) / known.len().max(1) as u64).max(1);
-    let needles = (size > MOST_BYTES_LOOKED_AT || lines > MOST_LINES_LOOKED_AT)
+    let needles = (size > MAX_BYTES_LOOKED_AT || lines > MAX_LINES_LOOKED_AT)
         .then(|| {
             AhoCorasick::builder()
                 .match_kind(aho_corasick::MatchKind::LeftmostFirst)
@@ -267,7 +284,7 @@ impl Judge {
     #[inline]
     fn count(&mut self, slot: usize) {
         if let Some(form) = self.recent[slot].1 {
-            let has_room = self.repeats.counts.len() < MOST_REMEMBERED;
+            let has_room = self.repeats.counts.len() < MAX_REMEMBERED;
             match self.repeats.counts.get_mut(&form) {
                 Some(count) => *count = count.saturating_add(1),
                 None if has_room => drop(self.repeats.counts.insert(form, 1)),
@@ -283,13 +300,13 @@ impl Judge {
             _ => Grade::Unusual,
         } as usize;
         let of_form = self.forms.get(&signals.form).copied().unwrap_or(0);
-        if self.grades[grade] == MOST_FINDS[grade] {
+        if self.grades[grade] == MAX_FINDS[grade] {
             if grade == Grade::Failure as usize {
                 self.repeats.coverage = Coverage::Partial;
             }
             return false;
         }
-        if of_form == MOST_OF_A_FORM || self.shapes.insert(signals.shape, 0).is_some() {
+        if of_form == MAX_OF_A_FORM || self.shapes.insert(signals.shape, 0).is_some() {
             return false;
         }
         self.forms.insert(signals.form, of_form + 1);

@@ -1,0 +1,156 @@
+//! The view of source, prose, tables, listings and trees: an unbroken start, the end, and between
+//! them the lines that stand out and the headings.
+
+use std::io;
+
+use crate::chooser::{Chooser, FULL_WIDTH};
+use crate::log::signals::marks::{CODE, EXCERPT, KEYWORD};
+use crate::outline::entries::{Entry, Severity};
+use crate::outline::{Gutter, Outline, Role};
+use crate::{Budget, Kind, Subject, View, ends, log};
+
+/// The start has half of the budget and this much more, which makes up for the receipt.
+const START_MARGIN_BYTES: usize = 160;
+
+/// The end gets up to one part in this many of the room.
+const END_PARTS: usize = 16;
+
+/// An output is data if its patterns have this many lines on average.
+const MIN_LINES_PER_PATTERN: usize = 5;
+
+/// An output is source if it has a definition for this many lines.
+const MAX_LINES_PER_DEFINITION: usize = 100;
+
+/// A failure in data is shown this many times at most.
+const MAX_EXAMPLES: u32 = 64;
+
+/// A line that stands out is shown up to this width.
+const MAX_WIDTH: usize = 1024;
+
+pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io::Result<View> {
+    let kind = match outline.gutter {
+        Some(Gutter::Hits) => Kind::Search,
+        _ => Kind::Text,
+    };
+    let outliers = outliers(outline);
+    let headings = headings(outline);
+    let count = outline.entries.len();
+    let is_inner = |&at: &usize| at > 0 && at + 1 < count;
+    if !outliers.iter().chain(&headings).any(is_inner) {
+        let view = ends::render(subject, budget)?;
+        return Ok(View { kind, ..view });
+    }
+
+    let mut chooser = Chooser::new(subject, outline, budget)?;
+    let room = chooser.room();
+    let start_bytes = (budget.bytes() / 2 + START_MARGIN_BYTES).min(room * 3 / 5);
+    chooser.reserve(room - start_bytes);
+    let reached = extend_start(&mut chooser, 0, count);
+    chooser.reserve(0);
+    if reached < count {
+        chooser.offer(reached..reached + 1, room / END_PARTS);
+    }
+
+    chooser.offer_lines(&[count - 1]);
+    chooser.offer_lines(&outliers);
+    chooser.complete_records(&outliers);
+    chooser.widen(MAX_WIDTH);
+    chooser.bridge_cuts();
+
+    chooser.reserve(chooser.left().saturating_sub(room / END_PARTS));
+    extend_end(&mut chooser, count);
+    chooser.reserve(0);
+
+    chooser.offer_lines(&headings);
+    extend_start(&mut chooser, 0, count);
+    extend_end(&mut chooser, count);
+    chooser.finish(kind, None)
+}
+
+/// Shows whole lines from the entry `from` on, and returns the first that does not fit.
+fn extend_start(chooser: &mut Chooser, from: usize, count: usize) -> usize {
+    let mut at = from;
+    while at < count && chooser.offer(at..at + 1, FULL_WIDTH) {
+        at += 1;
+    }
+    // A line that no view could hold gets what is left.
+    if at < count && chooser.left() > MAX_WIDTH {
+        chooser.offer(at..at + 1, chooser.left() - MAX_WIDTH / 4);
+    }
+    at
+}
+
+fn extend_end(chooser: &mut Chooser, count: usize) {
+    let mut at = count;
+    while at > 0 && chooser.offer(at - 1..at, FULL_WIDTH) {
+        at -= 1;
+    }
+}
+
+/// Returns the entries that stand out, the most telling first.
+fn outliers(outline: &Outline) -> Vec<usize> {
+    let entries = &outline.entries;
+    let mut outliers = outline.examples();
+    let is_repetitive = outliers.len() * MIN_LINES_PER_PATTERN <= entries.len();
+    let definitions = outline.entries_where(|entry| entry.node.role.is_definition());
+    let is_source = definitions.len() * MAX_LINES_PER_DEFINITION > entries.len();
+    if is_source || !is_repetitive {
+        let is_failure = log::failure_test(entries);
+        outliers.retain(|&at| is_failure(&entries[at]));
+        return outliers;
+    }
+
+    // What heads a record says more about it than the source that it quotes.
+    outliers.retain(|&at| !entries[at].has(EXCERPT) || entries[at].node.role == Role::Item);
+    outliers.extend(outline.examples_by_file());
+    outliers.extend(outline.entries_where(|entry| {
+        let is_rare = entry.pattern.count() as usize * 10 <= entries.len();
+        is_rare && entry.severity() == Severity::Error && entry.pattern.earlier < MAX_EXAMPLES
+    }));
+    outliers
+}
+
+/// Returns the titles, definitions and other headings: the outermost first, and one of each
+/// pattern before a second.
+fn headings(outline: &Outline) -> Vec<usize> {
+    let mut ranked = Vec::new();
+    for (at, entry) in outline.entries.iter().enumerate() {
+        if let Some(rank) = heading_rank(outline, at, entry) {
+            let is_repeat = entry.pattern.earlier > 0 && entry.node.role == Role::Plain;
+            ranked.push((rank, is_repeat, at));
+        }
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(_, _, at)| at).collect()
+}
+
+fn heading_rank(outline: &Outline, at: usize, entry: &Entry) -> Option<u8> {
+    let node = &entry.node;
+    let is_copy = entry.original as usize != at;
+    let is_top_level = |at: usize| match outline.parent_of(at) {
+        Some(parent) => outline.entries[parent].node.role == Role::Title,
+        None => true,
+    };
+    let has_members = |at: usize| {
+        let role = outline.entries[at].node.role;
+        is_top_level(at) && !matches!(role, Role::Function | Role::Closer)
+    };
+    let next = outline.entries.get(at + 1);
+    let has_children = node.end as usize > at + 1;
+    let is_statement = entry.has(KEYWORD) && entry.has(CODE) || entry.signals.words == 0;
+    // The first line of a paragraph of prose has lines under it too, but they are not indented.
+    let opens_block = has_children
+        && (entry.signals.plain_words < 3 || next.is_some_and(|it| it.node.column > node.column));
+    match node.role {
+        Role::Hit => Some(0),
+        _ if outline.gutter == Some(Gutter::Hits) => None,
+        Role::Title => Some(0),
+        Role::Definition | Role::Function if is_top_level(at) => Some(1),
+        Role::Definition | Role::Function => Some(2),
+        Role::Comment | Role::Hash | Role::Closer => None,
+        _ if is_copy || is_statement || !opens_block => None,
+        _ if is_top_level(at) => Some(1),
+        _ if outline.parent_of(at).is_some_and(has_members) => Some(3),
+        _ => None,
+    }
+}
