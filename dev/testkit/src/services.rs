@@ -1,4 +1,4 @@
-//! Access to the PostgreSQL and S3 servers that `.ci/services start` runs on loopback.
+//! Access to the PostgreSQL, PgBouncer and S3 servers that `.ci/services start` runs on loopback.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -53,6 +53,11 @@ impl Services {
     /// Returns the database's URL, including the password. `port` is that of the server or of a relay to it.
     pub fn url(&self, port: u16) -> String {
         database_url(port, &self.name)
+    }
+
+    /// Returns the database's URL through PgBouncer, which pools its two connections by transaction.
+    pub fn pooled_url(&self) -> String {
+        self.url(read_port("pgbouncer.port"))
     }
 
     /// Returns the environment variables that point the binary at these servers. They include an S3 key and an
