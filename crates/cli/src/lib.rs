@@ -103,7 +103,7 @@ fn run_subcommand(cli: Cli) -> ExitCode {
     let options = cli.flags.into_options();
     let budget_of_flags = options.budget.unwrap_or_default();
 
-    let settings = match Settings::load(options) {
+    let mut settings = match Settings::load(options) {
         Ok(settings) => settings,
         Err(error) => {
             report_error(&error.into(), budget_of_flags);
@@ -111,6 +111,7 @@ fn run_subcommand(cli: Cli) -> ExitCode {
         }
     };
 
+    settings.refuses_new_tenant = !cli.command.stores_results();
     let context = Context { settings, json };
     match cli.command.run(&context) {
         Ok(code) => code,

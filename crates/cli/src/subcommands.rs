@@ -139,6 +139,14 @@ impl Command {
         }
     }
 
+    /// Whether the command may add results to a shared store, and so may be a tenant's first use.
+    pub fn stores_results(&self) -> bool {
+        matches!(
+            self,
+            Self::Gateway(_) | Self::Migrate { .. } | Self::View(_) | Self::Wrap(_)
+        )
+    }
+
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Run(args) => run::run(args, context),

@@ -3,7 +3,6 @@
 //! A wall clock that leaps forward must not make fresh results look old. So each sweep compares
 //! the wall clock with the time since boot, which nobody can set, and discounts any leap.
 
-use std::fs;
 use std::time::Duration;
 
 use crate::error::Result;
@@ -137,14 +136,39 @@ impl PreviousSweep {
 }
 
 impl Boot {
-    /// The present boot. It is known only on Linux.
+    /// The present boot, if the system tells it.
+    #[cfg(not(target_os = "macos"))]
     pub fn current() -> Option<Self> {
-        let uptime = fs::read_to_string("/proc/uptime").ok()?;
+        let uptime = std::fs::read_to_string("/proc/uptime").ok()?;
         let seconds: f64 = uptime.split(' ').next()?.parse().ok()?;
-        let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+        let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
         Some(Self {
             id,
             uptime_ms: (seconds * 1e3) as u64,
+        })
+    }
+
+    /// The present boot, if the system tells it.
+    #[cfg(target_os = "macos")]
+    pub fn current() -> Option<Self> {
+        use rustix::time::{ClockId, clock_gettime};
+
+        let name = c"kern.bootsessionuuid".as_ptr();
+        let mut id = [0_u8; 64];
+        let mut length = id.len();
+        let no_new_value = std::ptr::null_mut();
+        // SAFETY: the call writes at most `length` bytes to `id`.
+        let result = unsafe {
+            libc::sysctlbyname(name, id.as_mut_ptr().cast(), &mut length, no_new_value, 0)
+        };
+        if result != 0 {
+            return None;
+        }
+        // On macOS this clock goes on while the machine sleeps.
+        let uptime = Duration::try_from(clock_gettime(ClockId::Monotonic)).ok()?;
+        Some(Self {
+            id: String::from_utf8_lossy(&id[..length]).into_owned(),
+            uptime_ms: millis(uptime),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Creating, syncing and removing files. Whatever is created here is private to its owner.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::error::{FileContext, Result};
 
 pub(crate) const PRIVATE_DIRECTORY_MODE: u32 = 0o700;
-const PRIVATE_FILE_MODE: u32 = 0o600;
+pub(crate) const PRIVATE_FILE_MODE: u32 = 0o600;
 
 /// Creates a directory and its parents, or makes an existing directory private.
 pub(crate) fn create_directory(path: &Path) -> Result<()> {
@@ -47,9 +47,19 @@ pub(crate) fn sync(path: &Path) -> Result<()> {
     file.sync_all().context("sync", path)
 }
 
-/// Whether `directory` can be listed and is not empty.
-pub(crate) fn has_entries(directory: &Path) -> bool {
-    fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some())
+/// Whether `directory` exists and is not empty.
+pub(crate) fn has_entries(directory: &Path) -> Result<bool> {
+    let entries = if_present(fs::read_dir(directory)).context("list", directory)?;
+    Ok(entries.is_some_and(|mut entries| entries.next().is_some()))
+}
+
+/// Whether anybody holds an exclusive lock on a file.
+pub(crate) fn is_locked(path: &Path) -> io::Result<bool> {
+    match File::open(path)?.try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 /// Turns a "not found" error into `None`.

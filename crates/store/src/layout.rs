@@ -1,6 +1,6 @@
 //! Where the files of an embedded store are.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolspool_records::ResultId;
@@ -16,22 +16,36 @@ pub(crate) struct Layout {
     root: PathBuf,
 }
 
-impl Layout {
-    /// Creates whichever of the store's directories are missing.
-    pub fn create(directory: &Path) -> Result<Self> {
-        let root = std::path::absolute(directory).context("find the store", directory)?;
-        // A directory that already holds something keeps the mode that its owner gave it.
-        if !files::has_entries(&root) {
-            files::create_directory(&root)?;
-        }
+/// What is known of the process that writes an original.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Alive,
+    /// It has finished or died.
+    Gone,
+    /// Its files have been removed, so it may be alive or not.
+    WithoutFiles,
+    /// Its files cannot be opened or locked, so it may be alive or not.
+    Unknown,
+}
 
-        let layout = Self { root };
-        for directory in [layout.originals(), layout.sockets()] {
+impl Layout {
+    pub fn at(directory: &Path) -> Result<Self> {
+        let root = std::path::absolute(directory).context("find the store", directory)?;
+        Ok(Self { root })
+    }
+
+    /// Creates whichever of the store's directories are missing.
+    pub fn create(&self) -> Result<()> {
+        // A directory that already holds something keeps the mode that its owner gave it.
+        if !self.root.is_dir() || !files::has_entries(&self.root)? {
+            files::create_directory(&self.root)?;
+        }
+        for directory in [self.originals(), self.sockets()] {
             if !directory.is_dir() {
                 files::create_directory(&directory)?;
             }
         }
-        Ok(layout)
+        Ok(())
     }
 
     /// The layout of a shared store. Nothing can be created under its root, so any code that needs
@@ -55,8 +69,13 @@ impl Layout {
         self.root.join(LEDGER_FILE)
     }
 
-    pub fn reserve(&self) -> Reserve {
-        Reserve::at(self.root.join("reserve"))
+    /// The ledger's write-ahead log.
+    pub fn ledger_log(&self) -> PathBuf {
+        self.ledger().with_extension("db-wal")
+    }
+
+    pub fn reserve(&self) -> Reserve<'_> {
+        Reserve::in_directory(&self.root)
     }
 
     pub fn originals(&self) -> PathBuf {
@@ -67,7 +86,7 @@ impl Layout {
         self.originals().join(id.as_str())
     }
 
-    fn sockets(&self) -> PathBuf {
+    pub fn sockets(&self) -> PathBuf {
         self.root.join("sockets")
     }
 
@@ -86,17 +105,29 @@ impl Layout {
     }
 
     /// Whether the store has any original, or any of the workspace's contents.
-    pub fn holds_anything(&self) -> bool {
-        files::has_entries(&self.originals()) || files::has_entries(&self.contents())
+    pub fn holds_anything(&self) -> Result<bool> {
+        Ok(files::has_entries(&self.originals())? || files::has_entries(&self.contents())?)
     }
 
-    /// Whether a live process is writing an original. A writer holds a lock on the file, and the
-    /// operating system releases that lock when the writer dies.
-    pub fn has_writer(&self, id: &ResultId) -> bool {
-        let Ok(file) = File::open(self.original(id)) else {
-            return false;
-        };
-        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+    /// Whether the whole directory has been removed since the store was opened.
+    pub fn is_removed(&self) -> bool {
+        matches!(self.root.try_exists(), Ok(false))
+    }
+
+    /// A writer locks the original and `ID.live`, and the operating system releases the locks when
+    /// the writer dies. Only a file that is found unlocked proves that it has gone.
+    pub fn writer(&self, id: &ResultId) -> Writer {
+        let original = self.original(id);
+        let mut writer = Writer::WithoutFiles;
+        for path in [live_of(&original), original] {
+            match if_present(files::is_locked(&path)) {
+                Ok(Some(true)) => return Writer::Alive,
+                Ok(Some(false)) => writer = Writer::Gone,
+                Ok(None) => {}
+                Err(_) => return Writer::Unknown,
+            }
+        }
+        writer
     }
 
     /// Removes every file of one result.
@@ -105,6 +136,8 @@ impl Layout {
         let tail = tail_of(&original);
         if_present(fs::remove_dir_all(&tail)).context("remove", &tail)?;
         remove_part(&original)?;
+        files::remove_file(&live_of(&original))?;
+        files::remove_file(&copy_of(&original))?;
         files::remove_file(&self.socket(id))
     }
 }
@@ -112,6 +145,16 @@ impl Layout {
 /// The file that holds the marks of one part of an original.
 pub(crate) fn marks_of(part: &Path) -> PathBuf {
     part.with_extension("marks")
+}
+
+/// The file that stands beside an original while it is being written.
+pub(crate) fn live_of(original: &Path) -> PathBuf {
+    original.with_extension("live")
+}
+
+/// The name under which a live original is copied, before the copy takes its place.
+pub(crate) fn copy_of(original: &Path) -> PathBuf {
+    original.with_extension("copy")
 }
 
 /// The directory that holds the last parts of an original that outgrew its maximum size. Each

@@ -18,6 +18,7 @@ mod layout;
 mod network;
 mod reserve;
 mod retention;
+mod room;
 mod scheme;
 mod tenant;
 

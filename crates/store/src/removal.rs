@@ -1,18 +1,26 @@
 //! Deleting results: first from the ledger, and then their originals.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde::Serialize;
 use toolspool_records::{Durability, ResultId, now_ms};
 
 use crate::cap;
 use crate::error::{Error, Result};
+use crate::layout::Writer;
 use crate::ledger::session::Session;
 use crate::ledger::value::params;
 use crate::store::Store;
 
 /// A large removal takes several transactions, so that other writers get their turn.
-const MAX_REMOVALS_PER_TRANSACTION: usize = 500;
+const MAX_REMOVALS_PER_TRANSACTION: usize = 8192;
+
+/// A transaction needs room for every page that it changes, so on a full disk they are small.
+const MAX_REMOVALS_ON_FULL_DISK: usize = 16;
+
+/// The SQL condition for the rows of `results` that a removal takes. See [`Reason::cutoff_ms`].
+const IS_CHOSEN: &str = "id IN ({list}) AND (pinned = 0 OR used_ms < ?1)";
 
 /// Remembers the id of a removed result. Its parameters are the columns of `removed`, in order.
 pub(crate) const INSERT_REMOVED: &str =
@@ -36,17 +44,26 @@ pub(crate) enum Reason {
     Purged,
     /// A sweep chose the results.
     Expired {
-        /// A result may have been pinned since the sweep chose it. A pinned result is removed only
-        /// if its last use was before this time.
+        /// A result may have been pinned since the sweep chose it, so its age is checked again.
         pinned_cutoff_ms: u64,
     },
+}
+
+impl Reason {
+    /// A pinned result is removed only if its last use was before this time.
+    fn cutoff_ms(self) -> u64 {
+        match self {
+            Self::Purged => i64::MAX as u64,
+            Self::Expired { pinned_cutoff_ms } => pinned_cutoff_ms,
+        }
+    }
 }
 
 impl Store {
     /// Deletes one result, and leaves no trace of its text. Without an id, this deletes every
     /// result except those of running commands, and the workspace's history too.
     pub fn purge(&self, only: Option<&ResultId>) -> Result<Removed> {
-        self.layout.reserve().retry_if_full(|| {
+        self.layout.reserve().lend(|| {
             let removed = match only {
                 Some(id) => self.purge_one(id)?,
                 None => self.purge_all()?,
@@ -59,7 +76,10 @@ impl Store {
     fn purge_one(&self, id: &ResultId) -> Result<Removed> {
         let ids = std::slice::from_ref(id);
         match self.record(id) {
-            Ok(record) if record.open => Err(Error::StillRunning(id.clone())),
+            // A command whose files are gone may never be known to have ended, so it can be purged.
+            Ok(record) if record.open && self.layout.writer(id) != Writer::WithoutFiles => {
+                Err(Error::StillRunning(id.clone()))
+            }
             Ok(_) => self.remove(ids, Reason::Purged),
             // An earlier purge may have failed after it changed the ledger, so this one finishes
             // the work.
@@ -73,31 +93,78 @@ impl Store {
     }
 
     fn purge_all(&self) -> Result<Removed> {
-        let sql = "SELECT id FROM results WHERE open = 0";
+        let sql = "SELECT id FROM results WHERE open = 0 ORDER BY id";
         let ids: Vec<ResultId> = self.ledger.column(sql, &[])?;
         let removed = self.remove(&ids, Reason::Purged)?;
-        self.remove_orphans()?;
+        self.remove_orphans(Duration::ZERO)?;
         self.expire_workspace_history(now_ms())?;
         Ok(removed)
     }
 
     /// Removes results with their originals, and recounts what is left toward the cap.
     pub(crate) fn remove(&self, ids: &[ResultId], reason: Reason) -> Result<Removed> {
-        let durability = self.durability_for_ids(Durability::Written);
         let mut removed = Removed::default();
         for chunk in ids.chunks(MAX_REMOVALS_PER_TRANSACTION) {
-            let deleted = self.ledger.transaction(durability, |session| {
-                delete_records(session, chunk, reason, &mut removed)
-            })?;
-            self.storage.remove_all(&deleted)?;
+            match self.remove_chunk(chunk, reason, &mut removed) {
+                Err(Error::LedgerFull(_)) => {
+                    self.remove_on_full_disk(chunk, reason, &mut removed)?
+                }
+                outcome => outcome?,
+            }
         }
-        self.ledger.session(cap::recount)?;
-        Ok(removed)
+        match self.ledger.session(cap::recount) {
+            // A total that is too high does no harm.
+            Ok(()) | Err(Error::LedgerFull(_)) => Ok(removed),
+            Err(error) => Err(error),
+        }
     }
 
-    /// Removes the originals that a crash left without a record.
-    pub(crate) fn remove_orphans(&self) -> Result<()> {
-        self.storage.remove_orphans(&|mut ids| {
+    fn remove_chunk(&self, ids: &[ResultId], reason: Reason, removed: &mut Removed) -> Result<()> {
+        let durability = self.durability_for_ids(Durability::Written);
+        let deleted = self
+            .ledger
+            .transaction(durability, |session| delete_records(session, ids, reason))?;
+
+        let mut deleted_ids = Vec::new();
+        for result in deleted {
+            removed.results += 1;
+            removed.bytes += result.disk_bytes;
+            removed.pinned += u64::from(result.was_pinned);
+            deleted_ids.push(result.id);
+        }
+        self.storage.remove_all(&deleted_ids)
+    }
+
+    /// Removes the originals before their records, which gives the ledger room to be written. A
+    /// crash in between leaves records that the same purge or prune removes when it is run again.
+    fn remove_on_full_disk(
+        &self,
+        ids: &[ResultId],
+        reason: Reason,
+        removed: &mut Removed,
+    ) -> Result<()> {
+        let select = format!("SELECT id FROM results WHERE {IS_CHOSEN}");
+        let chosen: Vec<ResultId> = self.ledger.session(|session| {
+            session.rows_in(&select, params![reason.cutoff_ms()], ids, |mut row| {
+                row.take()
+            })
+        })?;
+        self.storage.remove_all(&chosen)?;
+
+        for chunk in chosen.chunks(MAX_REMOVALS_ON_FULL_DISK) {
+            if self.remove_chunk(chunk, reason, removed).is_err() {
+                // Emptying the write-ahead log gives its room back.
+                self.ledger.scrub()?;
+                self.remove_chunk(chunk, reason, removed)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the originals that a crash left without a record. For `grace`, see
+    /// [`crate::storage::Storage::remove_orphans`].
+    pub(crate) fn remove_orphans(&self, grace: Duration) -> Result<()> {
+        self.storage.remove_orphans(grace, &|mut ids| {
             let recorded = self.ids_in_table("results", &ids)?;
             ids.retain(|id| !recorded.contains(id));
             Ok(ids)
@@ -112,31 +179,33 @@ impl Store {
     }
 }
 
-/// Deletes results from the ledger, adds them to `removed`, and returns the ids that were deleted.
-/// The answers, texts and replacements of a result go with it, through their foreign keys.
+/// A result whose record has been deleted.
+struct Deleted {
+    id: ResultId,
+    disk_bytes: u64,
+    was_pinned: bool,
+}
+
+/// Deletes results from the ledger. The answers, texts and replacements of a result go with it,
+/// through their foreign keys.
 fn delete_records(
     session: &mut dyn Session,
     ids: &[ResultId],
     reason: Reason,
-    removed: &mut Removed,
-) -> Result<Vec<ResultId>> {
-    let pinned_cutoff_ms = match reason {
-        Reason::Purged => i64::MAX as u64,
-        Reason::Expired { pinned_cutoff_ms } => pinned_cutoff_ms,
-    };
-    let delete = "DELETE FROM results WHERE id IN ({list}) AND (pinned = 0 OR used_ms < ?1)
-        RETURNING id, disk_bytes, pinned";
-    let deleted = session.rows_in(delete, params![pinned_cutoff_ms], ids, |mut row| {
-        let id: ResultId = row.take()?;
-        removed.results += 1;
-        removed.bytes += row.take::<u64>()?;
-        removed.pinned += row.take::<u64>()?;
-        Ok(id)
+) -> Result<Vec<Deleted>> {
+    let delete = format!("DELETE FROM results WHERE {IS_CHOSEN} RETURNING id, disk_bytes, pinned");
+    let deleted = session.rows_in(&delete, params![reason.cutoff_ms()], ids, |mut row| {
+        Ok(Deleted {
+            id: row.take()?,
+            disk_bytes: row.take()?,
+            was_pinned: row.take()?,
+        })
     })?;
 
     let is_purge = matches!(reason, Reason::Purged);
-    for id in &deleted {
-        session.defer(INSERT_REMOVED, params![id, is_purge, now_ms()])?;
+    let removed_ms = now_ms();
+    for result in &deleted {
+        session.defer(INSERT_REMOVED, params![&result.id, is_purge, removed_ms])?;
     }
     Ok(deleted)
 }

@@ -1,83 +1,70 @@
-//! Disk space that is set aside for the ledger.
+//! Disk space that is set aside for the day when other programs have filled the disk.
 //!
-//! When the disk fills, the reserve is deleted. The ledger then has room to record the failure,
-//! and to prune or purge the store.
+//! Only work that must not fail may borrow it: a purge, a prune, an upgrade, and the record of a
+//! command that has already started. New results never do, so it is still there when it is needed.
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, fallocate, statvfs};
-use rustix::io::Errno;
+use rustix::fs::{FallocateFlags, fallocate};
 
-use crate::error::{Error, Result};
-use crate::files;
+use crate::error::Result;
+use crate::files::PRIVATE_FILE_MODE;
+use crate::room::Disk;
 
-/// This is enough for a few dozen of the ledger's writes.
-const MAX_RESERVE_BYTES: u64 = 1 << 20;
-
-/// The reserve leaves this much free, for the record of the result that is about to be written.
-const MIN_FREE_BYTES: u64 = 128 << 10;
-
-/// A file of allocated blocks. Failures to create or delete it are ignored, since they only mean
-/// that there is less room.
-#[derive(Clone)]
-pub(crate) struct Reserve {
+/// A file of allocated blocks. Failures to change it are ignored, since they only mean that there
+/// is less room.
+pub(crate) struct Reserve<'a> {
+    directory: &'a Path,
     path: PathBuf,
 }
 
-impl Reserve {
-    pub fn at(path: PathBuf) -> Self {
-        Self { path }
+impl<'a> Reserve<'a> {
+    pub fn in_directory(directory: &'a Path) -> Self {
+        Self {
+            directory,
+            path: directory.join("reserve"),
+        }
     }
 
-    /// Creates the reserve if it is missing. This is called before each original is written, so
-    /// that tool output never takes the room that was freed for the ledger.
+    /// Brings the reserve to its full size, as far as the disk has room to spare.
     pub fn set_aside(&self) {
-        if self.path.exists() {
-            return;
+        let disk = Disk::of(self.directory);
+        let present_bytes = self.bytes();
+        let missing_bytes = disk.reserve_bytes().saturating_sub(present_bytes);
+        self.grow(present_bytes, missing_bytes.min(disk.spare_bytes()));
+    }
+
+    /// Frees the reserve while `work` runs, and then takes back what is left of it.
+    pub fn lend<T>(&self, work: impl FnOnce() -> T) -> T {
+        let lent_bytes = self.bytes();
+        let _ = fs::remove_file(&self.path);
+        let outcome = work();
+        self.grow(0, lent_bytes.min(Disk::of(self.directory).free_bytes));
+        outcome
+    }
+
+    /// Runs `work`. If the disk is full, this runs it once more, and lends it the reserve.
+    pub fn retry_if_full<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        match work() {
+            Err(error) if error.is_full_disk() => self.lend(work),
+            outcome => outcome,
         }
-        let spare_bytes = self.free_bytes().saturating_sub(MIN_FREE_BYTES);
-        let bytes = spare_bytes.min(MAX_RESERVE_BYTES);
+    }
+
+    fn bytes(&self) -> u64 {
+        fs::metadata(&self.path).map_or(0, |file| file.len())
+    }
+
+    fn grow(&self, offset: u64, bytes: u64) {
         if bytes == 0 {
             return;
         }
-        let Ok(file) = files::create_file(&self.path) else {
-            return;
-        };
-
-        // After any other error the empty file stays, so that a file system which cannot allocate
-        // blocks is not asked again for every result.
-        if fallocate(file, FallocateFlags::empty(), 0, bytes) == Err(Errno::NOSPC) {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
-
-    /// The free space on the reserve's disk, or 0 if that is unknown.
-    fn free_bytes(&self) -> u64 {
-        let Some(directory) = self.path.parent() else {
-            return 0;
-        };
-        match statvfs(directory) {
-            Ok(disk) => disk.f_bavail.saturating_mul(disk.f_frsize),
-            Err(_) => 0,
-        }
-    }
-
-    /// Deletes the reserve if `error` says that the disk is full.
-    pub fn release_if_full(&self, error: &Error) {
-        if error.is_full_disk() {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
-
-    /// Runs `work`. If the disk is full, this deletes the reserve and runs `work` once more.
-    pub fn retry_if_full<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
-        match work() {
-            Err(error) if error.is_full_disk() => {
-                self.release_if_full(&error);
-                work()
-            }
-            outcome => outcome,
+        let mut options = File::options();
+        options.write(true).create(true).mode(PRIVATE_FILE_MODE);
+        if let Ok(file) = options.open(&self.path) {
+            let _ = fallocate(file, FallocateFlags::empty(), offset, bytes);
         }
     }
 }

@@ -24,6 +24,13 @@ pub struct Retention {
     pub keep_pinned_for: Duration,
 }
 
+impl Retention {
+    /// The longest that any result stays after its last use.
+    pub(crate) fn max_age(&self) -> Duration {
+        self.keep_for.max(self.keep_pinned_for)
+    }
+}
+
 impl Default for Retention {
     fn default() -> Self {
         Self {

@@ -36,9 +36,8 @@ pub(crate) struct SharedParts {
 impl Store {
     /// Opens the embedded store in `directory`, and creates or upgrades it if necessary.
     pub fn open(directory: &Path, retention: Retention) -> Result<Self> {
-        let layout = Arc::new(Layout::create(directory)?);
-        let reserve = layout.reserve();
-        let ledger = reserve.retry_if_full(|| Ledger::embedded(&layout))?;
+        let layout = Arc::new(Layout::at(directory)?);
+        let ledger = Ledger::embedded(layout.clone())?;
         Ok(Self {
             ledger: Arc::new(ledger),
             storage: layout.clone(),

@@ -7,7 +7,7 @@ use toolspool_records::{Durability, ResultId};
 use crate::batches::upkeep::expire_batches;
 use crate::cap::{IS_CAPPED, RESULT_BYTES};
 use crate::clock::{Boot, SweepTime, millis};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::session::Session;
 use crate::ledger::value::params;
 use crate::removal::{Reason, Removed};
@@ -30,19 +30,23 @@ impl Store {
     /// Applies retention if a sweep is due. Whoever adds a result calls this, and passes that
     /// result as `newest`. The sweep spares it, since its id was just given out.
     pub fn tidy(&self, newest: &ResultId) -> Result<()> {
+        if self.layout.is_removed() {
+            return Ok(());
+        }
         let now_ms = self.ledger.now_ms()?;
         let Some(last_sweep_ms) = self.last_sweep_if_due(now_ms)? else {
             return Ok(());
         };
         let time = self.record_sweep(now_ms)?;
-        self.sweep(time, Some(newest))?;
+        self.remove_expired(time, Some(newest))?;
+        self.expire_history(time)?;
 
         // Listing a bucket is slow and costs money, so a shared store does it only once a day.
         let was_swept_today = last_sweep_ms / millis(DAY) == now_ms / millis(DAY);
         if self.is_shared() && was_swept_today {
             return Ok(());
         }
-        self.remove_orphans()
+        self.remove_orphans(self.retention.max_age())
     }
 }
 
@@ -50,13 +54,24 @@ impl Store {
     /// Applies retention now. Unlike an automatic sweep, this trusts the wall clock even if it has
     /// leapt forward.
     pub fn prune(&self) -> Result<Removed> {
-        let removed = self.layout.reserve().retry_if_full(|| {
+        self.layout.reserve().lend(|| {
+            // The originals go first, since on a full disk the rest needs the room that they leave.
             let now_ms = self.ledger.now_ms()?;
-            self.record_sweep(now_ms)?;
-            self.sweep(SweepTime::trusting(now_ms), None)
-        })?;
-        self.remove_orphans()?;
-        Ok(removed)
+            let time = SweepTime::trusting(now_ms);
+            let removed = self.remove_expired(time, None)?;
+            self.remove_orphans(self.retention.max_age())?;
+
+            let finish = || {
+                self.expire_history(time)?;
+                self.record_sweep(now_ms)?;
+                self.ledger.scrub()
+            };
+            match finish() {
+                // A later sweep does what is left, and none of it would free a result's room.
+                Ok(()) | Err(Error::LedgerFull(_)) => Ok(removed),
+                Err(error) => Err(error),
+            }
+        })
     }
 
     /// The time of the last sweep, if another is due. One is due at regular intervals, and sooner
@@ -85,29 +100,21 @@ impl Store {
         } else {
             Boot::current()
         };
-        let max_age = REMEMBER_REMOVED
-            .max(self.retention.keep_for)
-            .max(self.retention.keep_pinned_for);
+        let max_age = REMEMBER_REMOVED.max(self.retention.max_age());
         self.ledger.transaction(Durability::Written, |session| {
             SweepTime::record(session, now_ms, boot, max_age)
         })
     }
 
     /// Removes whatever is too old, and then enough results to bring the store under its cap.
-    fn sweep(&self, time: SweepTime, spared: Option<&ResultId>) -> Result<Removed> {
+    fn remove_expired(&self, time: SweepTime, spared: Option<&ResultId>) -> Result<Removed> {
         let cutoff_ms = time.cutoff(self.retention.keep_for);
         let pinned_cutoff_ms = time.cutoff(self.retention.keep_pinned_for);
 
-        let mut to_remove: Vec<ResultId> =
-            self.ledger.transaction(Durability::Written, |session| {
-                let forget_ids = "DELETE FROM removed WHERE removed_ms < ?1";
-                session.defer(forget_ids, params![time.cutoff(REMEMBER_REMOVED)])?;
-                expire_batches(session, pinned_cutoff_ms)?;
-
-                let too_old = "SELECT id FROM results WHERE open = 0
-                    AND (used_ms < ?1 AND pinned = 0 OR used_ms < ?2 AND pinned = 1)";
-                session.column(too_old, params![cutoff_ms, pinned_cutoff_ms])
-            })?;
+        let too_old = "SELECT id FROM results WHERE open = 0
+            AND (used_ms < ?1 AND pinned = 0 OR used_ms < ?2 AND pinned = 1)";
+        let cutoffs = params![cutoff_ms, pinned_cutoff_ms];
+        let mut to_remove: Vec<ResultId> = self.ledger.column(too_old, cutoffs)?;
         let over_cap = self
             .ledger
             .session(|session| self.results_over_cap(session, time))?;
@@ -117,9 +124,18 @@ impl Store {
         // is removed in its place, because the next sweep can remove the spared one.
         to_remove.retain(|id| Some(id) != spared);
 
-        let removed = self.remove(&to_remove, Reason::Expired { pinned_cutoff_ms })?;
-        self.expire_workspace_history(pinned_cutoff_ms)?;
-        Ok(removed)
+        self.remove(&to_remove, Reason::Expired { pinned_cutoff_ms })
+    }
+
+    /// Forgets the batches, the workspace's history and the removed ids that are too old.
+    fn expire_history(&self, time: SweepTime) -> Result<()> {
+        let pinned_cutoff_ms = time.cutoff(self.retention.keep_pinned_for);
+        self.ledger.transaction(Durability::Written, |session| {
+            let forget_ids = "DELETE FROM removed WHERE removed_ms < ?1";
+            session.defer(forget_ids, params![time.cutoff(REMEMBER_REMOVED)])?;
+            expire_batches(session, pinned_cutoff_ms)
+        })?;
+        self.expire_workspace_history(pinned_cutoff_ms)
     }
 
     /// The results that must go for the store to fit its cap, largest original first. Results that

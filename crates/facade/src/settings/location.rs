@@ -87,6 +87,9 @@ impl Settings {
             Some(name) => name.parse()?,
             None => shared.tenant().clone(),
         };
+        if self.refuses_new_tenant {
+            shared.check_exists(&default_tenant)?;
+        }
         tenants
             .iter()
             .map(|tenant| tenant.as_ref().unwrap_or(&default_tenant))

@@ -36,6 +36,8 @@ pub struct Settings {
     pub options: Options,
     /// The settings file.
     pub file: Arc<File>,
+    /// Whether a tenant that a shared store does not have yet is an error. Otherwise it is created.
+    pub refuses_new_tenant: bool,
 }
 
 impl Settings {
@@ -44,6 +46,7 @@ impl Settings {
         options.fill_from_variables()?;
         let file = File::load(options.config.as_deref())?;
         Ok(Self {
+            refuses_new_tenant: false,
             options,
             file: Arc::new(file),
         })
@@ -56,7 +59,7 @@ impl Settings {
 
     /// How much the store holds, and for how long.
     pub fn retention(&self) -> Retention {
-        let Self { options, file } = self;
+        let Self { options, file, .. } = self;
         let default = Retention::default();
         Retention {
             max_result: first_of(options.max_result, file.max_result, default.max_result),

@@ -10,6 +10,8 @@ pub(crate) mod session;
 mod sqlite;
 pub(crate) mod value;
 
+use std::sync::Arc;
+
 use toolspool_records::{Durability, now_ms};
 
 use self::session::Session;
@@ -26,7 +28,7 @@ pub(crate) enum Ledger {
 
 impl Ledger {
     /// Opens the SQLite database of an embedded store.
-    pub fn embedded(layout: &Layout) -> Result<Self> {
+    pub fn embedded(layout: Arc<Layout>) -> Result<Self> {
         let database = sqlite::Database::open(layout)?;
         Ok(Self::Embedded(Box::new(database)))
     }
@@ -54,6 +56,15 @@ impl Ledger {
             Self::Embedded(database) => database.transaction(durability, work),
             #[cfg(feature = "shared-store")]
             Self::Shared(database) => database.transaction(durability, work),
+        }
+    }
+
+    /// Makes sure that an embedded store exists, since it may have been removed while it was open.
+    pub fn ensure_exists(&self) -> Result<()> {
+        match self {
+            Self::Embedded(database) => database.session(|_| Ok(())),
+            #[cfg(feature = "shared-store")]
+            Self::Shared(_) => Ok(()),
         }
     }
 

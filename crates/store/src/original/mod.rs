@@ -7,6 +7,7 @@
 //! two stay. It then has its start, one *gap* and its true end. Offsets and line numbers count the
 //! bytes in the gap as if they were still there.
 
+pub(crate) mod live;
 mod mark;
 #[cfg(feature = "shared-store")]
 pub(crate) mod packed;

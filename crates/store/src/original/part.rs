@@ -8,6 +8,7 @@ use std::path::Path;
 
 use toolspool_view::Source;
 
+use super::live;
 use super::mark::Mark;
 use crate::files::if_present;
 use crate::layout::marks_of;
@@ -49,7 +50,10 @@ impl Part {
     pub fn open(path: &Path, start: u64) -> io::Result<Self> {
         // A writer writes each mark before its bytes. The bytes are measured first here, so every
         // byte that is seen has its mark.
-        let data = FileSource::open(path)?;
+        let mut data = FileSource::open(path)?;
+        if start == 0 {
+            data = live::exact_bytes(path, data)?;
+        }
         let marks = match if_present(FileSource::open(&marks_of(path)))? {
             Some(marks) => marks,
             None => Box::new(Vec::new()),

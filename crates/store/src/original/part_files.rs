@@ -1,15 +1,17 @@
 //! Writing the parts of an original to files.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::live::LiveFile;
 use super::mark::Mark;
 use super::part::MAX_TAIL_PARTS;
 use crate::error::{FileContext, Result};
 use crate::files;
-use crate::layout::{marks_of, remove_part, tail_of};
+use crate::layout::{copy_of, marks_of, remove_part, tail_of};
+use crate::room::Allowance;
 
 /// The open files of one original.
 pub(super) struct PartFiles {
@@ -17,6 +19,9 @@ pub(super) struct PartFiles {
     head: PartFile,
     /// The latest parts after the first, oldest first.
     tail: VecDeque<PartFile>,
+    /// An original that is written at once, from memory, has no such file.
+    live: Option<LiveFile>,
+    allowance: Allowance,
 }
 
 struct PartFile {
@@ -30,12 +35,44 @@ struct PartFile {
 
 impl PartFiles {
     pub fn create(path: PathBuf) -> Result<Self> {
+        let directory = path.parent().expect("an original is in a directory");
+        let allowance = Allowance::new(directory).context("write to", directory)?;
         let head = PartFile::create(path)?;
         head.data.lock().context("lock", &head.path)?;
         Ok(Self {
             head,
             tail: VecDeque::new(),
+            live: None,
+            allowance,
         })
+    }
+
+    /// Marks the original as one that grows while other programs run. See [`super::live`].
+    pub fn make_live(&mut self) -> Result<()> {
+        self.live = Some(LiveFile::create(&self.head.path)?);
+        Ok(())
+    }
+
+    /// Goes on in a copy of the first part. Whoever has the old file open then comes to its end.
+    pub fn leave_readers_behind(&mut self) -> Result<()> {
+        if !self.tail.is_empty() {
+            return Ok(());
+        }
+        let path = &self.head.path;
+        let copy_path = copy_of(path);
+        let mut copy = files::create_file(&copy_path)?;
+        let mut replace = || {
+            self.allowance.take(0, self.head.disk_bytes)?;
+            io::copy(&mut File::open(path)?, &mut copy)?;
+            copy.lock()?;
+            fs::rename(&copy_path, path)
+        };
+        if let Err(cause) = replace() {
+            let _ = fs::remove_file(&copy_path);
+            return Err(cause).context("copy", path);
+        }
+        self.head.data = copy;
+        Ok(())
     }
 
     /// The path of the first part.
@@ -61,6 +98,17 @@ impl PartFiles {
 
     /// Appends to the newest part: first the mark, if there is one, and then the bytes.
     pub fn write(&mut self, mark: Option<Mark>, bytes: &[u8]) -> Result<()> {
+        let size = self.disk_bytes();
+        let growth = bytes.len() + mark.map_or(0, |_| Mark::SIZE);
+        let allowed = self.allowance.take(size, growth as u64);
+        allowed.context("write", &self.head.path)?;
+
+        let masked = match &mut self.live {
+            Some(live) if size == 0 => Some(live.mask(bytes)?),
+            _ => None,
+        };
+        let bytes = masked.as_deref().unwrap_or(bytes);
+
         let part = self.tail.back_mut().unwrap_or(&mut self.head);
         if let Some(mark) = mark {
             part.write_mark(mark)?;

@@ -12,7 +12,6 @@ use super::part_files::PartFiles;
 use super::snapshot::Original;
 use super::unstored::{HELD_PART_BYTES, Unstored};
 use crate::error::{Error, Result};
-use crate::reserve::Reserve;
 
 /// The maximum size of a part after the first. The stored end of an original that has a gap is
 /// between one and two such parts long.
@@ -36,8 +35,6 @@ pub struct Spool {
     /// An original that grows past this size gets a gap.
     max_bytes: u64,
     checksum: crc32fast::Hasher,
-    /// The spool releases this reserve if the disk fills.
-    reserve: Option<Reserve>,
     /// The directory of an original that is on its way to an object store. It is deleted when the
     /// spool is dropped.
     _temporary_directory: Option<TempDir>,
@@ -82,17 +79,16 @@ impl Spool {
             part_bytes: 0,
             max_bytes: 0,
             checksum: crc32fast::Hasher::new(),
-            reserve: None,
             _temporary_directory: None,
         }
     }
 
-    /// Makes the spool release `reserve` if the disk fills.
-    pub(crate) fn with_reserve(self, reserve: Reserve) -> Self {
-        Self {
-            reserve: Some(reserve),
-            ..self
+    /// Marks the original as one that grows while other programs run. See [`super::live`].
+    pub(crate) fn live(mut self) -> Result<Self> {
+        if let Some(files) = &mut self.files {
+            files.make_live()?;
         }
+        Ok(self)
     }
 
     /// Makes the spool own the directory that holds its files.
@@ -122,6 +118,17 @@ impl Spool {
                 Ok(written) => bytes = &bytes[written..],
                 Err(cause) => self.fall_back_to_memory(cause),
             }
+        }
+    }
+
+    /// Goes on in a new file of the same name, so that whoever has the original open comes to its
+    /// end. A program that copies the original to this spool would otherwise never finish.
+    pub fn leave_readers_behind(&mut self) {
+        if self.failure.is_none()
+            && let Some(files) = &mut self.files
+            && let Err(cause) = files.leave_readers_behind()
+        {
+            self.fall_back_to_memory(cause);
         }
     }
 
@@ -164,9 +171,6 @@ impl Spool {
 
     /// Stops writing to files. The next byte starts a part in memory.
     fn fall_back_to_memory(&mut self, cause: Error) {
-        if let Some(reserve) = &self.reserve {
-            reserve.release_if_full(&cause);
-        }
         let unstored = Unstored::new(cause.to_string());
         self.failure = Some(Failure { cause, unstored });
         self.part_end = self.position.offset;

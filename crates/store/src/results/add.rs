@@ -15,11 +15,13 @@ const MAX_RUNNING: usize = 64;
 impl Store {
     /// Starts an original. The ledger learns of it through [`Self::add`].
     pub fn spool(&self) -> Result<Spool> {
+        self.ledger.ensure_exists()?;
         self.storage.spool(self.retention.max_result)
     }
 
     /// Stores and records an original that is in memory. It is stored whole, whatever its size.
     pub fn put(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
+        self.ledger.ensure_exists()?;
         let record = self.storage.write(origin, bytes, durability)?;
         let durability = self.durability_for_ids(durability);
         self.ledger.transaction(durability, |session| {

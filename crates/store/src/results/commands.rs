@@ -3,7 +3,9 @@
 use toolspool_records::{Durability, Record, ResultId, Status, now_ms};
 
 use crate::error::Result;
+use crate::layout::Writer;
 use crate::ledger::value::params;
+use crate::original::live;
 use crate::store::Store;
 use crate::{cap, files};
 
@@ -11,6 +13,18 @@ use crate::{cap, files};
 impl Store {
     /// Saves the state of an open result. Once a result is saved as closed, it never changes again.
     pub fn update(&self, record: &Record) -> Result<()> {
+        // A command that outlives its store must not bring the directory back.
+        if self.layout.is_removed() {
+            return Ok(());
+        }
+        if !record.open {
+            let _ = live::unmask(&self.layout.original(&record.id));
+        }
+        let reserve = self.layout.reserve();
+        reserve.retry_if_full(|| self.update_row(record))
+    }
+
+    fn update_row(&self, record: &Record) -> Result<()> {
         let totals = &record.totals;
         self.ledger.transaction(Durability::Written, |session| {
             let answer_bytes: Option<u64> = session.value(
@@ -42,13 +56,14 @@ impl Store {
         })
     }
 
-    /// Closes the results whose supervisor died. A command that was still running becomes `lost`.
+    /// Closes the results whose supervisor is proven dead. A command that was still running
+    /// becomes `lost`.
     ///
     /// `end_processes` is called before each result is closed, so that a crash in between leaves
     /// the work to the next caller.
     pub fn close_abandoned(&self, mut end_processes: impl FnMut(&Record)) -> Result<()> {
         for listed in self.running()? {
-            if self.layout.has_writer(&listed.id) {
+            if self.layout.writer(&listed.id) != Writer::Gone {
                 continue;
             }
             // A supervisor closes its record and then releases the original. It may have done both

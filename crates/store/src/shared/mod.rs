@@ -8,7 +8,7 @@ pub(crate) mod migrate;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::ledger::Ledger;
 use crate::ledger::postgres::Database;
@@ -49,6 +49,25 @@ impl Shared {
     /// The tenant that the URL names with `?tenant=`, or else the default one.
     pub fn tenant(&self) -> &Tenant {
         &self.address.tenant
+    }
+
+    /// Fails unless `tenant` is the default one or has a store already. The error does not repeat
+    /// the name, which may be a token that was put in the wrong place.
+    pub fn check_exists(&self, tenant: &Tenant) -> Result<()> {
+        if *tenant == Tenant::default() {
+            return Ok(());
+        }
+        let tenants = Database::tenants(&self.server)?;
+        if tenants.contains(tenant) {
+            return Ok(());
+        }
+        let names: Vec<String> = tenants.iter().map(Tenant::to_string).collect();
+        let known = if names.is_empty() {
+            "it has none yet".to_owned()
+        } else {
+            format!("it has {}", names.join(", "))
+        };
+        Err(Error::Setting(format!("the store has no such tenant: {known}")))
     }
 
     /// Opens one tenant's store, and creates or upgrades its tables if necessary.

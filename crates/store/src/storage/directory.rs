@@ -1,5 +1,7 @@
 //! Originals as plain files in the directory of an embedded store.
 
+use std::collections::HashSet;
+use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
@@ -9,11 +11,13 @@ use toolspool_view::Stream;
 
 use super::{FilterUnrecorded, MAX_IDS_PER_LOOKUP, Storage, Syncing};
 use crate::error::{FileContext, Result};
-use crate::files;
-use crate::layout::{Layout, marks_of};
+use crate::files::{self, if_present};
+use crate::layout::{Layout, Writer, marks_of};
+use crate::original::live;
 use crate::original::snapshot::Original;
 use crate::original::spool::Spool;
 use crate::original::unstored::Unstored;
+use crate::room::Allowance;
 
 /// Files are synced from several threads, because syncs that run together share one commit of the
 /// file system's journal.
@@ -22,28 +26,39 @@ const MAX_SYNC_THREADS: usize = 8;
 /// A younger file is not an orphan, since it may be about to get its record.
 const MIN_ORPHAN_AGE: Duration = Duration::from_secs(60);
 
+/// For this many results, listing the directories is quicker than trying each name that a result
+/// may have a file under.
+const MIN_REMOVALS_BY_LISTING: usize = 4096;
+
+impl Layout {
+    fn start_original(&self, max_bytes: u64) -> Result<Spool> {
+        self.reserve().set_aside();
+        // Somebody may have removed the directory to make room.
+        if !self.originals().is_dir() {
+            self.create()?;
+        }
+        let id = ResultId::random();
+        Spool::on_disk(self.original(&id), id, max_bytes)
+    }
+}
+
 impl Storage for Layout {
     fn spool(&self, max_bytes: u64) -> Result<Spool> {
-        let reserve = self.reserve();
-        reserve.set_aside();
-
-        let id = ResultId::random();
-        match Spool::on_disk(self.original(&id), id, max_bytes) {
-            Ok(spool) => Ok(spool.with_reserve(reserve)),
-            Err(error) => {
-                reserve.release_if_full(&error);
-                Err(error)
-            }
-        }
+        self.start_original(max_bytes)?.live()
     }
 
-    /// There is nothing to do, because the spool writes to the file that readers open.
-    fn publish(&self, _: &Record) -> Result<()> {
+    /// The spool writes to the file that readers open, so that file need only be there still.
+    fn publish(&self, record: &Record) -> Result<()> {
+        let path = self.original(&record.id);
+        if !record.open {
+            let _ = live::unmask(&path);
+        }
+        fs::metadata(&path).context("find the original", &path)?;
         Ok(())
     }
 
     fn write(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
-        let mut spool = self.spool(u64::MAX)?;
+        let mut spool = self.start_original(u64::MAX)?;
         spool.append(Stream::Stdout, bytes);
         let record = Record::new(spool.id().clone(), origin, spool.totals());
         if let Err(error) = spool.finish(durability) {
@@ -54,6 +69,9 @@ impl Storage for Layout {
     }
 
     fn write_all(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
+        // The ledger is about to grow, even if there is no original.
+        Allowance::new(self.root()).context("write to", self.root())?;
+
         let mut records = Vec::new();
         let mut to_sync = vec![self.originals()];
         for (origin, bytes) in originals {
@@ -85,19 +103,24 @@ impl Storage for Layout {
     }
 
     fn remove_all(&self, ids: &[ResultId]) -> Result<()> {
-        for id in ids {
-            self.remove(id)?;
+        if ids.len() < MIN_REMOVALS_BY_LISTING {
+            return ids.iter().try_for_each(|id| self.remove(id));
+        }
+        let ids: HashSet<&ResultId> = ids.iter().collect();
+        for directory in [self.originals(), self.sockets()] {
+            remove_files_of(&ids, &directory)?;
         }
         Ok(())
     }
 
-    fn remove_orphans(&self, filter_unrecorded: FilterUnrecorded) -> Result<()> {
+    fn remove_orphans(&self, _: Duration, filter_unrecorded: FilterUnrecorded) -> Result<()> {
         for files in list_files(&self.originals())?.chunks(MAX_IDS_PER_LOOKUP) {
             let ids = files.iter().map(|(id, _)| id.clone()).collect();
             let unrecorded = filter_unrecorded(ids)?;
             for (id, path) in files {
-                let looks_orphaned =
-                    unrecorded.contains(id) && is_old_enough(path) && !self.has_writer(id);
+                let looks_orphaned = unrecorded.contains(id)
+                    && is_old_enough(path)
+                    && matches!(self.writer(id), Writer::Gone | Writer::WithoutFiles);
                 if looks_orphaned {
                     // A writer adds its record and then releases its lock. It may have done both
                     // since the ledger was asked, so the ledger is asked again.
@@ -125,6 +148,29 @@ fn start_syncing(paths: &[PathBuf]) -> std::io::Result<Syncing> {
 fn sync_each(paths: &[PathBuf]) -> Result<()> {
     for path in paths {
         files::sync(path)?;
+    }
+    Ok(())
+}
+
+/// Removes the entries of `directory` that belong to one of `ids`.
+fn remove_files_of(ids: &HashSet<&ResultId>, directory: &Path) -> Result<()> {
+    let mut doomed = Vec::new();
+    for entry in fs::read_dir(directory).context("list", directory)? {
+        let entry = entry.context("list", directory)?;
+        if id_of(entry.file_name().as_ref()).is_some_and(|id| ids.contains(&id)) {
+            doomed.push(entry);
+        }
+    }
+
+    // In this order, files that follow each other change the same blocks of the file system.
+    doomed.sort_unstable_by_key(DirEntryExt::ino);
+    for entry in doomed {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if_present(fs::remove_dir_all(&path)).context("remove", &path)?;
+        } else {
+            files::remove_file(&path)?;
+        }
     }
     Ok(())
 }

@@ -4,6 +4,8 @@ mod directory;
 #[cfg(feature = "shared-store")]
 pub(crate) mod objects;
 
+use std::time::Duration;
+
 use toolspool_records::{Durability, Origin, Record, ResultId};
 
 use crate::error::Result;
@@ -43,7 +45,10 @@ pub(crate) trait Storage: Send + Sync {
     fn remove_all(&self, ids: &[ResultId]) -> Result<()>;
 
     /// Removes orphans, which are the originals that a crash left without a record.
-    fn remove_orphans(&self, filter_unrecorded: FilterUnrecorded) -> Result<()>;
+    ///
+    /// A copy of a shared ledger, such as a restored backup, has the same bucket as the ledger. What
+    /// looks like an orphan to one may belong to the other, so a bucket keeps it for `grace`.
+    fn remove_orphans(&self, grace: Duration, filter_unrecorded: FilterUnrecorded) -> Result<()>;
 }
 
 /// Originals that are being made durable in the background.

@@ -67,6 +67,23 @@ pub(super) enum Parameter {
     List(Vec<Value>),
 }
 
+impl Parameter {
+    /// The type that the server is told. It works out the type of a null by itself.
+    pub fn kind(&self) -> Type {
+        match self {
+            Self::One(Value::Null) => Type::UNKNOWN,
+            Self::One(Value::Integer(_)) => Type::INT8,
+            Self::One(Value::Text(_)) => Type::TEXT,
+            Self::One(Value::Blob(_)) => Type::BYTEA,
+            Self::List(values) => match values.first() {
+                Some(Value::Integer(_)) => Type::INT8_ARRAY,
+                Some(Value::Blob(_)) => Type::BYTEA_ARRAY,
+                Some(Value::Text(_) | Value::Null) | None => Type::TEXT_ARRAY,
+            },
+        }
+    }
+}
+
 impl ToSql for Parameter {
     fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Result<IsNull, ConversionError> {
         match self {

@@ -17,6 +17,9 @@ use crate::error::Result;
 use crate::ledger::session::Session;
 use crate::tenant::Tenant;
 
+/// A tenant's schema is named with this and the tenant's name.
+const SCHEMA_PREFIX: &str = "toolspool_";
+
 /// The ledger of one tenant.
 pub(crate) struct Database {
     server: Arc<Server>,
@@ -29,10 +32,23 @@ impl Database {
     pub fn open(server: Arc<Server>, tenant: &Tenant) -> Result<Self> {
         let database = Self {
             server,
-            schema: format!("\"toolspool_{tenant}\""),
+            schema: format!("\"{SCHEMA_PREFIX}{tenant}\""),
         };
         database.upgrade()?;
         Ok(database)
+    }
+
+    /// The tenants that have tables on `server`, in order.
+    pub fn tenants(server: &Server) -> Result<Vec<Tenant>> {
+        let sql = "SELECT CAST(schemaname AS TEXT) FROM PG_TABLES WHERE tablename = 'format'";
+        let mut pipeline = Pipeline::new(server, "", server.connection()?, None);
+        let session: &mut dyn Session = &mut pipeline;
+        let schemas: Vec<String> = session.column(sql, &[])?;
+
+        let tenant_of = |schema: &String| schema.strip_prefix(SCHEMA_PREFIX)?.parse().ok();
+        let mut tenants: Vec<Tenant> = schemas.iter().filter_map(tenant_of).collect();
+        tenants.sort();
+        Ok(tenants)
     }
 
     pub fn session<T>(&self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {

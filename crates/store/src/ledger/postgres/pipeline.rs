@@ -1,4 +1,7 @@
 //! One use of a connection. Statements are queued, and sent together when a result is needed.
+//!
+//! A pooler may give each transaction another connection to the server, and give that one to another
+//! program next. So nothing here outlasts a transaction: no setting, and no prepared statement.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::pin::pin;
@@ -6,7 +9,7 @@ use std::time::Duration;
 
 use deadpool_postgres::Client;
 use futures_util::TryStreamExt;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use toolspool_records::Durability;
@@ -26,10 +29,11 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 /// add to the same row. See [`Session::usage_shard`].
 const USAGE_SHARDS: u64 = 64;
 
-/// A connection discards its query plans after this many uses. A plan that was made for a table of
-/// twenty rows reads the whole table, and the server would keep that plan for a minute while the
-/// table grows. Planning again so seldom costs next to nothing.
-const MAX_USES_OF_PLANS: usize = 64;
+/// The statements are written for this level, whatever the server's default is.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+/// This makes a frozen replica release its row locks.
+const SET_IDLE_TIMEOUT: &str = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
 
 pub(super) struct Pipeline<'a> {
     server: &'a Server,
@@ -62,12 +66,9 @@ impl<'a> Pipeline<'a> {
         durability: Option<Durability>,
     ) -> Self {
         let mut opening = Vec::new();
-        let uses = Client::metrics(&client).recycle_count + 1;
-        if uses.is_multiple_of(MAX_USES_OF_PLANS) {
-            opening.push(Statement::plain("DISCARD PLANS"));
-        }
         if durability.is_some() {
-            opening.push(Statement::plain("BEGIN"));
+            opening.push(Statement::plain(BEGIN));
+            opening.push(Statement::plain(SET_IDLE_TIMEOUT));
         }
         if durability == Some(Durability::Written) {
             opening.push(Statement::plain("SET LOCAL synchronous_commit = off"));
@@ -119,11 +120,20 @@ impl<'a> Pipeline<'a> {
 
     /// Sends the queued statements, and returns the outcome of the last one or the first error.
     fn flush(&mut self) -> Result<Outcome> {
-        let queue = std::mem::take(&mut self.queue);
+        let mut queue = std::mem::take(&mut self.queue);
         if queue.is_empty() {
             return Ok(Outcome::default());
         }
-        self.with_client(async |client| run_all(client, &queue).await)
+        let mut last = queue.len() - 1;
+        // In a transaction of their own, the statements get their isolation level, and a pooler
+        // keeps them on one connection.
+        if !self.in_transaction {
+            queue.insert(0, Statement::plain(BEGIN));
+            queue.push(Statement::plain("COMMIT"));
+            last += 1;
+        }
+        let mut outcomes = self.with_client(async |client| run_all(client, &queue).await)?;
+        Ok(outcomes.swap_remove(last))
     }
 
     /// Sends the queued statements, and returns the rows of the last one.
@@ -178,34 +188,22 @@ impl Statement {
     }
 }
 
-/// Runs statements in one round trip, after one more if any of them is new to the connection.
+/// Runs statements in one round trip.
 ///
 /// After an error inside a transaction, the server skips the remaining statements, and treats a
 /// commit as a rollback.
-async fn run_all(client: &Client, queue: &[Statement]) -> Result<Outcome, tokio_postgres::Error> {
-    let preparations = queue
-        .iter()
-        .map(|statement| client.prepare_cached(&statement.sql));
-    let prepared = try_join_all(preparations).await?;
-
+async fn run_all(
+    client: &Client,
+    queue: &[Statement],
+) -> Result<Vec<Outcome>, tokio_postgres::Error> {
     // A statement is sent when its future is first polled, and `join_all` polls them in order.
-    let runs = prepared
-        .iter()
-        .zip(queue)
-        .map(|(prepared, statement)| run_one(client, prepared, &statement.params));
-    let mut last = Outcome::default();
-    for outcome in join_all(runs).await {
-        last = outcome?;
-    }
-    Ok(last)
+    let runs = queue.iter().map(|statement| run_one(client, statement));
+    join_all(runs).await.into_iter().collect()
 }
 
-async fn run_one(
-    client: &Client,
-    prepared: &tokio_postgres::Statement,
-    params: &[Parameter],
-) -> Result<Outcome, tokio_postgres::Error> {
-    let mut stream = pin!(client.query_raw(prepared, params).await?);
+async fn run_one(client: &Client, statement: &Statement) -> Result<Outcome, tokio_postgres::Error> {
+    let params = statement.params.iter().map(|param| (param, param.kind()));
+    let mut stream = pin!(client.query_typed_raw(&statement.sql, params).await?);
     let rows = stream.as_mut().try_collect().await?;
     Ok(Outcome {
         rows,

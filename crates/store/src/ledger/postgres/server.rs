@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use deadpool_postgres::{Client, Hook, HookError, Manager, Pool, PoolError, Runtime};
+use deadpool_postgres::{Client, Manager, Pool, PoolError, Runtime};
 use tokio_postgres::error::SqlState;
 
 use super::address::Address;
@@ -21,14 +21,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server that has stopped responding, without closing the connection, is given up after about
 /// this long. The wait for a free connection has the same timeout.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The settings of every connection.
-///
-/// The idle timeout makes a frozen replica release its row locks. The planner's settings save
-/// time: every statement of a turn has an index, and takes longer to plan than to run.
-const SESSION_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '30s';
-    SET default_transaction_isolation = 'read committed'; SET search_path = pg_catalog;
-    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off";
 
 pub(crate) struct Server {
     pool: Pool,
@@ -54,18 +46,11 @@ impl Server {
         config.connect_timeout(connect_timeout / host_count);
 
         let connector = tls::connector(address.check, address.roots.as_deref())?;
-        let apply_settings = Hook::async_fn(|client, _| {
-            Box::pin(async {
-                let applied = client.batch_execute(SESSION_SETTINGS).await;
-                applied.map_err(HookError::Backend)
-            })
-        });
         let pool = Pool::builder(Manager::new(config, connector))
             .runtime(Runtime::Tokio1)
             .max_size(MAX_CONNECTIONS)
             .create_timeout(Some(connect_timeout))
             .wait_timeout(Some(SILENCE_TIMEOUT))
-            .post_create(apply_settings)
             .build()
             .expect("the pool has its runtime");
         Ok(Self {
@@ -77,9 +62,7 @@ impl Server {
     /// Takes a connection from the pool. It goes back when it is dropped.
     pub(super) fn connection(&self) -> Result<Client> {
         block_on(self.pool.get()).map_err(|error| match error {
-            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-                self.convert_error(&error)
-            }
+            PoolError::Backend(error) => self.convert_error(&error),
             _ => self.error("no connection came in time"),
         })
     }

@@ -163,9 +163,10 @@ impl Storage for Objects {
         }
     }
 
-    fn remove_orphans(&self, filter_unrecorded: FilterUnrecorded) -> Result<()> {
+    fn remove_orphans(&self, grace: Duration, filter_unrecorded: FilterUnrecorded) -> Result<()> {
         let bucket = self.bucket()?;
-        let cutoff_ms = now_ms().saturating_sub(MIN_ORPHAN_AGE.as_millis() as u64);
+        let min_age_ms = grace.max(MIN_ORPHAN_AGE).as_millis();
+        let cutoff_ms = u128::from(now_ms()).saturating_sub(min_age_ms);
         let listing = bucket.client.list(Some(&bucket.prefix));
         let mut pages = listing.try_chunks(MAX_IDS_PER_LOOKUP);
         while let Some(page) = block_on(pages.try_next()).map_err(|error| bucket.error(error.1))? {

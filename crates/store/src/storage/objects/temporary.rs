@@ -20,7 +20,7 @@ pub(super) fn spool(max_bytes: u64) -> Result<Spool> {
         .permissions(Permissions::from_mode(PRIVATE_DIRECTORY_MODE))
         .tempdir()
         .context("create", &path)?;
-    let spool = Spool::on_disk(path, id, max_bytes)?;
+    let spool = Spool::on_disk(path, id, max_bytes)?.live()?;
     Ok(spool.with_temporary_directory(directory))
 }
 
