@@ -3,6 +3,7 @@
 pub mod bench;
 mod mcp;
 mod pipe;
+mod platform;
 pub mod process;
 pub mod provider;
 pub mod relay;

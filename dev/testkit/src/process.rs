@@ -1,15 +1,15 @@
-//! Starts, watches and signals the processes of a test. This module works only on Linux.
+//! Starts, watches and signals the processes of a test.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 pub use rustix::process::Signal;
-use rustix::process::{Pid, PidfdFlags, kill_process, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, kill_process};
 
+use crate::platform::{self, ExitWatch};
 use crate::{signals, wait};
 
 /// The timeout for an event that should happen at once. It is generous, so that a loaded machine does not fail a test.
@@ -51,19 +51,18 @@ pub(crate) fn ends_within(pid: u32, timeout: Duration) -> bool {
 }
 
 /// A handle that refers to the same process even after its id has been reused.
-pub struct Process(OwnedFd);
+pub struct Process(ExitWatch);
 
 impl Process {
     /// Returns `None` if no process has this id.
     pub fn open(pid: u32) -> Option<Self> {
         let pid = Pid::from_raw(pid.cast_signed())?;
-        let descriptor = pidfd_open(pid, PidfdFlags::empty()).ok()?;
-        Some(Self(descriptor))
+        ExitWatch::open(pid).map(Self)
     }
 
     /// Sends SIGKILL, and returns whether the process was still running.
     pub fn kill(&self) -> bool {
-        !self.has_ended() && pidfd_send_signal(&self.0, Signal::KILL).is_ok()
+        !self.has_ended() && self.0.kill()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -72,7 +71,7 @@ impl Process {
 
     pub fn ends_within(&self, timeout: Duration) -> bool {
         let timeout = Timespec::try_from(timeout).unwrap();
-        let mut polled = [PollFd::new(&self.0, PollFlags::IN)];
+        let mut polled = [PollFd::new(&self.0.descriptor, PollFlags::IN)];
         let ready = retry_on_intr(|| poll(&mut polled, Some(&timeout))).unwrap();
         ready > 0
     }
@@ -85,20 +84,19 @@ pub fn peak_bytes(pid: u32) -> u64 {
 
 /// Returns the peak resident memory of a process, or `None` if the process has ended.
 pub fn try_peak_bytes(pid: u32) -> Option<u64> {
-    let kibibytes = try_status(pid, "VmHWM:")?;
-    Some(kibibytes << 10)
+    platform::peak_bytes(pid)
 }
 
 pub fn parent(pid: u32) -> u32 {
-    status(pid, "PPid:") as u32
+    platform::parent(pid).unwrap()
 }
 
-/// Returns the number in one field of `/proc/PID/status`, such as `"RssAnon:"`.
+/// Returns the number in one field of `/proc/PID/status`, such as `"RssAnon:"`. Only Linux has that file.
 pub fn status(pid: u32, field: &str) -> u64 {
     try_status(pid, field).unwrap()
 }
 
-fn try_status(pid: u32, field: &str) -> Option<u64> {
+pub(crate) fn try_status(pid: u32, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let value = status.lines().find_map(|line| line.strip_prefix(field))?;
     let number = value.split_whitespace().next()?;

@@ -32,7 +32,7 @@ impl Sandbox {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         Self {
             binary: binary.into(),
-            root: TempDir::new().unwrap(),
+            root: TempDir::new_in(temporary_directory()).unwrap(),
         }
     }
 
@@ -172,4 +172,9 @@ impl From<Output> for Ran {
             bytes: output.stdout,
         }
     }
+}
+
+/// On macOS the temporary directory is behind a symlink, and a child would report another path than the test has.
+fn temporary_directory() -> PathBuf {
+    std::env::temp_dir().canonicalize().unwrap()
 }

@@ -8,10 +8,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{io, mem, ptr};
 
+use crate::platform::last_signal;
+
 /// Makes the child of `command` start with no signal ignored or blocked.
 pub(crate) fn reset_in_child(command: &mut Command) {
     // Rust programs always ignore SIGPIPE, and `Command` already restores it in the child.
-    let ignored: Vec<c_int> = (1..=libc::SIGRTMAX())
+    let ignored: Vec<c_int> = (1..=last_signal())
         .filter(|&signal| signal != libc::SIGPIPE && is_ignored(signal))
         .collect();
 
@@ -38,7 +40,7 @@ fn is_any_blocked() -> bool {
     unsafe {
         let mut mask: libc::sigset_t = mem::zeroed();
         libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut mask);
-        (1..=libc::SIGRTMAX()).any(|signal| libc::sigismember(&mask, signal) == 1)
+        (1..=last_signal()).any(|signal| libc::sigismember(&mask, signal) == 1)
     }
 }
 

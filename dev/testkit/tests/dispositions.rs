@@ -1,5 +1,8 @@
 //! This test changes how its whole process handles signals, so it has a binary to itself.
 
+// Only Linux shows a process's signal masks in a file.
+#![cfg(target_os = "linux")]
+
 use std::{mem, ptr};
 
 use toolspool_testkit::Sandbox;
