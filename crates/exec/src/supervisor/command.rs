@@ -11,6 +11,7 @@ use rustix::process::Signal;
 use toolspool_records::{Record, Run, Status};
 use toolspool_store::{Spool, Store};
 
+use super::feedback::FeedbackWatch;
 use super::input::InputPort;
 use super::output::Output;
 use super::spawn::{Failure, spawn};
@@ -52,6 +53,7 @@ pub(super) struct Command {
     pub record: Record,
     pub output: Output,
     pub input: InputPort,
+    feedback: FeedbackWatch,
     phase: Phase,
     /// The command's processes. It is `None` if the spawn failed.
     tree: Option<Tree>,
@@ -89,6 +91,7 @@ impl Command {
             record,
             output: Output::new(spool),
             input: InputPort::default(),
+            feedback: FeedbackWatch::default(),
             phase: Phase::Running,
             tree: None,
             started,
@@ -216,6 +219,11 @@ impl Command {
 
         if is_due(self.timeout_deadline) {
             self.end(Status::TimedOut);
+        }
+        if let (Some(tree), Some(store)) = (&self.tree, &self.store)
+            && self.record.open
+        {
+            self.feedback.check(tree, store, &mut self.output.spool);
         }
         if tree_may_have_changed || is_due(self.next_check) {
             self.next_check = None;

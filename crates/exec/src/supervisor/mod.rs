@@ -1,6 +1,7 @@
 //! The supervisor process: one loop that waits on a command's streams, its children and its peers.
 
 mod command;
+mod feedback;
 mod input;
 mod output;
 mod peers;

@@ -115,6 +115,12 @@ impl Tree {
         self.members(scope).is_empty() && self.members(scope).is_empty()
     }
 
+    /// Whether any member has `file` open.
+    pub(crate) fn holds(&self, file: FileId) -> bool {
+        let holds_it = |process: &Process| platform::holds_any(process.pid, &[file]);
+        self.members(Scope::All).iter().any(holds_it)
+    }
+
     /// Sends a signal to the leader's process group, unless the leader has been reaped. After
     /// that, its id may come to name an unrelated group.
     pub(crate) fn signal_group(&self, signal: Signal) {
