@@ -33,7 +33,6 @@ mod route;
 mod search;
 mod source;
 mod standout;
-mod strays;
 mod text;
 mod view;
 

@@ -195,10 +195,10 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
         return Ok(None);
     }
     let mut view = View::empty(Kind::Text);
-    view.show(subject.range.clone());
     if subject.size() <= budget.bytes() as u64 {
         let bytes = subject.start(budget.bytes())?;
         if let Some(text) = as_plain(&bytes) {
+            view.show(subject.range.clone());
             return Ok(budget.holds(&bytes).then(|| View {
                 text: text.to_owned(),
                 ..view
@@ -219,6 +219,7 @@ fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
         left = left.less(piece.text.len() + 1, 1);
         view.text.extend([&piece.text, "\n"]);
         view.lossy |= piece.lossy;
+        view.show(piece.shown());
         overwritten = overwritten.or(piece.overwritten.then_some(piece.number));
     }
     if let Some(line) = overwritten {

@@ -6,6 +6,7 @@ use std::{fmt, io};
 use super::header::MAX_HEADER_BYTES;
 use super::{html, notebook, repairs, screen};
 use crate::Source;
+use crate::json::Fault;
 use crate::kind::SAMPLE;
 use crate::source::{for_each_block, read};
 
@@ -53,12 +54,11 @@ pub fn plain_text<'a>(source: Box<dyn Source + 'a>) -> io::Result<Box<dyn Source
 
 /// Returns `source` without its gutter of line numbers, if a view would leave that out.
 pub(crate) fn without_gutter<'a>(source: Box<dyn Source + 'a>) -> io::Result<Box<dyn Source + 'a>> {
-    let sample = sample_of(&source)?;
-    if is_small(&source) && repairs::has_gutter(&sample) {
-        let extract = repairs::strip_gutter(&read(&source, 0..source.len())?);
-        if let Some(extract) = extract {
-            return Ok(Box::new(Layer { source, extract }));
-        }
+    if is_small(&source)
+        && repairs::has_gutter(&sample_of(&source)?)
+        && let Some(extract) = repairs::strip_gutter(&read(&source, 0..source.len())?)
+    {
+        return Ok(Box::new(Layer { source, extract }));
     }
     Ok(source)
 }
@@ -72,22 +72,11 @@ fn is_small(source: &dyn Source) -> bool {
     source.len() <= MAX_EXTRACT_BYTES as u64 && source.gap().is_none()
 }
 
-/// The signs of an envelope that may lie anywhere in an output.
-#[derive(Default)]
-struct Signs {
-    has_nul: bool,
-    moves_up: bool,
-}
-
-impl Signs {
-    fn of(source: &dyn Source, range: Range<u64>) -> io::Result<Signs> {
-        let mut signs = Signs::default();
-        for_each_block(source, range, |_, block| {
-            signs.has_nul = signs.has_nul || memchr::memchr(0, block).is_some();
-            signs.moves_up = signs.moves_up || screen::moves_up(block);
-        })?;
-        Ok(signs)
-    }
+/// Whether `test` holds for any block of `range`.
+fn any_block(source: &dyn Source, range: Range<u64>, test: fn(&[u8]) -> bool) -> io::Result<bool> {
+    let mut holds = false;
+    for_each_block(source, range, |_, block| holds = holds || test(block))?;
+    Ok(holds)
 }
 
 impl Extract {
@@ -106,7 +95,7 @@ impl Extract {
         if range == (0..source.len()) {
             return Extract::of(source);
         }
-        if !is_small(source) || !Signs::of(source, range)?.moves_up {
+        if !is_small(source) || !any_block(source, range, screen::moves_up)? {
             return Ok(None);
         }
         Ok(Extract::of(source)?.filter(|extract| extract.removed == Removed::Redraws))
@@ -121,14 +110,16 @@ impl Extract {
             return Ok(None);
         }
 
-        let signs = Signs::of(source, 0..source.len())?;
-        let has_gutter = repairs::has_gutter(&sample);
+        let has_nul = any_block(source, 0..source.len(), |it| {
+            memchr::memchr(0, it).is_some()
+        })?;
+        let moves_up = any_block(source, 0..source.len(), screen::moves_up)?;
         type Repair = fn(&[u8]) -> Option<Extract>;
         let repairs: [(bool, Repair); 4] = [
-            (signs.has_nul, repairs::replace_binary),
-            (signs.moves_up, screen::play),
+            (has_nul, repairs::replace_binary),
+            (moves_up, screen::play),
             (repairs::ends_lines_with_cr(&sample), repairs::replace_cr),
-            (has_gutter, repairs::strip_gutter),
+            (repairs::has_gutter(&sample), repairs::strip_gutter),
         ];
         for (applies, repair) in repairs {
             if applies && let Some(extract) = repair(&read(source, 0..source.len())?) {
@@ -140,7 +131,11 @@ impl Extract {
 
     fn of_markup(source: &dyn Source, sample: &[u8]) -> io::Result<Option<Extract>> {
         if let Some(start) = notebook::start(sample) {
-            return notebook::cells(source, &sample[..start]);
+            return match notebook::text(source, &sample[..start]) {
+                Ok(extract) => Ok(extract.finish()),
+                Err(Fault::Io(error)) => Err(error),
+                Err(_) => Ok(None),
+            };
         }
         if is_small(source)
             && let Some(start) = html::start(sample)
@@ -184,6 +179,12 @@ impl Extract {
                 last.raw.end = run.raw.end;
             }
             _ => self.runs.push(run),
+        }
+    }
+
+    pub(super) fn end_line(&mut self) {
+        if self.text.last().is_some_and(|&byte| byte != b'\n') {
+            self.text.push(b'\n');
         }
     }
 
@@ -231,13 +232,12 @@ impl Run {
         is_adjacent && self.is_verbatim() && next.is_verbatim()
     }
 
+    /// In a run that is not verbatim, each end is right to within the difference in length.
     fn raw_of(&self, text: &Range<u64>) -> Range<u64> {
-        if !self.is_verbatim() {
-            return self.raw.clone();
-        }
         let skipped = text.start.saturating_sub(self.text.start);
         let left = self.text.end.saturating_sub(text.end);
-        self.raw.start + skipped..self.raw.end - left
+        let start = self.raw.end.min(self.raw.start + skipped);
+        start..self.raw.end.saturating_sub(left).max(start)
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) const MAX_HEADER_BYTES: usize = 4096;
 const MAX_HEADER_LINES: usize = 48;
 
 /// Each candidate costs a test of every kind, so only this many are tried.
-const MAX_CANDIDATES: usize = 6;
+const MAX_CANDIDATES: usize = 8;
 
 /// Returns the offset and the structure of the body, if the first `end` bytes have a header.
 pub(crate) fn find(source: &dyn Source, end: u64) -> io::Result<Option<(u64, Structure)>> {
@@ -24,7 +24,7 @@ pub(crate) fn find(source: &dyn Source, end: u64) -> io::Result<Option<(u64, Str
         return Ok(None);
     }
 
-    for at in candidates(&start) {
+    for at in starts(&start).skip(1) {
         // A header is the lesser part of an output.
         if at as u64 * 4 > end {
             break;
@@ -46,9 +46,9 @@ pub(super) fn is_data(structure: Structure) -> bool {
     )
 }
 
-/// The starts of the lines at which a header may end, in order.
-pub(super) fn candidates(sample: &[u8]) -> Vec<usize> {
-    let mut candidates = Vec::new();
+/// Where the output proper may start: at 0, or at a line that may follow a header.
+pub(super) fn starts(sample: &[u8]) -> impl Iterator<Item = usize> {
+    let mut candidates = vec![0];
     let mut at = 0;
     for (index, line) in sample.lines_with_terminator().enumerate() {
         at += line.len();
@@ -58,13 +58,12 @@ pub(super) fn candidates(sample: &[u8]) -> Vec<usize> {
         let next = &sample[at..];
         let is_last_comment = line.starts_with(b"#") && !next.starts_with(b"#");
         let introduces = matches!(line.trim_ascii_end(), [] | [.., b':' | b'>' | b'=' | b'`']);
-        let opens = matches!(next, [b'{' | b'<', ..] | [b'[', b'{' | b'[' | b'"' | ..=b' ', ..])
-            || next.starts_with(b"diff ");
+        let opens_list = matches!(next, [b'[', b'{' | b'[' | b'"' | ..=b' ', ..]);
+        let opens = opens_list || matches!(next[0], b'{' | b'<') || next.starts_with(b"diff ");
         let is_blank = matches!(next[0], b'\n' | b'\r');
         if (index == 0 || is_last_comment || introduces || opens) && !is_blank {
             candidates.push(at);
         }
     }
-    candidates.truncate(MAX_CANDIDATES);
-    candidates
+    candidates.into_iter().take(MAX_CANDIDATES)
 }

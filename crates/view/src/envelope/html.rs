@@ -8,17 +8,22 @@ use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Tokenizer};
 
 use super::extract::{Extract, Removed};
-use super::header::candidates;
+use super::header::starts;
 
 /// A page's closing tag is looked for in this much of its end.
 const END_BYTES: usize = 1024;
 
+/// The elements that do not end a line.
+const INLINE: &str = "a span b code em i img strong abbr cite del font ins kbd label mark q s samp \
+    small sub sup time tt u var wbr";
+
 /// Where the page starts, if `sample` starts one, perhaps behind a header.
 pub(super) fn start(sample: &[u8]) -> Option<usize> {
-    let mut starts = [0].into_iter().chain(candidates(sample));
-    starts.find(|&at| {
+    starts(sample).find(|&at| {
         let line = sample[at..].trim_ascii_start();
-        let line = line.strip_prefix(crate::json::BYTE_ORDER_MARK).unwrap_or(line);
+        let line = line
+            .strip_prefix(crate::json::BYTE_ORDER_MARK)
+            .unwrap_or(line);
         ["<!doctype html", "<html"].iter().any(|tag| {
             let start = line.get(..tag.len());
             start.is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()))
@@ -50,9 +55,7 @@ pub(super) fn text(raw: &[u8], start: usize) -> Option<Extract> {
     emitter.naively_switch_states(true);
     let Ok(()) = Tokenizer::new_with_emitter(&raw[start..], emitter).finish();
 
-    if !writer.extract.text.is_empty() {
-        writer.extract.text.push(b'\n');
-    }
+    writer.extract.end_line();
     writer.extract.finish()
 }
 
@@ -82,16 +85,14 @@ impl Writer {
     }
 
     fn tag(&mut self, name: &[u8], opens: bool) {
-        let step = |depth: usize| if opens { depth + 1 } else { depth.saturating_sub(1) };
+        let step = |depth: usize| depth.saturating_add_signed(if opens { 1 } else { -1 });
         self.is_in_raw_text = false;
         match name {
             b"script" | b"style" | b"noscript" | b"iframe" => self.is_in_raw_text = opens,
             b"template" => self.hidden_depth = step(self.hidden_depth),
             b"td" | b"th" if self.separator != "\n" => self.separator = " | ",
             b"td" | b"th" => {}
-            b"a" | b"abbr" | b"b" | b"cite" | b"code" | b"del" | b"em" | b"font" | b"i"
-            | b"img" | b"ins" | b"kbd" | b"label" | b"mark" | b"q" | b"s" | b"samp" | b"small"
-            | b"span" | b"strong" | b"sub" | b"sup" | b"time" | b"tt" | b"u" | b"var" | b"wbr" => {}
+            _ if INLINE.split(' ').any(|it| it.as_bytes() == name) => {}
             _ => self.separator = "\n",
         }
         match name {

@@ -19,9 +19,10 @@ use extract::{Extract, Removed};
 
 use crate::decoded::{Decoded, Encoding, utf16_of};
 use crate::kind::Structure;
+use crate::outline::Outline;
 use crate::render::one_stream;
 use crate::text::clean::as_plain;
-use crate::{Budget, Kind, Place, Subject, View, ends, note};
+use crate::{Budget, Kind, Place, Subject, View, document, ends, note};
 
 /// The markup of a page follows its text only if this much room is left for it.
 const MIN_MARKUP_BYTES: usize = 512;
@@ -31,7 +32,10 @@ pub(crate) enum Envelope {
     /// The output is read best as this text, which was made from it.
     Text(Extract),
     /// Some lines come before the output proper, which starts at `body`.
-    Header { body: u64, structure: Structure },
+    Header {
+        body: u64,
+        structure: Structure,
+    },
 }
 
 impl Envelope {
@@ -111,7 +115,10 @@ fn render_text(subject: &Subject, budget: Budget, extract: &Extract) -> io::Resu
     let fits = room.holds(&extract.text) || inner.range.is_empty();
     let mut view = match markup_kind {
         // A page about errors is not a log.
-        Some(_) if !fits => ends::render(&inner, room)?,
+        Some(_) if !fits => {
+            let outline = Outline::read(inner.source, inner.range.clone())?;
+            document::render(&inner, &outline, room)?
+        }
         _ => one_stream(&inner, room)?,
     };
     view.kind = markup_kind.unwrap_or(view.kind);
@@ -128,7 +135,10 @@ fn render_text(subject: &Subject, budget: Budget, extract: &Extract) -> io::Resu
     });
 
     // A page that a script draws has next to no text, and then its markup is all there is to read.
-    let markup_room = budget.after(&view.text).less(extract.text.len(), 0).share(1, 4);
+    let markup_room = budget
+        .after(&view.text)
+        .less(extract.text.len(), 0)
+        .share(1, 4);
     if view.kind == Kind::Html && !is_cut && markup_room.bytes() >= MIN_MARKUP_BYTES {
         view.append(ends::render(subject, markup_room)?);
     }

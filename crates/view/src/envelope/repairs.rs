@@ -5,7 +5,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::extract::{Extract, Removed};
-use super::header::{self, candidates};
+use super::header::{self, starts};
 use super::{html, notebook};
 use crate::kind::{SAMPLE, Structure};
 use crate::{binary, note};
@@ -24,7 +24,9 @@ fn split_gutter(line: &[u8]) -> Option<(u64, &[u8])> {
     let line = line.trim_ascii_start();
     let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (number, rest) = line.split_at(digits);
-    let text = rest.strip_prefix(b"\t").or(rest.strip_prefix("→".as_bytes()))?;
+    let text = rest
+        .strip_prefix(b"\t")
+        .or(rest.strip_prefix("→".as_bytes()))?;
     Some((number.to_str().ok()?.parse().ok()?, text))
 }
 
@@ -37,7 +39,7 @@ pub(super) fn has_gutter(sample: &[u8]) -> bool {
         numbers.len() == MIN_GUTTER_LINES
             && numbers.is_sorted_by(|number, next| next.checked_sub(*number) == Some(1))
     };
-    if !counts_up(0) && !candidates(sample).into_iter().any(counts_up) {
+    if !starts(sample).any(counts_up) {
         return false;
     }
     let Some(Extract { text, .. }) = strip_gutter(sample) else {
@@ -117,9 +119,7 @@ pub(super) fn replace_binary(raw: &[u8]) -> Option<Extract> {
     let mut end = 0;
     for patch in patches {
         extract.push(&raw[end..patch.start], end..patch.start);
-        if extract.text.last().is_some_and(|&byte| byte != b'\n') {
-            extract.text.push(b'\n');
-        }
+        extract.end_line();
         let words = note(format_args!("{} bytes of binary", patch.len()));
         extract.text.extend_from_slice(words.as_bytes());
         end = patch.end;
@@ -129,9 +129,8 @@ pub(super) fn replace_binary(raw: &[u8]) -> Option<Extract> {
 }
 
 fn binary_patches(raw: &[u8]) -> Vec<Range<usize>> {
-    let is_patch = |run: &Range<usize>| {
-        run.len() >= MIN_PATCH_BYTES && binary::is_binary(&raw[run.clone()])
-    };
+    let is_patch =
+        |run: &Range<usize>| run.len() >= MIN_PATCH_BYTES && binary::is_binary(&raw[run.clone()]);
     let mut patches = Vec::new();
     let mut run = 0..0;
     let mut at = 0;

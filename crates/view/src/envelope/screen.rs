@@ -152,6 +152,10 @@ impl Screen<'_> {
         while self.extract.text.ends_with(b"\n\n") {
             self.extract.text.pop();
         }
-        if self.overwritten { self.extract.finish() } else { None }
+        if self.overwritten {
+            self.extract.finish()
+        } else {
+            None
+        }
     }
 }

@@ -6,8 +6,8 @@ use super::document::{Document, Member, Members, Node, Shape};
 use super::excerpt::{Container, Excerpt};
 use super::reader::Fault;
 use super::string::MAX_ESCAPE_BYTES;
-use crate::records::Repeats;
-use crate::standout::{MOST_KEYS, Reason, Role};
+use crate::records::patterns::LEADING_RECORDS;
+use crate::standout::{MAX_KEYS, Reason, Role};
 
 /// A value up to this size is shown whole or not at all, since cutting it would save little more
 /// than its note takes.
@@ -78,9 +78,14 @@ fn fit_members(
     let max_listed = match node.shape {
         Shape::Array if is_nearly_shown => room as u64 / 2,
         Shape::Array => SHORT_LIST.max(room as u64 / 24),
-        _ => (room / 6).max(MOST_KEYS) as u64,
+        _ => (room / 6).max(MAX_KEYS) as u64,
     };
     let members = document.members(node, max_listed)?;
+    let is_list = node.shape == Shape::Array || members.count > MAX_KEYS as u64;
+    let mut examples = None;
+    if is_list && members.count > SHORT_LIST && !is_nearly_shown && detail == Detail::Full {
+        examples = document.examples(node, room / 2)?;
+    }
     let is_quiet = detail == Detail::WithinBrief;
     let Some(container) = Container::new(node, pointer, members.count, is_quiet, room) else {
         return Ok(None);
@@ -96,9 +101,8 @@ fn fit_members(
     if node.is_root_object() {
         chooser.add_keys(&members.listed)?;
     }
-    let is_list = node.shape == Shape::Array || members.count > MOST_KEYS as u64;
     if is_list {
-        chooser.fill_list(&members, is_nearly_shown || members.count <= SHORT_LIST)?;
+        chooser.fill_list(&members, examples.as_deref())?;
     } else {
         chooser.fill_record(&members.listed)?;
     }
@@ -117,7 +121,11 @@ pub(super) fn whole(
         return Ok(None);
     };
     let whole = Excerpt::whole(node, &text);
-    Ok(if whole.cost() <= room { Some(whole) } else { None })
+    Ok(if whole.cost() <= room {
+        Some(whole)
+    } else {
+        None
+    })
 }
 
 /// The order in which the members of a record get room.
@@ -174,39 +182,44 @@ impl<'a> Chooser<'a, '_> {
         Ok(())
     }
 
-    /// Adds the standouts, the first and the last item, and then items from the start.
-    fn fill_list(&mut self, members: &'a Members, wants_repeats: bool) -> Result<(), Fault> {
+    /// Adds the standouts, the first and the last item, and then items from the start. If there
+    /// are `examples` of every pattern, those are added, and only a few of their repeats.
+    fn fill_list(
+        &mut self,
+        members: &'a Members,
+        examples: Option<&'a [Member]>,
+    ) -> Result<(), Fault> {
         let listed = members.listed.iter();
         let mut standouts: Vec<&Member> = listed.filter(|it| self.stands_out(it)).collect();
         standouts.sort_by_key(|member| self.document.standout_in(&member.value));
         self.add_in_full(members, &standouts)?;
 
-        let is_full = self.detail == Detail::Full;
-        let leading = if is_full { members.listed.as_slice() } else { &[] };
-        let mut waiting = standouts.len() + leading.len();
+        let leading = match (self.detail, examples) {
+            (Detail::Full, None) => members.listed.len(),
+            (Detail::Full, Some(_)) => LEADING_RECORDS,
+            _ => 0,
+        };
+        let mut waiting = standouts.len() + leading;
         for member in standouts {
             self.add_briefly(member, waiting, 2 * MIN_ITEM_BYTES)?;
             waiting -= 1;
         }
-        if let Some(last) = leading.last()
+        for member in examples.unwrap_or_default() {
+            self.add_whole(member, usize::MAX)?;
+        }
+        if let Some(last) = members.listed.last()
+            && leading > 0
             && last.index + 1 == members.count
             && self.container.left() >= 4 * MIN_ITEM_BYTES
         {
             self.add_briefly(last, waiting, MIN_ITEM_BYTES)?;
         }
 
-        let mut repeats = Repeats::default();
-        for (index, member) in (0..).zip(leading) {
+        for (index, member) in (0..leading as u64).zip(&members.listed) {
             if member.index != index || !self.add_briefly(member, waiting, MIN_ITEM_BYTES)? {
                 break;
             }
             waiting -= 1;
-            if !wants_repeats
-                && let Some(value) = self.container.get(member)
-                && repeats.are_enough_after([value.text.as_str()])
-            {
-                break;
-            }
         }
         Ok(())
     }
@@ -243,7 +256,11 @@ impl<'a> Chooser<'a, '_> {
             return Ok(self.container.shows(member));
         }
         let is_object = member.value.shape == Shape::Object;
-        let detail = if is_object { Detail::Brief } else { Detail::Full };
+        let detail = if is_object {
+            Detail::Brief
+        } else {
+            Detail::Full
+        };
         self.offer(member, detail, (left / waiting).max(min_allowance))
     }
 
@@ -280,7 +297,9 @@ impl<'a> Chooser<'a, '_> {
                 Priority::SmallStandout => left,
                 Priority::Telling => left.saturating_sub(for_standouts),
                 Priority::Small | Priority::Boilerplate => left.saturating_sub(for_large),
-                Priority::Large => share.max(SMALL_BYTES).min(left.saturating_sub(for_standouts)),
+                Priority::Large => share
+                    .max(SMALL_BYTES)
+                    .min(left.saturating_sub(for_standouts)),
                 Priority::LargeStandout => share.max(MIN_ITEM_BYTES),
             };
             if priority < Priority::Large {
@@ -369,7 +388,7 @@ impl<'a> Chooser<'a, '_> {
         if self.container.shows(member) || !self.offered.insert(member.index) {
             return Ok(self.container.shows(member));
         }
-        let pointer = format!("{}/{}", self.pointer, member.step());
+        let pointer = member.pointer(self.pointer);
         let room = self.container.room_for(member, allowance);
         let Some(mut value) = fit(self.document, &member.value, &pointer, detail, room)? else {
             return Ok(false);

@@ -7,6 +7,7 @@ use super::reader::{Fault, Reader};
 use super::string::decode;
 use super::survey::{Position, Survey};
 use super::syntax;
+use crate::records::patterns::Patterns;
 use crate::source::read;
 use crate::standout::{FieldId, Fields, Reason, Standout};
 use crate::{Budget, Source};
@@ -16,7 +17,7 @@ use crate::{Budget, Source};
 const MAX_INDENTED_GROWTH: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Object,
     Array,
     String,
@@ -25,7 +26,7 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub shape: Shape,
     pub span: Range<u64>,
     pub field: FieldId,
@@ -33,7 +34,7 @@ pub(super) struct Node {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Member {
+pub(crate) struct Member {
     pub index: u64,
     /// The span includes the key.
     pub span: Range<u64>,
@@ -43,19 +44,19 @@ pub(super) struct Member {
 }
 
 /// Some members of an array or an object, in order, and how many it has in all.
-pub(super) struct Members {
+pub(crate) struct Members {
     pub listed: Vec<Member>,
     pub count: u64,
 }
 
 /// How telling a standout is. The lesser of two is the more telling.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+pub(crate) struct Rank {
     order: usize,
     pub reason: Reason,
 }
 
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     source: &'a dyn Source,
     reader: Reader<'a>,
     survey: Survey,
@@ -79,21 +80,33 @@ impl Node {
         self.is_root && self.shape == Shape::Object
     }
 
+    fn closing_bracket(&self) -> u8 {
+        if self.shape == Shape::Array {
+            b']'
+        } else {
+            b'}'
+        }
+    }
+
     pub fn is_container(&self) -> bool {
         matches!(self.shape, Shape::Object | Shape::Array)
     }
 }
 
 impl Member {
-    /// The member's step in a JSON pointer.
-    pub fn step(&self) -> String {
+    /// The member's decoded key, or its index.
+    pub fn name(&self) -> String {
         let Some(key) = &self.key else {
             return self.index.to_string();
         };
         let (name, _) = decode(&key[1..key.len() - 1], usize::MAX);
-        String::from_utf8_lossy(&name)
-            .replace('~', "~0")
-            .replace('/', "~1")
+        String::from_utf8_lossy(&name).into_owned()
+    }
+
+    /// The pointer of this member of the value at `parent`.
+    pub fn pointer(&self, parent: &str) -> String {
+        let step = self.name().replace('~', "~0").replace('/', "~1");
+        format!("{parent}/{step}")
     }
 }
 
@@ -114,7 +127,8 @@ impl<'a> Document<'a> {
         reader.peek()?;
 
         let mut standouts = BTreeMap::new();
-        for (order, Standout { place, reason }) in survey.fields.standouts().into_iter().enumerate() {
+        for (order, Standout { place, reason }) in survey.fields.standouts().into_iter().enumerate()
+        {
             standouts.entry(place).or_insert(Rank { order, reason });
         }
         Ok(Document {
@@ -157,7 +171,11 @@ impl<'a> Document<'a> {
 
     /// All of `node` without white space, if that takes at most `room` bytes.
     pub fn compact(&self, node: &Node, room: usize) -> Result<Option<Vec<u8>>, Fault> {
-        let growth = if node.is_container() { MAX_INDENTED_GROWTH } else { 1 };
+        let growth = if node.is_container() {
+            MAX_INDENTED_GROWTH
+        } else {
+            1
+        };
         if node.size() > (room as u64).saturating_mul(growth) {
             return Ok(None);
         }
@@ -172,12 +190,9 @@ impl<'a> Document<'a> {
 
     /// The `first` members of an array or an object, those that hold a standout, and the last one.
     pub fn members(&mut self, node: &Node, first: u64) -> Result<Members, Fault> {
-        let close = if node.shape == Shape::Array { b']' } else { b'}' };
         let mut listed = Vec::new();
         let mut index = 0;
-        self.reader.seek(node.span.start);
-        self.reader.peek()?;
-        let mut more = self.reader.enter(0)?;
+        let mut more = self.enter(node)?;
         while more {
             if index >= first
                 && let Some(ahead) = self.next_wanted(node)
@@ -187,7 +202,7 @@ impl<'a> Document<'a> {
                 index = ahead.index;
             }
             let member = self.member(node, index)?;
-            more = self.reader.more(close)?;
+            more = self.reader.more(node.closing_bracket())?;
             if let Some(member) = member
                 && (index < first || !more || self.standout_in(&member.value).is_some())
             {
@@ -195,7 +210,39 @@ impl<'a> Document<'a> {
             }
             index += 1;
         }
-        Ok(Members { listed, count: index })
+        Ok(Members {
+            listed,
+            count: index,
+        })
+    }
+
+    /// The first member of each pattern, unless those take more than `room`.
+    pub fn examples(&mut self, node: &Node, room: usize) -> Result<Option<Vec<Member>>, Fault> {
+        let mut patterns = Patterns::new(node.size(), room);
+        if !patterns.is_open() {
+            return Ok(None);
+        }
+        let bytes = self.bytes(node.span.clone())?;
+        let in_bytes = |offset: u64| (offset - node.span.start) as usize;
+        let mut index = 0;
+        let mut more = self.enter(node)?;
+        while more && patterns.is_open() {
+            if let Some(member) = self.member(node, index)? {
+                patterns.push(
+                    &bytes[in_bytes(member.span.start)..in_bytes(member.span.end)],
+                    member,
+                );
+            }
+            more = self.reader.more(node.closing_bracket())?;
+            index += 1;
+        }
+        Ok(patterns.examples())
+    }
+
+    fn enter(&mut self, node: &Node) -> Result<bool, Fault> {
+        self.reader.seek(node.span.start);
+        self.reader.peek()?;
+        self.reader.enter(0)
     }
 
     /// In a large value, the last indexed position before its next standout or else before its end.

@@ -87,7 +87,10 @@ impl Excerpt {
     pub fn of_string(node: &Node, pointer: &str, start: &[u8], room: usize) -> Option<Excerpt> {
         let note_for = |cut: u64| {
             let size = node.size() - 2;
-            note(format_args!("{}: last {cut} of {size} bytes cut", spelled(pointer)))
+            note(format_args!(
+                "{}: last {cut} of {size} bytes cut",
+                spelled(pointer)
+            ))
         };
         let text_room = room.checked_sub(note_for(node.size()).len() + 1)?;
         let mut max_length = text_room.min(start.len().saturating_sub(1));
@@ -137,7 +140,11 @@ impl Excerpt {
 /// JSON's text with a carriage return escaped, since a bare one would hide the start of the line.
 fn printable(text: &[u8]) -> String {
     let text = String::from_utf8_lossy(text);
-    if text.contains('\r') { text.replace('\r', "\\r") } else { text.into_owned() }
+    if text.contains('\r') {
+        text.replace('\r', "\\r")
+    } else {
+        text.into_owned()
+    }
 }
 
 /// The longest prefix of at most `max_length` bytes that does not end inside an escape.
@@ -292,7 +299,10 @@ impl<'a> Container<'a> {
             return self.pointer.to_owned();
         }
         let indices = self.shown.iter().map(|(member, _)| member.index);
-        let first = indices.zip(0..).take_while(|(index, nth)| index == nth).count() as u64;
+        let first = indices
+            .zip(0..)
+            .take_while(|(index, nth)| index == nth)
+            .count() as u64;
         let item_bytes = self.node.size().div_ceil(self.count);
         let items = (page_bytes * 7 / 8 / item_bytes).clamp(1, self.count - first);
         match items {

@@ -17,7 +17,7 @@ use std::io;
 use std::ops::Range;
 
 use choose::Detail;
-use document::Document;
+pub(crate) use document::{Document, Node, Shape};
 use excerpt::Excerpt;
 pub use pointer::{PointerError, pointed};
 pub(crate) use reader::{BYTE_ORDER_MARK, Fault, Reader};
@@ -112,7 +112,11 @@ fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
     } else {
         let texts = texts::find(&mut document, subject)?;
         document.texts = texts.iter().map(|text| text.span.start).collect();
-        let share = if texts.is_empty() { budget } else { budget.share(1, 3) };
+        let share = if texts.is_empty() {
+            budget
+        } else {
+            budget.share(1, 3)
+        };
         match cut_view(&mut document, subject, share)? {
             Some(cut) => view = cut,
             None if texts.is_empty() => return Ok(None),

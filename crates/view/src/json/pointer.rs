@@ -113,16 +113,30 @@ fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Foun
     let first_step = *taken;
     while let Some(step) = steps.get(*taken) {
         let depth = *taken - first_step;
-        let at = || steps[..*taken].iter().flat_map(|step| ["/", step]).collect();
+        let at = || {
+            steps[..*taken]
+                .iter()
+                .flat_map(|step| ["/", step])
+                .collect()
+        };
         let name = step.replace("~1", "/").replace("~0", "~");
         match reader.peek()? {
             Some(b'{') if find_key(&mut reader, source, &name, depth)? => {}
-            Some(b'{') => return Err(PointerError::NoKey { at: at(), key: name }),
+            Some(b'{') => {
+                return Err(PointerError::NoKey {
+                    at: at(),
+                    key: name,
+                });
+            }
             Some(b'[') => {
                 let slice = parse_slice(&name);
                 let index = slice.map(|(first, _)| first).or(name.parse().ok());
                 if let Some(length) = pass_items(&mut reader, index.unwrap_or(u64::MAX), depth)? {
-                    return Err(PointerError::NoItem { at: at(), index: name, length });
+                    return Err(PointerError::NoItem {
+                        at: at(),
+                        index: name,
+                        length,
+                    });
                 }
                 if let Some((first, last)) = slice {
                     *taken += 1;
@@ -153,8 +167,16 @@ fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Foun
 fn parse_slice(step: &str) -> Option<(u64, u64)> {
     let (first, last) = step.split_once('-')?;
     let first = first.parse().ok()?;
-    let last = if last.is_empty() { u64::MAX } else { last.parse().ok()? };
-    if first <= last { Some((first, last)) } else { None }
+    let last = if last.is_empty() {
+        u64::MAX
+    } else {
+        last.parse().ok()?
+    };
+    if first <= last {
+        Some((first, last))
+    } else {
+        None
+    }
 }
 
 /// Leaves the reader at the value of the member called `name`, if there is one.
@@ -260,6 +282,7 @@ impl Source for Part<'_> {
     }
 
     fn origin(&self, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
-        self.source.origin(self.in_source(range.start)..self.in_source(range.end))
+        self.source
+            .origin(self.in_source(range.start)..self.in_source(range.end))
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use super::skim;
-use super::syntax::{Stop, atom_length, number_length, string_stop};
+use super::syntax::{Stop, atom_length, string_stop};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill};
 use crate::standout::find_failure;
@@ -180,22 +180,6 @@ impl<'a> Reader<'a> {
             span: start..self.offset(),
             text: &self.buf[self.at - length..][..length.min(MAX_TOKEN_BYTES)],
         })
-    }
-
-    /// Steps over some of the numbers that are next in an array, each with its comma. Returns how
-    /// many there were.
-    pub fn skip_numbers(&mut self) -> u64 {
-        let near = &self.buf[self.at..self.buf.len().min(self.at + MAX_TOKEN_BYTES)];
-        let mut rest = near;
-        let mut count = 0;
-        while let number = rest.strip_prefix(b" ").unwrap_or(rest)
-            && let Some([b',', after @ ..]) = number_length(number).map(|length| &number[length..])
-        {
-            rest = after;
-            count += 1;
-        }
-        self.at += near.len() - rest.len();
-        count
     }
 
     /// Steps over the members that are next, up to the first with a word of failure or the end of

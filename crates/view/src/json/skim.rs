@@ -36,7 +36,8 @@ impl Masks {
             masks.opens |= bits(equal(folded, splat(b'{')));
             masks.closes |= bits(equal(folded, splat(b'}')));
             masks.commas |= bits(equal(bytes, splat(b',')));
-            masks.spacers |= bits(equal(bytes, splat(b':')) | wide::CmpLt::cmp_lt(bytes, splat(b'!')));
+            masks.spacers |=
+                bits(equal(bytes, splat(b':')) | wide::CmpLt::cmp_lt(bytes, splat(b'!')));
         }
         masks
     }

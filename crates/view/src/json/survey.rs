@@ -58,7 +58,11 @@ impl Survey {
             large: BTreeMap::new(),
             has_skimmed: false,
             stride: (size / MAX_STRIDES).max(MIN_STRIDE),
-            skim_from: if size > MAX_PARSED_DOCUMENT { PARSED_START_BYTES } else { u64::MAX },
+            skim_from: if size > MAX_PARSED_DOCUMENT {
+                PARSED_START_BYTES
+            } else {
+                u64::MAX
+            },
             record: None,
         }
     }
@@ -109,25 +113,29 @@ impl Survey {
         let mut more = reader.enter(depth)?;
         let brackets = if open == b'[' { b"[]" } else { b"{}" };
         let sign = if more { &brackets[..1] } else { brackets };
-        self.fields.observe(field, sign, self.record.unwrap_or(start));
+        self.fields
+            .observe(field, sign, self.record.unwrap_or(start));
 
         let mut positions = Vec::new();
         let mut indexed_to = start;
-        let mut position = Position { offset: start, index: 0 };
+        let mut position = Position {
+            offset: start,
+            index: 0,
+        };
         let mut members = 0;
         let mut previous = None;
         while more {
             if members >= MIN_SKIMMED_MEMBERS && reader.offset() >= self.skim_from {
                 members += self.skim(reader);
-            } else if open == b'[' {
-                let item = self.fields.any(field);
-                members += self.fields.count_numbers(item, || reader.skip_numbers());
             }
             // The comma that was stepped over may have been a trailing one.
             if reader.eat(brackets[1])? {
                 break;
             }
-            position = Position { offset: reader.offset(), index: members };
+            position = Position {
+                offset: reader.offset(),
+                index: members,
+            };
             if position.offset - indexed_to > self.stride {
                 indexed_to = position.offset;
                 positions.push(position);

@@ -23,7 +23,11 @@ pub(super) fn string_stop(bytes: &[u8], mut at: usize) -> Stop {
             [b'"', b',' | b':', ..] => return Stop::Closed(at + 1),
             [b'"', ref rest @ ..] if can_follow_string(rest) => return Stop::Closed(at + 1),
             [b'"' | b'\t' | b'\r', ..] => at += 1,
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
+            [
+                b'\\',
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                ..,
+            ] => at += 2,
             [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {
                 at += 6;
             }
@@ -60,11 +64,15 @@ pub(super) fn atom_length(bytes: &[u8]) -> Option<usize> {
         [b'-', b'I', ..] => b"-Infinity",
         _ => return number_length(bytes),
     };
-    if bytes.starts_with(word) { Some(word.len()) } else { None }
+    if bytes.starts_with(word) {
+        Some(word.len())
+    } else {
+        None
+    }
 }
 
 #[inline(always)]
-pub(super) fn number_length(bytes: &[u8]) -> Option<usize> {
+fn number_length(bytes: &[u8]) -> Option<usize> {
     let mut at = usize::from(bytes.first() == Some(&b'-'));
     at = if bytes.get(at) == Some(&b'0') {
         at + 1

@@ -55,7 +55,8 @@ fn collect(
         Shape::Atom => {}
         Shape::String => {
             let end = (node.span.end - 1).min(node.span.start + SAMPLE_BYTES);
-            let (sample, _) = string::decode(&document.bytes(node.span.start + 1..end)?, usize::MAX);
+            let (sample, _) =
+                string::decode(&document.bytes(node.span.start + 1..end)?, usize::MAX);
             if sample.contains(&b'\n') || is_json(&sample, false) && !pointer.is_empty() {
                 let span = node.span.clone();
                 texts.push(Text { pointer, span });
@@ -63,8 +64,7 @@ fn collect(
         }
         Shape::Array | Shape::Object => {
             for member in document.members(node, MAX_MEMBERS)?.listed {
-                let pointer = format!("{pointer}/{}", member.step());
-                collect(document, &member.value, pointer, texts)?;
+                collect(document, &member.value, member.pointer(&pointer), texts)?;
             }
         }
     }

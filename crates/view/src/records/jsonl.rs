@@ -4,26 +4,24 @@ use std::io;
 
 use bstr::ByteSlice;
 
-use super::Records;
+use super::rows::{self, Format};
 use crate::json::{BYTE_ORDER_MARK, Fault, Reader, Survey, is_json};
-use crate::source::{line_near, read};
-use crate::text::{Line, Lines, Stretch};
+use crate::standout::Fields;
+use crate::text::Line;
 use crate::{Budget, Kind, Subject, View};
 
-/// Room for the spaces and the line end after a record.
-const LONGEST_LINE_END: u64 = 256;
-
 pub(crate) fn is_jsonl(sample: &[u8]) -> bool {
-    let (mut records, mut others, mut is_open) = (0, 0, false);
-    for line in sample
-        .strip_prefix(BYTE_ORDER_MARK)
-        .unwrap_or(sample)
-        .lines()
-        .map(<[u8]>::trim_ascii_end)
-    {
+    let sample = sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample);
+    let mut records = 0;
+    let mut others = 0;
+    let mut is_open = false;
+    for line in sample.lines().map(<[u8]>::trim_ascii_end) {
         match line {
             [] => {}
-            b"{" | b"[" if !is_open => (records, is_open) = (records + 1, true),
+            b"{" | b"[" if !is_open => {
+                records += 1;
+                is_open = true;
+            }
             b"}" | b"]" if is_open => is_open = false,
             [b' ' | b'\t', ..] if is_open => {}
             [b'{', b'"' | b' ' | b'}', ..] => records += 1,
@@ -38,66 +36,53 @@ pub(crate) fn is_jsonl(sample: &[u8]) -> bool {
     records >= 2 && records > 2 * others
 }
 
-/// `None` if too much of the subject is not JSON.
+/// Returns `None` if too much of the subject is not JSON.
 pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
-    let (mut records, mut survey) = (Records::default(), Survey::of_records());
-    let mut reader = Reader::new(subject.source, subject.range.clone())?;
-    let text_start = reader.offset();
-    let mut lines = Lines::new(subject.source, subject.range.clone())?;
-    while let Some(line) = lines.next()? {
-        let mut record = Stretch::of(&line);
-        if matches!(line.raw, [b'{', .., b'}']) && records.skimmer.skims(subject, &line)? {
-            records.push(record);
-            continue;
-        }
-        if line.raw.trim_ascii().is_empty() {
-            continue;
-        }
-        reader.seek(record.span.start.max(text_start));
-        let outcome = match reader.peek() {
-            // An indented value is part of a broken document.
-            Ok(Some(b'{' | b'[')) if line.raw[0] > b' ' => {
-                survey.record(&mut reader, record.span.start)
-            }
-            other => other.and(Err(Fault::Syntax(record.span.start))),
-        };
-        match outcome {
-            Err(Fault::Io(error)) => return Err(error),
-            Ok(()) if is_line_end(&reader, &line) => {
-                while record.span.end < reader.offset() {
-                    record.span.end = lines.next()?.map_or(reader.offset(), |line| line.span.end);
-                }
-                records.push(record);
-            }
-            _ => records.strays.push(&line),
-        }
-        if records.strays.outweigh(records.count) {
-            return Ok(None);
-        }
-    }
-
-    let record_at = |start: u64| {
-        reader.seek(start.max(text_start));
-        let end = reader.skip(0).map_or(start, |span| span.end);
-        let rest = read(
-            subject.source,
-            end..subject.range.end.min(end + LONGEST_LINE_END),
-        )?;
-        let end = end + rest.find_byte(b'\n').map_or(rest.len(), |at| at + 1) as u64;
-        Ok(Stretch {
-            number: line_near(subject.source, start)?,
-            span: start..end,
-        })
+    let reader = Reader::new(subject.source, subject.range.clone())?;
+    let format = JsonLines {
+        text_start: reader.offset(),
+        reader,
+        survey: Survey::of_records(),
     };
-    if records.count < 2 {
-        return Ok(None);
-    }
-    records.render(subject, budget, Kind::Jsonl, &survey.fields, record_at)
+    rows::render(subject, budget, None, format)
 }
 
-/// Whether the value just read leaves nothing else in the line that it started in: `[12] done` is no record.
-fn is_line_end(reader: &Reader, line: &Line) -> bool {
-    line.raw
-        .get((reader.offset() - line.span.start) as usize..)
-        .is_none_or(|rest| rest.trim_ascii().is_empty())
+struct JsonLines<'a> {
+    reader: Reader<'a>,
+    survey: Survey,
+    /// The offset after any byte order mark.
+    text_start: u64,
+}
+
+impl Format for JsonLines<'_> {
+    const KIND: Kind = Kind::Jsonl;
+
+    #[inline]
+    fn record(&mut self, line: &Line, is_surveyed: bool) -> io::Result<Option<u64>> {
+        let start = line.span.start;
+        let outcome = match line.raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line.raw) {
+            [b'{', .., b'}'] if !is_surveyed => return Ok(Some(start)),
+            [b'{' | b'[', ..] => {
+                self.reader.seek(start.max(self.text_start));
+                if is_surveyed {
+                    self.survey.record(&mut self.reader, start)
+                } else {
+                    self.reader.skip(0).map(drop)
+                }
+            }
+            _ => return Ok(None),
+        };
+        let end = self.reader.offset();
+        // `[12] done` is no record.
+        let rest = line.raw.get((end - start) as usize..).unwrap_or_default();
+        match outcome {
+            Err(Fault::Io(error)) => Err(error),
+            Ok(()) if matches!(rest.trim_ascii(), b"" | b",") => Ok(Some(end - 1)),
+            _ => Ok(None),
+        }
+    }
+
+    fn fields(&self) -> &Fields {
+        &self.survey.fields
+    }
 }

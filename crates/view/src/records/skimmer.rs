@@ -7,10 +7,10 @@ use crate::source::{BLOCK, at_most, fill};
 use crate::standout::find_failure;
 use crate::text::Line;
 
-/// Past this many bytes, a record is looked into only if a fast search finds a word of failure in it.
-const SURVEYED_IN_FULL: u64 = 32 << 20;
+/// Past this many bytes, a record is parsed only if a fast search finds a word of failure in it.
+const MAX_SURVEYED_BYTES: u64 = 32 << 20;
 
-/// Searches ahead of the lines a block at a time, which is several times faster than a search of each line.
+/// Searches a block at a time, which is several times faster than a search of each line.
 #[derive(Default)]
 pub(super) struct Skimmer {
     /// The bytes from `base`. Empty until the first line is skimmed.
@@ -24,7 +24,8 @@ impl Skimmer {
     /// Whether to count the record in `line` without looking into it. Lines come in order.
     #[inline]
     pub fn skims(&mut self, subject: &Subject, line: &Line) -> io::Result<bool> {
-        if line.span.end > self.clear_to && line.span.start - subject.range.start > SURVEYED_IN_FULL
+        if line.span.end > self.clear_to
+            && line.span.start - subject.range.start > MAX_SURVEYED_BYTES
         {
             if line.span.end > self.base + self.block.len() as u64 {
                 self.base = line.span.start;

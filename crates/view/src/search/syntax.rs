@@ -46,15 +46,9 @@ impl Entry<'_> {
     #[inline]
     pub fn may_be_message(&self) -> bool {
         match *self {
-            Entry::Hit {
-                text: [b'A'..=b'Z', b'A'..=b'Z', ..],
-                ..
-            } => true,
-            Entry::Hit {
-                text: [b' ', b' ', ..] | [b'\t', ..],
-                ..
-            } => false,
-            Entry::Hit { text, .. } => is_diagnostic(text),
+            Entry::Hit { text, .. } => {
+                matches!(text, [b'A'..=b'Z', b'A'..=b'Z', ..]) || is_diagnostic(text)
+            }
             Entry::Path(path) => {
                 path[0].is_ascii_uppercase()
                     || length_before(path, |it| it.equal(b' ') | it.equal(b':')) < path.len()
@@ -67,54 +61,47 @@ impl Entry<'_> {
 impl Syntax {
     /// The syntax of `sample`, which is cleaned, if it is a search's or a listing's.
     pub fn of(sample: &[u8]) -> Option<Syntax> {
-        let syntaxes = [
-            Syntax::Numbered,
-            Syntax::Headed,
-            Syntax::Unnumbered,
-            Syntax::Paths,
-        ];
+        use Syntax::*;
+        let syntaxes = [Numbered, Headed, Unnumbered, Paths];
         syntaxes.into_iter().find(|syntax| syntax.explains(sample))
     }
 
     fn explains(self, sample: &[u8]) -> bool {
-        // Names under a heading for each directory are no paths by themselves.
-        let has_directory_headings = sample.lines().take(SAMPLED_LINES).any(|line| {
-            line.strip_suffix(b":").is_some_and(|path| path.contains(&b'/') && !path.contains(&b' '))
-        });
-        if self == Syntax::Paths && has_directory_headings {
-            return false;
-        }
-
-        let (mut lines, mut strays, mut paths, mut sure_paths, mut hits, mut diagnostics) =
-            (0, 0, 0, 0, 0, 0);
+        let mut lines = 0;
+        let mut strays = 0;
+        let mut hits = 0;
+        let mut diagnostics = 0;
+        let mut paths = Vec::new();
         for line in sample.lines().take(SAMPLED_LINES) {
-            let path = match self.read(line) {
+            // Names under a heading for each directory are no paths by themselves.
+            if self == Syntax::Paths
+                && line.ends_with(b":")
+                && line.contains(&b'/')
+                && !line.contains(&b' ')
+            {
+                return false;
+            }
+            match self.read(line) {
                 Entry::Separator => continue,
-                Entry::Context => &[][..],
-                Entry::Path(path) => path,
+                Entry::Context => {}
+                Entry::Path(path) => paths.push(path),
                 Entry::Hit { path, text } => {
                     hits += 1;
                     diagnostics += usize::from(is_diagnostic(text));
-                    path
+                    paths.push(path);
                 }
-                Entry::Stray => {
-                    strays += 1;
-                    &[]
-                }
-            };
+                Entry::Stray => strays += 1,
+            }
             lines += 1;
-            paths += usize::from(!path.is_empty());
-            sure_paths += usize::from(is_surely_path(path, self));
             if strays > MAX_HEADER_LINES + lines / 10 {
                 return false;
             }
         }
-        let has_hits = self == Syntax::Paths || (hits >= paths.max(1) && diagnostics * 2 < hits);
-        lines >= MIN_LINES
-            && strays * 4 <= lines
-            && has_hits
-            && paths > 0
-            && sure_paths * 3 >= paths * 2
+        paths.retain(|path| !path.is_empty());
+        let sure_paths = paths.iter().filter(|it| is_surely_path(it, self)).count();
+        let has_paths = sure_paths > 0 && sure_paths * 3 >= paths.len() * 2;
+        let has_hits = self == Syntax::Paths || hits >= paths.len() && diagnostics * 2 < hits;
+        lines >= MIN_LINES && strays * 4 <= lines && has_paths && has_hits
     }
 
     #[inline]
@@ -122,35 +109,38 @@ impl Syntax {
         if line.is_empty() || line == b"--" {
             return Entry::Separator;
         }
-        let colon =
-            || memchr::memchr(b':', &line[..line.len().min(MAX_PATH_BYTES)]).filter(|&at| at > 0);
+        let colon = || memchr::memchr(b':', &line[..line.len().min(MAX_PATH_BYTES)]);
         match self {
             Syntax::Numbered => {
-                let hit = colon()
-                    .and_then(|at| Some((&line[..at], after_number(&line[at + 1..], b':')?)));
-                match hit {
-                    Some((path, text)) if !is_context_with_time(path) => Entry::Hit { path, text },
-                    _ if context_path(line).is_some() => Entry::Context,
-                    _ => Entry::Stray,
-                }
-            }
-            Syntax::Unnumbered => match colon().map(|at| (&line[..at], &line[at + 1..])) {
-                Some((path, text)) if is_file_name(path) && !text.starts_with(b":") => {
-                    Entry::Hit { path, text }
-                }
-                _ if memchr::memchr_iter(b'-', first_word(line))
-                    .any(|at| has_extension(&line[..at])) =>
+                if let Some(at @ 1..) = colon()
+                    && let Some(text) = after_number(&line[at + 1..], b':')
+                    && let path = &line[..at]
+                    && !is_context_with_time(path)
                 {
-                    Entry::Context
+                    return Entry::Hit { path, text };
                 }
+                context_path(line).map_or(Entry::Stray, |_| Entry::Context)
+            }
+            Syntax::Unnumbered => {
+                let (path, rest) = line.split_at(colon().unwrap_or(0));
+                let text = rest.get(1..).unwrap_or_default();
+                // `path::test` is a test runner's.
+                let has_colon = !path.is_empty() && !text.starts_with(b":");
                 // `error: text` and `grep: path: denied` are messages.
-                Some((path, [b' ', b'!'..=u8::MAX, ..] | [])) if !is_surely_path(path, self) => {
+                let is_message = || {
+                    matches!(text, [b' ', b'!'..=u8::MAX, ..] | []) && !is_surely_path(path, self)
+                };
+                let mut dashes = memchr::memchr_iter(b'-', first_word(line));
+                if has_colon && has_extension(path) && !path.contains(&b' ') {
+                    Entry::Hit { path, text }
+                } else if dashes.any(|at| has_extension(&line[..at])) {
+                    Entry::Context
+                } else if has_colon && !is_message() {
+                    Entry::Hit { path, text }
+                } else {
                     Entry::Stray
                 }
-                // `path::test` is a test runner's.
-                Some((path, text)) if !text.starts_with(b":") => Entry::Hit { path, text },
-                _ => Entry::Stray,
-            },
+            }
             Syntax::Headed if let Some(text) = after_number(line, b':') => {
                 Entry::Hit { path: &[], text }
             }
@@ -170,7 +160,10 @@ impl Syntax {
 #[inline]
 fn after_number(text: &[u8], mark: u8) -> Option<&[u8]> {
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    (digits > 0 && text.get(digits) == Some(&mark)).then(|| &text[digits + 1..])
+    if digits == 0 {
+        return None;
+    }
+    text[digits..].strip_prefix(&[mark])
 }
 
 /// What precedes the first colon in `a.rs-12-at 10:30:00`, but not in `2024-05-01-a b.md:3:`.
@@ -189,54 +182,37 @@ fn context_path(line: &[u8]) -> Option<&[u8]> {
 
 /// `2024-05-01-post.md` is a heading, though it starts like a line of context.
 fn is_dated_path(line: &[u8]) -> bool {
-    after_number(line, b'-')
-        .and_then(|rest| after_number(rest, b'-'))
-        .is_some()
-        && !line.contains(&b' ')
+    let after_date = after_number(line, b'-').and_then(|rest| after_number(rest, b'-'));
+    after_date.is_some() && !line.contains(&b' ')
 }
 
-/// A compiler or a linter puts one space between the place and its message. Source has none, or an indent.
+/// A compiler or a linter puts one space before its message. Source has none, or an indent.
 fn is_diagnostic(text: &[u8]) -> bool {
-    let text = after_number(text, b':').unwrap_or(text);
-    let message = after_number(text, b':').unwrap_or(text);
-    let message = &message[message
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count()..];
-    matches!(message, [b' ', first, ..] if first.is_ascii_alphabetic() || *first == b'[')
-        || [&b"error:"[..], b"warning:", b"Error:", b"Warning:"]
-            .iter()
-            .any(|word| message.starts_with(word))
+    let after_place = text.iter().position(|it| !matches!(it, b'0'..=b'9' | b':'));
+    let message = &text[after_place.unwrap_or(text.len())..];
+    let labels = ["error:", "warning:", "Error:", "Warning:"];
+    matches!(message, [b' ', b'a'..=b'z' | b'A'..=b'Z' | b'[', ..])
+        || labels.iter().any(|it| message.starts_with(it.as_bytes()))
 }
 
-/// It has a directory or an extension, and nothing that marks a timestamp, a command or a sentence.
+/// Whether it has a directory or an extension, and no sign of a timestamp, command or sentence.
 fn is_surely_path(path: &[u8], syntax: Syntax) -> bool {
     let has_extension = has_extension(path);
-    let before_space = first_word(path);
-    // In a directory's or a file's name a space is fine. `cc -c x.c`, `Wrote a/b.txt` and `a.py ... ok` are not paths.
-    let is_one_name = before_space.len() == path.len()
-        || (has_extension
-            && starts_name(before_space)
-            && !path.contains_str(" -")
-            && !path.contains_str(" /"));
+    let start = first_word(path);
+    // A name may have a space, but `cc -c x.c`, `Wrote a/b.txt` and `a.py ... ok` are not paths.
+    let has_arguments = path.contains_str(" -") || path.contains_str(" /");
+    let is_one_name = start == path || has_extension && starts_name(start) && !has_arguments;
     let is_dated = path.first().is_some_and(u8::is_ascii_digit) && !has_extension;
     let has_colon = syntax == Syntax::Paths && path.contains(&b':');
-    is_one_name
-        && !is_dated
-        && !has_colon
-        && (has_extension || path.contains(&b'/'))
-        && path.find_byteset(b"\t\"<>,;").is_none()
+    let has_punctuation = has_colon || path.find_byteset(b"\t\"<>,;").is_some();
+    is_one_name && !is_dated && !has_punctuation && (has_extension || path.contains(&b'/'))
 }
 
-/// Whether a name with a space can start with `word`. `[3/40]`, `3/40`, `[main/INFO]` and `src/a.c` are complete.
+/// Whether a name with a space can start with `word`. `3/40`, `[main/INFO]` and `src/a.c` cannot.
 fn starts_name(word: &[u8]) -> bool {
-    let is_count =
-        word.first().is_some_and(u8::is_ascii_digit) && !word.iter().any(u8::is_ascii_alphabetic);
-    word.contains(&b'/')
-        && !is_count
-        && !word.starts_with(b"[")
-        && !word.starts_with(b"(")
-        && !has_extension(word)
+    let is_count = matches!(word, [b'0'..=b'9', ..]) && !word.iter().any(u8::is_ascii_alphabetic);
+    let is_bracketed = matches!(word, [b'[' | b'(', ..]);
+    word.contains(&b'/') && !is_count && !is_bracketed && !has_extension(word)
 }
 
 fn first_word(line: &[u8]) -> &[u8] {
@@ -244,16 +220,9 @@ fn first_word(line: &[u8]) -> &[u8] {
     &start[..memchr::memchr(b' ', start).unwrap_or(start.len())]
 }
 
-fn is_file_name(path: &[u8]) -> bool {
-    has_extension(path) && first_word(path).len() == path.len()
-}
-
 fn has_extension(path: &[u8]) -> bool {
-    memchr::memrchr(b'.', path)
-        .map(|at| &path[at + 1..])
-        .is_some_and(|it| {
-            it.len() <= 10
-                && it.first().is_some_and(u8::is_ascii_alphabetic)
-                && it.iter().all(u8::is_ascii_alphanumeric)
-        })
+    let start = memchr::memrchr(b'.', path).map_or(path.len(), |dot| dot + 1);
+    let extension = &path[start..];
+    let is_word = extension.len() <= 10 && extension.iter().all(u8::is_ascii_alphanumeric);
+    is_word && extension.first().is_some_and(u8::is_ascii_alphabetic)
 }

@@ -14,27 +14,27 @@ use crate::text::lanes::same;
 use crate::{Budget, note};
 
 /// An object with more keys than this is a map, and its further keys count as one field.
-pub(crate) const MOST_KEYS: usize = 128;
+pub(crate) const MAX_KEYS: usize = 128;
 
-/// Past this many further keys, a map's keys are no longer searched for a telling name, which is slow.
+/// Past this many further keys, a map is no longer searched for a telling name, which is slow.
 const HUGE_MAP: u64 = 4096;
 
-/// Bounds memory. Fields with a telling name may go on to twice this.
-const MOST_FIELDS: usize = 2048;
+/// This bounds memory. Fields with a telling name may go on to twice this.
+const MAX_FIELDS: usize = 2048;
 
 /// A longer key is data, not a name.
-const LONGEST_KEY: usize = 128;
+const MAX_KEY_BYTES: usize = 128;
 
-const MOST_STANDOUTS: usize = 256;
+const MAX_STANDOUTS: usize = 256;
 
 /// Rarity alone is a weak sign, so only a few of those are offered.
-const MOST_MERELY_RARE: usize = 6;
+const MAX_MERELY_RARE: usize = 6;
 
 /// With nothing else to go by, one in this many is rare enough to stand out.
 const VERY_RARE: u64 = 50;
 
 /// How many fields have their values counted in a note.
-const MOST_COUNTED: usize = 4;
+const MAX_COUNTED: usize = 4;
 
 /// Every kind of failure gets this many examples before any gets more.
 const FIRST_EXAMPLES: usize = 2;
@@ -73,7 +73,7 @@ struct Field {
     values: Values,
     keys: Vec<FieldId>,
     any: Option<FieldId>,
-    /// The sibling that followed last time. Records repeat their key order, so this is nearly always the next.
+    /// The sibling that followed last time, which nearly always follows again.
     next: FieldId,
 }
 
@@ -107,31 +107,33 @@ impl Fields {
         previous: Option<FieldId>,
         key: &[u8],
     ) -> FieldId {
-        let Field { any, values, .. } = self.get(parent);
-        if let Some(any) = any.filter(|&any| {
-            previous == Some(any) && self.get(any).values.seen > HUGE_MAP * values.seen
-        }) {
+        let object = self.get(parent);
+        if let Some(any) = object.any
+            && previous == Some(any)
+            && self.get(any).values.seen > HUGE_MAP * object.values.seen
+        {
             return any;
         }
-        let id = self.find(parent, key).unwrap_or_else(|| {
-            let role = Role::of(key);
-            let scale = if matches!(role, Role::Name | Role::Other) {
-                1
-            } else {
-                2
-            };
-            let has_room = self.get(parent).keys.len() < MOST_KEYS * scale
-                && self.0.len() < MOST_FIELDS * scale;
-            if !has_room || key.len() > LONGEST_KEY {
-                return self.any(parent);
-            }
-            let id = self.push(parent, Step::Key(key.into()), role);
-            self.get_mut(parent).keys.push(id);
-            id
-        });
+        let id = self
+            .find(parent, key)
+            .unwrap_or_else(|| self.add_key(parent, key));
         if let Some(previous) = previous {
             self.get_mut(previous).next = id;
         }
+        id
+    }
+
+    fn add_key(&mut self, parent: FieldId, key: &[u8]) -> FieldId {
+        let role = Role::of(key);
+        let is_telling = !matches!(role, Role::Name | Role::Other);
+        let scale = 1 + usize::from(is_telling);
+        let has_room =
+            self.get(parent).keys.len() < MAX_KEYS * scale && self.0.len() < MAX_FIELDS * scale;
+        if !has_room || key.len() > MAX_KEY_BYTES {
+            return self.any(parent);
+        }
+        let id = self.push(parent, Step::Key(key.into()), role);
+        self.get_mut(parent).keys.push(id);
         id
     }
 
@@ -141,7 +143,7 @@ impl Fields {
         if let Some(id) = self.get(parent).any {
             return id;
         }
-        if self.0.len() >= 2 * MOST_FIELDS {
+        if self.0.len() >= 2 * MAX_FIELDS {
             return parent;
         }
         let id = self.push(parent, Step::Any, self.get(parent).role);
@@ -154,19 +156,6 @@ impl Fields {
     pub fn observe(&mut self, id: FieldId, value: &[u8], place: u64) {
         let field = self.get_mut(id);
         field.values.observe(field.role, value, place);
-    }
-
-    /// If no number can stand out in this field, counts those that `skip` steps over, and returns how many.
-    #[inline]
-    pub fn count_numbers(&mut self, id: FieldId, skip: impl FnOnce() -> u64) -> u64 {
-        let Field { role, values, .. } = self.get_mut(id);
-        let count = if values.is_varied && !matches!(role, Role::Error | Role::Status) {
-            skip()
-        } else {
-            0
-        };
-        values.seen += count;
-        count
     }
 
     /// The field that counted the member of `parent` with this key, or with none.
@@ -185,11 +174,12 @@ impl Fields {
         values.seen > 1 && !values.has_changed
     }
 
-    /// The most telling first: by reason, then one example of each value before a second, then the rarest.
+    /// Returns the standouts by their reasons. Each value has one example before any has a second,
+    /// and the rarest comes first.
     pub fn standouts(&self) -> Vec<Standout> {
         let keep_best = |found: &mut Vec<_>| {
             found.sort_unstable();
-            found.truncate(MOST_STANDOUTS);
+            found.truncate(MAX_STANDOUTS);
         };
         let mut found = Vec::new();
         for field in &self.0 {
@@ -203,67 +193,35 @@ impl Fields {
                     found.push((reason, nth, Reverse(field.values.seen / value.count), place));
                 }
             }
-            if found.len() > 4 * MOST_STANDOUTS {
+            if found.len() > 4 * MAX_STANDOUTS {
                 keep_best(&mut found);
             }
         }
         keep_best(&mut found);
-        found.truncate(found.partition_point(|key| key.0 < Reason::Rare) + MOST_MERELY_RARE);
+        found.truncate(found.partition_point(|key| key.0 < Reason::Rare) + MAX_MERELY_RARE);
         found
             .into_iter()
             .map(|(reason, _, _, place)| Standout { place, reason })
             .collect()
     }
 
-    /// Notes that count the values of the fields that hold a state, such as `[.items[].status: 4999 ok, 1 failed]`.
+    /// Notes that count the values of the fields that hold a state, such as
+    /// `[.items[].status: 4999 ok, 1 failed]`.
     pub fn counts(&self, budget: Budget) -> String {
-        let is_state = |field: &&Field| {
-            let Values {
-                distinct,
-                uncounted,
-                seen,
-                ..
-            } = &field.values;
-            let repeats =
-                distinct.len() > 1 && distinct.len() as u64 * 2 < *seen && *uncounted == 0;
-            let is_named = |value: &Value| {
-                value
-                    .label
-                    .as_ref()
-                    .is_some_and(|label| !matches!(label.first(), Some(b'[' | b'{')))
-            };
-            let is_telling = matches!(field.role, Role::Status | Role::Success | Role::Error)
-                || distinct.iter().any(|value| value.alarm == Alarm::Surely);
-            repeats && is_telling && distinct.iter().all(is_named)
-        };
-        let mut states: Vec<&Field> = self.0.iter().filter(is_state).collect();
-        states.sort_by_key(|field| {
-            self.notable_values(field)
-                .map(|(_, reason)| reason)
-                .min()
-                .unwrap_or(Reason::Rare)
-        });
+        let mut states = Vec::new();
+        for field in &self.0 {
+            if let Some(counts) = field.values.counts_of_state(field.role) {
+                let reason = self.notable_values(field).map(|(_, reason)| reason).min();
+                let line = note(format_args!("{}: {counts}", self.path(field)));
+                states.push((reason.unwrap_or(Reason::Rare), line));
+            }
+        }
+        states.sort_by_key(|&(reason, _)| reason);
+
         let mut notes = String::new();
-        for field in states.into_iter().take(MOST_COUNTED) {
-            let mut values: Vec<&Value> = field.values.distinct.iter().collect();
-            values.sort_by_key(|value| Reverse(value.count));
-            let counts =
-                values
-                    .iter()
-                    .map(|value| match value.label.as_deref().unwrap_or_default() {
-                        [] => format!("{} empty", value.count),
-                        label if label[0].is_ascii_digit() => {
-                            format!("{} of {}", value.count, label.as_bstr())
-                        }
-                        label => format!("{} {}", value.count, label.as_bstr()),
-                    });
-            let line = note(format_args!(
-                "{}: {}",
-                self.path(field),
-                counts.collect::<Vec<_>>().join(", ")
-            ));
+        for (_, line) in states.iter().take(MAX_COUNTED) {
             if budget.after(&notes).holds(line.as_bytes()) {
-                notes += &line;
+                notes += line;
             }
         }
         notes

@@ -25,6 +25,8 @@ pub(crate) struct Cleaned<'a> {
     pub text: &'a str,
     /// Whether some text was overwritten or erased.
     pub overwritten: bool,
+    /// How many bytes came before the line's last frame, if that overwrote any text.
+    pub hidden_bytes: usize,
     /// Whether invalid bytes became U+FFFD.
     pub lossy: bool,
 }
@@ -40,6 +42,8 @@ pub(crate) struct Cleaner {
     cursor: Option<usize>,
     /// The cells before this column are known to be spaces.
     blank_columns: usize,
+    /// Where the latest text that started in the first column lies in the bytes last fed.
+    frame_start: usize,
     overwritten: bool,
     lossy: bool,
 }
@@ -62,6 +66,7 @@ impl Cleaner {
             return Cleaned {
                 text,
                 overwritten: false,
+                hidden_bytes: 0,
                 lossy: false,
             };
         }
@@ -92,6 +97,7 @@ impl Cleaner {
     fn play(&mut self, line: &[u8]) -> Cleaned<'_> {
         self.text.clear();
         self.cursor = None;
+        self.frame_start = 0;
         self.overwritten = false;
         self.lossy = false;
         self.feed(line);
@@ -112,6 +118,9 @@ impl Cleaner {
                 at += self.control(&bytes[at..]);
                 continue;
             }
+            if self.cursor == Some(0) {
+                self.frame_start = at;
+            }
             at = run.end;
             has_printed = true;
             match valid.get(run.clone()) {
@@ -131,6 +140,11 @@ impl Cleaner {
         Cleaned {
             text: &self.text,
             overwritten: self.overwritten,
+            hidden_bytes: if self.overwritten {
+                self.frame_start
+            } else {
+                0
+            },
             lossy: self.lossy,
         }
     }
@@ -362,7 +376,11 @@ pub(crate) fn as_plain(bytes: &[u8]) -> Option<&str> {
         return None;
     }
     let text = str::from_utf8(bytes).ok()?;
-    if has_high_control(text) { None } else { Some(text) }
+    if has_high_control(text) {
+        None
+    } else {
+        Some(text)
+    }
 }
 
 /// Drops the newline, and the carriage returns before it, which overwrite nothing.

@@ -45,6 +45,8 @@ pub(crate) struct Piece {
     /// Cleaned, and without a line end.
     pub text: String,
     pub overwritten: bool,
+    /// How many bytes at the start of the span are frames that later ones overwrote.
+    pub hidden_bytes: u64,
     pub lossy: bool,
     /// Words for the note after this line.
     pub remark: Option<String>,
@@ -53,30 +55,32 @@ pub(crate) struct Piece {
 impl Piece {
     /// A whole line that the caller has cleaned.
     pub fn new(number: u64, span: Range<u64>, cleaned: Cleaned) -> Piece {
-        let Cleaned {
-            text,
-            overwritten,
-            lossy,
-        } = cleaned;
         Piece {
             number,
             span,
             extent: Extent::Whole,
-            text: text.to_owned(),
-            overwritten,
-            lossy,
+            text: cleaned.text.to_owned(),
+            overwritten: cleaned.overwritten,
+            hidden_bytes: cleaned.hidden_bytes as u64,
+            lossy: cleaned.lossy,
             remark: None,
         }
     }
 
+    /// The bytes that can be read in `text`.
+    pub fn shown(&self) -> Range<u64> {
+        self.span.start + self.hidden_bytes..self.span.end
+    }
+
     /// The whole line if its cleaned text is at most `max_bytes` bytes, or else its start.
     pub fn of(source: &dyn Source, line: &Line, max_bytes: usize) -> io::Result<Piece> {
+        let span = line.span.clone();
         if line.is_clipped() {
-            return Piece::read(source, line.number, line.span.clone(), max_bytes);
+            return Piece::read(source, line.number, span, max_bytes);
         }
         Ok(Piece::whole_or_start(
             line.number,
-            line.span.clone(),
+            span,
             line.raw,
             max_bytes,
         ))
@@ -95,22 +99,17 @@ impl Piece {
         if window == span.end - span.start {
             return Ok(Piece::whole_or_start(number, span, &end, max_bytes));
         }
-        // A huge line that is still being redrawn near its end is a progress bar, and its last frames decide.
+        // A huge line that is redrawn near its end is a progress bar, and its last frames decide.
         if let Some(at) = memchr::memchr(b'\r', without_line_end(&end)) {
-            let piece = Piece::new(number, span.clone(), Cleaner::default().line(&end[at..]));
+            let mut piece = Piece::new(number, span.clone(), Cleaner::default().line(&end[at..]));
+            piece.overwritten = true;
+            piece.hidden_bytes += span.end - span.start - window + at as u64;
             if piece.text.len() <= max_bytes {
-                return Ok(Piece {
-                    overwritten: true,
-                    ..piece
-                });
+                return Ok(piece);
             }
         }
-        Ok(Piece::start(
-            number,
-            span.start,
-            &read(source, span.start..span.start + window)?,
-            max_bytes,
-        ))
+        let start = read(source, span.start..span.start + window)?;
+        Ok(Piece::start(number, span.start, &start, max_bytes))
     }
 
     /// At most `max_bytes` bytes from the end of the line, all of them from within `span`.
@@ -124,20 +123,14 @@ impl Piece {
         let start = span.end - at_most(max_bytes.saturating_add(256), &span) as u64;
         let raw = read(source, start..span.end)?;
         Ok(shrink_to(max_bytes, raw.len(), |length| {
-            let at = if length == 0 {
-                raw.len()
-            } else {
-                whole_prefix(&raw[..raw.len() - length])
+            let at = match length {
+                0 => raw.len(),
+                _ => whole_prefix(&raw[..raw.len() - length]),
             };
-            let piece = Piece::new(
-                number,
-                start + at as u64..span.end,
-                Cleaner::default().line(&raw[at..]),
-            );
-            Piece {
-                extent: Extent::End,
-                ..piece
-            }
+            let span = start + at as u64..span.end;
+            let mut piece = Piece::new(number, span, Cleaner::default().line(&raw[at..]));
+            piece.extent = Extent::End;
+            piece
         }))
     }
 
@@ -155,20 +148,15 @@ impl Piece {
         let raw = without_line_end(raw);
         shrink_to(max_bytes, raw.len(), |length| {
             let raw = &raw[..whole_prefix(&raw[..length])];
-            let piece = Piece::new(
-                number,
-                start..start + raw.len() as u64,
-                Cleaner::default().line(raw),
-            );
-            Piece {
-                extent: Extent::Start,
-                ..piece
-            }
+            let span = start..start + raw.len() as u64;
+            let mut piece = Piece::new(number, span, Cleaner::default().line(raw));
+            piece.extent = Extent::Start;
+            piece
         })
     }
 }
 
-/// Cleaning can lengthen text (an invalid byte becomes three), so this takes fewer raw bytes until the piece fits.
+/// Cleaning can lengthen text, so this takes fewer raw bytes until the piece fits.
 fn shrink_to(max_bytes: usize, available: usize, piece_of: impl Fn(usize) -> Piece) -> Piece {
     let mut length = max_bytes.min(available);
     loop {

@@ -171,7 +171,7 @@ impl<'a> Sheet<'a> {
             if let Some(piece) = after {
                 view.text.extend([&piece.text, "\n"]);
                 view.lossy |= piece.lossy;
-                view.show(piece.span.clone());
+                view.show(piece.shown());
                 is_line_unbroken |= piece.extent.starts_line();
                 shown_lines += u64::from(is_line_unbroken && piece.extent.ends_line());
             }

@@ -1,0 +1,63 @@
+//! One example of each pattern among the records of a list.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+
+/// A larger list is not compared record by record, so its view fills the room.
+pub(crate) const MAX_COMPARED_BYTES: u64 = 4 << 20;
+
+/// If every pattern has its example, this many records from the start show the nature of the rest.
+pub(crate) const LEADING_RECORDS: usize = 20;
+
+/// Records that have the same words share a pattern. A word with a digit in it is a value.
+pub(crate) struct Patterns<T> {
+    /// The first record of each pattern, and how many records have that pattern.
+    examples: Vec<(T, u64)>,
+    by_wording: HashMap<u64, usize>,
+    /// What more examples may take. It is `None` once they would not all fit.
+    room: Option<usize>,
+}
+
+impl<T> Patterns<T> {
+    /// Starts on a list of `size` bytes, whose view has `room`.
+    pub fn new(size: u64, room: usize) -> Patterns<T> {
+        Patterns {
+            examples: Vec::new(),
+            by_wording: HashMap::new(),
+            room: (size <= MAX_COMPARED_BYTES).then_some(room),
+        }
+    }
+
+    /// Whether further records can still make a difference.
+    pub fn is_open(&self) -> bool {
+        self.room.is_some()
+    }
+
+    pub fn push(&mut self, text: &[u8], record: T) {
+        let Some(room) = self.room else { return };
+        let next = self.examples.len();
+        let index = *self.by_wording.entry(wording(text)).or_insert(next);
+        if index == next {
+            self.examples.push((record, 0));
+            self.room = room.checked_sub(text.iter().filter(|&&byte| byte > b' ').count());
+        }
+        self.examples[index].1 += 1;
+    }
+
+    /// The examples, the rarest first. Returns `None` if they are too many to show.
+    pub fn examples(mut self) -> Option<Vec<T>> {
+        self.room?;
+        self.examples.sort_by_key(|&(_, count)| count);
+        Some(self.examples.into_iter().map(|(it, _)| it).collect())
+    }
+}
+
+fn wording(text: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for word in text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()) {
+        if !word.is_empty() && !word.iter().any(u8::is_ascii_digit) {
+            hasher.write(word);
+        }
+    }
+    hasher.finish()
+}
