@@ -4,6 +4,7 @@
 
 use std::fmt;
 use std::io::{self, Read};
+use std::ops::Range;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -21,7 +22,8 @@ pub type Version = Option<ContentId>;
 pub struct Draft {
     /// What the file should become. `None` is a pending deletion.
     pub content: Version,
-    /// The version on disk that the edit was built on.
+    /// The version on disk that the edit was built on. If disk has gained a part of the edit since,
+    /// this is disk without that part, so the part is still drafted when disk loses it again.
     pub base: Version,
     /// Why the draft cannot go to disk, if it cannot.
     pub conflict: Option<Conflict>,
@@ -47,8 +49,9 @@ pub enum Conflict {
     Obstructed,
 }
 
-/// The version of a file that one reader last saw. That reader's next write is built on it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A version of a file that a reader was shown or wrote. A whole write is built on one of these.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Seen {
     /// What the reader saw.
     pub content: Version,
@@ -58,6 +61,18 @@ pub struct Seen {
     pub branch: String,
     /// Whether the reader was shown a conflict between `content` and `base`.
     pub both_sides: bool,
+    /// The calls that showed or wrote this version. A write may name any of them.
+    pub receipts: Vec<ResultId>,
+    /// When the last of those calls was made.
+    pub at_ms: u64,
+    /// The bytes that no page has shown yet, in order.
+    pub unshown: Vec<Range<u64>>,
+    /// Whether a page had bytes that are not UTF-8, and so could not show them as they are.
+    pub has_escapes: bool,
+    /// Whether a write is built on this version only if the write names it.
+    pub is_retired: bool,
+    /// Whether a purge or retention has let the texts go. The hashes still tell if a file changed.
+    pub is_text_released: bool,
 }
 
 /// What the workspace has learnt of a tracked path since the last sync.
@@ -153,8 +168,8 @@ pub enum Change {
         reader: String,
         /// The file's path.
         path: Vec<u8>,
-        /// What the reader saw.
-        seen: Seen,
+        /// The versions that the reader has seen, oldest first.
+        versions: Vec<Seen>,
     },
     /// Starts to track a path. [`News::Found`] never replaces news that is on record already.
     Track {
@@ -203,6 +218,16 @@ impl Draft {
     /// The contents that the draft refers to.
     pub fn contents(self) -> impl Iterator<Item = ContentId> {
         self.content.into_iter().chain(self.base)
+    }
+}
+
+impl Seen {
+    /// The contents that are stored for the sake of this record.
+    pub fn contents(&self) -> Vec<ContentId> {
+        if self.is_text_released {
+            return Vec::new();
+        }
+        self.content.into_iter().chain(self.base).collect()
     }
 }
 

@@ -74,6 +74,7 @@ impl Store {
     }
 
     fn purge_one(&self, id: &ResultId) -> Result<Removed> {
+        self.purge_workspace_history_of(id)?;
         let ids = std::slice::from_ref(id);
         match self.record(id) {
             // A command whose files are gone may never be known to have ended, so it can be purged.

@@ -233,6 +233,6 @@ pub mod workspace {
         Access, Action, Branches, Conflict, DiskChanges, Drafted, Edit, Error, FileState, Hit,
         Image, Listed, ListedDraft, ListedFile, ListedMount, Log, LoggedCall, LoggedStep,
         Materialize, Materialized, Mismatch, MountSpec, PathReason, Progress, Reading, Searched,
-        Settings, StepStatus, SyncOptions, Synced, Undone, Watcher, Workspace,
+        Settings, StepStatus, SyncOptions, Synced, Undone, Watcher, Workspace, WriteOptions,
     };
 }

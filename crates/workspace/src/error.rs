@@ -95,9 +95,39 @@ pub enum Error {
     InConflict(String),
     /// The call would erase changes in this file's draft that the reader has not seen.
     #[error(
-        "{0} has a draft with changes that you have not read and that this call would erase: read it, then try again"
+        "{0} has a draft with changes that you have not read and that this call would erase: read it, then try again with based_on set to that read's id"
     )]
     UnreadDraft(String),
+    /// The call names no read, and would erase work if it is built on the oldest.
+    #[error(
+        "{0} was not changed: it has been read more than once, perhaps by other agents, and this call would erase what an earlier read did not show. Try again with based_on set to the id of your own last read or write of it"
+    )]
+    AmbiguousRead(String),
+    /// The id that a call is said to be built on is not that of a read or a write of its file.
+    #[error(
+        "{path} was not changed: based_on={id} is not a recent read or write of it. Read it, then try again with that read's id"
+    )]
+    UnknownRead {
+        /// The file's path.
+        path: String,
+        /// The id that was given.
+        id: String,
+    },
+    /// A whole write would erase a part of the file that its read did not show.
+    #[error(
+        "{path} was not written: you have not been shown all of it, and this would erase the rest. Edit it, or read on from offset={offset}, or set replace_unread"
+    )]
+    PartlyRead {
+        /// The file's path.
+        path: String,
+        /// The first byte that was not shown.
+        offset: u64,
+    },
+    /// A whole write would put text in place of this file's bytes that are not UTF-8.
+    #[error(
+        "{0} was not written: it has bytes that are not UTF-8, which you were shown as \\xNN and which this would replace. Edit it, or set replace_unread to change its encoding"
+    )]
+    NotUtf8(String),
     /// A mount is not on the branch that the call was made for.
     #[error(
         "nothing was changed: this call is for the branch {named}, and the mount {mount} is on {current}"

@@ -49,7 +49,7 @@ mod workspace;
 pub use calls::{
     Action, Branches, Drafted, Hit, Image, Listed, ListedDraft, ListedFile, ListedMount, Log,
     LoggedCall, LoggedStep, Materialize, Materialized, Reading, Searched, StepStatus, SyncOptions,
-    Synced, Undone,
+    Synced, Undone, WriteOptions,
 };
 pub use error::{Error, Result};
 /// Finds the file in which git has the user's own ignore rules. This function reads the environment

@@ -128,9 +128,11 @@ impl Mount {
         }
     }
 
-    /// The reason why `path` may never be written, or `None` if it may be written.
+    /// The reason why `path` may never be written, or `None` if it may be written. This holds
+    /// for every spelling, since a disk may ignore case and a protected directory may not exist yet.
     pub fn why_protected(&self, path: &RelPath) -> Option<&'static str> {
-        let covers_path = |directory: &RelPath| directory.covers(path);
+        let folded = path.folded();
+        let covers_path = |directory: &RelPath| directory.folded().covers(&folded);
         if self.read_only_paths.iter().any(covers_path) {
             Some("its mount is read-only")
         } else if path.is_in_git() {

@@ -8,6 +8,8 @@ use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Every common Unix file system takes a name of this length.
 const MAX_NAME_BYTES: usize = 255;
 
@@ -30,7 +32,7 @@ impl RelPath {
     /// Reads what [`fmt::Display`] wrote, or what a person typed. The error is the reason for
     /// refusing the path.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let bytes = unescape(text.as_bytes());
+        let bytes = unescape_if(text.as_bytes(), |_| true);
         if bytes.len() > MAX_PATH_BYTES {
             return Err("a path has at most 4,095 bytes");
         }
@@ -118,10 +120,27 @@ impl RelPath {
         paths.contains(self) || self.ancestors().any(|ancestor| paths.contains(&ancestor))
     }
 
+    /// A form that is the same for all paths which some disk takes for this one.
+    pub fn folded(&self) -> Self {
+        Self(fold(&self.0))
+    }
+
     /// Whether one of the names is `.git`, in any letter case, since some file systems ignore case.
     pub fn is_in_git(&self) -> bool {
         self.names().any(|name| name.eq_ignore_ascii_case(b".git"))
     }
+}
+
+/// Removes the differences of letter case and of Unicode normalization, as macOS and Windows do.
+pub(crate) fn fold(name: &[u8]) -> Vec<u8> {
+    let mut folded = Vec::with_capacity(name.len());
+    for chunk in name.utf8_chunks() {
+        let upper = chunk.valid().nfd().flat_map(char::to_uppercase);
+        let lower: String = upper.flat_map(char::to_lowercase).collect();
+        folded.extend(lower.as_bytes());
+        folded.extend(chunk.invalid());
+    }
+    folded
 }
 
 pub(crate) fn as_path(bytes: &[u8]) -> &Path {
@@ -173,7 +192,7 @@ impl fmt::Debug for RelPath {
 
 /// The byte that an escape at the start of `text` stands for. The only printable ASCII character
 /// that has an escape is the backslash, so no escape can hide a `.` or a `/`.
-fn escaped_byte(text: &[u8]) -> Option<u8> {
+pub(crate) fn escaped_byte(text: &[u8]) -> Option<u8> {
     let [b'\\', b'x', high, low, ..] = *text else {
         return None;
     };
@@ -188,10 +207,13 @@ fn escaped_byte(text: &[u8]) -> Option<u8> {
     Some(byte)
 }
 
-fn unescape(mut text: &[u8]) -> Vec<u8> {
+/// Replaces the escape of each byte that `is_escaped` selects.
+pub(crate) fn unescape_if(mut text: &[u8], is_escaped: impl Fn(u8) -> bool) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     while let Some(&first) = text.first() {
-        if let Some(byte) = escaped_byte(text) {
+        if let Some(byte) = escaped_byte(text)
+            && is_escaped(byte)
+        {
             bytes.push(byte);
             text = &text[ESCAPE_BYTES..];
         } else {

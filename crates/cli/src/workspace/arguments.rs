@@ -28,6 +28,14 @@ pub(super) struct OnBranch {
     pub branch: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub(super) struct BasedOn {
+    /// The id of the read or write of this file that you built on. Without it, the oldest that any
+    /// command line may still have is assumed
+    #[arg(long, value_name = "ID")]
+    pub based_on: Option<ResultId>,
+}
+
 #[derive(clap::Subcommand)]
 pub(super) enum Verb {
     /// Print a page of a file as it is now, with its draft; or both sides of its conflict
@@ -43,7 +51,7 @@ pub(super) enum Verb {
         #[arg(long, value_name = "N")]
         offset: Option<u64>,
     },
-    /// Draft a whole file, from standard input. An existing file must have been read
+    /// Draft a whole file, from standard input. An existing file must have been read whole
     #[command(
         after_help = "Example:\n  echo hello | toolspool workspace write app/hello.txt --mount app=."
     )]
@@ -55,6 +63,11 @@ pub(super) enum Verb {
         /// This file's bytes, in place of standard input
         #[arg(long, value_name = "FILE", conflicts_with = "content")]
         from: Option<PathBuf>,
+        #[command(flatten)]
+        basis: BasedOn,
+        /// Also replace what the read did not show, or showed as escapes
+        #[arg(long)]
+        replace_unread: bool,
         #[command(flatten)]
         on: OnBranch,
     },
@@ -80,6 +93,8 @@ pub(super) enum Verb {
     #[command(after_help = "Example:\n  toolspool workspace delete app/old.txt --mount app=.")]
     Delete {
         path: String,
+        #[command(flatten)]
+        basis: BasedOn,
         #[command(flatten)]
         on: OnBranch,
     },

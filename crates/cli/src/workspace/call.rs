@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use toolspool_results::Answer;
-use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace};
+use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace, WriteOptions};
 
 use super::arguments::Verb;
 
@@ -21,11 +21,17 @@ pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
             path,
             content,
             from,
+            basis,
+            replace_unread,
             on,
         } => {
             let content = content_of(content, from)?;
-            let branch = on.branch.as_deref();
-            workspace.write(&path, content, branch)?.into()
+            let options = WriteOptions {
+                based_on: basis.based_on.as_ref(),
+                replace_unread,
+                branch: on.branch.as_deref(),
+            };
+            workspace.write_with(&path, content, &options)?.into()
         }
         Verb::Edit {
             path,
@@ -41,7 +47,14 @@ pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
             };
             workspace.edit(&path, edit, on.branch.as_deref())?.into()
         }
-        Verb::Delete { path, on } => workspace.delete(&path, on.branch.as_deref())?.into(),
+        Verb::Delete { path, basis, on } => {
+            let options = WriteOptions {
+                based_on: basis.based_on.as_ref(),
+                branch: on.branch.as_deref(),
+                ..WriteOptions::default()
+            };
+            workspace.delete_with(&path, &options)?.into()
+        }
         Verb::List { path, glob } => workspace.list(path.as_deref(), glob.as_deref())?.into(),
         Verb::Search {
             pattern,

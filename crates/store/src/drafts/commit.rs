@@ -6,6 +6,7 @@ use toolspool_records::{Durability, now_ms};
 use super::journal;
 use super::json::encode;
 use super::mount::MountLedger;
+use crate::cap;
 use crate::error::Result;
 use crate::ledger::session::Session;
 use crate::ledger::value::params;
@@ -16,14 +17,17 @@ impl MountLedger {
         if changes.is_empty() {
             return Ok(());
         }
+        let contents = contents_to_sync(changes);
         if durability == Durability::Synced {
-            self.store.sync_contents(&contents_to_sync(changes))?;
+            self.store.sync_contents(&contents)?;
         }
+        let added_bytes = self.store.bytes_of_large(&contents);
         self.ledger().transaction(durability, |session| {
             for change in changes {
                 self.apply(session, change)?;
             }
-            Ok(())
+            // Many versions of a large file bring the next sweep forward, as large results do.
+            cap::add(session, added_bytes)
         })
     }
 
@@ -35,10 +39,14 @@ impl MountLedger {
                 draft,
             } => self.branch_named(branch).set_draft(session, path, *draft),
             Change::Journal(entry) => journal::write_entry(session, self.id, entry),
-            Change::Seen { reader, path, seen } => session.defer(
+            Change::Seen {
+                reader,
+                path,
+                versions,
+            } => session.defer(
                 "INSERT INTO seen (mount, path, reader, seen, used_ms) VALUES (?1, ?2, ?3, ?4, ?5)
                  ON CONFLICT (mount, path, reader) DO UPDATE SET seen = ?4, used_ms = ?5",
-                params![self.id, &path[..], &reader[..], encode(seen), now_ms()],
+                params![self.id, &path[..], &reader[..], encode(versions), now_ms()],
             ),
             Change::Track { path, news } => {
                 let replaces_earlier_news = matches!(news, News::Written(_));

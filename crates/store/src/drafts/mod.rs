@@ -7,6 +7,7 @@
 mod branches;
 mod commit;
 pub(crate) mod content;
+mod history;
 mod journal;
 mod json;
 mod layers;

@@ -90,8 +90,8 @@ impl MountLedger {
         Ok(self.ledger().value(sql, params![self.id])?.flatten())
     }
 
-    /// What each reader last saw of `path`, by the reader's name.
-    pub fn seen(&self, path: &[u8]) -> Result<BTreeMap<String, Seen>> {
+    /// The versions of `path` that each reader has seen, by the reader's name.
+    pub fn seen(&self, path: &[u8]) -> Result<BTreeMap<String, Vec<Seen>>> {
         let sql = "SELECT reader, seen FROM seen WHERE mount = ?1 AND path = ?2";
         let mut seen_by_reader = BTreeMap::new();
         for mut row in self.ledger().query(sql, params![self.id, path])? {

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 
 use serde::de::DeserializeOwned;
 use toolspool_records::drafts::{ContentId, Draft, Seen, Step};
-use toolspool_records::{Durability, now_ms};
+use toolspool_records::{Durability, ResultId, now_ms};
 
 use super::json::decode;
-use super::{journal, layers};
+use super::{history, journal, layers};
 use crate::error::{FileContext, Result};
 use crate::files::{self, if_present};
 use crate::ledger::value::params;
@@ -46,9 +46,25 @@ impl Store {
 
         self.ledger.transaction(Durability::Synced, |session| {
             session.defer("DELETE FROM seen WHERE used_ms <= ?1", params![cutoff_ms])?;
+            self.release_old_reads(session)?;
+            self.join_old_steps(session)?;
             journal::expire(session, cutoff_ms)?;
             layers::flatten(session)
         })?;
+        self.remove_unnamed_contents()
+    }
+
+    /// Removes the copies of files that the workspace made for the call `id`, unless a draft or
+    /// another call needs them too.
+    pub(crate) fn purge_workspace_history_of(&self, id: &ResultId) -> Result<()> {
+        if self.is_shared() || !self.ledger.session(|session| history::names(session, id))? {
+            return Ok(());
+        }
+        let path = self.layout.contents();
+        let directory = File::open(&path).context("lock", &path)?;
+        directory.lock().context("lock", &path)?;
+        self.ledger
+            .transaction(Durability::Synced, |session| history::purge(session, id))?;
         self.remove_unnamed_contents()
     }
 
@@ -61,9 +77,8 @@ impl Store {
         for step in self.decode_all::<Step>(SELECT_STEPS)? {
             named.extend(step.contents());
         }
-        for seen in self.decode_all::<Seen>(SELECT_SEEN)? {
-            named.extend(seen.content);
-            named.extend(seen.base);
+        for versions in self.decode_all::<Vec<Seen>>(SELECT_SEEN)? {
+            named.extend(versions.iter().flat_map(Seen::contents));
         }
 
         let directory = self.layout.contents();

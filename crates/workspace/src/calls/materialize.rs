@@ -13,7 +13,7 @@ use crate::locked::{LockOptions, LockedMount, PathState};
 use crate::outcome::impl_into_answer;
 use crate::path::RelPath;
 use crate::reply::Reply;
-use crate::{DiskChanges, Error, PathReason, Progress, Result, Workspace, plan};
+use crate::{DiskChanges, Error, FileState, PathReason, Progress, Result, Workspace, plan};
 
 /// The options of [`Workspace::materialize`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -145,7 +145,7 @@ impl LockedMount<'_> {
                 Err(error) => return Err(error),
             };
             if state.draft.is_none() {
-                changes.extend(self.changes_to_record(&state)?);
+                changes.extend(self.changes_to_end_if_on_disk(&state)?);
                 continue;
             }
 
@@ -166,7 +166,7 @@ impl LockedMount<'_> {
                 Decision::LeaveOnDisk => lists.left_on_disk.push(full_path),
                 Decision::Skip(reason) => lists.changes.skip(full_path, reason),
             }
-            changes.extend(self.changes_to_record(&state)?);
+            changes.extend(self.change_to_record(&state));
         }
         if options.dry_run {
             return Ok(());
@@ -202,7 +202,12 @@ impl LockedMount<'_> {
             return Decision::Write;
         }
 
-        // A real run makes this check at the last moment, when it carries out the step.
+        // A real run makes these checks at the last moment, when it carries out the step.
+        if let Some(twin) = self.twin_of(&state.path)
+            && !(options.apply_deletions && self.has_pending_deletion(&twin))
+        {
+            return Decision::Skip(self.explain_twin(&twin));
+        }
         if !options.force
             && let Some(snapshot) = state.disk.snapshot()
             && writers.hold_open(&snapshot.file)
@@ -210,6 +215,11 @@ impl LockedMount<'_> {
             return Decision::Skip(StepError::HeldOpen.to_string());
         }
         Decision::WouldWrite
+    }
+
+    fn has_pending_deletion(&self, path: &RelPath) -> bool {
+        let state = self.path_state(path.clone());
+        state.is_ok_and(|state| FileState::of(state.draft) == FileState::PendingDeletion)
     }
 
     fn plan_step(&self, call: &Call, state: &PathState) -> Entry {

@@ -20,4 +20,4 @@ pub use read::{Image, Reading};
 pub use search::{Hit, Searched};
 pub use sync::{SyncOptions, Synced};
 pub use undo::Undone;
-pub use write::Drafted;
+pub use write::{Drafted, WriteOptions};

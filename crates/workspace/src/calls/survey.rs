@@ -135,7 +135,7 @@ impl<'a> Survey<'a> {
         for (path, recorded) in scope.drafts {
             let reconciled = match locked.path_state_with(path.clone(), Some(recorded)) {
                 Ok(state) => {
-                    changes.extend(locked.changes_to_record(&state)?);
+                    changes.extend(locked.change_to_record(&state));
                     state.draft
                 }
                 // A draft whose file cannot be read stays as it is.

@@ -5,6 +5,7 @@
 
 mod identity;
 mod ignores;
+mod spelling;
 mod stamp;
 mod swap;
 mod walk;

@@ -12,7 +12,7 @@
 mod apply;
 mod recover;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use apply::StepError;
@@ -31,11 +31,44 @@ impl LockedMount<'_> {
     /// disk is untouched.
     pub fn apply_steps(
         &self,
+        entries: Vec<Entry>,
+        changes: Vec<Change>,
+        force: bool,
+        disk_changes: &mut DiskChanges,
+    ) -> Result<Vec<Entry>> {
+        let mut rounds = into_rounds(entries).into_iter();
+        let first = rounds.next().unwrap_or_default();
+        let mut applied = self.apply_round(first, changes, force, disk_changes)?;
+        for round in rounds {
+            let paths: Vec<_> = round.iter().map(|entry| self.full_path_of(entry)).collect();
+            match self.apply_round(round, Vec::new(), force, disk_changes) {
+                Ok(entries) => applied.extend(entries),
+                Err(error) => {
+                    for path in paths {
+                        disk_changes.skip(path, &error);
+                    }
+                }
+            }
+        }
+        Ok(applied)
+    }
+
+    /// Journals steps that do not depend on each other, carries them out, and records their ends.
+    fn apply_round(
+        &self,
         mut entries: Vec<Entry>,
         mut changes: Vec<Change>,
         force: bool,
         disk_changes: &mut DiskChanges,
     ) -> Result<Vec<Entry>> {
+        // Such a step must not be journaled, or recovery would take the twin for the new file.
+        entries.retain(|entry| {
+            let Some(twin) = self.twin_of(&path_of(entry)) else {
+                return true;
+            };
+            disk_changes.skip(self.full_path_of(entry), self.explain_twin(&twin));
+            false
+        });
         changes.extend(entries.iter().map(journal_change));
         self.commit(&changes)?;
         self.workspace.report_progress(Progress::Journaled);
@@ -162,6 +195,28 @@ impl LockedMount<'_> {
             }
         }
     }
+}
+
+/// Divides steps so that no round has two paths which a disk might take for the same. A deletion
+/// comes first, which makes room for a name that differs only in case.
+fn into_rounds(entries: Vec<Entry>) -> Vec<Vec<Entry>> {
+    let (deletions, others): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| entry.step.disk.after.is_none());
+    let mut rounds: Vec<Vec<Entry>> = Vec::new();
+    let mut next_rounds = HashMap::new();
+    for entry in deletions.into_iter().chain(others) {
+        let round = next_rounds.entry(path_of(&entry).folded()).or_insert(0);
+        if *round == rounds.len() {
+            rounds.push(Vec::new());
+        }
+        rounds[*round].push(entry);
+        *round += 1;
+    }
+    for round in &mut rounds {
+        round.sort_by(|one, other| one.path.cmp(&other.path));
+    }
+    rounds
 }
 
 /// Whether a step concerns a file on disk. Any other step only discards or restores a draft.

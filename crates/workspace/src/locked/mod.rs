@@ -1,12 +1,13 @@
 //! A mount that one call has locked, with the root checked and any crash recovered.
 
+mod merger;
 mod seen;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-pub(crate) use seen::SeenVersion;
+pub(crate) use merger::WriteMerger;
 pub(crate) use state::PathState;
 use toolspool_records::Durability;
 use toolspool_records::drafts::{Change, Draft};
@@ -134,15 +135,15 @@ impl<'a> LockedMount<'a> {
 
     /// The part of the mount that `path` names.
     ///
-    /// Symlinks are followed only if `path` itself has no drafts. A draft thus stays within reach
-    /// after a symlink has replaced one of its directories.
+    /// Symlinks are followed, and disk's spelling is taken, only if `path` itself has no drafts. A
+    /// draft thus stays within reach after a symlink has replaced one of its directories.
     pub fn scope(&self, path: &RelPath) -> Result<Scope> {
         let drafts = self.drafts(path)?;
         if !drafts.is_empty() {
             let path = path.clone();
             return Ok(Scope { path, drafts });
         }
-        let path = self.resolve(path)?;
+        let path = self.root.spelling(&self.resolve(path)?);
         let drafts = self.drafts(&path)?;
         Ok(Scope { path, drafts })
     }

@@ -1,47 +1,41 @@
-//! The record of which version of a file each reader last saw.
+//! The record of which versions of a file each reader has seen.
 //!
 //! A whole write is taken to be built on the version that its writer saw. So when a draft ends or
 //! is replaced, the records of its readers have to be corrected with it.
 
 use toolspool_records::drafts::{Change, Draft, Seen, Version};
+use toolspool_records::now_ms;
 
 use super::LockedMount;
 use crate::Result;
 use crate::path::RelPath;
-
-/// A version of a file that a reader knows.
-#[derive(Clone, Copy)]
-pub(crate) struct SeenVersion {
-    pub content: Version,
-    /// The version on disk that `content` is built on.
-    pub base: Version,
-}
+use crate::plan::History;
 
 impl LockedMount<'_> {
-    /// What this workspace's reader last saw of `path`.
-    pub fn seen(&self, path: &RelPath) -> Result<Option<Seen>> {
+    /// What this workspace's reader has seen of `path`.
+    pub fn history(&self, path: &RelPath) -> Result<History> {
         let mut by_reader = self.mount.ledger.seen(path)?;
-        Ok(by_reader.remove(self.workspace.reader_name()))
+        let versions = by_reader.remove(self.workspace.reader_name());
+        Ok(History(versions.unwrap_or_default()))
     }
 
-    /// Whether `seen` is an ancestor of the file on this branch. A version from disk always is, and
-    /// a draft of another branch is not.
-    pub fn descends_from(&self, seen: &Seen) -> bool {
-        seen.branch == self.branch || seen.content == seen.base
+    /// The record of a version that the reader sees whole, at this moment.
+    pub fn seen_now(&self, content: Version, base: Version) -> Seen {
+        Seen {
+            content,
+            base,
+            branch: self.branch.clone(),
+            at_ms: now_ms(),
+            ..Seen::default()
+        }
     }
 
-    /// The change that records what this workspace's reader now knows of `path`. `both_sides` says
-    /// that the reader was shown a conflict.
-    pub fn seen_change(&self, path: &RelPath, version: SeenVersion, both_sides: bool) -> Change {
+    /// The change that records what this workspace's reader has seen of `path`.
+    pub fn history_change(&self, path: &RelPath, history: History) -> Change {
         Change::Seen {
             reader: self.workspace.reader_name().to_owned(),
             path: path.to_vec(),
-            seen: Seen {
-                content: version.content,
-                base: version.base,
-                branch: self.branch.clone(),
-                both_sides,
-            },
+            versions: history.0,
         }
     }
 
@@ -76,12 +70,18 @@ impl LockedMount<'_> {
             draft,
         }];
         for (reader, before) in self.mount.ledger.seen(path)? {
-            let mut seen = before.clone();
-            seen.both_sides = false;
-            correct(&mut seen);
-            if seen != before {
+            let mut versions = before.clone();
+            for seen in &mut versions {
+                seen.both_sides = false;
+                correct(seen);
+            }
+            if versions != before {
                 let path = path.to_vec();
-                changes.push(Change::Seen { reader, path, seen });
+                changes.push(Change::Seen {
+                    reader,
+                    path,
+                    versions,
+                });
             }
         }
         Ok(changes)

@@ -9,7 +9,7 @@ use toolspool_records::drafts::{Change, Conflict, ContentId, Draft, Version};
 use super::LockedMount;
 use crate::disk::{Found, Stamp};
 use crate::path::RelPath;
-use crate::plan::{self, MAX_TEXT_BYTES, Merged, Merger};
+use crate::plan::{self, MAX_TEXT_BYTES, Merger};
 use crate::{Error, Result};
 
 /// A file on disk at one moment.
@@ -26,7 +26,10 @@ pub(crate) struct PathState {
     pub disk: Found<Snapshot>,
     /// The draft as the ledger has it.
     pub recorded: Option<Draft>,
-    /// The recorded draft after it was reconciled with `disk`.
+    /// The recorded draft after it was reconciled with `disk`. Only a materialize or a discard ends
+    /// it, so it is there even while disk has all of its changes.
+    pub reconciled: Option<Draft>,
+    /// What the reconciled draft has still to do to `disk`.
     pub draft: Option<Draft>,
 }
 
@@ -40,26 +43,47 @@ impl LockedMount<'_> {
     /// Like [`Self::path_state`], for a caller that has read the draft already.
     pub fn path_state_with(&self, path: RelPath, recorded: Option<Draft>) -> Result<PathState> {
         let disk = self.read_disk(&path)?;
-        let draft = match recorded {
-            Some(recorded) => self.reconcile(recorded, &disk)?,
+        let reconciled = match recorded {
+            Some(recorded) => Some(self.reconcile(recorded, &disk, self)?),
             None => None,
         };
+        let draft = reconciled.and_then(|draft| plan::outstanding(draft, disk.version()));
         Ok(PathState {
             path,
             disk,
             recorded,
+            reconciled,
             draft,
         })
     }
 
-    /// Reads and hashes whatever is at `path` on disk.
+    /// Reads and hashes whatever is at `path` on disk. A file that is spelt otherwise is not at
+    /// `path`, even if disk would open it, so a file has only one draft and can be renamed.
     pub fn read_disk(&self, path: &RelPath) -> Result<Found<Snapshot>> {
         let unreadable = |cause| self.mount.unreadable(path, cause);
         match self.root.find(path).map_err(unreadable)? {
+            Found::File(_) if self.root.spelling(path) != *path => Ok(Found::Nothing),
             Found::File(file) => Ok(Found::File(self.snapshot(file).map_err(unreadable)?)),
             Found::Nothing => Ok(Found::Nothing),
             Found::Obstacle(reason) => Ok(Found::Obstacle(reason)),
         }
+    }
+
+    /// The file that disk opens for `path`, if that file is spelt otherwise.
+    pub fn twin_of(&self, path: &RelPath) -> Option<RelPath> {
+        if !matches!(self.root.find(path), Ok(Found::File(_))) {
+            return None;
+        }
+        Some(self.root.spelling(path)).filter(|spelt| spelt != path)
+    }
+
+    /// Says why no file can be created beside its `twin`.
+    pub fn explain_twin(&self, twin: &RelPath) -> String {
+        let twin = self.mount.full_path(twin);
+        format!(
+            "this disk takes the name for {twin}. To change that file, use its spelling; to rename \
+             it, delete it and materialize with apply_deletions"
+        )
     }
 
     fn snapshot(&self, mut file: File) -> io::Result<Snapshot> {
@@ -89,17 +113,22 @@ impl LockedMount<'_> {
         })
     }
 
-    /// Brings a draft up to date with disk. Returns `None` if disk has all of the draft's changes.
-    pub fn reconcile(&self, draft: Draft, disk: &Found<Snapshot>) -> Result<Option<Draft>> {
+    /// Brings a draft up to date with disk.
+    pub fn reconcile(
+        &self,
+        draft: Draft,
+        disk: &Found<Snapshot>,
+        merger: &impl Merger<Error = Error>,
+    ) -> Result<Draft> {
         if let Found::Obstacle(_) = disk {
             let conflict = draft.conflict.or(Some(Conflict::Obstructed));
-            return Ok(Some(Draft { conflict, ..draft }));
+            return Ok(Draft { conflict, ..draft });
         }
         let may_need_merge = draft.base != disk.version() && draft.conflict.is_none();
         if may_need_merge && let Some(snapshot) = disk.snapshot() {
             self.store_as_base(snapshot)?;
         }
-        plan::reconcile(draft, disk.version(), self)
+        plan::reconcile(draft, disk.version(), merger)
     }
 
     /// Stores a file if it is a text that can be merged. For any other file, a base needs only the
@@ -111,53 +140,26 @@ impl LockedMount<'_> {
         Ok(())
     }
 
-    /// The bytes of a stored content, if it is a text that can be merged.
-    pub fn stored_text(&self, id: ContentId) -> Result<Option<Vec<u8>>> {
-        let bytes = self.workspace.store.content(id, MAX_TEXT_BYTES)?;
-        Ok(bytes.filter(|bytes| plan::is_text(bytes)))
-    }
-
-    /// The changes to the ledger that replace a path's recorded draft with the reconciled one.
-    pub fn changes_to_record(&self, state: &PathState) -> Result<Vec<Change>> {
-        if state.recorded == state.draft {
-            return Ok(Vec::new());
+    /// The change to the ledger that replaces a path's recorded draft with the reconciled one.
+    pub fn change_to_record(&self, state: &PathState) -> Option<Change> {
+        if state.recorded == state.reconciled {
+            return None;
         }
-        if state.draft.is_none()
-            && let Some(recorded) = state.recorded
-        {
-            return self.changes_to_end_draft(&self.branch, &state.path, recorded);
-        }
-        Ok(vec![Change::Draft {
+        Some(Change::Draft {
             branch: self.branch.clone(),
             path: state.path.to_vec(),
-            draft: state.draft,
-        }])
+            draft: state.reconciled,
+        })
     }
-}
 
-impl Merger for LockedMount<'_> {
-    type Error = Error;
-
-    fn merge_texts(
-        &self,
-        base: ContentId,
-        ours: ContentId,
-        theirs: ContentId,
-    ) -> Result<Merged<ContentId>> {
-        let Some(base) = self.stored_text(base)? else {
-            return Ok(Err(Conflict::Unmergeable));
-        };
-        let Some(ours) = self.stored_text(ours)? else {
-            return Ok(Err(Conflict::Unmergeable));
-        };
-        let Some(theirs) = self.stored_text(theirs)? else {
-            return Ok(Err(Conflict::Unmergeable));
-        };
-        let Some(merged) = plan::merge(&base, &ours, &theirs) else {
-            return Ok(Err(Conflict::SamePlace));
-        };
-        let id = self.workspace.store.put_content(&merged)?;
-        Ok(Ok(id))
+    /// The changes that end a path's draft, if disk has all of its changes.
+    pub fn changes_to_end_if_on_disk(&self, state: &PathState) -> Result<Vec<Change>> {
+        match state.recorded {
+            Some(recorded) if state.draft.is_none() => {
+                self.changes_to_end_draft(&self.branch, &state.path, recorded)
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 }
 

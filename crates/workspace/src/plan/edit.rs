@@ -1,17 +1,20 @@
 //! Literal replacement that leaves a file's line ends and byte order mark as they are.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
 
 use super::MAX_TEXT_BYTES;
+use crate::path::{escaped_byte, unescape_if};
 
 const BOM: &str = "\u{feff}";
 
 /// The error for an ambiguous edit names this many matches, so that its message stays short.
 const MAX_MATCHES_NAMED: usize = 8;
 
-/// A literal replacement. A line end in `old` matches both LF and CRLF.
+/// A literal replacement. A line end in `old` matches both LF and CRLF. A byte that a page of the
+/// file shows as `\xNN` is written that way in `old` and `new`.
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
     /// The text to find.
@@ -58,10 +61,11 @@ impl Edit<'_> {
         }
         let has_bom = file.starts_with(BOM.as_bytes());
         let (bom, text) = file.split_at(if has_bom { BOM.len() } else { 0 });
-        let old = normalize_argument(self.old, has_bom);
-        let new = normalize_argument(self.new, has_bom);
+        let escaped = bytes_shown_as_escapes(text);
+        let old = unescape(&normalize_argument(self.old, has_bom), &escaped);
+        let new = unescape(&normalize_argument(self.new, has_bom), &escaped);
         let normalized = NormalizedText::of(text);
-        let starts = self.find_matches(&normalized.text, old.as_bytes())?;
+        let starts = self.find_matches(&normalized.text, &old)?;
 
         let mut edited = bom.to_owned();
         let mut copied_to = 0;
@@ -108,6 +112,22 @@ fn normalize_argument(mut argument: &str, file_has_bom: bool) -> String {
         argument = argument.trim_start_matches(BOM);
     }
     argument.replace("\r\n", "\n")
+}
+
+/// The bytes of a file that are not UTF-8, but for those whose escape the file also has as text.
+fn bytes_shown_as_escapes(file: &[u8]) -> BTreeSet<u8> {
+    let invalid = file.utf8_chunks().flat_map(|chunk| chunk.invalid());
+    let mut bytes: BTreeSet<u8> = invalid.copied().collect();
+    for start in memmem::find_iter(file, b"\\x") {
+        if let Some(byte) = escaped_byte(&file[start..]) {
+            bytes.remove(&byte);
+        }
+    }
+    bytes
+}
+
+fn unescape(argument: &str, escaped: &BTreeSet<u8>) -> Vec<u8> {
+    unescape_if(argument.as_bytes(), |byte| escaped.contains(&byte))
 }
 
 /// The offsets of the first few matches. Matches that overlap make an edit ambiguous too.
@@ -158,15 +178,15 @@ impl NormalizedText {
     ///
     /// Each line end of `new` is written like the one that it replaces. If `new` has more lines
     /// than the match, the others are written like the first line end after the match.
-    fn push_replacement(&self, edited: &mut Vec<u8>, new: &str, matched: Range<usize>) {
+    fn push_replacement(&self, edited: &mut Vec<u8>, new: &[u8], matched: Range<usize>) {
         let first_line = self.line_index(matched.start);
         let last_line = self.line_index(matched.end);
-        for (index, line) in new.split('\n').enumerate() {
+        for (index, line) in new.split(|&byte| byte == b'\n').enumerate() {
             if index > 0 {
                 let replaced_line = first_line + index - 1;
                 edited.extend(self.line_end(replaced_line.min(last_line)));
             }
-            edited.extend(line.as_bytes());
+            edited.extend(line);
         }
     }
 

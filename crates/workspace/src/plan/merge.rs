@@ -1,70 +1,154 @@
 //! The three-way merge of lines.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 
 const OPENING_MARKER: &str = "<<<<<<< workspace\n";
 const MIDDLE_MARKER: &str = "=======\n";
 const CLOSING_MARKER: &str = ">>>>>>> disk\n";
 
-/// A stretch of a merged text.
-enum Region<'a> {
-    /// At most one side changed these lines, or both changed them in the same way.
-    Agreed(&'a [u8]),
-    /// The two sides changed the same lines in different ways.
-    Contested { ours: &'a [u8], theirs: &'a [u8] },
+/// A stretch of a merge, as each of the three texts has it.
+struct Region<'a> {
+    base: &'a [u8],
+    ours: &'a [u8],
+    theirs: &'a [u8],
+}
+
+/// The result of [`rebase`].
+pub(crate) struct RebasedText {
+    pub merged: Vec<u8>,
+    /// Their text without the changes that ours has too, if there are any such changes.
+    pub base: Option<Vec<u8>>,
 }
 
 /// A place in a text from [`with_markers`] where both sides are shown.
 pub(crate) struct Clash {
     /// The number of the line with the opening marker, counted from 1.
     pub first_line: usize,
-    /// The bytes of both sides and their markers.
-    pub bytes: Range<u64>,
 }
 
 /// Applies both sides' changes to `base`, or returns `None` if two of the changes touch. As in git,
 /// an unchanged line must lie between them.
-pub(crate) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let mut parts = Vec::new();
-    for region in regions(base, ours, theirs) {
-        match region {
-            Region::Agreed(text) => parts.push(text),
-            Region::Contested { .. } => return None,
+fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    join(&regions(base, ours, theirs), Region::merged)
+}
+
+/// Like [`merge`], and also finds the base against which the result still has all of our changes.
+pub(crate) fn rebase(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<RebasedText> {
+    let regions = regions(base, ours, theirs);
+    let merged = join(&regions, Region::merged)?;
+    let unshared = join(&regions, |region| Some(region.theirs_unless_shared()))?;
+
+    // Among repeated lines, a diff from the new base may place a change elsewhere.
+    let is_usable = unshared != theirs
+        && merge(&unshared, &merged, theirs).is_some_and(|again| again == merged);
+    let base = if is_usable { Some(unshared) } else { None };
+    Some(RebasedText { merged, base })
+}
+
+/// Like [`merge`], for a text of ours whose writer may have known their changes. Where two changes
+/// touch, ours is taken if it includes theirs.
+pub(crate) fn merge_written(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    join(&regions(base, ours, theirs), |region| {
+        match region.merged() {
+            None if region.ours_includes_theirs() => Some(region.ours),
+            merged => merged,
+        }
+    })
+}
+
+/// Joins what `choose` takes from each region. Returns `None` if it takes nothing from one.
+fn join<'a>(
+    regions: &[Region<'a>],
+    choose: impl Fn(&Region<'a>) -> Option<&'a [u8]>,
+) -> Option<Vec<u8>> {
+    let parts: Option<Vec<_>> = regions.iter().map(choose).collect();
+    Some(parts?.concat())
+}
+
+impl<'a> Region<'a> {
+    fn unchanged(text: &'a [u8]) -> Self {
+        Self {
+            base: text,
+            ours: text,
+            theirs: text,
         }
     }
-    Some(parts.concat())
+
+    /// The merged lines, or `None` if the two sides changed them in different ways.
+    fn merged(&self) -> Option<&'a [u8]> {
+        if self.ours == self.base {
+            Some(self.theirs)
+        } else if self.theirs == self.base || self.theirs == self.ours {
+            Some(self.ours)
+        } else {
+            None
+        }
+    }
+
+    fn theirs_unless_shared(&self) -> &'a [u8] {
+        if self.theirs == self.ours {
+            self.base
+        } else {
+            self.theirs
+        }
+    }
+
+    /// Whether ours has every line that they added and none that they removed. They must have added
+    /// some text, since only that shows that our writer knew of their change.
+    fn ours_includes_theirs(&self) -> bool {
+        let mut counts: HashMap<&[u8], [usize; 3]> = HashMap::new();
+        for (side, text) in [self.base, self.ours, self.theirs].into_iter().enumerate() {
+            for line in text.split_inclusive(|&byte| byte == b'\n') {
+                counts.entry(line).or_default()[side] += 1;
+            }
+        }
+
+        let mut has_new_text = false;
+        for (line, [in_base, in_ours, in_theirs]) in counts {
+            let lacks_added = in_theirs > in_base && in_ours < in_theirs;
+            let has_removed = in_theirs < in_base && in_ours > in_theirs;
+            if lacks_added || has_removed {
+                return false;
+            }
+            if in_base == 0 && in_theirs > 0 && line.iter().any(u8::is_ascii_alphanumeric) {
+                has_new_text = true;
+            }
+        }
+        has_new_text
+    }
 }
 
 /// Merges the workspace's side with disk's, and shows both between markers wherever they clash.
 pub(crate) fn with_markers(base: &[u8], ours: &[u8], theirs: &[u8]) -> (Vec<u8>, Vec<Clash>) {
-    let mut regions = regions(base, ours, theirs);
+    let regions = regions(base, ours, theirs);
+    let mut parts: Vec<_> = regions
+        .iter()
+        .map(|region| (region, region.merged()))
+        .collect();
     // A conflict lasts even after disk has changed to something that would merge. The two texts
     // are then shown whole.
-    let is_agreed = |region: &Region| matches!(region, Region::Agreed(_));
-    if regions.iter().all(is_agreed) {
-        regions = vec![Region::Contested { ours, theirs }];
+    let whole = Region { base, ours, theirs };
+    if parts.iter().all(|(_, merged)| merged.is_some()) {
+        parts = vec![(&whole, None)];
     }
 
     let mut text = Vec::new();
     let mut clashes = Vec::new();
     let mut line = 1;
-    for region in regions {
+    for (region, merged) in parts {
         let start = text.len();
-        match region {
-            Region::Agreed(agreed) => text.extend(agreed),
-            Region::Contested { ours, theirs } => {
-                push_marker(&mut text, OPENING_MARKER);
-                text.extend(ours);
-                push_marker(&mut text, MIDDLE_MARKER);
-                text.extend(theirs);
-                push_marker(&mut text, CLOSING_MARKER);
-                clashes.push(Clash {
-                    first_line: line,
-                    bytes: start as u64..text.len() as u64,
-                });
-            }
+        if let Some(merged) = merged {
+            text.extend(merged);
+        } else {
+            push_marker(&mut text, OPENING_MARKER);
+            text.extend(region.ours);
+            push_marker(&mut text, MIDDLE_MARKER);
+            text.extend(region.theirs);
+            push_marker(&mut text, CLOSING_MARKER);
+            clashes.push(Clash { first_line: line });
         }
         line += memchr::memchr_iter(b'\n', &text[start..]).count();
     }
@@ -77,30 +161,6 @@ fn push_marker(text: &mut Vec<u8>, marker: &str) {
         text.push(b'\n');
     }
     text.extend(marker.as_bytes());
-}
-
-/// Applies to `old` only those changes towards `new` that start within the bytes `page` of `new`.
-///
-/// A change that runs past the page is applied up to the page's end. Applying one page after
-/// another therefore ends in `new`.
-pub(crate) fn with_changes_in(old: &[u8], new: &[u8], page: Range<usize>) -> Vec<u8> {
-    let old = Lines::of(old);
-    let hunks = diff(old.text, new);
-    let new = Lines::of(new);
-    let first_line = memchr::memchr_iter(b'\n', &new.text[..page.start]).count() as u32;
-    let shown_lines = first_line..new.index_at(page.end);
-
-    let mut text = Vec::new();
-    let mut copied_to = 0;
-    for Hunk { before, after } in hunks {
-        if shown_lines.contains(&after.start) {
-            text.extend(old.get(copied_to..before.start));
-            text.extend(new.get(after.start..after.end.min(shown_lines.end)));
-            copied_to = before.end;
-        }
-    }
-    text.extend(old.rest(copied_to));
-    text
 }
 
 /// Divides the merge into regions, in the order of the text.
@@ -116,18 +176,19 @@ fn regions<'a>(base: &'a [u8], ours: &'a [u8], theirs: &'a [u8]) -> Vec<Region<'
         let Some(start) = next_starts.into_iter().flatten().min() else {
             break;
         };
-        regions.push(Region::Agreed(base.get(merged_to..start)));
-        let (region, end) = take_changed_region(&mut ours, &mut theirs, start);
+        regions.push(Region::unchanged(base.get(merged_to..start)));
+        let (region, end) = take_changed_region(&base, &mut ours, &mut theirs, start);
         regions.push(region);
         merged_to = end;
     }
-    regions.push(Region::Agreed(base.rest(merged_to)));
+    regions.push(Region::unchanged(base.rest(merged_to)));
     regions
 }
 
 /// Takes the change at line `start` of the base, and all changes of either side that touch it or
 /// each other. Returns their region, and the line of the base at which it ends.
 fn take_changed_region<'a>(
+    base: &Lines<'a>,
     ours: &mut Side<'a>,
     theirs: &mut Side<'a>,
     start: u32,
@@ -135,29 +196,18 @@ fn take_changed_region<'a>(
     let our_start = ours.line_for(start);
     let their_start = theirs.line_for(start);
 
-    let mut ours_changed = false;
-    let mut theirs_changed = false;
     let mut end = start;
-    loop {
-        if let Some(hunk_end) = ours.take_starting_by(end) {
-            ours_changed = true;
-            end = end.max(hunk_end);
-        } else if let Some(hunk_end) = theirs.take_starting_by(end) {
-            theirs_changed = true;
-            end = end.max(hunk_end);
-        } else {
-            break;
-        }
+    while let Some(hunk_end) = ours
+        .take_starting_by(end)
+        .or_else(|| theirs.take_starting_by(end))
+    {
+        end = end.max(hunk_end);
     }
 
-    let ours = ours.lines.get(our_start..ours.line_for(end));
-    let theirs = theirs.lines.get(their_start..theirs.line_for(end));
-    let region = if ours_changed && theirs_changed && ours != theirs {
-        Region::Contested { ours, theirs }
-    } else if ours_changed {
-        Region::Agreed(ours)
-    } else {
-        Region::Agreed(theirs)
+    let region = Region {
+        base: base.get(start..end),
+        ours: ours.lines.get(our_start..ours.line_for(end)),
+        theirs: theirs.lines.get(their_start..theirs.line_for(end)),
     };
     (region, end)
 }
@@ -195,11 +245,6 @@ impl<'a> Lines<'a> {
     /// The text from this line to the end.
     fn rest(&self, line: u32) -> &'a [u8] {
         &self.text[self.starts[line as usize]..]
-    }
-
-    /// The line that contains `offset`. The end of the text lies past every line.
-    fn index_at(&self, offset: usize) -> u32 {
-        self.starts.partition_point(|&start| start <= offset) as u32 - 1
     }
 }
 
@@ -239,43 +284,5 @@ impl<'a> Side<'a> {
     /// The line of this side that corresponds to a line of the base.
     fn line_for(&self, line_of_base: u32) -> u32 {
         line_of_base.saturating_add_signed(self.shift)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use fastrand::Rng;
-
-    use super::*;
-
-    /// Makes `count` lines, each of which is one of `kinds` different lines.
-    fn random_lines(rng: &mut Rng, count: u8, kinds: u8) -> Vec<String> {
-        (0..count)
-            .map(|_| format!("{}\n", rng.u8(..kinds)))
-            .collect()
-    }
-
-    #[test]
-    fn pages_that_follow_each_other_add_up_however_often_lines_repeat() {
-        for seed in 0..500 {
-            let mut rng = Rng::with_seed(seed);
-            let kinds = rng.u8(2..30);
-            let mut lines = random_lines(&mut rng, 40, kinds);
-            let mut known = lines.concat().into_bytes();
-            for _ in 0..4 {
-                let start = rng.usize(..lines.len() - 3);
-                let end = start + rng.usize(..4);
-                let count = rng.u8(..4);
-                lines.splice(start..end, random_lines(&mut rng, count, kinds));
-            }
-
-            let new = lines.concat().into_bytes();
-            let page_bytes = rng.usize(5..40);
-            for start in (0..new.len()).step_by(page_bytes) {
-                let end = new.len().min(start + page_bytes);
-                known = with_changes_in(&known, &new, start..end);
-            }
-            assert_eq!(known, new, "seed {seed}");
-        }
     }
 }

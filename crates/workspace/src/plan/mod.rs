@@ -2,11 +2,13 @@
 //! itself. Contents are known by their ids, and the caller supplies a [`Merger`] to merge them.
 
 mod edit;
+mod history;
 mod merge;
 mod rewrite;
 
 pub use edit::{Edit, Mismatch};
-pub(crate) use merge::{Clash, merge, with_changes_in, with_markers};
+pub(crate) use history::{Basis, History};
+pub(crate) use merge::{Clash, merge_written, rebase, with_markers};
 pub(crate) use rewrite::Rewrite;
 use toolspool_records::drafts::{Conflict, ContentId, Draft, Version};
 
@@ -26,13 +28,36 @@ pub(crate) fn is_text(bytes: &[u8]) -> bool {
 pub(crate) trait Merger {
     type Error;
 
-    /// Merges three different contents line by line.
+    /// Merges three different contents line by line, into a draft of the result over `theirs`.
     fn merge_texts(
         &self,
         base: ContentId,
         ours: ContentId,
         theirs: ContentId,
-    ) -> Result<Merged<ContentId>, Self::Error>;
+    ) -> Result<Merged<Draft>, Self::Error>;
+
+    /// The draft that puts the changes which `ours` made to `base` on top of `theirs`.
+    fn rebase(
+        &self,
+        base: Version,
+        ours: Version,
+        theirs: Version,
+    ) -> Result<Merged<Draft>, Self::Error> {
+        let draft = |content, base| Draft {
+            content,
+            base,
+            conflict: None,
+        };
+        let merged = match (base, ours, theirs) {
+            _ if theirs == base || theirs == ours => Ok(draft(ours, base)),
+            _ if ours == base => Ok(draft(theirs, theirs)),
+            (Some(base), Some(ours), Some(theirs)) => self.merge_texts(base, ours, theirs)?,
+            (None, _, _) => Err(Conflict::Created),
+            (_, None, _) => Err(Conflict::Deleted),
+            (_, _, None) => Err(Conflict::Gone),
+        };
+        Ok(merged)
+    }
 
     /// The version that has the changes which `ours` and `theirs` each made to `base`.
     fn merge(
@@ -41,46 +66,43 @@ pub(crate) trait Merger {
         ours: Version,
         theirs: Version,
     ) -> Result<Merged<Version>, Self::Error> {
-        let merged = match (base, ours, theirs) {
-            _ if theirs == base || theirs == ours => Ok(ours),
-            _ if ours == base => Ok(theirs),
-            (Some(base), Some(ours), Some(theirs)) => {
-                self.merge_texts(base, ours, theirs)?.map(Some)
-            }
-            (None, _, _) => Err(Conflict::Created),
-            (_, None, _) => Err(Conflict::Deleted),
-            (_, _, None) => Err(Conflict::Gone),
-        };
-        Ok(merged)
+        Ok(self.rebase(base, ours, theirs)?.map(|draft| draft.content))
     }
 }
 
 /// Brings a draft up to date with disk.
 ///
-/// The draft that is returned either is in conflict or has `disk` as its base. `None` means that
-/// disk has all of the draft's changes.
+/// A change stays in the draft even if disk has it too, because disk may lose it again, as in a
+/// checkout of another branch. So the result may have the same content as disk.
 pub(crate) fn reconcile<M: Merger>(
     draft: Draft,
     disk: Version,
     merger: &M,
-) -> Result<Option<Draft>, M::Error> {
-    if draft.content == disk {
-        return Ok(None);
+) -> Result<Draft, M::Error> {
+    if draft.conflict.is_some() && draft.content != disk {
+        return Ok(draft);
     }
-    if draft.conflict.is_some() {
-        return Ok(Some(draft));
-    }
-    match merger.merge(draft.base, draft.content, disk)? {
-        Ok(content) if content == disk => Ok(None),
-        Ok(content) => Ok(Some(Draft {
-            content,
-            base: disk,
-            conflict: None,
-        })),
-        Err(conflict) => Ok(Some(Draft {
+    match merger.rebase(draft.base, draft.content, disk)? {
+        Ok(rebased) => Ok(rebased),
+        Err(conflict) => Ok(Draft {
             conflict: Some(conflict),
             ..draft
-        })),
+        }),
+    }
+}
+
+/// What a reconciled draft has still to do to `disk`. The result either is in conflict or has
+/// `disk` as its base. `None` means that disk has all of the draft's changes.
+pub(crate) fn outstanding(draft: Draft, disk: Version) -> Option<Draft> {
+    if draft.conflict.is_some() {
+        Some(draft)
+    } else if draft.content == disk {
+        None
+    } else {
+        Some(Draft {
+            base: disk,
+            ..draft
+        })
     }
 }
 

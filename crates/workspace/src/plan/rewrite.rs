@@ -9,7 +9,7 @@ pub(crate) struct Rewrite<'a> {
     /// The new content. It is `None` for a deletion.
     pub content: Version,
     pub branch: &'a str,
-    /// What the writer last saw of the file. The new content is taken to be built on that.
+    /// The version of the file that the new content is taken to be built on.
     pub seen: Option<&'a Seen>,
     /// The file's present draft, reconciled with `disk`.
     pub draft: Option<Draft>,

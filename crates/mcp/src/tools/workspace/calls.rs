@@ -1,8 +1,9 @@
 //! The arguments of each of the workspace's tools, and the call that the tool makes.
 
 use serde::Deserialize;
+use toolspool_records::ResultId;
 use toolspool_results::Answer;
-use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace};
+use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace, WriteOptions};
 
 use crate::toolbox::{Failure, Reply};
 
@@ -32,13 +33,35 @@ pub(super) fn read(workspace: &Workspace, arguments: ReadArguments) -> Result<Re
 pub(super) struct WriteArguments {
     path: String,
     content: String,
+    based_on: Option<String>,
+    #[serde(default)]
+    replace_unread: bool,
     branch: Option<String>,
 }
 
 pub(super) fn write(workspace: &Workspace, arguments: WriteArguments) -> Result<Reply, Failure> {
     let content = arguments.content.as_bytes();
-    let branch = arguments.branch.as_deref();
-    Ok(reply(workspace.write(&arguments.path, content, branch)?))
+    let based_on = parse_based_on(arguments.based_on)?;
+    let options = WriteOptions {
+        based_on: based_on.as_ref(),
+        replace_unread: arguments.replace_unread,
+        branch: arguments.branch.as_deref(),
+    };
+    Ok(reply(workspace.write_with(
+        &arguments.path,
+        content,
+        &options,
+    )?))
+}
+
+/// A model that has read nothing may fill the argument with `""`.
+fn parse_based_on(argument: Option<String>) -> Result<Option<ResultId>, Failure> {
+    match argument.as_deref() {
+        None | Some("") => Ok(None),
+        Some(id) => Ok(Some(
+            id.parse().map_err(|error| format!("based_on: {error}"))?,
+        )),
+    }
 }
 
 #[derive(Deserialize)]
@@ -66,12 +89,18 @@ pub(super) fn edit(workspace: &Workspace, arguments: EditArguments) -> Result<Re
 #[serde(deny_unknown_fields)]
 pub(super) struct DeleteArguments {
     path: String,
+    based_on: Option<String>,
     branch: Option<String>,
 }
 
 pub(super) fn delete(workspace: &Workspace, arguments: DeleteArguments) -> Result<Reply, Failure> {
-    let branch = arguments.branch.as_deref();
-    Ok(reply(workspace.delete(&arguments.path, branch)?))
+    let based_on = parse_based_on(arguments.based_on)?;
+    let options = WriteOptions {
+        based_on: based_on.as_ref(),
+        branch: arguments.branch.as_deref(),
+        ..WriteOptions::default()
+    };
+    Ok(reply(workspace.delete_with(&arguments.path, &options)?))
 }
 
 #[derive(Deserialize)]

@@ -20,6 +20,7 @@ pub(super) fn all(mount: &str, edits_reach_disk: bool) -> Vec<Value> {
     let boolean = json!({"type": "boolean"});
     let file = property("string", &format!("e.g. {mount}/README.md"));
     let glob = property("string", "e.g. *.rs");
+    let based_on = property("string", "The id of your last read or write of it");
     let edit_effect = if edits_reach_disk {
         Effect::Destructive
     } else {
@@ -37,8 +38,8 @@ pub(super) fn all(mount: &str, edits_reach_disk: bool) -> Vec<Value> {
         tool(
             "workspace_write",
             edit_effect,
-            "Draft a whole file. Read an existing one first: changes since your read are merged, not erased.",
-            json!({"path": file, "content": string}),
+            "Draft a whole file. Read all of an existing one first, and give based_on: changes since are merged, not erased.",
+            json!({"path": file, "content": string, "based_on": based_on, "replace_unread": boolean}),
             &["path", "content"],
         ),
         tool(
@@ -52,7 +53,7 @@ pub(super) fn all(mount: &str, edits_reach_disk: bool) -> Vec<Value> {
             "workspace_delete",
             Effect::Destructive,
             "Draft a file's deletion, in place of any draft that it has.",
-            json!({"path": file}),
+            json!({"path": file, "based_on": based_on}),
             &["path"],
         ),
         tool(

@@ -22,7 +22,7 @@ struct Migration {
     locks: &'static [&'static str],
 }
 
-const MIGRATIONS: [Migration; 2] = [
+const MIGRATIONS: [Migration; 3] = [
     Migration {
         common: &[include_str!("1-results.sql"), include_str!("1-batches.sql")],
         embedded: &[include_str!("1-workspace.sql")],
@@ -32,6 +32,11 @@ const MIGRATIONS: [Migration; 2] = [
         common: &[include_str!("2-shown.sql")],
         embedded: &[],
         locks: &["results", "replacements", "answers"],
+    },
+    Migration {
+        common: &[],
+        embedded: &[include_str!("seen-versions.sql")],
+        locks: &[],
     },
 ];
 

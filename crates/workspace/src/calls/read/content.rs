@@ -19,6 +19,12 @@ const MAX_CLASHES_NAMED: usize = 10;
 /// What a read pages through.
 pub(super) enum Content<'a> {
     InMemory(Cow<'a, [u8]>),
+    /// Both sides of a conflict, between markers.
+    Conflict {
+        text: Vec<u8>,
+        /// Whether disk's side is not a text, so that a line stands in for it.
+        hides_disk: bool,
+    },
     /// A file on disk that is too large to hold in memory.
     OnDisk {
         file: &'a File,
@@ -40,21 +46,24 @@ enum ConflictSide<'a> {
 }
 
 impl LockedMount<'_> {
-    /// The content to show for a path. For a conflict, this also returns the places where the two
-    /// sides clash, and describes the conflict in `reply`.
+    /// The content to show for a path. A conflict is also described in `reply`.
     pub(super) fn content_to_show<'a>(
         &self,
         state: &'a PathState,
         reply: &mut Reply,
-    ) -> Result<(Content<'a>, Vec<Clash>)> {
+    ) -> Result<Content<'a>> {
         if let Some(draft) = state.draft
             && let Some(conflict) = draft.conflict
         {
             let (text, clashes) = self.text_with_markers(state, draft)?;
             describe_conflict(conflict, &clashes, reply);
-            return Ok((Content::InMemory(text.into()), clashes));
+            let hides_disk = state
+                .disk
+                .snapshot()
+                .is_some_and(|file| file.text().is_none());
+            return Ok(Content::Conflict { text, hides_disk });
         }
-        Ok((self.current_content(state)?, Vec::new()))
+        self.current_content(state)
     }
 
     fn current_content<'a>(&self, state: &'a PathState) -> Result<Content<'a>> {
@@ -109,11 +118,12 @@ fn describe_conflict(conflict: Conflict, clashes: &[Clash], reply: &mut Reply) {
         .take(MAX_CLASHES_NAMED)
         .map(|clash| clash.first_line.to_string())
         .collect();
+    let id = reply.call().id;
     reply.fact("clashes", clashes.len());
     reply.note(format_args!(
-        "conflict: {}. Both sides are between markers, from line {}. To end it, read them and \
-         write the file as it should be, or sync with discard (disk wins), or materialize with \
-         force (the workspace wins)",
+        "conflict: {}. Both sides are between markers, from line {}. To end it, read all of it and \
+         write the file as it should be with based_on={id}, or sync with discard (disk wins), or \
+         materialize with force (the workspace wins)",
         plan::explain(conflict),
         first_lines.join(", ")
     ));
@@ -149,6 +159,7 @@ impl Source for Content<'_> {
     fn len(&self) -> u64 {
         match self {
             Self::InMemory(bytes) => bytes.len() as u64,
+            Self::Conflict { text, .. } => text.len() as u64,
             Self::OnDisk { len, .. } | Self::InStore { len, .. } => *len,
         }
     }
@@ -156,6 +167,7 @@ impl Source for Content<'_> {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::InMemory(bytes) => Source::read_at(&&bytes[..], offset, buffer),
+            Self::Conflict { text, .. } => Source::read_at(&&text[..], offset, buffer),
             Self::OnDisk { file, .. } => file.read_at(buffer, offset),
             Self::InStore { file, .. } => file.read_at(buffer, offset),
         }

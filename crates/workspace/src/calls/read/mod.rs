@@ -3,17 +3,15 @@
 mod content;
 mod page;
 
-use std::ops::Range;
-
 use page::PageRequest;
 use serde::Serialize;
-use toolspool_records::drafts::{Change, ContentId, News, Seen, Version};
+use toolspool_records::drafts::{Change, News, Seen};
 use toolspool_results::{Answer, LineRange};
 
 use crate::disk::Found;
-use crate::locked::{LockedMount, PathState, SeenVersion};
+use crate::locked::{LockedMount, PathState};
 use crate::outcome::impl_into_answer;
-use crate::plan::{self, Clash};
+use crate::plan::History;
 use crate::reply::Reply;
 use crate::{Error, FileState, Result, Workspace};
 
@@ -40,8 +38,8 @@ pub struct Image {
 impl Workspace {
     /// Shows a page of a file as it is now: its draft, brought up to date with disk, or else disk.
     ///
-    /// The version that is shown becomes the base of this reader's next write. If the file has
-    /// changed since the reader last saw it, only the changes on the page count as seen.
+    /// Once all of a version has been shown, a whole write can be built on it: see
+    /// [`WriteOptions::based_on`](crate::WriteOptions::based_on).
     pub fn read(
         &self,
         path: &str,
@@ -52,10 +50,10 @@ impl Workspace {
         let (mount, asked) = self.locate(path)?;
         let locked = LockedMount::lock(self, mount)?;
         let state = locked.path_state(locked.scope(&asked)?.path)?;
-        let seen = locked.seen(&state.path)?;
-        let mut changes = locked.changes_to_record(&state)?;
+        let mut history = locked.history(&state.path)?;
+        let mut changes = Vec::from_iter(locked.change_to_record(&state));
         if state.version().is_none() && state.conflict().is_none() {
-            return locked.fail_without_file(&state, seen.is_some(), changes);
+            return locked.fail_without_file(&state, history, changes);
         }
         locked.track_for_read(&state, &mut changes)?;
 
@@ -63,11 +61,12 @@ impl Workspace {
         if state.draft.is_some() {
             reply.fact("state", FileState::of(state.draft));
         }
-        let has_changed = seen
-            .as_ref()
+        let has_changed = history
+            .0
+            .last()
             .is_some_and(|seen| seen.content != state.version());
         reply.fact("changed_since_read", request.is_partial() && has_changed);
-        let (content, clashes) = locked.content_to_show(&state, &mut reply)?;
+        let content = locked.content_to_show(&state, &mut reply)?;
         let page = self
             .make_page(&mut reply, &content, request)
             .map_err(|error| match error {
@@ -75,10 +74,15 @@ impl Workspace {
                 other => other.into(),
             })?;
 
-        if let Some(version) = locked.seen_after_page(&state, seen, page.part, &clashes)? {
-            let both_sides = state.conflict().is_some();
-            changes.push(locked.seen_change(&state.path, version, both_sides));
-        }
+        let seen = Seen {
+            both_sides: state.conflict().is_some(),
+            receipts: vec![reply.call().id],
+            unshown: page.unshown,
+            has_escapes: page.has_escapes,
+            ..locked.seen_now(state.version(), state.disk.version())
+        };
+        history.add_read(seen, request.is_partial());
+        changes.push(locked.history_change(&state.path, history));
         locked.commit(&changes)?;
         drop(locked);
 
@@ -96,7 +100,7 @@ impl LockedMount<'_> {
     fn fail_without_file(
         &self,
         state: &PathState,
-        was_seen: bool,
+        mut history: History,
         mut changes: Vec<Change>,
     ) -> Result<Reading> {
         if let Found::Obstacle(reason) = state.disk {
@@ -104,12 +108,9 @@ impl LockedMount<'_> {
         }
         // The reader now knows that the file is gone. A path that never had a file, such as a
         // mistyped one, leaves no record.
-        if was_seen || state.recorded.is_some() {
-            let version = SeenVersion {
-                content: None,
-                base: state.disk.version(),
-            };
-            changes.push(self.seen_change(&state.path, version, false));
+        if !history.0.is_empty() || state.recorded.is_some() {
+            history.add_read(self.seen_now(None, state.disk.version()), false);
+            changes.push(self.history_change(&state.path, history));
             self.commit(&changes)?;
         }
         if state.draft.is_some() {
@@ -132,82 +133,5 @@ impl LockedMount<'_> {
             self.store_as_base(snapshot)?;
         }
         Ok(())
-    }
-
-    /// The version that the reader knows after a page, or `None` if the record should not change.
-    /// `part` is the range that the page shows, unless the page shows everything.
-    fn seen_after_page(
-        &self,
-        state: &PathState,
-        seen: Option<Seen>,
-        part: Option<Range<u64>>,
-        clashes: &[Clash],
-    ) -> Result<Option<SeenVersion>> {
-        let current = SeenVersion {
-            content: state.version(),
-            base: state.disk.version(),
-        };
-        let Some(part) = part else {
-            return Ok(Some(current));
-        };
-        if state.conflict().is_some() {
-            // A page with no clash on it shows nothing of the conflict, so a write that follows it
-            // must not end the conflict.
-            let is_shown =
-                |clash: &Clash| clash.bytes.start < part.end && part.start < clash.bytes.end;
-            if !clashes.iter().any(is_shown) {
-                return Ok(None);
-            }
-            return Ok(Some(current));
-        }
-
-        let Some(seen) = seen else {
-            return Ok(Some(current));
-        };
-        let Some(known) = self.partly_updated(&seen, current.content, part)? else {
-            return Ok(Some(current));
-        };
-        let content = Some(known);
-        let base = if state.draft.is_some() {
-            seen.base
-        } else {
-            content
-        };
-        Ok(Some(SeenVersion { content, base }))
-    }
-
-    /// Stores the text that the reader saw before, with the changes that `part` of `current` shows.
-    ///
-    /// If the reader were taken to know all of `current`, their next whole write would erase the
-    /// changes outside `part`. Returns `None` if there are no such changes, or if the two versions
-    /// cannot be compared.
-    fn partly_updated(
-        &self,
-        seen: &Seen,
-        current: Version,
-        part: Range<u64>,
-    ) -> Result<Option<ContentId>> {
-        let Some(before) = seen.content else {
-            return Ok(None);
-        };
-        let Some(current) = current else {
-            return Ok(None);
-        };
-        if before == current || !self.descends_from(seen) {
-            return Ok(None);
-        }
-        let Some(before) = self.stored_text(before)? else {
-            return Ok(None);
-        };
-        let Some(current) = self.stored_text(current)? else {
-            return Ok(None);
-        };
-
-        let part = part.start as usize..part.end as usize;
-        let known = plan::with_changes_in(&before, &current, part);
-        if known == current {
-            return Ok(None);
-        }
-        Ok(Some(self.workspace.store.put_content(&known)?))
     }
 }

@@ -43,8 +43,10 @@ pub(super) struct Page {
     pub original: Vec<u8>,
     /// The media type, if `original` is an image to hand over.
     pub image_type: Option<&'static str>,
-    /// The range of the file that the answer shows, if that is only a part of a text.
-    pub part: Option<Range<u64>>,
+    /// The parts of the file that the answer does not show.
+    pub unshown: Vec<Range<u64>>,
+    /// Whether the answer shows bytes that are not UTF-8.
+    pub has_escapes: bool,
 }
 
 impl PageRequest {
@@ -115,13 +117,15 @@ impl Workspace {
             answer: Answer::new(reply.receipt(), &notes),
             original: Vec::new(),
             image_type: None,
-            part: None,
+            unshown: outside(0..0, len),
+            has_escapes: false,
         };
         if request.stores_whole(len) {
             page.original = bytes_of(content, 0..len)?;
         }
         if why_not_shown.is_none() {
             page.image_type = media_type;
+            page.unshown.clear();
             page.answer.shown.ranges.push(0..len);
         }
         Ok(page)
@@ -135,11 +139,19 @@ impl Workspace {
     ) -> Result<Page> {
         let whole = 0..content.len();
         let requested = range_of(content, request.lines, request.offset)?;
-        let start = requested.start;
         let notes = reply.take_notes(&self.take_interrupted());
         let budget = self.results.budget();
         let mut answer = show::page(content, requested, reply.receipt(), &notes, budget)?;
-        let shown = start..answer.receipt.next_offset.unwrap_or(whole.end);
+        let shown = answer.shown.ranges.first().cloned().unwrap_or(0..0);
+
+        let shown_bytes = bytes_of(content, shown.clone())?;
+        let has_escapes = str::from_utf8(&shown_bytes).is_err();
+        let unshown = match content {
+            Content::Conflict {
+                hides_disk: true, ..
+            } => outside(0..0, whole.end),
+            _ => outside(shown, whole.end),
+        };
 
         let original = if request.stores_whole(whole.end) {
             bytes_of(content, whole.clone())?
@@ -148,15 +160,23 @@ impl Workspace {
             for range in &mut answer.shown.ranges {
                 *range = 0..range.end - range.start;
             }
-            bytes_of(content, shown.clone())?
+            shown_bytes
         };
         Ok(Page {
             answer,
             original,
             image_type: None,
-            part: if shown == whole { None } else { Some(shown) },
+            unshown,
+            has_escapes,
         })
     }
+}
+
+/// The parts of a file of `len` bytes that lie before and after `shown`.
+fn outside(shown: Range<u64>, len: u64) -> Vec<Range<u64>> {
+    let mut parts = vec![0..shown.start, shown.end..len];
+    parts.retain(|part| !part.is_empty());
+    parts
 }
 
 /// The media type of the image format whose signature `sample` starts with.

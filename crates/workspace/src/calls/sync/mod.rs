@@ -113,15 +113,17 @@ impl LockedMount<'_> {
             let full_path = self.mount.full_path(&path);
             let draft = match self.path_state_with(path.clone(), Some(recorded)) {
                 Ok(state) => {
-                    changes.extend(self.changes_to_record(&state)?);
-                    let Some(draft) = state.draft else {
-                        continue;
-                    };
-                    if options.discards(draft) {
+                    changes.extend(self.change_to_record(&state));
+                    if let Some(draft) = state.reconciled
+                        && options.discards(draft)
+                    {
                         changes.extend(self.changes_to_discard(call, &path, draft)?);
                         discarded.push(full_path);
                         continue;
                     }
+                    let Some(draft) = state.draft else {
+                        continue;
+                    };
                     if state.is_merged() {
                         findings.merged.push(full_path.clone());
                     }

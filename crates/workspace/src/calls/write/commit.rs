@@ -7,9 +7,10 @@ use toolspool_records::drafts::{Change, Conflict, Draft, News, Version};
 use toolspool_results::Answer;
 
 use crate::calls::materialize::MaterializeLists;
-use crate::locked::{LockedMount, PathState, SeenVersion};
+use crate::locked::{LockedMount, PathState};
 use crate::outcome::impl_into_answer;
 use crate::path::RelPath;
+use crate::plan::Merger;
 use crate::reply::Reply;
 use crate::{Access, DiskChanges, FileState, Materialize, PathReason, Result, plan};
 
@@ -42,13 +43,14 @@ pub struct Drafted {
 
 impl_into_answer!(Drafted);
 
-/// A draft that has not been reconciled with disk yet.
+/// What a write, an edit or a deletion leads to.
 pub(super) struct NewDraft {
-    pub draft: Draft,
+    /// The draft, reconciled with disk. It is `None` if disk has the change already.
+    pub draft: Option<Draft>,
     /// The content that the writer asked for, before any merge.
     pub requested: Version,
-    /// The version that the writer knows from now on, or `None` if the record should not change.
-    pub seen: Option<SeenVersion>,
+    /// The change that records which version the writer has from now on.
+    pub record: Option<Change>,
 }
 
 impl LockedMount<'_> {
@@ -61,7 +63,8 @@ impl LockedMount<'_> {
         changes: Vec<Change>,
         mut reply: Reply,
     ) -> Result<Drafted> {
-        let draft = self.commit_draft(state, &new_draft, changes)?;
+        self.commit_draft(state, &new_draft, changes)?;
+        let draft = new_draft.draft;
 
         let path = self.mount.full_path(&state.path);
         let branch = self.branch.clone();
@@ -108,33 +111,43 @@ impl LockedMount<'_> {
         })
     }
 
-    /// Reconciles a new draft with disk and commits it. Returns the draft that the path has now.
     fn commit_draft(
         &self,
         state: &PathState,
         new_draft: &NewDraft,
         mut changes: Vec<Change>,
-    ) -> Result<Option<Draft>> {
-        let draft = self.reconcile(new_draft.draft, &state.disk)?;
-        changes.extend(self.changes_to_record(state)?);
+    ) -> Result<()> {
+        changes.extend(self.changes_to_end_if_on_disk(state)?);
         changes.push(Change::Draft {
             branch: self.branch.clone(),
             path: state.path.to_vec(),
-            draft,
+            draft: self.with_changes_on_disk(state, new_draft.draft)?,
         });
         changes.push(Change::Track {
             path: state.path.to_vec(),
             news: News::Found(state.disk.version()),
         });
-        if let Some(mut seen) = new_draft.seen {
-            // If no draft is left, the writer's text is an ancestor of disk and becomes the base.
-            if draft.is_none() {
-                seen.base = seen.content;
-            }
-            changes.push(self.seen_change(&state.path, seen, false));
+        changes.extend(new_draft.record.clone());
+        self.commit(&changes)
+    }
+
+    /// The draft to record for `new`. If disk has some of the earlier draft's changes and `new`
+    /// leaves them as they are, they stay drafted.
+    fn with_changes_on_disk(&self, state: &PathState, new: Option<Draft>) -> Result<Option<Draft>> {
+        let disk = state.disk.version();
+        let Some(earlier) = state.reconciled else {
+            return Ok(new);
+        };
+        let has_conflict =
+            earlier.conflict.is_some() || new.is_some_and(|new| new.conflict.is_some());
+        if has_conflict || earlier.base == disk {
+            return Ok(new);
         }
-        self.commit(&changes)?;
-        Ok(draft)
+        let content = new.map_or(disk, |new| new.content);
+        if self.merge(earlier.base, content, disk)? != Ok(content) {
+            return Ok(new);
+        }
+        Ok(Some(Draft { content, ..earlier }))
     }
 
     /// Materializes one path, and adds the lists to `reply`. The draft is committed by now, so a
@@ -145,20 +158,41 @@ impl LockedMount<'_> {
         draft: Option<Draft>,
         reply: &mut Reply,
     ) -> DiskChanges {
-        let mut drafts = BTreeMap::new();
-        if let Some(draft) = draft {
-            drafts.insert(path.clone(), draft);
-        }
         let options = Materialize {
             apply_deletions: true,
             ..Materialize::default()
         };
         let mut lists = MaterializeLists::default();
-        if let Err(error) = self.materialize(drafts, &options, &reply.call(), &mut lists) {
+        let result = self
+            .drafts_to_write_at_once(path, draft)
+            .and_then(|drafts| self.materialize(drafts, &options, &reply.call(), &mut lists));
+        if let Err(error) = result {
             lists.changes.skip(self.mount.full_path(path), error);
         }
         lists.add_to(reply);
         lists.changes
+    }
+
+    /// The draft of `path`, and for a deletion any draft that has been waiting for the name.
+    fn drafts_to_write_at_once(
+        &self,
+        path: &RelPath,
+        draft: Option<Draft>,
+    ) -> Result<BTreeMap<RelPath, Draft>> {
+        let is_deletion = draft.is_some_and(|draft| draft.content.is_none());
+        if !is_deletion {
+            let recorded = self.mount.ledger.draft(&self.branch, path)?;
+            return Ok(recorded
+                .map(|draft| (path.clone(), draft))
+                .into_iter()
+                .collect());
+        }
+        let folded = path.folded();
+        let mut drafts = self.drafts(&RelPath::default())?;
+        drafts.retain(|other, _| {
+            other == path || (other.folded() == folded && self.twin_of(other).is_some())
+        });
+        Ok(drafts)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use toolspool_records::ResultId;
 
+use super::WriteOptions;
 use super::commit::Drafted;
 use crate::locked::{LockOptions, LockedMount};
 use crate::path::RelPath;
@@ -12,29 +13,40 @@ impl Workspace {
     /// Drafts the deletion of a regular file, on `branch` or else on the branch that the mount is
     /// on now. If the file had a draft, an undo brings that draft back.
     pub fn delete(&self, path: &str, branch: Option<&str>) -> Result<Drafted> {
+        let options = WriteOptions {
+            branch,
+            ..WriteOptions::default()
+        };
+        self.delete_with(path, &options)
+    }
+
+    /// Like [`Self::delete`], with all options.
+    pub fn delete_with(&self, path: &str, options: &WriteOptions) -> Result<Drafted> {
         let (mount, asked) = self.locate_for_writing(path)?;
-        let lock_options = LockOptions::for_branch(mount, branch)?;
+        let lock_options = LockOptions::for_branch(mount, options.branch)?;
         let locked = LockedMount::lock_with(self, mount, lock_options)?;
         locked.refuse_symlink(&asked)?;
-        let state = locked.writable_state(&asked)?;
+        let state = locked.writable_state(locked.resolve(&asked)?)?;
         if state.draft.is_none() && state.disk.version().is_none() {
+            if locked.twin_of(&state.path).is_some() {
+                return Err(mount.refused(&state.path, "disk has it only in another spelling"));
+            }
             return Err(mount.not_found(&state.path));
         }
-        let new_draft = locked.plan_rewrite(&state, None)?;
 
         let mut reply = Reply::new(&self.results, "workspace_delete", Some(path));
+        let new_draft = locked.plan_rewrite(&state, None, options, &mut reply)?;
         let is_auto = mount.access == Access::AutoMaterialize;
         let discarded = state.draft.filter(|draft| draft.content.is_some());
         let mut changes = Vec::new();
         if let Some(discarded) = discarded {
-            let replacement = locked.reconcile(new_draft.draft, &state.disk)?;
             let mut call = reply.call();
             if is_auto {
                 // The journal has one step for each call and path. This call needs that step for
                 // deleting the file, so the discard is journaled as a call of its own.
                 call.id = ResultId::random();
             }
-            changes.push(locked.discard_change(call, &state.path, discarded, replacement));
+            changes.push(locked.discard_change(call, &state.path, discarded, new_draft.draft));
             reply.note("its draft was stored first; `toolspool workspace undo` brings it back");
         }
         // On a mount that materializes at once, `deleted` is the list of files deleted from disk.

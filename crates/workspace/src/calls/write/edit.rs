@@ -1,21 +1,22 @@
 //! `workspace_edit`: drafting a literal replacement.
 
-use toolspool_records::drafts::{ContentId, Draft, Seen};
+use toolspool_records::drafts::Draft;
 
 use super::commit::{Drafted, NewDraft};
-use crate::locked::{LockOptions, LockedMount, PathState, SeenVersion};
-use crate::plan::MAX_TEXT_BYTES;
+use crate::locked::{LockOptions, LockedMount, PathState};
+use crate::plan::{self, MAX_TEXT_BYTES};
 use crate::reply::Reply;
 use crate::{Edit, Error, Mismatch, Result, Workspace};
 
 impl Workspace {
     /// Drafts a replacement in the file as it is now, on `branch` or else on the branch that the
-    /// mount is on now.
+    /// mount is on now. An edit shows nothing of the file, so no whole write is built on it.
     pub fn edit(&self, path: &str, edit: Edit, branch: Option<&str>) -> Result<Drafted> {
         let (mount, asked) = self.locate_for_writing(path)?;
         let lock_options = LockOptions::for_branch(mount, branch)?;
         let locked = LockedMount::lock_with(self, mount, lock_options)?;
-        let state = locked.writable_state(&asked)?;
+        let target = locked.spelling_to_change(locked.resolve(&asked)?)?;
+        let state = locked.writable_state(target)?;
 
         let edited = match locked.bytes_to_edit(&state)? {
             Some(bytes) => edit.apply(&bytes),
@@ -26,14 +27,15 @@ impl Workspace {
             mismatch,
         })?;
         let id = self.store.put_content(&edited.text)?;
+        let draft = Draft {
+            content: Some(id),
+            base: state.disk.version(),
+            conflict: None,
+        };
         let new_draft = NewDraft {
-            draft: Draft {
-                content: Some(id),
-                base: state.disk.version(),
-                conflict: None,
-            },
+            draft: plan::outstanding(draft, draft.base),
             requested: Some(id),
-            seen: locked.seen_after_edit(&state, edit, id)?,
+            record: None,
         };
 
         let mut reply = Reply::new(&self.results, "workspace_edit", Some(path));
@@ -65,43 +67,5 @@ impl LockedMount<'_> {
         let store = &self.workspace.store;
         store.open_content(id)?;
         Ok(store.content(id, MAX_TEXT_BYTES)?)
-    }
-
-    /// The version that the reader knows after an edit that gave `edited`, or `None` if the record
-    /// should not change.
-    ///
-    /// An edit shows the reader nothing of the file. So the version that they know gains the edit,
-    /// but not the changes that they have missed. A later whole write would otherwise erase those.
-    fn seen_after_edit(
-        &self,
-        state: &PathState,
-        edit: Edit,
-        edited: ContentId,
-    ) -> Result<Option<SeenVersion>> {
-        match self.seen(&state.path)? {
-            Some(seen) if seen.content == state.version() => Ok(Some(SeenVersion {
-                content: Some(edited),
-                base: state.disk.version(),
-            })),
-            Some(seen) if self.descends_from(&seen) => self.edit_seen_version(&seen, edit),
-            _ => Ok(None),
-        }
-    }
-
-    /// Applies an edit to the older version that the reader saw, if it applies there.
-    fn edit_seen_version(&self, seen: &Seen, edit: Edit) -> Result<Option<SeenVersion>> {
-        let Some(id) = seen.content else {
-            return Ok(None);
-        };
-        let Some(text) = self.stored_text(id)? else {
-            return Ok(None);
-        };
-        let Ok(edited) = edit.apply(&text) else {
-            return Ok(None);
-        };
-        Ok(Some(SeenVersion {
-            content: Some(self.workspace.store.put_content(&edited.text)?),
-            base: seen.base,
-        }))
     }
 }

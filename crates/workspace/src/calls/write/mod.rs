@@ -3,26 +3,55 @@
 mod commit;
 mod delete;
 mod edit;
+mod rewrite;
 
 use std::io::Read;
 
 pub use commit::Drafted;
-use commit::NewDraft;
-use toolspool_records::drafts::{Draft, Version};
+use toolspool_records::ResultId;
+use toolspool_records::drafts::Draft;
 
 use crate::disk::Found;
-use crate::locked::{LockOptions, LockedMount, PathState, SeenVersion};
+use crate::locked::{LockOptions, LockedMount, PathState};
 use crate::mount::Mount;
 use crate::path::RelPath;
-use crate::plan::Rewrite;
 use crate::reply::Reply;
-use crate::{Error, Result, Workspace};
+use crate::{Result, Workspace};
+
+/// The options of [`Workspace::write_with`] and [`Workspace::delete_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WriteOptions<'a> {
+    /// The id in the receipt of the read or the write of this file that the call is built on.
+    /// Whatever has changed since is kept.
+    ///
+    /// Without it, the call is taken to be built on the oldest version that its writer may have,
+    /// because several agents may share one reader.
+    pub based_on: Option<&'a ResultId>,
+    /// Whether a write may replace what its read did not show, or showed only as escapes.
+    pub replace_unread: bool,
+    /// The branch that the call is for. The default is the branch that the mount is on now.
+    pub branch: Option<&'a str>,
+}
 
 impl Workspace {
     /// Drafts a whole file, on `branch` or else on the branch that the mount is on now.
     pub fn write(&self, path: &str, content: impl Read, branch: Option<&str>) -> Result<Drafted> {
+        let options = WriteOptions {
+            branch,
+            ..WriteOptions::default()
+        };
+        self.write_with(path, content, &options)
+    }
+
+    /// Like [`Self::write`], with all options.
+    pub fn write_with(
+        &self,
+        path: &str,
+        content: impl Read,
+        options: &WriteOptions,
+    ) -> Result<Drafted> {
         let (mount, asked) = self.locate_for_writing(path)?;
-        let lock_options = LockOptions::for_branch(mount, branch)?;
+        let lock_options = LockOptions::for_branch(mount, options.branch)?;
 
         // The content may be slow to arrive, so it is stored before the mount is locked. Until the
         // lock is taken, `hold` prevents retention from removing the content.
@@ -31,10 +60,16 @@ impl Workspace {
         let locked = LockedMount::lock_with(self, mount, lock_options)?;
         drop(hold);
 
-        let state = locked.writable_state(&asked)?;
+        let mut reply = Reply::new(&self.results, "workspace_write", Some(path));
+        let mut target = locked.resolve(&asked)?;
+        // Another spelling of a file's name may be the first half of a rename, so it is kept.
+        match locked.twin_of(&target) {
+            Some(twin) => reply.note(locked.explain_twin(&twin)),
+            None => target = locked.spelling_to_change(target)?,
+        }
+        let state = locked.writable_state(target)?;
         locked.check_other_drafts_allow(&state.path)?;
-        let new_draft = locked.plan_rewrite(&state, Some(content))?;
-        let reply = Reply::new(&self.results, "workspace_write", Some(path));
+        let new_draft = locked.plan_rewrite(&state, Some(content), options, &mut reply)?;
         locked.commit_and_answer(&state, new_draft, Vec::new(), reply)
     }
 
@@ -52,9 +87,16 @@ impl Workspace {
 }
 
 impl LockedMount<'_> {
-    /// The state of the file that `asked` leads to, if that file may be written.
-    fn writable_state(&self, asked: &RelPath) -> Result<PathState> {
-        let path = self.resolve(asked)?;
+    /// `path` itself if it has a draft, and otherwise `path` as disk spells it.
+    fn spelling_to_change(&self, path: RelPath) -> Result<RelPath> {
+        match self.mount.ledger.draft(&self.branch, &path)? {
+            Some(_) => Ok(path),
+            None => Ok(self.root.spelling(&path)),
+        }
+    }
+
+    /// The state of a path whose symlinks have been followed, if that path may be written.
+    fn writable_state(&self, path: RelPath) -> Result<PathState> {
         if let Some(reason) = self.mount.why_protected(&path) {
             return Err(self.mount.refused(&path, reason));
         }
@@ -82,44 +124,5 @@ impl LockedMount<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Plans the draft for a whole write or, if `content` is `None`, for a deletion.
-    fn plan_rewrite(&self, state: &PathState, content: Version) -> Result<NewDraft> {
-        let mut seen = self.seen(&state.path)?;
-        // If someone else has put the draft's changes on disk, what the writer saw of that draft
-        // is now an ancestor of disk.
-        let draft_reached_disk = state.recorded.is_some() && state.draft.is_none();
-        if draft_reached_disk
-            && let Some(seen) = &mut seen
-            && seen.branch == self.branch
-        {
-            seen.base = seen.content;
-        }
-        // A deletion needs no read before it, so its base may not be stored yet.
-        if content.is_none()
-            && let Some(snapshot) = state.disk.snapshot()
-        {
-            self.store_as_base(snapshot)?;
-        }
-
-        let rewrite = Rewrite {
-            content,
-            branch: &self.branch,
-            seen: seen.as_ref(),
-            draft: state.draft,
-            disk: state.disk.version(),
-        };
-        let Some(planned) = rewrite.plan(self)? else {
-            return Err(Error::UnreadDraft(self.mount.full_path(&state.path)));
-        };
-        Ok(NewDraft {
-            draft: planned.draft,
-            requested: content,
-            seen: Some(SeenVersion {
-                content,
-                base: planned.writer_base,
-            }),
-        })
     }
 }

@@ -1,0 +1,134 @@
+//! Finding what a whole write or a deletion is built on, and refusing one that would erase work.
+
+use toolspool_records::drafts::{ContentId, Version};
+
+use super::WriteOptions;
+use super::commit::NewDraft;
+use crate::locked::{LockedMount, PathState, WriteMerger};
+use crate::plan::{self, Basis, History, MAX_TEXT_BYTES, Rewrite};
+use crate::reply::Reply;
+use crate::{Error, Result};
+
+impl LockedMount<'_> {
+    /// Plans the draft for a whole write or, if `content` is `None`, for a deletion.
+    pub(super) fn plan_rewrite(
+        &self,
+        state: &PathState,
+        content: Version,
+        options: &WriteOptions,
+        reply: &mut Reply,
+    ) -> Result<NewDraft> {
+        let path = self.mount.full_path(&state.path);
+        let mut history = self.history_for_write(state)?;
+        let basis = match options.based_on {
+            Some(id) => Some(history.named(id).ok_or_else(|| Error::UnknownRead {
+                path: path.clone(),
+                id: id.to_string(),
+            })?),
+            None => history.assumed(state.version()),
+        };
+        let is_assumed = basis.as_ref().is_some_and(Basis::is_assumed);
+
+        let may_erase_unread = state.version().is_some() || state.conflict().is_some();
+        if let Some(basis) = &basis
+            && let Some(content) = content
+            && may_erase_unread
+            && !options.replace_unread
+        {
+            self.check_all_was_shown(&path, basis, content)?;
+        }
+        // A deletion needs no read before it, so its base may not be stored yet.
+        if content.is_none()
+            && let Some(snapshot) = state.disk.snapshot()
+        {
+            self.store_as_base(snapshot)?;
+        }
+
+        let rewrite = Rewrite {
+            content,
+            branch: &self.branch,
+            seen: basis.as_ref().map(|basis| &basis.seen),
+            draft: state.draft,
+            disk: state.disk.version(),
+        };
+        let merger = WriteMerger(self);
+        let Some(planned) = rewrite.plan(&merger)? else {
+            if is_assumed {
+                return Err(Error::AmbiguousRead(path));
+            }
+            return Err(Error::UnreadDraft(path));
+        };
+        let reconciled = self.reconcile(planned.draft, &state.disk, &merger)?;
+        if is_assumed && reconciled.conflict.is_some() {
+            return Err(Error::AmbiguousRead(path));
+        }
+        if reconciled.content != content {
+            reply.note(describe_kept_changes(is_assumed));
+        }
+
+        let draft = plan::outstanding(reconciled, state.disk.version());
+        // If no draft is left, the writer's text is an ancestor of disk and becomes the base.
+        let writer_base = match draft {
+            Some(_) => planned.writer_base,
+            None => content,
+        };
+        let mut written = self.seen_now(content, writer_base);
+        written.receipts.push(reply.call().id);
+        history.add_write(basis.as_ref(), written);
+        let record = self.history_change(&state.path, history);
+        Ok(NewDraft {
+            draft,
+            requested: content,
+            record: Some(record),
+        })
+    }
+
+    /// What the reader has seen of a file. If someone else has put the draft's changes on disk,
+    /// what the reader saw of that draft is now an ancestor of disk.
+    fn history_for_write(&self, state: &PathState) -> Result<History> {
+        let mut history = self.history(&state.path)?;
+        if state.recorded.is_some() && state.draft.is_none() {
+            for seen in &mut history.0 {
+                if seen.branch == self.branch {
+                    seen.base = seen.content;
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    /// Refuses a write whose writer may have been shown only a part of the file, or escapes in
+    /// place of some of its bytes.
+    fn check_all_was_shown(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
+        let first_gaps = basis.candidates.iter().map(|seen| seen.unshown.first());
+        if let Some(gap) = first_gaps.clone().flatten().last() {
+            if first_gaps.last().flatten().is_none() {
+                return Err(Error::AmbiguousRead(path.to_owned()));
+            }
+            return Err(Error::PartlyRead {
+                path: path.to_owned(),
+                offset: gap.start,
+            });
+        }
+
+        if basis.candidates.iter().any(|seen| seen.has_escapes) {
+            // A content that is not UTF-8 either was made from the file's bytes, and not from a page.
+            let bytes = self.workspace.store.content(content, MAX_TEXT_BYTES)?;
+            if bytes.is_none_or(|bytes| str::from_utf8(&bytes).is_ok()) {
+                return Err(Error::NotUtf8(path.to_owned()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Tells a writer whose text was merged how to take out the changes that were kept.
+fn describe_kept_changes(is_assumed: bool) -> &'static str {
+    if is_assumed {
+        "without based_on, all changes since the oldest read were kept; if you meant to undo some, \
+         write again with based_on"
+    } else {
+        "to undo a change that was kept, also an edit of your own, read the file again and write \
+         with based_on"
+    }
+}
