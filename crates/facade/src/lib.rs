@@ -5,6 +5,7 @@
 
 mod error;
 mod handle;
+pub mod read_tool;
 pub mod settings;
 
 pub use error::{Error, Result};

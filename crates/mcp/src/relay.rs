@@ -9,7 +9,7 @@ use crate::tools::ReadTool;
 
 /// The entry of `read_result` in `tools/list`.
 pub fn read_result_definition() -> Value {
-    ReadTool::definition()
+    toolspool_facade::read_tool::definition()
 }
 
 /// Calls `read_result`, and returns the `result` of the response as JSON. A call that fails gives

@@ -53,6 +53,7 @@ pub use answers::NewAnswer;
 pub use drafts::content::ContentsHold;
 pub use drafts::mount::{MountLedger, MountLock};
 pub use error::{Error, Result};
+pub use ledger::sqlite::ForkPause;
 pub use original::reader::Reader;
 pub use original::snapshot::Original;
 pub use original::spool::Spool;

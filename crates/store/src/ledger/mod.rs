@@ -7,7 +7,7 @@ mod format;
 #[cfg(feature = "shared-store")]
 pub(crate) mod postgres;
 pub(crate) mod session;
-mod sqlite;
+pub(crate) mod sqlite;
 pub(crate) mod value;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! The embedded ledger: one SQLite file in write-ahead mode.
 
 mod busy;
+mod fork;
 mod link;
 mod open;
 mod statements;
@@ -10,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rusqlite::{Connection, TransactionBehavior};
 use toolspool_records::Durability;
 
+pub use self::fork::ForkPause;
 use self::link::Link;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -18,15 +20,16 @@ use crate::ledger::session::Session;
 /// One connection, which the threads of a process take turns on.
 pub(crate) struct Database {
     layout: Arc<Layout>,
-    /// This is `None` if the last attempt to connect failed. Each call then tries again.
-    link: Mutex<Option<Link>>,
+    /// This is `None` after a fork, or if the last attempt to connect failed. The next call then
+    /// connects.
+    link: Arc<Mutex<Option<Link>>>,
 }
 
 impl Database {
     pub fn open(layout: Arc<Layout>) -> Result<Self> {
         let database = Self {
             layout,
-            link: Mutex::default(),
+            link: fork::new_slot(),
         };
         database.with_connection(|_| Ok(()))?;
         Ok(database)
@@ -55,6 +58,7 @@ impl Database {
     /// Runs `work` on the ledger that is in the store's directory now. If the store has been
     /// removed, a new one is created.
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let _no_fork = fork::hold_off();
         // A panic rolls its transaction back, so a connection behind a poisoned lock is sound.
         let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
         link.take_if(|link| link.is_stale());
@@ -86,6 +90,13 @@ impl Database {
         Ok(problems
             .map(|problem| format!("ledger: {problem}"))
             .collect())
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let _no_fork = fork::hold_off();
+        *self.link.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 
