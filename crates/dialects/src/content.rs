@@ -3,31 +3,44 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde_json::Value;
 use toolspool_json::Json;
 
-use crate::parts::{PartList, string_of_part};
-use crate::slot::Slot;
+use crate::edit::{PartList, Slot, TextPart, embedded_text, string_of_part};
 
-/// The content of a result, and the way to replace it.
+/// The content of a result, and the way to replace it. See [`crate::ToolResult`] for the fields.
 pub(crate) struct Content<'a> {
     pub text: Cow<'a, [u8]>,
-    /// The span of each block that is not text.
+    pub canonical: Option<String>,
+    pub former_text: Option<Cow<'a, [u8]>>,
     pub attachments: Vec<Range<usize>>,
     pub slot: Slot,
 }
 
 impl<'a> Content<'a> {
-    pub fn without_attachments(text: Cow<'a, [u8]>, slot: Slot) -> Self {
+    /// Content that is only `text`.
+    pub fn new(text: Cow<'a, [u8]>, slot: Slot) -> Self {
         Self {
             text,
+            canonical: None,
+            former_text: None,
             attachments: Vec::new(),
             slot,
         }
     }
 
+    /// Reads `value`, which is a string or else JSON data.
+    pub fn of_data(value: Json<'_, 'a>, slot: Slot) -> Self {
+        let mut content = Self::new(value.bytes_or_raw(), slot);
+        if !value.is_string() {
+            content.canonical = Some(canonical(value));
+        }
+        content
+    }
+
     /// Reads the member `name` of the object `owner`. The member may be missing, a list of parts or
-    /// any other value. `text_type` is the `type` that this API gives a text part.
-    pub fn of_member(owner: Json<'_, 'a>, name: &str, text_type: &'static str) -> Self {
+    /// any other value.
+    pub fn of_member(owner: Json<'_, 'a>, name: &str, text_part: TextPart) -> Self {
         let value = owner.get(name);
         if !value.exists() {
             // A replacement becomes a new member, just before the owner's closing brace.
@@ -37,16 +50,10 @@ impl<'a> Content<'a> {
                 prefix: format!(",\"{name}\":"),
                 suffix: "",
             };
-            return Self::without_attachments(Cow::default(), slot);
+            return Self::new(Cow::default(), slot);
         }
-
         if value.is_array() {
-            let parts = PartList::new(value, text_type);
-            return Self {
-                text: text_of(value),
-                attachments: parts.attachments(),
-                slot: Slot::Parts(parts),
-            };
+            return Self::of_parts(value, text_part);
         }
 
         let text = if value.is_set() {
@@ -54,7 +61,37 @@ impl<'a> Content<'a> {
         } else {
             Cow::default()
         };
-        Self::without_attachments(text, Slot::Values(vec![value.span()]))
+        Self::new(text, Slot::Values(vec![value.span()]))
+    }
+
+    fn of_parts(list: Json<'_, 'a>, text_part: TextPart) -> Self {
+        let parts = PartList::new(list, text_part);
+        let has_embedded_text = parts.has_embedded_text();
+        let attachments = parts.attachments();
+        let mut content = Self::new(text_of(list), Slot::Parts(parts));
+        content.attachments = attachments;
+
+        if has_embedded_text {
+            let all_text = join_strings(list.items().flat_map(strings_of_part));
+            content.former_text = Some(std::mem::replace(&mut content.text, all_text));
+        }
+        content
+    }
+
+    /// This content with its slot inside another.
+    pub fn map_slot(self, enclose: impl FnOnce(Box<Slot>) -> Slot) -> Self {
+        let slot = enclose(Box::new(self.slot));
+        Self { slot, ..self }
+    }
+
+    /// This content, for a result that may be on record as `former`.
+    pub fn formerly(mut self, former: Self) -> Self {
+        self.former_text = Some(match former.canonical {
+            Some(canonical) => Cow::Owned(canonical.into_bytes()),
+            None => former.text,
+        });
+        let former = Box::new(former.slot);
+        self.map_slot(|now| Slot::Reread { now, former })
     }
 }
 
@@ -67,6 +104,11 @@ pub(crate) fn text_of<'a>(content: Json<'_, 'a>) -> Cow<'a, [u8]> {
     }
 }
 
+/// Whether a message's content is a string, or has a text part, that is not empty.
+pub(crate) fn has_words(content: Json) -> bool {
+    content.has_text() || content.items().any(|part| string_of_part(part).has_text())
+}
+
 /// The strings among `values`, joined by line feeds.
 pub(crate) fn join_strings<'i, 'a>(values: impl Iterator<Item = Json<'i, 'a>>) -> Cow<'a, [u8]> {
     let mut strings = values.filter(|value| value.is_string()).map(Json::bytes);
@@ -76,4 +118,23 @@ pub(crate) fn join_strings<'i, 'a>(values: impl Iterator<Item = Json<'i, 'a>>) -
         text.to_mut().extend_from_slice(&string);
     }
     text
+}
+
+fn strings_of_part<'i, 'a>(part: Json<'i, 'a>) -> Vec<Json<'i, 'a>> {
+    let string = string_of_part(part);
+    if string.is_string() {
+        return vec![string];
+    }
+    embedded_text(part).unwrap_or_default()
+}
+
+/// `data` with sorted keys and no whitespace, or as it is written if serde_json cannot hold it.
+fn canonical(data: Json) -> String {
+    // Checking the UTF-8 in one piece is faster than letting serde_json check each string.
+    let json = str::from_utf8(data.raw()).unwrap_or_default();
+    let Ok(mut value) = serde_json::from_str::<Value>(json) else {
+        return json.to_owned();
+    };
+    value.sort_all_objects();
+    value.to_string()
 }

@@ -1,8 +1,9 @@
-//! Finds tool results in model API requests, and refusals in their responses.
+//! Finds tool results in model API requests, and verdicts in their responses.
 //!
 //! [`Endpoint::at`] says which [`Api`] a path belongs to. [`Request`] reads a request's body and
-//! replaces its results, and [`Watch`] reads a response as it arrives. All that differs between the
-//! APIs is in `apis`, which has one file for each.
+//! replaces its results, and [`Watch`] reads a response as it arrives. [`block_flaw`] and
+//! [`mended_text`] say what a provider is sure to reject. All that differs between the APIs is in
+//! `apis`, which has one file for each.
 //!
 //! ```
 //! use toolspool_dialects::{Api, Replacement, Request};
@@ -15,17 +16,17 @@
 //! ```
 
 mod apis;
+mod blocks;
 mod content;
-mod findings;
-mod objects;
-mod parts;
+mod edit;
+mod reader;
 mod request;
-mod slot;
-mod verdict;
-mod watch;
+mod response;
 
 pub use apis::{Api, Endpoint, Operation};
+pub use blocks::{Block, BlockKind, block_flaw, mended_text, relabelled};
+pub use edit::Replacement;
 pub use request::{Request, ToolResult};
-pub use slot::Replacement;
-pub use verdict::{OPT_IN_SIGNALS, Refusal, Remedy, Usage, Verdict};
-pub use watch::Watch;
+pub use response::{
+    Call, OPT_IN_SIGNALS, Refusal, Rejection, RejectionKind, Remedy, Usage, Verdict, Watch,
+};

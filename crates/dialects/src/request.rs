@@ -1,53 +1,70 @@
 //! The tool results in a request.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use toolspool_json::{Document, Json};
 
-use crate::Api;
-use crate::content::{Content, text_of};
-use crate::slot::{Replacement, Slot};
+use crate::edit::{self, Original, Replacement, Slot};
+use crate::reader::Reader;
+use crate::{Api, Block, BlockKind, Rejection, RejectionKind};
 
 /// The parts of a request that concern tool results. They borrow from the request's body.
 #[derive(Default)]
 pub struct Request<'a> {
-    body: &'a str,
+    pub(crate) body: &'a str,
     /// Every tool result in the request, oldest first.
     pub results: Vec<ToolResult<'a>>,
     /// How many of the results are followed by an assistant turn. The others are the newest batch.
     pub answered: usize,
+    /// How many of the answered results are followed by a user's text, or by a model's text or
+    /// reasoning. Between the later ones there are only calls.
+    pub round_start: usize,
+    /// How many of the results are followed by thinking whose signature covers them.
+    pub signed: usize,
     /// The text of the first user message. If the provider holds the history, this is instead the
     /// id that stands for the history.
     pub opening: Option<Cow<'a, [u8]>>,
     /// The names of the tools that the model is offered.
     pub tools: Vec<Cow<'a, str>>,
-    /// Whether the body asks for a stream. A request to Gemini asks in its path instead.
+    /// The JSON that defines each of `tools`.
+    pub(crate) definitions: Vec<&'a str>,
+    /// Whether the body asks for a stream. A request to `generateContent` asks in its path instead.
     pub streamed: bool,
+    /// Whether the request only warms the prompt cache, so that the model generates nothing.
+    pub warms_cache: bool,
     /// Whether the provider stores this request's input, so that it must not be sent twice.
     pub held_by_provider: bool,
+    /// Whether the provider may store the response, so that a later request can have results
+    /// without their calls.
+    pub may_be_continued: bool,
     /// Whether the request carries a token that is valid only for a body that was sent before.
     pub repeats_a_body: bool,
-    /// The tool of each call, by call id.
-    calls: HashMap<Cow<'a, str>, Cow<'a, str>>,
 }
 
-/// One result of one tool call.
+/// One result of one tool call. A call that ran several commands has one result for each.
 pub struct ToolResult<'a> {
     /// The id of the call. It is empty if the request gives none.
     pub call_id: Cow<'a, str>,
     /// The name of the tool. It is empty if neither the result nor a call in the request gives it.
     pub tool: Cow<'a, str>,
-    /// The result's text. It is UTF-8, except that it may hold lone surrogates.
+    /// The result's text, with that of its documents, search results and resources. It is UTF-8,
+    /// except that it may hold lone surrogates.
     pub text: Cow<'a, [u8]>,
     /// If the result is JSON data and not a string, this is a spelling of the data that does not
     /// depend on key order or whitespace.
     pub canonical: Option<String>,
+    /// What stood for the result in its identity in a store of format 1, if that was neither
+    /// `canonical` nor `text`.
+    pub former_text: Option<Cow<'a, [u8]>>,
     /// The JSON of each image, file or other block that is not text.
     pub attachments: Vec<&'a str>,
     /// Whether the request marks the result as an error.
     pub failed: bool,
-    slot: Slot,
+    /// Whether the request marks the call as still running.
+    pub running: bool,
+    /// Whether the result belongs to code that the model wrote, and is not for the model to read.
+    pub for_code: bool,
+    pub(crate) slot: Slot,
 }
 
 impl<'a> Request<'a> {
@@ -55,13 +72,13 @@ impl<'a> Request<'a> {
     pub fn parse(api: Api, body: &'a [u8]) -> Option<Self> {
         let body = str::from_utf8(body).ok()?;
         let document = Document::strict(body)?;
-        let mut request = Self {
+        let mut reader = Reader::new(Self {
             body,
             streamed: document.root().get("stream").is_true(),
             ..Self::default()
-        };
-        (api.dialect().read_request)(document.root(), &mut request);
-        Some(request)
+        });
+        (api.dialect().read_request)(document.root(), &mut reader);
+        Some(reader.finish())
     }
 
     /// The body with some results replaced and every other byte as it came, or `None` if there is
@@ -73,83 +90,66 @@ impl<'a> Request<'a> {
         let mut edits = Vec::new();
         for (result, replacement) in self.results.iter().zip(replacements) {
             if let Some(replacement) = replacement {
-                result.slot.fill(self.body, replacement, &mut edits);
+                let original = Original {
+                    body: self.body,
+                    text: &result.text,
+                };
+                result.slot.fill(original, replacement.into(), &mut edits);
             }
         }
         if edits.is_empty() {
             return None;
         }
+        Some(edit::apply(self.body, edits))
+    }
 
-        edits.sort_by_key(|edit| edit.span.start);
-        let mut pieces = Vec::new();
-        let mut position = 0;
-        for edit in &edits {
-            pieces.push(&self.body[position..edit.span.start]);
-            pieces.push(&edit.text);
-            position = edit.span.end;
+    /// The JSON that defines the tool `name`. It is empty if the model is offered no such tool.
+    pub fn definition_of(&self, name: &str) -> &'a str {
+        match self.tools.iter().position(|tool| tool == name) {
+            Some(index) => self.definitions[index],
+            None => "",
         }
-        pieces.push(&self.body[position..]);
-        Some(pieces.concat())
+    }
+
+    /// The attachment that `rejection` names: the index of its result, and its own index there.
+    ///
+    /// A provider may count messages and blocks in its own way. So a path counts only if every
+    /// index in it exists, and it ends in an attachment of the kind that was rejected.
+    pub fn named_block(&self, rejection: &Rejection) -> Option<(usize, usize)> {
+        let RejectionKind::Block(kind) = rejection.kind else {
+            return None;
+        };
+        let document = Document::strict(self.body)?;
+        let named = follow(document.root(), rejection.path.as_deref()?)?;
+        let address = named.raw().as_ptr();
+
+        for (result_index, result) in self.results.iter().enumerate() {
+            for (index, json) in result.attachments.iter().enumerate() {
+                let is_named = json.as_bytes().as_ptr_range().contains(&address);
+                if is_named && (kind == BlockKind::Other || Block::read(json).kind == kind) {
+                    return Some((result_index, index));
+                }
+            }
+        }
+        None
     }
 }
 
-/// The methods with which an API's reader reports what it finds, in the order of the conversation.
-impl<'a> Request<'a> {
-    /// Records that the model has answered every result so far.
-    pub(crate) fn add_assistant_turn(&mut self) {
-        self.answered = self.results.len();
-    }
-
-    /// Records a user message. The first one is the opening, unless a history id has been set.
-    pub(crate) fn add_user_turn(&mut self, content: Json<'_, 'a>) {
-        if self.opening.is_none() {
-            self.opening = Some(text_of(content));
+/// The value that a path such as `input[3].output[1]` or `messages.3.content.1` leads to.
+fn follow<'i, 'a>(root: Json<'i, 'a>, path: &str) -> Option<Json<'i, 'a>> {
+    let mut value = root;
+    for step in path.split(['.', '[', ']']) {
+        if let Ok(index) = step.parse() {
+            value = value.items().nth(index)?;
+            continue;
+        }
+        // A path spells names in snake case, and also has steps that only name a block's type.
+        let name = step.replace('_', "");
+        let mut members = value.members();
+        let is_named = |own: &str| own.replace('_', "").eq_ignore_ascii_case(&name);
+        if let Some(member) = members.find(|member| is_named(&member.name.text())) {
+            value = member.value;
         }
     }
-
-    /// Records the id under which the provider holds the history, if `id` has any text.
-    pub(crate) fn set_history_id(&mut self, id: Json<'_, 'a>) {
-        if id.has_text() {
-            self.opening = Some(id.bytes());
-        }
-    }
-
-    /// Records a tool that the model is offered, if `name` has any text.
-    pub(crate) fn add_tool(&mut self, name: Json<'_, 'a>) {
-        if name.has_text() {
-            self.tools.push(name.text());
-        }
-    }
-
-    /// Records a tool call, so that its result can be given the tool's name.
-    pub(crate) fn add_call(&mut self, id: Json<'_, 'a>, tool: Cow<'a, str>) {
-        self.calls.insert(id.text(), tool);
-    }
-
-    /// Records a result. If `tool` has no text, the name comes from the call that has this id.
-    pub(crate) fn add_result(
-        &mut self,
-        call_id: Json<'_, 'a>,
-        tool: Json<'_, 'a>,
-        content: Content<'a>,
-    ) -> &mut ToolResult<'a> {
-        let call_id = call_id.text();
-        let tool = if tool.has_text() {
-            tool.text()
-        } else {
-            self.calls.get(&call_id).cloned().unwrap_or_default()
-        };
-        let body = self.body;
-        let attachments = content.attachments.into_iter().map(|span| &body[span]);
-
-        self.results.push_mut(ToolResult {
-            call_id,
-            tool,
-            text: content.text,
-            canonical: None,
-            attachments: attachments.collect(),
-            failed: false,
-            slot: content.slot,
-        })
-    }
+    Some(value)
 }

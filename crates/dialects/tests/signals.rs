@@ -43,7 +43,7 @@ fn stream(events: &[Value]) -> String {
 fn remedy(watch: &Watch) -> Option<Remedy> {
     match watch.verdict()? {
         Verdict::Refused(refusal) => Some(refusal.remedy),
-        Verdict::Clean => None,
+        Verdict::Clean | Verdict::Rejected(_) => None,
     }
 }
 
@@ -59,7 +59,7 @@ fn meaning(api: Api, body: &str) -> Meaning {
     match by_default.verdict() {
         Some(Verdict::Refused(_)) => PassedOn,
         Some(Verdict::Clean) => Clean,
-        None => NoVerdict,
+        Some(Verdict::Rejected(_)) | None => NoVerdict,
     }
 }
 

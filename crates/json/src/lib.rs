@@ -26,11 +26,12 @@
 mod document;
 mod edit;
 mod index;
+pub mod lines;
 mod scanner;
 mod string;
 mod value;
 
 pub use document::{Document, Envelope};
 pub use edit::{Change, array, object};
-pub use string::{ends_in_escape, quoted};
+pub use string::{ends_in_escape, quoted, without_half_pairs};
 pub use value::{Child, Children, Json};

@@ -17,6 +17,28 @@ pub fn ends_in_escape(bytes: &[u8]) -> bool {
     backslashes.count() % 2 == 1
 }
 
+/// `json` with `\ufffd` in place of each escape that is half of a surrogate pair, or `None` if it
+/// has no such escape.
+pub fn without_half_pairs(json: &[u8]) -> Option<Vec<u8>> {
+    let mut mended: Option<Vec<u8>> = None;
+    let mut pair_end = 0;
+    for start in memchr::memmem::find_iter(json, b"\\u") {
+        let end = start + UNICODE_ESCAPE_BYTES;
+        let Some(unit @ 0xd800..=0xdfff) = code_unit(&json[start..]) else {
+            continue;
+        };
+        if start < pair_end || ends_in_escape(&json[..start]) {
+            continue;
+        }
+        if unit < 0xdc00 && matches!(code_unit(&json[end..]), Some(0xdc00..=0xdfff)) {
+            pair_end = end + UNICODE_ESCAPE_BYTES;
+        } else {
+            mended.get_or_insert_with(|| json.to_vec())[start..end].copy_from_slice(b"\\ufffd");
+        }
+    }
+    mended
+}
+
 /// The length, with both quotes, of the string that starts `bytes`, or `None` if it does not end.
 #[inline]
 pub(crate) fn length(bytes: &[u8]) -> Option<usize> {

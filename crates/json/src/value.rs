@@ -70,6 +70,11 @@ impl<'i, 'a> Json<'i, 'a> {
         self.raw() == b"true"
     }
 
+    /// Whether the value is the literal `false`.
+    pub fn is_false(self) -> bool {
+        self.raw() == b"false"
+    }
+
     /// Whether the value is a string, even an empty one.
     pub fn is_string(self) -> bool {
         self.raw().starts_with(b"\"")

@@ -19,7 +19,9 @@ use std::sync::{Arc, Mutex};
 pub use answer::Answer;
 pub use error::{Error, MAX_MESSAGE_BYTES, Result, bounded_message};
 pub use list::Listing;
-pub use names::{READ_RESULT, is_read_result, is_tool};
+pub use names::{
+    FILE_TOOLS, READ_RESULT, is_file_tool, is_read_result, is_read_tool, is_spelling_of, is_tool,
+};
 pub use path::{Content, NewResult};
 pub use read::{LineRange, Read, range_of};
 pub use receipt::Receipt;

@@ -4,9 +4,17 @@ use serde_json::{Value, json};
 use toolspool_json::Json;
 
 use super::{Dialect, Operation, has_text_in, is_under};
+use crate::Remedy;
+use crate::blocks::Limits;
 use crate::content::Content;
-use crate::findings::Findings;
-use crate::{Remedy, Request};
+use crate::edit::{Edit, Slot, TextPart};
+use crate::reader::Reader;
+use crate::response::Findings;
+
+const TEXT_PART: TextPart = TextPart::Typed("text");
+
+/// Unless it is an error, a result of one of these browser tools must be one `browser_state` block.
+const TAB_TOOLS: [&str; 4] = ["list_tabs", "new_tab", "switch_tab", "close_tab"];
 
 /// The API counts cached input apart from the rest, so the input is the sum of these.
 const INPUT_TOKEN_FIELDS: [&str; 3] = [
@@ -30,46 +38,108 @@ pub(super) const DIALECT: Dialect = Dialect {
     ],
     read_request,
     read_response,
+    limits: Some(Limits {
+        image_types: &["image/png", "image/jpeg", "image/gif", "image/webp"],
+        max_image_base64_bytes: 5 << 20,
+        max_image_pixels: 8000,
+    }),
+    errors_must_be_text: true,
     error,
 };
 
-fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_request<'a>(body: Json<'_, 'a>, reader: &mut Reader<'a>) {
     let thread = body.get("thread");
+    reader.set_history_id(thread.get("previous_message_id"));
+
+    let request = &mut reader.request;
     request.held_by_provider = thread.is_set();
-    request.set_history_id(thread.get("previous_message_id"));
-    request.repeats_a_body = body.get("fallback_credit_token").is_set();
+    request.may_be_continued = thread.is_set();
+    request.warms_cache = body.get("max_tokens").raw() == b"0";
+    let resumption_token = body.get("resumption").get("token");
+    request.repeats_a_body = body
+        .get("fallback_credit_token")
+        .or(resumption_token)
+        .is_set();
 
     for tool in body.get("tools").items() {
-        request.add_tool(tool.get("name"));
+        reader.add_tool(tool);
     }
     for message in body.get("messages").items() {
         let role = message.get("role");
         let content = message.get("content");
         if role.is("assistant") {
-            read_assistant_turn(content, request);
+            read_assistant_turn(content, reader);
         } else if role.is("user") {
-            read_user_turn(content, request);
+            read_user_turn(content, reader);
         }
     }
 }
 
-fn read_assistant_turn<'a>(blocks: Json<'_, 'a>, request: &mut Request<'a>) {
-    request.add_assistant_turn();
+fn read_assistant_turn<'a>(blocks: Json<'_, 'a>, reader: &mut Reader<'a>) {
+    reader.add_assistant_message(blocks);
     for block in blocks.items() {
-        if block.get("type").is("tool_use") {
-            request.add_call(block.get("id"), block.get("name").text());
+        match &*block.get("type").bytes() {
+            b"tool_use" => {
+                let tool = block.get("name").text();
+                reader.add_call(block.get("id"), tool, is_called_by_code(block));
+            }
+            b"thinking" | b"redacted_thinking" => {
+                reader.add_words();
+                if has_text_in(block, &["signature", "data"]) {
+                    reader.request.signed = reader.request.answered;
+                }
+            }
+            _ => {}
         }
     }
 }
 
-fn read_user_turn<'a>(blocks: Json<'_, 'a>, request: &mut Request<'a>) {
-    request.add_user_turn(blocks);
+fn is_called_by_code(call: Json) -> bool {
+    let caller = call.get("caller").get("type");
+    caller.bytes().starts_with(b"code_execution")
+}
+
+fn read_user_turn<'a>(blocks: Json<'_, 'a>, reader: &mut Reader<'a>) {
     for block in blocks.items() {
         if block.get("type").is("tool_result") {
-            let content = Content::of_member(block, "content", "text");
-            let result = request.add_result(block.get("tool_use_id"), block.get("name"), content);
-            result.failed = block.get("is_error").is_true() || block.get("status").is("failed");
+            read_result(block, reader);
         }
+    }
+    reader.add_user_message(blocks, TEXT_PART);
+}
+
+fn read_result<'a>(block: Json<'_, 'a>, reader: &mut Reader<'a>) {
+    let call_id = block.get("tool_use_id");
+    let status = block.get("status");
+    let mut content = Content::of_member(block, "content", TEXT_PART);
+    if is_tab_result(block, reader.tool_of(call_id)) {
+        let edits = vec![marking_as_error(block)];
+        content = content.map_slot(|result| Slot::Conditional { result, edits });
+    }
+
+    let result = reader.add_result(call_id, block.get("name"), content);
+    result.failed = block.get("is_error").is_true() || status.is("failed");
+    result.running = status.is("running");
+}
+
+/// `tool` is empty if the provider holds the call.
+fn is_tab_result(result: Json, tool: &str) -> bool {
+    let mut blocks = result.get("content").items();
+    let first = blocks.next().unwrap_or(Json::ABSENT);
+    let is_only_state = first.get("type").is("browser_state") && blocks.next().is_none();
+    is_only_state && (tool.is_empty() || TAB_TOOLS.contains(&tool))
+}
+
+/// The edit that makes `result` an error. A result may not have both `status` and `is_error`.
+fn marking_as_error(result: Json) -> Edit {
+    let status = result.get("status");
+    let is_error = result.get("is_error");
+    if status.exists() {
+        Edit::new(&status.span(), "\"failed\"")
+    } else if is_error.exists() {
+        Edit::new(&is_error.span(), "true")
+    } else {
+        Edit::insert(result.span().end - 1, ",\"is_error\":true")
     }
 }
 
@@ -82,6 +152,7 @@ fn read_response(event: Json, findings: &mut Findings) {
             // An empty text or thinking block can come before an early refusal, so the start of a
             // block is not always content.
             let block = event.get("content_block");
+            read_output_block(block, findings);
             let is_tool_call = block.get("type").text().ends_with("tool_use");
             if is_tool_call || block.get("text").has_text() {
                 findings.record_content();
@@ -95,7 +166,19 @@ fn read_response(event: Json, findings: &mut Findings) {
         "message_delta" => read_stop_reason(event.get("delta"), findings),
         "message_stop" => findings.conclude(),
         // A response that is not streamed is one message.
-        _ => read_stop_reason(event, findings),
+        _ => {
+            for block in event.get("content").items() {
+                read_output_block(block, findings);
+            }
+            read_stop_reason(event, findings);
+        }
+    }
+}
+
+fn read_output_block(block: Json, findings: &mut Findings) {
+    if block.get("type").is("tool_use") {
+        let tool = block.get("name").text();
+        findings.record_call(block.get("id"), &tool, is_called_by_code(block));
     }
 }
 
@@ -109,10 +192,8 @@ fn read_usage(usage: Json, findings: &mut Findings) {
 
 fn read_stop_reason(message: Json, findings: &mut Findings) {
     let reason = message.get("stop_reason");
-    if reason.is_string() {
-        findings.record_model_finished();
-    }
     if !reason.is("refusal") {
+        findings.record_finish_reason(&reason.text());
         return;
     }
 

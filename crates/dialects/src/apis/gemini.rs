@@ -3,15 +3,13 @@
 use serde_json::{Value, json};
 use toolspool_json::Json;
 
+use super::google::{self, read_output};
 use super::{Dialect, Operation, is_under};
+use crate::Remedy;
 use crate::content::Content;
-use crate::findings::Findings;
-use crate::slot::Slot;
-use crate::{Remedy, Request};
-
-/// A tool's response must be an object. Clients often make the tool's output its only member, under
-/// one of these names.
-const OUTPUT_MEMBERS: [&str; 4] = ["output", "error", "result", "content"];
+use crate::edit::{Slot, TextPart};
+use crate::reader::Reader;
+use crate::response::Findings;
 
 /// Only Gemini serves the paths under these.
 const OWN_ROOTS: [&str; 4] = [
@@ -34,9 +32,12 @@ const MODEL_METHODS: [&str; 5] = [
 /// A part that has one of these members is content, even if it has no text.
 const CONTENT_MEMBERS: [&str; 3] = ["functionCall", "executableCode", "inlineData"];
 
+/// A part that has one of these members is an image or another file.
+const MEDIA_MEMBERS: [&str; 4] = ["inlineData", "inline_data", "fileData", "file_data"];
+
 pub(super) const DIALECT: Dialect = Dialect {
     name: "gemini",
-    vendor: "https://generativelanguage.googleapis.com",
+    vendor: google::VENDOR,
     owns,
     endpoints: &[
         (":generateContent", Operation::Generate),
@@ -45,6 +46,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     ],
     read_request,
     read_response,
+    limits: None,
+    errors_must_be_text: false,
     error,
 };
 
@@ -66,57 +69,61 @@ fn items<'i, 'a>(list: Json<'i, 'a>) -> impl Iterator<Item = Json<'i, 'a>> {
     list.items().chain(single)
 }
 
-fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_request<'a>(body: Json<'_, 'a>, reader: &mut Reader<'a>) {
     // `countTokens` may hold the request inside a member.
     let body = get_either(body, "generateContentRequest", "generate_content_request").or(body);
 
+    let mut uses_computer = false;
     for tool in items(body.get("tools")) {
+        uses_computer |= get_either(tool, "computerUse", "computer_use").is_set();
         let functions = get_either(tool, "functionDeclarations", "function_declarations");
         for function in items(functions) {
-            request.add_tool(function.get("name"));
+            reader.add_tool(function);
         }
     }
 
     for turn in items(body.get("contents")) {
-        if turn.get("role").is("model") {
-            request.add_assistant_turn();
-            continue;
-        }
         let parts = turn.get("parts");
-        request.add_user_turn(parts);
-        for part in items(parts) {
-            let function = get_either(part, "functionResponse", "function_response");
-            read_function_response(function, request);
+        if turn.get("role").is("model") {
+            reader.add_assistant_message(parts);
+        } else {
+            read_user_turn(parts, uses_computer, reader);
         }
     }
 }
 
-fn read_function_response<'a>(function: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_user_turn<'a>(parts: Json<'_, 'a>, uses_computer: bool, reader: &mut Reader<'a>) {
+    // Older models take no media inside a function's response, so clients put it right after.
+    let mut follows_a_result = false;
+    for part in items(parts) {
+        let function = get_either(part, "functionResponse", "function_response");
+        if function.get("response").is_object() {
+            read_function_response(function, uses_computer, reader);
+            follows_a_result = true;
+        } else if follows_a_result && MEDIA_MEMBERS.iter().any(|name| part.get(name).is_set()) {
+            reader.attach(std::iter::once(part), TextPart::Untyped);
+        } else {
+            follows_a_result = false;
+        }
+    }
+    reader.add_user_message(parts, TextPart::Untyped);
+}
+
+fn read_function_response<'a>(
+    function: Json<'_, 'a>,
+    uses_computer: bool,
+    reader: &mut Reader<'a>,
+) {
+    let name = function.get("name");
     let response = function.get("response");
-    if !response.is_object() {
-        return;
-    }
     let failed = reports_error(response);
-    let (output, mut slot) = find_output(response, failed);
+    let is_computer_action = uses_computer && google::is_built_in(&name.text(), reader);
+    let content = read_output(response, failed, is_computer_action);
+    let content = with_media(content, function.get("parts"));
 
-    let media = function.get("parts");
-    if media.is_array() {
-        slot = Slot::Split {
-            text: Box::new(slot),
-            attachments: media.span(),
-        };
-    }
-    let content = Content {
-        text: output.bytes_or_raw(),
-        attachments: media.items().map(Json::span).collect(),
-        slot,
-    };
-
-    let result = request.add_result(function.get("id"), function.get("name"), content);
+    let result = reader.add_result(function.get("id"), name, content);
     result.failed = failed;
-    if !output.is_string() {
-        result.canonical = canonical(output);
-    }
+    result.running = get_either(function, "willContinue", "will_continue").is_true();
 }
 
 /// Some tools always send an `error` member, and give it an empty value when all went well.
@@ -125,36 +132,17 @@ fn reports_error(response: Json) -> bool {
     error.is_set() && !matches!(error.raw(), b"false" | b"0" | b"\"\"")
 }
 
-/// The tool's output within `response`, and a slot whose replacement leaves the response an object.
-fn find_output<'i, 'a>(response: Json<'i, 'a>, failed: bool) -> (Json<'i, 'a>, Slot) {
-    let mut members = response.members();
-    if let Some(member) = members.next()
-        && members.next().is_none()
-        && OUTPUT_MEMBERS.iter().any(|name| member.name.is(name))
-    {
-        return (member.value, Slot::Values(vec![member.value.span()]));
+fn with_media<'a>(mut content: Content<'a>, media: Json) -> Content<'a> {
+    if !media.is_array() {
+        return content;
     }
-
-    let prefix = if failed {
-        "{\"error\":"
-    } else {
-        "{\"output\":"
-    };
-    let slot = Slot::Wrapped {
-        span: response.span(),
-        prefix: prefix.into(),
-        suffix: "}",
-    };
-    (response, slot)
-}
-
-/// `data` with sorted keys and no whitespace, or `None` if serde_json cannot hold it.
-fn canonical(data: Json) -> Option<String> {
-    // Checking the UTF-8 in one piece is faster than letting serde_json check each string.
-    let json = str::from_utf8(data.raw()).ok()?;
-    let mut value: Value = serde_json::from_str(json).ok()?;
-    value.sort_all_objects();
-    Some(value.to_string())
+    let attachments: Vec<_> = media.items().map(Json::span).collect();
+    content.attachments.clone_from(&attachments);
+    content.map_slot(|text| Slot::Split {
+        text,
+        list: media.span(),
+        attachments,
+    })
 }
 
 fn read_response(chunk: Json, findings: &mut Findings) {
@@ -169,9 +157,12 @@ fn read_response(chunk: Json, findings: &mut Findings) {
     let block_reason = chunk.get("promptFeedback").get("blockReason").text();
     match &*block_reason {
         "" | "BLOCKED_REASON_UNSPECIFIED" | "BLOCK_REASON_UNSPECIFIED" => {}
-        "SAFETY" | "OTHER" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "IMAGE_SAFETY"
-        | "MODEL_ARMOR" | "JAILBREAK" => findings.record_refusal(&block_reason, Remedy::Withhold),
-        _ => findings.record_refusal(&block_reason, Remedy::PassOn),
+        // Of a prompt, unlike an answer, `OTHER` most often means prohibited content.
+        "OTHER" => findings.record_refusal(&block_reason, Remedy::Withhold),
+        _ => {
+            let remedy = findings.remedy_for_reason(&block_reason);
+            findings.record_refusal(&block_reason, remedy.unwrap_or(Remedy::PassOn));
+        }
     }
 
     for candidate in chunk.get("candidates").items() {
@@ -181,24 +172,10 @@ fn read_response(chunk: Json, findings: &mut Findings) {
 
 fn read_candidate(candidate: Json, findings: &mut Findings) {
     let reason = candidate.get("finishReason").text();
-    match &*reason {
-        "" | "FINISH_REASON_UNSPECIFIED" => {}
-        "SAFETY"
-        | "BLOCKLIST"
-        | "PROHIBITED_CONTENT"
-        | "SPII"
-        | "MODEL_ARMOR"
-        | "IMAGE_SAFETY"
-        | "IMAGE_PROHIBITED_CONTENT" => findings.record_refusal(&reason, Remedy::Withhold),
-        "RECITATION"
-        | "IMAGE_RECITATION"
-        | "LANGUAGE"
-        | "OTHER"
-        | "IMAGE_OTHER"
-        | "PUP_LIMITED_DISABLED"
-        | "ESCALATION" => findings.record_refusal(&reason, Remedy::PassOn),
-        _ => findings.record_model_finished(),
+    if reason == "OTHER" {
+        findings.record_refusal(&reason, Remedy::PassOn);
     }
+    findings.record_finish_reason(&reason);
 
     let ratings = candidate.get("safetyRatings");
     if ratings

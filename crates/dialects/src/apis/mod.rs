@@ -1,17 +1,20 @@
-//! The model APIs. Each has a file that defines its [`Dialect`], and `openai` holds what OpenAI's
-//! two APIs share.
+//! The model APIs. Each has a file that defines its [`Dialect`]. `openai` and `google` hold what the
+//! two APIs of one vendor share.
 
 mod anthropic;
 mod chat;
 mod gemini;
+mod google;
+mod interactions;
 mod openai;
 mod responses;
 
 use serde_json::Value;
 use toolspool_json::Json;
 
-use crate::Request;
-use crate::findings::Findings;
+use crate::blocks::Limits;
+use crate::reader::Reader;
+use crate::response::Findings;
 
 /// A model API whose requests and responses can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,6 +27,8 @@ pub enum Api {
     Responses,
     /// Google's Gemini `generateContent`.
     Gemini,
+    /// Google's Gemini Interactions.
+    Interactions,
 }
 
 /// What a request with a conversation in its body asks for.
@@ -57,16 +62,31 @@ pub(crate) struct Dialect {
     /// The endings of the paths that take a conversation, at the vendor or at any other host.
     endpoints: &'static [(&'static str, Operation)],
     /// Reports the tools, turns, calls and results in a request's body.
-    pub read_request: for<'a> fn(Json<'_, 'a>, &mut Request<'a>),
+    pub read_request: for<'a> fn(Json<'_, 'a>, &mut Reader<'a>),
     /// Reports the content, refusals and usage in a whole response, or in one event of a stream.
     pub read_response: fn(Json, &mut Findings),
+    /// What the API demands of a block. There is none if its hosts differ in that.
+    pub limits: Option<Limits>,
+    /// Whether an error result must have some text, and may have nothing else.
+    pub errors_must_be_text: bool,
     /// Makes an error body from an HTTP status and a message.
     error: fn(u16, &str) -> Value,
 }
 
 impl Api {
     /// Every API, in the order in which they are tried against a path.
-    pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Responses, Self::Gemini];
+    pub const ALL: [Self; 5] = [
+        Self::Anthropic,
+        Self::Chat,
+        Self::Responses,
+        Self::Interactions,
+        Self::Gemini,
+    ];
+
+    /// The API that has this [name](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|api| api.name() == name)
+    }
 
     pub(crate) fn dialect(self) -> &'static Dialect {
         match self {
@@ -74,6 +94,7 @@ impl Api {
             Self::Chat => &chat::DIALECT,
             Self::Responses => &responses::DIALECT,
             Self::Gemini => &gemini::DIALECT,
+            Self::Interactions => &interactions::DIALECT,
         }
     }
 

@@ -6,16 +6,17 @@ use toolspool_json::Json;
 
 use super::{Dialect, Operation, is_under, openai};
 use crate::content::{Content, join_strings};
-use crate::findings::Findings;
-use crate::slot::Slot;
-use crate::{Remedy, Request};
+use crate::edit::{Slot, TextPart};
+use crate::reader::Reader;
+use crate::response::Findings;
 
-/// The `type` of a text part in a request.
-const TEXT_TYPE: &str = "input_text";
+const TEXT_PART: TextPart = TextPart::Typed("input_text");
 
-/// The ids of stored messages, reasoning items, function calls and custom tool calls have these
-/// prefixes.
-const MODEL_OUTPUT_ID_PREFIXES: [&str; 4] = ["msg_", "rs_", "fc_", "ctc_"];
+/// The ids of stored function calls and custom tool calls have these prefixes.
+const CALL_ID_PREFIXES: [&str; 2] = ["fc_", "ctc_"];
+
+/// The ids of stored messages and reasoning items have these prefixes.
+const WORDS_ID_PREFIXES: [&str; 2] = ["msg_", "rs_"];
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "responses",
@@ -28,69 +29,113 @@ pub(super) const DIALECT: Dialect = Dialect {
     ],
     read_request,
     read_response,
+    limits: None,
+    errors_must_be_text: false,
     error: openai::error,
 };
 
-fn read_request<'a>(body: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_request<'a>(body: Json<'_, 'a>, reader: &mut Reader<'a>) {
     // A conversation is given as its id, or as an object that holds the id.
     let conversation = body.get("conversation");
     let conversation_id = conversation.get("id").or(conversation);
-    request.held_by_provider = conversation.is_set() || body.get("background").is_true();
-    request.set_history_id(body.get("previous_response_id").or(conversation_id));
+    reader.set_history_id(body.get("previous_response_id").or(conversation_id));
 
-    read_tools(body.get("tools"), request);
+    let request = &mut reader.request;
+    request.held_by_provider = conversation.is_set() || body.get("background").is_true();
+    request.may_be_continued = conversation.is_set() || !body.get("store").is_false();
+    let prewarms = body.get("prompt_cache_options").get("prewarm").is_true();
+    request.warms_cache = prewarms || body.get("generate").is_false();
+
+    read_tools(body.get("tools"), reader);
     for item in body.get("input").items() {
-        read_input_item(item, request);
+        read_input_item(item, reader);
     }
 }
 
-fn read_tools<'a>(tools: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_tools<'a>(tools: Json<'_, 'a>, reader: &mut Reader<'a>) {
     for tool in tools.items() {
-        request.add_tool(tool.get("name"));
+        reader.add_tool(tool);
         // A namespace holds tools of its own.
         for inner_tool in tool.get("tools").items() {
-            request.add_tool(inner_tool.get("name"));
+            reader.add_tool(inner_tool);
         }
     }
 }
 
-fn read_input_item<'a>(item: Json<'_, 'a>, request: &mut Request<'a>) {
+fn read_input_item<'a>(item: Json<'_, 'a>, reader: &mut Reader<'a>) {
     let id = item.get("call_id").or(item.get("id"));
-    let name = item.get("name");
+    let content = item.get("content");
     match &*item.get("type").text() {
-        "function_call_output" | "custom_tool_call_output" | "local_shell_call_output" => {
-            request.add_result(id, name, Content::of_member(item, "output", TEXT_TYPE));
+        "additional_tools" | "tool_search_output" => read_tools(item.get("tools"), reader),
+        "reasoning" | "program" => {
+            reader.add_assistant_turn();
+            reader.add_words();
         }
-        "apply_patch_call_output" => {
-            let content = Content::of_member(item, "output", TEXT_TYPE);
-            let result = request.add_result(id, name, content);
-            result.failed = item.get("status").is("failed");
-        }
-        "program_output" => {
-            request.add_result(id, name, Content::of_member(item, "result", TEXT_TYPE));
-        }
-        "shell_call_output" => {
-            if let Some(content) = shell_content(item.get("output")) {
-                request.add_result(id, name, content);
+        "item_reference" | "" if refers_to_model_output(item) => {
+            reader.add_assistant_turn();
+            if !is_stored_call(item) {
+                reader.add_words();
             }
         }
-        "additional_tools" | "tool_search_output" => read_tools(item.get("tools"), request),
-        "reasoning" | "program" => request.add_assistant_turn(),
-        "item_reference" | "" if refers_to_model_output(item) => request.add_assistant_turn(),
         kind if kind.ends_with("_call") => {
-            request.add_assistant_turn();
-            let tool = if name.has_text() {
-                name.text()
-            } else {
-                // A built-in tool is named by the item's type, as in `shell_call`.
-                Cow::Owned(kind.trim_end_matches("_call").to_owned())
-            };
-            request.add_call(id, tool);
+            reader.add_assistant_turn();
+            reader.add_call(id, tool_of(item), is_called_by_code(item));
         }
-        _ if item.get("role").is("assistant") => request.add_assistant_turn(),
-        _ if item.get("role").is("user") => request.add_user_turn(item.get("content")),
+        kind if kind.ends_with("_output") => {
+            for content in contents_of_output(kind, item) {
+                let result = reader.add_result(id, item.get("name"), content);
+                result.failed = item.get("status").is("failed");
+                // The provider made a program's output itself.
+                result.for_code |= is_called_by_code(item) || kind == "program_output";
+            }
+        }
+        _ if item.get("role").is("assistant") => reader.add_assistant_message(content),
+        _ if item.get("role").is("user") => reader.add_user_message(content, TEXT_PART),
         _ => {}
     }
+}
+
+/// The name of the tool that `call` calls. A built-in tool is named by the item's type, as in
+/// `shell_call`.
+fn tool_of<'a>(call: Json<'_, 'a>) -> Cow<'a, str> {
+    let name = call.get("name");
+    if name.has_text() {
+        return name.text();
+    }
+    let kind = call.get("type").text();
+    Cow::Owned(kind.trim_end_matches("_call").to_owned())
+}
+
+fn is_called_by_code(item: Json) -> bool {
+    item.get("caller").get("type").is("program")
+}
+
+/// The content of each result in an item of this `kind`.
+fn contents_of_output<'a>(kind: &str, item: Json<'_, 'a>) -> Vec<Content<'a>> {
+    let output = item.get("output");
+    match kind {
+        "function_call_output"
+        | "custom_tool_call_output"
+        | "local_shell_call_output"
+        | "apply_patch_call_output" => vec![Content::of_member(item, "output", TEXT_PART)],
+        "program_output" => vec![Content::of_member(item, "result", TEXT_PART)],
+        "shell_call_output" => shell_contents(output),
+        "computer_call_output" if output.is_object() => {
+            let slot = Slot::Screenshot {
+                image: output.span(),
+                item_end: item.span().end,
+            };
+            let mut content = Content::new(Cow::default(), slot);
+            content.attachments.push(output.span());
+            vec![content]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn is_stored_call(reference: Json) -> bool {
+    let id = reference.get("id").text();
+    CALL_ID_PREFIXES.iter().any(|prefix| id.starts_with(prefix))
 }
 
 /// Whether `item` has no role, and stands for something stored that the model produced.
@@ -99,35 +144,45 @@ fn refers_to_model_output(item: Json) -> bool {
         return false;
     }
     let id = item.get("id").text();
-    MODEL_OUTPUT_ID_PREFIXES
-        .iter()
-        .any(|prefix| id.starts_with(prefix))
+    is_stored_call(item)
+        || WORDS_ID_PREFIXES
+            .iter()
+            .any(|prefix| id.starts_with(prefix))
 }
 
-/// Reads both streams of every command as one text. A replacement leaves each command's outcome as
-/// it is. Returns `None` if no command has a stream.
-fn shell_content<'a>(commands: Json<'_, 'a>) -> Option<Content<'a>> {
-    let streams = || {
-        commands
-            .items()
-            .flat_map(|command| [command.get("stdout"), command.get("stderr")])
-    };
-    let spans: Vec<_> = streams()
+/// One content for each command, so that what a command printed stays beside its own outcome.
+fn shell_contents<'a>(commands: Json<'_, 'a>) -> Vec<Content<'a>> {
+    let commands: Vec<Json> = commands.items().collect();
+    let mut contents: Vec<Content> = commands.chunks(1).filter_map(streams_of).collect();
+
+    // A store of format 1 has all the commands as one result.
+    if contents.len() > 1
+        && let Some(together) = streams_of(&commands)
+    {
+        let first = contents.remove(0);
+        contents.insert(0, first.formerly(together));
+    }
+    contents
+}
+
+/// Reads both streams of `commands` as one text. Returns `None` if they have no stream.
+fn streams_of<'a>(commands: &[Json<'_, 'a>]) -> Option<Content<'a>> {
+    let streams: Vec<Json> = commands
+        .iter()
+        .flat_map(|command| [command.get("stdout"), command.get("stderr")])
         .filter(|stream| stream.is_string())
-        .map(Json::span)
         .collect();
-    if spans.is_empty() {
+    if streams.is_empty() {
         return None;
     }
 
-    let text = join_strings(streams().filter(|stream| stream.has_text()));
-    Some(Content::without_attachments(text, Slot::Values(spans)))
+    let spans = streams.iter().map(|stream| stream.span()).collect();
+    let text = join_strings(streams.into_iter().filter(|stream| stream.has_text()));
+    Some(Content::new(text, Slot::Values(spans)))
 }
 
 fn read_response(event: Json, findings: &mut Findings) {
     match &*event.get("type").text() {
-        // Azure gives the reason for a failed response only in an `error` event that follows it.
-        "error" => openai::read_error(event.get("error").or(event), findings),
         "response.refusal.delta" | "response.refusal.done" => findings.record_model_refusal(),
         "response.output_item.added" | "response.output_item.done" => {
             read_output_item(event.get("item"), findings);
@@ -150,20 +205,22 @@ fn read_response_object(response: Json, findings: &mut Findings) {
         usage.get("output_tokens").count(),
     );
 
-    openai::read_error(response.get("error"), findings);
-    let incomplete_reason = response.get("incomplete_details").get("reason");
-    if incomplete_reason.is("content_filter") {
-        findings.record_refusal("content_filter", Remedy::Withhold);
-    }
+    // Azure gives the reason for a failed response only in an `error` event that follows it.
+    findings.record_error(response.get("error"));
 
     let status = response.get("status");
-    if status.is("completed") || status.is("incomplete") {
-        for item in response.get("output").items() {
-            read_output_item(item, findings);
-        }
-        findings.record_model_finished();
-        findings.conclude();
+    let reason = if status.is("completed") {
+        status
+    } else if status.is("incomplete") {
+        response.get("incomplete_details").get("reason")
+    } else {
+        return;
+    };
+    findings.record_finish_reason(&reason.text());
+    for item in response.get("output").items() {
+        read_output_item(item, findings);
     }
+    findings.conclude();
 }
 
 fn read_output_item(item: Json, findings: &mut Findings) {
@@ -173,6 +230,9 @@ fn read_output_item(item: Json, findings: &mut Findings) {
     }
 
     let is_tool_call = item.get("type").text().ends_with("_call");
+    if is_tool_call {
+        findings.record_call(item.get("call_id"), &tool_of(item), is_called_by_code(item));
+    }
     if is_tool_call || parts.items().any(|part| part.get("text").has_text()) {
         findings.record_content();
     }

@@ -5,13 +5,16 @@ use std::num::NonZeroUsize;
 use sse_core::{SseDecoder, SseEvent};
 use toolspool_json::Document;
 
-use crate::findings::Findings;
-use crate::objects::ObjectSplitter;
-use crate::{Api, Usage, Verdict};
+use super::Findings;
+use super::objects::ObjectSplitter;
+use crate::{Api, Call, Usage, Verdict};
 
 /// A larger event is not read. The maximum is high because the last event of a stream can repeat
 /// the whole answer, with its images.
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(128 << 20).unwrap();
+
+/// Only this much is read of an error that is not JSON, such as a proxy's page.
+const MAX_ERROR_TEXT_BYTES: usize = 4 << 10;
 
 /// Finds the first content, the verdict and the usage in one response. The response may have any
 /// status, and may be cut into pieces anywhere.
@@ -19,6 +22,8 @@ pub struct Watch {
     api: Api,
     framing: Framing,
     findings: Findings,
+    /// The start of the body, if the status is an error's.
+    error_text: Vec<u8>,
 }
 
 /// How a response is divided. Its first byte tells this more reliably than its content type does.
@@ -41,11 +46,33 @@ impl Watch {
             api,
             framing: Framing::Unknown,
             findings: Findings::new(opted_in),
+            error_text: Vec::new(),
         }
+    }
+
+    /// Gives the response's status, which is otherwise taken to be 200.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        if !(200..300).contains(&status) {
+            self.findings.error_status = Some(status);
+        }
+        self
+    }
+
+    /// Gives the name of the host that answers. One error code is a refusal only from OpenAI and
+    /// Azure. From any other host, it is one only in OpenAI's own words.
+    #[must_use]
+    pub fn with_host(mut self, host: &str) -> Self {
+        self.findings.host = host.to_ascii_lowercase();
+        self
     }
 
     /// Reads the next piece of the response's body.
     pub fn feed(&mut self, mut bytes: &[u8]) {
+        if self.findings.error_status.is_some() {
+            let room = MAX_ERROR_TEXT_BYTES - self.error_text.len();
+            self.error_text.extend(bytes.iter().take(room));
+        }
         if let Framing::Unknown = self.framing {
             bytes = bytes.trim_ascii_start();
             self.framing = Framing::detect(bytes);
@@ -87,6 +114,12 @@ impl Watch {
     pub fn end(&mut self) {
         // Some servers leave out the blank line after the last event.
         self.feed(b"\n\n");
+
+        let is_json = matches!(self.framing, Framing::Object(_) | Framing::Array(_));
+        if self.findings.error_status.is_some() && !is_json {
+            let text = String::from_utf8_lossy(&self.error_text);
+            self.findings.record_error_text(&text);
+        }
         self.findings.conclude();
     }
 
@@ -99,6 +132,12 @@ impl Watch {
     /// error have none.
     pub fn verdict(&self) -> Option<&Verdict> {
         self.findings.verdict.as_ref()
+    }
+
+    /// The tool calls so far, in an API whose later requests may leave the calls out. All of them
+    /// have come by the time of the verdict.
+    pub fn calls(&self) -> &[Call] {
+        &self.findings.calls
     }
 
     /// The tokens that the response has reported so far.
@@ -123,6 +162,15 @@ fn read(api: Api, json: &[u8], findings: &mut Findings) {
     if let Ok(json) = str::from_utf8(json)
         && let Some(document) = Document::strict(json)
     {
-        (api.dialect().read_response)(document.root(), findings);
+        let root = document.root();
+        (api.dialect().read_response)(root, findings);
+
+        let is_itself_an_error = findings.error_status.is_some() || root.get("type").is("error");
+        let error = root.get("error");
+        findings.record_error(if is_itself_an_error {
+            error.or(root)
+        } else {
+            error
+        });
     }
 }

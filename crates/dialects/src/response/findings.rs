@@ -1,17 +1,26 @@
 //! Collects what an API's reader finds in the events of one response.
 
-use crate::verdict::MODEL_REFUSAL;
-use crate::{Refusal, Remedy, Usage, Verdict};
+use toolspool_json::Json;
+
+use super::verdict::MODEL_REFUSAL;
+use crate::{Call, Refusal, Remedy, Usage, Verdict};
 
 /// A refusal's category is cut to this length, because it goes into the ledger and the log. Real
 /// categories are single words.
 const MAX_CATEGORY_CHARS: usize = 64;
+
+/// No model makes this many calls in one response, so later ones are not recorded.
+const MAX_CALLS: usize = 4096;
 
 /// What has been learnt from a response so far. The first verdict is final.
 #[derive(Default)]
 pub(crate) struct Findings {
     /// The opt-in signals that the settings name.
     opted_in: Vec<String>,
+    /// The response's status, if that is not one of success.
+    pub error_status: Option<u16>,
+    /// The host that the response came from, in lower case. It is empty if it is not known.
+    pub host: String,
     /// Whether the model produced text or a tool call before any verdict.
     pub has_content: bool,
     /// Whether the model has finished. This is not yet a verdict, since a filter may still object.
@@ -21,6 +30,7 @@ pub(crate) struct Findings {
     has_model_refused: bool,
     pub verdict: Option<Verdict>,
     pub usage: Usage,
+    pub calls: Vec<Call>,
 }
 
 impl Findings {
@@ -38,8 +48,23 @@ impl Findings {
         }
     }
 
+    /// Records a tool call. A stream may report one call several times.
+    pub fn record_call(&mut self, id: Json, tool: &str, for_code: bool) {
+        let id = id.text();
+        let is_known = self.calls.iter().any(|call| call.id == id);
+        if id.is_empty() || is_known || self.calls.len() == MAX_CALLS {
+            return;
+        }
+        self.calls.push(Call {
+            id: id.into_owned(),
+            tool: tool.to_owned(),
+            for_code,
+        });
+    }
+
+    /// Records that the model has finished, unless the response's status says otherwise.
     pub fn record_model_finished(&mut self) {
-        self.has_model_finished = true;
+        self.has_model_finished = self.error_status.is_none();
     }
 
     pub fn record_refusal(&mut self, category: &str, remedy: Remedy) {
