@@ -23,6 +23,16 @@ Examples:
 pub(crate) struct Args {
     /// An id, the start of one, or `last`
     id: String,
+    #[command(flatten)]
+    selectors: Selectors,
+    /// The exact bytes, with no budget and no receipt
+    #[arg(long, conflicts_with_all = ["grep", "json", "plain"])]
+    raw: bool,
+}
+
+// The options that choose a part of an original. `recall` has them too.
+#[derive(clap::Args)]
+pub(crate) struct Selectors {
     /// These lines, counted from 1
     #[arg(long, value_name = "A-B")]
     lines: Option<LineRange>,
@@ -47,24 +57,27 @@ pub(crate) struct Args {
     /// The text as a view shows it: no escape codes, redrawn lines or HTML markup
     #[arg(long)]
     plain: bool,
-    /// The exact bytes, with no budget and no receipt
-    #[arg(long, conflicts_with_all = ["grep", "json", "plain"])]
-    raw: bool,
+}
+
+impl From<Selectors> for Read {
+    fn from(selectors: Selectors) -> Self {
+        Self {
+            stream: selectors.stream,
+            pointer: selectors.pointer,
+            plain: selectors.plain,
+            lines: selectors.lines,
+            tail: selectors.tail,
+            offset: selectors.offset,
+            pattern: selectors.grep,
+            context: selectors.context,
+        }
+    }
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let toolspool = context.open()?;
     let id = toolspool.resolve(&args.id)?;
-    let read = Read {
-        stream: args.stream,
-        pointer: args.pointer,
-        plain: args.plain,
-        lines: args.lines,
-        tail: args.tail,
-        offset: args.offset,
-        pattern: args.grep,
-        context: args.context,
-    };
+    let read = args.selectors.into();
 
     if args.raw {
         print_raw(&toolspool, &id, &read)?;

@@ -16,6 +16,9 @@ pub(super) const PROXY_VARIABLES: [&str; 6] = [
     "ALL_PROXY",
 ];
 
+/// The variable that names a file of certificate authorities for Node.js and Bun to trust.
+pub(super) const NODE_CA_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
+
 /// The host that the gateways listen on.
 const LOOPBACK: &str = "127.0.0.1";
 
@@ -86,7 +89,7 @@ pub(super) fn read_settings<T>(
 }
 
 /// Reads a client's JSON file. The value is null if the file is absent or blank.
-pub(super) fn read_json(path: &Path) -> Result<serde_json::Value> {
+pub(crate) fn read_json(path: &Path) -> Result<serde_json::Value> {
     let value = read_settings(path, |text| Ok(serde_json::from_str(text)?))?;
     Ok(value.unwrap_or_default())
 }

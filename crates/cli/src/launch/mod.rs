@@ -32,6 +32,7 @@ use toolspool_exec::exit_code;
 
 use self::arguments::Arguments;
 pub(crate) use self::claude::Layers as ClaudeLayers;
+pub(crate) use self::environment::read_json;
 use self::gateways::Gateways;
 use self::plan::Launch;
 use self::process::ProgramNotFound;

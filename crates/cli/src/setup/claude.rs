@@ -18,7 +18,7 @@ use super::installation::{find_program, is_executable};
 use super::plan::{Key, Place, Plan, Step};
 use super::transition::Transition;
 use super::{Client, Installation};
-use crate::launch::ClaudeLayers;
+use crate::launch::{ClaudeLayers, read_json};
 use crate::shell::claude::HOOK_SUBCOMMAND;
 
 pub(super) const CLIENT: Client = Client {
@@ -134,8 +134,7 @@ pub(crate) fn ensure_allowed(layers: &ClaudeLayers) -> Result<()> {
 
 fn plan(installation: &Installation) -> Result<Plan> {
     let layers = ClaudeLayers::readable().without_projects();
-    let file = ClaudeLayers::user_directory()?.join("settings.json");
-    let file = std::path::absolute(file)?;
+    let file = settings_file()?;
     ensure_allowed(&layers)?;
 
     let shell_key = Key::new(&file, &["env", SHELL_VARIABLE]);
@@ -165,12 +164,31 @@ fn plan(installation: &Installation) -> Result<Plan> {
         "Commands still run in {}. Repeat this after you upgrade toolspool or change your shell.",
         stand_in.real_shell.display()
     );
-    let notes = vec![rule_note.to_owned(), shell_note];
+    let mut notes = vec![rule_note.to_owned(), shell_note];
+    if let Err(problem) = ensure_claude_reads(&file) {
+        notes.push(format!("This has no effect yet: {problem}."));
+    }
     Ok(Plan { steps, notes })
+}
+
+fn settings_file() -> Result<PathBuf> {
+    let file = ClaudeLayers::user_directory()?.join("settings.json");
+    Ok(std::path::absolute(file)?)
+}
+
+/// The set-up can edit a file with comments or trailing commas, but Claude Code takes only JSON.
+fn ensure_claude_reads(file: &Path) -> Result<()> {
+    ensure!(
+        read_json(file).is_ok(),
+        "Claude Code ignores all of {} while it has a comment or a trailing comma",
+        file.display()
+    );
+    Ok(())
 }
 
 /// Runs a failing command with long output as Claude Code would, with a store of its own.
 fn exercise(installation: &Installation) -> Result<()> {
+    ensure_claude_reads(&settings_file()?)?;
     let directory = Directory::new(installation.directory.clone());
     let stand_in = StandIn::new(&installation.directory, directory.real_shell()?)?;
     let scratch = tempfile::tempdir()?;

@@ -34,7 +34,11 @@ pub(crate) fn plugins_directory() -> Result<PathBuf> {
 
 /// The files of the plugin in `directory`.
 pub(crate) fn steps(directory: &Path, binary: &Path) -> Vec<Step> {
-    plugin::steps(include_str!("plugins/opencode.ts"), directory, binary)
+    let ends = include_str!("plugins/toolspool/ends.ts");
+    let mut steps = vec![Step::file(directory.join("toolspool/ends.ts"), ends)];
+    let entry = include_str!("plugins/opencode.ts");
+    steps.extend(plugin::steps(entry, directory, binary));
+    steps
 }
 
 /// Whether opencode has the package that it waits for before it loads any plugin.

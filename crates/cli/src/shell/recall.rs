@@ -11,12 +11,13 @@ use anyhow::Result;
 use clap::Parser;
 use toolspool_facade::{Options, Toolspool};
 use toolspool_records::ResultId;
-use toolspool_results::{Door, LineRange, Read};
+use toolspool_results::Door;
 use toolspool_shell::{Limits, Unit, claude, recall_command};
 use toolspool_view::Budget;
 
 use crate::launch::ClaudeLayers;
 use crate::output;
+use crate::read::Selectors;
 
 /// Print a page of an original, or search it
 #[derive(Parser)]
@@ -24,21 +25,8 @@ use crate::output;
 pub(crate) struct Args {
     /// The whole id, as a note gave it
     id: ResultId,
-    /// These lines, counted from 1
-    #[arg(long, value_name = "A-B")]
-    lines: Option<LineRange>,
-    /// From this byte, as `next_offset` gave it
-    #[arg(long, value_name = "N")]
-    offset: Option<u64>,
-    /// Only the lines that match
-    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
-    grep: Option<String>,
-    /// Lines on each side of a match [default: 2]
-    #[arg(long, short = 'C', value_name = "N", requires = "grep")]
-    context: Option<usize>,
-    /// The value at this JSON pointer
-    #[arg(long, value_name = "POINTER")]
-    pointer: Option<String>,
+    #[command(flatten)]
+    selectors: Selectors,
     /// Notes name this tool of a plugin's
     #[arg(long, hide = true)]
     read_tool: Option<String>,
@@ -51,15 +39,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let read = Read {
-        stream: None,
-        pointer: args.pointer,
-        lines: args.lines,
-        offset: args.offset,
-        pattern: args.grep,
-        context: args.context,
-        ..Read::default()
-    };
+    let read = args.selectors.into();
     let mut toolspool = open()?;
     if let Some(name) = args.read_tool {
         toolspool = toolspool.with_door(Door::Tool { name });

@@ -2,6 +2,7 @@
 // It acts only after opencode has cut a command's output, and has no part in running the command.
 
 import { INSTRUCTION, isInstalled, toolspool, viewOf } from "./toolspool/bridge.ts";
+import { completeFile, forget, listenToShells } from "./toolspool/ends.ts";
 
 const SHELL_TOOL = "bash";
 const READ_TOOL = "read_result";
@@ -16,6 +17,8 @@ const ENDING = /\n\n<shell_metadata>\n[^<]*<\/shell_metadata>$/;
 /** Each argument of the read tool, and the option of `toolspool recall` that it stands for. */
 const SELECTORS = {
   lines: { option: "--lines", type: "string", description: "A range of lines, such as 120-180" },
+  tail: { option: "--tail", type: "integer", description: "The last N lines" },
+  plain: { option: "--plain", type: "boolean", description: "No escape codes or markup" },
   pattern: { option: "--grep", type: "string", description: "Only the lines that match this regular expression" },
   context: { option: "--context", type: "integer", description: "Lines on each side of a match" },
   offset: { option: "--offset", type: "integer", description: "The byte at which to start" },
@@ -41,12 +44,13 @@ interface ToolDefinition {
   jsonSchema?: { required?: string[] };
 }
 
-type ReadArguments = Record<string, string | number | null | undefined>;
+type ReadArguments = Record<string, string | number | boolean | null | undefined>;
 
 export default async function plugin() {
   if (!isInstalled()) {
     return {};
   }
+  listenToShells();
   const limits = { maxBytes: MAX_BYTES, maxLines: MAX_LINES };
 
   async function config(settings: Settings): Promise<void> {
@@ -54,9 +58,17 @@ export default async function plugin() {
     limits.maxLines = settings.tool_output?.max_lines ?? MAX_LINES;
   }
 
-  async function replaceCut(call: ToolCall, result: ToolResult): Promise<void> {
+  async function afterCall(call: ToolCall, result: ToolResult): Promise<void> {
+    if (call.tool === SHELL_TOOL) {
+      const command = call.args.command ?? "";
+      await replaceCut(command, result);
+      forget(command);
+    }
+  }
+
+  async function replaceCut(command: string, result: ToolResult): Promise<void> {
     const file = result.metadata?.outputPath;
-    if (call.tool !== SHELL_TOOL || file === undefined) {
+    if (file === undefined) {
       return;
     }
     const pointer = `Full output saved to: ${file}`;
@@ -68,7 +80,7 @@ export default async function plugin() {
     const exitCode = result.metadata?.exit ?? undefined;
     const ending = exitCode === undefined ? (ENDING.exec(result.output)?.[0] ?? "") : "";
     const shown = result.output.slice(heading.length, result.output.length - ending.length);
-    const cut = { file, shown, command: call.args.command ?? "", exitCode, ...limits };
+    const cut = { file, shown, command, exitCode, ...limits, completeFile: () => completeFile(file, command) };
     const view = await viewOf(cut, [`--read-tool=${READ_TOOL}`]);
     if (view !== undefined) {
       // The pointer stays for an agent that is denied the read tool.
@@ -81,7 +93,9 @@ export default async function plugin() {
     words.push(`--max-bytes=${limits.maxBytes}`, `--max-lines=${limits.maxLines}`);
     for (const [name, selector] of Object.entries(SELECTORS)) {
       const value = given[name] ?? "";
-      if (value !== "") {
+      if (value === true) {
+        words.push(selector.option);
+      } else if (value !== "" && value !== false) {
         words.push(`${selector.option}=${value}`);
       }
     }
@@ -93,7 +107,7 @@ export default async function plugin() {
     config,
     tool: { [READ_TOOL]: { description, args: readArguments(), execute: read } },
     "tool.definition": describeTool,
-    "tool.execute.after": replaceCut,
+    "tool.execute.after": afterCall,
   };
 }
 

@@ -28,6 +28,8 @@ export interface Cut {
   exitCode: number | undefined;
   maxBytes: number;
   maxLines: number;
+  /** Adds to the file any output that the client has dropped. */
+  completeFile?: () => Promise<void>;
 }
 
 /** Without the binary, a plugin registers nothing. */
@@ -59,6 +61,7 @@ export async function viewOf(cut: Cut, options: string[] = []): Promise<string |
     if (!(await fileEndsAsShown(cut))) {
       return undefined;
     }
+    await cut.completeFile?.();
     const view = await toolspool([...words, "--", cut.file]);
     return view === "" ? undefined : view;
   } catch {
