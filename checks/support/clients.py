@@ -7,18 +7,27 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PACKAGES = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.4", "opencode-ai@1.19.5"]
-# pi needs Node.js 22.19 or later.
-PACKAGES += ["@earendil-works/pi-coding-agent@1.11.0", "@google/gemini-cli@0.72.0"]
+PROCESSOR = "arm64" if platform.machine() == "aarch64" else "x64"
+#: pi needs a later Node.js than Debian has.
+NODE = f"node-linux-{PROCESSOR}"
+#: The npm packages of each client, with their versions.
+PACKAGES = {
+    "claude": {"@anthropic-ai/claude-code": "2.1.358"},
+    "codex": {"@openai/codex": "0.177.4"},
+    "opencode": {"opencode-ai": "1.19.5"},
+    "pi": {"@earendil-works/pi-coding-agent": "1.11.0", NODE: "22.24.0"},
+    "gemini": {"@google/gemini-cli": "0.72.0"},
+}
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin"
 PATIENCE_SECONDS = 180
 
 
-def isolate() -> Path:
-    """Installs the clients, then runs the calling check again inside the namespace, where this returns.
+def isolate(names: Sequence[str] = ("claude", "codex", "opencode")) -> Path:
+    """Installs the named clients, then runs the calling check again inside the namespace, where this returns.
 
     A check calls this first. Its one argument is the toolspool binary, whose path is returned. `CLIENTS` names a
     scratch folder to install into, or one to use again.
@@ -27,12 +36,13 @@ def isolate() -> Path:
     if "ISOLATED_CLIENTS" in os.environ:
         return binary
     folder = Path(os.environ.get("CLIENTS") or tempfile.mkdtemp(prefix="clients-")).resolve()
-    if not (folder / "node_modules").is_dir():
-        subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", folder, *PACKAGES], check=True)
+    for name in names:
+        _install(PACKAGES[name], folder)
     namespace = ["unshare", "-n", "-p", "-f", "--mount-proc", "--kill-child", *(["-r"] if os.geteuid() else [])]
     inside = ["sh", "-c", 'ip link set lo up && "$@"', "sh", sys.executable, *sys.orig_argv[1:]]
     node = Path(shutil.which("node") or "/usr/bin/node").parent
-    environment = {"PATH": f"{SYSTEM_PATH}:{node}", "ISOLATED_CLIENTS": str(folder)}
+    path = f"{folder / 'node_modules' / NODE / 'bin'}:{SYSTEM_PATH}:{node}"
+    environment = {"PATH": path, "ISOLATED_CLIENTS": str(folder)}
     sys.exit(subprocess.run([*namespace, *inside], env=environment, stdin=subprocess.DEVNULL, check=False).returncode)
 
 
@@ -71,7 +81,7 @@ class Client:
 
 def claude(url: str, servers: dict[str, list[str]] | None = None) -> Client:
     """`url` is the model's or a gateway's, and `servers` maps names to the commands of MCP servers."""
-    home = _home("claude", f"@anthropic-ai/claude-code-linux-{_processor()}/claude")
+    home = _home("claude", f"@anthropic-ai/claude-code-linux-{PROCESSOR}/claude")
     switches = ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"]
     environment = dict.fromkeys([*switches, "DISABLE_ERROR_REPORTING"], "1")
     environment |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy", "CLAUDE_CODE_TMPDIR": str(home / "tmp")}
@@ -100,7 +110,7 @@ def codex(url: str, servers: dict[str, list[str]] | None = None) -> Client:
 
 def opencode(url: str, servers: dict[str, list[str]] | None = None, sdk: str = "anthropic") -> Client:
     """`sdk` chooses the API: `anthropic`, `openai` for Responses, or `openai-compatible` for Chat Completions."""
-    home = _home("opencode", f"opencode-linux-{_processor()}/bin/opencode")
+    home = _home("opencode", f"opencode-linux-{PROCESSOR}/bin/opencode")
     name, model = ("anthropic", "claude-sonnet-4-5") if sdk == "anthropic" else ("mock", "mock")
     provider = {
         "npm": f"@ai-sdk/{sdk}",
@@ -142,6 +152,11 @@ def gemini(url: str) -> Client:
     return Client(home, "gemini", environment, ["--model", "gemini-2.5-pro", "--prompt"])
 
 
+def copy_program(source: Path, destination: Path) -> None:
+    """Another process makes the copy. A file that was open for writing when a thread forked could not be run."""
+    subprocess.run(["cp", source, destination], check=True)
+
+
 def _home(name: str, program: str) -> Path:
     """The variable is set only inside the namespace, so no client can be run outside it."""
     installed = Path(os.environ["ISOLATED_CLIENTS"]) / "node_modules" / program
@@ -152,5 +167,8 @@ def _home(name: str, program: str) -> Path:
     return home
 
 
-def _processor() -> str:
-    return "arm64" if platform.machine() == "aarch64" else "x64"
+def _install(packages: dict[str, str], folder: Path) -> None:
+    for package, version in packages.items():
+        if not (folder / "node_modules" / package).is_dir():
+            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", "--save-exact"]
+            subprocess.run(["npm", "install", *options, "--prefix", folder, f"{package}@{version}"], check=True)

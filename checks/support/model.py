@@ -63,7 +63,9 @@ class Request:
             elif isinstance(item.get("content"), list):
                 found += [_text(block["content"]) for block in item["content"] if block["type"] == "tool_result"]
         for content in self.body.get("contents", []):
-            responses = [part["functionResponse"]["response"] for part in content["parts"] if "functionResponse" in part]
+            responses = [
+                part["functionResponse"]["response"] for part in content["parts"] if "functionResponse" in part
+            ]
             found += [response.get("output") or response["error"] for response in responses]
         return found
 

@@ -34,3 +34,4 @@ pub use settings::{Hold, MAX_BODY_BYTES, MCP_PATH, Settings};
 pub use tally::Tally;
 pub use tenants::Tenancy;
 pub use toolspool_dialects::{Api, OPT_IN_SIGNALS};
+pub use toolspool_http::ExtraRoots;

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use toolspool_guard::Policy;
+use toolspool_http::ExtraRoots;
 use toolspool_view::Budget;
 
 use crate::Upstreams;
@@ -39,6 +40,8 @@ pub struct Settings {
     pub token: Option<String>,
     /// Where requests are forwarded to.
     pub upstreams: Upstreams,
+    /// The certificate authorities that an upstream may use, besides the system's.
+    pub extra_roots: ExtraRoots,
     /// How the guard bounds and withholds results.
     pub policy: Policy,
     /// The budget for one answer of `read_result` at [`MCP_PATH`].
@@ -85,6 +88,7 @@ impl Default for Settings {
             listen: (Ipv4Addr::LOCALHOST, DEFAULT_PORT).into(),
             token: None,
             upstreams: Upstreams::default(),
+            extra_roots: ExtraRoots::default(),
             policy: Policy::default(),
             read_budget: Budget::default(),
             opt_in: Vec::new(),

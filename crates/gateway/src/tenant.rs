@@ -49,8 +49,8 @@ pub(crate) struct Tenant {
 impl Shared {
     pub fn new(settings: Settings) -> Self {
         Self {
+            clients: Clients::trusting(settings.extra_roots.clone()),
             settings,
-            clients: Clients::default(),
             metrics: Metrics::new(),
             tally: Tally::default(),
         }

@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::http::request::Parts;
 use axum::response::Response;
 use reqwest::Client;
-use toolspool_http::{Destination, client_builder};
+use toolspool_http::{Destination, ExtraRoots, client_builder};
 
 use crate::fault::Fault;
 use crate::{Upstream, headers};
@@ -16,9 +16,9 @@ use crate::{Upstream, headers};
 /// The gateway closes an idle connection after this time, which is sooner than providers do.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An upstream that sends nothing for this long is taken to be gone. The SDKs give up after
-/// 10 minutes, but some clients never do.
-const STALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+/// An upstream that sends nothing for this long is taken to be gone. Anthropic may work for an hour
+/// on a request that is not streamed, and some clients never give up.
+const STALL_TIMEOUT: Duration = Duration::from_secs(65 * 60);
 
 /// A client that is built when it is first needed, or the reason why it could not be built.
 type LazyClient = OnceLock<Result<Client, String>>;
@@ -26,12 +26,20 @@ type LazyClient = OnceLock<Result<Client, String>>;
 /// One HTTP client for each kind of destination.
 #[derive(Default)]
 pub(crate) struct Clients {
+    extra_roots: ExtraRoots,
     plain_loopback: LazyClient,
     tls_loopback: LazyClient,
     remote: LazyClient,
 }
 
 impl Clients {
+    pub fn trusting(extra_roots: ExtraRoots) -> Self {
+        Self {
+            extra_roots,
+            ..Self::default()
+        }
+    }
+
     /// Forwards `request` with `body`, and waits for the response's headers.
     pub async fn send(
         &self,
@@ -57,7 +65,8 @@ impl Clients {
             Destination::TlsLoopback => &self.tls_loopback,
             Destination::Remote => &self.remote,
         };
-        match client.get_or_init(|| build_client(destination).map_err(root_cause)) {
+        let build = || build_client(destination, &self.extra_roots).map_err(root_cause);
+        match client.get_or_init(build) {
             Ok(client) => Ok(client),
             Err(cause) => Err(Fault::Upstream {
                 upstream: upstream.to_string(),
@@ -69,8 +78,9 @@ impl Clients {
 
 /// The client follows no redirect, because that would take the credentials to another host. It
 /// decompresses nothing, because bodies are forwarded as they came.
-fn build_client(destination: Destination) -> reqwest::Result<Client> {
-    client_builder(destination, IDLE_TIMEOUT)
+fn build_client(destination: Destination, extra_roots: &ExtraRoots) -> reqwest::Result<Client> {
+    extra_roots
+        .add_to(client_builder(destination, IDLE_TIMEOUT))
         .redirect(reqwest::redirect::Policy::none())
         .read_timeout(STALL_TIMEOUT)
         .no_gzip()

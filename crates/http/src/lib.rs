@@ -4,10 +4,14 @@
 //! certificates are used. It also turns retries off and sets the timeouts of a connection. Each
 //! caller adds what is its own, such as a redirect policy and headers.
 
+mod roots;
+
 use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, Url};
+
+pub use self::roots::ExtraRoots;
 
 /// A server that has not accepted a connection after this time counts as unreachable.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

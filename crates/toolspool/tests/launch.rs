@@ -12,6 +12,7 @@ use toolspool_testkit::{Ran, Sandbox, Timed, sandbox, wait};
 fn install(sandbox: &Sandbox, name: &str) {
     let script = r#"#!/bin/sh
         [ "$1" = debug ] && exec cat resolved.json
+        [ "$1" = doctor ] && exec echo "Managed settings (remote): ${FETCH-none configured for this organization}"
         for word; do echo "$word"; case $word in --settings=*) cat "${word#*=}"; echo;; esac; done
         env | grep -E '_URL|_BASE|TOOL_SEARCH|_PROXY|OPENCODE' || true"#;
     let path = sandbox.write(name, script);
@@ -33,6 +34,25 @@ fn launch(sandbox: &Sandbox, arguments: &[&str]) -> Command {
 fn write_upstream_setting(sandbox: &Sandbox, upstream: &Provider) {
     let settings = format!("[gateway]\nupstream = '{}'", upstream.url);
     sandbox.write(".config/toolspool/config.toml", settings);
+}
+
+/// Claude Code starts with the stand-in shell alone, and the user is told the `reason`.
+fn assert_has_no_gateway(command: &mut Command, reason: &str) {
+    let ran = Ran::of(command).ok();
+    assert!(
+        ran.stderr.contains("starting without the gateway"),
+        "{ran:?}"
+    );
+    assert!(ran.stderr.contains(reason), "{ran:?}");
+    assert!(!ran.stdout.contains("ANTHROPIC_BASE_URL"), "{ran:?}");
+    assert!(!ran.stdout.contains("ENABLE_TOOL_SEARCH"), "{ran:?}");
+    assert!(ran.stdout.contains("CLAUDE_CODE_SHELL"), "{ran:?}");
+}
+
+fn assert_has_gateway(command: &mut Command) {
+    let ran = Ran::of(command).ok();
+    assert!(ran.stdout.contains("ANTHROPIC_BASE_URL=http://127.0.0.1:"));
+    assert_eq!(ran.stderr, "");
 }
 
 /// Spawns a client with its input held open, and returns it with the first line that it prints.
@@ -133,6 +153,90 @@ fn claude_gets_read_result_and_keeps_its_tool_search_and_its_settings() {
 }
 
 #[test]
+fn claude_gets_no_gateway_unless_it_says_that_no_organisation_manages_it() {
+    let sandbox = sandbox!();
+    install(&sandbox, "claude");
+    let with_outcome = |outcome: &str| {
+        let mut command = launch(&sandbox, &["./claude"]);
+        command.env("FETCH", outcome);
+        command
+    };
+    let no_login = "not fetched — no usable credentials for the settings fetch";
+    for outcome in ["loaded", "fetch failed", "new words", no_login] {
+        assert_has_no_gateway(&mut with_outcome(outcome), outcome);
+    }
+
+    let personal = "not fetched — requires an Enterprise or Team subscription";
+    assert_has_gateway(&mut with_outcome(personal));
+    assert_has_gateway(with_outcome(no_login).env("ANTHROPIC_AUTH_TOKEN", "dummy"));
+    assert_has_gateway(with_outcome("loaded").env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1"));
+
+    let mut with_flag = launch(&sandbox, &["--upstream", "http://127.0.0.1:1", "./claude"]);
+    sandbox.write(".claude/remote-settings.json", "{}");
+    assert_has_gateway(&mut with_flag);
+    sandbox.write(".claude/remote-settings.json", r#"{"permissions": {}}"#);
+    let refused = Ran::of(&mut with_flag).fails_with("managed settings");
+    assert_eq!(refused.stdout, "");
+}
+
+#[test]
+fn claude_gets_no_gateway_with_another_provider_or_transport() {
+    let sandbox = sandbox!();
+    install(&sandbox, "claude");
+    let claude = || launch(&sandbox, &["./claude"]);
+    for name in [
+        "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+        "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "CLAUDE_CODE_USE_GATEWAY",
+        "CLAUDE_CODE_USE_MANTLE",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_NEXT_YEARS_CLOUD",
+        "CLAUDE_CODE_CLIENT_CERT",
+    ] {
+        assert_has_no_gateway(claude().env(name, "1"), name);
+    }
+    assert_has_gateway(claude().env("CLAUDE_CODE_USE_BEDROCK", "False"));
+    assert_has_gateway(claude().env("CLAUDE_CODE_USE_POWERSHELL_TOOL", "1"));
+
+    let settings = r#"{"env": {"CLAUDE_CODE_USE_MANTLE": 1}}"#;
+    sandbox.write(".claude/settings.json", settings);
+    assert_has_no_gateway(&mut claude(), "CLAUDE_CODE_USE_MANTLE");
+    let mut with_flag = launch(&sandbox, &["--upstream", "http://127.0.0.1:1", "./claude"]);
+    Ran::of(&mut with_flag).fails_with("CLAUDE_CODE_USE_MANTLE");
+}
+
+#[test]
+fn each_clients_file_of_certificate_authorities_is_read() {
+    for (client, name) in [
+        ("claude", "NODE_EXTRA_CA_CERTS"),
+        ("opencode", "NODE_EXTRA_CA_CERTS"),
+        ("codex", "CODEX_CA_CERTIFICATE"),
+        ("agent", "REQUESTS_CA_BUNDLE"),
+    ] {
+        let sandbox = sandbox!();
+        install(&sandbox, client);
+        sandbox.write("resolved.json", r#"{"model": "anthropic/m"}"#);
+        sandbox.write("empty.pem", "");
+        let program = format!("./{client}");
+        let mut command = launch(&sandbox, &["--upstream", "http://127.0.0.1:1", &program]);
+        let ran = Ran::of(command.env(name, "empty.pem")).ok();
+        let warning = format!("ignores {name}=empty.pem: it does not hold certificates");
+        assert!(ran.stderr.contains(&warning), "{ran:?}");
+    }
+}
+
+#[test]
+fn codex_starts_without_a_gateway_where_none_can_serve_it() {
+    let sandbox = sandbox!();
+    install(&sandbox, "codex");
+    let ran = Ran::of(&mut launch(&sandbox, &["./codex", "--oss"])).ok();
+    assert!(ran.stderr.contains("without the gateway: with --oss"));
+    assert!(!ran.stdout.contains("base_url") && ran.stdout.contains("pipe it to"));
+}
+
+#[test]
 fn codex_gets_its_overrides_after_the_users() {
     let sandbox = sandbox!();
     install(&sandbox, "codex");
@@ -211,8 +315,6 @@ fn it_refuses_when_it_cannot_tell_the_upstream() {
     }
 
     let sandbox = sandbox!();
-    Ran::of(launch(&sandbox, &["./claude"]).env("CLAUDE_CODE_USE_BEDROCK", "1"))
-        .fails_with("CLAUDE_CODE_USE_BEDROCK");
     Ran::of(launch(&sandbox, &["true"]).env("OPENAI_BASE_URL", "not a url"))
         .fails_with("cannot tell");
 
@@ -250,7 +352,7 @@ fn a_proxy_in_claudes_settings_is_neither_handed_the_key_nor_passed_by() {
     install(&sandbox, "claude");
     let settings = format!(r#"{{"env": {{"HTTPS_PROXY": "{proxy}", "NO_PROXY": "corp"}}}}"#);
     sandbox.write(".claude/settings.json", settings);
-    Ran::of(&mut launch(&sandbox, &["./claude"])).fails_with("sets HTTPS_PROXY");
+    assert_has_no_gateway(&mut launch(&sandbox, &["./claude"]), "sets HTTPS_PROXY");
 
     let mut command = launch(&sandbox, &["./claude"]);
     let printed = Ran::of(command.env("https_proxy", proxy)).ok().stdout;

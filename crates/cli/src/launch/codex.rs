@@ -24,6 +24,9 @@ const MANAGED_FILE: &str = "/etc/codex/managed_config.toml";
 /// With one of these flags, Codex does not reach its model through a provider's base URL.
 const UNSUPPORTED_FLAGS: [&str; 4] = ["--oss", "--local-provider", "--cloud", "--remote"];
 
+/// The variables in which Codex looks for a file of certificate authorities.
+const CA_VARIABLES: [&str; 2] = ["CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"];
+
 /// The names of the option that overrides one setting.
 const OVERRIDE_OPTION: [&str; 2] = ["-c", "--config"];
 
@@ -35,22 +38,20 @@ const DEFAULT_PROVIDER: &str = "openai";
 
 /// Points Codex at a gateway, and attaches the MCP server.
 pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
-    for flag in UNSUPPORTED_FLAGS {
-        if launch.arguments.has(flag) {
-            bail!("with {flag}, its requests do not go through a base URL");
-        }
-    }
     let home = codex::home()?;
     let layers = Layers::load(&home, &launch.arguments)?;
-
     let provider = layers.text(&["model_provider"]).unwrap_or(DEFAULT_PROVIDER);
-    let url_key = base_url_key(provider, &layers)?;
-    ensure_not_managed(&url_key)?;
-    let own_url = own_url(provider, &url_key, &layers, &home);
-    let url = launch.gateways.in_front_of(own_url, "/v1")?;
 
     let mut words = Vec::new();
-    words.extend(override_words(&url_key, url));
+    match key_to_override(provider, &layers, &launch.arguments) {
+        Ok(url_key) => {
+            launch.gateways.trust(&CA_VARIABLES, variable);
+            let own_url = own_url(provider, &url_key, &layers, &home);
+            let url = launch.gateways.in_front_of(own_url, "/v1")?;
+            words.extend(override_words(&url_key, url));
+        }
+        Err(reason) => launch.gateways.do_without(reason)?,
+    }
     let user_has_server = layers.get(&["mcp_servers", SERVER_NAME]).is_some();
     if launch.offers_commands || !user_has_server {
         let program = launch.server_command[0].clone();
@@ -102,6 +103,22 @@ fn project_has_instructions(home: &Path) -> bool {
         let table = read_toml(&settings.join("config.toml")).unwrap_or_default();
         settings != home && table.is_some_and(|table| table.contains_key(INSTRUCTIONS_KEY))
     })
+}
+
+/// The setting by which Codex is pointed at a gateway. This fails if no setting can do that.
+fn key_to_override<'a>(
+    provider: &'a str,
+    layers: &Layers,
+    arguments: &Arguments,
+) -> Result<Vec<&'a str>> {
+    for flag in UNSUPPORTED_FLAGS {
+        if arguments.has(flag) {
+            bail!("with {flag}, its requests do not go through a base URL");
+        }
+    }
+    let url_key = base_url_key(provider, layers)?;
+    ensure_not_managed(&url_key)?;
+    Ok(url_key)
 }
 
 /// The key of the setting that holds the base URL of `provider`. This fails for a provider that

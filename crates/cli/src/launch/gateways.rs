@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
@@ -13,6 +14,7 @@ use tokio::runtime::Runtime;
 use toolspool_gateway::{Gateway, Settings, Tally, Upstream, Upstreams};
 use toolspool_store::Store;
 
+use super::process::ProgramNotFound;
 use crate::context::Context;
 use crate::{gateway, output};
 
@@ -59,6 +61,33 @@ impl Gateways {
     /// Whether `--upstream` was given.
     pub fn has_upstream_flag(&self) -> bool {
         self.upstream_flag.is_some()
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Makes the gateways that start from now on trust the certificate authorities that the client
+    /// does. `names` are the variables in which the client looks for a file of those, and `value_of`
+    /// gives a variable as the client sees it. A bad file is skipped, as Node.js skips it.
+    pub fn trust(&mut self, names: &[&str], value_of: impl Fn(&str) -> Option<String>) {
+        for name in names {
+            if let Some(path) = value_of(name)
+                && let Err(cause) = self.settings.extra_roots.add_file(Path::new(&path))
+            {
+                output::warn(format_args!("the gateway ignores {name}={path}: {cause}"));
+            }
+        }
+    }
+
+    /// Tells the user why the client gets no gateway. With `--upstream` this fails instead, because
+    /// the requests would not go where the user has asked.
+    pub fn do_without(&self, reason: anyhow::Error) -> Result<()> {
+        if self.has_upstream_flag() || reason.is::<ProgramNotFound>() {
+            return Err(reason);
+        }
+        output::warn(format_args!("starting without the gateway: {reason:#}"));
+        Ok(())
     }
 
     /// Puts a gateway in front of the client's upstream, and returns the client's new base URL.

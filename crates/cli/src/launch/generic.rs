@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context as _, Result, bail};
 use toolspool_gateway::{Api, Upstream};
 
-use super::environment::variable;
+use super::environment::{NODE_CA_VARIABLE, variable};
 use super::gateways::UNKNOWN_UPSTREAM;
 use super::plan::Launch;
 use crate::context::current_directory;
@@ -45,9 +45,19 @@ const VENDORS: [Vendor; 3] = [
 /// Libraries and Gemini CLI load variables from these files, in the current directory or above it.
 const DOTENV_FILES: [&str; 3] = [".env", ".env.local", ".gemini/.env"];
 
+/// The variables in which Node.js, OpenSSL, Python's `requests` and curl look for a file of
+/// certificate authorities.
+const CA_VARIABLES: [&str; 4] = [
+    NODE_CA_VARIABLE,
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+];
+
 /// Points each vendor's variables at a gateway. The SDK's variable is always set, and the
 /// libraries' variable only if the user has set it.
 pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+    launch.gateways.trust(&CA_VARIABLES, variable);
     for vendor in &VENDORS {
         let library_url = variable(vendor.library_variable);
         let exported_url = variable(vendor.sdk_variable).or(library_url.clone());

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use toolspool_gateway::Api;
 
 use super::arguments::Arguments;
-use super::environment::{read_json, variable};
+use super::environment::{NODE_CA_VARIABLE, read_json, variable};
 use super::gateways::UNKNOWN_UPSTREAM;
 use super::plan::{Launch, SERVER_NAME};
 use super::process::spawn_error;
@@ -72,6 +72,7 @@ const VENDORS: [Vendor; 3] = [
 
 /// Points opencode's providers at gateways, and attaches the MCP server.
 pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+    launch.gateways.trust(&[NODE_CA_VARIABLE], variable);
     let settings = merged_settings(launch)?;
     let logins = read_json(&logins_file()?)?;
     let providers = redirect_providers(launch, &settings, &logins)?;
@@ -224,14 +225,7 @@ fn default_url(vendor: &Vendor) -> String {
 
 /// Asks opencode for its merged settings.
 fn merged_settings(launch: &Launch) -> Result<Value> {
-    // The command may run in another directory, where a relative path would lead elsewhere.
-    let program = Path::new(&launch.program);
-    let is_path = program.components().count() > 1;
-    let mut command = if is_path {
-        Command::new(std::path::absolute(program)?)
-    } else {
-        Command::new(program)
-    };
+    let mut command = Command::new(launch.program_from_anywhere()?);
     if let Some(directory) = project_directory(&launch.arguments) {
         command.current_dir(directory);
     }

@@ -31,6 +31,15 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    /// The client's program, for a command that runs in another directory.
+    pub fn program_from_anywhere(&self) -> Result<PathBuf> {
+        let program = Path::new(&self.program);
+        if program.components().count() > 1 {
+            return Ok(std::path::absolute(program)?);
+        }
+        Ok(program.to_owned())
+    }
+
     /// Creates this run's directory in `parent`. Its name has only letters, digits and a hyphen.
     pub fn new_directory(&mut self, parent: &Path) -> Result<PathBuf> {
         let created = tempfile::Builder::new()

@@ -151,6 +151,13 @@ impl Layers {
         }
     }
 
+    /// The names of the variables that any layer sets.
+    pub fn variable_names(&self) -> Vec<String> {
+        let tables = self.0.iter().map(|layer| &layer.settings["env"]);
+        let objects = tables.filter_map(Value::as_object);
+        objects.flat_map(|object| object.keys().cloned()).collect()
+    }
+
     /// Whether any layer sets up an MCP server called `name`.
     pub fn has_server(&self, name: &str) -> bool {
         self.0

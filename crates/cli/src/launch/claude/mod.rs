@@ -2,6 +2,8 @@
 //! variable in its environment.
 
 mod layers;
+mod obstacles;
+mod organisation;
 mod stand_in;
 
 use anyhow::{Result, bail};
@@ -12,20 +14,12 @@ use toolspool_gateway::Api;
 use self::layers::Author;
 pub(crate) use self::layers::Layers;
 use super::arguments::Occurrence;
-use super::environment::{PROXY_VARIABLES, proxy_exemptions, variable};
+use super::environment::{NODE_CA_VARIABLE, proxy_exemptions};
 use super::plan::{Launch, SERVER_NAME};
 use crate::output;
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const TOOL_SEARCH: &str = "ENABLE_TOOL_SEARCH";
-
-/// If one of these variables is set, requests go to a cloud's own API, and the base URL is not
-/// used.
-const CLOUD_VARIABLES: [&str; 3] = [
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-];
 
 /// Points Claude Code at a gateway, gives it the stand-in shell, and attaches the MCP server.
 pub(super) fn prepare(launch: &mut Launch, own_settings: &Settings) -> Result<()> {
@@ -37,72 +31,70 @@ pub(super) fn prepare(launch: &mut Launch, own_settings: &Settings) -> Result<()
     let sources_flag = launch.arguments.last(&["--setting-sources"]);
     let sources = sources_flag.as_ref().map(|flag| flag.value.as_str());
     let layers = Layers::load(flag_settings.clone(), sources)?;
-    ensure_no_cloud(&layers)?;
-    ensure_proxies_are_exported(&layers)?;
+    let flag_settings = flag_settings.unwrap_or_default();
 
-    let own_url = own_url(&layers);
-    // Claude Code turns its tool search off behind any base URL but the vendor's, and then sends
-    // every tool's description in every request. The gateway must not have that effect.
-    let is_vendor_url = own_url
-        .as_ref()
-        .is_ok_and(|url| url.trim_end_matches('/') == Api::Anthropic.vendor());
-    if is_vendor_url && layers.value_of(TOOL_SEARCH).is_none() {
-        launch.variables.push((TOOL_SEARCH, "true".into()));
-    }
-    let url = launch.gateways.in_front_of(own_url, "")?;
-
-    let mut settings = flag_settings.clone().unwrap_or_default();
-    for (name, value) in needed_overrides(&layers, &url)? {
-        settings["env"][name] = value.into();
+    let mut settings = flag_settings.clone();
+    let mut needs_server = launch.offers_commands;
+    match ensure_gateway_is_possible(launch, &layers, &flag_settings) {
+        Ok(()) => {
+            add_gateway(launch, &layers, &mut settings)?;
+            needs_server = true;
+        }
+        Err(reason) => launch.gateways.do_without(reason)?,
     }
     match stand_in::add_to(settings.clone(), &layers, own_settings) {
         Ok(with_stand_in) => settings = with_stand_in,
         Err(cause) => output::warn(format_args!("the Bash tool gets no views: {cause:#}")),
     }
-    if settings != flag_settings.unwrap_or_default() {
+    if settings != flag_settings {
         pass_settings(launch, &settings, settings_flag)?;
     }
+    if needs_server {
+        attach_server(launch, &layers);
+    }
+    Ok(())
+}
+
+fn ensure_gateway_is_possible(
+    launch: &Launch,
+    layers: &Layers,
+    flag_settings: &Value,
+) -> Result<()> {
+    obstacles::ensure_none(layers)?;
+    if !uses_vendor_url(layers) {
+        // The user's own base URL has turned the server's settings off already.
+        Ok(())
+    } else if launch.gateways.has_upstream_flag() {
+        organisation::ensure_none_cached()
+    } else {
+        organisation::ensure_unmanaged(launch, layers, flag_settings)
+    }
+}
+
+fn add_gateway(launch: &mut Launch, layers: &Layers, settings: &mut Value) -> Result<()> {
+    // Claude Code turns its tool search off behind any base URL but the vendor's, and then sends
+    // every tool's description in every request. The gateway must not have that effect.
+    if uses_vendor_url(layers) && layers.value_of(TOOL_SEARCH).is_none() {
+        launch.variables.push((TOOL_SEARCH, "true".into()));
+    }
+    let value_of = |name: &str| layers.value_of(name);
+    launch.gateways.trust(&[NODE_CA_VARIABLE], value_of);
+    let url = launch.gateways.in_front_of(own_url(layers), "")?;
+
+    // A variable must be passed in `--settings` if a layer gives it another value.
+    let mut variables = proxy_exemptions(value_of);
+    variables.push((BASE_URL, url.clone()));
+    for (name, value) in variables {
+        if layers.layer_of(name).is_some() && value_of(name).as_ref() != Some(&value) {
+            settings["env"][name] = value.into();
+        }
+    }
     launch.variables.push((BASE_URL, url));
-
-    attach_server(launch, &layers);
     Ok(())
 }
 
-fn ensure_no_cloud(layers: &Layers) -> Result<()> {
-    for name in CLOUD_VARIABLES {
-        let Some(value) = layers.value_of(name) else {
-            continue;
-        };
-        let is_off = matches!(value.to_lowercase().as_str(), "0" | "false");
-        if !is_off {
-            bail!("{name} is set, and the gateway does not speak that cloud's API");
-        }
-    }
-    Ok(())
-}
-
-/// Fails if a layer names a proxy that the environment does not. The gateway reads only the
-/// environment, so it would bypass that proxy.
-fn ensure_proxies_are_exported(layers: &Layers) -> Result<()> {
-    for name in PROXY_VARIABLES {
-        let Some(layer) = layers.layer_of(name) else {
-            continue;
-        };
-        let Some(url) = layers.value_of(name) else {
-            continue;
-        };
-        let exported = [
-            variable(&name.to_lowercase()),
-            variable(&name.to_uppercase()),
-        ];
-        if !exported.contains(&Some(url)) {
-            bail!(
-                "{} sets {name}, and the gateway uses only a proxy that is exported",
-                layer.path.display()
-            );
-        }
-    }
-    Ok(())
+fn uses_vendor_url(layers: &Layers) -> bool {
+    own_url(layers).is_ok_and(|url| url.trim_end_matches('/') == Api::Anthropic.vendor())
 }
 
 /// The base URL that Claude Code would use. A project's URL is refused, because the user may not
@@ -115,28 +107,6 @@ fn own_url(layers: &Layers) -> Result<String> {
     }
     let url = layers.value_of(BASE_URL);
     Ok(url.unwrap_or_else(|| Api::Anthropic.vendor().into()))
-}
-
-/// The variables that must be passed in `--settings`, because a layer gives them another value.
-fn needed_overrides(layers: &Layers, url: &str) -> Result<Vec<(&'static str, String)>> {
-    let mut wanted = proxy_exemptions(|name| layers.value_of(name));
-    wanted.push((BASE_URL, url.to_owned()));
-
-    let mut overrides = Vec::new();
-    for (name, value) in wanted {
-        let Some(layer) = layers.layer_of(name) else {
-            continue;
-        };
-        if layers.value_of(name).as_ref() == Some(&value) {
-            continue;
-        }
-        if layer.author == Author::Administrator {
-            let path = layer.path.display();
-            bail!("{path} sets {name}, and nothing overrides that");
-        }
-        overrides.push((name, value));
-    }
-    Ok(overrides)
 }
 
 /// Passes `settings` in place of the user's own `--settings`. The settings may hold the user's
