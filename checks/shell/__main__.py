@@ -16,14 +16,14 @@ def main() -> None:
     names = sys.argv[2:] or CLIENTS
     if len(sys.argv) < 2 or not set(names) <= set(CLIENTS):
         sys.exit(f"usage: python -m checks.shell BINARY [{' | '.join(CLIENTS)}]...")
-    binary = clients.isolate()
+    binary = clients.isolate(names)
 
     failed = []
     for name in names:
         print(f"== {name}", flush=True)
         try:
             importlib.import_module(f"checks.shell.{name}").check(binary)
-        except Exception:
+        except AssertionError:
             traceback.print_exc()
             failed.append(name)
     if failed:

@@ -7,8 +7,9 @@ import json
 import re
 import shutil
 import subprocess
-import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 from checks.shell.claude_session import Step, Surroundings, User, new_user
@@ -220,10 +221,12 @@ def a_server_lives_and_dies_as_without_us(user: User) -> None:
 
 def a_killed_command_keeps_its_output(user: User) -> None:
     user.client.environment["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
-    slow = Call("Bash", {"command": "seq 1000; exec sleep 987", "timeout": 1000})
+    # Each user has a number of its own to look for, since other rows run at the same time.
+    sleep = f"sleep 987.{user.home.stat().st_ino}"
+    slow = Call("Bash", {"command": f"seq 1000; exec {sleep}", "timeout": 1000})
     results = assert_as_without(user, [slow])
     assert "999\n1000" in results[0] and "timed out" in results[0], results[0]
-    assert subprocess.run(["pgrep", "-fx", "sleep 987"], check=False).returncode == 1
+    assert subprocess.run(["pgrep", "-fx", sleep], check=False).returncode == 1
 
 
 def the_clients_own_calls_are_untouched(user: User) -> None:
@@ -232,7 +235,10 @@ def the_clients_own_calls_are_untouched(user: User) -> None:
     settings["hooks"] = {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]}
     user.settings_file.write_text(json.dumps(settings))
     server = {"command": str(user.binary), "args": ["mcp", "--tools", "read", "--store", str(user.home / "other")]}
-    user.client.arguments[:0] = ["--mcp-config=" + json.dumps({"mcpServers": {"own": server}}), "--allowedTools=mcp__own"]
+    user.client.arguments[:0] = [
+        "--mcp-config=" + json.dumps({"mcpServers": {"own": server}}),
+        "--allowedTools=mcp__own",
+    ]
     for profile in (".bash_profile", ".zprofile"):
         (user.home / profile).write_text("seq 50000\n")
     (user.home / f".{user.surroundings.shell}rc").write_text("alias hello='echo from the snapshot'\n")
@@ -241,6 +247,25 @@ def the_clients_own_calls_are_untouched(user: User) -> None:
     assert results[0].endswith("from the snapshot") and "a" * 16 in results[1], results
     first, second = (user.home / "hook.log").read_text().splitlines()
     assert first == second
+    assert not user.store.exists() and not user.sandbox_store.exists()
+
+
+def the_status_line_is_untouched(user: User) -> None:
+    """Only an interactive Claude Code has a status line, so this one gets a terminal."""
+    settings = json.loads(user.settings_file.read_text())
+    settings["statusLine"] = {"type": "command", "command": "cat build.log"}
+    # This file is saved as some editors do, with a byte order mark and CRLF.
+    user.settings_file.write_text(json.dumps(settings, indent=2), encoding="utf-8-sig", newline="\r\n")
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+    trust = {"projects": {str(user.project): {"hasTrustDialogAccepted": True}}}
+    (user.home / ".claude.json").write_text(json.dumps(state | trust))
+    set_up(user)
+
+    user.client.environment |= {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "TERM": "xterm"}
+    session = f"cd project; script -qfc claude screen & {wait_for('grep -qs part-5 screen')}; kill $!; wait"
+    user.client.command(["sh", "-c", session])
+    screen = (user.project / "screen").read_text(errors="replace")
+    assert "part-5" in screen and "elided=" not in screen, screen[-2000:]
     assert not user.store.exists() and not user.sandbox_store.exists()
 
 
@@ -343,6 +368,7 @@ ROWS = [
     a_server_lives_and_dies_as_without_us,
     a_killed_command_keeps_its_output,
     the_clients_own_calls_are_untouched,
+    the_status_line_is_untouched,
     faults_cost_nothing,
     removal_spares_a_running_session,
     other_limits_are_followed,
@@ -352,12 +378,14 @@ ROWS = [
 
 
 def check(binary: Path) -> None:
-    for shell in ("bash", "zsh"):
-        for has_sandbox in (False, True):
-            surroundings = Surroundings(shell, has_sandbox)
-            for row in ROWS:
-                started = time.monotonic()
-                with new_user(binary, surroundings) as user:
-                    row(user)
-                name = row.__name__.replace("_", " ")
-                print(f"ok  {surroundings}: {name} ({time.monotonic() - started:.1f} s)", flush=True)
+    def show(row: Callable[[User], None], surroundings: Surroundings) -> None:
+        with new_user(binary, surroundings) as user:
+            row(user)
+        print(f"ok: {surroundings}: {row.__name__}", flush=True)
+
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        futures = []
+        for shell, has_sandbox, row in product(("bash", "zsh"), (False, True), ROWS):
+            futures.append(pool.submit(show, row, Surroundings(shell, has_sandbox)))
+    for future in futures:
+        future.result()

@@ -39,7 +39,7 @@ class User:
         self.binary = self.home / "toolspool"
         self.requests: list[Request] = []
 
-        shutil.copy(binary, self.binary)
+        clients.copy_program(binary, self.binary)
         self.project.mkdir()
         self.settings_file.parent.mkdir()
         sandbox = {"enabled": surroundings.has_sandbox, "failIfUnavailable": True}

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from checks.shell import session
-from checks.shell.claude import END, FAILING, assert_is_view, printing
+from checks.shell.claude import END, assert_is_view, printing, wait_for
 from checks.shell.claude_session import Step
 from checks.shell.session import User
 from checks.support import clients
@@ -44,7 +44,7 @@ def commands_run_as_without(user: User) -> None:
         printing(51_199),
         "seq 1999; exit 3",
         r"printf 'a\r\t\377'",
-        "echo $0 $ZSH_VERSION; alias; cd /; pwd; cat; grep SigIgn /proc/self/status",
+        "echo $0 $ZSH_VERSION; alias; mkdir -p below; cd below; pwd; cat; grep SigIgn /proc/self/status",
         "pwd; env | grep -v PID | sort",
         "kill -TERM $$",
         "touch denied",
@@ -88,13 +88,20 @@ def with_a_full_disk(user: User) -> None:
     user.store.mkdir(parents=True)
     user.client.command(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", str(user.store)]).check_returncode()
     try:
-        [cut] = user.assert_as_without([FAILING])
+        [cut] = user.assert_as_without([user.failing])
         assert END in cut
     finally:
         user.client.command(["umount", str(user.store)])
 
 
 def check(binary: Path) -> None:
+    def new_user() -> User:
+        user = User(binary, clients.opencode, shell)
+        # Alone, opencode drops a varying part of the end, unless the command lives until that has been saved.
+        saved = "~/.local/share/opencode/tool-output/*"
+        user.failing = f"rm -f {saved}; cat build.log; {wait_for(f'grep -qs could.not {saved}')}; exit 101"
+        return user
+
     scenarios = [after_setup, under_launch, commands_run_as_without, a_timeout_and_lower_limits]
     faults = [session.without_the_binary, session.with_a_broken_store, with_a_full_disk]
-    session.run_all(lambda: User(binary, clients.opencode, shell), [*scenarios, an_mcp_server_is_untouched, *faults])
+    session.run_all(new_user, [*scenarios, an_mcp_server_is_untouched, *faults])

@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from checks.shell.claude import ERROR, FAILING, GUIDANCE, LINES, LOG, assert_is_view
 from checks.shell.claude_session import Step
+from checks.support import clients
 from checks.support.clients import Client
 from checks.support.model import Call, Move, Request, Say, serve
 
@@ -21,6 +23,8 @@ class User:
 
     def __init__(self, binary: Path, make: Callable[[str], Client], shell: Callable[[str], Call]) -> None:
         self.shell = shell
+        #: A failing command with long output, which the client cuts in the same place every time.
+        self.failing = FAILING
         self.steps: Sequence[Step] = []
         self.server = serve(self.next_move)
         self.model = self.server.__enter__()
@@ -31,7 +35,7 @@ class User:
         self.store = self.home / ".local/state/toolspool"
         self.binary = self.home / "toolspool"
 
-        shutil.copy(binary, self.binary)
+        clients.copy_program(binary, self.binary)
         self.project.mkdir()
         (self.project / "build.log").write_text(LOG)
 
@@ -66,7 +70,7 @@ class User:
         ran = self.client.run("go", under=["env", "-C", str(self.project), *under])
         assert ran.returncode == 0 and self.model.requests, ran
         results = self.model.requests[-1].results
-        assert len(results) == len(steps), (results, ran)
+        assert len(results) == len(steps), ([result[-200:] for result in results], ran.stdout[-1000:], ran.stderr)
         return results
 
     def count_in_first_request(self, text: str) -> int:
@@ -119,9 +123,12 @@ def long_output_becomes_a_view(user: User, read: Step = read_in_shell, launch: b
     assert_is_view(view)
     assert_is_view(success)
     assert "101" in view and HIDDEN_LINE not in view, view
-    assert user.original(view).rstrip() == LOG.rstrip()
+    # Gemini CLI trims the output before any hook sees it.
+    assert user.original(view).strip() == LOG.strip()
     assert_is_page(page)
-    assert len(json.loads(user.toolspool("list", "--json"))["results"]) == 2
+    if not launch:
+        # The page is not stored again. A gateway has rules of its own for what it stores.
+        assert len(json.loads(user.toolspool("list", "--json"))["results"]) == 2
     assert user.count_in_first_request(GUIDANCE) == 1
     return results
 
@@ -137,7 +144,7 @@ def under_launch(user: User) -> None:
 
 
 def without_the_binary(user: User) -> None:
-    cut, _ = user.assert_as_without([FAILING, "echo ran >> count; wc -l < count; rm count"], user.binary.unlink)
+    cut, _ = user.assert_as_without([user.failing, "echo ran >> count; wc -l < count; rm count"], user.binary.unlink)
     assert ERROR not in cut and user.count_in_first_request(GUIDANCE) == 0
 
 
@@ -146,7 +153,7 @@ def with_a_broken_store(user: User) -> None:
         user.store.parent.mkdir(parents=True, exist_ok=True)
         user.store.write_text("not a directory")
 
-    user.assert_as_without([FAILING], break_store)
+    user.assert_as_without([user.failing], break_store)
 
 
 def run_all(new_user: Callable[[], User], scenarios: Sequence[Callable[[User], object]]) -> None:
@@ -157,8 +164,8 @@ def run_all(new_user: Callable[[], User], scenarios: Sequence[Callable[[User], o
         try:
             scenario(user)
             print(f"ok: {scenario.__name__}", flush=True)
-        except AssertionError as error:
-            print(f"FAILED: {scenario.__name__}: {str(error)[:2000]}", flush=True)
+        except AssertionError:
+            print(f"FAILED: {scenario.__name__}: {traceback.format_exc()[-3000:]}", flush=True)
             raise
         finally:
             user.close()

@@ -5,3 +5,4 @@ mod claude;
 mod output;
 mod processes;
 mod settings;
+mod setup;

@@ -46,6 +46,12 @@ fn output_that_claude_would_cut_becomes_a_view_and_is_read_back_exactly() {
         let (_, text) = page.split_once('\n').unwrap();
         assert!(text.len() > 20_000 && log().starts_with(text));
 
+        let end = claude.run(&format!("{recall} --tail 1 --plain"));
+        assert!(
+            end.ends_with("\n   Compiling part-4599 v0.1.4599\n"),
+            "{end}"
+        );
+
         let listing = claude.sandbox.run(&["list"]).ok().stdout;
         assert_eq!(listing.matches(FAILING).count(), 1, "{listing}");
         assert!(claude.run("head -c 30001 build.log").contains(" recall "));

@@ -3,20 +3,10 @@
 use std::fs;
 
 use serde_json::Value;
-use toolspool_testkit::{Ran, Sandbox, sandbox};
+use toolspool_testkit::{Ran, sandbox};
 
 use crate::claude::{Claude, ERROR, FAILING};
-
-const SETTINGS: &str = ".claude/settings.json";
-
-fn setup(sandbox: &Sandbox, arguments: &[&str]) -> Ran {
-    let mut command = sandbox.command(&[&["setup"], arguments].concat());
-    Ran::of(command.env("SHELL", "/bin/bash"))
-}
-
-fn read(sandbox: &Sandbox) -> String {
-    fs::read_to_string(sandbox.root().join(SETTINGS)).unwrap()
-}
+use crate::setup::{CLAUDE_SETTINGS, read, setup};
 
 #[test]
 fn the_users_own_stand_in_is_run_and_restored() {
@@ -24,7 +14,7 @@ fn the_users_own_stand_in_is_run_and_restored() {
     sandbox.script("ln -s /bin/bash own-bash").ok();
     let own = sandbox.root().join("own-bash");
     let settings = format!("{{\n\t\"env\": {{\"CLAUDE_CODE_SHELL\": {own:?}}}\n}}\n");
-    sandbox.write(SETTINGS, &settings);
+    sandbox.write(CLAUDE_SETTINGS, &settings);
 
     setup(&sandbox, &["claude", "--dry-run"]).ok();
     assert!(!sandbox.root().join(".claude/hooks").exists());
@@ -35,7 +25,7 @@ fn the_users_own_stand_in_is_run_and_restored() {
     setup(&sandbox, &[]).ok();
 
     setup(&sandbox, &["claude", "--remove"]).ok();
-    assert_eq!(read(&sandbox), settings);
+    assert_eq!(read(&sandbox, CLAUDE_SETTINGS), settings);
     assert!(!sandbox.root().join(".claude/hooks").exists());
 }
 
@@ -43,9 +33,19 @@ fn the_users_own_stand_in_is_run_and_restored() {
 fn settings_that_turn_hooks_off_are_respected() {
     let sandbox = sandbox!();
     let settings = r#"{"disableAllHooks": true}"#;
-    sandbox.write(SETTINGS, settings);
+    sandbox.write(CLAUDE_SETTINGS, settings);
     setup(&sandbox, &["claude"]).fails_with("disableAllHooks");
-    assert_eq!(read(&sandbox), settings);
+    assert_eq!(read(&sandbox, CLAUDE_SETTINGS), settings);
+}
+
+#[test]
+fn the_user_is_told_if_claude_ignores_the_settings_file() {
+    let sandbox = sandbox!();
+    sandbox.write(CLAUDE_SETTINGS, "// mine\n{}");
+    let done = setup(&sandbox, &["claude"]).ok();
+    assert!(done.stdout.contains("no effect yet"), "{done:?}");
+    let checked = setup(&sandbox, &[]);
+    assert!(checked.stdout.contains("not working: Claude Code ignores"));
 }
 
 #[test]
