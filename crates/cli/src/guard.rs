@@ -25,7 +25,7 @@ const HISTORY_WARNING: &str = "this edits the conversation's history. \
 Examples:
   toolspool guard log --withheld
   toolspool guard restore k3x9      the refusal had another cause
-  toolspool guard unstick           still refused, with the newest batch withheld")]
+  toolspool guard unstick           every turn is still refused or rejected")]
 pub(crate) struct Args {
     #[command(subcommand)]
     verb: Verb,
@@ -121,7 +121,10 @@ fn describe(batch: &BatchRecord) -> Result<String> {
         let tool = result.tool.escape_debug();
         let call_id = result.call_id.escape_debug();
         let size = ByteSize(result.bytes);
-        write!(text, "  id={} {tool} {call_id} {size}", result.id)?;
+        match &result.id {
+            Some(id) => write!(text, "  id={id} {tool} {call_id} {size}")?,
+            None => write!(text, "  {tool} {call_id} {size}, not stored")?,
+        }
         if let Some(bytes) = result.view_bytes {
             write!(text, ", view {}", ByteSize(bytes))?;
         }

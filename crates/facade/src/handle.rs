@@ -5,15 +5,18 @@ use std::fmt;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use toolspool_exec::{Commands, Job, SEND_TIMEOUT, Wait};
-use toolspool_guard::Guard;
+use toolspool_exec::{Commands, Job, Notice, SEND_TIMEOUT, Wait};
+use toolspool_guard::{Guard, Request, Turn};
 use toolspool_records::{Origin, ResultId};
 use toolspool_results::{Answer, Door, Listing, READ_RESULT, Read, Results};
 use toolspool_store::{Error as StoreError, Store};
 use toolspool_view::Budget;
-use toolspool_workspace::{Watcher, Workspace};
+use toolspool_workspace::{Watcher, Workspace, note_on_drafts};
 
 use crate::{Options, Result, Settings};
+
+/// This many characters of an id hold 40 random bits, which no model can guess by calling a tool.
+const MIN_UNGUESSABLE_CHARS: usize = 8;
 
 /// A handle to one store, and to the views, pages, commands, guard and workspace that use it.
 ///
@@ -142,6 +145,9 @@ impl Toolspool {
     /// The id that an operator means by `name`: an id, the start of one, or `last` for the newest
     /// result from the current directory.
     pub fn resolve(&self, name: &str) -> Result<ResultId> {
+        if let Ok(id) = name.parse() {
+            return Ok(id);
+        }
         let store = self.store()?;
         if name == "last" {
             Ok(store.last_in(&current_directory())?)
@@ -150,16 +156,33 @@ impl Toolspool {
         }
     }
 
+    /// The id that a model means by `name`: an id, or the start of one.
+    ///
+    /// Whoever knows an id can read its original. So a start that is short enough to be guessed
+    /// finds only the results of [`Self::list_own`].
+    pub fn resolve_for_model(&self, name: &str) -> Result<ResultId> {
+        if let Ok(id) = name.parse() {
+            return Ok(id);
+        }
+        let mut own_ids = self.results.own_ids();
+        own_ids.retain(|id| !name.is_empty() && id.as_str().starts_with(name));
+        match own_ids.as_slice() {
+            [id] => Ok(id.clone()),
+            [] if name.len() >= MIN_UNGUESSABLE_CHARS => Ok(self.store()?.complete(name)?),
+            [] => Err(StoreError::Unknown(name.to_owned()).into()),
+            _ => Err(StoreError::Ambiguous(name.to_owned()).into()),
+        }
+    }
+
     /// Starts a command, waits as `wait` says, and answers with its output so far. The command
     /// runs on after that, until it ends, is stopped, or this process exits.
     ///
+    /// The command has this process's directory and environment as they are now. Cancelling the
+    /// wait does not stop it; a caller that wants that uses [`Commands::start`], which gives the id.
+    ///
     /// Every command needs a supervisor: see [`Options::supervisor`].
     pub fn run(&self, job: &Job, wait: &Wait) -> Result<Answer> {
-        let mut job = job.clone();
-        if job.directory.as_os_str().is_empty() {
-            job.directory = env::current_dir().unwrap_or_default();
-        }
-        Ok(self.commands()?.run(&job, wait)?)
+        Ok(self.commands()?.run(job, wait)?)
     }
 
     /// Waits as `wait` says, and answers with what a command printed after `cursor`. Without a
@@ -187,6 +210,13 @@ impl Toolspool {
     pub fn guard(&self) -> Result<Guard> {
         let policy = self.shared.settings.policy()?;
         Ok(Guard::new(self.store()?.clone(), policy))
+    }
+
+    /// Starts one request to a model, under the [guard](Self::guard). The turn says what to send for
+    /// each of the request's results, and recovers from a refusal or a rejection.
+    pub fn turn(&self, request: &Request) -> Result<Turn> {
+        let opted_in = self.shared.settings.opted_in()?;
+        Ok(Turn::begin(self.guard()?, request, opted_in)?)
     }
 
     /// The workspace over the mounts of the settings. This handle and its clones are one reader of
@@ -221,9 +251,21 @@ impl Toolspool {
     pub fn commands(&self) -> Result<Commands> {
         let commands = get_or_try_init(&self.shared.commands, || {
             let setup = self.shared.settings.command_setup()?;
-            Ok(Commands::new(self.results.clone(), setup))
+            let commands = Commands::new(self.results.clone(), setup);
+            Ok(commands.with_notice(self.notice_of_drafts()))
         })?;
         Ok(commands.with_results(self.results.clone()))
+    }
+
+    /// Makes the note by which a command's answer says that drafts are not on disk yet.
+    fn notice_of_drafts(&self) -> Notice {
+        let results = self.results.clone();
+        // Mounts that are set wrongly must not stop a command. The workspace's calls report them.
+        let mounts = self.shared.settings.mounts().unwrap_or_default();
+        Arc::new(move |record| match results.store() {
+            Ok(store) => note_on_drafts(store, &mounts, record.origin.directory.as_ref()),
+            Err(_) => String::new(),
+        })
     }
 
     /// The one path from bytes to an answer, for a front door that lays out its own answers.

@@ -8,17 +8,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::{BodyDataStream, HttpBody};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::StreamExt;
-use toolspool_dialects::{Endpoint, Watch};
+use toolspool_dialects::{Endpoint, Verdict, Watch};
+use toolspool_guard::Outcome;
 
 use crate::conversation::Conversation;
 use crate::fault::Fault;
 use crate::headers::{add_withheld_header, remove_body_headers};
 use crate::relay::Relay;
-use crate::settle::{Outcome, settle};
+use crate::settle::{Report, settle};
 use crate::tenant::Tenant;
 use crate::watched::WatchedResponse;
 use crate::{Hold, MAX_BODY_BYTES, Upstream, upstream};
@@ -33,12 +35,20 @@ pub(crate) struct Exchange {
     pub is_local_client: bool,
 }
 
+/// A rejection that was answered with a retry. If the retry is rejected for the same cause, the
+/// client gets this response, because its paths and counts are those of the client's own history.
+struct FirstRejection {
+    category: &'static str,
+    response: Response,
+}
+
 /// What follows from one response of the provider.
 enum Next {
     /// The client gets this response.
     Answer(Response),
-    /// The response was a refusal. The conversation, whose plan has new stubs, is sent again.
-    Retry(Conversation),
+    /// The response was a refusal or a rejection. The conversation, whose plan has new forms, is
+    /// sent again.
+    Retry(Box<Conversation>),
 }
 
 impl Exchange {
@@ -56,7 +66,9 @@ impl Exchange {
             return Ok(upstream::pass_on(response));
         };
 
-        // The guard grants one retry for a batch, so this loop runs at most twice.
+        // The guard grants one retry after a rejection and one after a refusal, so this loop runs at
+        // most three times.
+        let mut first_rejection = None;
         loop {
             let outgoing = match conversation.edited_body.take() {
                 Some(edited_body) => {
@@ -65,10 +77,16 @@ impl Exchange {
                 }
                 None => body.clone(),
             };
-            let response = self.send(outgoing).await?;
-            conversation = match self.receive(response, conversation).await? {
+            let response = match self.send(outgoing).await {
+                Ok(response) => response,
+                Err(fault) => return Err(self.give_up(conversation, fault).await),
+            };
+            conversation = match self
+                .receive(response, conversation, &mut first_rejection)
+                .await?
+            {
                 Next::Answer(response) => return Ok(response),
-                Next::Retry(refused) => self.prepare_retry(refused, body.len()).await?,
+                Next::Retry(changed) => self.prepare_retry(*changed, body.len()).await?,
             };
         }
     }
@@ -100,8 +118,7 @@ impl Exchange {
         mut conversation: Conversation,
         body_bytes: usize,
     ) -> Result<Conversation, Fault> {
-        // Under the same idempotency key, a provider would answer with the refusal that it has
-        // cached.
+        // Under the same idempotency key, a provider would repeat the response that it has cached.
         self.request.headers.remove("idempotency-key");
 
         let api = self.endpoint.api;
@@ -127,64 +144,118 @@ impl Exchange {
         &self,
         response: reqwest::Response,
         mut conversation: Conversation,
+        first_rejection: &mut Option<FirstRejection>,
     ) -> Result<Next, Fault> {
-        let api = self.endpoint.api;
-        let settings = &self.tenant.shared.settings;
-        let needs_verdict = settings.policy.withhold && conversation.plan.wants_verdict();
-        if !needs_verdict {
+        if !conversation.plan.wants_verdict() && !conversation.may_be_continued {
             let mut answer = upstream::pass_on(response);
             add_withheld_header(answer.headers_mut(), &conversation.plan);
             return Ok(Next::Answer(answer));
         }
 
+        let api = self.endpoint.api;
+        let status = response.status();
         let mut answer = upstream::head_of(&response);
-        let (hold, timeout) = self.hold_for(&conversation, &response);
-        let mut watched = WatchedResponse::new(response, Watch::new(api, &settings.opt_in));
-        if let Err(error) = watched.hold(hold, timeout).await {
-            return Err(upstream::failure(&self.upstream, error));
-        }
-
-        let mut is_settled = false;
-        if let Some(outcome) = Outcome::of(&watched.watch) {
-            // Content and a refusal may arrive in one packet. That counts as content first, so the
-            // decision does not depend on how the stream was split.
-            let holds_all_content = hold == Hold::Whole || !watched.watch.has_content();
-            let can_retry = conversation.may_be_sent_twice && holds_all_content;
-            let plan = &mut conversation.plan;
-            let must_retry = settle(&self.tenant, api, plan, outcome, can_retry).await?;
-            if must_retry {
-                return Ok(Next::Retry(conversation));
-            }
-            is_settled = true;
-        }
-
         add_withheld_header(answer.headers_mut(), &conversation.plan);
-        let mut relay = Relay::new(self.tenant.clone(), api, watched);
-        if !is_settled {
-            relay.settle_later(conversation.plan);
+        let watch = Watch::new(api, &self.tenant.shared.settings.opt_in)
+            .with_status(status.as_u16())
+            .with_host(self.upstream.host());
+        let mut watched = WatchedResponse::new(response, watch);
+
+        let mut report = None;
+        if let Some((hold, timeout)) = self.hold_for(&conversation, status) {
+            if let Err(error) = watched.hold(hold, timeout).await {
+                let fault = upstream::failure(&self.upstream, error);
+                return Err(self.give_up(conversation, fault).await);
+            }
+            report = self.report(&conversation, &watched, status, hold);
         }
+        let mut relay = Relay::new(self.tenant.clone(), api, watched);
+        let Some(report) = report else {
+            relay.settle_later(conversation);
+            *answer.body_mut() = relay.into_body();
+            return Ok(Next::Answer(answer));
+        };
+
+        let rejected_for = match &report.outcome {
+            Outcome::Rejected(rejection) => Some(rejection.category()),
+            _ => None,
+        };
+        let must_retry = settle(&self.tenant, api, &mut conversation.plan, report).await?;
+        add_withheld_header(answer.headers_mut(), &conversation.plan);
         *answer.body_mut() = relay.into_body();
-        Ok(Next::Answer(answer))
+
+        if must_retry {
+            *first_rejection = rejected_for.map(|category| FirstRejection {
+                category,
+                response: answer,
+            });
+            return Ok(Next::Retry(Box::new(conversation)));
+        }
+        match first_rejection.take() {
+            Some(first) if rejected_for == Some(first.category) => Ok(Next::Answer(first.response)),
+            _ => Ok(Next::Answer(answer)),
+        }
     }
 
-    /// How much of `response` to hold back, and for how long.
+    /// How much of a response to hold back, and for how long, if there can be a retry.
     fn hold_for(
         &self,
         conversation: &Conversation,
-        response: &reqwest::Response,
-    ) -> (Hold, Duration) {
+        status: StatusCode,
+    ) -> Option<(Hold, Duration)> {
+        let settings = &self.tenant.shared.settings;
+        if !settings.policy.withhold || conversation.plan.pending().is_empty() {
+            return None;
+        }
+        if conversation.streamed && status.is_success() {
+            return Some((settings.hold, settings.hold_timeout()));
+        }
         // A client can do nothing with a part of one JSON document, so holding all of it costs
         // nothing.
-        let is_stream = conversation.streamed && response.status().is_success();
-        if !is_stream {
-            return (Hold::Whole, Duration::MAX);
+        Some((Hold::Whole, Duration::MAX))
+    }
+
+    /// What the guard is to be told at the end of a hold, if anything is known by then.
+    fn report(
+        &self,
+        conversation: &Conversation,
+        watched: &WatchedResponse,
+        status: StatusCode,
+        hold: Hold,
+    ) -> Option<Report> {
+        let watch = &watched.watch;
+        // Content and a refusal may arrive in one packet. That counts as content first, so the
+        // decision does not depend on how the stream was split.
+        let holds_all_content = hold == Hold::Whole || !watch.has_content();
+        let can_retry = conversation.may_be_sent_twice && holds_all_content;
+
+        let Some(mut report) = Report::of(watch, can_retry, conversation.may_be_continued) else {
+            let is_empty_stream =
+                conversation.streamed && watched.has_ended() && !watch.has_content();
+            let has_failed = !status.is_success() || is_empty_stream;
+            if has_failed && conversation.plan.is_on_trial() {
+                return Some(Report::FAILURE);
+            }
+            return None;
+        };
+        if let Outcome::Rejected(rejection) = &mut report.outcome
+            && let Some(Verdict::Rejected(signal)) = watch.verdict()
+        {
+            rejection.named_block = conversation.named_block(self.endpoint.api, signal);
+            // A provider stores nothing of a request that it turns away.
+            rejection.can_retry |= status.is_client_error();
         }
-        // Without a pending batch there can be no retry, so the stream is not delayed.
-        if conversation.plan.pending().is_empty() {
-            return (Hold::FirstContent, Duration::ZERO);
+        Some(report)
+    }
+
+    /// Undoes the notes and smaller views of an attempt that drew no response, and returns `fault`.
+    async fn give_up(&self, mut conversation: Conversation, fault: Fault) -> Fault {
+        if conversation.plan.is_on_trial() {
+            let plan = &mut conversation.plan;
+            // A failure to record this is logged, and the client should hear of the first fault.
+            let _ = settle(&self.tenant, self.endpoint.api, plan, Report::FAILURE).await;
         }
-        let settings = &self.tenant.shared.settings;
-        (settings.hold, settings.hold_timeout())
+        fault
     }
 }
 

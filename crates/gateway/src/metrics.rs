@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
     batches: Counters,
     pub refusals: Counters,
     pub refused_tokens: Counters,
+    pub rejections: Counters,
     pub faults: Counters,
     pub added_latency: Histogram,
 }
@@ -68,11 +69,16 @@ impl Metrics {
                 "Bytes of those requests as sent upstream, retries included",
             ),
             batches: counters("batches", "outcome", "Steps that batches took"),
-            refusals: counters("refusals", "api", "Refusals of a pending or withheld batch"),
+            refusals: counters("refusals", "api", "Refusals of a conversation"),
             refused_tokens: counters(
                 "refused_tokens",
                 "kind",
                 "Tokens that refused attempts reported",
+            ),
+            rejections: counters(
+                "rejections",
+                "category",
+                "Invalid requests that a tool result may have caused",
             ),
             faults: counters(
                 "faults",

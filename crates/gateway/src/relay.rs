@@ -9,7 +9,8 @@ use toolspool_dialects::Api;
 use toolspool_guard::Plan;
 use tracing::warn;
 
-use crate::settle::{Outcome, settle};
+use crate::conversation::Conversation;
+use crate::settle::{Report, settle};
 use crate::tenant::Tenant;
 use crate::upstream;
 use crate::watched::WatchedResponse;
@@ -21,6 +22,7 @@ pub(crate) struct Relay {
     response: WatchedResponse,
     /// The request's plan, for as long as its verdict is still to come.
     unsettled: Option<Plan>,
+    may_be_continued: bool,
 }
 
 impl Relay {
@@ -30,13 +32,15 @@ impl Relay {
             api,
             response,
             unsettled: None,
+            may_be_continued: false,
         }
     }
 
-    /// Makes the relay record the verdict on `plan`, before the client gets the bytes that carry
-    /// it.
-    pub fn settle_later(&mut self, plan: Plan) {
-        self.unsettled = Some(plan);
+    /// Makes the relay record the verdict on `conversation`, before the client gets the bytes that
+    /// carry it.
+    pub fn settle_later(&mut self, conversation: Conversation) {
+        self.unsettled = Some(conversation.plan);
+        self.may_be_continued = conversation.may_be_continued;
     }
 
     pub fn into_body(self) -> Body {
@@ -48,13 +52,14 @@ impl Relay {
     async fn next_chunk(mut self) -> Result<Option<(Bytes, Self)>, String> {
         let chunk = self.response.next().await.map_err(upstream::root_cause)?;
 
+        // The client has part of the response, so there can be no retry.
+        let can_retry = false;
         if let Some(plan) = &mut self.unsettled
-            && let Some(outcome) = Outcome::of(&self.response.watch)
+            && let Some(report) = Report::of(&self.response.watch, can_retry, self.may_be_continued)
         {
-            // The client has part of the response, so there can be no retry. If a refusal cannot be
-            // recorded, the stream breaks, and the client sends the batch to be judged again.
-            let can_retry = false;
-            let settled = settle(&self.tenant, self.api, plan, outcome, can_retry).await;
+            // If a refusal cannot be recorded, the stream breaks, and the client sends the batch to
+            // be judged again.
+            let settled = settle(&self.tenant, self.api, plan, report).await;
             settled.map_err(|fault| fault.to_string())?;
             self.unsettled = None;
         }

@@ -39,7 +39,11 @@ impl Upstreams {
     pub(crate) fn of(&self, path: &str) -> Option<Upstream> {
         let owner = Api::owning(path);
         let api = owner.or_else(|| Endpoint::at(path).map(|endpoint| endpoint.api));
-        let for_api = api.and_then(|api| self.by_api.get(&api));
+        let for_api = api.and_then(|api| match api {
+            // A host that stands in for Gemini serves both of its APIs.
+            Api::Interactions => self.by_api.get(&api).or(self.by_api.get(&Api::Gemini)),
+            _ => self.by_api.get(&api),
+        });
         if let Some(chosen) = for_api.or(self.all.as_ref()) {
             return Some(chosen.clone());
         }
@@ -48,6 +52,10 @@ impl Upstreams {
 }
 
 impl Upstream {
+    pub(crate) fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
     /// The URL of `path` under this base. A version that ends the base and starts the path appears
     /// only once.
     pub(crate) fn join(&self, path: &str, query: Option<&str>) -> Url {

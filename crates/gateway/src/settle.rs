@@ -1,99 +1,98 @@
 //! Reporting a response's verdict to the guard, and logging what the guard decided.
 
+use std::mem;
 use std::sync::Arc;
 
-use toolspool_dialects::{self as dialects, Api, Usage, Verdict, Watch};
-use toolspool_guard::{Cause, Decision, MAX_WITHHELD_BATCHES, Plan, Reason, Refusal, Remedy};
+use toolspool_dialects::{Api, Call, Watch};
+use toolspool_guard::{Decision, MAX_WITHHELD_BATCHES, Outcome, Plan, Reason, Refusal, Rejection};
 use tracing::warn;
 
 use crate::fault::Fault;
 use crate::tenant::Tenant;
 
-/// A response's verdict, and the tokens that the response has reported.
-pub(crate) struct Outcome {
-    verdict: Verdict,
-    usage: Usage,
+/// What the guard is told of one attempt.
+pub(crate) struct Report {
+    pub outcome: Outcome,
+    /// The response's tool calls, if a later request may have their results without them.
+    calls: Vec<Call>,
 }
 
-impl Outcome {
-    /// The outcome that `watch` has seen, if the verdict has come.
-    pub fn of(watch: &Watch) -> Option<Self> {
-        Some(Self {
-            verdict: watch.verdict()?.clone(),
-            usage: watch.usage(),
-        })
+impl Report {
+    /// The report of an attempt that ended in an ordinary error.
+    pub const FAILURE: Self = Self {
+        outcome: Outcome::Failed,
+        calls: Vec::new(),
+    };
+
+    /// The report of what `watch` has seen, if the verdict has come.
+    pub fn of(watch: &Watch, can_retry: bool, may_be_continued: bool) -> Option<Self> {
+        let outcome = Outcome::of(watch.verdict()?.clone(), watch.usage(), can_retry);
+        let calls = if may_be_continued {
+            watch.calls().to_vec()
+        } else {
+            Vec::new()
+        };
+        Some(Self { outcome, calls })
     }
 }
 
-/// Records a verdict, and returns whether `plan` must be sent once more. That happens only after a
-/// refusal, and only if `can_retry`.
+/// Records a report, and returns whether `plan` must be sent once more. The plan is empty afterwards
+/// if the report could not be recorded.
 pub(crate) async fn settle(
     tenant: &Arc<Tenant>,
     api: Api,
     plan: &mut Plan,
-    outcome: Outcome,
-    can_retry: bool,
+    report: Report,
 ) -> Result<bool, Fault> {
-    let is_clean = outcome.verdict == Verdict::Clean;
+    let is_clean = report.outcome == Outcome::Clean;
+    let is_refusal = matches!(report.outcome, Outcome::Refused(_));
+    if !is_clean && !tenant.shared.settings.policy.withhold {
+        return Ok(false);
+    }
 
-    // The job may outlive this request, so it works on a copy of the plan.
-    let mut copy = plan.clone();
+    // The job may outlive this request, so it owns the plan.
+    let mut owned = mem::take(plan);
     let record = move |tenant: &Tenant| {
-        let must_retry = match outcome.verdict {
-            Verdict::Clean => {
-                tenant.guard.accept(&mut copy)?;
-                false
-            }
-            Verdict::Refused(signal) => {
-                let refusal = refusal_of(signal, outcome.usage, can_retry);
-                refuse(tenant, api, &mut copy, &refusal)?
-            }
-        };
-        tenant.shared.metrics.count_steps(&mut copy);
-        Ok((copy, must_retry))
+        let must_retry = record(tenant, api, &mut owned, &report)?;
+        tenant.shared.metrics.count_steps(&mut owned);
+        Ok((owned, must_retry))
     };
-
     match tenant.run_blocking(0, record).await {
         Ok((settled, must_retry)) => {
             *plan = settled;
             Ok(must_retry)
         }
-        // The client has paid for this answer and gets it. The next turn accepts the batch anyway.
-        Err(fault) if is_clean => {
-            warn!("a batch stays pending after a clean response: {fault}");
+        Err(fault) if is_refusal => Err(fault),
+        // The client has paid for an answer, and may know what to do about an error.
+        Err(fault) => {
+            warn!("a response is passed on without a record of it: {fault}");
             Ok(false)
         }
-        Err(fault) => Err(fault),
     }
 }
 
-fn refusal_of(signal: dialects::Refusal, usage: Usage, can_retry: bool) -> Refusal {
-    let remedy = match signal.remedy {
-        dialects::Remedy::PassOn => Remedy::None,
-        dialects::Remedy::Withhold if can_retry => Remedy::Retry,
-        dialects::Remedy::Withhold => Remedy::WithholdOnly,
+fn record(tenant: &Tenant, api: Api, plan: &mut Plan, report: &Report) -> Result<bool, Fault> {
+    tenant.guard.remember_calls(&report.calls)?;
+    let Some(decision) = tenant.guard.settle(plan, &report.outcome)? else {
+        return Ok(false);
     };
-    let cause = Cause {
-        category: signal.category,
-        input_tokens: usage.input_tokens,
-        output_tokens: usage.output_tokens,
-    };
-    Refusal { cause, remedy }
+    match &report.outcome {
+        Outcome::Refused(refusal) => log_refusal(tenant, api.name(), plan, refusal, &decision),
+        Outcome::Rejected(rejection) => log_rejection(tenant, api.name(), rejection, &decision),
+        Outcome::Clean | Outcome::Failed => {}
+    }
+    Ok(matches!(decision, Decision::Retry(_)))
 }
 
-/// Counts, records and logs a refusal. Returns whether `plan` must be sent once more.
-fn refuse(tenant: &Tenant, api: Api, plan: &mut Plan, refusal: &Refusal) -> Result<bool, Fault> {
-    let api = api.name();
+fn log_refusal(tenant: &Tenant, api: &str, plan: &Plan, refusal: &Refusal, decision: &Decision) {
     let cause = &refusal.cause;
     let metrics = &tenant.shared.metrics;
     metrics.refusals.add(api, 1);
     metrics.refused_tokens.add("input", cause.input_tokens);
     metrics.refused_tokens.add("output", cause.output_tokens);
 
-    let decision = tenant.guard.refuse(plan, refusal)?;
-
     let category = cause.category.as_str();
-    let (batches, consequence) = match &decision {
+    let (batches, consequence) = match decision {
         Decision::Retry(batches) => (batches, "retrying once"),
         Decision::Withheld(batches) => (
             batches,
@@ -101,7 +100,7 @@ fn refuse(tenant: &Tenant, api: Api, plan: &mut Plan, refusal: &Refusal) -> Resu
         ),
         Decision::PassOn(reason) => {
             warn!(api, category, "passed a refusal on: {}", explain(*reason));
-            return Ok(false);
+            return;
         }
     };
     for result in plan.withheld() {
@@ -118,7 +117,21 @@ fn refuse(tenant: &Tenant, api: Api, plan: &mut Plan, refusal: &Refusal) -> Resu
             tenant.shared.tally.add(result);
         }
     }
-    Ok(matches!(decision, Decision::Retry(_)))
+}
+
+fn log_rejection(tenant: &Tenant, api: &str, rejection: &Rejection, decision: &Decision) {
+    let category = rejection.category();
+    tenant.shared.metrics.rejections.add(category, 1);
+    match decision {
+        Decision::Retry(batches) | Decision::Withheld(batches) => {
+            for batch in batches {
+                warn!(api, category, %batch, "mended a batch; retrying once");
+            }
+        }
+        Decision::PassOn(reason) => {
+            warn!(api, category, "passed a rejection on: {}", explain(*reason));
+        }
+    }
 }
 
 fn explain(reason: Reason) -> String {
@@ -130,6 +143,8 @@ fn explain(reason: Reason) -> String {
         Reason::TooManyWithheld => {
             format!("the request has {MAX_WITHHELD_BATCHES} withheld batches already")
         }
-        Reason::NoRemedy => "withholding is no answer to this signal or this request".into(),
+        Reason::NoRemedy => "the guard has no answer to this signal or this request".into(),
+        Reason::CauseLiesElsewhere => "the new results cannot be its cause".into(),
+        Reason::MendingFailed => "notes and smaller views did not help, and are undone".into(),
     }
 }

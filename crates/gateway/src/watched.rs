@@ -61,6 +61,11 @@ impl WatchedResponse {
         Ok(())
     }
 
+    /// Whether the whole body has been read.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
     /// The next chunk for the client, or `None` at the end. [`Self::watch`] has seen the chunk.
     pub async fn next(&mut self) -> reqwest::Result<Option<Bytes>> {
         if self.held.is_empty() && !self.has_ended {

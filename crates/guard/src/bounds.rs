@@ -56,6 +56,7 @@ pub(crate) fn file_start(text: &[u8], route: &Route, max_bytes: usize) -> NewVie
         };
         note(format_args!(
             "The file is incomplete: these are the first {lines} lines and {bytes} of {} bytes of this result. \
+             Do not write the file whole. \
              Read the file on from there, or the rest of id={} from line {}; {}",
             text.len(),
             route.id().unwrap_or_default(),

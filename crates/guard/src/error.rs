@@ -29,6 +29,9 @@ pub enum Error {
     /// The batch cannot be unstuck, because no part of its results is sent any more.
     #[error("batch {0} is withheld already, and has no kept fields to drop")]
     FullyWithheld(BatchId),
+    /// The batch cannot be resumed, because its host said that it keeps the results itself.
+    #[error("the results of batch {0} were not stored, because its host keeps them")]
+    NotStored(BatchId),
     /// No batch was named for unsticking, and the guard found none to choose.
     #[error(
         "no stuck conversation has a batch left to withhold: name a batch, or look for the cause in the messages"

@@ -1,12 +1,14 @@
-//! The hash by which a result is recognised from one request to the next.
+//! The keys by which a result is recognised from one request to the next.
 //!
-//! Identities are stored, and live conversations depend on them. What is hashed must never change.
+//! Keys are stored, and live conversations depend on them. What is hashed must never change.
 
 use std::collections::HashMap;
 
+use blake3::{Hash, Hasher};
+use toolspool_dialects::Block;
 use toolspool_records::batches::Identity;
 
-use crate::Request;
+use crate::{Request, ToolResult};
 
 /// A run of this many letters is taken to be random. An id that is shorter than this is always
 /// taken to be a counter.
@@ -15,31 +17,131 @@ const MIN_RANDOM_LETTERS: usize = 16;
 /// A number with this many digits is taken to be a timestamp, or random.
 const MIN_RANDOM_DIGITS: usize = 10;
 
-/// The identity of each result in `request`. No two are equal.
-pub(crate) fn identities(request: &Request) -> Vec<Identity> {
-    let conversation = blake3::hash(request.conversation);
-    let mut occurrences: HashMap<blake3::Hash, u64> = HashMap::new();
-    let mut identities = Vec::with_capacity(request.results.len());
-    for result in request.results {
-        let content = result.canonical.map_or(result.text, str::as_bytes);
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(blake3::hash(result.call_id.as_bytes()).as_bytes());
-        hasher.update(blake3::hash(content).as_bytes());
+/// A longer call id is hashed to make a place, since a database limits the size of a key.
+const MAX_PLACE_BYTES: usize = 128;
 
+/// The keys of one result.
+pub(crate) struct Keys {
+    /// No two results of a request have the same identity.
+    pub identity: Identity,
+    /// The identity under which format 1 of the store has the result. It covers less of the
+    /// content, and is the same as `identity` for a result that is plain text.
+    pub former_identity: Identity,
+    /// Stands for the call, whatever its result holds.
+    pub place: String,
+    pub attachments_hash: Option<Identity>,
+    /// Whether other conversations with the same opening have the same place.
+    pub has_counter_id: bool,
+}
+
+/// The keys of each result in `request`.
+pub(crate) fn keys(request: &Request) -> Vec<Keys> {
+    let conversation = blake3::hash(request.conversation);
+    let mut same_contents = Occurrences::default();
+    let mut same_calls = Occurrences::default();
+
+    let mut keys = Vec::with_capacity(request.results.len());
+    for result in request.results {
+        let call_id = blake3::hash(result.call_id.as_bytes());
+        let has_counter_id = is_counter_like(result.call_id);
         // Other conversations have the same counters, but not the same random ids.
-        if is_counter_like(result.call_id) {
-            hasher.update(conversation.as_bytes());
-        }
+        let scope = if has_counter_id {
+            &conversation.as_bytes()[..]
+        } else {
+            &[]
+        };
 
         // One call id can come twice with the same text, and each occurrence needs its own verdict
         // and its own original.
-        let earlier = occurrences.entry(hasher.finalize()).or_default();
-        hasher.update(&earlier.to_le_bytes());
-        *earlier += 1;
+        let text = blake3::hash(former_content(result));
+        let content = [call_id.as_bytes(), text.as_bytes(), scope];
+        let earlier = same_contents.count(hash_of(&content)).to_le_bytes();
+        let former_identity = hash_of(&[call_id.as_bytes(), text.as_bytes(), scope, &earlier]);
 
-        identities.push(Identity(hasher.finalize().into()));
+        let earlier = same_calls.count(call_id);
+        let is_unique = !has_counter_id && earlier == 0;
+        let place = if is_unique && result.call_id.len() <= MAX_PLACE_BYTES {
+            result.call_id.to_owned()
+        } else {
+            hash_of(&[call_id.as_bytes(), scope, &earlier.to_le_bytes()]).to_string()
+        };
+
+        let attachments_hash = attachments_hash(result.attachments);
+        keys.push(Keys {
+            identity: whole_identity(former_identity, result, attachments_hash),
+            former_identity: Identity(former_identity.into()),
+            place,
+            attachments_hash,
+            has_counter_id,
+        });
     }
-    identities
+    keys
+}
+
+/// The identity of the sighting of a conversation's opening.
+pub(crate) fn of_opening(conversation: &[u8]) -> Identity {
+    Identity(hash_of(&[b"opening ", conversation]).into())
+}
+
+/// The identity of the sighting of a tool call.
+pub(crate) fn of_call(call_id: &str) -> Identity {
+    Identity(hash_of(&[b"call ", call_id.as_bytes()]).into())
+}
+
+#[derive(Default)]
+struct Occurrences(HashMap<Hash, u64>);
+
+impl Occurrences {
+    /// Counts one occurrence of `hash`, and returns how many came before it.
+    fn count(&mut self, hash: Hash) -> u64 {
+        let count = self.0.entry(hash).or_default();
+        *count += 1;
+        *count - 1
+    }
+}
+
+fn hash_of(parts: &[&[u8]]) -> Hash {
+    let mut hasher = Hasher::new();
+    for part in parts {
+        hasher.update(part);
+    }
+    hasher.finalize()
+}
+
+fn former_content<'a>(result: &ToolResult<'a>) -> &'a [u8] {
+    result.former_text.unwrap_or(content(result))
+}
+
+fn content<'a>(result: &ToolResult<'a>) -> &'a [u8] {
+    result.canonical.map_or(result.text, str::as_bytes)
+}
+
+/// Adds to `former_identity` the content that it does not cover.
+fn whole_identity(
+    former_identity: Hash,
+    result: &ToolResult,
+    attachments_hash: Option<Identity>,
+) -> Identity {
+    if attachments_hash.is_none() && result.former_text.is_none() {
+        return Identity(former_identity.into());
+    }
+    let attachments = attachments_hash.map(|hash| hash.0).unwrap_or_default();
+    let text = match result.former_text {
+        Some(_) => content(result),
+        None => &[],
+    };
+    Identity(hash_of(&[former_identity.as_bytes(), &attachments, text]).into())
+}
+
+fn attachments_hash(attachments: &[&str]) -> Option<Identity> {
+    if attachments.is_empty() {
+        return None;
+    }
+    let mut hasher = Hasher::new();
+    for attachment in attachments {
+        hasher.update(blake3::hash(&Block::read(attachment).content).as_bytes());
+    }
+    Some(Identity(hasher.finalize().into()))
 }
 
 /// Whether a call id is short, or has only words and small numbers, as `functions.Bash:3` does.
@@ -59,7 +161,6 @@ fn is_word_and_number(part: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ToolResult;
 
     #[test]
     fn counters_are_told_from_random_ids() {
@@ -93,14 +194,14 @@ mod tests {
             text: b"ok",
             ..ToolResult::default()
         });
-        let found = identities(&Request {
+        let found = keys(&Request {
             results: &results,
             conversation: b"go",
             ..Request::default()
         });
         let starts: Vec<u32> = found
             .iter()
-            .map(|identity| u32::from_be_bytes(*identity.0.first_chunk().unwrap()))
+            .map(|keys| u32::from_be_bytes(*keys.identity.0.first_chunk().unwrap()))
             .collect();
         assert_eq!(starts, [3877336897, 534962406, 728332130]);
     }

@@ -2,7 +2,9 @@
 //!
 //! A host asks [`Guard::prepare`] what to send, sends it, and reports the verdict. After a refusal
 //! the newest batch is withheld, and the host may try once more. The guard removes results. It
-//! never disguises them.
+//! never disguises them. After a rejection, which says that the request is invalid, the offending
+//! blocks become notes or the views shrink, and the host may try once more too. A [`Turn`] does all
+//! of this for a host that has only a finish reason or an error's text.
 //!
 //! All state is in a [`Ledger`]. toolspool's store is a ledger, and the [`ledger`] module has what
 //! a host needs to write another.
@@ -30,8 +32,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod body;
 mod bounds;
 mod error;
+mod history;
 mod identity;
 mod kept_fields;
 pub mod ledger;
@@ -40,20 +44,28 @@ mod own_answers;
 mod plan;
 mod policy;
 mod prepare;
+mod rejection;
 mod request;
 mod stage;
+mod stand_in;
 mod stub;
 mod transition;
+mod turn;
 mod verdict;
 
 pub use error::{Error, Result};
 pub use ledger::Ledger;
 pub use plan::{Form, Plan, Withheld};
 pub use policy::Policy;
+pub use rejection::Rejection;
 pub use request::{Purpose, Reach, Request, ToolResult};
-pub use toolspool_records::batches::{BatchId, BatchRecord, Cause, Selection, State, Step};
+pub use toolspool_dialects::{BlockKind, RejectionKind};
+pub use toolspool_records::batches::{
+    BatchId, BatchRecord, BlockNote, Cause, Selection, State, Step,
+};
 use toolspool_store::Store;
-pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Reason, Refusal, Remedy};
+pub use turn::{Next, Turn};
+pub use verdict::{Decision, MAX_WITHHELD_BATCHES, Outcome, Reason, Refusal, Remedy};
 
 /// Decides in which form each tool result is sent.
 ///

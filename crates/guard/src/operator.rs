@@ -18,9 +18,9 @@ impl<L: Ledger> Guard<L> {
 
     /// Withholds a batch or, if it is withheld already, drops its kept fields.
     ///
-    /// Without a name, the guard chooses the batch. It finds the conversation in which a refusal
-    /// last reached the client, and takes that conversation's newest batch that is not fully
-    /// withheld.
+    /// Without a name, the guard chooses the batch. It finds the conversation in which a refusal or
+    /// a rejection last reached the client, and takes that conversation's newest batch that is not
+    /// fully withheld.
     pub fn unstick(&self, name: Option<&str>) -> Result<BatchRecord> {
         let batch = match name {
             Some(name) => self.batch(name)?,

@@ -1,12 +1,16 @@
 //! What to send for each result of a request.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::sync::Arc;
 
+use toolspool_dialects::Api;
 use toolspool_records::ResultId;
-use toolspool_records::batches::{BatchId, Known, State, Step};
+use toolspool_records::batches::{BatchId, BlockNote, Identity, Known, State, Step};
 
 use crate::Purpose;
 use crate::bounds::purged_view;
+use crate::history::edits::Margins;
+use crate::stand_in::copy::{OwnedReach, ResultCopy};
 use crate::stub::purged_stub;
 use crate::transition::UNSETTLED;
 
@@ -17,20 +21,33 @@ pub enum Form {
     Whole,
     /// This text replaces the result's text. The result's attachments stay.
     View(String),
+    /// Notes replace some of the result's attachments, because the provider rejects those.
+    Mended {
+        /// The text that replaces the result's text, unless that is sent whole.
+        view: Option<String>,
+        /// Each note, with the index of the attachment that it replaces.
+        notes: Vec<BlockNote>,
+    },
     /// This text replaces the result's text and attachments. Its call id and error flag stay.
     Stub(String),
 }
 
 /// A request that is on record and may be sent. The guard needs the plan back with the verdict.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub(crate) results: Vec<PlannedResult>,
+    pub(crate) api: Option<Api>,
+    pub(crate) reach: OwnedReach,
     /// How many of the results an assistant turn follows.
     pub(crate) answered: usize,
+    /// How many of the results signed thinking follows.
+    pub(crate) signed: usize,
     /// How many withheld batches the request carries apart from `results`.
     pub(crate) withheld_before: usize,
     pub(crate) purpose: Purpose,
-    /// The batches whose one retry is this request.
+    /// The conversation's opening, if the request has no result by which to know it later.
+    pub(crate) opening: Option<Identity>,
+    /// The batches that were withheld so that this request could be sent once more.
     pub(crate) retried_batches: Vec<BatchId>,
     /// The steps that [`Self::take_steps`] has yet to return.
     pub(crate) steps: Vec<Step>,
@@ -39,8 +56,12 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub(crate) struct PlannedResult {
     pub form: Form,
-    /// The result's record. A result that was sent before the guard was in use has none.
+    /// The result's record, without the text that is in `form`. An unguarded result has none.
     pub known: Option<Known>,
+    pub margins: Margins,
+    pub attachment_count: usize,
+    /// The result itself, if it may yet need another stand-in.
+    pub copy: Option<Arc<ResultCopy>>,
 }
 
 /// A result that a plan sends as a stub.
@@ -57,43 +78,44 @@ pub struct Withheld {
 }
 
 impl PlannedResult {
-    /// Plans a result that the guard has no record of.
-    pub fn unknown() -> Self {
+    /// Plans a result that is sent as it is, until it gets a record.
+    pub fn whole(attachment_count: usize) -> Self {
         Self {
             form: Form::Whole,
             known: None,
+            margins: Margins::default(),
+            attachment_count,
+            copy: None,
         }
     }
 
-    /// Plans a result that is on record. The result's `text` is needed only if its view was purged.
-    pub fn known(mut known: Known, text: &[u8]) -> Self {
-        if known.state == State::Withheld {
-            return Self::withheld(known);
-        }
-        let form = if let Some(view) = known.replacement.take() {
-            Form::View(view)
-        } else if let Some(view_bytes) = known.view_bytes {
-            let max_bytes = text.len().min(view_bytes as usize);
-            Form::View(purged_view(text, max_bytes))
+    /// Gives the result the form that its record calls for. Its `text` is needed only if its view
+    /// was purged.
+    pub fn follow(&mut self, mut known: Known, text: &[u8]) {
+        let replacement = known.replacement.take();
+        self.form = if known.state == State::Withheld {
+            let stub = replacement.unwrap_or_else(|| purged_stub(known.failed));
+            Form::Stub(self.margins.around(stub))
         } else {
-            Form::Whole
+            let view = match (replacement, known.view_bytes) {
+                (Some(view), _) => Some(self.margins.around(view)),
+                (None, Some(bytes)) => Some(purged_view(text, text.len().min(bytes as usize))),
+                (None, None) => None,
+            };
+            if known.notes.is_empty() || self.attachment_count == 0 {
+                view.map_or(Form::Whole, Form::View)
+            } else {
+                let notes = known.notes.clone();
+                Form::Mended { view, notes }
+            }
         };
-        Self {
-            form,
-            known: Some(known),
-        }
+        self.known = Some(known);
     }
 
-    /// Plans a result whose batch is withheld.
-    pub fn withheld(mut known: Known) -> Self {
-        let stub = match known.replacement.take() {
-            Some(stub) => stub,
-            None => purged_stub(known.failed),
-        };
-        Self {
-            form: Form::Stub(stub),
-            known: Some(known),
-        }
+    pub fn is_in(&self, batch: &BatchId) -> bool {
+        self.known
+            .as_ref()
+            .is_some_and(|known| known.batch == *batch)
     }
 }
 
@@ -114,14 +136,34 @@ impl Plan {
             .map(|result| result.known.as_ref()?.placeholder.as_deref())
     }
 
-    /// The batches that a response to this request judges.
+    /// The batches that a refusal or a rejection of this request falls on, oldest first.
+    ///
+    /// They are those that have no verdict. One that comes before a batch that has its verdict is
+    /// the less likely cause, so it counts only if there is no other.
     pub fn pending(&self) -> Vec<BatchId> {
-        self.unanswered_batches(UNSETTLED)
+        let changeable = &self.results[self.signed..];
+        let is_settled = |result: &PlannedResult| {
+            let known = result.known.as_ref();
+            known.is_some_and(|known| !UNSETTLED.contains(&known.state))
+        };
+        let last_settled = changeable.iter().rposition(is_settled);
+        let newest = batches_of(&changeable[last_settled.unwrap_or(0)..], UNSETTLED);
+        if newest.is_empty() {
+            return batches_of(changeable, UNSETTLED);
+        }
+        newest
     }
 
     /// Whether the guard has any use for this request's verdict.
     pub fn wants_verdict(&self) -> bool {
-        self.purpose != Purpose::Inspect && self.known().next_back().is_some()
+        let has_news = self.opening.is_some() || self.known().next_back().is_some();
+        self.purpose != Purpose::Inspect && has_news
+    }
+
+    /// Whether the request has notes or smaller views that the provider has not yet answered. If it
+    /// ends without a verdict, report [`Outcome::Failed`](crate::Outcome::Failed).
+    pub fn is_on_trial(&self) -> bool {
+        self.known().any(|known| known.state == State::Mended)
     }
 
     /// The steps that this request has put on record since the last call. A step appears once for
@@ -132,14 +174,15 @@ impl Plan {
 
     /// The results that are sent as stubs, oldest first.
     pub fn withheld(&self) -> impl DoubleEndedIterator<Item = Withheld> {
-        self.known()
-            .filter(|known| known.state == State::Withheld)
-            .map(|known| Withheld {
+        let withheld = self.known().filter(|known| known.state == State::Withheld);
+        withheld.filter_map(|known| {
+            Some(Withheld {
                 batch: known.batch.clone(),
                 call_id: known.call_id.clone(),
                 tool: known.tool.clone(),
-                original: known.original.clone(),
+                original: known.original.clone()?,
             })
+        })
     }
 
     /// The records of the results that have one, oldest first.
@@ -147,7 +190,7 @@ impl Plan {
         records_of(&self.results)
     }
 
-    /// The request's batches that are in one of `states`.
+    /// The request's batches that are in one of `states`, oldest first.
     pub(crate) fn batches(&self, states: &[State]) -> Vec<BatchId> {
         batches_of(&self.results, states)
     }
@@ -163,9 +206,12 @@ fn records_of(results: &[PlannedResult]) -> impl DoubleEndedIterator<Item = &Kno
 }
 
 fn batches_of(results: &[PlannedResult], states: &[State]) -> Vec<BatchId> {
-    let distinct: BTreeSet<&BatchId> = records_of(results)
-        .filter(|known| states.contains(&known.state))
-        .map(|known| &known.batch)
-        .collect();
-    distinct.into_iter().cloned().collect()
+    let mut seen = HashSet::new();
+    let mut batches = Vec::new();
+    for known in records_of(results) {
+        if states.contains(&known.state) && seen.insert(&known.batch) {
+            batches.push(known.batch.clone());
+        }
+    }
+    batches
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolspool_results::is_tool;
+use toolspool_results::{FILE_TOOLS, is_spelling_of, is_tool};
 
 /// This is more than a command's budget, because clients add text around results.
 const DEFAULT_BUDGET: usize = 64 << 10;
@@ -11,17 +11,6 @@ const DEFAULT_BATCH_BUDGET: usize = 192 << 10;
 
 /// This is more than the file tools of the known clients ever return.
 const DEFAULT_FILE_BUDGET: usize = 128 << 10;
-
-/// The file tools of Claude Code, opencode, Codex, Gemini CLI and the MCP file system server.
-const DEFAULT_FILE_TOOLS: [&str; 7] = [
-    "Read",
-    "NotebookRead",
-    "read",
-    "read_file",
-    "read_many_files",
-    "read_text_file",
-    "read_multiple_files",
-];
 
 /// How a guard bounds and withholds new results.
 ///
@@ -39,13 +28,16 @@ pub struct Policy {
     /// The tools that read files. Their results are cut only at the end, and do not count toward
     /// `batch_budget`.
     pub file_tools: Vec<String>,
-    /// A new result of a file tool is cut to this size.
+    /// A new result of an MCP server's file tool is cut to this size.
     pub file_budget: usize,
+    /// Whether `file_budget` also cuts the client's own reads. A client believes that the model has
+    /// seen all that it read, and allows an overwrite. So by default only an overflow cuts these.
+    pub cuts_own_reads: bool,
     /// The names of the kept fields, for each tool whose results mark none themselves.
     pub keep_when_withheld: BTreeMap<String, Vec<String>>,
     /// Whether an agent may read a withheld original.
     pub readback: bool,
-    /// Whether a refusal withholds a batch. If not, the guard only bounds results.
+    /// Whether the guard answers refusals and rejections. If not, the guard only bounds results.
     pub withhold: bool,
 }
 
@@ -55,8 +47,9 @@ impl Default for Policy {
             budget: DEFAULT_BUDGET,
             batch_budget: DEFAULT_BATCH_BUDGET,
             tool_budgets: BTreeMap::new(),
-            file_tools: DEFAULT_FILE_TOOLS.map(String::from).into(),
+            file_tools: FILE_TOOLS.iter().map(|&name| name.into()).collect(),
             file_budget: DEFAULT_FILE_BUDGET,
+            cuts_own_reads: false,
             keep_when_withheld: BTreeMap::new(),
             readback: true,
             withhold: true,
@@ -82,17 +75,36 @@ impl Policy {
             Some(Some(bytes)) => Some(*bytes),
             None => None,
         };
-        let reads_files = self.file_tools.iter().any(|name| is_tool(tool, name));
-        if reads_files {
-            Bound::FileStart(tool_budget.unwrap_or(self.file_budget))
-        } else {
-            Bound::View(tool_budget.unwrap_or(self.budget))
+        if !self.reads_files(tool) {
+            return Bound::View(tool_budget.unwrap_or(self.budget));
         }
+        // A client puts a prefix on the tools of MCP servers, and none on its own.
+        let is_own_read = self
+            .file_tools
+            .iter()
+            .any(|name| letters(name).eq(letters(tool)));
+        match tool_budget {
+            Some(bytes) => Bound::FileStart(bytes),
+            None if is_own_read && !self.cuts_own_reads => Bound::Unbounded,
+            None => Bound::FileStart(self.file_budget),
+        }
+    }
+
+    pub(crate) fn reads_files(&self, tool: &str) -> bool {
+        self.file_tools
+            .iter()
+            .any(|name| is_spelling_of(tool, name))
     }
 
     pub(crate) fn kept_field_names(&self, tool: &str) -> &[String] {
         setting_for(&self.keep_when_withheld, tool).map_or(&[], Vec::as_slice)
     }
+}
+
+/// The letters and digits of a tool's name, in lower case.
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
+    letters.map(|letter| letter.to_ascii_lowercase())
 }
 
 /// The setting under the longest name that matches `tool`.

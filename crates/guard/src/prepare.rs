@@ -1,155 +1,134 @@
 //! Making the plan for a request, before the request is sent.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use toolspool_records::batches::{BatchId, Identity, Known, NewBatch, State, Step};
+use toolspool_dialects::Api;
+use toolspool_records::batches::{BatchId, Identity, Known, State};
 
-use crate::identity::identities;
+use crate::history::Standing;
+use crate::identity;
 use crate::plan::PlannedResult;
-use crate::policy::Bound;
-use crate::stage::Unstaged;
-use crate::{Error, Guard, Ledger, Plan, Purpose, Request, Result};
-
-/// The records of a request's results, by identity.
-pub(crate) type KnownResults = HashMap<Identity, Known>;
+use crate::stand_in::copy::{OwnedReach, ResultCopy};
+use crate::stand_in::draft::valid_text;
+use crate::transition::{UNSETTLED, WITHHELD, change};
+use crate::{Error, Form, Guard, Ledger, Plan, Request, Result, ToolResult};
 
 impl<L: Ledger> Guard<L> {
     /// Stages the request's new results, and says what to send for every result. After an error,
     /// nothing may be sent.
     pub fn prepare(&self, request: &Request) -> Result<Plan> {
-        let identities = identities(request);
-        let (mut known, steps) = self.recall_or_stage(request, &identities)?;
-
-        let mut results = Vec::with_capacity(identities.len());
-        for (identity, result) in identities.iter().zip(request.results) {
-            results.push(match known.remove(identity) {
-                Some(known) => PlannedResult::known(known, result.text),
-                None => PlannedResult::unknown(),
-            });
-        }
+        let result_count = request.results.len();
+        let request = &Request {
+            answered: request.answered.min(result_count),
+            signed: request.signed.min(result_count),
+            ..*request
+        };
         let mut plan = Plan {
-            answered: request.answered.min(results.len()),
-            results,
+            api: Api::named(request.api),
+            reach: OwnedReach::of(request.reach),
+            answered: request.answered,
+            signed: request.signed,
             withheld_before: request.withheld_before,
             purpose: request.purpose,
-            retried_batches: Vec::new(),
-            steps,
+            ..Plan::default()
         };
-
-        if plan.purpose != Purpose::Inspect {
-            self.accept_answered(&mut plan)?;
+        if request.results.is_empty() {
+            if !request.conversation.is_empty() {
+                plan.opening = Some(identity::of_opening(request.conversation));
+            }
+            return Ok(plan);
         }
+
+        let standings = self.recall_or_stage(request, &mut plan.steps)?;
+        for (standing, result) in standings.into_iter().zip(request.results) {
+            plan.results
+                .push(self.plan_result(standing, result, plan.api));
+        }
+        self.write_missing_stubs(&mut plan)?;
         Ok(plan)
     }
 
     /// The plan for a batch whose placeholders a host finds in its history after a crash.
     ///
-    /// No form is [`Form::Whole`](crate::Form::Whole), because the host no longer has the results:
-    /// a whole result comes back as a view that holds all of its text. If the plan has
-    /// [pending](Plan::pending) batches, send it and report the verdict. Otherwise its forms are
-    /// final.
+    /// No form is [`Form::Whole`], because the host no longer has the results: a whole result comes
+    /// back as a view that holds all of its text. If the plan has [pending](Plan::pending) batches,
+    /// send it and report the verdict. Otherwise its forms are final.
     pub fn resume(&self, batch: &BatchId, withheld_before: usize) -> Result<Plan> {
         let mut results = Vec::new();
         for mut known in self.ledger.recall_batch(batch)? {
             if known.replacement.is_none() && known.state != State::Withheld {
-                let original = self.ledger.read(&known.original)?;
+                let not_stored = || Error::NotStored(batch.clone());
+                let original = self
+                    .ledger
+                    .read(known.original.as_ref().ok_or_else(not_stored)?)?;
                 known.replacement = Some(String::from_utf8_lossy(&original).into());
             }
             // The result is withheld or has its replacement, so no text is needed.
-            results.push(PlannedResult::known(known, &[]));
+            let mut result = PlannedResult::whole(0);
+            result.follow(known, &[]);
+            results.push(result);
         }
         if results.is_empty() {
             return Err(Error::UnknownBatch(batch.to_string()));
         }
         Ok(Plan {
             results,
-            answered: 0,
             withheld_before,
-            purpose: Purpose::Generate,
-            retried_batches: Vec::new(),
-            steps: Vec::new(),
+            ..Plan::default()
         })
     }
 
-    pub(crate) fn recall(&self, identities: &[Identity]) -> Result<KnownResults> {
-        let found = self.ledger.recall(identities)?;
-        Ok(found.into_iter().map(keyed_by_identity).collect())
+    /// The records among `identities`, by identity.
+    pub(crate) fn recall(&self, identities: &[Identity]) -> Result<HashMap<Identity, Known>> {
+        let found = self.ledger.recall(identities)?.into_iter();
+        Ok(found.map(|known| (known.identity, known)).collect())
     }
 
-    /// Stages the request's new results, if it has any. Returns the records of its results, and the
-    /// steps that were taken.
-    fn recall_or_stage(
+    fn plan_result(
         &self,
-        request: &Request,
-        identities: &[Identity],
-    ) -> Result<(KnownResults, Vec<Step>)> {
-        // Staging fails if another request has staged one of the results first. The next round then
-        // knows at least one more result, so the loop ends.
-        loop {
-            let mut known = self.recall(identities)?;
-            let Some((batch, syncing)) = self.new_batch(request, identities, &known)? else {
-                return Ok((known, Vec::new()));
-            };
-            if self.ledger.stage(&batch, syncing)? {
-                let staged = self.ledger.recall_batch(&batch.id)?;
-                known.extend(staged.into_iter().map(keyed_by_identity));
-                return Ok((known, vec![Step::Staged]));
+        standing: Standing,
+        result: &ToolResult,
+        api: Option<Api>,
+    ) -> PlannedResult {
+        let mut planned = PlannedResult::whole(result.attachments.len());
+        let Standing::Known(known, margins) = standing else {
+            // Mending keeps JSON valid and is the same every time, so it needs no record.
+            if result.for_code && self.policy.withhold {
+                planned.form = valid_text(result, api).map_or(Form::Whole, Form::View);
             }
-        }
-    }
-
-    /// Makes a batch of the results that are not on record, and writes their originals.
-    ///
-    /// An unknown result that an assistant turn follows was sent before the guard was in use. It is
-    /// left alone, because changing it would rewrite history.
-    fn new_batch(
-        &self,
-        request: &Request,
-        identities: &[Identity],
-        known: &KnownResults,
-    ) -> Result<Option<(NewBatch, L::Syncing)>> {
-        let mut unstaged = Vec::new();
-        let mut budget = self.policy.batch_budget;
-        let all_results = identities.iter().zip(request.results);
-        for (&identity, result) in all_results.skip(request.answered) {
-            let Some(known) = known.get(&identity) else {
-                unstaged.push(Unstaged { identity, result });
-                continue;
-            };
-            // A result of this round that was staged earlier has used a part of the budget.
-            if let Bound::View(_) = self.policy.bound(result.tool) {
-                let sent_bytes = match &known.replacement {
-                    Some(replacement) => replacement.len(),
-                    None => result.text.len(),
-                };
-                budget = budget.saturating_sub(sent_bytes);
-            }
-        }
-        if unstaged.is_empty() {
-            return Ok(None);
-        }
-
-        let newest_known = identities.iter().rev().find_map(|id| known.get(id));
-        let (results, syncing) = self.new_results(request, &unstaged, budget)?;
-        let batch = NewBatch {
-            id: BatchId::random(),
-            api: request.api.into(),
-            previous: newest_known.map(|known| known.batch.clone()),
-            results,
+            return planned;
         };
-        Ok(Some((batch, syncing)))
+
+        let is_stored = known.original.is_some();
+        let is_purged = is_stored && known.placeholder.is_none();
+        let may_change = UNSETTLED.contains(&known.state) && !is_purged;
+        let lacks_stub = known.state == State::Withheld && !is_stored;
+        if may_change || lacks_stub {
+            planned.copy = Some(Arc::new(ResultCopy::of(result, is_stored)));
+        }
+        planned.margins = margins;
+        planned.follow(*known, result.text);
+        planned
     }
 
-    /// Accepts the pending batches that the model has answered with an assistant turn.
-    fn accept_answered(&self, plan: &mut Plan) -> Result<()> {
-        let unanswered = plan.pending();
-        let mut answered = plan.batches(&[State::Pending]);
-        answered.retain(|batch| !unanswered.contains(batch));
-        self.mark_accepted(plan, &answered, &[State::Pending])?;
-        Ok(())
+    /// Stores the results that were withheld while no request had them at hand, as by an operator.
+    fn write_missing_stubs(&self, plan: &mut Plan) -> Result<()> {
+        let lacks_stub =
+            |known: &&Known| known.state == State::Withheld && known.original.is_none();
+        let mut batches: Vec<BatchId> = plan
+            .known()
+            .filter(lacks_stub)
+            .map(|known| known.batch.clone())
+            .collect();
+        if batches.is_empty() {
+            return Ok(());
+        }
+        batches.sort();
+        batches.dedup();
+        for batch in &batches {
+            self.revise_with_stubs(plan, batch, change(WITHHELD, State::Withheld, &[], None))?;
+        }
+        self.refresh(plan, &batches)
     }
-}
-
-fn keyed_by_identity(known: Known) -> (Identity, Known) {
-    (known.identity, known)
 }

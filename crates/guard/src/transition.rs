@@ -3,17 +3,28 @@
 use toolspool_records::Durability;
 use toolspool_records::batches::{BatchId, Cause, Change, Identity, State, Step};
 
-use crate::plan::PlannedResult;
 use crate::{Form, Guard, Ledger, Plan, Result};
 
 /// The states in which a batch still awaits its verdict.
-pub(crate) const UNSETTLED: &[State] = &[State::Pending, State::Refused];
+pub(crate) const UNSETTLED: &[State] = &[
+    State::Pending,
+    State::Refused,
+    State::Rejected,
+    State::Mended,
+];
+
+/// Those of them in which a batch has the forms that it was staged with.
+pub(crate) const UNMENDED: &[State] = &[State::Pending, State::Refused, State::Rejected];
+
+pub(crate) const MENDED: &[State] = &[State::Mended];
 
 pub(crate) const WITHHELD: &[State] = &[State::Withheld];
 
 pub(crate) const NOT_WITHHELD: &[State] = &[
     State::Pending,
     State::Refused,
+    State::Rejected,
+    State::Mended,
     State::Accepted,
     State::Restored,
 ];
@@ -26,7 +37,7 @@ pub(crate) fn change<'a>(
     cause: Option<&'a Cause>,
 ) -> Change<'a> {
     // An acceptance need not be synced. It changes nothing that is sent, and if a power cut undoes
-    // it, the next turn accepts the batch again.
+    // it, the next clean response accepts the batch again.
     let durability = if to == State::Accepted {
         Durability::Written
     } else {
@@ -60,15 +71,11 @@ impl<L: Ledger> Guard<L> {
         Ok(changed)
     }
 
-    /// Accepts those of `batches` that are in one of the states `from`, and returns them.
-    pub(crate) fn mark_accepted(
-        &self,
-        plan: &mut Plan,
-        batches: &[BatchId],
-        from: &[State],
-    ) -> Result<Vec<BatchId>> {
+    /// Accepts the plan's batches that are in one of the states `from`, and returns them.
+    pub(crate) fn mark_accepted(&self, plan: &mut Plan, from: &[State]) -> Result<Vec<BatchId>> {
+        let batches = plan.batches(from);
         let acceptance = change(from, State::Accepted, &[Step::Accepted], None);
-        let accepted = self.advance(plan, batches, acceptance)?;
+        let accepted = self.advance(plan, &batches, acceptance)?;
         for result in &mut plan.results {
             if let Some(known) = &mut result.known
                 && accepted.contains(&known.batch)
@@ -80,24 +87,46 @@ impl<L: Ledger> Guard<L> {
         Ok(accepted)
     }
 
-    /// Withholds the plan's pending batches, and returns those that no other request settled first.
-    pub(crate) fn withhold_pending(
+    /// Withholds `batches`, and returns those that no other request settled first.
+    pub(crate) fn withhold(
         &self,
         plan: &mut Plan,
+        batches: &[BatchId],
         steps: &[Step],
         cause: Option<&Cause>,
     ) -> Result<Vec<BatchId>> {
-        let pending = plan.pending();
         let withholding = change(UNSETTLED, State::Withheld, steps, cause);
-        let withheld = self.advance(plan, &pending, withholding)?;
-        self.refresh(plan)?;
+        let mut withheld = Vec::new();
+        for batch in batches {
+            if self.revise_with_stubs(plan, batch, withholding)? {
+                withheld.push(batch.clone());
+            }
+        }
+        self.refresh(plan, batches)?;
         Ok(withheld)
     }
 
-    /// Reads the plan's results from the ledger again, because other requests may have withheld or
-    /// accepted some of them.
-    fn refresh(&self, plan: &mut Plan) -> Result<()> {
-        let identities: Vec<Identity> = plan.known().map(|known| known.identity).collect();
+    /// Applies `change` to `batch`, and stores and gives a stub to each of its results that has
+    /// none. Returns false if another request has changed the batch first.
+    pub(crate) fn revise_with_stubs(
+        &self,
+        plan: &mut Plan,
+        batch: &BatchId,
+        change: Change,
+    ) -> Result<bool> {
+        self.revise(plan, batch, change, |members, _drafts| {
+            let positions = 0..members.len();
+            positions
+                .filter(|&position| members[position].known.original.is_none())
+                .collect()
+        })
+    }
+
+    /// Reads the results of `batches` from the ledger again, after this request or another has
+    /// changed them.
+    pub(crate) fn refresh(&self, plan: &mut Plan, batches: &[BatchId]) -> Result<()> {
+        let outdated = plan.known().filter(|known| batches.contains(&known.batch));
+        let identities: Vec<Identity> = outdated.map(|known| known.identity).collect();
         let mut current = self.recall(&identities)?;
         for result in &mut plan.results {
             let Some(outdated) = &result.known else {
@@ -106,11 +135,19 @@ impl<L: Ledger> Guard<L> {
             let Some(known) = current.remove(&outdated.identity) else {
                 continue;
             };
-            // A stub stays a stub in this plan, even if an operator has restored its batch since.
-            let is_stub = matches!(result.form, Form::Stub(_));
             if known.state == State::Withheld {
-                *result = PlannedResult::withheld(known);
-            } else if !is_stub {
+                result.follow(known, &[]);
+                continue;
+            }
+            // A stub stays a stub in this plan, even if an operator has restored its batch since.
+            if matches!(result.form, Form::Stub(_)) {
+                continue;
+            }
+            // The form of a purged view cannot be made again without the result's text.
+            let is_purged = known.view_bytes.is_some() && known.replacement.is_none();
+            if result.copy.is_some() && !is_purged {
+                result.follow(known, &[]);
+            } else {
                 result.known = Some(known);
             }
         }

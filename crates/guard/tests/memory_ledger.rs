@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use toolspool_guard::ledger::{
     BatchId, BatchRecord, Cause, Change, Error, Identity, Known, Ledger, Member, NewBatch,
-    NewResult, Origin, Record, Result, ResultId, Selection, State, Step, StepRecord, Totals,
-    now_ms,
+    NewResult, Origin, Record, Result, ResultId, Revision, Selection, State, Step, StepRecord,
+    Totals, now_ms,
 };
 use toolspool_guard::{
     Decision, Form, Guard, Plan, Policy, Reach, Reason, Refusal, Remedy, Request, ToolResult,
@@ -77,27 +77,38 @@ impl Ledger for MemoryLedger {
     }
 
     fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
+        Ok(self.lock().advance(batches, change))
+    }
+
+    fn revise(&self, revision: &Revision, contents: Self::Syncing) -> Result<bool> {
         let mut tables = self.lock();
-        let mut moved = Vec::new();
-        for batch in &mut tables.batches {
-            if batches.contains(&batch.staged.id) && change.from.contains(&batch.state) {
-                batch.state = change.to;
-                let mut cause = change.cause.cloned();
-                for &step in change.steps {
-                    batch.take_step(step, cause.take());
-                }
-                moved.push(batch.staged.id.clone());
+        let has_other_original = revision.stand_ins.iter().any(|(identity, stand_in)| {
+            let original = tables.recall(&[*identity]).remove(0).original;
+            original.is_some_and(|original| original != stand_in.original)
+        });
+        let batches = [revision.batch.clone()];
+        if has_other_original || tables.advance(&batches, revision.change).is_empty() {
+            return Ok(false);
+        }
+        let batches = tables.batches.iter_mut();
+        for result in batches.flat_map(|batch| &mut batch.staged.results) {
+            let mut stand_ins = revision.stand_ins.iter();
+            if let Some((_, new)) = stand_ins.find(|(identity, _)| *identity == result.identity) {
+                result.stand_in = Some(new.clone());
             }
         }
-        let is_stuck = |step: &Step| matches!(step, Step::RefusedAgain | Step::PassedOn);
-        if !moved.is_empty() && change.steps.iter().any(is_stuck) {
-            tables.last_stuck = moved.last().cloned();
-        }
-        Ok(moved)
+        tables.originals.extend(contents);
+        Ok(true)
     }
 
     fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         Ok(self.lock().recall(identities))
+    }
+
+    fn recall_at(&self, places: &[&str]) -> Result<Vec<Known>> {
+        let tables = self.lock();
+        let is_wanted = |known: &Known| places.contains(&known.place.as_deref().unwrap());
+        Ok(tables.known().filter(is_wanted).collect())
     }
 
     fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>> {
@@ -131,6 +142,25 @@ impl Ledger for MemoryLedger {
 }
 
 impl Tables {
+    fn advance(&mut self, batches: &[BatchId], change: Change) -> Vec<BatchId> {
+        let mut moved = Vec::new();
+        for batch in &mut self.batches {
+            if batches.contains(&batch.staged.id) && change.from.contains(&batch.state) {
+                batch.state = change.to;
+                let mut cause = change.cause.cloned();
+                for &step in change.steps {
+                    batch.take_step(step, cause.take());
+                }
+                moved.push(batch.staged.id.clone());
+            }
+        }
+        let is_stuck = |step: &Step| matches!(step, Step::RefusedAgain | Step::PassedOn);
+        if !moved.is_empty() && change.steps.iter().any(is_stuck) {
+            self.last_stuck = moved.last().cloned();
+        }
+        moved
+    }
+
     fn known(&self) -> impl Iterator<Item = Known> {
         self.batches.iter().flat_map(|batch| {
             let results = batch.staged.results.iter();
@@ -149,7 +179,9 @@ impl Batch {
     fn take_step(&mut self, step: Step, cause: Option<Cause>) {
         if step == Step::KeptDropped {
             for result in &mut self.staged.results {
-                result.kept_fields = None;
+                if let Some(stand_in) = &mut result.stand_in {
+                    stand_in.kept_fields = None;
+                }
             }
         }
         let at_ms = now_ms();
@@ -157,22 +189,29 @@ impl Batch {
     }
 
     fn known(&self, result: &NewResult) -> Known {
-        let stub = result.stub.clone() + result.kept_fields.as_deref().unwrap_or_default();
-        let view = result.view.as_ref().map(|view| view.text.clone());
+        let stand_in = result.stand_in.as_ref();
+        let stub =
+            stand_in.map(|new| new.stub.clone() + new.kept_fields.as_deref().unwrap_or_default());
+        let view = stand_in.and_then(|new| Some(new.view.as_ref()?.text.clone()));
         let (replacement, placeholder) = match self.state {
-            State::Pending | State::Refused => (view, Some(stub)),
+            State::Pending | State::Refused | State::Mended | State::Rejected => (view, stub),
             State::Accepted | State::Restored => (view, None),
-            State::Withheld => (Some(stub), None),
+            State::Withheld => (stub, None),
         };
         Known {
             identity: result.identity,
+            place: Some(result.place.clone()),
             batch: self.staged.id.clone(),
             state: self.state,
-            call_id: result.original.origin.label.clone(),
-            tool: result.original.origin.tool.clone(),
+            call_id: result.call_id.clone(),
+            tool: result.tool.clone(),
             failed: result.failed,
+            bytes: result.bytes,
+            attachments_hash: result.attachments_hash,
             view_bytes: view_bytes(result),
-            original: result.original.id.clone(),
+            original: stand_in.map(|new| new.original.clone()),
+            attachments: stand_in.and_then(|new| new.attachments.clone()),
+            notes: stand_in.map_or(Vec::new(), |new| new.notes.clone()),
             replacement,
             placeholder,
         }
@@ -194,18 +233,20 @@ impl Batch {
 }
 
 fn member(result: &NewResult) -> Member {
+    let stand_in = result.stand_in.as_ref();
     Member {
-        id: result.original.id.clone(),
-        call_id: result.original.origin.label.clone(),
-        tool: result.original.origin.tool.clone(),
-        bytes: result.original.totals.bytes(),
+        id: stand_in.map(|new| new.original.clone()),
+        call_id: result.call_id.clone(),
+        tool: result.tool.clone(),
+        bytes: result.bytes,
         view_bytes: view_bytes(result),
-        has_kept_fields: result.kept_fields.is_some(),
+        has_kept_fields: stand_in.is_some_and(|new| new.kept_fields.is_some()),
     }
 }
 
 fn view_bytes(result: &NewResult) -> Option<u64> {
-    result.view.as_ref().map(|view| view.text.len() as u64)
+    let view = result.stand_in.as_ref()?.view.as_ref()?;
+    Some(view.text.len() as u64)
 }
 
 const WRITTEN: ToolResult = ToolResult {
@@ -213,6 +254,9 @@ const WRITTEN: ToolResult = ToolResult {
     tool: "write_files",
     text: br#"{"overwritten": ["LOG.md"], "diff": "..."}"#,
     canonical: None,
+    former_text: None,
+    running: false,
+    for_code: false,
     attachments: &[],
     failed: false,
     keep_when_withheld: &["overwritten"],

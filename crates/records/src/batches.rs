@@ -35,6 +35,10 @@ pub enum State {
     Pending,
     /// The batch drew a refusal that was passed on. It is sent as before, and judged again.
     Refused,
+    /// The provider found a request invalid, so notes or smaller views are being tried.
+    Mended,
+    /// Mending did not help, or was not tried. The batch is sent as at first, and judged again.
+    Rejected,
     /// The provider answered a request that held the batch.
     Accepted,
     /// Stubs are sent in place of the batch's results.
@@ -59,8 +63,12 @@ pub enum Step {
     Recovered,
     /// The provider also refused a request whose newest results were the batch's stubs.
     RefusedAgain,
-    /// A refusal went to the client, and the batch stayed as it was.
+    /// A refusal or a rejection went to the client, and the batch stayed as it was.
     PassedOn,
+    /// The batch got notes or smaller views after a rejection, and was sent once more.
+    Mended,
+    /// That attempt failed, and the batch got its first forms back.
+    Reverted,
     /// The host aborted the request or never sent it.
     Abandoned,
     /// An operator let the batch through.
@@ -71,10 +79,10 @@ pub enum Step {
     KeptDropped,
 }
 
-/// The refusal behind a step, and what the refused attempt cost.
+/// The refusal or rejection behind a step, and what that attempt cost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
-    /// The provider's name for the kind of refusal.
+    /// The provider's name for the kind of refusal, or toolspool's for the kind of rejection.
     pub category: String,
     /// The input tokens that the provider counted.
     pub input_tokens: u64,
@@ -93,30 +101,55 @@ pub struct NewBatch {
     pub previous: Option<BatchId>,
     /// The results, in the order of the request.
     pub results: Vec<NewResult>,
+    /// The originals that were written for the results' stand-ins.
+    pub originals: Vec<Record>,
 }
 
-/// A result with both its view and its stub, so that a verdict only has to choose between them.
+/// One result of a [`NewBatch`].
 #[derive(Clone, Debug)]
 pub struct NewResult {
     /// How later requests recognise the result.
     pub identity: Identity,
+    /// Where the result stands in its conversation. It finds the result after a client has changed
+    /// its text, and several results may share it.
+    pub place: String,
+    /// The id of the tool call.
+    pub call_id: String,
+    /// The tool's name.
+    pub tool: String,
     /// Whether the tool reported an error.
     pub failed: bool,
-    /// The original of the result's text. The label of its origin is the call id.
-    pub original: Record,
-    /// The original of the result's images and other blocks, if it has any.
-    pub attachments: Option<Record>,
+    /// The size of the result's text.
+    pub bytes: u64,
+    /// The hash of the result's attachments, if it has any.
+    pub attachments_hash: Option<Identity>,
     /// The original that the result is about, if the result is one of toolspool's own answers.
     pub subject: Option<ResultId>,
+    /// What stands in the result's place. A result that has nothing is not stored.
+    pub stand_in: Option<StandIn>,
+}
+
+/// All that may be sent in place of a result, so that a verdict only has to choose.
+#[derive(Clone, Debug)]
+pub struct StandIn {
+    /// The original of the result's text.
+    pub original: ResultId,
+    /// The original of the result's images and other blocks, if it has any.
+    pub attachments: Option<ResultId>,
     /// Whether `read_result` must refuse the originals and the subject while the batch is withheld.
     pub declines: bool,
-    /// The text that is sent in place of a result that is too large.
+    /// The text that is sent in place of a text that is too large or invalid.
     pub view: Option<NewView>,
+    /// The notes that are sent in place of single attachments.
+    pub notes: Vec<BlockNote>,
     /// The start of the stub: the notice, and where the original is.
     pub stub: String,
     /// The rest of the stub: its lines of kept fields.
     pub kept_fields: Option<String>,
 }
+
+/// The index of one of a result's attachments, and the note that is sent in its place.
+pub type BlockNote = (usize, String);
 
 /// The view of a new result.
 #[derive(Clone, Debug)]
@@ -142,11 +175,26 @@ pub struct Change<'a> {
     pub durability: Durability,
 }
 
+/// A change to one batch that also gives some of its results new stand-ins.
+#[derive(Clone, Copy, Debug)]
+pub struct Revision<'a> {
+    /// The batch that changes.
+    pub batch: &'a BatchId,
+    /// Its move from one state to another.
+    pub change: Change<'a>,
+    /// The new stand-ins, each with the identity of its result.
+    pub stand_ins: &'a [(Identity, StandIn)],
+    /// The originals that were written for them.
+    pub originals: &'a [Record],
+}
+
 /// A result that was staged before.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Known {
     /// How requests recognise the result.
     pub identity: Identity,
+    /// See [`NewResult::place`]. It is `None` for a result from format 1 of the store.
+    pub place: Option<String>,
     /// The batch that the result was staged in.
     pub batch: BatchId,
     /// The present state of that batch.
@@ -157,15 +205,34 @@ pub struct Known {
     pub tool: String,
     /// Whether the tool reported an error.
     pub failed: bool,
+    /// The size of the result's text.
+    pub bytes: u64,
+    /// The hash of the result's attachments, if it has any.
+    pub attachments_hash: Option<Identity>,
     /// The size of the result's view. A result that is sent whole has none.
     pub view_bytes: Option<u64>,
-    /// The id of the result's original.
-    pub original: ResultId,
+    /// The id of the result's original, if it has ever had a stand-in.
+    pub original: Option<ResultId>,
+    /// The id of the original of its attachments, if it has those and a stand-in.
+    pub attachments: Option<ResultId>,
+    /// The notes that are sent in place of single attachments.
+    pub notes: Vec<BlockNote>,
     /// The stub if the batch is withheld, and otherwise the view. It is `None` for a result that
     /// is sent whole, and after the original was removed.
     pub replacement: Option<String>,
-    /// The stub that the result would get. It is `None` unless the batch is pending or refused.
+    /// The stub that the result would get. It is `None` once the batch has its verdict.
     pub placeholder: Option<String>,
+}
+
+/// Something that the guard saw before any result came: a tool call, or a conversation's opening.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sighting {
+    /// The hash of the call's id, or of the opening.
+    pub identity: Identity,
+    /// The name of the tool that was called. It is empty for an opening.
+    pub tool: String,
+    /// Whether the call's result goes to the model's code, and not to the model.
+    pub for_code: bool,
 }
 
 /// An original that toolspool itself has given answers about.
@@ -204,8 +271,8 @@ pub struct BatchRecord {
 /// One result of a [`BatchRecord`].
 #[derive(Clone, Debug, Serialize)]
 pub struct Member {
-    /// The id of the result's original.
-    pub id: ResultId,
+    /// The id of the result's original. A result that has only been sent whole is not stored.
+    pub id: Option<ResultId>,
     /// The id of the tool call.
     pub call_id: String,
     /// The tool's name.

@@ -18,7 +18,10 @@ impl Staged {
         let Some(batch) = store.batches(Selection::Holding(id), 1)?.pop() else {
             return Ok(None);
         };
-        let member = batch.results.iter().find(|member| member.id == *id);
+        let member = batch
+            .results
+            .iter()
+            .find(|member| member.id.as_ref() == Some(id));
         Ok(member.cloned().map(|member| Self { batch, member }))
     }
 

@@ -41,9 +41,9 @@ impl<'a> Withheld<'a> {
             .collect();
 
         let mut ids = HashSet::new();
-        for member in &members {
-            ids.insert(member.id.clone());
-            ids.extend(ids_quoted_by(store, &member.id)?);
+        for id in members.iter().filter_map(|member| member.id.as_ref()) {
+            ids.insert(id.clone());
+            ids.extend(ids_quoted_by(store, id)?);
         }
         Ok(Self {
             store,
@@ -90,8 +90,8 @@ impl<'a> Withheld<'a> {
             return Ok(false);
         }
 
-        for member in &self.members {
-            if let Some(withheld_text) = first_block(self.store, &member.id)?
+        for id in self.members.iter().filter_map(|member| member.id.as_ref()) {
+            if let Some(withheld_text) = first_block(self.store, id)?
                 && memmem::find(&withheld_text, text).is_some()
             {
                 return Ok(true);

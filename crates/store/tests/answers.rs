@@ -4,7 +4,9 @@ mod support;
 
 use support::{ledger_files_contain, new_store, open_ledger};
 use tempfile::TempDir;
-use toolspool_records::batches::{BatchId, Change, Identity, NewBatch, NewResult, State, Step};
+use toolspool_records::batches::{
+    BatchId, Change, Identity, NewBatch, NewResult, StandIn, State, Step,
+};
 use toolspool_records::{Durability, Origin, Record, ResultId, Role, Shown};
 use toolspool_store::{Error, NewAnswer, Retention, Store};
 use toolspool_view::Stream;
@@ -108,25 +110,33 @@ fn the_views_of_a_command_count_once_it_is_closed() {
 fn the_views_of_a_pinned_result_count_once_it_is_unpinned() {
     let (directory, store) = new_store(Retention::default());
     let originals = [(Origin::default(), ORIGINAL)];
-    let (mut records, syncing) = store.write_originals(&originals).unwrap();
-    let original = records.remove(0);
-    let id = original.id.clone();
+    let (records, syncing) = store.write_originals(&originals).unwrap();
+    let id = records[0].id.clone();
     let result = NewResult {
         identity: Identity([1; 32]),
+        place: String::new(),
+        call_id: String::new(),
+        tool: String::new(),
         failed: false,
-        original,
-        attachments: None,
+        bytes: ORIGINAL.len() as u64,
+        attachments_hash: None,
         subject: None,
-        declines: false,
-        view: None,
-        stub: "stub".into(),
-        kept_fields: None,
+        stand_in: Some(StandIn {
+            original: id.clone(),
+            attachments: None,
+            declines: false,
+            view: None,
+            notes: Vec::new(),
+            stub: "stub".into(),
+            kept_fields: None,
+        }),
     };
     let batch = NewBatch {
         id: BatchId::random(),
         api: "test".into(),
         previous: None,
         results: vec![result],
+        originals: records,
     };
     assert!(store.stage(&batch, syncing).unwrap());
 

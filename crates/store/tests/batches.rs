@@ -10,7 +10,7 @@ use support::{
 };
 use tempfile::TempDir;
 use toolspool_records::batches::{
-    BatchId, Change, Identity, Known, NewBatch, NewResult, NewView, Selection, State, Step,
+    BatchId, Change, Identity, Known, NewBatch, NewResult, NewView, Selection, StandIn, State, Step,
 };
 use toolspool_records::{Durability, Origin, Record, Shown};
 use toolspool_store::{Retention, Store};
@@ -21,7 +21,7 @@ fn identity(number: u8) -> Identity {
 }
 
 /// A result with an odd number has a view. One with an even number is sent whole.
-fn new_result(number: u8, original: Record) -> NewResult {
+fn new_result(number: u8, original: &Record) -> NewResult {
     let mut view = None;
     if number % 2 == 1 {
         view = Some(NewView {
@@ -31,14 +31,22 @@ fn new_result(number: u8, original: Record) -> NewResult {
     }
     NewResult {
         identity: identity(number),
+        place: format!("call {number}"),
+        call_id: String::new(),
+        tool: String::new(),
         failed: false,
-        original,
-        attachments: None,
+        bytes: original.totals.bytes(),
+        attachments_hash: None,
         subject: None,
-        declines: false,
-        view,
-        stub: "stub".into(),
-        kept_fields: Some(", private fields".into()),
+        stand_in: Some(StandIn {
+            original: original.id.clone(),
+            attachments: None,
+            declines: false,
+            view,
+            notes: Vec::new(),
+            stub: "stub".into(),
+            kept_fields: Some(", private fields".into()),
+        }),
     }
 }
 
@@ -48,7 +56,7 @@ fn try_stage(store: &Store, numbers: &[u8]) -> Option<NewBatch> {
     let (records, syncing) = store.write_originals(&originals).unwrap();
     let results = numbers
         .iter()
-        .zip(records)
+        .zip(&records)
         .map(|(&number, original)| new_result(number, original))
         .collect();
     let batch = NewBatch {
@@ -56,6 +64,7 @@ fn try_stage(store: &Store, numbers: &[u8]) -> Option<NewBatch> {
         api: "test".into(),
         previous: None,
         results,
+        originals: records,
     };
     if !store.stage(&batch, syncing).unwrap() {
         return None;
@@ -126,7 +135,7 @@ fn a_purge_leaves_the_verdict_and_none_of_the_text() {
     withhold(&store, &batch.id);
     assert_eq!(replacement(&store, 1).unwrap(), "stub, private fields");
 
-    store.purge(Some(&batch.results[0].original.id)).unwrap();
+    store.purge(Some(&batch.originals[0].id)).unwrap();
     assert_eq!(replacement(&store, 1), None);
     let withheld = store.batches(Selection::In(State::Withheld), 9).unwrap();
     assert_eq!(withheld.len(), 1);
@@ -150,11 +159,11 @@ fn only_what_a_conversation_points_at_is_outside_the_cap() {
     wait_for_next_millisecond();
     store.prune().unwrap();
 
-    let is_stored = |result: &NewResult| store.record(&result.original.id).is_ok();
-    assert!(is_stored(&accepted.results[0]));
-    assert!(!is_stored(&accepted.results[1]));
-    assert!(is_stored(&withheld.results[0]));
-    assert!(is_stored(&pending.results[0]));
+    let is_stored = |original: &Record| store.record(&original.id).is_ok();
+    assert!(is_stored(&accepted.originals[0]));
+    assert!(!is_stored(&accepted.originals[1]));
+    assert!(is_stored(&withheld.originals[0]));
+    assert!(is_stored(&pending.originals[0]));
     assert_eq!(replacement(&store, 2), None);
 }
 
@@ -181,7 +190,7 @@ fn retention_counts_from_the_last_use() {
 
     assert_eq!(replacement(&store, 1).unwrap(), "private view");
     assert_eq!(recall(&store, 3), None);
-    assert!(store.record(&unused.results[0].original.id).is_err());
+    assert!(store.record(&unused.originals[0].id).is_err());
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn texts_to_send(plan: &Plan, results: &[ToolResult]) -> Vec<String> {
         .map(|(form, result)| match form {
             Form::Whole => String::from_utf8_lossy(result.text).into_owned(),
             Form::View(text) | Form::Stub(text) => text.clone(),
+            Form::Mended { .. } => unreachable!("these results have no attachments"),
         })
         .collect()
 }

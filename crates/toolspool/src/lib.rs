@@ -8,7 +8,8 @@
 //! | bound a tool's output, and keep the original | [`Toolspool::view`] |
 //! | page through an original, or search it | [`Toolspool::read`] |
 //! | run commands that always return | [`Toolspool::run`], `poll`, `send` and `stop` |
-//! | withhold a refused result from a history | [`Toolspool::guard`]; see `examples/host.rs` |
+//! | call a model, and recover from a refused or rejected result | [`Toolspool::turn`] |
+//! | save stubs and views in a history of your own | [`Toolspool::guard`]; see `examples/host.rs` |
 //! | edit files as drafts, and merge them with disk | [`Toolspool::workspace`] |
 //!
 //! The modules hold the types of those calls. They also have the parts that work alone, such as
@@ -167,9 +168,10 @@ pub mod gateway {
 /// The guard, which keeps one tool result from wedging a conversation.
 pub mod guard {
     pub use toolspool_guard::{
-        BatchId, BatchRecord, Cause, Decision, Error, Form, Guard, Ledger, MAX_WITHHELD_BATCHES,
-        Plan, Policy, Purpose, Reach, Reason, Refusal, Remedy, Request, Selection, State, Step,
-        ToolResult, Withheld, ledger,
+        BatchId, BatchRecord, BlockKind, BlockNote, Cause, Decision, Error, Form, Guard, Ledger,
+        MAX_WITHHELD_BATCHES, Next, Outcome, Plan, Policy, Purpose, Reach, Reason, Refusal,
+        Rejection, RejectionKind, Remedy, Request, Selection, State, Step, ToolResult, Turn,
+        Withheld, ledger,
     };
 }
 

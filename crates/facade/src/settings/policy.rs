@@ -40,10 +40,19 @@ impl Settings {
             tool_budgets,
             file_tools: table.file_tools.clone().unwrap_or(default.file_tools),
             file_budget: bytes_or(table.file_budget, default.file_budget),
+            cuts_own_reads: table.file_budget.is_some(),
             keep_when_withheld: table.keep_when_withheld.clone(),
             readback,
             withhold,
         })
+    }
+
+    /// The refusal signals that withhold a batch only because a setting names them.
+    pub fn opted_in(&self) -> Result<Vec<String>> {
+        let Some(names) = variable::<String>("TOOLSPOOL_OPT_IN")? else {
+            return Ok(self.file.gateway.opt_in.clone());
+        };
+        Ok(names.split(',').map(String::from).collect())
     }
 }
 

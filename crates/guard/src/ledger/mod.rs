@@ -6,8 +6,8 @@
 mod store;
 
 pub use toolspool_records::batches::{
-    BatchId, BatchRecord, Cause, Change, Identity, Known, Member, NewBatch, NewResult, NewView,
-    OwnResult, Selection, State, Step, StepRecord,
+    BatchId, BatchRecord, BlockNote, Cause, Change, Identity, Known, Member, NewBatch, NewResult,
+    NewView, OwnResult, Revision, Selection, Sighting, StandIn, State, Step, StepRecord,
 };
 pub use toolspool_records::{
     AnswerRecord, Durability, Origin, Record, ResultId, Shown, Totals, now_ms,
@@ -17,19 +17,22 @@ pub use crate::error::{Error, Result};
 
 /// Where a guard stores batches and originals. The guard has no other state, and does no other I/O.
 ///
-/// Several guards may use one ledger at once. [`stage`](Self::stage) and [`advance`](Self::advance)
-/// settle their races, so each of the two must be atomic, and every later call must see its effect.
+/// Several guards may use one ledger at once. [`stage`](Self::stage), [`advance`](Self::advance)
+/// and [`revise`](Self::revise) settle their races, so each of them must be atomic, and every later
+/// call must see its effect.
 ///
 /// An implementation reports its own failures with [`Error::ledger`]. A write that fails may still
 /// have taken effect: the guard finds that out on the next request.
 pub trait Ledger {
-    /// What [`write_originals`](Self::write_originals) hands to [`stage`](Self::stage), such as a
-    /// handle to uploads that are under way. A ledger whose writes finish at once uses `()`.
+    /// What [`write_originals`](Self::write_originals) hands to [`stage`](Self::stage) or
+    /// [`revise`](Self::revise), such as a handle to uploads that are under way. A ledger whose
+    /// writes finish at once uses `()`.
     ///
     /// The guard drops the value without staging if it fails between the two calls.
     type Syncing;
 
-    /// Stores each of `originals` whole, and returns one record for each, in the same order.
+    /// Stores each of `originals` whole, and returns one record for each, in the same order. There
+    /// may be none.
     ///
     /// Make a record with [`Record::new`], from a new [`ResultId::random`], the given origin, and
     /// [`Totals`] whose `stdout_bytes` is the original's length. Equal originals get different ids.
@@ -40,7 +43,8 @@ pub trait Ledger {
     ) -> Result<(Vec<Record>, Self::Syncing)>;
 
     /// Waits until the originals are durable, and then records `batch` durably, in the state
-    /// [`State::Pending`] and with the step [`Step::Staged`]. Returns `true` if it did.
+    /// [`State::Pending`] and with the step [`Step::Staged`]. Returns `true` if it did. A batch
+    /// that has no originals need not be durable at once.
     ///
     /// An [`Identity`] belongs to at most one batch. If any of this batch's identities is on record
     /// already, another request came first: record nothing, discard the new originals, and return
@@ -54,26 +58,38 @@ pub trait Ledger {
     /// the steps. Checking the state and writing are one atomic operation: that is how a batch gets
     /// only one retry. Some steps have a further effect:
     ///
-    /// - [`Step::KeptDropped`] removes [`NewResult::kept_fields`] from the batch's stubs for good.
+    /// - [`Step::KeptDropped`] removes [`StandIn::kept_fields`] from the batch's stubs for good.
     /// - After [`Step::Withheld`], [`Step::Abandoned`] or [`Step::Unstuck`], a ledger that serves
-    ///   originals to agents must refuse those of each result that has [`NewResult::declines`].
+    ///   originals to agents must refuse those of each result that has [`StandIn::declines`].
     ///   [`Step::Restored`] ends that.
     fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>>;
 
+    /// Waits until the originals are durable, applies the revision's change as
+    /// [`advance`](Self::advance) does, and gives the named results their new stand-ins. Returns
+    /// `true` if it did.
+    ///
+    /// Another request came first if the batch is in none of the states [`Change::from`], or if one
+    /// of the results has a stand-in with another [`StandIn::original`]. Then change nothing,
+    /// discard the new originals, and return `false`.
+    fn revise(&self, revision: &Revision, syncing: Self::Syncing) -> Result<bool>;
+
     /// The staged results that have one of `identities`, in any order. Unknown ones are left out.
     ///
-    /// A result's whole stub is [`NewResult::stub`] followed directly by its
-    /// [`NewResult::kept_fields`]. The batch's present state decides what [`Known`] holds:
+    /// A result's whole stub is [`StandIn::stub`] followed directly by its
+    /// [`StandIn::kept_fields`]. The batch's present state decides what [`Known`] holds:
     ///
     /// | State | `replacement` | `placeholder` |
     /// |---|---|---|
-    /// | pending, refused | the view, if there is one | the whole stub |
+    /// | pending, refused, mended, rejected | the view, if there is one | the whole stub |
     /// | accepted, restored | the view, if there is one | `None` |
     /// | withheld | the whole stub | `None` |
     ///
-    /// Return the texts exactly as they were staged, because a change breaks the prompt cache. The
-    /// call id and the tool are the `label` and the `tool` of the original's [`Origin`].
+    /// Both are `None` for a result that has no stand-in. Return the texts exactly as they were
+    /// given, because a change breaks the prompt cache.
     fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>>;
+
+    /// Like [`recall`](Self::recall), for all results whose [`NewResult::place`] is one of `places`.
+    fn recall_at(&self, places: &[&str]) -> Result<Vec<Known>>;
 
     /// Like [`recall`](Self::recall), for all results of `batch`, in the order in which they were
     /// staged. An unknown batch has none.
@@ -95,6 +111,22 @@ pub trait Ledger {
     /// The default finds none, which is right for a ledger that those tools do not write to.
     fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {
         let _ = ids;
+        Ok(Vec::new())
+    }
+
+    /// Records `sightings`. Each replaces an earlier one of the same identity. They need not be
+    /// durable.
+    ///
+    /// The default records none. That is enough for a host that names each result's tool, and never
+    /// puts an assistant turn between the results of one round.
+    fn record_sightings(&self, sightings: &[Sighting]) -> Result<()> {
+        let _ = sightings;
+        Ok(())
+    }
+
+    /// The sightings that have one of `identities`, in any order. Unknown ones are left out.
+    fn sightings(&self, identities: &[Identity]) -> Result<Vec<Sighting>> {
+        let _ = identities;
         Ok(Vec::new())
     }
 

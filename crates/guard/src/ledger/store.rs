@@ -5,7 +5,7 @@ use toolspool_view::{Source, bytes_of};
 
 use super::{
     BatchId, BatchRecord, Change, Identity, Known, Ledger, NewBatch, Origin, OwnResult, Record,
-    Result, ResultId, Selection,
+    Result, ResultId, Revision, Selection, Sighting,
 };
 
 // Most methods call the store's inherent method of the same name.
@@ -27,8 +27,16 @@ impl Ledger for Store {
         Ok(self.advance(batches, change)?)
     }
 
+    fn revise(&self, revision: &Revision, syncing: Self::Syncing) -> Result<bool> {
+        Ok(self.revise(revision, syncing)?)
+    }
+
     fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         Ok(self.recall(identities)?)
+    }
+
+    fn recall_at(&self, places: &[&str]) -> Result<Vec<Known>> {
+        Ok(self.recall_at(places)?)
     }
 
     fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>> {
@@ -48,6 +56,14 @@ impl Ledger for Store {
 
     fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {
         Ok(self.own_results(ids)?)
+    }
+
+    fn record_sightings(&self, sightings: &[Sighting]) -> Result<()> {
+        Ok(self.record_sightings(sightings)?)
+    }
+
+    fn sightings(&self, identities: &[Identity]) -> Result<Vec<Sighting>> {
+        Ok(self.sightings(identities)?)
     }
 
     fn file(&self, id: &ResultId) -> Option<String> {

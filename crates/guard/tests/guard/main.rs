@@ -153,6 +153,7 @@ fn refusal(remedy: Remedy) -> Refusal {
 fn texts(plan: &Plan) -> Vec<String> {
     let texts = plan.forms().map(|form| match form {
         Form::View(text) | Form::Stub(text) => text.clone(),
+        Form::Mended { view, .. } => view.clone().unwrap_or_default(),
         Form::Whole => String::new(),
     });
     texts.collect()

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use fastrand::Rng;
 use toolspool_guard::ledger::{
     BatchId, BatchRecord, Change, Error, Identity, Known, Ledger, NewBatch, Origin, OwnResult,
-    Record, Result, ResultId, Selection, State, Step,
+    Record, Result, ResultId, Revision, Selection, State, Step,
 };
 use toolspool_guard::{Decision, Form, Guard, Plan, Policy, Remedy, ToolResult};
 use toolspool_store::Store;
@@ -62,8 +62,16 @@ impl Ledger for CrashingLedger<'_> {
         self.call(|store| Ledger::advance(store, batches, change))
     }
 
+    fn revise(&self, revision: &Revision, syncing: Self::Syncing) -> Result<bool> {
+        self.call(|store| Ledger::revise(store, revision, syncing))
+    }
+
     fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         self.call(|store| Ledger::recall(store, identities))
+    }
+
+    fn recall_at(&self, places: &[&str]) -> Result<Vec<Known>> {
+        self.call(|store| Ledger::recall_at(store, places))
     }
 
     fn recall_batch(&self, batch: &BatchId) -> Result<Vec<Known>> {
@@ -224,7 +232,7 @@ impl Simulation {
         let mut on_record = HashMap::new();
         for batch in self.host.log() {
             for member in batch.results {
-                on_record.insert(member.call_id, (batch.state, member.id));
+                on_record.insert(member.call_id, (batch.state, member.id.unwrap()));
             }
         }
 

@@ -85,7 +85,7 @@ impl Subject<'_> {
         let members = store.recall_batch(&staged.batch.id)?;
         let member = members
             .into_iter()
-            .find(|member| member.original == self.record.id);
+            .find(|member| member.original.as_ref() == Some(&self.record.id));
         let Some(sent) = member.and_then(|member| member.replacement) else {
             return self.unanswered();
         };

@@ -18,10 +18,12 @@ const MAX_RESULTS: usize = 6;
 const MAX_STEPS: usize = 12;
 
 /// The states, in the order of the legend.
-const STATES: [State; 5] = [
+const STATES: [State; 7] = [
     State::Accepted,
     State::Pending,
     State::Refused,
+    State::Mended,
+    State::Rejected,
     State::Withheld,
     State::Restored,
 ];
@@ -148,7 +150,7 @@ fn results(batch: &BatchRecord) -> Markup {
                 li {
                     (name(&member.tool)) " "
                     span { (size(member.bytes)) } " "
-                    span.id { (member.id) }
+                    @if let Some(id) = &member.id { span.id { (id) } }
                 }
             }
             @if more_results > 0 {
@@ -185,7 +187,9 @@ fn description(step: Step) -> &'static str {
         Step::Retried => "Tried again with stubs",
         Step::Recovered => "The conversation went on",
         Step::RefusedAgain => "Refused again, and the client was told",
-        Step::PassedOn => "Refused, and the client was told",
+        Step::PassedOn => "Refused or rejected, and the client was told",
+        Step::Mended => "Rejected, so tried again with notes or smaller views",
+        Step::Reverted => "That failed too, and was undone",
         Step::Abandoned => "Abandoned by its host, so withheld",
         Step::Restored => "Restored by an operator",
         Step::Unstuck => "Withheld by an operator",

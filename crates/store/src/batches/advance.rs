@@ -15,22 +15,8 @@ impl Store {
     /// Applies `change` in one transaction, and returns the batches that moved. If several callers
     /// race to move a batch out of a state, exactly one of them gets the batch back.
     pub fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
-        let from_states: Vec<String> = change
-            .from
-            .iter()
-            .map(|state| format!("'{state}'"))
-            .collect();
-        let from_states = from_states.join(", ");
-        let sql = format!(
-            "UPDATE batches SET state = ?1, used_ms = ?2
-             WHERE id IN ({{list}}) AND state IN ({from_states}) RETURNING id"
-        );
-
         self.ledger.transaction(change.durability, |session| {
-            let params = params![change.to, now_ms()];
-            let mut moved: Vec<BatchId> =
-                session.rows_in(&sql, params, batches, |mut row| row.take())?;
-            moved.sort();
+            let moved = move_batches(session, batches, change)?;
             for batch in &moved {
                 take_steps(session, batch, change)?;
             }
@@ -43,7 +29,7 @@ impl Store {
     pub fn decline_withheld(&self) -> Result<()> {
         let mark_members = "UPDATE batch_results SET declines = 1 WHERE declines = 0
             AND batch IN
-                (SELECT id FROM batches WHERE state IN ('pending', 'refused', 'withheld'))";
+                (SELECT id FROM batches WHERE state NOT IN ('accepted', 'restored'))";
         let withheld = select_originals_and_subjects(
             "batch IN (SELECT id FROM batches WHERE state = 'withheld')",
         );
@@ -57,8 +43,30 @@ impl Store {
     }
 }
 
+/// Sets the state of those of `batches` that `change` applies to, and returns them.
+pub(super) fn move_batches(
+    session: &mut dyn Session,
+    batches: &[BatchId],
+    change: Change,
+) -> Result<Vec<BatchId>> {
+    let from_states: Vec<String> = change
+        .from
+        .iter()
+        .map(|state| format!("'{state}'"))
+        .collect();
+    let from_states = from_states.join(", ");
+    let sql = format!(
+        "UPDATE batches SET state = ?1, used_ms = ?2
+         WHERE id IN ({{list}}) AND state IN ({from_states}) RETURNING id"
+    );
+    let params = params![change.to, now_ms()];
+    let mut moved: Vec<BatchId> = session.rows_in(&sql, params, batches, |mut row| row.take())?;
+    moved.sort();
+    Ok(moved)
+}
+
 /// Records the steps of a batch that has moved, and applies each step to the batch's results.
-fn take_steps(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<()> {
+pub(super) fn take_steps(session: &mut dyn Session, batch: &BatchId, change: Change) -> Result<()> {
     // Only the first step is recorded with the cause.
     let mut cause = change.cause;
     for &step in change.steps {
@@ -75,7 +83,9 @@ fn take_steps(session: &mut dyn Session, batch: &BatchId, change: Change) -> Res
             | Step::Retried
             | Step::Recovered
             | Step::RefusedAgain
-            | Step::PassedOn => {}
+            | Step::PassedOn
+            | Step::Mended
+            | Step::Reverted => {}
         }
     }
     Ok(())
@@ -91,18 +101,19 @@ fn pin_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
 /// No note points at a result that was sent whole, so from now on it counts toward the cap and
 /// expires like any other result.
 fn unpin_whole_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
-    let ids = select_originals("batch = ?1 AND view_bytes IS NULL");
+    let ids = select_originals("batch = ?1 AND view_bytes IS NULL AND notes IS NULL");
     let unpin = format!("UPDATE results SET pinned = 0 WHERE id IN ({ids})");
     session.defer(&unpin, params![batch])?;
 
     let add_to_cap = format!(
         "UPDATE upkeep SET capped_bytes = capped_bytes
-            + (SELECT coalesce(sum({RESULT_BYTES}), 0) FROM results WHERE id IN ({ids}))"
+            + (SELECT coalesce(sum({RESULT_BYTES}), 0) FROM results WHERE id IN ({ids}))
+         WHERE EXISTS (SELECT 1 FROM results WHERE id IN ({ids}))"
     );
     session.defer(&add_to_cap, params![batch])
 }
 
-fn decline_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
+pub(super) fn decline_results(session: &mut dyn Session, batch: &BatchId) -> Result<()> {
     let ids = select_originals_and_subjects("batch = ?1 AND declines = 1");
     let sql = format!("UPDATE results SET declined = 1 WHERE id IN ({ids})");
     session.defer(&sql, params![batch])

@@ -1,4 +1,18 @@
-//! Subqueries that select the ids which rows of `batch_results` refer to.
+//! The ids which rows of `batch_results` refer to, and subqueries that select them.
+
+use toolspool_records::ResultId;
+
+use crate::error::Result;
+use crate::ledger::value::Row;
+
+/// The value of the column `original` for a result that is not stored. The column cannot be null.
+pub(super) const NOT_STORED: &str = "";
+
+/// Takes the column `original` from `row`.
+pub(super) fn take_original(row: &mut Row) -> Result<Option<ResultId>> {
+    let id: String = row.take()?;
+    Ok(id.parse().ok())
+}
 
 /// Selects the originals, of text and of attachments, of the rows that meet `condition`.
 pub(super) fn select_originals(condition: &str) -> String {

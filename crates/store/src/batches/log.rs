@@ -6,6 +6,7 @@ use toolspool_records::batches::{
     BatchId, BatchRecord, Cause, Counts, Member, Selection, StepRecord,
 };
 
+use super::ids::take_original;
 use crate::error::Result;
 use crate::ledger::session::Session;
 use crate::ledger::value::{Row, Value};
@@ -112,7 +113,7 @@ fn read_batch(mut row: Row) -> Result<BatchRecord> {
 fn read_member(mut row: Row) -> Result<(BatchId, Member)> {
     let batch = row.take()?;
     let member = Member {
-        id: row.take()?,
+        id: take_original(&mut row)?,
         call_id: row.take()?,
         tool: row.take()?,
         bytes: row.take()?,

@@ -7,5 +7,6 @@ mod advance;
 pub(crate) mod ids;
 mod log;
 mod recall;
+mod sightings;
 mod stage;
 pub(crate) mod upkeep;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use toolspool_records::batches::{BatchId, Identity, Known, OwnResult};
+use toolspool_records::batches::{BatchId, BlockNote, Identity, Known, OwnResult};
 use toolspool_records::{Durability, ResultId, Shown, now_ms};
 
-use super::ids::select_originals;
+use super::ids::{select_originals, take_original};
 use crate::answers::{ANSWER_COLUMNS, read_answer};
 use crate::clock::millis;
-use crate::error::Result;
-use crate::ledger::value::{Row, params};
+use crate::error::{Error, Result};
+use crate::ledger::value::{Row, Value, params};
 use crate::store::Store;
 
 /// A batch's last use is recorded only this precisely, so that most turns write nothing for the
@@ -19,10 +19,11 @@ const USE_PRECISION: Duration = Duration::from_secs(60 * 60);
 
 /// Selects what [`read_recalled`] expects. A stub or a view is returned only if the state of its
 /// batch can need it, so most of a long history's text stays in the database.
-const SELECT_KNOWN: &str = "SELECT used_ms, identity, batch, state, call_id, tool, failed,
-        view_bytes, batch_results.original,
+const SELECT_KNOWN: &str = "SELECT used_ms, identity, place, batch, state, call_id, tool, failed,
+        bytes, attachments_hash, view_bytes, batch_results.original, attachments, notes,
         CASE WHEN state = 'withheld' THEN stub || coalesce(kept, '') ELSE view_text END,
-        CASE WHEN state IN ('pending', 'refused') THEN stub || coalesce(kept, '') END
+        CASE WHEN state NOT IN ('accepted', 'withheld', 'restored')
+            THEN stub || coalesce(kept, '') END
     FROM batch_results JOIN batches ON batches.id = batch
     LEFT JOIN replacements ON replacements.original = batch_results.original";
 
@@ -39,7 +40,23 @@ impl Store {
     /// as a use of their batches, which retention then keeps for longer.
     pub fn recall(&self, identities: &[Identity]) -> Result<Vec<Known>> {
         let sql = format!("{SELECT_KNOWN} WHERE identity IN ({{list}})");
-        let recalled = self.ledger.rows_in(&sql, identities, read_recalled)?;
+        self.recall_with(&sql, identities)
+    }
+
+    /// Like [`Self::recall`], for the results that stand at one of `places`.
+    pub fn recall_at(&self, places: &[&str]) -> Result<Vec<Known>> {
+        // The expression is that of the index `results_by_place`.
+        let sql =
+            format!("{SELECT_KNOWN} WHERE coalesce(place, substr(call_id, 1, 128)) IN ({{list}})");
+        self.recall_with(&sql, places.iter().copied())
+    }
+
+    fn recall_with(
+        &self,
+        sql: &str,
+        keys: impl IntoIterator<Item = impl Into<Value>>,
+    ) -> Result<Vec<Known>> {
+        let recalled = self.ledger.rows_in(sql, keys, read_recalled)?;
         self.record_use(&recalled)?;
         Ok(recalled.into_iter().map(|result| result.known).collect())
     }
@@ -115,17 +132,29 @@ fn read_recalled(mut row: Row) -> Result<Recalled> {
     let used_ms = row.take()?;
     let known = Known {
         identity: row.take()?,
+        place: row.take()?,
         batch: row.take()?,
         state: row.take()?,
         call_id: row.take()?,
         tool: row.take()?,
         failed: row.take()?,
+        bytes: row.take()?,
+        attachments_hash: row.take()?,
         view_bytes: row.take()?,
-        original: row.take()?,
+        original: take_original(&mut row)?,
+        attachments: row.take()?,
+        notes: parse_notes(row.take()?)?,
         replacement: row.take()?,
         placeholder: row.take()?,
     };
     Ok(Recalled { used_ms, known })
+}
+
+fn parse_notes(json: Option<String>) -> Result<Vec<BlockNote>> {
+    let Some(json) = json else {
+        return Ok(Vec::new());
+    };
+    serde_json::from_str(&json).map_err(|cause| Error::Ledger(format!("bad notes: {cause}")))
 }
 
 fn read_own_result(mut row: Row) -> Result<OwnResult> {

@@ -1,9 +1,10 @@
-//! Putting a new batch on record.
+//! Putting a new batch on record, and giving its results new stand-ins.
 
-use toolspool_records::batches::{BatchId, NewBatch, NewResult, State, Step};
+use toolspool_records::batches::{BatchId, NewBatch, NewResult, Revision, StandIn, State, Step};
 use toolspool_records::{Durability, Origin, Record, ResultId, Role, now_ms};
 
-use super::advance::record_step;
+use super::advance::{decline_results, move_batches, record_step, take_steps};
+use super::ids::NOT_STORED;
 use crate::answers::count_usage;
 use crate::error::{Error, Result};
 use crate::ledger::session::Session;
@@ -15,24 +16,52 @@ use crate::store::Store;
 #[doc(hidden)]
 impl Store {
     /// Writes the originals of a batch. They become durable while the caller makes its views, and
-    /// the ledger learns of them through [`Self::stage`].
+    /// the ledger learns of them through [`Self::stage`] or [`Self::revise`].
     pub fn write_originals(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
+        if originals.is_empty() {
+            return Ok((Vec::new(), Syncing::default()));
+        }
         self.storage.write_all(originals)
     }
 
-    /// Makes a batch and its originals durable. If another request has staged any of its results
-    /// in the meantime, this stores nothing and returns false.
-    pub fn stage(&self, batch: &NewBatch, originals: Syncing) -> Result<bool> {
-        originals.wait()?;
-        let inserted = self
-            .ledger
-            .transaction(Durability::Synced, |session| insert_batch(session, batch));
-        match inserted {
+    /// Records a batch and its originals. If another request has staged any of its results in the
+    /// meantime, this stores nothing and returns false.
+    pub fn stage(&self, batch: &NewBatch, syncing: Syncing) -> Result<bool> {
+        // A batch without stand-ins is sent as it came, so it is sent the same if a power cut
+        // undoes its record.
+        let durability = if batch.originals.is_empty() {
+            Durability::Written
+        } else {
+            Durability::Synced
+        };
+        self.commit_with_originals(&batch.originals, syncing, durability, |session| {
+            insert_batch(session, batch)
+        })
+    }
+
+    /// Moves a batch and replaces some of its stand-ins, in one transaction. If another request has
+    /// moved the batch or stored one of those results, this stores nothing and returns false.
+    pub fn revise(&self, revision: &Revision, syncing: Syncing) -> Result<bool> {
+        let durability = revision.change.durability;
+        self.commit_with_originals(revision.originals, syncing, durability, |session| {
+            apply_revision(session, revision)
+        })
+    }
+
+    /// Waits for `originals`, and runs `write` in a transaction. A conflict removes the originals,
+    /// and gives false.
+    fn commit_with_originals(
+        &self,
+        originals: &[Record],
+        syncing: Syncing,
+        durability: Durability,
+        write: impl FnOnce(&mut dyn Session) -> Result<()>,
+    ) -> Result<bool> {
+        syncing.wait()?;
+        match self.ledger.transaction(durability, write) {
             Ok(()) => Ok(true),
             Err(Error::Conflict) => {
-                let ids: Vec<ResultId> = originals_of(batch)
-                    .map(|record| record.id.clone())
-                    .collect();
+                let ids: Vec<ResultId> = originals.iter().map(|record| record.id.clone()).collect();
                 self.storage.remove_all(&ids)?;
                 Ok(false)
             }
@@ -41,12 +70,6 @@ impl Store {
             Err(error) => Err(error),
         }
     }
-}
-
-/// The records of a batch's originals, both of text and of attachments.
-fn originals_of(batch: &NewBatch) -> impl Iterator<Item = &Record> {
-    let results = batch.results.iter();
-    results.flat_map(|result| std::iter::once(&result.original).chain(&result.attachments))
 }
 
 /// Inserts every row of a batch. A result's identity is a unique key, so of two requests that race
@@ -63,16 +86,56 @@ fn insert_batch(session: &mut dyn Session, batch: &NewBatch) -> Result<()> {
             now_ms()
         ],
     )?;
-    // Any result may be withheld until its batch is accepted, so all of them start out pinned.
-    for record in originals_of(batch) {
-        insert_record(session, record, Pinned::Yes)?;
-    }
+    insert_originals(session, &batch.originals)?;
     for (ordinal, result) in batch.results.iter().enumerate() {
         insert_member(session, &batch.id, ordinal as u64, result)?;
-        insert_replacement(session, result)?;
+        if let Some(stand_in) = &result.stand_in {
+            write_replacement(session, stand_in)?;
+        }
     }
     record_step(session, &batch.id, Step::Staged, None)?;
     count_batch_usage(session, batch)
+}
+
+fn apply_revision(session: &mut dyn Session, revision: &Revision) -> Result<()> {
+    let batches = std::slice::from_ref(revision.batch);
+    if move_batches(session, batches, revision.change)?.is_empty() {
+        return Err(Error::Conflict);
+    }
+    insert_originals(session, revision.originals)?;
+    for (identity, stand_in) in revision.stand_ins {
+        // `decline_withheld` may have marked the result, and that mark stays.
+        let updated = session.execute(
+            "UPDATE batch_results SET original = ?2, attachments = ?3, view_bytes = ?4, notes = ?5,
+                 declines = CASE WHEN declines = 1 THEN declines ELSE ?6 END
+             WHERE identity = ?1 AND original IN (?2, ?7)",
+            params![
+                identity,
+                &stand_in.original,
+                stand_in.attachments.as_ref(),
+                view_bytes(stand_in),
+                notes_json(stand_in),
+                stand_in.declines,
+                NOT_STORED
+            ],
+        )?;
+        if updated == 0 {
+            return Err(Error::Conflict);
+        }
+        write_replacement(session, stand_in)?;
+    }
+    if revision.change.to == State::Withheld {
+        decline_results(session, revision.batch)?;
+    }
+    take_steps(session, revision.batch, revision.change)
+}
+
+/// A stand-in names its original, so every new original starts out pinned.
+fn insert_originals(session: &mut dyn Session, originals: &[Record]) -> Result<()> {
+    for record in originals {
+        insert_record(session, record, Pinned::Yes)?;
+    }
+    Ok(())
 }
 
 fn insert_member(
@@ -81,37 +144,41 @@ fn insert_member(
     ordinal: u64,
     result: &NewResult,
 ) -> Result<()> {
-    let original = &result.original;
+    let stand_in = result.stand_in.as_ref();
     session.defer(
-        "INSERT INTO batch_results (identity, batch, ordinal, call_id, tool, failed, bytes,
-             view_bytes, original, attachments, subject, declines)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+        "INSERT INTO batch_results (identity, batch, ordinal, place, call_id, tool, failed, bytes,
+             attachments_hash, subject, original, attachments, view_bytes, notes, declines)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
         params![
             &result.identity,
             batch,
             ordinal,
-            original.origin.label.as_str(),
-            original.origin.tool.as_str(),
+            result.place.as_str(),
+            result.call_id.as_str(),
+            result.tool.as_str(),
             result.failed,
-            original.totals.bytes(),
-            view_bytes(result),
-            &original.id,
-            result.attachments.as_ref().map(|record| &record.id),
+            result.bytes,
+            result.attachments_hash.as_ref(),
             result.subject.as_ref(),
-            result.declines
+            stand_in.map_or(NOT_STORED, |stand_in| stand_in.original.as_str()),
+            stand_in.and_then(|stand_in| stand_in.attachments.as_ref()),
+            stand_in.and_then(view_bytes),
+            stand_in.and_then(notes_json),
+            stand_in.is_some_and(|stand_in| stand_in.declines)
         ],
     )
 }
 
-fn insert_replacement(session: &mut dyn Session, result: &NewResult) -> Result<()> {
-    let view = result.view.as_ref();
+fn write_replacement(session: &mut dyn Session, stand_in: &StandIn) -> Result<()> {
+    let view = stand_in.view.as_ref();
     session.defer(
         "INSERT INTO replacements (original, stub, kept, view_text, shown)
-         VALUES (?1, ?2, ?3, ?4, ?5)",
+         VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT (original) DO UPDATE SET stub = ?2, kept = ?3, view_text = ?4, shown = ?5",
         params![
-            &result.original.id,
-            result.stub.as_str(),
-            result.kept_fields.as_deref(),
+            &stand_in.original,
+            stand_in.stub.as_str(),
+            stand_in.kept_fields.as_deref(),
             view.map(|view| view.text.as_str()),
             view.map(|view| &view.shown)
         ],
@@ -126,18 +193,25 @@ fn count_batch_usage(session: &mut dyn Session, batch: &NewBatch) -> Result<()> 
         .filter(|result| result.subject.is_none())
         .collect();
     // Writers that lock the same rows in the same order cannot deadlock.
-    results.sort_by_key(|&result| &result.original.origin.tool);
+    results.sort_by_key(|&result| &result.tool);
 
     for result in results {
-        let tool = &result.original.origin.tool;
-        let produced = result.original.totals.bytes();
-        let shown = view_bytes(result).unwrap_or(produced);
-        count_usage(session, tool, Role::View { produced }, shown)?;
+        let produced = result.bytes;
+        let shown = result.stand_in.as_ref().and_then(view_bytes);
+        let role = Role::View { produced };
+        count_usage(session, &result.tool, role, shown.unwrap_or(produced))?;
     }
     Ok(())
 }
 
-/// The size of a result's view, or `None` if the result is sent whole.
-fn view_bytes(result: &NewResult) -> Option<u64> {
-    result.view.as_ref().map(|view| view.text.len() as u64)
+/// The size of a result's view, or `None` if its text is sent whole.
+fn view_bytes(stand_in: &StandIn) -> Option<u64> {
+    stand_in.view.as_ref().map(|view| view.text.len() as u64)
+}
+
+fn notes_json(stand_in: &StandIn) -> Option<String> {
+    if stand_in.notes.is_empty() {
+        return None;
+    }
+    Some(serde_json::to_string(&stand_in.notes).expect("notes are plain data"))
 }

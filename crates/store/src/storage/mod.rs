@@ -52,6 +52,7 @@ pub(crate) trait Storage: Send + Sync {
 }
 
 /// Originals that are being made durable in the background.
+#[derive(Default)]
 pub struct Syncing {
     /// Each function waits for one piece of the background work.
     waits: Vec<Box<dyn FnOnce() -> Result<()> + Send>>,

@@ -63,7 +63,7 @@ pub fn send_request(
 
     let batch = store(sandbox).batches(Selection::All, 1).unwrap().remove(0);
     Sent {
-        id: batch.results[0].id.to_string(),
+        id: batch.results[0].id.as_ref().unwrap().to_string(),
         batch,
         view,
     }

@@ -22,7 +22,7 @@ struct Migration {
     locks: &'static [&'static str],
 }
 
-const MIGRATIONS: [Migration; 3] = [
+const MIGRATIONS: [Migration; 4] = [
     Migration {
         common: &[include_str!("1-results.sql"), include_str!("1-batches.sql")],
         embedded: &[include_str!("1-workspace.sql")],
@@ -37,6 +37,11 @@ const MIGRATIONS: [Migration; 3] = [
         common: &[],
         embedded: &[include_str!("seen-versions.sql")],
         locks: &[],
+    },
+    Migration {
+        common: &[include_str!("guard.sql")],
+        embedded: &[],
+        locks: &["batch_results"],
     },
 ];
 

@@ -12,7 +12,7 @@ use crate::ledger::value::params;
 
 const BATCH_COLUMNS: &str = "id, state, api, previous, created_ms, used_ms";
 const MEMBER_COLUMNS: &str = "identity, batch, ordinal, call_id, tool, failed, bytes, view_bytes, \
-    original, attachments, subject, declines";
+    original, attachments, subject, declines, place, attachments_hash, notes";
 const REPLACEMENT_COLUMNS: &str = "original, stub, kept, view_text, shown";
 const STEP_COLUMNS: &str = "batch, at_ms, step, category, input_tokens, output_tokens";
 
@@ -92,11 +92,11 @@ impl BatchRows {
         insert_rows(session, "batch_steps", STEP_COLUMNS, &self.steps)?;
 
         // A replacement is skipped if the target lacks its original. If the target has the
-        // replacement already, only its kept fields can have changed.
+        // replacement already, its kept fields and its view may have changed.
         let insert_replacement = format!(
             "INSERT INTO replacements ({REPLACEMENT_COLUMNS})
              SELECT id, ?2, ?3, ?4, ?5 FROM results WHERE id = ?1
-             ON CONFLICT (original) DO UPDATE SET kept = ?3"
+             ON CONFLICT (original) DO UPDATE SET kept = ?3, view_text = ?4, shown = ?5"
         );
         for row in &self.replacements {
             session.defer(&insert_replacement, row)?;

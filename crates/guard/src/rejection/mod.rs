@@ -1,0 +1,170 @@
+//! What the guard does when the provider finds a request invalid.
+//!
+//! The pending batches get notes or smaller views, and the request is sent once more. If that fails
+//! too, they get their first forms back, so that the client's own remedies see the history that it
+//! has.
+
+mod cure;
+
+use toolspool_dialects::{Api, BlockKind, RejectionKind};
+use toolspool_records::batches::{BatchId, Cause, Change, State, Step};
+
+use self::cure::Cure;
+use crate::policy::Bound;
+use crate::stand_in::draft::share_out;
+use crate::transition::{MENDED, UNMENDED, change};
+use crate::{Decision, Guard, Ledger, Plan, Purpose, Reason, Result};
+
+/// An error by which the provider says that a request is invalid, and that a tool result can cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    /// What the provider objects to.
+    pub kind: RejectionKind,
+    /// The block that the error names: the index of its result, and its index among that result's
+    /// attachments.
+    pub named_block: Option<(usize, usize)>,
+    /// Whether the request can be sent once more.
+    pub can_retry: bool,
+}
+
+impl Rejection {
+    /// The name of the rejection's kind in records and logs.
+    pub fn category(&self) -> &'static str {
+        match self.kind {
+            RejectionKind::Block(BlockKind::Image) => "invalid_image",
+            RejectionKind::Block(BlockKind::Document) => "invalid_document",
+            RejectionKind::Block(BlockKind::Other) => "invalid_block",
+            RejectionKind::TooManyBlocks { .. } => "too_many_blocks",
+            RejectionKind::TooManyBytes => "too_many_bytes",
+            RejectionKind::TooManyTokens { .. } => "too_many_tokens",
+            RejectionKind::Text => "invalid_text",
+            RejectionKind::Unexplained => "invalid_request",
+        }
+    }
+}
+
+impl<L: Ledger> Guard<L> {
+    /// Records that the request was rejected, and decides what follows. After
+    /// [`Decision::Retry`], the plan has the forms to send.
+    pub fn reject(&self, plan: &mut Plan, rejection: &Rejection) -> Result<Decision> {
+        if plan.purpose == Purpose::Inspect {
+            return Ok(Decision::PassOn(Reason::NoPendingBatch));
+        }
+        let cause = Cause {
+            category: rejection.category().into(),
+            ..Cause::default()
+        };
+        if plan.is_on_trial() {
+            let steps = [Step::Reverted, Step::PassedOn];
+            self.revert(plan, State::Rejected, &steps, Some(&cause))?;
+            return Ok(Decision::PassOn(Reason::MendingFailed));
+        }
+
+        let pending = plan.pending();
+        let may_retry = rejection.can_retry && plan.retried_batches.is_empty();
+        let may_edit = self.policy.withhold && plan.purpose != Purpose::Repeat;
+        if pending.is_empty() || !may_retry || !may_edit {
+            self.record_passing_on(plan, &cause)?;
+            let reason = if pending.is_empty() {
+                Reason::NoPendingBatch
+            } else {
+                Reason::NoRemedy
+            };
+            return Ok(Decision::PassOn(reason));
+        }
+
+        let Some(cure) = Cure::of(plan, &pending, rejection) else {
+            let passing_on = change(UNMENDED, State::Rejected, &[Step::PassedOn], Some(&cause));
+            self.advance(plan, &pending, passing_on)?;
+            return Ok(Decision::PassOn(Reason::CauseLiesElsewhere));
+        };
+        let mending = change(UNMENDED, State::Mended, &[Step::Mended], Some(&cause));
+        let mut mended = Vec::new();
+        for batch in &pending {
+            if cure.touches(plan, batch) && self.reshape(plan, batch, mending, &cure)? {
+                mended.push(batch.clone());
+            }
+        }
+        self.refresh(plan, &pending)?;
+
+        if mended.is_empty() {
+            // Another request has mended or settled the batches first.
+            return Ok(Decision::PassOn(Reason::NoPendingBatch));
+        }
+        Ok(Decision::Retry(mended))
+    }
+
+    /// Gives the plan's mended batches their first forms back, and moves them to the state `to`.
+    pub(crate) fn revert(
+        &self,
+        plan: &mut Plan,
+        to: State,
+        steps: &[Step],
+        cause: Option<&Cause>,
+    ) -> Result<()> {
+        let mended = plan.batches(MENDED);
+        if mended.is_empty() || plan.purpose == Purpose::Inspect {
+            return Ok(());
+        }
+        // Signed thinking after a mended result shows that its retry was answered after all.
+        let signed = &plan.results[..plan.signed];
+        let is_unsigned = |batch: &BatchId| !signed.iter().any(|result| result.is_in(batch));
+        let mended: Vec<BatchId> = mended.into_iter().filter(is_unsigned).collect();
+        for batch in &mended {
+            self.reshape(
+                plan,
+                batch,
+                change(MENDED, to, steps, cause),
+                &Cure::default(),
+            )?;
+        }
+        self.refresh(plan, &mended)
+    }
+
+    /// Gives the results of `batch` the forms of a new batch, with `cure` applied to those.
+    fn reshape(
+        &self,
+        plan: &mut Plan,
+        batch: &BatchId,
+        change: Change,
+        cure: &Cure,
+    ) -> Result<bool> {
+        let api = plan.api;
+        self.revise(plan, batch, change, |members, drafts| {
+            for (member, draft) in members.iter().zip(drafts.iter_mut()) {
+                // A result that goes whole although it is too large was exempt when it was staged.
+                if let Bound::View(max_bytes) = draft.bound
+                    && member.known.view_bytes.is_none()
+                    && draft.result.text.len() > max_bytes
+                {
+                    draft.bound = Bound::Unbounded;
+                }
+            }
+            share_out(drafts, self.policy.batch_budget);
+
+            let mut chosen = Vec::new();
+            for (position, (member, draft)) in members.iter().zip(drafts).enumerate() {
+                draft.max_bytes = draft
+                    .max_bytes
+                    .min(cure.max_text_bytes.unwrap_or(usize::MAX));
+                draft.mend(api);
+                if cure.mends_text {
+                    // Anthropic rejects every text that any provider is known to reject.
+                    draft.mend_text(Some(Api::Anthropic));
+                    if member.copy.has_text_in_blocks && draft.valid_text.is_none() {
+                        // As a view, the same text is one plain block.
+                        draft.valid_text = Some(String::from_utf8_lossy(draft.result.text).into());
+                    }
+                }
+                for attachment in cure.attachments_of(member.index) {
+                    draft.flaws.push((attachment, cure.flaw.into()));
+                }
+                draft.flaws.sort();
+                if draft.is_changed() || draft.originals.is_some() {
+                    chosen.push(position);
+                }
+            }
+            chosen
+        })
+    }
+}
