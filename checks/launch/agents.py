@@ -1,4 +1,4 @@
-"""Real agent clients carry on after a refusal and read the original back: under `launch`, and with the lasting set-up.
+"""Real agent clients carry on after a refusal and read the original back: under `launch`, and behind a service.
 
 python -m checks.launch.agents target/release/toolspool
 """
@@ -95,8 +95,8 @@ def gateway(binary: Path, upstream: str, home: Path) -> Iterator[None]:
             process.terminate()
 
 
-def set_up_for_good(binary: Path) -> Iterator[Client]:
-    """Each client as docs/clients.md sets it up."""
+def clients_of_a_service(binary: Path) -> Iterator[Client]:
+    """Each client, with settings that name a gateway which runs by itself."""
     url, server = "http://127.0.0.1:8787", [str(binary), "mcp", "--tools", "read"]
 
     claude = claude_with_settings(url)
@@ -122,9 +122,9 @@ def main() -> None:
         under_launch(binary, make, commands=False)
     for other in (claude_with_settings, claude_behind_a_proxy, codex_built_in, opencode_chat):
         under_launch(binary, other, commands=True)
-    for client in set_up_for_good(binary):
+    for client in clients_of_a_service(binary):
         with serve(script) as model, gateway(binary, model.url, client.home):
-            expect_recovery(f"lasting set-up, {client.program}", client.run("go"), model.requests[-1])
+            expect_recovery(f"own gateway, {client.program}", client.run("go"), model.requests[-1])
 
 
 if __name__ == "__main__":
