@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use toolspool_view::{Budget, Input, Route, Source, render};
+use toolspool_view::{Budget, Input, Route, Source, clean, render};
 
 const SIZE: u64 = 200_000_000;
 const ROUNDS: usize = 3;
@@ -16,7 +16,7 @@ const ROUNDS: usize = 3;
 /// A name, the file's start, its nth part, and its end.
 type Case = (&'static str, &'static str, fn(u64) -> Vec<u8>, &'static str);
 
-const CASES: [Case; 10] = [
+const CASES: [Case; 12] = [
     ("json", "[", |nth| (record(nth) + ",").into(), "{}]"),
     (
         "numbers",
@@ -57,6 +57,13 @@ const CASES: [Case; 10] = [
         |nth| format!("This is sentence {nth} of a long and quiet story that goes on.\n").into(),
         "",
     ),
+    ("utf-16", "", utf16, ""),
+    (
+        "string",
+        "{\"log\":\"",
+        |nth| format!("step {nth} of the \\\"build\\\" is done\\n").into(),
+        "\"}",
+    ),
     ("one-line", "", |_| b"words without end ".into(), ""),
     (
         "random",
@@ -71,6 +78,12 @@ fn record(nth: u64) -> String {
     format!(
         r#"{{"id":{nth},"url":"https://example.com/api/v1/cases/{nth}","status":"passed","user":{{"login":"user{user}"}},"ms":{ms}}}"#
     )
+}
+
+fn utf16(nth: u64) -> Vec<u8> {
+    let mark = if nth == 0 { "\u{feff}" } else { "" };
+    let line = format!("{mark}This is sentence {nth} of a long and quiet story.\r\n");
+    line.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 fn patch(nth: u64) -> Vec<u8> {
@@ -179,6 +192,10 @@ fn main() -> io::Result<()> {
             .try_for_each(|_| render(&Input::whole(&short), Budget::default(), &route).map(drop))
     })?;
     println!("2 KB that fit: {:.1?}", thousand / 1000);
+    let moves = "żółć ▓▓▓░░░\x1b[6D▓▓▓▓░░\r✓ żółć\x1b[K".repeat(100_000);
+    let cleaning = best(|| Ok(clean(moves.as_bytes())))?;
+    let speed = moves.len() as f64 / 1e6 / cleaning.as_secs_f64();
+    println!("cleaning cursor moves over UTF-8: {speed:.0} MB/s");
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status
         .lines()

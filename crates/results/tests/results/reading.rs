@@ -170,3 +170,53 @@ fn following_next_offset_within_lines_comes_to_an_end() {
         assert_eq!(joined, numbered_lines(5, last));
     }
 }
+
+#[test]
+fn a_line_of_context_is_whole_or_has_a_note() {
+    let scratch = Scratch::new(4096);
+    let long = "x".repeat(100_000);
+    let id = scratch.add(format!("first\n{long}\nneedle\n{long}\nold\rnew\n"));
+    let pages = scratch.pages(&id, search("needle", 2));
+    let starts = [
+        "1-first",
+        "2-[bytes 6-406 of a longer line] xx",
+        "3:needle",
+        "4-[bytes 100014-100414 of a longer line] xx",
+        "5-[last frame of a redrawn line] new",
+    ];
+    let rows: Vec<&str> = body(&pages[0]).lines().collect();
+    assert_eq!(rows.len(), starts.len());
+    for (row, start) in rows.iter().zip(starts) {
+        assert!(row.starts_with(start), "{row}");
+    }
+}
+
+#[test]
+fn the_ready_call_of_an_opened_envelope_reads_the_lines_that_were_cut() {
+    let line = |at| format!("Sentence {at} of a quiet story.");
+    let story: Vec<String> = (1..=900).map(line).collect();
+    let in_string = serde_json::json!({"text": story.join("\n")}).to_string();
+    let page = format!("<html><p>{}", story.join("<p>"));
+    let redrawn = format!("draft\n\x1b[A\x1b[K{}", story.join("\n"));
+
+    let scratch = Scratch::new(2048);
+    for output in [in_string, page, redrawn] {
+        let view = scratch.view(output);
+        let (_, call) = view.text.split_once("read_result ").unwrap();
+        let call: serde_json::Value =
+            serde_json::from_str(call.split(']').next().unwrap()).unwrap();
+        let read = Read {
+            pointer: call["pointer"].as_str().map(str::to_owned),
+            plain: call["plain"] == true,
+            ..lines(call["lines"].as_str().unwrap())
+        };
+        let first = read.lines.unwrap().first;
+        assert!(view.text.contains(&line(first - 1)), "{}", view.text);
+        let pages = scratch.pages(&view.receipt.id.unwrap(), read);
+        assert!(
+            body(&pages[0]).starts_with(&line(first)),
+            "{}",
+            pages[0].text
+        );
+    }
+}

@@ -5,13 +5,17 @@ use std::io;
 use super::syntax::{self, Lengths};
 use crate::Subject;
 use crate::records::files::{File, Files};
+use crate::records::patterns::wording;
 use crate::records::shares::{Record, Shares};
 use crate::records::strays::Strays;
-use crate::text::lanes::{scatter, skeleton};
+
 use crate::text::{Cleaner, Line, Lines, Stretch};
 
 /// No budget has lines for more commits, so further ones are only counted.
 const MAX_COMMITS: usize = 2048;
+
+/// The changes in this much of a hunk make its pattern.
+const PATTERN_BYTES: u64 = 4096;
 
 /// No real header says this much about its change.
 const MAX_CHANGE_BYTES: usize = 2048;
@@ -109,7 +113,9 @@ impl Parser {
         if sign.is_some() {
             patch.file.counts.removed += old;
             patch.file.counts.added += new;
-            hunk.pattern = scatter(hunk.pattern ^ skeleton(text));
+            if self.diff.shares.wants_patterns() && hunk.lines.size() < PATTERN_BYTES {
+                hunk.pattern = hunk.pattern.rotate_left(1) ^ wording(text);
+            }
         }
         patch.file.lines.1 = line.number;
         hunk.lines.span.end = line.span.end;

@@ -103,8 +103,12 @@ impl Extract {
 
     fn of(source: &dyn Source) -> io::Result<Option<Extract>> {
         let sample = sample_of(source)?;
-        if let Some(extract) = Extract::of_markup(source, &sample)? {
-            return Ok(Some(extract));
+        if let Some(start) = notebook::start(&sample) {
+            match notebook::text(source, &sample[..start]) {
+                Ok(extract) => return Ok(extract.finish()),
+                Err(Fault::Io(error)) => return Err(error),
+                Err(_) => {}
+            }
         }
         if !is_small(source) {
             return Ok(None);
@@ -115,7 +119,8 @@ impl Extract {
         })?;
         let moves_up = any_block(source, 0..source.len(), screen::moves_up)?;
         type Repair = fn(&[u8]) -> Option<Extract>;
-        let repairs: [(bool, Repair); 4] = [
+        let repairs: [(bool, Repair); 5] = [
+            (html::start(&sample).is_some(), html::text),
             (has_nul, repairs::replace_binary),
             (moves_up, screen::play),
             (repairs::ends_lines_with_cr(&sample), repairs::replace_cr),
@@ -123,43 +128,10 @@ impl Extract {
         ];
         for (applies, repair) in repairs {
             if applies && let Some(extract) = repair(&read(source, 0..source.len())?) {
-                return extract.without_markup().map(Some);
+                return Ok(Some(extract));
             }
         }
         Ok(None)
-    }
-
-    fn of_markup(source: &dyn Source, sample: &[u8]) -> io::Result<Option<Extract>> {
-        if let Some(start) = notebook::start(sample) {
-            return match notebook::text(source, &sample[..start]) {
-                Ok(extract) => Ok(extract.finish()),
-                Err(Fault::Io(error)) => Err(error),
-                Err(_) => Ok(None),
-            };
-        }
-        if is_small(source)
-            && let Some(start) = html::start(sample)
-        {
-            return Ok(html::text(&read(source, 0..source.len())?, start));
-        }
-        Ok(None)
-    }
-
-    /// A gutter may hide a page or a notebook.
-    fn without_markup(self) -> io::Result<Extract> {
-        if !matches!(self.removed, Removed::Gutter { .. }) {
-            return Ok(self);
-        }
-        let Some(mut inner) = Extract::of_markup(&self.text, &sample_of(&self.text)?)? else {
-            return Ok(self);
-        };
-        for run in &mut inner.runs {
-            let spans = self.in_parent(run.raw.clone());
-            if let (Some(first), Some(last)) = (spans.first(), spans.last()) {
-                run.raw = first.start..last.end;
-            }
-        }
-        Ok(inner)
     }
 
     /// Appends `text`, which stands for the bytes `raw` of the parent.

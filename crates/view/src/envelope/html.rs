@@ -31,8 +31,9 @@ pub(super) fn start(sample: &[u8]) -> Option<usize> {
     })
 }
 
-/// The text of the page at `start`, after the header that comes before it.
-pub(super) fn text(raw: &[u8], start: usize) -> Option<Extract> {
+/// The text of the page, after any header that comes before it.
+pub(super) fn text(raw: &[u8]) -> Option<Extract> {
+    let start = start(raw)?;
     // A program's source or a log may quote a page near its start, and then goes on after it.
     let end = raw[raw.len().saturating_sub(END_BYTES)..].to_ascii_lowercase();
     if start > 0 && !end.contains_str("</html>") {

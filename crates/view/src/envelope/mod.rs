@@ -135,10 +135,8 @@ fn render_text(subject: &Subject, budget: Budget, extract: &Extract) -> io::Resu
     });
 
     // A page that a script draws has next to no text, and then its markup is all there is to read.
-    let markup_room = budget
-        .after(&view.text)
-        .less(extract.text.len(), 0)
-        .share(1, 4);
+    let left = budget.after(&view.text).less(extract.text.len(), 0);
+    let markup_room = left.share(1, 4);
     if view.kind == Kind::Html && !is_cut && markup_room.bytes() >= MIN_MARKUP_BYTES {
         view.append(ends::render(subject, markup_room)?);
     }

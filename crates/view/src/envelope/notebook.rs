@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::extract::{Extract, MAX_EXTRACT_BYTES, Removed};
 use super::header::starts;
-use crate::json::{Document, Fault, Node, Shape, string};
+use crate::json::{Document, Fault, Node, Parsed, Shape, string};
 use crate::text::clean::whole_characters;
 use crate::{Source, note};
 
@@ -25,7 +25,7 @@ pub(super) fn start(sample: &[u8]) -> Option<usize> {
 }
 
 /// The text of the notebook that follows `header`. It is a fault if that is some other JSON.
-pub(super) fn text(source: &dyn Source, header: &[u8]) -> Result<Extract, Fault> {
+pub(super) fn text(source: &dyn Source, header: &[u8]) -> Parsed<Extract> {
     let mut writer = Writer {
         document: Document::survey(source, header.len() as u64..source.len())?,
         extract: Extract::new(Removed::CellData),
@@ -81,11 +81,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// The values that `object` has at these keys.
-    fn get<const N: usize>(
-        &mut self,
-        object: &Node,
-        keys: [&str; N],
-    ) -> Result<[Option<Node>; N], Fault> {
+    fn get<const N: usize>(&mut self, object: &Node, keys: [&str; N]) -> Parsed<[Option<Node>; N]> {
         let members = self.document.members(object, MAX_ITEMS)?.listed;
         Ok(keys.map(|key| {
             let member = members.iter().find(|it| it.name() == key)?;
@@ -94,7 +90,7 @@ impl Writer<'_> {
     }
 
     /// The items of a list. Any other value is its own one item.
-    fn items(&mut self, value: Option<Node>) -> Result<Vec<Node>, Fault> {
+    fn items(&mut self, value: Option<Node>) -> Parsed<Vec<Node>> {
         let Some(
             list @ Node {
                 shape: Shape::Array,
@@ -116,7 +112,7 @@ impl Writer<'_> {
     }
 
     /// Writes about `room` bytes of a string or a list of strings, and ends the line.
-    fn write(&mut self, value: Option<Node>, mut room: usize) -> Result<(), Fault> {
+    fn write(&mut self, value: Option<Node>, mut room: usize) -> Parsed<()> {
         for item in self.items(value)? {
             let (text, used) = self.decode(&item, room)?;
             let start = item.span.start as usize + 1;
@@ -128,7 +124,7 @@ impl Writer<'_> {
     }
 
     /// The start of a string, and how many bytes spell it.
-    fn decode(&self, value: &Node, room: usize) -> Result<(Vec<u8>, usize), Fault> {
+    fn decode(&self, value: &Node, room: usize) -> Parsed<(Vec<u8>, usize)> {
         if value.shape != Shape::String || room == 0 {
             return Ok((Vec::new(), 0));
         }

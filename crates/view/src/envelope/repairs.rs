@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::extract::{Extract, Removed};
 use super::header::{self, starts};
-use super::{html, notebook};
+
 use crate::kind::{SAMPLE, Structure};
 use crate::{binary, note};
 
@@ -54,8 +54,7 @@ pub(super) fn has_gutter(sample: &[u8]) -> bool {
     match Structure::of(start) {
         // The numbers are the first column of this table.
         Some(Structure::Csv { delimiter: b'\t' }) => sample.starts_with(b" "),
-        Some(structure) if header::is_data(structure) => true,
-        _ => html::start(start).is_some() || notebook::start(start).is_some(),
+        structure => structure.is_some_and(header::is_data),
     }
 }
 

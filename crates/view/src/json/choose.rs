@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::{Document, Member, Members, Node, Shape};
 use super::excerpt::{Container, Excerpt};
-use super::reader::Fault;
+use super::reader::Parsed;
 use super::string::MAX_ESCAPE_BYTES;
 use crate::records::patterns::LEADING_RECORDS;
 use crate::standout::{MAX_KEYS, Reason, Role};
@@ -45,7 +45,7 @@ pub(super) fn fit(
     pointer: &str,
     detail: Detail,
     room: usize,
-) -> Result<Option<Excerpt>, Fault> {
+) -> Parsed<Option<Excerpt>> {
     if document.texts.contains(&node.span.start) && room >= 2 {
         return Ok(Some(Excerpt::shown_apart(node)));
     }
@@ -73,7 +73,7 @@ fn fit_members(
     pointer: &str,
     detail: Detail,
     room: usize,
-) -> Result<Option<Excerpt>, Fault> {
+) -> Parsed<Option<Excerpt>> {
     let is_nearly_shown = node.size() <= 4 * room as u64;
     let max_listed = match node.shape {
         Shape::Array if is_nearly_shown => room as u64 / 2,
@@ -112,11 +112,7 @@ fn fit_members(
     Ok(Some(chooser.container.finish(chooser.document.page_bytes)))
 }
 
-pub(super) fn whole(
-    document: &Document,
-    node: &Node,
-    room: usize,
-) -> Result<Option<Excerpt>, Fault> {
+pub(super) fn whole(document: &Document, node: &Node, room: usize) -> Parsed<Option<Excerpt>> {
     let Some(text) = document.compact(node, room)? else {
         return Ok(None);
     };
@@ -163,7 +159,7 @@ struct Chooser<'a, 'source> {
 
 impl<'a> Chooser<'a, '_> {
     /// Every top-level key comes before any large value, but leaves some room for what stands out.
-    fn add_keys(&mut self, members: &'a [Member]) -> Result<(), Fault> {
+    fn add_keys(&mut self, members: &'a [Member]) -> Parsed<()> {
         let mut spare = 0;
         if members.iter().any(|member| self.stands_out(member)) {
             spare = (self.container.left() / 3).min(4 * MIN_ITEM_BYTES);
@@ -184,11 +180,7 @@ impl<'a> Chooser<'a, '_> {
 
     /// Adds the standouts, the first and the last item, and then items from the start. If there
     /// are `examples` of every pattern, those are added, and only a few of their repeats.
-    fn fill_list(
-        &mut self,
-        members: &'a Members,
-        examples: Option<&'a [Member]>,
-    ) -> Result<(), Fault> {
+    fn fill_list(&mut self, members: &'a Members, examples: Option<&'a [Member]>) -> Parsed<()> {
         let listed = members.listed.iter();
         let mut standouts: Vec<&Member> = listed.filter(|it| self.stands_out(it)).collect();
         standouts.sort_by_key(|member| self.document.standout_in(&member.value));
@@ -225,7 +217,7 @@ impl<'a> Chooser<'a, '_> {
     }
 
     /// Adds the best standout, the first item for the shape, and the next strong standouts.
-    fn add_in_full(&mut self, members: &'a Members, standouts: &[&'a Member]) -> Result<(), Fault> {
+    fn add_in_full(&mut self, members: &'a Members, standouts: &[&'a Member]) -> Parsed<()> {
         let mut in_full = standouts[..standouts.len().min(FULL_STANDOUTS)].to_vec();
         in_full.retain(|member| self.reason(member).is_some_and(|it| it < Reason::Rare));
         if self.detail == Detail::Full
@@ -249,7 +241,7 @@ impl<'a> Chooser<'a, '_> {
         member: &'a Member,
         waiting: usize,
         min_allowance: usize,
-    ) -> Result<bool, Fault> {
+    ) -> Parsed<bool> {
         let left = self.container.left();
         // An item that is cut down further than this says too little to be worth its note.
         if left < MIN_ITEM_BYTES && member.value.size() > left as u64 {
@@ -266,7 +258,7 @@ impl<'a> Chooser<'a, '_> {
 
     /// Adds the small members whole, and then the large ones in equal shares. Those start with the
     /// smallest, which may leave some of its share to the others.
-    fn fill_record(&mut self, members: &'a [Member]) -> Result<(), Fault> {
+    fn fill_record(&mut self, members: &'a [Member]) -> Parsed<()> {
         let mut queue = Vec::new();
         for member in members {
             let priority = self.priority(member)?;
@@ -317,7 +309,7 @@ impl<'a> Chooser<'a, '_> {
     }
 
     /// Makes members whole with what the shares have left over. A list gains no further items.
-    fn use_spare_room(&mut self, members: &'a [Member], is_list: bool) -> Result<(), Fault> {
+    fn use_spare_room(&mut self, members: &'a [Member], is_list: bool) -> Parsed<()> {
         for member in members {
             let is_wanted = match self.container.get(member) {
                 Some(value) => value.cut > 0,
@@ -330,7 +322,7 @@ impl<'a> Chooser<'a, '_> {
         Ok(())
     }
 
-    fn priority(&self, member: &Member) -> Result<Priority, Fault> {
+    fn priority(&self, member: &Member) -> Parsed<Priority> {
         let value = &member.value;
         let is_scalar = !value.is_container();
         let is_small =
@@ -347,7 +339,7 @@ impl<'a> Chooser<'a, '_> {
         })
     }
 
-    fn is_boilerplate(&self, value: &Node) -> Result<bool, Fault> {
+    fn is_boilerplate(&self, value: &Node) -> Parsed<bool> {
         if self.document.fields().is_constant(value.field) {
             return Ok(true);
         }
@@ -370,7 +362,7 @@ impl<'a> Chooser<'a, '_> {
         }
     }
 
-    fn add_whole(&mut self, member: &'a Member, allowance: usize) -> Result<bool, Fault> {
+    fn add_whole(&mut self, member: &'a Member, allowance: usize) -> Parsed<bool> {
         let room = self.container.room_for(member, allowance);
         match whole(self.document, &member.value, room)? {
             Some(value) => Ok(self.container.put(member, value)),
@@ -379,12 +371,7 @@ impl<'a> Chooser<'a, '_> {
     }
 
     /// Shows as much of `member` as `allowance` lets, and returns whether it is now shown.
-    fn offer(
-        &mut self,
-        member: &'a Member,
-        detail: Detail,
-        allowance: usize,
-    ) -> Result<bool, Fault> {
+    fn offer(&mut self, member: &'a Member, detail: Detail, allowance: usize) -> Parsed<bool> {
         if self.container.shows(member) || !self.offered.insert(member.index) {
             return Ok(self.container.shows(member));
         }

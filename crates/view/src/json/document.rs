@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::reader::{Fault, Reader};
+use super::reader::{Parsed, Reader};
 use super::string::decode;
 use super::survey::{Position, Survey};
 use super::syntax;
@@ -112,7 +112,7 @@ impl Member {
 
 impl<'a> Document<'a> {
     /// Fails unless `range` starts with a JSON value.
-    pub fn survey(source: &'a dyn Source, range: Range<u64>) -> Result<Document<'a>, Fault> {
+    pub fn survey(source: &'a dyn Source, range: Range<u64>) -> Parsed<Document<'a>> {
         let mut reader = Reader::new(source, range.clone())?;
         let mut survey = Survey::of_document(range.end - range.start);
         let shape = shape_of(reader.peek()?);
@@ -165,12 +165,12 @@ impl<'a> Document<'a> {
         self.texts.iter().any(|start| node.span.contains(start))
     }
 
-    pub fn bytes(&self, range: Range<u64>) -> Result<Vec<u8>, Fault> {
+    pub fn bytes(&self, range: Range<u64>) -> Parsed<Vec<u8>> {
         Ok(read(self.source, range)?)
     }
 
     /// All of `node` without white space, if that takes at most `room` bytes.
-    pub fn compact(&self, node: &Node, room: usize) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn compact(&self, node: &Node, room: usize) -> Parsed<Option<Vec<u8>>> {
         let growth = if node.is_container() {
             MAX_INDENTED_GROWTH
         } else {
@@ -189,7 +189,7 @@ impl<'a> Document<'a> {
     }
 
     /// The `first` members of an array or an object, those that hold a standout, and the last one.
-    pub fn members(&mut self, node: &Node, first: u64) -> Result<Members, Fault> {
+    pub fn members(&mut self, node: &Node, first: u64) -> Parsed<Members> {
         let mut listed = Vec::new();
         let mut index = 0;
         let mut more = self.enter(node)?;
@@ -217,7 +217,7 @@ impl<'a> Document<'a> {
     }
 
     /// The first member of each pattern, unless those take more than `room`.
-    pub fn examples(&mut self, node: &Node, room: usize) -> Result<Option<Vec<Member>>, Fault> {
+    pub fn examples(&mut self, node: &Node, room: usize) -> Parsed<Option<Vec<Member>>> {
         let mut patterns = Patterns::new(node.size(), room);
         if !patterns.is_open() {
             return Ok(None);
@@ -239,7 +239,7 @@ impl<'a> Document<'a> {
         Ok(patterns.examples())
     }
 
-    fn enter(&mut self, node: &Node) -> Result<bool, Fault> {
+    fn enter(&mut self, node: &Node) -> Parsed<bool> {
         self.reader.seek(node.span.start);
         self.reader.peek()?;
         self.reader.enter(0)
@@ -258,7 +258,7 @@ impl<'a> Document<'a> {
     }
 
     /// Steps over the next member. Returns `None` if its key is too long to show.
-    fn member(&mut self, parent: &Node, index: u64) -> Result<Option<Member>, Fault> {
+    fn member(&mut self, parent: &Node, index: u64) -> Parsed<Option<Member>> {
         let reader = &mut self.reader;
         reader.peek()?;
         let start = reader.offset();

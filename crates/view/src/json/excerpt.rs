@@ -139,12 +139,7 @@ impl Excerpt {
 
 /// JSON's text with a carriage return escaped, since a bare one would hide the start of the line.
 fn printable(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text);
-    if text.contains('\r') {
-        text.replace('\r', "\\r")
-    } else {
-        text.into_owned()
-    }
+    String::from_utf8_lossy(text).replace('\r', "\\r")
 }
 
 /// The longest prefix of at most `max_length` bytes that does not end inside an escape.

@@ -20,7 +20,7 @@ use choose::Detail;
 pub(crate) use document::{Document, Node, Shape};
 use excerpt::Excerpt;
 pub use pointer::{PointerError, pointed};
-pub(crate) use reader::{BYTE_ORDER_MARK, Fault, Reader};
+pub(crate) use reader::{BYTE_ORDER_MARK, Fault, Parsed, Reader};
 pub(crate) use survey::Survey;
 
 use crate::render::one_stream;
@@ -31,6 +31,9 @@ const MAX_CALLED_POINTER: usize = 48;
 
 /// No note with its share of the document is shorter, so bytes can stand in for the limit on lines.
 const MIN_CUT_BYTES: usize = 24;
+
+/// A document is fitted this many times at most.
+const MAX_FITS: usize = 3;
 
 /// Up to this much other text may follow a document, such as a client's closing lines.
 const MAX_TRAILER_BYTES: u64 = 2048;
@@ -59,7 +62,7 @@ pub(crate) fn is_interrupted(subject: &Subject) -> io::Result<bool> {
     }
 }
 
-fn is_one_value(source: &dyn Source, range: Range<u64>) -> Result<bool, Fault> {
+fn is_one_value(source: &dyn Source, range: Range<u64>) -> Parsed<bool> {
     let mut reader = Reader::new(source, range.clone())?;
     let Some(first @ (b'[' | b'{' | b'"')) = reader.peek()? else {
         return Ok(false);
@@ -94,7 +97,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
 }
 
 /// The document, then the long texts that its strings hold, then whatever follows it.
-fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
+fn view(subject: &Subject, budget: Budget) -> Parsed<Option<View>> {
     let mut document = Document::survey(subject.source, subject.range.clone())?;
     let rest = Subject {
         range: document.end..subject.range.end,
@@ -128,11 +131,7 @@ fn view(subject: &Subject, budget: Budget) -> Result<Option<View>, Fault> {
     Ok(Some(view))
 }
 
-fn cut_view(
-    document: &mut Document,
-    subject: &Subject,
-    budget: Budget,
-) -> Result<Option<View>, Fault> {
+fn cut_view(document: &mut Document, subject: &Subject, budget: Budget) -> Parsed<Option<View>> {
     let root = document.root.clone();
     let root_pointer = subject.pointer.unwrap_or_default();
     let closing = |cut: u64, pointer: String| {
@@ -150,23 +149,35 @@ fn cut_view(
     let counts = document.counts(budget.share(1, 8));
     let left = budget.after(&max_closing).after(&counts).less(1, 1);
 
-    // Nearly always the bytes run out before the lines do.
-    for room in [left.bytes(), left.bytes().min(left.lines() * MIN_CUT_BYTES)] {
-        document.page_bytes = budget.bytes() as u64;
+    document.page_bytes = budget.bytes() as u64;
+    let mut best = None;
+    let mut room = left.bytes();
+    for _ in 0..MAX_FITS {
         let Some(excerpt) = choose::fit(document, &root, root_pointer, Detail::Full, room)? else {
             break;
         };
+        let Some(spare) = left.bytes().checked_sub(excerpt.cost()) else {
+            break;
+        };
         if excerpt.notes.lines().count() > left.lines() {
+            room = room.min(left.lines() * MIN_CUT_BYTES);
             continue;
         }
-        let next = excerpt.next.as_ref().map(|next| next.pointer.clone());
-        let mut call = closing(excerpt.cut, next.unwrap_or(root_pointer.to_owned()));
-        if call.len() > max_closing.len() {
-            call = closing(excerpt.cut, root_pointer.to_owned());
+        best = Some(excerpt);
+        // Shares that were not used up are offered again. A list of repeats has no use for them.
+        if !(left.bytes() / 10..left.bytes() * 2 / 3).contains(&spare) {
+            break;
         }
-        return Ok(Some(finish(excerpt, &(counts + &call))));
+        room += spare;
     }
-    Ok(None)
+
+    let Some(excerpt) = best else { return Ok(None) };
+    let next = excerpt.next.as_ref().map_or(root_pointer, |it| &it.pointer);
+    let mut call = closing(excerpt.cut, next.to_owned());
+    if call.len() > max_closing.len() {
+        call = closing(excerpt.cut, root_pointer.to_owned());
+    }
+    Ok(Some(finish(excerpt, &(counts + &call))))
 }
 
 fn finish(excerpt: Excerpt, closing_notes: &str) -> View {

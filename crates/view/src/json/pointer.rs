@@ -6,13 +6,15 @@
 use std::io;
 use std::ops::Range;
 
-use super::reader::{Fault, MAX_DEPTH, Reader};
+use super::reader::{Fault, MAX_DEPTH, Parsed, Reader};
 use super::string::decode;
 use crate::Source;
 use crate::decoded::{Decoded, Encoding};
 use crate::envelope::{header, without_gutter};
 use crate::kind::Structure;
 use crate::source::{at_most, read};
+
+type Boxed<'a> = Box<dyn Source + 'a>;
 
 /// Why a JSON pointer leads to no value.
 #[derive(Debug, thiserror::Error)]
@@ -75,16 +77,10 @@ pub fn pointed<'a>(
         return Err(PointerError::Malformed(pointer.to_owned()));
     }
     let steps: Vec<&str> = pointer.split('/').skip(1).collect();
-    let mut source: Box<dyn Source + 'a> = Box::new(source);
+    let mut source: Boxed = Box::new(source);
     let mut taken = 0;
     loop {
-        source = without_gutter(source)?;
-        let found = follow(&source, &steps, &mut taken)?;
-        source = match found {
-            Found::Text(inside) => Box::new(Decoded::new(source, inside, Encoding::JsonString)?),
-            Found::Value(span) => Box::new(Part::new(source, span, "", "")),
-            Found::Items(span) => Box::new(Part::new(source, span, "[", "]")),
-        };
+        source = follow(without_gutter(source)?, &steps, &mut taken)?;
         if taken == steps.len() {
             return Ok(source);
         }
@@ -99,17 +95,13 @@ pub(super) fn document_start(source: &dyn Source) -> io::Result<u64> {
     }
 }
 
-enum Found {
-    /// The inside of a string.
-    Text(Range<u64>),
-    Value(Range<u64>),
-    /// Some items of an array, with the commas between them.
-    Items(Range<u64>),
-}
-
 /// Follows the steps from `taken` on, until they end or reach a string or a slice.
-fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Found, PointerError> {
-    let mut reader = Reader::new(source, document_start(source)?..source.len())?;
+fn follow<'a>(
+    source: Boxed<'a>,
+    steps: &[&str],
+    taken: &mut usize,
+) -> Result<Boxed<'a>, PointerError> {
+    let mut reader = Reader::new(&source, document_start(&source)?..source.len())?;
     let first_step = *taken;
     while let Some(step) = steps.get(*taken) {
         let depth = *taken - first_step;
@@ -121,7 +113,7 @@ fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Foun
         };
         let name = step.replace("~1", "/").replace("~0", "~");
         match reader.peek()? {
-            Some(b'{') if find_key(&mut reader, source, &name, depth)? => {}
+            Some(b'{') if find_key(&mut reader, &source, &name, depth)? => {}
             Some(b'{') => {
                 return Err(PointerError::NoKey {
                     at: at(),
@@ -140,7 +132,12 @@ fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Foun
                 }
                 if let Some((first, last)) = slice {
                     *taken += 1;
-                    return Ok(Found::Items(take_items(&mut reader, last - first, depth)?));
+                    let span = take_items(&mut reader, last - first, depth)?;
+                    return Ok(Box::new(Part {
+                        source,
+                        span,
+                        brackets: 1,
+                    }));
                 }
             }
             Some(b'"') if depth > 0 => break,
@@ -157,35 +154,33 @@ fn follow(source: &dyn Source, steps: &[&str], taken: &mut usize) -> Result<Foun
     let is_string = reader.peek()? == Some(b'"');
     let span = reader.skip(*taken - first_step)?;
     if is_string {
-        Ok(Found::Text(span.start + 1..span.end - 1))
-    } else {
-        Ok(Found::Value(span))
+        let inside = span.start + 1..span.end - 1;
+        return Ok(Box::new(Decoded::new(
+            source,
+            inside,
+            Encoding::JsonString,
+        )?));
     }
+    Ok(Box::new(Part {
+        source,
+        span,
+        brackets: 0,
+    }))
 }
 
 /// Parses `10-29` or `10-` into the indices of the first and the last item.
 fn parse_slice(step: &str) -> Option<(u64, u64)> {
     let (first, last) = step.split_once('-')?;
     let first = first.parse().ok()?;
-    let last = if last.is_empty() {
-        u64::MAX
-    } else {
-        last.parse().ok()?
+    let last = match last {
+        "" => u64::MAX,
+        number => number.parse().ok()?,
     };
-    if first <= last {
-        Some((first, last))
-    } else {
-        None
-    }
+    (first <= last).then_some((first, last))
 }
 
 /// Leaves the reader at the value of the member called `name`, if there is one.
-fn find_key(
-    reader: &mut Reader,
-    source: &dyn Source,
-    name: &str,
-    depth: usize,
-) -> Result<bool, Fault> {
+fn find_key(reader: &mut Reader, source: &dyn Source, name: &str, depth: usize) -> Parsed<bool> {
     // An escape spells one byte in at most six.
     let max_spelling = 6 * name.len() as u64 + 2;
     let spells_name =
@@ -207,7 +202,7 @@ fn find_key(
 }
 
 /// Leaves the reader at item `index`, or returns the length of an array that is too short.
-fn pass_items(reader: &mut Reader, index: u64, depth: usize) -> Result<Option<u64>, Fault> {
+fn pass_items(reader: &mut Reader, index: u64, depth: usize) -> Parsed<Option<u64>> {
     let mut more = reader.enter(depth)?;
     let mut passed = 0;
     while more && passed < index {
@@ -219,7 +214,7 @@ fn pass_items(reader: &mut Reader, index: u64, depth: usize) -> Result<Option<u6
 }
 
 /// Returns the span of the next item and of up to `further` items after it.
-fn take_items(reader: &mut Reader, further: u64, depth: usize) -> Result<Range<u64>, Fault> {
+fn take_items(reader: &mut Reader, further: u64, depth: usize) -> Parsed<Range<u64>> {
     let mut span = reader.skip(depth + 1)?;
     for _ in 0..further {
         if !reader.more(b']')? {
@@ -230,46 +225,32 @@ fn take_items(reader: &mut Reader, further: u64, depth: usize) -> Result<Range<u
     Ok(span)
 }
 
-/// A span of a source between two strings, which give a slice its brackets.
+/// A value, or some items of an array between brackets of their own.
 struct Part<'a> {
-    source: Box<dyn Source + 'a>,
+    source: Boxed<'a>,
     span: Range<u64>,
-    open: &'static [u8],
-    close: &'static [u8],
+    /// How many brackets stand on each side: 0 or 1.
+    brackets: u64,
 }
 
-impl<'a> Part<'a> {
-    fn new(
-        source: Box<dyn Source + 'a>,
-        span: Range<u64>,
-        open: &'static str,
-        close: &'static str,
-    ) -> Part<'a> {
-        Part {
-            source,
-            span,
-            open: open.as_bytes(),
-            close: close.as_bytes(),
-        }
-    }
-
+impl Part<'_> {
     fn in_source(&self, offset: u64) -> u64 {
-        let in_span = offset.saturating_sub(self.open.len() as u64);
+        let in_span = offset.saturating_sub(self.brackets);
         self.span.end.min(self.span.start.saturating_add(in_span))
     }
 }
 
 impl Source for Part<'_> {
     fn len(&self) -> u64 {
-        self.span.end - self.span.start + (self.open.len() + self.close.len()) as u64
+        self.span.end - self.span.start + 2 * self.brackets
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        if offset < self.open.len() as u64 {
-            return self.open.read_at(offset, buffer);
+        if self.brackets == 1 && offset == 0 {
+            return b"["[..].read_at(0, buffer);
         }
-        if let Some(in_close) = offset.checked_sub(self.len() - self.close.len() as u64) {
-            return self.close.read_at(in_close, buffer);
+        if self.brackets == 1 && offset == self.len() - 1 {
+            return b"]"[..].read_at(0, buffer);
         }
         let start = self.in_source(offset);
         let length = at_most(buffer.len(), &(start..self.span.end));

@@ -25,6 +25,8 @@ pub(crate) enum Fault {
     TooDeep,
 }
 
+pub(crate) type Parsed<T> = Result<T, Fault>;
+
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Fault {
         Fault::Io(error)
@@ -96,20 +98,18 @@ impl<'a> Reader<'a> {
 
     /// The next byte that is not white space, or `None` at the end.
     #[inline]
-    pub fn peek(&mut self) -> Result<Option<u8>, Fault> {
+    pub fn peek(&mut self) -> Parsed<Option<u8>> {
         match self.buf.get(self.at) {
             Some(&byte) if byte > b' ' => Ok(Some(byte)),
             _ => self.peek_past_space(),
         }
     }
 
-    fn peek_past_space(&mut self) -> Result<Option<u8>, Fault> {
+    fn peek_past_space(&mut self) -> Parsed<Option<u8>> {
         loop {
             let rest = &self.buf[self.at..];
-            if let Some(spaces) = rest
-                .iter()
-                .position(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
-            {
+            let is_token = |byte: &u8| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t');
+            if let Some(spaces) = rest.iter().position(is_token) {
                 self.at += spaces;
                 return Ok(Some(rest[spaces]));
             }
@@ -123,15 +123,12 @@ impl<'a> Reader<'a> {
     /// Steps into the array or object that [`Reader::peek`] saw, which lies in `depth` others.
     /// Returns whether it has a first member. If it has none, the reader steps out of it again.
     #[inline]
-    pub fn enter(&mut self, depth: usize) -> Result<bool, Fault> {
+    pub fn enter(&mut self, depth: usize) -> Parsed<bool> {
         if depth >= MAX_DEPTH {
             return Err(Fault::TooDeep);
         }
-        let close = if self.buf[self.at] == b'[' {
-            b']'
-        } else {
-            b'}'
-        };
+        // In ASCII, each closing bracket comes two after its opening one.
+        let close = self.buf[self.at].wrapping_add(2);
         self.at += 1;
         Ok(!self.eat(close)?)
     }
@@ -139,7 +136,7 @@ impl<'a> Reader<'a> {
     /// Returns whether another member follows the one just read, and steps over its comma or else
     /// over `close`. A trailing comma is accepted.
     #[inline]
-    pub fn more(&mut self, close: u8) -> Result<bool, Fault> {
+    pub fn more(&mut self, close: u8) -> Parsed<bool> {
         if self.eat(b',')? {
             return Ok(!self.eat(close)?);
         }
@@ -149,9 +146,9 @@ impl<'a> Reader<'a> {
 
     /// Reads a member's key and its colon, and returns what `look` makes of the key.
     #[inline]
-    pub fn key<T>(&mut self, look: impl FnOnce(Token) -> T) -> Result<T, Fault> {
+    pub fn key<T>(&mut self, look: impl FnOnce(Token) -> T) -> Parsed<T> {
         if self.peek()? != Some(b'"') {
-            return Err(self.syntax());
+            return Err(Fault::Syntax(self.offset()));
         }
         let seen = look(self.token()?);
         self.expect(b':')?;
@@ -160,7 +157,7 @@ impl<'a> Reader<'a> {
 
     /// Reads the value that [`Reader::peek`] saw, which is neither an array nor an object.
     #[inline]
-    pub fn token(&mut self) -> Result<Token<'_>, Fault> {
+    pub fn token(&mut self) -> Parsed<Token<'_>> {
         if self.buf.len() - self.at < MAX_TOKEN_BYTES {
             self.refill()?;
         }
@@ -193,7 +190,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Steps over the next value, which lies in `depth` arrays and objects, and returns its span.
-    pub fn skip(&mut self, depth: usize) -> Result<Range<u64>, Fault> {
+    pub fn skip(&mut self, depth: usize) -> Parsed<Range<u64>> {
         let first = self.peek()?;
         let start = self.offset();
         let close = match first {
@@ -212,18 +209,11 @@ impl<'a> Reader<'a> {
         Ok(start..self.offset())
     }
 
-    fn syntax(&self) -> Fault {
-        Fault::Syntax(self.offset())
-    }
-
     #[cold]
-    fn long_string(&mut self) -> Result<Token<'_>, Fault> {
+    fn long_string(&mut self) -> Parsed<Token<'_>> {
         let start = self.offset();
-        self.long_start = self.buf[self.at..]
-            .iter()
-            .take(MAX_TOKEN_BYTES)
-            .copied()
-            .collect();
+        let end = self.buf.len().min(self.at + MAX_TOKEN_BYTES);
+        self.long_start = self.buf[self.at..end].to_vec();
         self.at += 1;
         loop {
             match string_stop(&self.buf, self.at) {
@@ -245,18 +235,18 @@ impl<'a> Reader<'a> {
 
     /// Steps over `byte` if it is next, and returns whether it was.
     #[inline]
-    pub fn eat(&mut self, byte: u8) -> Result<bool, Fault> {
+    pub fn eat(&mut self, byte: u8) -> Parsed<bool> {
         let found = self.peek()? == Some(byte);
         self.at += usize::from(found);
         Ok(found)
     }
 
     #[inline]
-    fn expect(&mut self, byte: u8) -> Result<(), Fault> {
+    fn expect(&mut self, byte: u8) -> Parsed<()> {
         if self.eat(byte)? {
             Ok(())
         } else {
-            Err(self.syntax())
+            Err(Fault::Syntax(self.offset()))
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::reader::{Fault, Reader};
+use super::reader::{Parsed, Reader};
 use crate::standout::{FieldId, Fields};
 
 /// A document up to this size is parsed in full.
@@ -74,18 +74,18 @@ impl Survey {
         }
     }
 
-    pub(super) fn document(&mut self, reader: &mut Reader) -> Result<(), Fault> {
+    pub(super) fn document(&mut self, reader: &mut Reader) -> Parsed<()> {
         self.value(reader, Fields::ROOT, 0)
     }
 
     /// Reads the record that is next, and reports what stands out in it at `place`.
-    pub fn record(&mut self, reader: &mut Reader, place: u64) -> Result<(), Fault> {
+    pub fn record(&mut self, reader: &mut Reader, place: u64) -> Parsed<()> {
         self.record = Some(place);
         self.document(reader)
     }
 
     #[inline(always)]
-    fn value(&mut self, reader: &mut Reader, field: FieldId, depth: usize) -> Result<(), Fault> {
+    fn value(&mut self, reader: &mut Reader, field: FieldId, depth: usize) -> Parsed<()> {
         if let Some(open @ (b'[' | b'{')) = reader.peek()? {
             return self.container(reader, open, field, depth);
         }
@@ -108,7 +108,7 @@ impl Survey {
         open: u8,
         field: FieldId,
         depth: usize,
-    ) -> Result<(), Fault> {
+    ) -> Parsed<()> {
         let start = reader.offset();
         let mut more = reader.enter(depth)?;
         let brackets = if open == b'[' { b"[]" } else { b"{}" };

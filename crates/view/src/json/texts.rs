@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::document::{Document, Node, Shape};
 use super::excerpt::spelled;
-use super::reader::Fault;
+use super::reader::Parsed;
 use super::{is_json, string};
 use crate::decoded::{Decoded, Encoding};
 use crate::render::one_stream;
@@ -27,7 +27,7 @@ pub(super) struct Text {
 }
 
 /// The texts that make up most of the document, the smallest first.
-pub(super) fn find(document: &mut Document, subject: &Subject) -> Result<Vec<Text>, Fault> {
+pub(super) fn find(document: &mut Document, subject: &Subject) -> Parsed<Vec<Text>> {
     let mut texts = Vec::new();
     // Only one level of strings is opened, which keeps time linear.
     if subject.pointer.is_none() {
@@ -47,7 +47,7 @@ fn collect(
     node: &Node,
     pointer: String,
     texts: &mut Vec<Text>,
-) -> Result<(), Fault> {
+) -> Parsed<()> {
     if node.size() * MAX_TEXTS < document.root.size() {
         return Ok(());
     }

@@ -7,5 +7,5 @@ pub(crate) mod jsonl;
 pub(crate) mod patterns;
 mod rows;
 pub(crate) mod shares;
-mod skimmer;
+
 pub(crate) mod strays;

@@ -1,15 +1,16 @@
 //! One example of each pattern among the records of a list.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
+
+use crate::text::lanes::scatter;
 
 /// A larger list is not compared record by record, so its view fills the room.
-pub(crate) const MAX_COMPARED_BYTES: u64 = 4 << 20;
+const MAX_COMPARED_BYTES: u64 = 4 << 20;
 
 /// If every pattern has its example, this many records from the start show the nature of the rest.
 pub(crate) const LEADING_RECORDS: usize = 20;
 
-/// Records that have the same words share a pattern. A word with a digit in it is a value.
+/// Records that have the same [`wording`] share a pattern.
 pub(crate) struct Patterns<T> {
     /// The first record of each pattern, and how many records have that pattern.
     examples: Vec<(T, u64)>,
@@ -52,12 +53,17 @@ impl<T> Patterns<T> {
     }
 }
 
-fn wording(text: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    for word in text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()) {
-        if !word.is_empty() && !word.iter().any(u8::is_ascii_digit) {
-            hasher.write(word);
-        }
-    }
-    hasher.finish()
+/// A hash of the words of `text`.
+pub(crate) fn wording(text: &[u8]) -> u64 {
+    words(text).fold(0, |hash, word| scatter(hash ^ word).rotate_left(29))
+}
+
+/// A hash of each word of `text`. A word with a digit in it is a value, and is left out.
+pub(crate) fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = u64> {
+    let tokens = text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+    let words = tokens.filter(|it| !it.is_empty() && !it.iter().any(u8::is_ascii_digit));
+    words.map(|word| {
+        word.iter()
+            .fold(0, |hash: u64, &it| hash.rotate_left(7) ^ u64::from(it))
+    })
 }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::patterns::{LEADING_RECORDS, Patterns};
-use super::skimmer::Skimmer;
+
 use super::strays::Strays;
 use crate::source::{line_near, read};
-use crate::standout::Fields;
+use crate::standout::{Fields, find_failure};
 use crate::text::{Cost, Line, Lines, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
@@ -16,6 +16,9 @@ const END_RECORDS: usize = 2000;
 
 /// A record that is too large to be shown whole gets at least this much, which holds its name.
 const RECORD_START_BYTES: usize = 400;
+
+/// Past this many bytes, a record is parsed only if a fast search finds a word of failure in it.
+const MAX_SURVEYED_BYTES: u64 = 32 << 20;
 
 /// What JSON Lines and CSV differ in.
 pub(super) trait Format {
@@ -35,7 +38,6 @@ struct Rows {
     last: VecDeque<Stretch>,
     patterns: Patterns<Stretch>,
     strays: Strays,
-    skimmer: Skimmer,
 }
 
 /// Returns `None` if too much of the subject is something else, or if no record fits.
@@ -45,14 +47,16 @@ pub(super) fn render<F: Format>(
     header: Option<Stretch>,
     mut format: F,
 ) -> io::Result<Option<View>> {
-    let start = header
-        .as_ref()
-        .map_or(subject.range.start, |it| it.span.end);
-    let Some(rows) = survey(subject, start, budget, &mut format)? else {
+    let mut body = subject.clone();
+    if let Some(header) = &header {
+        body.range.start = header.span.end;
+    }
+    let rows = survey(&body, budget, &mut format)?;
+    if rows.count < 2 || rows.strays.outweigh(rows.count) {
         return Ok(None);
-    };
+    }
     let mut notes = note(format_args!("{} records", rows.count));
-    if !rows.skimmer.has_skimmed() {
+    if subject.size() <= MAX_SURVEYED_BYTES {
         notes += &format.fields().counts(budget.share(1, 8));
     }
     let mut sheet = Sheet::new(subject, budget.after(&notes))?;
@@ -66,7 +70,7 @@ pub(super) fn render<F: Format>(
     // The best standout comes first, and then the ends, which show what is usual.
     let mut wanted = Vec::new();
     for standout in format.fields().standouts() {
-        wanted.extend(record_at(subject, standout.place, budget, &mut format)?);
+        wanted.push(record_at(subject, standout.place, &mut format)?);
     }
     let ends = rows.first.first().into_iter().chain(rows.last.back());
     let after_best = wanted.len().min(1);
@@ -102,30 +106,32 @@ pub(super) fn render<F: Format>(
     Ok(is_any_shown.then(|| sheet.finish_with(F::KIND, &notes)))
 }
 
-fn survey(
-    subject: &Subject,
-    start: u64,
-    budget: Budget,
-    format: &mut impl Format,
-) -> io::Result<Option<Rows>> {
+fn survey(subject: &Subject, budget: Budget, format: &mut impl Format) -> io::Result<Rows> {
+    let start = subject.range.start;
     let mut rows = Rows {
         count: 0,
         first: Vec::new(),
         last: VecDeque::new(),
         patterns: Patterns::new(subject.size(), budget.bytes() / 2),
         strays: Strays::default(),
-        skimmer: Skimmer::default(),
     };
     let mut lines = Lines::new(subject.source, start..subject.range.end)?;
-    while let Some(line) = lines.next()? {
+    // No word of failure starts between the latest line and this offset.
+    let mut clear_to = 0;
+    loop {
+        let (offset, ahead) = lines.buffered();
+        if offset >= clear_to && offset - start > MAX_SURVEYED_BYTES {
+            clear_to = offset + find_failure(ahead).unwrap_or(ahead.len()) as u64;
+        }
+        let Some(line) = lines.next()? else { break };
         if line.raw.trim_ascii_start().is_empty() {
             continue;
         }
-        let is_surveyed = !rows.skimmer.skims(subject, &line)?;
-        let Some(last_byte) = format.record(&line, is_surveyed)? else {
+
+        let Some(last_byte) = format.record(&line, line.span.end > clear_to)? else {
             rows.strays.push(&line);
             if rows.strays.outweigh(rows.count) {
-                return Ok(None);
+                break;
             }
             continue;
         };
@@ -136,8 +142,8 @@ fn survey(
         } else {
             extend(&mut record, &mut lines, last_byte)?;
             if rows.patterns.is_open() {
-                rows.patterns
-                    .push(&read(subject.source, record.span.clone())?, record.clone());
+                let text = read(subject.source, record.span.clone())?;
+                rows.patterns.push(&text, record.clone());
             }
         }
         rows.count += 1;
@@ -148,29 +154,18 @@ fn survey(
         }
         rows.last.push_back(record);
     }
-    Ok((rows.count >= 2).then_some(rows))
+    Ok(rows)
 }
 
-/// Reads the record at `start` again, as far as a view could show it.
-fn record_at(
-    subject: &Subject,
-    start: u64,
-    budget: Budget,
-    format: &mut impl Format,
-) -> io::Result<Option<Stretch>> {
+/// Reads the record at `start` again.
+fn record_at(subject: &Subject, start: u64, format: &mut impl Format) -> io::Result<Stretch> {
     let number = line_near(subject.source, start)?;
     let mut lines = Lines::numbered(subject.source, start..subject.range.end, number);
-    let Some(line) = lines.next()? else {
-        return Ok(None);
-    };
+    let line = lines.next()?.ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut record = Stretch::of(&line);
     let last_byte = format.record(&line, false)?.unwrap_or(start);
-    extend(
-        &mut record,
-        &mut lines,
-        last_byte.min(start + budget.bytes() as u64),
-    )?;
-    Ok(Some(record))
+    extend(&mut record, &mut lines, last_byte)?;
+    Ok(record)
 }
 
 /// Adds the next lines to `record` until it holds `last_byte`.

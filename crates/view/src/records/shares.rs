@@ -57,6 +57,11 @@ struct Turn {
 }
 
 impl Shares {
+    /// Whether the patterns of further records are worth their time.
+    pub fn wants_patterns(&self) -> bool {
+        self.count < MAX_RECORDS
+    }
+
     #[inline]
     pub fn push(&mut self, file: usize, record: Record) {
         if self.files.len() <= file {
@@ -65,8 +70,8 @@ impl Shares {
         let records = &mut self.files[file];
         if records.is_empty() || self.count < MAX_RECORDS && records.len() < MAX_IN_ONE_FILE {
             records.push(record);
-            self.count += 1;
         }
+        self.count += 1;
     }
 
     /// Adds whole records, and then the starts of those that are too large. A line is cut at

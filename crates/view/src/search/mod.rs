@@ -8,10 +8,11 @@ use syntax::Entry;
 pub(crate) use syntax::Syntax;
 
 use crate::records::files::{File, Files, directory_of};
+use crate::records::patterns::words;
 use crate::records::shares::{Record, Shares};
 use crate::records::strays::Strays;
 use crate::standout::find_failure;
-use crate::text::lanes::skeleton;
+
 use crate::text::{Cleaner, Cost, Line, Lines, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
@@ -48,6 +49,10 @@ pub(crate) fn render(
     budget: Budget,
     syntax: Syntax,
 ) -> io::Result<Option<View>> {
+    // The findings of a linter look like hits. If they made the command fail, they are its log.
+    if subject.failed && syntax == Syntax::Findings {
+        return Ok(None);
+    }
     let mut search = Search::default();
     let mut cleaner = Cleaner::default();
     let mut last_line = None;
@@ -112,13 +117,13 @@ impl Search {
                 self.context.get_or_insert_with(|| Stretch::of(line));
             }
             (Entry::Hit { path, text }, _) => {
-                self.start_hit(line, skeleton(text.trim_ascii()));
+                self.start_hit(line, text);
                 if !path.is_empty() {
                     self.enter(path);
                 }
             }
             (Entry::Path(path), _) if syntax == Syntax::Paths => {
-                self.start_hit(line, 0);
+                self.start_hit(line, b"");
                 self.enter(directory_of(&path[..path.len() - 1]));
             }
             (Entry::Path(path), _) => {
@@ -144,7 +149,14 @@ impl Search {
     }
 
     #[inline]
-    fn start_hit(&mut self, line: &Line, pattern: u64) {
+    fn start_hit(&mut self, line: &Line, text: &[u8]) {
+        // A statement or a message is known by its first word and its last.
+        let mut pattern = 0;
+        if self.shares.wants_patterns() {
+            let mut words = words(text);
+            pattern = words.next().unwrap_or(0).rotate_left(32) ^ words.next_back().unwrap_or(0);
+        }
+
         let mut lines = match self.context.take() {
             Some(first) if line.span.start - first.span.start <= MAX_CONTEXT_BYTES => first,
             _ => Stretch::of(line),

@@ -20,6 +20,8 @@ const SAMPLED_LINES: usize = 100;
 pub(crate) enum Syntax {
     /// `path:12:text`, with `path-11-text` for context.
     Numbered,
+    /// `path:12: message`, with no word such as `error` that would rank the messages.
+    Findings,
     /// `path:text`, with `path-text` for context.
     Unnumbered,
     /// A line with the path, then `12:text` and `11-text`.
@@ -62,7 +64,7 @@ impl Syntax {
     /// The syntax of `sample`, which is cleaned, if it is a search's or a listing's.
     pub fn of(sample: &[u8]) -> Option<Syntax> {
         use Syntax::*;
-        let syntaxes = [Numbered, Headed, Unnumbered, Paths];
+        let syntaxes = [Numbered, Findings, Headed, Unnumbered, Paths];
         syntaxes.into_iter().find(|syntax| syntax.explains(sample))
     }
 
@@ -87,7 +89,12 @@ impl Syntax {
                 Entry::Path(path) => paths.push(path),
                 Entry::Hit { path, text } => {
                     hits += 1;
-                    diagnostics += usize::from(is_diagnostic(text));
+                    diagnostics += usize::from(match self {
+                        Syntax::Findings => {
+                            starts_with_severity(after_column(text).trim_ascii_start())
+                        }
+                        _ => is_diagnostic(text),
+                    });
                     paths.push(path);
                 }
                 Entry::Stray => strays += 1,
@@ -111,7 +118,7 @@ impl Syntax {
         }
         let colon = || memchr::memchr(b':', &line[..line.len().min(MAX_PATH_BYTES)]);
         match self {
-            Syntax::Numbered => {
+            Syntax::Numbered | Syntax::Findings => {
                 if let Some(at @ 1..) = colon()
                     && let Some(text) = after_number(&line[at + 1..], b':')
                     && let path = &line[..at]
@@ -188,11 +195,18 @@ fn is_dated_path(line: &[u8]) -> bool {
 
 /// A compiler or a linter puts one space before its message. Source has none, or an indent.
 fn is_diagnostic(text: &[u8]) -> bool {
-    let after_place = text.iter().position(|it| !matches!(it, b'0'..=b'9' | b':'));
-    let message = &text[after_place.unwrap_or(text.len())..];
-    let labels = ["error:", "warning:", "Error:", "Warning:"];
-    matches!(message, [b' ', b'a'..=b'z' | b'A'..=b'Z' | b'[', ..])
-        || labels.iter().any(|it| message.starts_with(it.as_bytes()))
+    let message = after_column(text);
+    matches!(message, [b' ', b'a'..=b'z' | b'A'..=b'Z' | b'[', ..]) || starts_with_severity(message)
+}
+
+fn starts_with_severity(message: &[u8]) -> bool {
+    let labels = ["error:", "note:", "warning:", "Error:", "Warning:"];
+    labels.iter().any(|it| message.starts_with(it.as_bytes()))
+}
+
+fn after_column(text: &[u8]) -> &[u8] {
+    let end = text.iter().position(|it| !matches!(it, b'0'..=b'9' | b':'));
+    &text[end.unwrap_or(text.len())..]
 }
 
 /// Whether it has a directory or an extension, and no sign of a timestamp, command or sentence.

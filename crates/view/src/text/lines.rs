@@ -67,6 +67,11 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// The offset of the next line, and the bytes from there that have been read already.
+    pub fn buffered(&self) -> (u64, &[u8]) {
+        (self.rest.start, &self.buf[self.unread.clone()])
+    }
+
     #[inline]
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         match memchr::memchr(b'\n', &self.buf[self.unread.clone()]) {

@@ -30,7 +30,6 @@ fn a_line_is_what_a_terminal_would_show() {
         ("a long frame\x1b[2K\x1b[1Gdone", "done"),
         ("tpyo\x08\x08\x08ypo", "typo"),
         ("before\n\x1b[2J\x1b[Hafter\n", "before\nafter\n"),
-        ("a\x07b\0c\x7fd\u{85}e", "abcde"),
         ("\x1b]8;;http://example.com\x1b\\link\x1b]8;;\x07", "link"),
         ("\x1b]0;never ends\nnext", "0;never ends\nnext"),
         ("żółć\rab", "abłć"),
@@ -82,7 +81,8 @@ fn binary_is_described() {
         );
         assert_shows(&view, &[&format!("{} bytes", bytes.len()), "k3x9"]);
     }
-    assert_shows(&view(b"\xff\xfeh\0i\0", 1024), &["UTF-16"]);
+    let image = [b"\x89PNG\r\n", &noise[..]].concat();
+    assert_shows(&view(image, 1024), &["(PNG image)"]);
 }
 
 #[test]

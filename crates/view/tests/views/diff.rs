@@ -94,7 +94,7 @@ fn files_that_do_not_fit_are_counted() {
         &[
             "[500 files changed: +1016 -508]",
             "[src/f400.rs +18 -9]",
-            " more files: ",
+            "[src/ +",
         ],
     );
 }
@@ -107,10 +107,18 @@ fn a_huge_hunk_and_what_follows_a_diff_are_not_lost() {
     );
     assert_shows(
         &view(text, 1024),
-        &["[new.txt +900 -0", "+line 1\n", "+line 900\n"],
+        &["[new.txt +900 -0", "+line 1\n", "--lines "],
     );
     assert_shows(
         &view(patch("a.c", 100) + "error: would reformat\n", 1024),
         &["error: would reformat"],
     );
+}
+
+#[test]
+fn a_large_hunk_gets_the_room_that_whole_ones_leave() {
+    let body = lines(9000, |at| format!("+line {at}"));
+    let new = format!("--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1,9000 @@\n{body}");
+    let view = view(new + &patch("a.c", 2), 8192);
+    assert_shows(&view, &["+new 2 in a.c", "+++ b/new.txt", "+line 500\n"]);
 }

@@ -154,3 +154,15 @@ fn a_long_list_of_numbers_is_counted_and_checked_to_its_end() {
         assert_ne!(view(format!("[{list},01,{list}]"), 1024).kind, Kind::Json);
     }
 }
+
+#[test]
+fn a_huge_list_is_counted_and_its_failure_is_found() {
+    let item = format!(
+        r#"{{"status":"ok","text":"a \"],[\\{}"}},"#,
+        "x".repeat(4000)
+    );
+    let half = item.repeat(4500);
+    let text = format!(r#"[{half}{{"status":"failed"}},{half}null]"#);
+    let view = view(text, 2048);
+    assert_shows(&view, &[r#"{"status":"failed"}"#, "of 9002 items", "4500"]);
+}

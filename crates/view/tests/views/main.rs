@@ -2,12 +2,15 @@
 
 mod always;
 mod diff;
+mod envelopes;
 mod json;
 mod properties;
 mod reading;
 mod records;
 mod search;
 mod streams;
+mod structured;
+mod terminal;
 
 use std::io;
 use std::ops::Range;
@@ -55,6 +58,20 @@ fn assert_shows(view: &View, parts: &[&str]) {
     for part in parts {
         assert!(view.text.contains(part), "no {part:?} in:\n{}", view.text);
     }
+}
+
+#[track_caller]
+fn assert_lacks(view: &View, parts: &[&str]) {
+    for part in parts {
+        assert!(!view.text.contains(part), "{part:?} in:\n{}", view.text);
+    }
+}
+
+/// The bytes of `original` that the view records as shown.
+fn shown_text(view: &View, original: &[u8]) -> String {
+    let part = |span: &Range<u64>| &original[span.start as usize..span.end as usize];
+    let parts: Vec<&[u8]> = view.shown.iter().map(part).collect();
+    String::from_utf8(parts.concat()).unwrap()
 }
 
 /// An original that is read a few bytes at a time, and may have a gap.

@@ -8,7 +8,13 @@ use crate::streams::Command;
 use crate::{Stored, view, view_of};
 
 /// Fragments of every kind, which a view must survive in any order.
-const FRAGMENTS: [&[u8]; 26] = [
+const FRAGMENTS: [&[u8]; 32] = [
+    b"\0",
+    b"\xff\xfe",
+    b"\x1b[2A",
+    b"\x1b[J",
+    b"<html><h1>a &amp; b",
+    b"     1\t[\n     2\t1,\n     3\t2,\n     4\t3]\n",
     b"\n",
     b"\r\n",
     b"\r",

@@ -59,6 +59,24 @@ fn a_pointer_reads_exact_bytes_or_decoded_text() {
 }
 
 #[test]
+fn a_step_with_a_dash_takes_a_slice_of_an_array() {
+    let document = r#"{"a": [0, {"b": 1}, "two", 3], "1-2": "key"}"#;
+    for (pointer, text) in [
+        ("/a/1-2", r#"[{"b": 1}, "two"]"#),
+        ("/a/2-", r#"["two", 3]"#),
+        ("/a/3-99", "[3]"),
+        ("/a/1-2/0/b", "1"),
+        ("/1-2", "key"),
+    ] {
+        assert_eq!(text_at(document, pointer).unwrap(), text);
+    }
+    for pointer in ["/a/4-5", "/a/2-1"] {
+        let message = text_at(document, pointer).unwrap_err().to_string();
+        assert!(message.contains("has 4 items"), "{message}");
+    }
+}
+
+#[test]
 fn a_long_string_decodes_across_reads_and_counts_its_lines() {
     let text = "a😀\n".repeat(30_000);
     let document = format!("[\"{}\"]", "a\\ud83d\\ude00\\n".repeat(30_000));

@@ -1,6 +1,6 @@
-use toolspool_view::Kind;
+use toolspool_view::{Input, Kind};
 
-use crate::{assert_shows, lines, view};
+use crate::{assert_shows, budget, lines, view, view_of};
 
 const FILES: [(&str, usize); 3] = [
     ("src/big.rs", 900),
@@ -102,8 +102,6 @@ fn compilers_and_test_runners_are_not_searches() {
     for line in [
         "src/a.c:N:5: error: expected ';'",
         "app/models.py:N: error: Incompatible types",
-        "app/models.py:N:80: E501 line too long",
-        "./main.go:N:2: undefined: spool",
         "src/a.ts(N,5): error TS2322: Type is wrong",
         "tests/test_a.py::test_N PASSED",
         "2024/05/01 12:N:00 listening",
@@ -113,5 +111,23 @@ fn compilers_and_test_runners_are_not_searches() {
     ] {
         let kind = view(lines(500, |at| line.replace('N', &at.to_string())), 1024).kind;
         assert!(matches!(kind, Kind::Log | Kind::Text), "{line}: {kind}");
+    }
+}
+
+#[test]
+fn findings_are_hits_unless_their_command_failed() {
+    let findings = lines(500, |at| match at {
+        250 => "app/models.py:250:1: F821 undefined name".to_owned(),
+        _ => format!("app/models.py:{at}:80: E501 line too long"),
+    });
+    let findings = findings.into_bytes();
+    for (failed, kind) in [(false, Kind::Search), (true, Kind::Log)] {
+        let input = Input {
+            failed,
+            ..Input::whole(&findings)
+        };
+        let view = view_of(&input, budget(1024));
+        assert_eq!(view.kind, kind);
+        assert_shows(&view, &["F821"]);
     }
 }

@@ -7,7 +7,7 @@ use crate::{assert_shows, budget, lines, prose, view_of};
 
 /// A command that wrote all of stderr in the middle of stdout.
 pub struct Command {
-    whole: Vec<u8>,
+    pub whole: Vec<u8>,
     alone: [Vec<u8>; 2],
     stderr_at: u64,
 }
