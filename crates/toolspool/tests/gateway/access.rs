@@ -54,7 +54,7 @@ fn a_token_is_asked_for_and_goes_no_further() {
 fn each_api_has_its_own_upstream_and_a_shared_path_has_none() {
     let sandbox = sandbox!();
     let providers = Api::ALL.map(|_| Provider::start());
-    let names = ["anthropic", "chat", "responses", "gemini"];
+    let names = ["anthropic", "chat", "responses", "gemini", "interactions"];
     let mut settings = String::from("[gateway]\nlisten = 0\n[gateway.upstreams]\n");
     for (name, provider) in names.iter().zip(&providers) {
         settings += &format!("{name} = '{}'\n", provider.url);

@@ -18,6 +18,7 @@ fn error_message(api: Api, status: u16, answer: &Answered) -> String {
         Api::Anthropic => body["type"] == "error" && error["type"] == "api_error",
         Api::Chat | Api::Responses => error["type"] == "server_error",
         Api::Gemini => error["code"] == status && error["status"] == "UNAVAILABLE",
+        Api::Interactions => error["code"] == "service_unavailable",
     };
     assert_eq!(answer.status, status, "{answer:?}");
     assert!(has_shape_of_api, "{answer:?}");

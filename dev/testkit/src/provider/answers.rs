@@ -27,6 +27,14 @@ impl Outcome {
         }
     }
 
+    /// Returns the outcome of a request that only warms the cache.
+    pub fn warm_up() -> Self {
+        Self {
+            text: String::new(),
+            refused: false,
+        }
+    }
+
     /// Returns a refusal that comes before any content.
     pub fn refusal() -> Self {
         Self {
@@ -46,9 +54,14 @@ impl Outcome {
     /// Returns the outcome if `body` is, byte for byte, one whole response of the mock provider. A part of a response,
     /// or two responses joined together, give `None`.
     pub fn read(api: Api, streamed: bool, body: &str) -> Option<Self> {
-        [Self::clean(), Self::refusal(), Self::late_refusal()]
-            .into_iter()
-            .find(|outcome| outcome.body(api, streamed) == body)
+        [
+            Self::clean(),
+            Self::warm_up(),
+            Self::refusal(),
+            Self::late_refusal(),
+        ]
+        .into_iter()
+        .find(|outcome| outcome.body(api, streamed) == body)
     }
 
     /// Returns the text of the whole response.
@@ -67,6 +80,7 @@ impl Outcome {
             Api::Chat => self.chat_document(),
             Api::Responses => self.responses_document(),
             Api::Gemini => self.gemini_document(),
+            Api::Interactions => self.interaction_document(),
         }
     }
 
@@ -115,6 +129,19 @@ impl Outcome {
         if self.refused {
             document["status"] = json!("incomplete");
             document["incomplete_details"] = json!({"reason": "content_filter"});
+        }
+        document
+    }
+
+    fn interaction_document(&self) -> Value {
+        let mut document = json!({
+            "id": "int_1", "model": "mock", "status": "completed",
+            "steps": [{"type": "model_output", "content": [{"type": "text", "text": self.text}]}],
+            "usage": {"total_input_tokens": INPUT_TOKENS, "total_output_tokens": OUTPUT_TOKENS},
+        });
+        if self.refused {
+            document["status"] = json!("failed");
+            document["errors"] = json!([{"code": "prohibited_content", "message": "Blocked."}]);
         }
         document
     }

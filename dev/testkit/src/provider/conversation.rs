@@ -8,6 +8,7 @@ pub enum Api {
     Chat,
     Responses,
     Gemini,
+    Interactions,
 }
 
 /// The history that a client holds. Every result in it is as its tool returned it.
@@ -21,7 +22,13 @@ pub struct Conversation {
 }
 
 impl Api {
-    pub const ALL: [Self; 4] = [Self::Anthropic, Self::Chat, Self::Responses, Self::Gemini];
+    pub const ALL: [Self; 5] = [
+        Self::Anthropic,
+        Self::Chat,
+        Self::Responses,
+        Self::Gemini,
+        Self::Interactions,
+    ];
 
     /// Returns each API twice: with `false` for a plain response, and with `true` for a streamed one.
     pub fn every_way() -> impl Iterator<Item = (Self, bool)> {
@@ -43,6 +50,7 @@ impl Api {
             Self::Chat => "/chat/completions",
             Self::Responses => "/responses",
             Self::Gemini => "/models/mock:",
+            Self::Interactions => "/interactions",
         }
     }
 
@@ -50,7 +58,7 @@ impl Api {
     pub(super) fn history_key(self) -> &'static str {
         match self {
             Self::Anthropic | Self::Chat => "messages",
-            Self::Responses => "input",
+            Self::Responses | Self::Interactions => "input",
             Self::Gemini => "contents",
         }
     }
@@ -65,6 +73,9 @@ impl Api {
                 json!({"type": "function_call", "call_id": id, "name": tool, "arguments": "{}"})
             }
             Self::Gemini => json!({"functionCall": {"id": id, "name": tool, "args": {}}}),
+            Self::Interactions => {
+                json!({"type": "function_call", "id": id, "name": tool, "arguments": {}})
+            }
         }
     }
 
@@ -78,6 +89,27 @@ impl Api {
             Self::Gemini => {
                 json!({"functionResponse": {"id": id, "name": tool, "response": {"output": text}}})
             }
+            Self::Interactions => {
+                json!({"type": "function_result", "call_id": id, "name": tool, "result": text})
+            }
+        }
+    }
+
+    /// Returns the block of an image or a PDF in this API's shape.
+    pub fn media(self, media_type: &str, base64: &str) -> Value {
+        let is_pdf = media_type == "application/pdf";
+        let kind = if is_pdf { "document" } else { "image" };
+        let url = format!("data:{media_type};base64,{base64}");
+        match self {
+            Self::Anthropic => {
+                json!({"type": kind, "source": {"type": "base64", "media_type": media_type, "data": base64}})
+            }
+            Self::Chat if is_pdf => json!({"type": "file", "file": {"file_data": url}}),
+            Self::Chat => json!({"type": "image_url", "image_url": {"url": url}}),
+            Self::Responses if is_pdf => json!({"type": "input_file", "file_data": url}),
+            Self::Responses => json!({"type": "input_image", "image_url": url}),
+            Self::Gemini => json!({"inlineData": {"mimeType": media_type, "data": base64}}),
+            Self::Interactions => json!({"type": kind, "mime_type": media_type, "data": base64}),
         }
     }
 }
@@ -111,6 +143,14 @@ impl Conversation {
     fn message(mut self, role: &str, text: &str) -> Self {
         let turn = match self.api {
             Api::Gemini => json!({"role": role, "parts": [{"text": text}]}),
+            Api::Interactions => {
+                let kind = if role == "user" {
+                    "user_input"
+                } else {
+                    "model_output"
+                };
+                json!({"type": kind, "content": [{"type": "text", "text": text}]})
+            }
             _ => json!({"role": role, "content": text}),
         };
         self.turns.push(turn);
@@ -143,7 +183,7 @@ impl Conversation {
                 turns.push(json!({"role": "assistant", "tool_calls": calls}));
                 turns.extend(outputs);
             }
-            Api::Responses => {
+            Api::Responses | Api::Interactions => {
                 turns.extend(calls);
                 turns.extend(outputs);
             }
@@ -155,11 +195,35 @@ impl Conversation {
         self
     }
 
+    /// Adds `blocks`, such as [`Api::media`] makes, to the last result. That must end the history, and be only text.
+    #[must_use]
+    pub fn attaching(mut self, blocks: &[Value]) -> Self {
+        let last_of = |list: &Value| list.as_array().unwrap().len() - 1;
+        let turn = self.turns.last_mut().unwrap();
+        let (content, text_type) = match self.api {
+            Api::Anthropic => {
+                let last = last_of(&turn["content"]);
+                (&mut turn["content"][last]["content"], "text")
+            }
+            Api::Chat => (&mut turn["content"], "text"),
+            Api::Responses => (&mut turn["output"], "input_text"),
+            Api::Interactions => (&mut turn["result"], "text"),
+            Api::Gemini => {
+                let last = last_of(&turn["parts"]);
+                turn["parts"][last]["functionResponse"]["parts"] = blocks.into();
+                return self;
+            }
+        };
+        let text = json!({"type": text_type, "text": content});
+        *content = [&[text], blocks].concat().into();
+        self
+    }
+
     /// Offers the model one tool.
     #[must_use]
     pub fn offering(self, tool: &str) -> Self {
         let tool = match self.api {
-            Api::Anthropic | Api::Responses => json!({"name": tool}),
+            Api::Anthropic | Api::Responses | Api::Interactions => json!({"name": tool}),
             Api::Chat => json!({"type": "function", "function": {"name": tool}}),
             Api::Gemini => json!({"functionDeclarations": [{"name": tool}]}),
         };
@@ -180,6 +244,7 @@ impl Conversation {
             Api::Responses => "/v1/responses",
             Api::Gemini if self.streamed => "/v1beta/models/mock:streamGenerateContent?alt=sse",
             Api::Gemini => "/v1beta/models/mock:generateContent",
+            Api::Interactions => "/v1beta/interactions",
         }
     }
 

@@ -50,6 +50,7 @@ impl Outcome {
             Api::Chat => chat_events(&document, &self.text),
             Api::Responses => responses_events(&document, &self.text),
             Api::Gemini => gemini_events(document, &self.text),
+            Api::Interactions => interaction_events(&document, &self.text),
         };
         if self.text.is_empty() {
             events.content.clear();
@@ -138,6 +139,28 @@ fn gemini_events(mut document: Value, text: &str) -> Events {
         *sent_text = "".into();
     }
     Events::new(&[], &content, &[document])
+}
+
+fn interaction_events(document: &Value, text: &str) -> Events {
+    let started = json!({"id": document["id"], "status": "in_progress"});
+    let before = [
+        json!({"event_type": "interaction.created", "interaction": started}),
+        json!({"event_type": "step.start", "index": 0, "step": {"type": "model_output"}}),
+    ];
+
+    let delta = json!({"type": "text", "text": text});
+    let content = json!({"event_type": "step.delta", "index": 0, "delta": delta});
+
+    let mut after = vec![json!({"event_type": "step.stop", "index": 0})];
+    if let Some(error) = document.pointer("/errors/0") {
+        after.push(json!({"event_type": "error", "error": error}));
+    }
+    let ended = merged(
+        &started,
+        json!({"status": document["status"], "usage": document["usage"]}),
+    );
+    after.push(json!({"event_type": "interaction.completed", "interaction": ended}));
+    Events::new(&before, &content, &after)
 }
 
 /// Returns a copy of the object `base` in which the members of `overrides` are replaced or added.

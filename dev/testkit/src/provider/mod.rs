@@ -1,10 +1,14 @@
-//! A strict mock of the four model APIs, which listens on loopback.
+//! A strict mock of the model APIs, which listens on loopback.
 
 mod answers;
 mod conversation;
 mod events;
 mod gateway;
+pub mod media;
+mod media_rules;
+mod rejections;
 mod reply;
+mod rules;
 mod server;
 mod strict;
 
@@ -18,6 +22,7 @@ pub use conversation::{Api, Conversation};
 pub use events::{Events, event};
 pub use gateway::{Answered, Caller, Gateway};
 pub use reply::{Gate, Reply};
+pub use rules::Limits;
 pub use server::{Provider, Seen};
 pub use strict::Received;
 

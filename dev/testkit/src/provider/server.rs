@@ -13,8 +13,9 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
+use super::rejections::Violation;
 use super::strict::{History, Prefixes};
-use super::{Api, LATE_POISON, Outcome, POISON, RUNTIME, Received, Reply};
+use super::{Api, LATE_POISON, Limits, Outcome, POISON, RUNTIME, Received, Reply, rules};
 
 /// Load tests open many connections at once, so the queue of pending ones is longer than the default.
 const LISTEN_BACKLOG: i32 = 4096;
@@ -25,6 +26,9 @@ const TOKEN_COUNT_PATHS: [&str; 4] = ["count_tokens", "input_tokens", "countToke
 /// A mock of a model API. Unless a test has scripted the reply, it behaves as follows:
 ///
 /// - It answers 400 if a call lacks its result, a result lacks its call, or a result that it has answered has changed.
+/// - It rejects what a real provider does, in that API's words: a bad, large or surplus image, a bad PDF, half a
+///   surrogate pair, a result in a wrong shape, and a request that is over its [`Limits`].
+/// - It answers a request that only warms the cache without judging it.
 /// - It refuses a request that contains [`POISON`] or [`LATE_POISON`].
 /// - It answers any other request with [`Outcome::clean`].
 pub struct Provider {
@@ -40,7 +44,7 @@ pub struct Seen {
     pub uri: String,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// The tool results in the body. The list is empty if the request is not a valid one.
+    /// The tool results in the body. The list is empty if the body is not JSON, or its calls and results do not match.
     pub results: Vec<Received>,
 }
 
@@ -50,6 +54,7 @@ struct ProviderState {
     scripted_replies: Mutex<VecDeque<Reply>>,
     constant_reply: Mutex<Option<Reply>>,
     prefixes: Mutex<Prefixes>,
+    limits: Mutex<Limits>,
 }
 
 impl Provider {
@@ -73,6 +78,10 @@ impl Provider {
     /// cost of the transport alone.
     pub fn always(&self, reply: Reply) {
         *self.state.constant_reply.lock().unwrap() = Some(reply);
+    }
+
+    pub fn set_limits(&self, limits: Limits) {
+        *self.state.limits.lock().unwrap() = limits;
     }
 
     /// Returns the requests that have arrived since the previous call.
@@ -120,7 +129,8 @@ async fn answer(State(state): State<Arc<ProviderState>>, request: Request) -> Re
         .await
         .unwrap_or_default();
     let uri = head.uri.to_string();
-    let parsed = ModelRequest::parse(&uri, &body);
+    let api = Api::for_path(&uri);
+    let parsed = ModelRequest::parse(api, &uri, &body);
     let results = match &parsed {
         Ok(request) => request.history.results.clone(),
         Err(_) => Vec::new(),
@@ -136,34 +146,33 @@ async fn answer(State(state): State<Arc<ProviderState>>, request: Request) -> Re
     if let Some(reply) = state.scripted_replies.lock().unwrap().pop_front() {
         return reply.into_response();
     }
+    let limits = *state.limits.lock().unwrap();
     let reply = match parsed {
-        Ok(request) => request.reply(&mut state.prefixes.lock().unwrap()),
-        Err(message) => bad_request(&message),
+        Ok(request) => request
+            .reply(limits, &mut state.prefixes.lock().unwrap())
+            .unwrap_or_else(|violation| violation.reply(request.api, request.streamed)),
+        Err(message) => Violation::Plain(message).reply(api.unwrap_or(Api::Chat), false),
     };
     reply.into_response()
 }
 
-/// The parts of a valid request that decide the reply.
+/// The parts of a request that decide the reply.
 struct ModelRequest {
     api: Api,
     streamed: bool,
+    json: Value,
+    body_bytes: usize,
     history: History,
-    /// This is set if the request only asks how many tokens it has.
-    token_count: Option<usize>,
+    only_counts_tokens: bool,
     outcome: Outcome,
 }
 
 impl ModelRequest {
-    fn parse(uri: &str, body: &[u8]) -> Result<Self, String> {
-        let api = Api::for_path(uri).ok_or("no such path")?;
+    fn parse(api: Option<Api>, uri: &str, body: &[u8]) -> Result<Self, String> {
+        let api = api.ok_or("no such path")?;
         let text = String::from_utf8_lossy(body);
-        let json: Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let json: Value = serde_json::from_str(&text).map_err(describe_json_error)?;
 
-        let token_count = if TOKEN_COUNT_PATHS.iter().any(|path| uri.contains(path)) {
-            Some(body.len() / 4)
-        } else {
-            None
-        };
         let outcome = if text.contains(POISON) {
             Outcome::refusal()
         } else if text.contains(LATE_POISON) {
@@ -176,26 +185,42 @@ impl ModelRequest {
             api,
             streamed: json["stream"] == true || uri.contains(":streamGenerate"),
             history: History::read(api, &json)?,
-            token_count,
+            json,
+            body_bytes: body.len(),
+            only_counts_tokens: TOKEN_COUNT_PATHS.iter().any(|path| uri.contains(path)),
             outcome,
         })
     }
 
-    fn reply(&self, prefixes: &mut Prefixes) -> Reply {
-        if let Err(message) = prefixes.check(&self.history) {
-            return bad_request(&message);
+    fn reply(&self, limits: Limits, prefixes: &mut Prefixes) -> Result<Reply, Violation> {
+        let json = &self.json;
+        limits.check_bytes(self.api, self.body_bytes)?;
+        rules::check(self.api, json)?;
+        prefixes.check(&self.history).map_err(Violation::Plain)?;
+
+        let tokens = self.body_bytes / 4;
+        if self.only_counts_tokens {
+            return Ok(Reply::json(200, &json!({"input_tokens": tokens})));
         }
-        if let Some(tokens) = self.token_count {
-            return Reply::json(200, &json!({"input_tokens": tokens}));
+        limits.check_tokens(tokens)?;
+        if json["max_tokens"] == 0 || json["prompt_cache_options"]["prewarm"] == true {
+            return Ok(Reply::of(self.api, self.streamed, &Outcome::warm_up()));
         }
-        if !self.outcome.refused {
-            prefixes.remember(&self.history);
+
+        let has_token =
+            json["fallback_credit_token"].is_string() || json["resumption"]["token"].is_string();
+        if has_token && prefixes.differs_from_latest(&self.history) {
+            return Err(Violation::plain("the token is for another body"));
         }
-        Reply::of(self.api, self.streamed, &self.outcome)
+        prefixes.remember(&self.history, self.outcome.refused);
+        Ok(Reply::of(self.api, self.streamed, &self.outcome))
     }
 }
 
-fn bad_request(message: &str) -> Reply {
-    let body = json!({"error": {"type": "invalid_request_error", "message": message}});
-    Reply::json(400, &body)
+fn describe_json_error(error: serde_json::Error) -> String {
+    let cause = error.to_string();
+    if cause.contains("hex escape") {
+        return "The request body is not valid JSON: no low surrogate in string".into();
+    }
+    cause
 }

@@ -1,4 +1,5 @@
-//! The checks that the provider makes on a request. They share no code with the product, so they do not share its bugs.
+//! The checks that the provider makes on a conversation. Like its other checks, they share no code with the product, so
+//! they do not share its bugs.
 
 use std::collections::HashMap;
 
@@ -29,7 +30,9 @@ impl History {
             None => &[],
         };
         // When a request continues a stored response, the calls are in that response and not in the request.
-        let continues_response = body.get("previous_response_id").is_some();
+        let continues_response = ["previous_response_id", "previous_interaction_id", "thread"]
+            .iter()
+            .any(|name| body.get(name).is_some());
 
         let mut has_result_by_id = HashMap::new();
         let mut results = Vec::new();
@@ -97,10 +100,15 @@ impl Block {
         let kind = block["type"].as_str().or(block["role"].as_str());
         let parsed = match kind {
             Some("tool_use" | "function") => Self::call(&block["id"]),
-            Some("function_call") => Self::call(&block["call_id"]),
+            Some(kind) if kind.ends_with("_call") => {
+                Self::call(block.get("call_id").unwrap_or(&block["id"]))
+            }
             Some("tool_result") => Self::result(&block["tool_use_id"], &block["content"]),
             Some("tool") => Self::result(&block["tool_call_id"], &block["content"]),
-            Some("function_call_output") => Self::result(&block["call_id"], &block["output"]),
+            Some(kind) if kind.ends_with("_call_output") => {
+                Self::result(&block["call_id"], &block["output"])
+            }
+            Some("function_result") => Self::result(&block["call_id"], &block["result"]),
             _ => Self::read_gemini(block)?,
         };
         Ok(parsed)
@@ -162,13 +170,17 @@ struct ResultKey {
 /// The text of every result that the model has answered. Later requests must repeat each text exactly, because a
 /// change would break a real provider's prompt cache.
 #[derive(Default)]
-pub(super) struct Prefixes(HashMap<ResultKey, String>);
+pub(super) struct Prefixes {
+    answered: HashMap<ResultKey, String>,
+    /// The results of the latest request that was answered or refused. A token is valid only for those.
+    latest: Option<Vec<Received>>,
+}
 
 impl Prefixes {
     /// Fails if a result differs from the one that the model answered earlier.
     pub fn check(&self, history: &History) -> Result<(), String> {
         for (index, result) in history.results.iter().enumerate() {
-            let answered = self.0.get(&history.key_of(index));
+            let answered = self.answered.get(&history.key_of(index));
             if answered.is_some_and(|text| *text != result.text) {
                 let id = &result.call_id;
                 return Err(format!(
@@ -179,10 +191,21 @@ impl Prefixes {
         Ok(())
     }
 
-    /// Records that the model has answered these results.
-    pub fn remember(&mut self, history: &History) {
+    pub fn differs_from_latest(&self, history: &History) -> bool {
+        self.latest
+            .as_ref()
+            .is_some_and(|latest| *latest != history.results)
+    }
+
+    /// Records that the model has answered these results, or has `refused` them.
+    pub fn remember(&mut self, history: &History, refused: bool) {
+        self.latest = Some(history.results.clone());
+        if refused {
+            return;
+        }
         for (index, result) in history.results.iter().enumerate() {
-            self.0.insert(history.key_of(index), result.text.clone());
+            self.answered
+                .insert(history.key_of(index), result.text.clone());
         }
     }
 }
