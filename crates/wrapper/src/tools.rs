@@ -17,6 +17,9 @@ use crate::{lock, message};
 /// The read tool's name gets this prefix if the server has a tool of the same name.
 const READ_TOOL_PREFIX: &str = "toolspool_";
 
+/// The keys in `_meta` that name a widget: that of MCP Apps, its earlier spelling, and ChatGPT's.
+const WIDGET_KEYS: [&str; 3] = ["ui", "ui/resourceUri", "openai/outputTemplate"];
+
 /// The budgets that differ from the usual one, by tool name.
 pub type ToolBudgets = HashMap<String, ToolBudget>;
 
@@ -37,8 +40,19 @@ pub(crate) struct Tools {
     /// Otherwise the read tool would be renamed when the server drops a tool, and earlier notes
     /// would give the wrong name.
     taken_names: Mutex<HashSet<String>>,
+    /// The tools that have a widget, as the latest tool list gave them.
+    widgets: Mutex<HashMap<String, Widget>>,
     /// Whether a tool list or a note has given the read tool's name to the client.
     is_announced: AtomicBool,
+}
+
+/// How a tool of an MCP app shares its results between its widget and the model.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Widget {
+    /// The widget gets the structured content, and the model the rest.
+    GetsData,
+    /// Only the widget calls the tool.
+    GetsAll,
 }
 
 /// A call of the read tool.
@@ -56,17 +70,26 @@ impl Tools {
             results,
             budgets,
             taken_names: Mutex::default(),
+            widgets: Mutex::default(),
             is_announced: AtomicBool::default(),
         }
     }
 
     /// The budget of `tool`, or `None` if its results pass untouched.
     pub fn budget(&self, tool: &str) -> Option<Budget> {
+        if lock(&self.widgets).get(tool) == Some(&Widget::GetsAll) {
+            return None;
+        }
         match self.budgets.get(tool) {
             None => Some(self.results.budget()),
             Some(ToolBudget::Of(budget)) => Some(*budget),
             Some(ToolBudget::Off) => None,
         }
+    }
+
+    /// Whether the structured content of `result`, which `tool` gave, is for a widget.
+    pub fn feeds_widget(&self, tool: &str, result: Json) -> bool {
+        lock(&self.widgets).contains_key(tool) || widget_of(result).is_some()
     }
 
     /// Returns a [`Results`] whose notes name the read tool, and records that the client will
@@ -79,8 +102,8 @@ impl Tools {
 
     /// Edits one page of `tools/list`, or returns `None` if the page needs no change.
     ///
-    /// A bounded tool loses its `outputSchema`, since a view has no structured content to match it.
-    /// The last page gains the read tool.
+    /// A bounded tool loses its `outputSchema`, since a view has no structured content to match it,
+    /// unless that content feeds a widget. The last page gains the read tool.
     pub fn edit_list(&self, page: Json) -> Option<Vec<u8>> {
         let list = page.get("tools");
         if !list.is_array() {
@@ -90,7 +113,12 @@ impl Tools {
         let mut tools = Vec::new();
         for tool in list.items() {
             let name = tool.get("name").text();
-            if tool.get("outputSchema").exists() && self.budget(&name).is_some() {
+            match widget_of(tool) {
+                Some(widget) => lock(&self.widgets).insert(name.to_string(), widget),
+                None => lock(&self.widgets).remove(&*name),
+            };
+            let may_lose_data = self.budget(&name).is_some() && widget_of(tool).is_none();
+            if tool.get("outputSchema").exists() && may_lose_data {
                 tools.push(Cow::Owned(tool.with(&[Change::Remove("outputSchema")])));
             } else {
                 tools.push(Cow::Borrowed(tool.raw()));
@@ -178,6 +206,19 @@ impl Tools {
         definition["name"] = self.read_tool_name().into();
         definition.to_string().into_bytes()
     }
+}
+
+/// The widget that the `_meta` of a tool's definition, or of a result, speaks of.
+fn widget_of(owner: Json) -> Option<Widget> {
+    let meta = owner.get("_meta");
+    let visibility = meta.get("ui").get("visibility");
+    if visibility.is_array() && !visibility.items().any(|caller| caller.is("model")) {
+        return Some(Widget::GetsAll);
+    }
+    if WIDGET_KEYS.iter().any(|key| meta.get(key).is_set()) {
+        return Some(Widget::GetsData);
+    }
+    None
 }
 
 /// A value that is not valid JSON becomes a string, so that the tool's error message can quote it.

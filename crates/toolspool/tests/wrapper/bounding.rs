@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use toolspool::guard::{self, Form, Guard, Policy, Refusal, Remedy, Request};
 use toolspool_store::Store;
+use toolspool_testkit::provider::media;
 use toolspool_testkit::{ToolResult, sandbox};
 
 use crate::pair::{BUDGET, Pair, block, bounded, log, parse, text};
@@ -187,7 +188,8 @@ fn data_is_shown_when_the_text_is_only_a_summary_or_absent() {
 fn other_blocks_pass_but_a_large_embedded_text_does_not() {
     let mut pair = Pair::new(&[]);
     let large_text = log(2000);
-    let image = json!({"type": "image", "mimeType": "image/png", "data": "A".repeat(100_000)});
+    let image =
+        json!({"type": "image", "mimeType": "image/png", "data": media::png(10, 10, 100_000)});
     let unknown = json!({"type": "hologram", "text": "?"});
     let small = resource("file:///a.log", "small");
     let large = resource("file:///a.log", &large_text);

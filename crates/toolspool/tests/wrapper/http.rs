@@ -194,15 +194,82 @@ fn a_body_past_the_maximum_fails_its_call_alone() {
     }
 }
 
+/// Plays the server's part in the handshake that starts the session `s2`.
+fn renew_session(web: &Web) {
+    let initialize = web.next();
+    assert_eq!(initialize.header("mcp-session-id"), None);
+    let request = parse(&initialize.body);
+    assert_eq!(request["method"], "initialize");
+    assert_eq!(request["params"]["protocolVersion"], "2025-11-25");
+    let agreed = json!({"protocolVersion": "2025-06-18"});
+    let answer = event(&response(request["id"].clone(), &agreed));
+    let head = "200 OK\nmcp-session-id: s2\ncontent-type: text/event-stream";
+    let _left_open = initialize.respond(head, &answer);
+
+    let initialized = next_in_new_session(web).respond("202 Accepted", "");
+    assert!(initialized.body.contains("notifications/initialized"));
+    drop(initialized);
+    let stream = next_in_new_session(web).respond("405 Method Not Allowed", "");
+    assert_eq!(stream.target, "GET /mcp");
+}
+
+#[track_caller]
+fn next_in_new_session(web: &Web) -> Exchange {
+    let exchange = web.next();
+    assert_eq!(exchange.header("mcp-session-id"), Some("s2"));
+    assert_eq!(exchange.header("mcp-protocol-version"), Some("2025-06-18"));
+    exchange
+}
+
 #[test]
-fn the_end_of_the_session_or_the_server_ends_the_wrapper() {
+fn calls_that_meet_an_ended_session_go_through_one_new_session() {
+    let (mut client, web, _sandbox) = start();
+    shake_hands(&mut client, &web).respond("405 Method Not Allowed", "");
+    let ids = [(); 2].map(|()| client.start_call("t", json!({})));
+    for exchange in [web.next(), web.next()] {
+        exchange.respond("404 Not Found", "");
+    }
+
+    renew_session(&web);
+    for _ in ids {
+        let again = next_in_new_session(&web);
+        let id = parse(&again.body)["id"].take();
+        again.json(&response(id, &text("done")));
+    }
+    // The client sees nothing of the second handshake.
+    for _ in ids {
+        assert_eq!(parse(&client.read_line().unwrap())["result"], text("done"));
+    }
+}
+
+#[test]
+fn a_session_that_cannot_be_renewed_fails_one_call_at_a_time() {
     let (mut client, web, _sandbox) = start();
     shake_hands(&mut client, &web).respond("405 Method Not Allowed", "");
     let id = client.start_call("t", json!({}));
     web.next().respond("404 Not Found", "");
-    fails_with(&client.response(id), "ended the session");
-    assert!(process::ends(client.server.id()));
+    web.next().respond("503 Service Unavailable", "");
+    fails_with(&client.response(id), "503");
 
+    let id = client.start_call("t", json!({}));
+    next_in_session(&web, "POST /mcp").respond("404 Not Found", "");
+    renew_session(&web);
+    next_in_new_session(&web).respond("404 Not Found", "");
+    fails_with(&client.response(id), "ended the session");
+}
+
+#[test]
+fn a_call_that_may_have_run_is_not_sent_to_a_new_session() {
+    let (mut client, web, _sandbox) = start();
+    shake_hands(&mut client, &web).respond("405 Method Not Allowed", "");
+    let id = client.start_call("t", json!({}));
+    web.next().stream("retry: 1\nid: 1\ndata:\n\n");
+    next_in_session(&web, "GET /mcp").respond("404 Not Found", "");
+    fails_with(&client.response(id), "ended the session");
+}
+
+#[test]
+fn the_end_of_the_server_ends_the_wrapper() {
     let (mut client, web, _sandbox) = start();
     let server_stream = shake_hands(&mut client, &web).stream("retry: 1\n\n");
     let id = client.start_call("t", json!({}));

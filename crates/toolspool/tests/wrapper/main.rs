@@ -4,6 +4,7 @@ mod bounding;
 mod ending;
 mod http;
 mod limits;
+mod mending;
 mod pair;
 mod relaying;
 mod settings;

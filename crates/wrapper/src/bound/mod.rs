@@ -1,5 +1,6 @@
-//! Puts a view in the place of a result that is over its budget.
+//! Puts a view in the place of a result that is over its budget, and mends one that is invalid.
 
+mod mend;
 mod passed;
 mod payload;
 mod view;
@@ -8,14 +9,14 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use passed::PassedCounter;
-use payload::{MARKS_KEY, Payload};
-use toolspool_json::{self as json, Change, Json};
+use payload::{MARKS_KEY, Payload, text_block};
+use toolspool_json::{self as json, Change, Json, without_half_pairs};
 use toolspool_records::Origin;
 use toolspool_results::{Answer, Results};
-use toolspool_view::Budget;
+use toolspool_view::{Budget, Place};
 
-use crate::lock;
 use crate::tools::Tools;
+use crate::{lock, message};
 
 /// The key of the receipt in a result's `_meta`, or in an error's `data`.
 const RECEIPT_KEY: &str = "toolspool/receipt";
@@ -71,8 +72,8 @@ impl Bounder {
         self.passed.flush();
     }
 
-    /// Returns `holder`, which is a response or a task, with its `error` or `result` bounded.
-    /// Returns `None` if that outcome passes as it is.
+    /// Returns `holder`, which is a response or a task, with its `error` or `result` bounded and
+    /// mended. Returns `None` if that outcome passes as it is.
     pub fn bound(&self, holder: Json, call: Call) -> Option<Vec<u8>> {
         let error = holder.get("error");
         if error.is_object() {
@@ -85,27 +86,57 @@ impl Bounder {
     }
 
     fn bound_result(&self, result: Json, call: Call) -> Option<Vec<u8>> {
-        let payload = Payload::of_result(result, call.budget().unwrap_or_default());
+        let feeds_widget = call.tools.feeds_widget(call.tool, result);
+        // The original is stored as it came, so mending comes second.
+        let Some(viewed) = self.with_view(result, call, feeds_widget) else {
+            return self.mend(result, call, feeds_widget);
+        };
+        let mended = self.mend(message::parse(&viewed).root(), call, feeds_widget);
+        mended.or(Some(viewed))
+    }
+
+    fn mend(&self, result: Json, call: Call, feeds_widget: bool) -> Option<Vec<u8>> {
+        call.budget()?;
+        mend::mended_result(result, feeds_widget, |block| {
+            // With no directory, the block is not the result that the id `last` means.
+            let origin = Origin {
+                directory: String::new(),
+                ..self.origin_of(call)
+            };
+            let results = call.tools.announce();
+            let record = results.store_beside(origin, block);
+            results.route(&record).way_to(&Place::default())
+        })
+    }
+
+    fn with_view(&self, result: Json, call: Call, feeds_widget: bool) -> Option<Vec<u8>> {
+        let payload = Payload::of_result(result, call.budget().unwrap_or_default(), feeds_widget);
         let answer = self.answer(result, &payload, call)?;
 
-        let view_block = serde_json::json!({"type": "text", "text": answer.text}).to_string();
+        let view_block = text_block(&answer.text);
         let mut blocks = payload.passing_blocks;
-        blocks.insert(payload.view_position, view_block.as_bytes());
+        blocks.insert(payload.view_position, &view_block);
 
         let meta = result.get("_meta").with(&[
             Change::Remove(MARKS_KEY),
             Change::Set(RECEIPT_KEY, &receipt_json(&answer)),
         ]);
-        Some(result.with(&[
-            Change::Set("content", &json::array(&blocks)),
-            Change::Remove("structuredContent"),
+        let content = json::array(&blocks);
+        let mut changes = vec![
+            Change::Set("content", &content),
             Change::Set("_meta", &meta),
-        ]))
+        ];
+        if !feeds_widget {
+            changes.push(Change::Remove("structuredContent"));
+        }
+        Some(result.with(&changes))
     }
 
     fn bound_error(&self, error: Json, call: Call) -> Option<Vec<u8>> {
         let payload = Payload::of_error(error, call.budget().unwrap_or_default());
-        let answer = self.answer(error, &payload, call)?;
+        let Some(answer) = self.answer(error, &payload, call) else {
+            return call.budget().and_then(|_| without_half_pairs(error.raw()));
+        };
 
         let data = json::object(&[(RECEIPT_KEY, &receipt_json(&answer))]);
         Some(error.with(&[
@@ -116,7 +147,7 @@ impl Bounder {
 
     /// The answer that replaces `outcome`, or `None` if the outcome passes as it is.
     fn answer(&self, outcome: Json, payload: &Payload, call: Call) -> Option<Answer> {
-        if payload.larger_copy_bytes() == 0 {
+        if payload.larger_copy_bytes() == 0 && payload.kept_fields.is_none() {
             return None;
         }
         let Some(task) = call.task else {
@@ -143,22 +174,30 @@ impl Bounder {
 
     /// Stores an outcome and answers with its view, or counts it as passed and returns `None`.
     fn new_answer(&self, payload: &Payload, call: Call) -> Option<Answer> {
-        let tool = if call.tool.is_empty() {
+        if call.budget().is_none() || !payload.needs_view() {
+            self.passed
+                .count(self.tool_of(call), payload.larger_copy_bytes());
+            return None;
+        }
+        let results = call.tools.announce();
+        Some(view::answer(payload, &results, &self.origin_of(call)))
+    }
+
+    fn tool_of<'a>(&'a self, call: Call<'a>) -> &'a str {
+        if call.tool.is_empty() {
             &self.origin.tool
         } else {
             call.tool
-        };
-        if call.budget().is_none() || !payload.needs_view() {
-            self.passed.count(tool, payload.larger_copy_bytes());
-            return None;
         }
+    }
 
-        let origin = Origin {
+    fn origin_of(&self, call: Call) -> Origin {
+        let tool = self.tool_of(call);
+        Origin {
             tool: tool.into(),
             label: format!("{} {tool}", self.origin.label),
             ..self.origin.clone()
-        };
-        Some(view::answer(payload, &call.tools.announce(), &origin))
+        }
     }
 }
 

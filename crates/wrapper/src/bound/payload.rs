@@ -46,11 +46,15 @@ pub(super) struct Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub fn of_result(result: Json<'_, 'a>, budget: Budget) -> Self {
+    /// If the result `feeds_widget`, its structured content is not for a model and does not count.
+    pub fn of_result(result: Json<'_, 'a>, budget: Budget, feeds_widget: bool) -> Self {
         let failed = result.get("isError").is_true();
         let mut payload = Self::without_text(result, "structuredContent", failed, budget);
         payload.add_blocks(result.get("content"));
         payload.kept_fields = payload.find_kept_fields(result.get("_meta").get(MARKS_KEY));
+        if feeds_widget {
+            payload.data = &[];
+        }
         payload
     }
 
@@ -195,8 +199,24 @@ impl<'a> Payload<'a> {
     }
 }
 
-/// The text of a text block or an embedded resource. Any other block has none.
+/// Whether `block` names its audience, and the model is not in it.
+pub(super) fn is_for_user_only(block: Json) -> bool {
+    let audience = block.get("annotations").get("audience");
+    let names_user = audience.items().any(|role| role.is("user"));
+    names_user && !audience.items().any(|role| role.is("assistant"))
+}
+
+/// The JSON of a block that holds `text`.
+pub(super) fn text_block(text: &str) -> Vec<u8> {
+    let text = json::quoted(text);
+    json::object(&[("type", b"\"text\""), ("text", text.as_bytes())])
+}
+
+/// The text that a model reads in a text block or an embedded resource. Any other block has none.
 fn text_of_block<'a>(block: Json<'_, 'a>) -> Option<Cow<'a, [u8]>> {
+    if is_for_user_only(block) {
+        return None;
+    }
     let text = match &*block.get("type").bytes() {
         b"text" => block.get("text"),
         b"resource" => block.get("resource").get("text"),

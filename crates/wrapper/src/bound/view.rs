@@ -1,8 +1,10 @@
 //! Makes the one answer that stands for both copies of a result: its text and its structured data.
 
+use std::io;
+
 use toolspool_records::{Origin, Record, Role};
-use toolspool_results::show::Frame;
-use toolspool_results::{Answer, Content, NewResult, Receipt, Results};
+use toolspool_results::show::{self, Frame};
+use toolspool_results::{Answer, Content, NewResult, Receipt, Results, is_file_tool};
 use toolspool_view::{Input, Place, note};
 
 use super::payload::{FRAME_BYTES, Payload};
@@ -71,17 +73,57 @@ pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> A
             receipt = receipt.with(copies.other_key, other_id);
         }
 
-        let input = Input {
-            failed: payload.failed,
-            ..Input::whole(&copies.viewed)
-        };
         let frame = Frame {
             receipt,
             lead: &lead,
             notes: &notes,
         };
+        if is_file_tool(&origin.tool) && !payload.failed {
+            return file_start(&results, record, copies.viewed, frame);
+        }
+        let input = Input {
+            failed: payload.failed,
+            ..Input::whole(&copies.viewed)
+        };
         results.view_of(record, &input, frame)
     })
+}
+
+/// The unbroken start of a file. A view would leave holes in the text that the model's edits must
+/// match.
+fn file_start(results: &Results, record: &Record, text: &[u8], frame: Frame) -> io::Result<Answer> {
+    let route = results.route(record);
+    let closing_note = |offset| {
+        let rest = Place {
+            offset: Some(offset),
+            ..Place::default()
+        };
+        note(format_args!(
+            "The file is incomplete, so do not write it whole from this; {}",
+            route.way_to(&rest)
+        ))
+    };
+
+    let length = text.len() as u64;
+    let receipt = |elided| Receipt {
+        elided,
+        ..frame.receipt.clone()
+    };
+    let page = |elided, room| show::page(&text, 0..length, receipt(elided), frame.lead, room);
+    // One byte is set aside for the line end that may be needed before the notes.
+    let room = results.budget().after(frame.notes).less(1, 0);
+    let mut answer = page(false, room)?;
+    let mut notes = frame.notes.to_owned();
+    if answer.receipt.next_offset.is_some() {
+        answer = page(true, room.after(&closing_note(length)))?;
+        notes.insert_str(0, &closing_note(answer.receipt.next_offset.unwrap_or(0)));
+    }
+
+    if !notes.is_empty() && !answer.text.ends_with('\n') {
+        answer.text.push('\n');
+    }
+    answer.text += &notes;
+    Ok(answer)
 }
 
 /// The result's text, if it is short, comes with structured data, and does not merely repeat it.

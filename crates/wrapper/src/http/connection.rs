@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 
+use bytes::Bytes;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 
@@ -32,7 +33,9 @@ pub(super) enum Fault {
     Failed(String),
     /// The server refused with this JSON-RPC error.
     Refused(Vec<u8>),
-    /// The server or its session has gone, for this reason.
+    /// The server has ended the session, and did not take the request. This says so in words.
+    SessionEnded(String),
+    /// The server has gone, for this reason.
     Gone(String),
 }
 
@@ -43,7 +46,7 @@ impl Connection {
     }
 
     /// Posts a message. The response has a successful status, and may be a stream.
-    pub async fn post(&self, headers: HeaderMap, body: Vec<u8>) -> Result<Response, Fault> {
+    pub async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Response, Fault> {
         let request = self
             .request(Method::POST, headers)
             .header(CONTENT_TYPE, "application/json")
@@ -131,7 +134,7 @@ impl Connection {
         if status == StatusCode::NOT_FOUND && is_in_session && !is_method_not_found(&body) {
             let name = self.endpoint.name();
             let cause = format!("the server at {name} has ended the session");
-            return Err(Fault::Gone(cause));
+            return Err(Fault::SessionEnded(cause));
         }
         Err(self.fault_of_response(status, &body))
     }

@@ -7,6 +7,7 @@
 mod connection;
 mod endpoint;
 mod mirror;
+mod renewal;
 mod session;
 mod stream;
 
@@ -93,7 +94,7 @@ pub fn wrap_url(settings: Settings, client: Client, endpoint: Endpoint) -> io::R
 fn spawn_client_reader(client_input: File, relay: Arc<Relay>) -> mpsc::Receiver<Vec<u8>> {
     let (queue, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
     thread::spawn(move || {
-        lines::for_each(client_input, |line| {
+        lines::for_each(client_input, crate::message::MAX_BYTES, |line| {
             let Some(line) = relay.client_sent(line) else {
                 return;
             };

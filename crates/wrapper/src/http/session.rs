@@ -3,8 +3,10 @@
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use reqwest::Response;
 use reqwest::header::{HeaderMap, HeaderValue};
+use tokio::task::AbortHandle;
 use toolspool_json::Document;
 
 use super::connection::{Connection, Fault, SESSION_HEADER, is_stream, on_one_line};
@@ -24,7 +26,13 @@ pub(super) struct Session {
     pub relay: Arc<Relay>,
     endings: Sender<Ending>,
     /// The headers with the session's id and revision, once `initialize` has given them.
-    session_headers: Mutex<HeaderMap>,
+    pub session_headers: Mutex<HeaderMap>,
+    /// The headers and the body of the client's `initialize`, with which a session is renewed.
+    pub initialize: Mutex<(HeaderMap, Bytes)>,
+    /// This is held while a session is renewed.
+    pub renewing: tokio::sync::Mutex<()>,
+    /// The task that follows the server's own stream.
+    pub listener: Mutex<Option<AbortHandle>>,
     mirror: Mutex<Mirror>,
 }
 
@@ -53,6 +61,9 @@ impl Session {
             relay,
             endings,
             session_headers: Mutex::default(),
+            initialize: Mutex::default(),
+            renewing: tokio::sync::Mutex::default(),
+            listener: Mutex::default(),
             mirror: Mutex::default(),
         }
     }
@@ -70,7 +81,7 @@ impl Session {
             .any(|message| message.get("method").is("notifications/initialized"));
         drop(document);
 
-        let outcome = self.run(&exchange, headers, body).await;
+        let outcome = self.run(&exchange, headers, body.into()).await;
         if ends_handshake && outcome.is_ok() {
             self.listen().await;
         }
@@ -89,7 +100,7 @@ impl Session {
         lock(&self.session_headers).clone()
     }
 
-    /// Ends the relay, because the server or its session has gone.
+    /// Ends the relay, because the server has gone.
     pub fn report_lost(&self, cause: String) {
         let _ = self.endings.send(Ending::Lost(cause));
     }
@@ -102,7 +113,7 @@ impl Session {
         }
         match exchange.method.as_str() {
             "tools/list" if exchange.is_stateless => message = self.learn_tools(message),
-            "initialize" => self.learn_revision(&message),
+            "initialize" => add_revision(&message, &mut lock(&self.session_headers)),
             _ => {}
         }
 
@@ -125,14 +136,23 @@ impl Session {
 
     /// Posts `body`, and delivers the messages that come back.
     async fn run(
-        &self,
+        self: &Arc<Self>,
         exchange: &Exchange,
         headers: HeaderMap,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<(), Fault> {
-        let mut response = self.connection.post(headers, body).await?;
+        let mut response = match self.connection.post(headers.clone(), body.clone()).await {
+            // The server did not take the request, so sending it again repeats nothing. A
+            // notification or a response would mean nothing in another session.
+            Err(Fault::SessionEnded(_)) if exchange.expects_response() => {
+                let headers = self.renew(&headers).await?;
+                self.connection.post(headers, body.clone()).await?
+            }
+            response => response?,
+        };
         if exchange.method == "initialize" {
-            self.start_session(&response);
+            *lock(&self.initialize) = (headers, body);
+            *lock(&self.session_headers) = headers_of_session(&response);
         }
 
         if is_stream(&response) {
@@ -157,7 +177,7 @@ impl Session {
             Ok(()) if !exchange.expects_response() => return,
             Ok(()) => message::error("the server ended its response before it answered"),
             Err(Fault::Refused(error)) => error,
-            Err(Fault::Failed(cause)) => message::error(&cause),
+            Err(Fault::Failed(cause) | Fault::SessionEnded(cause)) => message::error(&cause),
             Err(Fault::Gone(cause)) => {
                 // The end of the relay fails every request that is in flight.
                 self.report_lost(cause);
@@ -173,26 +193,6 @@ impl Session {
         }
     }
 
-    /// Forgets any earlier session, and takes the new one's id from the response to `initialize`.
-    fn start_session(&self, response: &Response) {
-        let mut headers = HeaderMap::new();
-        if let Some(id) = response.headers().get(SESSION_HEADER) {
-            headers.insert(SESSION_HEADER, id.clone());
-        }
-        *lock(&self.session_headers) = headers;
-    }
-
-    /// Takes the session's revision from a message that came back for `initialize`.
-    fn learn_revision(&self, message: &[u8]) {
-        let document = message::parse(message);
-        let revision = document.root().get("result").get("protocolVersion").bytes();
-        if let Ok(revision) = HeaderValue::from_bytes(&revision)
-            && !revision.is_empty()
-        {
-            lock(&self.session_headers).append(VERSION_HEADER, revision);
-        }
-    }
-
     /// Shows a message that came back for `tools/list` to the mirror, and returns the message
     /// without the tools that the mirror rejects.
     fn learn_tools(&self, message: Vec<u8>) -> Vec<u8> {
@@ -202,6 +202,26 @@ impl Session {
             Some(valid_tools) => document.replace(list, &valid_tools),
             None => message,
         }
+    }
+}
+
+/// The headers of the session that a response to `initialize` starts.
+pub(super) fn headers_of_session(response: &Response) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Some(id) = response.headers().get(SESSION_HEADER) {
+        headers.insert(SESSION_HEADER, id.clone());
+    }
+    headers
+}
+
+/// Adds to `headers` the revision in a message that came back for `initialize`.
+pub(super) fn add_revision(message: &[u8], headers: &mut HeaderMap) {
+    let document = message::parse(message);
+    let revision = document.root().get("result").get("protocolVersion").bytes();
+    if let Ok(revision) = HeaderValue::from_bytes(&revision)
+        && !revision.is_empty()
+    {
+        headers.append(VERSION_HEADER, revision);
     }
 }
 

@@ -16,11 +16,12 @@ use tokio::time::{sleep, timeout};
 
 use super::connection::Fault;
 use super::session::{Exchange, Session};
+use crate::lock;
 use crate::message::{MAX_BYTES, RESPONSE_TOO_LONG, TOO_LONG};
 
 const LAST_EVENT_HEADER: HeaderName = HeaderName::from_static("last-event-id");
 
-const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(MAX_BYTES).unwrap();
+pub(super) const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::new(MAX_BYTES).unwrap();
 
 /// The wait before a stream is opened again, unless the server names its own.
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -62,7 +63,7 @@ impl Session {
     pub async fn listen(self: &Arc<Self>) {
         let session = self.clone();
         let (opened, wait_until_opened) = oneshot::channel();
-        tokio::spawn(async move {
+        let listener = tokio::spawn(async move {
             let Ok(response) = session.open_stream(None).await else {
                 return;
             };
@@ -71,6 +72,9 @@ impl Session {
                 session.report_lost(cause);
             }
         });
+        if let Some(earlier) = lock(&self.listener).replace(listener.abort_handle()) {
+            earlier.abort();
+        }
         let _ = timeout(OPEN_TIMEOUT, wait_until_opened).await;
     }
 
