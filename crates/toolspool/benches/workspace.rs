@@ -12,6 +12,7 @@ use toolspool_testkit::{Sandbox, sandbox};
 
 const FILES: usize = 50_000;
 const RUNS: usize = 15;
+const MERGED_LINES: usize = 300_000;
 
 // An edit and its materialize make 11 fsyncs, as `strace -e fsync` shows. They are of three kinds.
 
@@ -24,6 +25,7 @@ const SYNCED_AGAIN: usize = 4;
 
 fn main() {
     let sandbox = sandbox!();
+    merge(&sandbox);
     write_tree(&sandbox, "large", FILES);
     write_tree(&sandbox, "small", 10);
     sandbox.script("cd large && git init -q && sync").ok();
@@ -33,6 +35,43 @@ fn main() {
     edit_and_materialize(&sandbox, "small");
     edit_and_materialize(&sandbox, "large");
     branch(&sandbox);
+}
+
+/// A file of repeated lines is made anew on disk while a draft of its first line waits.
+fn merge(sandbox: &Sandbox) {
+    let mut rng = Rng::with_seed(5);
+    let mut repeated_lines = || {
+        let lines = (0..MERGED_LINES).map(|_| format!("{}\n", rng.u8(..200)));
+        format!("head\n\n{}", lines.collect::<String>())
+    };
+    let base = repeated_lines();
+    let theirs = repeated_lines();
+    sandbox.write("base", &base);
+    sandbox.write("ours", base.replace("head", "HEAD"));
+    sandbox.write("theirs", &theirs);
+
+    let ours = || {
+        sandbox.write("merge/f", &base);
+        time_workspace(
+            sandbox,
+            "merge",
+            &["edit", "m/f", "--old", "head", "--new", "HEAD"],
+        );
+        let file = sandbox.write("merge/f", &theirs);
+        let elapsed = time_workspace(sandbox, "merge", &["materialize"]);
+        assert!(fs::read_to_string(file).unwrap() == theirs.replace("head", "HEAD"));
+        elapsed
+    };
+    let git = || {
+        let mut git = sandbox.program("git");
+        time_command(git.args(["merge-file", "-p", "ours", "base", "theirs"]))
+    };
+    let timings = side_by_side(5, ours, git);
+    ratio(
+        "merge of 1 MB of repeated lines / git merge-file",
+        timings,
+        2.0,
+    );
 }
 
 fn sync(sandbox: &Sandbox) {

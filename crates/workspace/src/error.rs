@@ -128,6 +128,11 @@ pub enum Error {
         "{0} was not written: it has bytes that are not UTF-8, which you were shown as \\xNN and which this would replace. Edit it, or set replace_unread to change its encoding"
     )]
     NotUtf8(String),
+    /// A write that is to end this file's conflict still has the conflict's markers.
+    #[error(
+        "{0} was not written: the text still has the conflict's markers. Keep what is right of both sides, without them"
+    )]
+    HasMarkers(String),
     /// A mount is not on the branch that the call was made for.
     #[error(
         "nothing was changed: this call is for the branch {named}, and the mount {mount} is on {current}"

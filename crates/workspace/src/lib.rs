@@ -44,6 +44,7 @@ mod path;
 mod plan;
 mod reply;
 mod settings;
+mod unwritten;
 mod workspace;
 
 pub use calls::{
@@ -61,4 +62,6 @@ pub use outcome::{DiskChanges, FileState, PathReason};
 pub use plan::{Edit, Mismatch};
 pub use settings::{Progress, Settings, Watcher};
 pub use toolspool_records::drafts::Conflict;
+#[doc(hidden)]
+pub use unwritten::note_on_drafts;
 pub use workspace::Workspace;

@@ -185,7 +185,7 @@ fn with_canonical_parent(path: &Path) -> Option<PathBuf> {
 
 /// Resolves the symlinks in as much of `directory` as exists. A directory that is missing for now
 /// thus has the same path as it had while it was there.
-fn canonical(directory: &Path) -> PathBuf {
+pub(crate) fn canonical(directory: &Path) -> PathBuf {
     let absolute = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
     for ancestor in absolute.ancestors() {
         if let Ok(existing) = ancestor.canonicalize()

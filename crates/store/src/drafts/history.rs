@@ -17,8 +17,9 @@ use crate::ledger::session::Session;
 use crate::ledger::value::{Row, params};
 use crate::store::Store;
 
-/// Each kind of copy may take `max_store` divided by this. The cap itself is for results.
-const CAP_DIVISOR: u64 = 10;
+/// Each kind of copy may take `max_store` divided by this. By default that is 51 MiB, which holds
+/// three versions of the largest file that can be merged.
+const CAP_DIVISOR: u64 = 200;
 
 /// A smaller copy stays until it expires. Removing it would cost history and free little.
 const MIN_RELEASED_BYTES: u64 = 64 << 10;

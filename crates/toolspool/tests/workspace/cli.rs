@@ -11,6 +11,9 @@ fn a_write_is_built_on_the_read_of_an_earlier_command() {
     sandbox.write("project/f", "a\nb\nc\n");
     let read = workspace(&sandbox, &["read", "m/f", "--lines", "2-3"]).ok();
     assert!(read.stdout.ends_with("\nb\nc\n"));
+    let short = ["write", "m/f", "--content", "b\nc\n"];
+    workspace(&sandbox, &short).fails_with("offset=0");
+    workspace(&sandbox, &["read", "m/f", "--lines", "1-1"]).ok();
 
     sandbox.write("project/f", "a\nb\nC\n");
     let write = ["workspace", "--mount", "m=./project/", "write", "m/f"];
@@ -112,4 +115,22 @@ fn purging_everything_keeps_drafts_and_their_bases_but_not_what_undo_needs() {
     sandbox.write("project/f", "A\nb\nC\n");
     workspace(&sandbox, &["materialize"]).ok();
     assert_eq!(on_disk(&sandbox, "f"), "draft\nb\nC\n");
+}
+
+#[test]
+fn a_write_names_its_read_and_can_replace_what_was_not_shown() {
+    let sandbox = sandbox!();
+    sandbox.write("project/f", "one\n");
+    workspace(&sandbox, &["read", "m/f"]).ok();
+    sandbox.write("project/f", "two\0");
+    let id = workspace(&sandbox, &["read", "m/f"]).ok().id();
+
+    let mut write = vec!["write", "m/f", "--content", "three\n", "--replace-unread"];
+    workspace(&sandbox, &write).fails_with("based_on");
+    workspace(&sandbox, &["delete", "m/f"]).fails_with("based_on");
+    write.extend(["--based-on", &id]);
+    let id = workspace(&sandbox, &write).ok().id();
+    workspace(&sandbox, &["materialize"]).ok();
+    assert_eq!(on_disk(&sandbox, "f"), "three\n");
+    workspace(&sandbox, &["delete", "m/f", "--based-on", &id]).ok();
 }

@@ -1,7 +1,7 @@
 //! The workspace's tools, as an MCP client sees them.
 
 use serde_json::{Value, json};
-use toolspool_testkit::{Sandbox, sandbox};
+use toolspool_testkit::{Ran, Sandbox, sandbox};
 
 use crate::{MOUNT, data, on_disk};
 
@@ -152,4 +152,60 @@ fn what_one_server_has_read_is_no_base_for_another() {
     assert!(!result.is_error);
     assert_eq!(data(&sandbox, result.id())["skipped"][0]["path"], "m/f");
     assert_eq!(on_disk(&sandbox, "f"), "precious\n");
+}
+
+#[test]
+fn a_write_and_a_deletion_name_their_read() {
+    let sandbox = sandbox!();
+    sandbox.write("project/f", "one\n");
+    let mut client = sandbox.mcp(&MOUNT);
+    client.call("workspace_read", json!({"path": "m/f"}));
+    sandbox.write("project/f", "two\n");
+    let read = client.call("workspace_read", json!({"path": "m/f"}));
+
+    let mut write = json!({"path": "m/f", "content": "three\n", "based_on": ""});
+    let refused = client.call("workspace_write", write.clone());
+    assert_eq!(refused.whole["isError"], true);
+    write["based_on"] = read.receipt["id"].clone();
+    let written = client.call("workspace_write", write);
+    assert_eq!(written.receipt["state"], "draft");
+
+    let delete = json!({"path": "m/f", "based_on": written.receipt["id"]});
+    let deleted = client.call("workspace_delete", delete);
+    assert_eq!(deleted.receipt["state"], "pending_deletion");
+}
+
+#[test]
+fn a_commands_answer_says_when_drafts_are_not_on_disk() {
+    const NOTE: &str = "commands see the old files until materialize: f and 1 more";
+    let sandbox = sandbox!();
+    sandbox.write("project/f", "old\n");
+    sandbox.write("project/below/keep", "");
+    let mut client = sandbox.mcp(&MOUNT);
+    let run_in = |directory: &str| {
+        let mut command = sandbox.command(&["run", "--", "echo", "output"]);
+        let ran = Ran::of(command.current_dir(sandbox.root().join(directory))).ok();
+        assert_eq!(ran.stdout, "output\n");
+        ran.stderr
+    };
+
+    client.call(
+        "workspace_edit",
+        json!({"path": "m/f", "old": "old", "new": "new"}),
+    );
+    client.call("workspace_write", json!({"path": "m/g", "content": ""}));
+    let tests = json!({"command": "cat project/f"});
+    assert!(
+        client
+            .call("run_command", tests.clone())
+            .body()
+            .contains(NOTE)
+    );
+    // A command line has no mounts of its own, and is told only inside the mounted directory.
+    assert!(run_in("project/below").contains(NOTE));
+    assert_eq!(run_in(""), "");
+
+    client.call("materialize", json!({}));
+    assert_eq!(client.call("run_command", tests).body(), "new\n");
+    assert_eq!(run_in("project"), "");
 }

@@ -106,6 +106,20 @@ impl Edit<'_> {
     }
 }
 
+/// Describes what a whole write changes that a model cannot see in a page.
+pub(crate) fn dropped_conventions(old: &[u8], new: &[u8]) -> Vec<&'static str> {
+    let has_crlf = |text| memmem::find(text, b"\r\n").is_some();
+    let has_bom = |text: &[u8]| text.starts_with(BOM.as_bytes());
+    let mut dropped = Vec::new();
+    if has_crlf(old) && !has_crlf(new) && new.contains(&b'\n') {
+        dropped.push("disk has CRLF line ends and this text has LF, so every line changes; an edit keeps them");
+    }
+    if has_bom(old) && !has_bom(new) {
+        dropped.push("disk has a byte order mark and this text has none; an edit keeps it");
+    }
+    dropped
+}
+
 /// Turns each CRLF into LF. If the file has a byte order mark, the argument loses its own.
 fn normalize_argument(mut argument: &str, file_has_bom: bool) -> String {
     if file_has_bom {

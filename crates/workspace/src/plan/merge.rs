@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+use gix_imara_diff::Hunk;
+
+use super::diff::diff;
 
 const OPENING_MARKER: &str = "<<<<<<< workspace\n";
 const MIDDLE_MARKER: &str = "=======\n";
@@ -155,6 +157,15 @@ pub(crate) fn with_markers(base: &[u8], ours: &[u8], theirs: &[u8]) -> (Vec<u8>,
     (text, clashes)
 }
 
+/// Whether a text has the markers that [`with_markers`] puts around a clash.
+pub(crate) fn has_markers(text: &[u8]) -> bool {
+    let has_line = |marker: &str| {
+        let mut lines = text.split_inclusive(|&byte| byte == b'\n');
+        lines.any(|line| line.trim_ascii_end() == marker.trim_end().as_bytes())
+    };
+    has_line(OPENING_MARKER) && has_line(CLOSING_MARKER)
+}
+
 /// Appends a marker on a line of its own.
 fn push_marker(text: &mut Vec<u8>, marker: &str) {
     if !text.is_empty() && !text.ends_with(b"\n") {
@@ -210,15 +221,6 @@ fn take_changed_region<'a>(
         theirs: theirs.lines.get(their_start..theirs.line_for(end)),
     };
     (region, end)
-}
-
-/// The changes from `before` to `after`, in order.
-fn diff(before: &[u8], after: &[u8]) -> Vec<Hunk> {
-    // These are git's own choices, so a change among repeated lines is placed where git places it.
-    let input = InternedInput::new(before, after);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_no_heuristic(&input);
-    diff.hunks().collect()
 }
 
 /// A text that can be sliced by lines, which are counted from 0.

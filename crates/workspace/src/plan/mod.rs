@@ -1,14 +1,16 @@
 //! Deciding what to do with a base, a disk and a draft. Nothing here touches a file or the store
 //! itself. Contents are known by their ids, and the caller supplies a [`Merger`] to merge them.
 
+mod diff;
 mod edit;
 mod history;
 mod merge;
 mod rewrite;
 
+pub(crate) use edit::dropped_conventions;
 pub use edit::{Edit, Mismatch};
 pub(crate) use history::{Basis, History};
-pub(crate) use merge::{Clash, merge_written, rebase, with_markers};
+pub(crate) use merge::{Clash, has_markers, merge_written, rebase, with_markers};
 pub(crate) use rewrite::Rewrite;
 use toolspool_records::drafts::{Conflict, ContentId, Draft, Version};
 

@@ -43,7 +43,7 @@ fn each_kind_of_conflict_is_skipped_with_its_reason() {
     site.edit("m/gone", "a", "A");
     site.delete("m/deleted");
     site.read("m/binary");
-    site.write("m/binary", "A\0\nb\nc\n");
+    site.replace("m/binary", "A\0\nb\nc\n");
     site.put("created", "y\n");
     fs::remove_file(site.path("gone")).unwrap();
     append(&site.path("deleted"), "f\n");
@@ -124,15 +124,31 @@ fn undo_leaves_a_file_that_has_changed_again_and_says_where_the_old_one_is() {
 }
 
 #[test]
-fn a_page_without_the_clash_does_not_let_a_write_end_the_conflict() {
+fn a_write_ends_a_conflict_only_after_all_of_it_was_read() {
     let site = Site::new(&[("f", "a\nb\nc\n")]);
-    site.read("m/f");
     site.edit("m/f", "c", "ours");
     site.put("f", "a\nb\ntheirs\n");
-    site.read_lines("m/f", "1-2");
-    assert_eq!(site.write("m/f", "a\nb\nblind\n")["state"], "conflict");
+    site.read_lines("m/f", "3-4");
+    assert_fails(site.try_write("m/f", "a\nb\nblind\n"), "not been shown");
 
-    site.read_lines("m/f", "3-");
+    site.read_lines("m/f", "5-");
     site.read_lines("m/f", "1-2");
     assert_eq!(site.write("m/f", "a\nb\nboth\n")["state"], "draft");
+}
+
+#[test]
+fn a_conflict_whose_other_side_cannot_be_shown_is_not_ended_by_a_plain_write() {
+    let site = Site::new(&[("f", "a\n")]);
+    site.edit("m/f", "a", "ours");
+    site.put("f", "theirs\0");
+    site.read("m/f");
+    assert_fails(site.try_write("m/f", "blind\n"), "not been shown");
+}
+
+#[test]
+fn the_markers_do_not_land_on_disk() {
+    let site = in_conflict();
+    let page = site.read("m/f");
+    let (_note, both_sides) = page.split_once('\n').unwrap();
+    assert_fails(site.try_write("m/f", both_sides), "markers");
 }

@@ -94,7 +94,7 @@ fn a_file_too_large_to_merge_is_paged_and_replaced_but_not_edited() {
     assert_eq!(site.stored(&page), "last\n");
     assert_fails(site.try_edit("m/big", "last", ""), "16 MiB");
 
-    site.write("m/big", "small\n");
+    site.replace("m/big", "small\n");
     append(&site.path("big"), "more\n");
     assert_skipped(&site.materialize(PLAIN), "m/big", "too large");
     site.materialize(FORCE);

@@ -57,11 +57,13 @@ fn merged_by_workspace(
     let path = format!("m/{name}");
     site.put(name, base);
     site.read(&path);
+    site.write(&path, ours);
     site.put(name, theirs);
-    if site.write(&path, ours)["state"] == "conflict" {
+    let page = site.read_at(&path, None);
+    if page.receipt.more.contains_key("clashes") {
         return None;
     }
-    Some(site.read(&path))
+    Some(body(&page))
 }
 
 #[test]

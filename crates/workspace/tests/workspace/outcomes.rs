@@ -8,7 +8,7 @@ use serde_json::json;
 use toolspool_results::Answer;
 use toolspool_workspace::{
     Access, Action, Conflict, DiskChanges, Edit, FileState, Materialize, PathReason, Progress,
-    StepStatus, SyncOptions,
+    StepStatus, SyncOptions, WriteOptions,
 };
 
 use crate::site::*;
@@ -159,8 +159,12 @@ fn a_write_an_edit_and_a_deletion_return_the_state_of_the_file() {
     assert_eq!(edited.replaced, 4);
     assert!(!edited.merged);
 
-    site.read("m/f");
-    let deleted = site.workspace.delete("m/f", None).unwrap();
+    let read = site.read_at("m/f", None).receipt.id;
+    let options = WriteOptions {
+        based_on: read.as_ref(),
+        ..WriteOptions::default()
+    };
+    let deleted = site.workspace.delete_with("m/f", &options).unwrap();
     assert_eq!(deleted.state, FileState::PendingDeletion);
     assert!(deleted.discarded_draft);
 

@@ -201,3 +201,17 @@ fn a_path_that_ends_in_a_slash_makes_no_file() {
     let site = Site::new(&[]);
     assert_fails(site.try_write("m/new/", ""), "names a directory");
 }
+
+#[test]
+fn no_spelling_gets_round_a_read_only_mount() {
+    let site = Site::new(&[("vendor/f", "f\n"), ("caf\u{e9}/f", "f\n")]);
+    let agent = site.another(&["m=m", "v=m/vendor:ro", "c=m/caf\u{e9}:ro"]);
+    for path in [
+        "m/Vendor/f",
+        "m/VENDOR/new",
+        "m/cafe\u{301}/f",
+        "m/CAF\u{c9}/f",
+    ] {
+        assert_fails(agent.try_write(path, "x"), "read-only");
+    }
+}

@@ -8,7 +8,6 @@ use serde_json::json;
 use toolspool_workspace::{Materialize, Progress};
 
 use crate::site::*;
-#[cfg(target_os = "linux")]
 use crate::wait;
 
 /// Replaces a file by a rename, as an editor does.
@@ -18,7 +17,6 @@ fn save(path: &Path, text: &str) {
     fs::rename(&new, path).unwrap();
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_file_that_a_shell_holds_open_is_skipped_unless_forced() {
     use std::io::Read;

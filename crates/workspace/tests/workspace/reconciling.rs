@@ -153,11 +153,13 @@ fn a_read_of_some_lines_does_not_let_a_write_erase_changes_in_others() {
         site.edit("m/f", "c", middle);
         site.put("f", "shown\nb\nc\nd\ne\nnot shown\n");
         site.read_lines("m/f", "1-2");
-        site.write("m/f", &format!("rewritten\nb\n{middle}\nd\ne\n"));
+        let text = format!("shown\nrewritten\n{middle}\nd\ne\n");
+        assert_fails(site.try_write("m/f", &text), "not been shown");
+        site.try_write_on(None, "m/f", &text).unwrap();
         site.materialize(PLAIN);
         assert_eq!(
             site.disk("f"),
-            format!("rewritten\nb\n{middle}\nd\ne\nnot shown\n")
+            format!("shown\nrewritten\n{middle}\nd\ne\nnot shown\n")
         );
     }
 }

@@ -1,19 +1,21 @@
 //! The setting of every test: a store and one mount, `m`, in a temporary directory.
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::Write;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use toolspool_records::ResultId;
 use toolspool_records::drafts::ContentId;
-use toolspool_results::{Answer, Door, Results};
-use toolspool_store::Store;
+use toolspool_results::{Answer, Door, LineRange, Results};
+use toolspool_store::{Retention, Store};
 use toolspool_view::Budget;
 use toolspool_workspace::{
-    Drafted, Edit, Materialize, Progress, Result, Settings, SyncOptions, Workspace,
+    Drafted, Edit, Materialize, Progress, Result, Settings, SyncOptions, Workspace, WriteOptions,
 };
 
 pub const PLAIN: Materialize = Materialize {
@@ -44,17 +46,23 @@ pub struct Site {
 }
 
 /// One reader's workspace. Its calls must succeed, and they return the data that they stored.
+/// It bases each write and deletion on its own last read or write of the file.
 pub struct Agent {
     pub workspace: Workspace,
     store: Store,
+    last_receipts: Mutex<HashMap<String, ResultId>>,
 }
 
 impl Site {
     /// Makes a site whose mount has these files, each given as its path and its text.
     pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::with_retention(files, Retention::default())
+    }
+
+    pub fn with_retention(files: &[(&str, &str)], retention: Retention) -> Self {
         let home = tempfile::tempdir().unwrap();
         fs::create_dir(home.path().join("m")).unwrap();
-        let store = Store::open(&home.path().join("store"), Default::default()).unwrap();
+        let store = Store::open(&home.path().join("store"), retention).unwrap();
         let agent = Agent::new(&store, Budget::default(), settings(home.path(), &["m=m"]));
         let site = Self { agent, store, home };
         for (path, text) in files {
@@ -145,7 +153,26 @@ impl Agent {
         Self {
             workspace: Workspace::open(results, settings).unwrap(),
             store: store.clone(),
+            last_receipts: Mutex::default(),
         }
+    }
+
+    /// Another agent on the same server, and so with the same reader.
+    pub fn sub_agent(&self) -> Self {
+        Self {
+            workspace: self.workspace.clone(),
+            store: self.store.clone(),
+            last_receipts: Mutex::default(),
+        }
+    }
+
+    fn last_receipt(&self, path: &str) -> Option<ResultId> {
+        self.last_receipts.lock().unwrap().get(path).cloned()
+    }
+
+    fn remember(&self, path: &str, answer: &Answer) {
+        let id = answer.receipt.id.clone().unwrap();
+        self.last_receipts.lock().unwrap().insert(path.into(), id);
     }
 
     /// The stored original of an answer.
@@ -173,12 +200,38 @@ impl Agent {
     }
 
     pub fn read_at(&self, path: &str, offset: Option<u64>) -> Answer {
-        self.workspace.read(path, None, offset).unwrap().answer
+        self.try_read(path, None, offset).unwrap()
     }
 
     pub fn read_lines(&self, path: &str, lines: &str) -> Answer {
         let lines = Some(lines.parse().unwrap());
-        self.workspace.read(path, lines, None).unwrap().answer
+        self.try_read(path, lines, None).unwrap()
+    }
+
+    /// Reads every page of a file, and returns their receipts' ids.
+    pub fn read_all_pages(&self, path: &str) -> Vec<ResultId> {
+        let mut ids = Vec::new();
+        let mut offset = None;
+        loop {
+            let receipt = self.read_at(path, offset).receipt;
+            ids.extend(receipt.id);
+            offset = receipt.next_offset;
+            if offset.is_none() {
+                return ids;
+            }
+        }
+    }
+
+    pub fn try_read(
+        &self,
+        path: &str,
+        lines: Option<LineRange>,
+        offset: Option<u64>,
+    ) -> Result<Answer> {
+        self.last_receipts.lock().unwrap().remove(path);
+        let answer = self.workspace.read(path, lines, offset)?.answer;
+        self.remember(path, &answer);
+        Ok(answer)
     }
 
     pub fn write(&self, path: &str, text: &str) -> Value {
@@ -186,7 +239,31 @@ impl Agent {
     }
 
     pub fn try_write(&self, path: &str, text: &str) -> Result<Drafted> {
-        self.workspace.write(path, text.as_bytes(), None)
+        self.try_write_on(self.last_receipt(path).as_ref(), path, text)
+    }
+
+    pub fn try_write_on(
+        &self,
+        based_on: Option<&ResultId>,
+        path: &str,
+        text: &str,
+    ) -> Result<Drafted> {
+        let options = WriteOptions {
+            based_on,
+            ..WriteOptions::default()
+        };
+        let drafted = self.workspace.write_with(path, text.as_bytes(), &options)?;
+        self.remember(path, &drafted.answer);
+        Ok(drafted)
+    }
+
+    /// Writes a file, whatever of it was shown.
+    pub fn replace(&self, path: &str, text: &str) -> Value {
+        let options = WriteOptions {
+            replace_unread: true,
+            ..WriteOptions::default()
+        };
+        self.data(self.workspace.write_with(path, text.as_bytes(), &options))
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str) -> Value {
@@ -199,7 +276,14 @@ impl Agent {
     }
 
     pub fn delete(&self, path: &str) -> Value {
-        self.data(self.workspace.delete(path, None))
+        let based_on = self.last_receipt(path);
+        let options = WriteOptions {
+            based_on: based_on.as_ref(),
+            ..WriteOptions::default()
+        };
+        let drafted = self.workspace.delete_with(path, &options).unwrap();
+        self.remember(path, &drafted.answer);
+        self.data(Ok(drafted))
     }
 
     pub fn materialize(&self, options: Materialize) -> Value {

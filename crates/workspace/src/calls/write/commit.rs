@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use toolspool_records::ResultId;
 use toolspool_records::drafts::{Change, Conflict, Draft, News, Version};
 use toolspool_results::Answer;
 
@@ -33,7 +34,8 @@ pub struct Drafted {
     pub merged: bool,
     /// The number of matches that an edit replaced. It is zero for a write or a deletion.
     pub replaced: usize,
-    /// Whether a deletion discarded the file's draft. An undo brings that draft back.
+    /// Whether a deletion, or a write with `replace_unread`, discarded the file's draft. An undo
+    /// brings that draft back.
     pub discarded_draft: bool,
     /// What happened on disk, if the mount materializes each edit at once.
     pub changes: Option<DiskChanges>,
@@ -109,6 +111,24 @@ impl LockedMount<'_> {
             changes: disk_changes,
             interrupted,
         })
+    }
+
+    /// The change that journals a draft which is replaced unread, so that an undo brings it back.
+    pub(super) fn discard_for(
+        &self,
+        state: &PathState,
+        discarded: Draft,
+        replacement: &NewDraft,
+        reply: &mut Reply,
+    ) -> Change {
+        let mut call = reply.call();
+        if self.mount.access == Access::AutoMaterialize {
+            // The journal has one step for each call and path. This call needs that step for
+            // changing the file, so the discard is journaled as a call of its own.
+            call.id = ResultId::random();
+        }
+        reply.note("its draft was stored first; `toolspool workspace undo` brings it back");
+        self.discard_change(call, &state.path, discarded, replacement.draft)
     }
 
     fn commit_draft(

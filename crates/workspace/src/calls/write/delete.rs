@@ -1,7 +1,5 @@
 //! `workspace_delete`: drafting the deletion of a file.
 
-use toolspool_records::ResultId;
-
 use super::WriteOptions;
 use super::commit::Drafted;
 use crate::locked::{LockOptions, LockedMount};
@@ -40,14 +38,7 @@ impl Workspace {
         let discarded = state.draft.filter(|draft| draft.content.is_some());
         let mut changes = Vec::new();
         if let Some(discarded) = discarded {
-            let mut call = reply.call();
-            if is_auto {
-                // The journal has one step for each call and path. This call needs that step for
-                // deleting the file, so the discard is journaled as a call of its own.
-                call.id = ResultId::random();
-            }
-            changes.push(locked.discard_change(call, &state.path, discarded, new_draft.draft));
-            reply.note("its draft was stored first; `toolspool workspace undo` brings it back");
+            changes.push(locked.discard_for(&state, discarded, &new_draft, &mut reply));
         }
         // On a mount that materializes at once, `deleted` is the list of files deleted from disk.
         if !is_auto {

@@ -16,7 +16,7 @@ use crate::locked::{LockOptions, LockedMount, PathState};
 use crate::mount::Mount;
 use crate::path::RelPath;
 use crate::reply::Reply;
-use crate::{Result, Workspace};
+use crate::{Result, Workspace, plan};
 
 /// The options of [`Workspace::write_with`] and [`Workspace::delete_with`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,7 +70,26 @@ impl Workspace {
         let state = locked.writable_state(target)?;
         locked.check_other_drafts_allow(&state.path)?;
         let new_draft = locked.plan_rewrite(&state, Some(content), options, &mut reply)?;
-        locked.commit_and_answer(&state, new_draft, Vec::new(), reply)
+        if let Some(text) = locked.stored_text(content)?
+            && let Some(on_disk) = state.disk.snapshot().and_then(|file| file.text())
+        {
+            for words in plan::dropped_conventions(on_disk, &text) {
+                reply.note(words);
+            }
+        }
+
+        let mut changes = Vec::new();
+        if options.replace_unread
+            && let Some(discarded) = state.draft
+        {
+            changes.push(locked.discard_for(&state, discarded, &new_draft, &mut reply));
+        }
+        let discarded_draft = !changes.is_empty();
+        let drafted = locked.commit_and_answer(&state, new_draft, changes, reply)?;
+        Ok(Drafted {
+            discarded_draft,
+            ..drafted
+        })
     }
 
     /// Locates a path, and refuses it at once if it may never be written.

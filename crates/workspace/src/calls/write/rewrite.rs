@@ -37,6 +37,15 @@ impl LockedMount<'_> {
         {
             self.check_all_was_shown(&path, basis, content)?;
         }
+        if let Some(basis) = &basis
+            && let Some(content) = content
+            && basis.seen.both_sides
+            && self
+                .stored_text(content)?
+                .is_some_and(|text| plan::has_markers(&text))
+        {
+            return Err(Error::HasMarkers(path));
+        }
         // A deletion needs no read before it, so its base may not be stored yet.
         if content.is_none()
             && let Some(snapshot) = state.disk.snapshot()

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use toolspool_records::drafts::Shift;
 use toolspool_workspace::{Materialize, Progress};
 
-use super::reference::{Draft, Drafts, File, Step, reconcile, text};
+use super::reference::{Draft, Drafts, File, Step, merge, outstanding, reconcile, text};
 use super::{PATHS, World};
 use crate::site::*;
 
@@ -26,6 +26,19 @@ impl World {
         }
     }
 
+    /// Another program puts one of a draft's values on disk, as a checkout of a branch might.
+    pub fn copy_from_draft(&mut self, path: &'static str) {
+        let drafted = self.drafts().get(path).and_then(|draft| draft.content);
+        if let Some(drafted) = drafted
+            && let Some(mut slots) = self.disk[path]
+        {
+            let slot = self.rng.usize(..3);
+            slots[slot] = drafted[slot];
+            self.disk.insert(path, Some(slots));
+            self.site.put(path, text(Some(slots)).unwrap());
+        }
+    }
+
     /// The agent reads a file, and then edits, deletes or writes it. Another program may change the
     /// file between the read and a write.
     pub fn change_in_workspace(&mut self, path: &'static str) {
@@ -34,9 +47,10 @@ impl World {
         let disk = self.disk[path];
         let current = draft.map_or(disk, |draft| draft.content);
         let conflict = draft.is_some_and(|draft| draft.conflict);
+        let earlier = self.drafts().get(path).copied();
 
-        let reading = self.site.workspace.read(&full_path, None, None).ok();
-        let shown = reading.map(|reading| body(&reading.answer));
+        let page = self.site.try_read(&full_path, None, None).ok();
+        let shown = page.map(|page| body(&page));
         if conflict {
             assert_contains(&shown.unwrap(), "\n=======\n");
         } else {
@@ -60,19 +74,33 @@ impl World {
                 self.site.delete(&full_path);
                 next.content = None;
                 if let Some(draft) = draft {
-                    let step = self.discard_step(path, draft, reconcile(next, disk));
+                    let step = self.discard_step(path, draft, outstanding(next, disk));
                     self.add_call(vec![step]);
                 }
             }
             _ => {
-                if draft.is_none() && self.rng.bool() {
+                if earlier.is_none() && disk.is_some() && self.rng.bool() {
                     self.change_on_disk(path);
                 }
                 self.site.write(&full_path, &text(next.content).unwrap());
             }
         }
-        self.drafts().insert(path, next);
-        self.reconcile_draft(path);
+
+        let disk = self.disk[path];
+        next = reconcile(next, disk);
+        // Those of the earlier draft's changes that disk has too stay drafted.
+        if let Some(earlier) = earlier
+            && !earlier.conflict
+            && earlier.base != disk
+            && merge(earlier.base, next.content, disk) == Some(next.content)
+        {
+            let content = next.content;
+            self.drafts().insert(path, Draft { content, ..earlier });
+        } else if let Some(next) = outstanding(next, disk) {
+            self.drafts().insert(path, next);
+        } else {
+            self.drafts().remove(path);
+        }
     }
 
     pub fn sync(&mut self) {
@@ -119,10 +147,14 @@ impl World {
         let mut steps = Vec::new();
         for (path, recorded) in self.drafts().clone() {
             let before = self.disk[path];
-            let Some(draft) = reconcile(recorded, before).filter(is_written) else {
-                self.reconcile_draft(path);
+            let Some(draft) = outstanding(reconcile(recorded, before), before) else {
+                self.drafts().remove(path);
                 continue;
             };
+            if !is_written(&draft) {
+                self.reconcile_draft(path);
+                continue;
+            }
             let after = draft.content;
             if self.write_unless_interrupted(crashed, path, after) {
                 self.drafts().remove(path);
@@ -164,12 +196,12 @@ impl World {
         self.branches.get_mut(&self.branch).unwrap()
     }
 
-    /// Brings the model's draft of `path` up to date with disk, and returns it.
+    /// Brings the model's draft of `path` up to date with disk, and returns what is outstanding.
     fn reconcile_draft(&mut self, path: &'static str) -> Option<Draft> {
         let recorded = self.drafts().remove(path)?;
-        let draft = reconcile(recorded, self.disk[path])?;
+        let draft = reconcile(recorded, self.disk[path]);
         self.drafts().insert(path, draft);
-        Some(draft)
+        outstanding(draft, self.disk[path])
     }
 
     /// The slots of `file` with a new value in one of them, or those of a new file.

@@ -4,6 +4,7 @@
 
 mod actions;
 mod reference;
+mod sub_agents;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -96,13 +97,14 @@ fn no_history_loses_a_draft_or_what_was_displaced_or_tears_a_file() {
         let mut world = World::new(seed);
         for turn in 0..TURNS {
             let path = world.rng.choice(PATHS).unwrap();
-            let action = world.rng.u8(..20);
+            let action = world.rng.u8(..23);
             match action {
                 0..8 => world.change_in_workspace(path),
                 8..12 => world.change_on_disk(path),
                 12..14 => world.sync(),
                 14..17 => world.materialize(),
                 17..19 => world.undo(),
+                19..22 => world.copy_from_draft(path),
                 _ => world.switch(),
             }
             let context = format!("seed {seed}, turn {turn}, action {action}");

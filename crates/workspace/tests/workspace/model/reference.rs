@@ -34,23 +34,57 @@ pub fn text(file: File) -> Option<String> {
     Some(format!("<{one}>\n-\n<{two}>\n=\n<{three}>\n"))
 }
 
-/// Brings a draft up to date with disk. Returns `None` if disk has all of the draft's changes.
-pub fn reconcile(mut draft: Draft, disk: File) -> Option<Draft> {
-    match merge(draft.base, draft.content, disk) {
-        Some(content) if !draft.conflict => {
-            draft.content = content;
-            draft.base = disk;
-        }
-        _ => draft.conflict = true,
-    }
+/// Brings a draft up to date with disk. A change that disk has too stays in the draft.
+pub fn reconcile(draft: Draft, disk: File) -> Draft {
     if draft.content == disk {
-        return None;
+        return Draft {
+            conflict: false,
+            ..draft
+        };
     }
-    Some(draft)
+    match merge(draft.base, draft.content, disk) {
+        Some(content) if !draft.conflict => Draft {
+            content,
+            base: without_shared_changes(draft, disk),
+            conflict: false,
+        },
+        _ => Draft {
+            conflict: true,
+            ..draft
+        },
+    }
+}
+
+/// What a reconciled draft has still to do to disk.
+pub fn outstanding(draft: Draft, disk: File) -> Option<Draft> {
+    if draft.conflict {
+        Some(draft)
+    } else if draft.content == disk {
+        None
+    } else {
+        Some(Draft {
+            base: disk,
+            ..draft
+        })
+    }
+}
+
+fn without_shared_changes(draft: Draft, disk: File) -> File {
+    let mut slots = disk?;
+    if let Some(base) = draft.base
+        && let Some(content) = draft.content
+    {
+        for index in 0..slots.len() {
+            if slots[index] == content[index] {
+                slots[index] = base[index];
+            }
+        }
+    }
+    Some(slots)
 }
 
 /// Merges two changes to a file, or returns `None` for a conflict.
-fn merge(base: File, ours: File, theirs: File) -> Option<File> {
+pub fn merge(base: File, ours: File, theirs: File) -> Option<File> {
     if let Some(file) = pick_changed(base, ours, theirs) {
         return Some(file);
     }

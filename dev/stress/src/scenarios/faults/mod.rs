@@ -6,6 +6,7 @@ mod disk;
 mod ledger;
 mod tracked_store;
 mod upstream;
+mod workspace;
 
 use toolspool_testkit::Sandbox;
 use toolspool_testkit::provider::{Gateway, Provider};
@@ -15,15 +16,23 @@ use crate::clock::FAKETIME;
 use crate::turns::write_gateway_settings;
 
 const STRACE: Requirement = Requirement::Tool("strace -f --seccomp-bpf -e trace=fsync true");
+const EXFAT: Requirement = Requirement::Tool(
+    "PATH=$PATH:/usr/sbin:/sbin; command -v mkfs.exfat && command -v mount.exfat-fuse && test -w /dev/fuse && losetup --find",
+);
 
 pub const CHECKS: &[Check] = &[
     Check::new("faults/locked_ledger", ledger::locked),
     Check::new("faults/full_disk", disk::full).requiring(Requirement::MountNamespace),
+    Check::new("faults/overflowing_output", disk::overflowing_output)
+        .requiring(Requirement::MountNamespace),
+    Check::new("faults/removed_store", disk::removed_store),
     Check::new("faults/read_only_store", disk::read_only).requiring(Requirement::MountNamespace),
     Check::new("faults/failing_sync", disk::failing_sync).requiring(STRACE),
     Check::new("faults/corrupt_ledger", ledger::corrupt),
     Check::new("faults/emptied_ledger", ledger::emptied),
     Check::new("faults/deleted_original", disk::deleted_original),
+    Check::new("faults/ignored_case", workspace::ignored_case).requiring(EXFAT),
+    Check::new("faults/growing_history", workspace::growing_history),
     Check::new("faults/jumping_clock", clock::jumping).requiring(FAKETIME),
     Check::new("faults/stalling_upstream", upstream::stalling),
     Check::new("faults/trickling_upstream", upstream::trickling),
