@@ -24,6 +24,7 @@ pub(crate) fn create_directory(path: &Path) -> Result<()> {
 /// Creates a file that must not exist yet.
 pub(crate) fn create_file(path: &Path) -> Result<File> {
     let file = File::options()
+        .read(true)
         .write(true)
         .create_new(true)
         .mode(PRIVATE_FILE_MODE)

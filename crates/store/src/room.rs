@@ -66,6 +66,23 @@ impl Disk {
         MAX_LOG_BYTES.min(self.total_bytes / 16)
     }
 
+    /// Fails if the ledger may take no new records. They are small, and conversations stop without
+    /// them, so they may have half of the space that files leave.
+    pub fn check_room_for_records(self) -> io::Result<()> {
+        if self.free_bytes < self.min_free_bytes() / 2 {
+            return Err(self.full_error());
+        }
+        Ok(())
+    }
+
+    fn full_error(self) -> io::Error {
+        let message = format!(
+            "the disk is full but for {} KiB, which toolspool leaves free",
+            self.free_bytes >> 10
+        );
+        io::Error::new(ErrorKind::StorageFull, message)
+    }
+
     /// What a file of `size` bytes could still take after it has grown by `growth`, or `None` if it
     /// may not grow by that much.
     fn left_after(self, size: u64, growth: u64) -> Option<u64> {
@@ -100,11 +117,7 @@ impl Allowance {
         }
         let disk = Disk::of(&self.directory);
         let Some(left) = disk.left_after(size, growth) else {
-            let message = format!(
-                "the disk is full but for {} KiB, which toolspool leaves free",
-                disk.free_bytes >> 10
-            );
-            return Err(io::Error::new(ErrorKind::StorageFull, message));
+            return Err(disk.full_error());
         };
         self.unmeasured_bytes = MAX_UNMEASURED_BYTES.min(left / MAX_WRITERS);
         Ok(())

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use toolspool_records::{Durability, ResultId};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, FileContext, Result};
 use crate::layout::Layout;
 use crate::ledger::Ledger;
 use crate::retention::Retention;
+use crate::room::Disk;
 use crate::storage::Storage;
 #[cfg(feature = "shared-store")]
 use crate::storage::objects::Objects;
@@ -75,6 +76,13 @@ impl Store {
     /// The retention settings that the store was opened with.
     pub fn retention(&self) -> Retention {
         self.retention
+    }
+
+    /// Fails if an embedded store's disk is too full for new records.
+    pub(crate) fn check_room_for_records(&self) -> Result<()> {
+        let root = self.layout.root();
+        let checked = Disk::of(root).check_room_for_records();
+        checked.context("write to", root)
     }
 
     /// The durability of a write that adds or removes an id.

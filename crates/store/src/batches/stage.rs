@@ -27,6 +27,8 @@ impl Store {
     /// Records a batch and its originals. If another request has staged any of its results in the
     /// meantime, this stores nothing and returns false.
     pub fn stage(&self, batch: &NewBatch, syncing: Syncing) -> Result<bool> {
+        self.check_room_for_records()?;
+
         // A batch without stand-ins is sent as it came, so it is sent the same if a power cut
         // undoes its record.
         let durability = if batch.originals.is_empty() {

@@ -10,6 +10,7 @@ use toolspool_records::drafts::ContentId;
 
 use crate::error::{FileContext, Result};
 use crate::files::{self, if_present};
+use crate::room::Allowance;
 use crate::store::Store;
 
 /// This is large enough for the hash's widest instructions, and small enough to stay in the cache.
@@ -89,9 +90,10 @@ impl Store {
 impl Store {
     /// Copies `source` to the file `temporary`, and then names that file by its hash.
     fn put_content_through(&self, source: impl Read, temporary: &Path) -> Result<ContentId> {
+        let directory = self.layout.contents();
         let file = files::create_file(temporary)?;
         let id =
-            copy_and_hash(source, file).context("store a content in", &self.layout.contents())?;
+            copy_and_hash(source, file, &directory).context("store a content in", &directory)?;
 
         // An existing copy may be synced already, so it must not be replaced by one that is not.
         if self.has_intact_content(id) {
@@ -147,13 +149,15 @@ impl Store {
     }
 }
 
-fn copy_and_hash(mut source: impl Read, mut file: File) -> io::Result<ContentId> {
+fn copy_and_hash(mut source: impl Read, mut file: File, directory: &Path) -> io::Result<ContentId> {
+    let mut allowance = Allowance::new(directory)?;
     let mut hasher = blake3::Hasher::new();
     let mut buffer = vec![0; COPY_BUFFER_BYTES];
     loop {
         match source.read(&mut buffer) {
             Ok(0) => return Ok(ContentId(hasher.finalize().into())),
             Ok(count) => {
+                allowance.take(hasher.count(), count as u64)?;
                 hasher.update(&buffer[..count]);
                 file.write_all(&buffer[..count])?;
             }

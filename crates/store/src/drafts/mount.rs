@@ -76,6 +76,11 @@ impl MountLedger {
     /// Waits until no other call works on the mount, and locks it.
     pub fn lock(&self) -> Result<MountLock> {
         let path = self.directory();
+        // The store may have been removed since the directory was mounted.
+        if !path.is_dir() {
+            self.store.ledger.ensure_exists()?;
+            self.create()?;
+        }
         let directory = File::open(&path).context("lock", &path)?;
         directory.lock().context("lock", &path)?;
         Ok(MountLock {

@@ -41,6 +41,14 @@ impl LiveFile {
         written.context("write", &self.path)?;
         Ok(masked)
     }
+
+    /// The exact bytes of the original whose file is `data`, even if both files have been removed.
+    pub fn exact_bytes(&self, data: BoxedSource) -> io::Result<BoxedSource> {
+        let mut first_byte = [0];
+        self.file.read_at(&mut first_byte, 0)?;
+        let [first_byte] = first_byte;
+        Ok(Box::new(Unmasked { data, first_byte }))
+    }
 }
 
 /// Makes a complete original a file of the exact bytes. It reads back the same if this fails.

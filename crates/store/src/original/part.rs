@@ -194,14 +194,17 @@ pub(super) fn damaged() -> io::Error {
 }
 
 /// A file, with the length that it had when it was opened.
-struct FileSource {
+pub(super) struct FileSource {
     file: File,
     len: u64,
 }
 
 impl FileSource {
     fn open(path: &Path) -> io::Result<BoxedSource> {
-        let file = File::open(path)?;
+        Self::of(File::open(path)?)
+    }
+
+    pub fn of(file: File) -> io::Result<BoxedSource> {
         let len = file.metadata()?.len();
         Ok(Box::new(Self { file, len }))
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::live::LiveFile;
 use super::mark::Mark;
-use super::part::MAX_TAIL_PARTS;
+use super::part::{FileSource, MAX_TAIL_PARTS, Part};
 use crate::error::{FileContext, Result};
 use crate::files;
 use crate::layout::{copy_of, marks_of, remove_part, tail_of};
@@ -26,6 +26,8 @@ pub(super) struct PartFiles {
 
 struct PartFile {
     path: PathBuf,
+    /// The offset in the whole original at which the part starts.
+    start: u64,
     data: File,
     /// The file of marks, which is created when the first mark is written.
     marks: Option<File>,
@@ -37,7 +39,7 @@ impl PartFiles {
     pub fn create(path: PathBuf) -> Result<Self> {
         let directory = path.parent().expect("an original is in a directory");
         let allowance = Allowance::new(directory).context("write to", directory)?;
-        let head = PartFile::create(path)?;
+        let head = PartFile::create(path, 0)?;
         head.data.lock().context("lock", &head.path)?;
         Ok(Self {
             head,
@@ -91,7 +93,7 @@ impl PartFiles {
         {
             remove_part(&oldest.path)?;
         }
-        let part = PartFile::create(directory.join(offset.to_string()))?;
+        let part = PartFile::create(directory.join(offset.to_string()), offset)?;
         self.tail.push_back(part);
         Ok(())
     }
@@ -118,6 +120,25 @@ impl PartFiles {
         Ok(())
     }
 
+    /// The parts, read through the open files, which outlast the removal of their names.
+    pub fn open_parts(&self) -> io::Result<Vec<Part>> {
+        let mut parts = Vec::new();
+        for part in std::iter::once(&self.head).chain(&self.tail) {
+            let mut data = FileSource::of(part.data.try_clone()?)?;
+            if part.start == 0
+                && let Some(live) = &self.live
+            {
+                data = live.exact_bytes(data)?;
+            }
+            let marks = match &part.marks {
+                Some(marks) => FileSource::of(marks.try_clone()?)?,
+                None => Box::new(Vec::new()),
+            };
+            parts.push(Part::new(part.start, data, marks)?);
+        }
+        Ok(parts)
+    }
+
     pub fn disk_bytes(&self) -> u64 {
         let tail_bytes: u64 = self.tail.iter().map(|part| part.disk_bytes).sum();
         self.head.disk_bytes + tail_bytes
@@ -138,10 +159,11 @@ impl PartFiles {
 }
 
 impl PartFile {
-    fn create(path: PathBuf) -> Result<Self> {
+    fn create(path: PathBuf, start: u64) -> Result<Self> {
         Ok(Self {
             data: files::create_file(&path)?,
             path,
+            start,
             marks: None,
             disk_bytes: 0,
         })

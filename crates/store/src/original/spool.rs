@@ -21,7 +21,7 @@ const MAX_TAIL_PART_BYTES: u64 = 16 << 20;
 /// spool holds them in memory as [`Unstored`].
 pub struct Spool {
     id: ResultId,
-    /// This is `None` if the store could not even create the original.
+    /// This is `None` if the store could not even create the original, or it has been removed.
     files: Option<PartFiles>,
     /// Once this is set, nothing more is written to `files`.
     failure: Option<Failure>,
@@ -130,6 +130,31 @@ impl Spool {
         {
             self.fall_back_to_memory(cause);
         }
+    }
+
+    /// If somebody has removed the original, this takes its start and its end into memory, so that
+    /// they can still be viewed.
+    pub fn notice_removal(&mut self) {
+        let Some(files) = &self.files else { return };
+        if !matches!(files.path().try_exists(), Ok(false)) {
+            return;
+        }
+        let cause = Error::Unavailable("its file was removed while it was written".into());
+        let rescued = files
+            .open_parts()
+            .and_then(|parts| Original::join(parts, self.held()))
+            .and_then(|original| Unstored::from_ends(&original, cause.to_string()));
+
+        self.files = None;
+        self.fall_back_to_memory(cause);
+        if let (Ok(unstored), Some(failure)) = (rescued, &mut self.failure) {
+            failure.unstored = unstored;
+        }
+    }
+
+    /// Whether the original, or at least its start, is in the store.
+    pub fn has_files(&self) -> bool {
+        self.files.is_some()
     }
 
     /// Writes as much of `bytes` as fits the current part and one mark, and returns that length.

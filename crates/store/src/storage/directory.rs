@@ -17,11 +17,10 @@ use crate::original::live;
 use crate::original::snapshot::Original;
 use crate::original::spool::Spool;
 use crate::original::unstored::Unstored;
-use crate::room::Allowance;
 
-/// Files are synced from several threads, because syncs that run together share one commit of the
-/// file system's journal.
-const MAX_SYNC_THREADS: usize = 8;
+/// Files are synced and removed from several threads, because each mostly waits for the disk. Syncs
+/// that run together also share one commit of the file system's journal.
+const MAX_THREADS: usize = 8;
 
 /// A younger file is not an orphan, since it may be about to get its record.
 const MIN_ORPHAN_AGE: Duration = Duration::from_secs(60);
@@ -69,9 +68,6 @@ impl Storage for Layout {
     }
 
     fn write_all(&self, originals: &[(Origin, &[u8])]) -> Result<(Vec<Record>, Syncing)> {
-        // The ledger is about to grow, even if there is no original.
-        Allowance::new(self.root()).context("write to", self.root())?;
-
         let mut records = Vec::new();
         let mut to_sync = vec![self.originals()];
         for (origin, bytes) in originals {
@@ -136,7 +132,7 @@ impl Storage for Layout {
 /// Syncs `paths`, which must not be empty, on background threads.
 fn start_syncing(paths: &[PathBuf]) -> std::io::Result<Syncing> {
     let mut syncing = Syncing { waits: Vec::new() };
-    for chunk in paths.chunks(paths.len().div_ceil(MAX_SYNC_THREADS)) {
+    for chunk in paths.chunks(paths.len().div_ceil(MAX_THREADS)) {
         let chunk = chunk.to_vec();
         let thread = thread::Builder::new().spawn(move || sync_each(&chunk))?;
         let wait = || thread.join().expect("a sync does not panic");
@@ -164,15 +160,26 @@ fn remove_files_of(ids: &HashSet<&ResultId>, directory: &Path) -> Result<()> {
 
     // In this order, files that follow each other change the same blocks of the file system.
     doomed.sort_unstable_by_key(DirEntryExt::ino);
-    for entry in doomed {
-        let path = entry.path();
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            if_present(fs::remove_dir_all(&path)).context("remove", &path)?;
-        } else {
-            files::remove_file(&path)?;
+    let per_thread = doomed.len().div_ceil(MAX_THREADS).max(1);
+    thread::scope(|scope| {
+        let threads: Vec<_> = doomed
+            .chunks(per_thread)
+            .map(|entries| scope.spawn(|| entries.iter().try_for_each(remove_entry)))
+            .collect();
+        for thread in threads {
+            thread.join().expect("a removal does not panic")?;
         }
+        Ok(())
+    })
+}
+
+fn remove_entry(entry: &fs::DirEntry) -> Result<()> {
+    let path = entry.path();
+    if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        if_present(fs::remove_dir_all(&path)).context("remove", &path)?;
+        return Ok(());
     }
-    Ok(())
+    files::remove_file(&path)
 }
 
 /// The entries of `directory` that belong to an original, each with the id of that original.
