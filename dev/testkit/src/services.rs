@@ -90,6 +90,16 @@ impl Services {
         self.psql(&self.name, sql).ok().stdout.trim_end().to_owned()
     }
 
+    /// Does what [`Self::sql`] does, through PgBouncer.
+    #[track_caller]
+    pub fn pooled_sql(&self, sql: &str) -> String {
+        psql(&self.pooled_url(), sql)
+            .ok()
+            .stdout
+            .trim_end()
+            .to_owned()
+    }
+
     /// Crashes PostgreSQL, and returns when it has recovered.
     pub fn crash_postgres(&self) {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.ci/services");
@@ -102,11 +112,15 @@ impl Services {
 
     #[track_caller]
     fn psql(&self, database: &str, sql: &str) -> Ran {
-        let url = database_url(self.postgres_port, database);
-        let mut psql = process::command("psql");
-        psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, &url]);
-        Ran::of(psql.stdin(Stdio::null()))
+        psql(&database_url(self.postgres_port, database), sql)
     }
+}
+
+#[track_caller]
+fn psql(url: &str, sql: &str) -> Ran {
+    let mut psql = process::command("psql");
+    psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, url]);
+    Ran::of(psql.stdin(Stdio::null()))
 }
 
 impl Default for Services {

@@ -6,7 +6,6 @@ use crate::{Rig, put};
 
 const YEAR_MS: i64 = 365 * 24 * 60 * 60 * 1000;
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_leap_of_the_clock_expires_nothing_but_a_prune_believes_it() {
     let rig = Rig::embedded();
@@ -63,10 +62,13 @@ fn a_shared_store_expires_by_age_and_removes_objects_without_a_record() {
         let file = File::options().append(true).create(true).open(path);
         file.unwrap().set_modified(SystemTime::now() - age).unwrap();
     };
-    // Neither of these objects has a record, but the younger one may be about to get it.
+    // None of these objects has a record. One may be about to get it, and one may have its record in
+    // the ledger that this one is a copy of.
+    let of_another_ledger = "c".repeat(16);
+    set_age(&of_another_ledger, Duration::from_hours(89 * 24));
     let orphaned = "a".repeat(16);
     let in_flight = "b".repeat(16);
-    set_age(&orphaned, Duration::from_hours(2));
+    set_age(&orphaned, Duration::from_hours(91 * 24));
     set_age(&in_flight, Duration::from_mins(10));
     set_age(recent.as_str(), Duration::from_hours(2));
 
@@ -77,4 +79,9 @@ fn a_shared_store_expires_by_age_and_removes_objects_without_a_record() {
     assert!(exists(&in_flight));
     assert!(exists(recent.as_str()));
     assert_eq!(directory.metadata().unwrap().mode() & 0o777, 0o700);
+
+    store.prune().unwrap();
+    assert!(exists(&of_another_ledger));
+    store.purge(None).unwrap();
+    assert!(!exists(&of_another_ledger));
 }

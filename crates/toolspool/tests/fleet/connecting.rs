@@ -106,9 +106,37 @@ fn replicas_create_the_schema_together_and_refuse_a_newer_one() {
         }
     });
     let services = rig.services();
-    let format = services.sql("SELECT version, objects FROM toolspool_default.format");
-    assert_eq!(format, format!("2|{objects}"));
+    let rows = services.sql("SELECT objects FROM toolspool_default.format WHERE version > 1");
+    assert_eq!(rows, objects);
 
     services.sql("UPDATE toolspool_default.format SET version = 99");
     rig.run(&["list"]).fails_with("use a newer toolspool");
+}
+
+#[test]
+#[ignore = "needs .ci/services"]
+fn a_command_that_stores_nothing_creates_no_tenant() {
+    let rig = Rig::files();
+    rig.run(&["view", "--tenant", "acme"]).ok();
+
+    let mistyped_url = format!("{}&tenant=acne", rig.database_url());
+    for command in [
+        "list",
+        "read last",
+        "stats",
+        "report",
+        "guard log",
+        "verify",
+        "prune",
+        "purge --all",
+        "mcp --tools read",
+    ] {
+        for choice in [["--tenant", "acne"], ["--store", &mistyped_url]] {
+            let arguments: Vec<&str> = command.split(' ').chain(choice).collect();
+            rig.run(&arguments)
+                .fails_with("no such tenant: it has acme");
+        }
+    }
+    let schemas = "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'toolspool%'";
+    assert_eq!(rig.services().sql(schemas), "toolspool_acme");
 }

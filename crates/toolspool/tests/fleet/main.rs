@@ -12,6 +12,8 @@ mod faults;
 #[cfg(feature = "shared-store")]
 mod migrate;
 #[cfg(feature = "shared-store")]
+mod pooler;
+#[cfg(feature = "shared-store")]
 mod replicas;
 mod rig;
 mod settings;

@@ -128,10 +128,15 @@ fn assert_stored_and_settled(store: &Store, batch: &BatchRecord) {
     let (conversation, turn) = numbers.split_once('_').unwrap();
     let expected = result_of(conversation.parse().unwrap(), turn.parse().unwrap());
 
-    let original = store.original(&member.id).unwrap();
-    let reader = original.reader(None);
-    let stored = bytes_of(&reader, 0..reader.len()).unwrap();
-    assert_eq!(stored, expected.as_bytes());
+    // A result that passed whole is not stored.
+    let has_stand_in = expected.len() > 2048 || expected.contains(POISON);
+    assert_eq!(member.id.is_some(), has_stand_in, "{batch:?}");
+    if let Some(id) = &member.id {
+        let original = store.original(id).unwrap();
+        let reader = original.reader(None);
+        let stored = bytes_of(&reader, 0..reader.len()).unwrap();
+        assert_eq!(stored, expected.as_bytes());
+    }
 
     let retries = batch.steps.iter().filter(|step| step.step == Step::Retried);
     if expected.contains(POISON) {

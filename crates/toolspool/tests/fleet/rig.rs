@@ -130,6 +130,13 @@ impl Rig {
         rig
     }
 
+    /// Uses PostgreSQL behind a pooler, and a directory for the objects.
+    pub fn pooled() -> Self {
+        let mut rig = Self::files();
+        rig.set("TOOLSPOOL_STORE", rig.services().pooled_url());
+        rig
+    }
+
     pub fn services(&self) -> &Services {
         self.services.as_ref().unwrap()
     }

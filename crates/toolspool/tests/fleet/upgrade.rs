@@ -68,7 +68,7 @@ fn version(rig: &Rig, tenant: &str) -> u64 {
 /// Asserts that the old tenant has the version and the tables of one that this build creates.
 #[track_caller]
 fn assert_is_current(rig: &Rig) {
-    rig.run(&["list", "--tenant", "new"]).ok();
+    rig.run(&["view", "--tenant", "new"]).ok();
     assert!(version(rig, "default") > 1);
     assert_eq!(version(rig, "default"), version(rig, "new"));
     assert_eq!(

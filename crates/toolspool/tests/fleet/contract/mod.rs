@@ -1,6 +1,6 @@
 //! What every backend does alike.
 
-/// Makes three tests of each function that takes a [`Rig`](crate::Rig), one for each backend.
+/// Makes four tests of each function that takes a [`Rig`](crate::Rig), one for each backend.
 macro_rules! on_every_backend {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
@@ -21,6 +21,13 @@ macro_rules! on_every_backend {
             #[ignore = "needs .ci/services"]
             fn postgres_and_files() {
                 super::$test(&crate::Rig::files());
+            }
+
+            #[cfg(feature = "shared-store")]
+            #[test]
+            #[ignore = "needs .ci/services"]
+            fn pgbouncer_and_files() {
+                super::$test(&crate::Rig::pooled());
             }
         }
     )*};
