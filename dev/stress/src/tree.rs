@@ -7,14 +7,20 @@ use std::time::{Duration, Instant};
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use rustix::process::{WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{WaitOptions, wait};
 use toolspool_testkit::process::{Process, TIMEOUT};
 
 /// No event announces that an orphan was adopted or that a record was closed, so [`eventually`] polls.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
+#[cfg(target_os = "linux")]
 pub fn adopt_orphans() {
-    set_child_subreaper(Some(getpid())).unwrap();
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn adopt_orphans() {
+    panic!("stress runs only on Linux");
 }
 
 pub fn children(parent: u32) -> Vec<u32> {

@@ -1,5 +1,8 @@
-//! Checks that a store with many results is hardly slower than an empty one.
+//! Checks that a store with many results is hardly slower than an empty one, and is purged about as
+//! fast as its files can be removed.
 
+use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
@@ -13,6 +16,8 @@ use crate::ledger::assert_verifies;
 use crate::turns::{call_id, one_result};
 
 const MAX_SLOWDOWN: f64 = 1.2;
+
+const MAX_PURGE_SLOWDOWN: u32 = 2;
 
 const RESULTS_PER_BATCH: u64 = 20;
 
@@ -44,19 +49,46 @@ pub fn check(options: &Options) -> String {
     );
     assert_verifies(&large);
     assert_verifies(&empty);
+    let (purge_time, removal_time) = time_purge(&large);
 
     if options.short {
         return format!("{results} results; not timed");
     }
     let summary = format!(
-        "{results} results against none: run {}, a gateway request {}",
+        "{results} results against none: run {}, a gateway request {}; purge and `rm -r`: {}",
         compared(run_times),
-        compared(request_times)
+        compared(request_times),
+        compared((purge_time, removal_time))
     );
     for (large_time, empty_time) in [run_times, request_times] {
         assert!(large_time <= empty_time.mul_f64(MAX_SLOWDOWN), "{summary}");
     }
+    assert!(purge_time <= removal_time * MAX_PURGE_SLOWDOWN, "{summary}");
     summary
+}
+
+/// Returns the time of `purge --all`, and that of `rm -r` of a copy of the originals.
+fn time_purge(sandbox: &Sandbox) -> (Duration, Duration) {
+    run_to_end(
+        sandbox
+            .program("cp")
+            .args(["-r", "store/originals", "copy"]),
+    );
+    flush_to_disk(sandbox);
+    let purge_time = time(|| run_to_end(&mut sandbox.command(&["purge", "--all"])));
+    flush_to_disk(sandbox);
+    let removal_time = time(|| run_to_end(sandbox.program("rm").args(["-r", "copy"])));
+
+    let originals = fs::read_dir(sandbox.store().join("originals")).unwrap();
+    assert_eq!(originals.count(), 0);
+    assert_verifies(sandbox);
+    (purge_time, removal_time)
+}
+
+/// On a slow disk a command can outlast the test kit's timeout, so only the check's own timeout applies.
+fn run_to_end(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 }
 
 fn fill_through_wrapper(options: &Options, sandbox: &Sandbox, results: u64) {
@@ -77,11 +109,9 @@ fn fill_through_gateway(gateway: &Caller, provider: &Provider, log: &str, result
     }
 }
 
-/// Writes the new files out, so that the timings do not pay for that. On a slow disk it can outlast the test kit's
-/// timeout, so only the check's own timeout applies.
+/// Writes the new files out, so that the timings do not pay for that.
 fn flush_to_disk(sandbox: &Sandbox) {
-    let mut sync = sandbox.program("sync");
-    assert!(sync.args(["-f", "store"]).status().unwrap().success());
+    run_to_end(sandbox.program("sync").args(["-f", "store"]));
 }
 
 fn time_run(sandbox: &Sandbox) -> Duration {
