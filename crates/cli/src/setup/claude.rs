@@ -6,7 +6,7 @@ use std::env;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ use toolspool_shell::stand_in::{Directory, SHELL_NAMES};
 use super::installation::{find_program, is_executable};
 use super::plan::{Key, Place, Plan, Step};
 use super::transition::Transition;
-use super::{Client, Installation};
+use super::{Client, Installation, probe};
 use crate::launch::{ClaudeLayers, read_json};
 use crate::shell::claude::HOOK_SUBCOMMAND;
 
@@ -186,7 +186,7 @@ fn ensure_claude_reads(file: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Runs a failing command with long output as Claude Code would, with a store of its own.
+/// Runs a failing command with long output as Claude Code would.
 fn exercise(installation: &Installation) -> Result<()> {
     ensure_claude_reads(&settings_file()?)?;
     let directory = Directory::new(installation.directory.clone());
@@ -197,21 +197,18 @@ fn exercise(installation: &Installation) -> Result<()> {
 
     let session = "setup";
     Calls::of_session(&directory, session.as_ref()).start(false)?;
+    let log = scratch.path().join("log");
+    fs::write(&log, probe::failing_log())?;
     let status = Command::new(&stand_in.path)
-        .args(["-c", "eval 'seq 50000; exit 3' && pwd -P >| /dev/null"])
+        .args(["-c", "eval 'cat; exit 3' && pwd -P >| /dev/null"])
         .env("CLAUDE_CODE_SESSION_ID", session)
-        .env("TOOLSPOOL_STORE", scratch.path().join("store"))
-        .stdin(Stdio::null())
+        .stdin(File::open(log)?)
         .stdout(output.try_clone()?)
         .stderr(output)
         .status()?;
     let shell = stand_in.real_shell.display();
     ensure!(status.code() == Some(3), "{shell} did not run a command");
-    ensure!(
-        fs::read_to_string(&path)?.contains("elided=true"),
-        "the stand-in shell made no view"
-    );
-    Ok(())
+    probe::ensure_readable(&fs::read_to_string(&path)?, &directory.program())
 }
 
 /// Writes a change of the set-up. A running Claude Code fails every command once its shell is

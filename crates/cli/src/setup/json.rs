@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Some clients accept comments and trailing commas. None accepts the parser's other extensions.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -49,21 +49,25 @@ impl Document {
     }
 
     pub fn set(&self, names: &[String], value: &Value) -> Result<()> {
-        let (name, parents) = names.split_last().context("a key needs a name")?;
-        let mut object = self.0.object_value_or_set();
-        for parent in parents {
-            let property = match property_of(&object, parent) {
-                Some(property) => property,
-                None => object.append(parent, CstInputValue::Object(Vec::new())),
-            };
-            let inner = property.object_value();
-            object = inner.with_context(|| format!("{parent:?} is not an object"))?;
+        if let Some(property) = self.property(names)? {
+            property.set_value(input_of(value));
+            return Ok(());
         }
 
-        if let Some(property) = property_of(&object, name) {
-            property.set_value(input_of(value));
+        let (name, parents) = names.split_last().context("a key needs a name")?;
+        let object = if parents.is_empty() {
+            Some(self.0.object_value_or_set())
         } else {
-            object.append(name, input_of(value));
+            self.node(parents)?.and_then(|node| node.as_object())
+        };
+        let Some(object) = object else {
+            return self.set(parents, &json!({name: value}));
+        };
+
+        let member = format!("{}: {value}", json!(name));
+        match on_one_line(&object.clone().into(), &member) {
+            Some(text) => drop(object.replace_with(text)),
+            None => drop(object.append(name, input_of(value))),
         }
         Ok(())
     }
@@ -83,7 +87,10 @@ impl Document {
         let Some(list) = self.list(names)? else {
             return self.set(names, &Value::Array(vec![item.clone()]));
         };
-        list.append(input_of(item));
+        match on_one_line(&list.clone().into(), &item.to_string()) {
+            Some(text) => drop(list.replace_with(text)),
+            None => drop(list.append(input_of(item))),
+        }
         Ok(())
     }
 
@@ -136,6 +143,31 @@ impl Document {
 fn property_of(object: &CstObject, name: &str) -> Option<CstObjectProp> {
     let mut properties = object.properties().into_iter();
     properties.rfind(|property| property.decoded_name().as_deref() == Some(name))
+}
+
+/// The object or list `container` with `member` at its end, if the user keeps it on one line. The
+/// parser's own way to append would spread it, and all around it, over several lines.
+fn on_one_line(container: &CstNode, member: &str) -> Option<CstInputValue> {
+    let text = container.to_string();
+    let is_plain_json = serde_json::from_str::<Value>(&text).is_ok();
+    if text.contains('\n') || !is_plain_json {
+        return None;
+    }
+    let start = text[..text.len() - 1].trim_end();
+    let end = &text[start.len()..];
+
+    // An empty container has no layout of its own, so it follows the one that holds it.
+    let is_empty = start.len() == 1;
+    let mut ancestors = container.ancestors();
+    let holder = ancestors.find(|node| node.as_object().is_some() || node.as_array().is_some());
+    if is_empty && holder.is_none_or(|holder| holder.to_string().contains('\n')) {
+        return None;
+    }
+
+    // The text of a number is the only input that the parser writes as it is.
+    let separator = if is_empty { "" } else { ", " };
+    let extended = format!("{start}{separator}{member}{end}");
+    Some(CstInputValue::Number(extended))
 }
 
 fn input_of(value: &Value) -> CstInputValue {

@@ -104,6 +104,8 @@ fn a_file_keeps_its_layout_and_comes_back_byte_for_byte() {
     let settings = [
         "{}",
         "{\"model\":\"m\",\"env\":{\"A\":\"1\"}}",
+        "{ \"hooks\": {}, \"permissions\": { \"allow\": [ \"Read\" ] } }\n",
+        "{\n  \"env\": { \"A\": \"1\" },\n  \"hooks\": {\"PreToolUse\": [{}]}\n}\n",
         "{\n\t\"permissions\": {\n\t\t\"allow\": [\"Read\"],\n\t\t\"deny\": []\n\t}\n}\n",
         "\u{feff}{\r\n  \"hooks\": {},\r\n\r\n  \"n\": 1.50\r\n}\r\n",
         "// mine\n{\n  \"env\": {\n    \"A\": \"\\u00e9\" // why\n  } /* more */\n}\n",
