@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use toolspool_exec::{DEFAULT_WAIT, Pattern, Wait};
+use toolspool_exec::{Commands, DEFAULT_WAIT, Pattern, Wait};
 use toolspool_facade::Toolspool;
 use toolspool_facade::settings::TimeSpan;
 use toolspool_records::ResultId;
@@ -30,7 +30,7 @@ pub(crate) struct PollArgs {
     /// Start at this offset, as a receipt gave it
     #[arg(long, value_name = "N")]
     cursor: Option<u64>,
-    /// Wait this long for the command to end [default: 0, or 30s with --until]
+    /// Wait this long for the command to end or to show a prompt [default: 0, or 30s with --until]
     #[arg(long, value_name = "DURATION")]
     wait: Option<TimeSpan>,
     /// Stop waiting once the new output matches
@@ -66,19 +66,33 @@ pub(crate) fn poll(args: PollArgs, context: &Context) -> Result<ExitCode> {
     };
     let wait = Wait {
         limit: Some(wait_time),
+        prompt: args.until.is_none(),
         until: args.until,
         ..Wait::default()
     };
 
     let answer = toolspool.poll(&id, args.cursor, &wait)?;
-    context.print_answer(&answer)?;
+    print_or_take_back(&toolspool.commands()?, &answer, context)?;
     Ok(exit_code::from_receipt(&answer.receipt))
+}
+
+/// Prints an answer about a command. If that fails, the next poll shows the same output again.
+pub(crate) fn print_or_take_back(
+    commands: &Commands,
+    answer: &Answer,
+    context: &Context,
+) -> Result<()> {
+    if let Err(error) = context.print_answer(answer) {
+        commands.take_back(answer);
+        return Err(error);
+    }
+    Ok(())
 }
 
 /// Prints only a receipt, so that the next poll shows all the output that the input caused.
 pub(crate) fn send(args: SendArgs, context: &Context) -> Result<ExitCode> {
     let toolspool = open_for_commands(context)?;
-    let id = toolspool.resolve(&args.id)?;
+    let id = resolve_to_act_on(&toolspool, &args.id)?;
 
     // At a terminal, `send --eof` closes the input at once, and does not wait for typing.
     let only_closes = args.eof && io::stdin().is_terminal();
@@ -125,9 +139,19 @@ fn send_standard_input(toolspool: &Toolspool, id: &ResultId) -> Result<usize> {
 
 pub(crate) fn stop(args: StopArgs, context: &Context) -> Result<ExitCode> {
     let toolspool = open_for_commands(context)?;
-    let id = toolspool.resolve(&args.id)?;
+    let id = resolve_to_act_on(&toolspool, &args.id)?;
     let answer = toolspool.stop(&id)?;
-    context.print_answer(&answer)
+    print_or_take_back(&toolspool.commands()?, &answer, context)?;
+    Ok(exit_code::success_if(!answer.receipt.has_survivors()))
+}
+
+/// Resolves the name of a command that is to be stopped or sent to, which must be the caller's own.
+fn resolve_to_act_on(toolspool: &Toolspool, name: &str) -> Result<ResultId> {
+    let id = toolspool.resolve(name)?;
+    if name == "last" {
+        toolspool.commands()?.check_last(&id)?;
+    }
+    Ok(id)
 }
 
 /// Opens toolspool. Commands cannot use a shared store, so a shared store is refused before a

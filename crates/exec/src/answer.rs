@@ -26,16 +26,16 @@ impl Watch {
         waited: Waited,
         cancel: Option<&Cancel>,
     ) -> Result<Answer> {
-        let results = self.results.clone();
+        let results = self.commands.results.clone();
         self.answer_through(&results, cursor, waited, cancel)
     }
 
     /// Like [`Self::answer`] with a lower budget, for a caller that adds text of its own.
     #[doc(hidden)]
-    pub fn answer_within(&mut self, budget: Budget) -> Result<Answer> {
-        let results = self.results.with_budget(budget);
+    pub fn answer_within(&mut self, budget: Budget, waited: Waited) -> Result<Answer> {
+        let results = self.commands.results.with_budget(budget);
         let cursor = self.record().cursor;
-        self.answer_through(&results, Some(cursor), Waited::default(), None)
+        self.answer_through(&results, Some(cursor), waited, None)
     }
 
     /// Records that the caller passed the first `bytes` of the output on unchanged.
@@ -43,7 +43,7 @@ impl Watch {
     pub fn passed_on(&self, bytes: u64) -> Result<()> {
         if self.state.in_ledger && bytes > 0 {
             let record = self.record();
-            let store = self.results.store()?;
+            let store = self.commands.results.store()?;
             store.move_cursor(&record.id, 0, bytes)?;
             store.record_passed(&record.origin.tool, bytes)?;
         }
@@ -68,12 +68,16 @@ impl Watch {
             ));
         }
         if record.open && !self.state.in_ledger {
-            notes += &note("it is not in the store, so it cannot be polled");
+            notes +=
+                &note("it is not in the store, so another process can stop it, but not poll it");
         }
         if run.status == Status::Lost {
             notes += &note(
-                "its supervisor died, so its exit status is unknown and its processes were ended",
+                "its supervisor died, so its exit status is unknown; what could be found of it was killed",
             );
+        }
+        if let Some(notice) = &self.commands.notice {
+            notes += &notice(record);
         }
         notes
     }
@@ -96,13 +100,12 @@ impl Watch {
             if cancel.is_some_and(Cancel::is_cancelled) {
                 return Err(Error::Cancelled);
             }
-            if !self.state.in_ledger {
-                self.state.record.cursor = to;
-                return Ok(answer);
-            }
 
             if self.claim(results, last_cursor..to) {
                 self.state.record.cursor = to.max(last_cursor);
+                if !self.state.in_ledger {
+                    return Ok(answer);
+                }
                 let role = Role::View {
                     produced: to.saturating_sub(last_cursor),
                 };
@@ -111,17 +114,24 @@ impl Watch {
             }
 
             // Another call answered first. Start again from its cursor, so that no line repeats.
-            let current = results.store()?.record(&self.record().id)?;
-            self.state.record.cursor = current.cursor;
+            let id = &self.record().id;
+            self.state.record.cursor = if self.state.in_ledger {
+                results.store()?.record(id)?.cursor
+            } else {
+                self.commands.owner.roster.cursor(id)
+            };
         }
     }
 
-    /// Moves the ledger's cursor over `new_output`. Returns false if another call moved it first.
+    /// Moves the command's cursor over `new_output`. Returns false if another call moved it first.
     fn claim(&self, results: &Results, new_output: Range<u64>) -> bool {
         if new_output.is_empty() {
             return true;
         }
         let id = &self.record().id;
+        if !self.state.in_ledger {
+            return self.commands.owner.roster.move_cursor(id, new_output);
+        }
         let moved = results
             .store()
             .and_then(|store| store.move_cursor(id, new_output.start, new_output.end));
@@ -154,13 +164,17 @@ impl Watch {
         if let Err(problem) = original.check_against(&record.totals) {
             notes += &problem_note(&problem);
         }
+        let mut receipt = Receipt {
+            from: Some(range.start),
+            cursor: Some(range.end),
+            matched: waited.matched,
+            ..Receipt::of(record)
+        };
+        if self.is_at_prompt() {
+            receipt = receipt.with("at_prompt", true);
+        }
         let frame = Frame {
-            receipt: Receipt {
-                from: Some(range.start),
-                cursor: Some(range.end),
-                matched: waited.matched,
-                ..Receipt::of(record)
-            },
+            receipt,
             lead: "",
             notes: &notes,
         };

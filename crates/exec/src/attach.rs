@@ -1,33 +1,36 @@
 //! Finding the supervisor of a command by the command's id, and cleaning up after dead supervisors.
+//!
+//! There are three ways to a command, and the first that works is taken: the owner's own link, the
+//! command's socket in the store, and the ledger.
 
-use std::io::ErrorKind;
-use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::io::{self, ErrorKind};
 
 use rustix::process::Pid;
 use toolspool_records::{Record, ResultId, Status};
+use toolspool_results::Results;
 use toolspool_store::Store;
 
 use crate::link::Link;
+use crate::owner::{Found, Roster};
 use crate::protocol::{Reply, Request, State, frame};
 use crate::tree::end_abandoned;
 use crate::watch::Contact;
 use crate::{Error, Result, platform};
 
-/// Within moments of losing its socket, a supervisor has closed its command's record or has died.
-/// If neither has happened after this long, the supervisor is alive but out of reach, as it is
-/// from inside a sandbox.
-const CLOSING_TIMEOUT: Duration = Duration::from_millis(250);
+/// A supervisor drops its links when its command ends, and answers a new one afterwards. So a link
+/// that closes is tried once more.
+const MAX_ATTEMPTS: usize = 2;
 
 /// The outcome of one attempt to ask a supervisor for its command's state.
 enum Attempt {
-    Answered(Box<State>, Link),
+    Answered(Box<State>, Contact),
     /// The supervisor with this process id answered in another version of the protocol.
     OtherVersion(Option<Pid>),
     /// The supervisor with this process id read the request and closed the link. A supervisor of
-    /// the unversioned protocol does so every time, and one that is dying does so once.
+    /// the unversioned protocol does so every time, and one that is ending does so once.
     HungUp(Option<Pid>),
+    /// The supervisor is stuck, and another attempt would only wait as long again.
+    Silent,
     Failed,
 }
 
@@ -38,73 +41,111 @@ pub fn recover(store: &Store) {
     let _ = store.close_abandoned(end_abandoned);
 }
 
-/// Returns a command's state and the way to its supervisor. The state comes from the ledger if the
-/// supervisor cannot be asked.
-pub(crate) fn attach(store: &Store, id: &ResultId) -> Result<(State, Contact)> {
-    let started = Instant::now();
-    let mut just_hung_up = false;
-    loop {
-        let record = store.record(id)?;
-        if record.run.is_none() {
-            return Err(Error::NotACommand(id.clone()));
-        }
-        // A hang-up is always followed by one more attempt, which shows whether the supervisor was
-        // dying or speaks the unversioned protocol.
-        let gives_up = started.elapsed() > CLOSING_TIMEOUT && !just_hung_up;
-        if !record.open || gives_up {
-            return Ok((State::from_ledger(record), Contact::None));
-        }
+/// Returns a command's state and the way to its supervisor.
+pub(crate) fn attach(
+    results: &Results,
+    roster: &Roster,
+    id: &ResultId,
+) -> Result<(State, Contact)> {
+    let (mut state, contact) = match ask_as_owner(roster, id) {
+        Attempt::Answered(state, contact) => (*state, contact),
+        Attempt::Silent => return Ok((state_in_store(results.store()?, id)?, Contact::Ledger)),
+        _ => return attach_through_store(results.store()?, id),
+    };
+    // Readers move the cursor, so the supervisor's copy is out of date.
+    state.record.cursor = if state.in_ledger {
+        results.store()?.record(id)?.cursor
+    } else {
+        roster.cursor(id)
+    };
+    Ok((state, contact))
+}
 
-        match ask_for_state(&store.socket_of(id)) {
-            Attempt::Answered(mut state, link) => {
-                // Readers move the cursor in the ledger, so the supervisor's copy is out of date.
-                state.record.cursor = record.cursor;
-                return Ok((*state, Contact::Peer(link)));
-            }
-            Attempt::HungUp(_) if !just_hung_up => just_hung_up = true,
-            Attempt::HungUp(pid) | Attempt::OtherVersion(pid) => {
-                return Ok((State::from_ledger(record), Contact::OtherVersion(pid)));
-            }
-            Attempt::Failed => just_hung_up = false,
+fn ask_as_owner(roster: &Roster, id: &ResultId) -> Attempt {
+    for _ in 0..MAX_ATTEMPTS {
+        let Some(Found::Running(connector)) = roster.find(id) else {
+            break;
+        };
+        match ask_for_state(connector.connect()) {
+            // The command has ended just now, and its supervisor has taken the next.
+            Attempt::Answered(state, _) if state.record.id != *id => {}
+            attempt @ (Attempt::Answered(..) | Attempt::Silent) => return attempt,
+            _ => {}
         }
-
-        let mut is_abandoned = false;
-        let closed = store.close_abandoned(|abandoned| {
-            end_abandoned(abandoned);
-            is_abandoned |= abandoned.id == *id;
-        });
-        // The command is lost even if the ledger cannot be written to say so.
-        if is_abandoned && closed.is_err() {
-            return Ok((lost_state(store, record)?, Contact::None));
-        }
-        thread::sleep((started.elapsed() / 2).min(CLOSING_TIMEOUT));
+    }
+    match roster.find(id) {
+        Some(Found::Ended(state)) => Attempt::Answered(state, Contact::Ledger),
+        _ => Attempt::Failed,
     }
 }
 
-fn ask_for_state(socket: &Path) -> Attempt {
-    let Ok(mut link) = Link::connect(socket) else {
+fn attach_through_store(store: &Store, id: &ResultId) -> Result<(State, Contact)> {
+    let record = store.record(id)?;
+    if record.run.is_none() {
+        return Err(Error::NotACommand(id.clone()));
+    }
+    if !record.open {
+        return Ok((State::from_ledger(record), Contact::Ledger));
+    }
+
+    let mut contact = Contact::Ledger;
+    for _ in 0..MAX_ATTEMPTS {
+        match ask_for_state(Link::connect(&store.socket_of(id))) {
+            Attempt::Answered(mut state, peer) => {
+                state.record.cursor = record.cursor;
+                return Ok((*state, peer));
+            }
+            Attempt::HungUp(pid) | Attempt::OtherVersion(pid) => {
+                contact = Contact::OtherVersion(pid);
+            }
+            Attempt::Silent => break,
+            Attempt::Failed => contact = Contact::Ledger,
+        }
+    }
+    Ok((state_in_store(store, id)?, contact))
+}
+
+fn ask_for_state(link: io::Result<Link>) -> Attempt {
+    let Ok(mut link) = link else {
         return Attempt::Failed;
     };
     match link.ask(&Request::State) {
-        Ok(Reply::State(state)) => Attempt::Answered(state, link),
+        Ok(Reply::State(state)) => Attempt::Answered(state, Contact::Peer(link)),
         Err(error) if frame::is_mismatch(&error) => {
             Attempt::OtherVersion(platform::peer_pid(&link))
         }
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
             Attempt::HungUp(platform::peer_pid(&link))
         }
+        Err(error) if error.kind() == ErrorKind::TimedOut => Attempt::Silent,
         Ok(Reply::Refused(_)) | Err(_) => Attempt::Failed,
     }
 }
 
-/// The state of a command whose supervisor died, and whose record is still open in the ledger.
-fn lost_state(store: &Store, mut record: Record) -> Result<State> {
-    store.original(&record.id)?.refresh(&mut record);
+/// The state of a command as the store shows it, for a caller that cannot ask the supervisor.
+pub(crate) fn state_in_store(store: &Store, id: &ResultId) -> Result<State> {
+    let mut is_abandoned = false;
+    let _ = store.close_abandoned(|abandoned| {
+        end_abandoned(abandoned);
+        is_abandoned |= abandoned.id == *id;
+    });
+
+    let mut record = store.record(id)?;
+    if record.open {
+        store.original(id)?.refresh(&mut record);
+    }
+    // The command is lost even if the ledger could not be written to say so.
+    if is_abandoned {
+        mark_as_lost(&mut record);
+    }
+    Ok(State::from_ledger(record))
+}
+
+fn mark_as_lost(record: &mut Record) {
     record.open = false;
     if let Some(run) = &mut record.run
         && run.status == Status::Running
     {
         run.status = Status::Lost;
     }
-    Ok(State::from_ledger(record))
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolspool_records::ResultId;
+use toolspool_records::{Record, ResultId};
 use toolspool_results::{Answer, Results};
 
 use crate::attach::{attach, recover};
-use crate::pool::{Pool, Supervisor};
-use crate::protocol::{Reply, Request, Start, is_running};
+use crate::owner::{Owner, Supervisor};
+use crate::protocol::Start;
 use crate::watch::Contact;
-use crate::{Error, Job, Result, Setup, Wait, Waited, Watch};
+use crate::{Error, Job, Result, Setup, Wait, Waited, Watch, last, unlinked};
 
 /// How long a call waits for a command unless told otherwise. Most builds end in this time, and
 /// it is well within a client's timeout for one call.
@@ -19,16 +19,19 @@ pub const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 /// How long a command gets to take input. One that has not taken it by then is not reading.
 pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The list of running commands shows this much of each command line.
-const MAX_LISTED_LABEL_CHARS: usize = 80;
+/// Makes notes that are added to every answer about a command.
+#[doc(hidden)]
+pub type Notice = Arc<dyn Fn(&Record) -> String + Send + Sync>;
 
 /// Runs and follows the commands of one store.
 ///
-/// The commands that it starts are ended when this process exits, unless they were detached.
+/// A command starts with the directory and the environment that this process has at that moment.
+/// It is ended when this process exits, unless it was detached.
 #[derive(Clone)]
 pub struct Commands {
-    results: Results,
-    pool: Arc<Pool>,
+    pub(crate) results: Results,
+    pub(crate) owner: Arc<Owner>,
+    pub(crate) notice: Option<Notice>,
 }
 
 impl Commands {
@@ -36,7 +39,8 @@ impl Commands {
     pub fn new(results: Results, setup: Setup) -> Self {
         Self {
             results,
-            pool: Arc::new(Pool::new(setup)),
+            owner: Arc::new(Owner::new(setup)),
+            notice: None,
         }
     }
 
@@ -46,14 +50,24 @@ impl Commands {
     pub fn with_results(&self, results: Results) -> Self {
         Self {
             results,
-            pool: self.pool.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Adds the notes that `notice` makes to every answer.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_notice(self, notice: Notice) -> Self {
+        Self {
+            notice: Some(notice),
+            ..self
         }
     }
 
     /// Starts a supervisor now, so that the first command does not wait for one.
     pub fn prepare(&self) -> Result<()> {
-        let supervisor = self.pool.take()?;
-        self.pool.give_back(supervisor);
+        let supervisor = self.owner.take_supervisor()?;
+        self.owner.keep_idle(supervisor);
         Ok(())
     }
 
@@ -66,46 +80,26 @@ impl Commands {
 
     /// Starts a command, and returns without waiting for it.
     pub fn start(&self, job: &Job) -> Result<Watch> {
-        // A pooled supervisor does not have this process's standard input.
+        let start = self.describe(job)?;
+        // An idle supervisor does not have this process's standard input.
         let supervisor = if job.input.is_inherited() {
-            Supervisor::spawn(self.pool.setup(), true)?
+            Supervisor::spawn(&self.owner.setup, true)?
         } else {
-            self.pool.take()?
+            self.owner.take_supervisor()?
         };
-        self.start_under(supervisor, job)
+        self.launch(supervisor, start)
     }
 
     /// Starts a command under a supervisor that the caller spawned early, so that the start-up
     /// times of the two processes overlap.
     #[doc(hidden)]
-    pub fn start_under(&self, mut supervisor: Supervisor, job: &Job) -> Result<Watch> {
-        let request = self.start_request(job)?;
-        let reply = match supervisor.link.ask(&request) {
-            Ok(reply) => reply,
-            Err(cause) => return Err(supervisor.into_start_error(cause, self.pool.setup())),
-        };
-
-        match reply {
-            Reply::State(state) => {
-                self.results.remember(&state.record.id);
-                let contact = Contact::Owner(supervisor, self.pool.clone());
-                Ok(Watch::new(self.results.clone(), *state, contact))
-            }
-            Reply::Refused(reason) => {
-                self.pool.give_back(supervisor);
-                let running = self.list_running()?;
-                let message = format!("{reason}. Stop one of them:\n{running}");
-                Err(Error::Refused(message))
-            }
-        }
+    pub fn start_under(&self, supervisor: Supervisor, job: &Job) -> Result<Watch> {
+        self.launch(supervisor, self.describe(job)?)
     }
 
     /// Waits, and answers with what a command printed after `cursor`, or after its last answer.
     pub fn poll(&self, id: &ResultId, cursor: Option<u64>, wait: &Wait) -> Result<Answer> {
-        let mut watch = self.watch(id)?;
-        let from = cursor.unwrap_or(watch.record().cursor);
-        let waited = watch.wait(from, wait)?;
-        watch.answer(cursor, waited, wait.cancel.as_ref())
+        self.watch(id)?.poll(cursor, wait)
     }
 
     /// Writes to a command's standard input, and then closes the input if `eof` is set. Fails if
@@ -114,20 +108,45 @@ impl Commands {
         self.watch(id)?.send(bytes, eof, timeout)
     }
 
-    /// Ends a command's whole tree, and answers like a poll.
+    /// Ends a command's whole tree, and answers like a poll. If a process could not be ended, the
+    /// receipt has `survivors`.
     pub fn stop(&self, id: &ResultId) -> Result<Answer> {
-        let mut watch = self.watch(id)?;
+        let mut watch = match self.watch(id) {
+            Ok(watch) => watch,
+            Err(error @ Error::Store(_)) => return unlinked::stop_unstored(id)?.ok_or(error),
+            Err(error) => return Err(error),
+        };
         watch.stop()?;
         watch.answer(None, Waited::default(), None)
     }
 
-    /// Attaches to a command that any process started.
-    pub fn watch(&self, id: &ResultId) -> Result<Watch> {
-        let (state, contact) = attach(self.results.store()?, id)?;
-        Ok(Watch::new(self.results.clone(), state, contact))
+    /// Moves a command's cursor back over an answer that never reached its reader. Nothing moves if
+    /// a later answer has been given since.
+    #[doc(hidden)]
+    pub fn take_back(&self, answer: &Answer) {
+        let receipt = &answer.receipt;
+        if let (Some(id), Some(from), Some(to)) = (&receipt.id, receipt.from, receipt.cursor)
+            && let Ok(store) = self.results.store()
+        {
+            let _ = store.move_cursor(id, to, from);
+        }
     }
 
-    fn start_request(&self, job: &Job) -> Result<Request> {
+    /// Attaches to a command that any process started.
+    pub fn watch(&self, id: &ResultId) -> Result<Watch> {
+        let (state, contact) = attach(&self.results, &self.owner.roster, id)?;
+        Ok(Watch::new(self.clone(), state, contact))
+    }
+
+    /// Fails if `last`, which names the result `id`, may stand for another agent's command.
+    #[doc(hidden)]
+    pub fn check_last(&self, id: &ResultId) -> Result<()> {
+        last::check(self.results.store()?, id)
+    }
+
+    /// Checks that `job` may start, and describes it for a supervisor.
+    fn describe(&self, job: &Job) -> Result<Start> {
+        self.owner.roster.check_room()?;
         let store = match self.results.store() {
             Ok(store) => {
                 recover(store.embedded("running commands")?);
@@ -135,26 +154,19 @@ impl Commands {
             }
             Err(error) => Err(error.to_string()),
         };
-        Ok(Request::Start(Box::new(Start {
+        Ok(Start {
             store,
-            launch: job.launch(self.pool.setup())?,
+            launch: job.launch(&self.owner.setup)?,
             origin: job.origin(),
             timeout: job.timeout,
-        })))
+        })
     }
 
-    /// One line for each command whose record is open.
-    fn list_running(&self) -> Result<String> {
-        let mut lines = String::new();
-        for record in self.results.store()?.running()? {
-            let whole_label = record.origin.label.chars();
-            let label: String = whole_label.take(MAX_LISTED_LABEL_CHARS).collect();
-            lines += &format!("id={} {label:?}", record.id);
-            if !is_running(&record) {
-                lines += " (in the background)";
-            }
-            lines += "\n";
-        }
-        Ok(lines)
+    fn launch(&self, supervisor: Supervisor, start: Start) -> Result<Watch> {
+        let (supervisor, state) = supervisor.start(start, &self.owner.setup)?;
+        let connector = supervisor.link.connector();
+        self.owner.roster.add(&state.record, connector);
+        self.results.remember(&state.record.id);
+        Ok(Watch::new(self.clone(), state, Contact::Owner(supervisor)))
     }
 }

@@ -30,6 +30,9 @@ pub enum Error {
     /// The id names a result that no command produced.
     #[error("result {0} is not a command: read it instead")]
     NotACommand(ResultId),
+    /// `last` was given to a call that acts on a command, and may mean somebody else's.
+    #[error("`last` may be another agent's command, so give the id of the one that you mean:\n{0}")]
+    AmbiguousLast(String),
     /// Input was sent to a command that has ended.
     #[error("command {0} has ended (status={1}), so it takes no input")]
     Ended(ResultId, Status),
@@ -44,9 +47,16 @@ pub enum Error {
     /// The supervisor could not be started, or stopped answering.
     #[error("the command's supervisor failed: {0}")]
     Supervisor(io::Error),
-    /// The supervisor is alive, but this process cannot connect to it, as from inside a sandbox.
-    #[error("command {0} is running, but its supervisor cannot be reached from here")]
+    /// The supervisor is alive, but this process may not connect to it or signal it, as from inside
+    /// a sandbox.
+    #[error(
+        "command {0} is running, but its supervisor cannot be reached from here, as happens in a \
+         sandbox. It can still be polled and read"
+    )]
     OutOfReach(ResultId),
+    /// A stop was asked for, and the supervisor did not report the end in time.
+    #[error("command {0} was told to stop, but its supervisor does not answer")]
+    NotStopped(ResultId),
     /// The supervisor program at this path speaks another version of the protocol than this
     /// process, so no command can start.
     #[error(
@@ -56,29 +66,18 @@ pub enum Error {
     )]
     SupervisorReplaced(PathBuf),
     /// The command runs under a supervisor that speaks another version of the protocol. It can
-    /// still be polled and read.
+    /// still be polled, read and stopped.
     #[error(
-        "command {id} was started by another version of toolspool, so this one can poll and read \
-         it, but cannot send to it or stop it. To stop it, {}",
-        how_to_stop(*.supervisor_pid)
+        "command {id} was started by another version of toolspool, so this one can poll, read and \
+         stop it, but cannot send to it"
     )]
     OtherVersion {
         /// The command's id.
         id: ResultId,
-        /// The supervisor's process id, if the system reveals it.
-        supervisor_pid: Option<i32>,
     },
     /// The caller's [`Cancel`](crate::Cancel) fired before the answer was given.
     #[error("the call was cancelled")]
     Cancelled,
-}
-
-/// A supervisor of any version takes TERM as a request to stop its command and record the outcome.
-fn how_to_stop(supervisor_pid: Option<i32>) -> String {
-    match supervisor_pid {
-        Some(pid) => format!("signal its supervisor: `kill {pid}`"),
-        None => "send TERM to its `toolspool supervise` process".into(),
-    }
 }
 
 impl From<io::Error> for Error {

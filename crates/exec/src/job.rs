@@ -1,5 +1,6 @@
 //! What to run, and how that becomes the arguments of a process.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
@@ -11,6 +12,12 @@ use toolspool_records::Origin;
 use crate::protocol::Launch;
 use crate::setup::Shell;
 use crate::{Error, Result, Setup};
+
+/// The tool that a job is recorded under, unless its caller names another.
+pub(crate) const COMMAND_LINE_TOOL: &str = "run";
+
+/// This is far more than a system takes as the arguments and the environment of a process.
+const MAX_JOB_BYTES: usize = 16 << 20;
 
 /// What a job runs.
 #[derive(Clone, Debug)]
@@ -49,7 +56,7 @@ pub struct Job {
     /// What to run.
     pub program: Program,
     /// The caller's working directory, which goes on the command's record. It does not change
-    /// where the command runs: `cwd` does.
+    /// where the command runs: `cwd` does. An empty path stands for the current directory.
     pub directory: PathBuf,
     /// The directory to run the command in, if that is not the caller's.
     pub cwd: Option<PathBuf>,
@@ -67,7 +74,7 @@ impl Job {
     /// A job that runs in the caller's directory, with no input, terminal or timeout.
     pub fn new(program: Program) -> Self {
         Self {
-            tool: "run".into(),
+            tool: COMMAND_LINE_TOOL.into(),
             program,
             directory: PathBuf::new(),
             cwd: None,
@@ -79,10 +86,13 @@ impl Job {
     }
 
     pub(crate) fn origin(&self) -> Origin {
-        let directory = match &self.cwd {
-            Some(cwd) => self.directory.join(cwd),
-            None => self.directory.clone(),
-        };
+        let mut directory = self.directory.clone();
+        if directory.as_os_str().is_empty() {
+            directory = env::current_dir().unwrap_or_default();
+        }
+        if let Some(cwd) = &self.cwd {
+            directory.push(cwd);
+        }
         Origin {
             tool: self.tool.clone(),
             label: String::from_utf8_lossy(&self.command_line()).into_owned(),
@@ -145,6 +155,16 @@ impl Job {
         };
         if words.is_empty() {
             return Err("argv is empty: it must name a program".into());
+        }
+
+        let word_bytes: usize = words.iter().map(|word| word.len()).sum();
+        let variable_bytes: usize = self
+            .env
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum();
+        if word_bytes + variable_bytes > MAX_JOB_BYTES {
+            return Err("the command is too long for any system to start: put it in a file".into());
         }
 
         let nul_in_words = words.iter().any(has_nul);

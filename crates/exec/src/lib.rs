@@ -14,26 +14,31 @@ mod error;
 #[doc(hidden)]
 pub mod exit_code;
 mod job;
+mod last;
 mod link;
+mod owner;
 pub mod platform;
-mod pool;
 mod protocol;
 mod readiness;
 mod setup;
+mod signals;
 mod supervisor;
 #[doc(hidden)]
 pub mod tree;
+mod unlinked;
 mod until;
 mod wait;
 mod watch;
 
 pub use attach::recover;
-pub use commands::{Commands, DEFAULT_WAIT, SEND_TIMEOUT};
+pub use commands::{Commands, DEFAULT_WAIT, Notice, SEND_TIMEOUT};
 pub use error::{Error, Result};
 pub use job::{Input, Job, Program};
 #[doc(hidden)]
-pub use pool::Supervisor;
+pub use owner::Supervisor;
 pub use setup::Setup;
+#[doc(hidden)]
+pub use signals::Signals;
 pub use supervisor::supervise;
 pub use until::Pattern;
 pub use wait::{Cancel, Canceller, Wait, Waited};

@@ -1,6 +1,6 @@
 //! Waiting for file descriptors. A descriptor whose other end has hung up counts as ready.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
@@ -20,11 +20,19 @@ pub(crate) fn wait_readable<'a>(
     Ok(entries.iter().map(is_ready).collect())
 }
 
-/// Waits until `sink` is writable. Returns false if the deadline passes first.
-pub(crate) fn wait_writable(sink: impl AsFd, deadline: Option<Instant>) -> io::Result<bool> {
+/// Waits until `sink` is writable. Fails if the deadline passes first, or if nobody reads it.
+pub(crate) fn wait_writable(sink: impl AsFd, deadline: Option<Instant>) -> io::Result<()> {
     let mut entries = [PollFd::new(&sink, PollFlags::OUT)];
     poll_until(&mut entries, deadline)?;
-    Ok(is_ready(&entries[0]))
+
+    let events = entries[0].revents();
+    if events.is_empty() {
+        return Err(ErrorKind::TimedOut.into());
+    }
+    if events.intersects(PollFlags::HUP | PollFlags::ERR) {
+        return Err(ErrorKind::BrokenPipe.into());
+    }
+    Ok(())
 }
 
 /// Whether `source` is readable right now.

@@ -2,7 +2,11 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::os::unix::process::CommandExt;
+use std::path::{self, PathBuf};
+use std::process::Command;
+
+use crate::platform;
 
 /// These variables turn off pagers and prompts, because nobody is there to answer them. Editors
 /// fail, so that no text is accepted unseen.
@@ -33,8 +37,8 @@ const DEFAULT_VARIABLES: [(&str, &str); 1] = [("PYTHONUNBUFFERED", "1")];
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub(crate) supervisor: PathBuf,
-    /// The variables that every command gets on top of the inherited ones.
-    pub(crate) environment: Vec<(&'static str, &'static str)>,
+    /// Whether the supervisor is the program that this process runs.
+    is_own_program: bool,
     pub(crate) shell: Shell,
 }
 
@@ -48,27 +52,45 @@ pub(crate) enum Shell {
 }
 
 impl Setup {
-    /// Chooses the shell and the variables for commands.
+    /// Chooses the supervisor and the shell for commands.
     ///
     /// `supervisor` is the `toolspool` binary, or any program that calls [`crate::supervise`] when
     /// its one argument is `supervise`. `variable` looks a name up in the environment that commands
     /// will inherit.
-    pub fn new(supervisor: PathBuf, variable: impl Fn(&str) -> Option<OsString>) -> Self {
+    pub fn new(mut supervisor: PathBuf, variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let search_path = variable("PATH").unwrap_or_default();
         let shell = find_bash(&search_path).unwrap_or_else(|| "/bin/sh".into());
 
-        let mut environment = UNATTENDED_VARIABLES.to_vec();
-        for (name, value) in DEFAULT_VARIABLES {
-            if variable(name).is_none() {
-                environment.push((name, value));
-            }
+        // A relative path must not come to name another program when the host changes directory.
+        let is_relative_path = supervisor.is_relative() && supervisor.components().count() > 1;
+        if is_relative_path && let Ok(absolute) = path::absolute(&supervisor) {
+            supervisor = absolute;
         }
 
         Self {
+            is_own_program: env::current_exe().is_ok_and(|own| own == supervisor),
             supervisor,
-            environment,
             shell: Shell::Plain(shell),
         }
+    }
+
+    /// The command that starts a supervisor, with the variables that its commands inherit.
+    pub(crate) fn supervisor_command(&self) -> Command {
+        let program = if self.is_own_program {
+            platform::own_program(&self.supervisor)
+        } else {
+            &self.supervisor
+        };
+        let mut command = Command::new(program);
+        command.arg0(&self.supervisor).arg("supervise");
+
+        command.envs(UNATTENDED_VARIABLES);
+        for (name, value) in DEFAULT_VARIABLES {
+            if env::var_os(name).is_none() {
+                command.env(name, value);
+            }
+        }
+        command
     }
 
     /// Runs every command through these words, which must end in a POSIX shell. `-c` is added

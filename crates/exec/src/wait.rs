@@ -1,7 +1,8 @@
 //! The conditions that end a wait for a command.
 
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Pattern, readiness};
@@ -16,6 +17,8 @@ pub struct Wait {
     pub until: Option<Pattern>,
     /// The wait ends once the command has printed nothing for this long.
     pub quiet: Option<Duration>,
+    /// The wait ends once the command has printed a prompt, and waits for input that can be sent.
+    pub prompt: bool,
     /// The wait ends once this is cancelled.
     pub cancel: Option<Cancel>,
 }
@@ -28,22 +31,38 @@ pub struct Waited {
 }
 
 /// Lets another thread or a signal end a wait early.
-#[derive(Debug)]
-pub struct Cancel(OwnedFd);
+#[derive(Clone, Debug)]
+pub struct Cancel(Arc<OwnedFd>);
 
 /// Cancels its [`Cancel`] when it is dropped.
-pub struct Canceller(#[expect(dead_code, reason = "closing it is the signal")] PipeWriter);
+pub struct Canceller {
+    writer: PipeWriter,
+    /// This keeps the pipe from breaking when the [`Cancel`] is dropped first.
+    _reader: Arc<OwnedFd>,
+}
+
+impl Drop for Canceller {
+    fn drop(&mut self) {
+        // Closing the pipe would not be enough, since a child of `fork` may hold a copy of it.
+        let _ = self.writer.write(&[0]);
+    }
+}
 
 impl Cancel {
     /// Makes a `Cancel` and the [`Canceller`] that triggers it.
     pub fn pair() -> io::Result<(Self, Canceller)> {
         let (reader, writer) = io::pipe()?;
-        Ok((Self(reader.into()), Canceller(writer)))
+        let reader = Arc::new(OwnedFd::from(reader));
+        let canceller = Canceller {
+            writer,
+            _reader: reader.clone(),
+        };
+        Ok((Self(reader), canceller))
     }
 
     /// Makes a `Cancel` that counts as cancelled whenever `source` is readable.
     pub fn when_readable(source: OwnedFd) -> Self {
-        Self(source)
+        Self(Arc::new(source))
     }
 
     /// Whether a wait with this `Cancel` would end now. The call does not block.

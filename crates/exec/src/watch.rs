@@ -1,61 +1,66 @@
 //! Following one command through its supervisor.
 
-use std::sync::Arc;
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 use toolspool_records::Record;
-use toolspool_results::Results;
+use toolspool_results::Answer;
 use toolspool_store::Original;
 
-use crate::attach::attach;
+use crate::attach::{attach, state_in_store};
 use crate::link::Link;
-use crate::pool::{Pool, Supervisor};
+use crate::owner::Supervisor;
 use crate::protocol::{Reply, Request, State, Until, is_running};
 use crate::readiness::{earliest, has_passed};
 use crate::until::Matcher;
-use crate::{Cancel, Error, Result, Wait, Waited};
+use crate::{Cancel, Commands, Error, Result, Wait, Waited, unlinked};
 
 /// How long to wait for a reply that is due. It is longer than a supervisor spends on ending a
 /// tree.
-const STOP_TIMEOUT: Duration = Duration::from_secs(15);
+pub(crate) const STOP_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Input is sent in messages of at most this size.
+const MAX_SEND_BYTES: usize = 16 << 20;
 
 /// A handle on one command, with the last state that was heard of it.
 ///
 /// Dropping a watch does not stop the command. If this process started the command, the command
 /// ends when this process does, unless [`Watch::detach`] was called.
 pub struct Watch {
-    pub(crate) results: Results,
+    pub(crate) commands: Commands,
     pub(crate) state: State,
     contact: Contact,
 }
 
 /// How a watch reaches its command's supervisor.
 pub(crate) enum Contact {
-    /// This process started the command. An idle supervisor goes back to the pool afterwards.
-    Owner(Supervisor, Arc<Pool>),
-    /// This process has connected to the command's socket.
+    /// This watch started the command, and hands the supervisor back afterwards.
+    Owner(Supervisor),
+    /// This watch has a link of its own.
     Peer(Link),
-    /// The supervisor, which has this process id, speaks another version of the protocol.
+    /// The supervisor, which has this process id, speaks another version of the protocol. The
+    /// command is followed in the ledger.
     OtherVersion(Option<Pid>),
-    /// The supervisor has gone, or is out of reach.
-    None,
+    /// The supervisor has gone or is out of reach, and the command is followed in the ledger.
+    Ledger,
 }
 
 impl Contact {
     fn link(&mut self) -> Option<&mut Link> {
         match self {
-            Self::Owner(supervisor, _) => Some(&mut supervisor.link),
+            Self::Owner(supervisor) => Some(&mut supervisor.link),
             Self::Peer(link) => Some(link),
-            Self::OtherVersion(_) | Self::None => None,
+            Self::OtherVersion(_) | Self::Ledger => None,
         }
     }
 }
 
 impl Watch {
-    pub(crate) fn new(results: Results, state: State, contact: Contact) -> Self {
+    pub(crate) fn new(commands: Commands, state: State, contact: Contact) -> Self {
         Self {
-            results,
+            commands,
             state,
             contact,
         }
@@ -71,6 +76,11 @@ impl Watch {
         is_running(self.record())
     }
 
+    /// Whether the command was at a prompt when this watch last heard of it.
+    pub fn is_at_prompt(&self) -> bool {
+        self.state.at_prompt
+    }
+
     /// The command's output so far.
     #[doc(hidden)]
     pub fn original(&self) -> Result<Original> {
@@ -80,8 +90,15 @@ impl Watch {
         {
             return Ok(Original::unstored(unstored));
         }
-        let store = self.results.store()?;
+        let store = self.commands.results.store()?;
         Ok(store.original_with(&self.record().id, unstored)?)
+    }
+
+    /// Waits, and answers with what the command printed after `cursor`, or after its last answer.
+    pub fn poll(&mut self, cursor: Option<u64>, wait: &Wait) -> Result<Answer> {
+        let from = cursor.unwrap_or(self.record().cursor);
+        let waited = self.wait(from, wait)?;
+        self.answer(cursor, waited, wait.cancel.as_ref())
     }
 
     /// Waits as `wait` says, and looks only at the output after `cursor`.
@@ -105,13 +122,15 @@ impl Watch {
             };
             let mut until = Until {
                 ended: was_running,
+                prompt: wait.prompt,
                 ..Until::CLOSED
             };
             if wakes_on_output {
                 until.longer_than = self.record().totals.bytes();
             }
 
-            let is_satisfied = matched == Some(true) || until.is_met_by(self.record());
+            let is_met = until.is_met_by(self.record(), self.is_at_prompt());
+            let is_satisfied = matched == Some(true) || is_met;
             if is_satisfied || is_last_round || has_passed(deadline) {
                 return Ok(Waited { matched });
             }
@@ -136,17 +155,31 @@ impl Watch {
         self.request(&Request::Stop)?;
         self.request(&Request::Watch(Until::CLOSED))?;
         if self.record().open {
-            return Err(self.unreachable_error());
+            return Err(Error::NotStopped(self.record().id.clone()));
         }
         Ok(())
     }
 
     /// Lets a command that this process started outlive this process.
     pub fn detach(mut self) {
-        self.release_supervisor(true);
+        if self.record().open
+            && let Some(supervisor) = self.take_supervisor()
+        {
+            self.commands.owner.roster.remove(&self.record().id);
+            supervisor.detach();
+        }
     }
 
     pub(crate) fn send(mut self, bytes: &[u8], eof: bool, timeout: Duration) -> Result<()> {
+        if bytes.len() > MAX_SEND_BYTES {
+            let (first, rest) = bytes.split_at(MAX_SEND_BYTES);
+            let commands = self.commands.clone();
+            let id = self.record().id.clone();
+            let started = Instant::now();
+            self.send(first, false, timeout)?;
+            return commands.send(&id, rest, eof, timeout.saturating_sub(started.elapsed()));
+        }
+
         let record = &self.state.record;
         if !record.open
             && let Some(run) = &record.run
@@ -162,24 +195,19 @@ impl Watch {
             eof,
             timeout,
         };
-        let deadline = Instant::now().checked_add(timeout + STOP_TIMEOUT);
-        match link.ask_until(&request, deadline, None) {
-            Ok(Some(Reply::State(_))) => Ok(()),
-            Ok(Some(Reply::Refused(reason))) => Err(Error::Refused(reason)),
-            Ok(None) | Err(_) => {
+        match link.ask_within(&request, timeout.saturating_add(STOP_TIMEOUT)) {
+            Ok(Reply::State(_)) => Ok(()),
+            Ok(Reply::Refused(reason)) => Err(Error::Refused(reason)),
+            Err(_) => {
                 let reason = format!("command {} ended before it took the input", record.id);
                 Err(Error::Refused(reason))
             }
         }
     }
 
-    /// Refuses a cursor past the end of the output, provided that the end is known. The ledger's
-    /// sizes for an open record lag behind, so then only the supervisor knows it.
     fn check_cursor(&self, cursor: u64) -> Result<()> {
         let end = self.record().totals.bytes();
-        let has_link = matches!(self.contact, Contact::Owner(..) | Contact::Peer(_));
-        let is_end_known = has_link || !self.record().open;
-        if is_end_known && cursor > end {
+        if cursor > end {
             return Err(Error::PastEnd { cursor, end });
         }
         Ok(())
@@ -189,10 +217,7 @@ impl Watch {
     fn unreachable_error(&self) -> Error {
         let id = self.record().id.clone();
         match self.contact {
-            Contact::OtherVersion(pid) => Error::OtherVersion {
-                id,
-                supervisor_pid: pid.map(Pid::as_raw_pid),
-            },
+            Contact::OtherVersion(_) => Error::OtherVersion { id },
             _ => Error::OutOfReach(id),
         }
     }
@@ -203,9 +228,8 @@ impl Watch {
         Ok(())
     }
 
-    /// Makes a request, and updates the state from the reply, or from the ledger if the supervisor
-    /// has gone. Returns false if there is nobody to ask, or if `deadline` or `cancel` ended the
-    /// wait for the reply.
+    /// Makes a request, and updates the state from the reply. Returns false if the command's record
+    /// is closed, or if `deadline` or `cancel` ended the wait for the reply.
     fn exchange(
         &mut self,
         request: &Request,
@@ -215,47 +239,85 @@ impl Watch {
         if !self.record().open {
             return Ok(false);
         }
-        let Some(link) = self.contact.link() else {
+        let cancel = cancel.map(Cancel::descriptor);
+        let state = match self.contact.link() {
+            Some(link) => match link.ask_until(request, deadline, cancel) {
+                Ok(None) => None,
+                Ok(Some(Reply::State(state))) => Some(*state),
+                Ok(Some(Reply::Refused(reason))) => return Err(Error::Refused(reason)),
+                Err(cause) => Some(self.reattach(cause)?),
+            },
+            None => self.exchange_without_link(request, deadline, cancel)?,
+        };
+        let Some(mut state) = state else {
             return Ok(false);
         };
 
-        let mut state = match link.ask_until(request, deadline, cancel.map(Cancel::descriptor)) {
-            Ok(None) => return Ok(false),
-            Ok(Some(Reply::State(state))) => *state,
-            Ok(Some(Reply::Refused(reason))) => return Err(Error::Refused(reason)),
-            Err(cause) if !self.state.in_ledger => return Err(Error::Supervisor(cause)),
-            Err(_) => self.reattach()?,
-        };
         // Only an answer moves this watch's cursor.
         state.record.cursor = self.record().cursor;
         self.state = state;
         Ok(true)
     }
 
-    /// Replaces a broken link, and returns the command's current state.
-    fn reattach(&mut self) -> Result<State> {
-        self.release_supervisor(false);
-        let (state, contact) = attach(self.results.store()?, &self.record().id)?;
-        self.contact = contact;
-        Ok(state)
+    /// Does what the ledger and a signal can do of a request.
+    fn exchange_without_link(
+        &self,
+        request: &Request,
+        deadline: Option<Instant>,
+        cancel: Option<BorrowedFd>,
+    ) -> Result<Option<State>> {
+        let store = self.commands.results.store()?;
+        let id = &self.record().id;
+        match request {
+            Request::State => state_in_store(store, id).map(Some),
+            Request::Watch(until) => unlinked::wait(store, id, *until, deadline, cancel),
+            Request::Stop => {
+                let known_pid = match self.contact {
+                    Contact::OtherVersion(pid) => pid,
+                    _ => None,
+                };
+                unlinked::stop(store, self.record(), known_pid).map(Some)
+            }
+            _ => Err(self.unreachable_error()),
+        }
     }
 
-    fn release_supervisor(&mut self, detach: bool) {
-        let contact = std::mem::replace(&mut self.contact, Contact::None);
-        let Contact::Owner(supervisor, pool) = contact else {
-            return;
-        };
-        if self.state.idle {
-            pool.give_back(supervisor);
-        } else {
-            supervisor.retire(detach);
+    /// Replaces a link that `cause` broke, and returns the command's current state.
+    fn reattach(&mut self, cause: io::Error) -> Result<State> {
+        self.hand_back_supervisor();
+        let Commands { results, owner, .. } = &self.commands;
+        match attach(results, &owner.roster, &self.record().id) {
+            Ok((state, contact)) => {
+                self.contact = contact;
+                Ok(state)
+            }
+            Err(error) if self.state.in_ledger => Err(error),
+            Err(_) => Err(Error::Supervisor(cause)),
+        }
+    }
+
+    /// Takes the supervisor out of a watch that started its command, and closes any other link.
+    fn take_supervisor(&mut self) -> Option<Supervisor> {
+        match std::mem::replace(&mut self.contact, Contact::Ledger) {
+            Contact::Owner(supervisor) => Some(supervisor),
+            _ => None,
+        }
+    }
+
+    fn hand_back_supervisor(&mut self) {
+        if let Some(supervisor) = self.take_supervisor() {
+            self.commands.owner.take_back(supervisor, &self.state);
         }
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.release_supervisor(false);
+        if !self.record().open {
+            // The owner hears of the end a moment later, and must not count the command till then.
+            self.commands.owner.roster.note_end(&self.state);
+        }
+        self.hand_back_supervisor();
     }
 }
 

@@ -71,8 +71,11 @@ pub struct Run {
     pub elapsed_ms: u64,
     /// How long the command may run.
     pub timeout_ms: Option<u64>,
-    /// Why the command did not start, or did not get all of its input.
+    /// Why the command did not start, did not get all of its input, or could not be ended.
     pub problem: Option<String>,
+    /// How many of its processes were still alive when toolspool gave up ending them.
+    #[serde(default)]
+    pub survivors: u32,
 }
 
 /// Whether a command runs, or how it ended.

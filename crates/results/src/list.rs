@@ -71,6 +71,12 @@ impl Results {
         }
     }
 
+    /// The ids of the results that [`Self::list_own`] shows.
+    #[doc(hidden)]
+    pub fn own_ids(&self) -> Vec<ResultId> {
+        self.lock_own_ids().iter().cloned().collect()
+    }
+
     fn lock_own_ids(&self) -> MutexGuard<'_, VecDeque<ResultId>> {
         self.own_ids.lock().unwrap_or_else(PoisonError::into_inner)
     }

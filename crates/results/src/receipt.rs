@@ -80,6 +80,14 @@ impl Receipt {
         } else {
             self.elapsed_ms = Some(run.elapsed_ms);
         }
+        if run.survivors > 0 {
+            self.more.insert("survivors".into(), run.survivors.into());
+        }
+    }
+
+    /// Whether a process of the command could not be ended.
+    pub fn has_survivors(&self) -> bool {
+        self.more.contains_key("survivors")
     }
 
     /// Adds a fact to [`Self::more`].

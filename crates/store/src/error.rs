@@ -31,9 +31,6 @@ pub enum Error {
     /// The result cannot be purged while its command runs.
     #[error("command {0} is still running: stop it first")]
     StillRunning(ResultId),
-    /// The maximum number of commands is already running.
-    #[error("{0} commands are already running, which is the limit")]
-    TooManyCommands(usize),
     /// A newer toolspool wrote the store.
     #[error(
         "the store has format version {found}, and this toolspool reads up to {known}: use a newer toolspool"

@@ -9,9 +9,10 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::thread;
 
-use serde_json::json;
+use toolspool::exec::{Job, Program, Wait};
+use toolspool::{Options, Toolspool};
 use toolspool_testkit::process::{self, Signal};
-use toolspool_testkit::{Client, Sandbox, Timed, sandbox, wait};
+use toolspool_testkit::{Sandbox, Timed, sandbox, wait};
 
 /// Every versioned frame has these bytes behind its length, and then its version.
 const MARKER: [u8; 5] = [0xff; 5];
@@ -111,17 +112,13 @@ impl Drop for LiveCommand {
 }
 
 #[test]
-fn a_command_of_another_version_can_be_polled_and_is_left_running() {
+fn a_command_of_another_version_can_be_polled_and_stopped_but_not_sent_to() {
     let replies = [Vec::new(), future_frame(&[]), unversioned_frame(&REFUSED)];
     for reply in replies {
         let sandbox = sandbox!();
         let command = LiveCommand::start(&sandbox);
         command.replace_socket(reply);
 
-        // The mock listens in this process, so the advice names this process as the supervisor.
-        let advice = format!("`kill {}`", std::process::id());
-        let stopped = sandbox.run(&["stop", &command.id]);
-        stopped.fails_with("another version").fails_with(&advice);
         let sent = sandbox.run_with_input(&["send", &command.id], "input\n");
         sent.fails_with("another version");
 
@@ -130,11 +127,15 @@ fn a_command_of_another_version_can_be_polled_and_is_left_running() {
         assert!(polled.stdout.contains("status=running"), "{polled:?}");
         assert!(polled.stdout.ends_with("ready\n"), "{polled:?}");
         assert!(process::is_running(command.pid));
+
+        let stopped = sandbox.run(&["stop", &command.id]).ok();
+        assert!(stopped.stdout.contains("status=stopped"), "{stopped:?}");
+        assert!(!process::is_running(command.pid));
     }
 }
 
 #[test]
-fn the_advice_to_signal_the_supervisor_stops_the_command() {
+fn a_signal_to_the_supervisor_stops_the_command() {
     let sandbox = sandbox!();
     let command = LiveCommand::start(&sandbox);
     process::signal(command.supervisor_pid, Signal::TERM);
@@ -179,44 +180,70 @@ fn a_supervisor_answers_an_owner_of_another_version_and_exits() {
     assert!(reply_of_new_supervisor(&future_frame(&request)).starts_with(&MARKER));
 }
 
-/// Puts a script in place of the installed binary. It reads one request, and then runs `reaction`.
-fn install_mock_supervisor(sandbox: &Sandbox, reaction: &str) {
+/// A supervisor that is a script. It reads one request, and then runs `reaction`.
+fn mock_supervisor(sandbox: &Sandbox, reaction: &str) -> PathBuf {
     let script = format!(
         "#!/bin/sh
+        cd \"$(dirname \"$0\")\"
         exec 3<&1
         length=$(dd bs=1 count=4 <&3 | od -An -tu4)
         dd bs=1 count=$((length)) <&3 >/dev/null
         {reaction}\n"
     );
-    sandbox.write("mock", script);
-    sandbox
-        .script("rm installed && install mock installed")
-        .ok();
+    sandbox.write("script", script);
+    sandbox.script("install script mock").ok();
+    sandbox.root().join("mock")
 }
 
 #[test]
-fn a_server_whose_binary_was_replaced_asks_for_a_restart() {
+fn a_host_says_what_is_wrong_with_the_program_that_it_took_for_a_supervisor() {
+    for (reaction, message) in [
+        ("cat future_frame", "Restart the server"),
+        // An unversioned supervisor exits with success, and a crash is not taken for one.
+        ("exit 0", "Restart the server"),
+        ("exit 1", "did not answer as a supervisor"),
+        ("echo $$ > pid; echo usage; exec sleep 60", "not a message"),
+        ("echo $$ > pid; exec sleep 60", "timed out"),
+    ] {
+        let sandbox = sandbox!();
+        sandbox.write("future_frame", future_frame(&[]));
+        let options = Options {
+            config: Some(sandbox.write("config.toml", "")),
+            store: Some(sandbox.store()),
+            supervisor: Some(mock_supervisor(&sandbox, reaction)),
+            ..Options::default()
+        };
+        let job = Job::new(Program::Shell("true".into()));
+        let outcome = Toolspool::open(options)
+            .unwrap()
+            .run(&job, &Wait::default());
+        let error = outcome.unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+
+        if let Ok(pid) = fs::read_to_string(sandbox.root().join("pid")) {
+            assert!(process::ends(pid.trim().parse().unwrap()));
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_server_goes_on_after_its_binary_is_deleted_or_replaced() {
+    use serde_json::json;
+    use toolspool_testkit::Client;
+
     let sandbox = sandbox!();
     sandbox.script(r#"cp "$TOOLSPOOL" installed"#).ok();
     let installed = sandbox.root().join("installed");
     let mut client = Client::connect(sandbox.program(installed).arg("mcp"));
 
-    // This command occupies the supervisor that the server started ahead of need.
-    let sleep = json!({"command": "sleep 60", "wait_ms": 0});
-    let earlier = client.call("run_command", sleep);
-
-    sandbox.write("future_frame", future_frame(&[]));
-    for (reaction, message) in [
-        ("cat future_frame", "Restart the server"),
-        // An unversioned supervisor exits with success, and a crash is not taken for one.
-        ("exit 0", "Restart the server"),
-        ("exit 1", "the command's supervisor failed"),
-    ] {
-        install_mock_supervisor(&sandbox, reaction);
-        let refused = client.call("run_command", json!({"command": "true"}));
-        refused.fails_with(message);
+    for upgrade in ["rm installed", "cp /bin/false installed"] {
+        sandbox.script(upgrade).ok();
+        // These occupy the supervisors that the server has already.
+        for _ in 0..2 {
+            client.call("run_command", json!({"command": "sleep 60", "wait_ms": 0}));
+        }
+        let ran = client.call("run_command", json!({"command": "cat /proc/$PPID/comm"}));
+        assert_eq!(ran.body(), "toolspool\n");
     }
-
-    let stopped = client.call("stop_command", json!({"id": earlier.id()}));
-    assert_eq!(stopped.receipt["status"], "stopped");
 }

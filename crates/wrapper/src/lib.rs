@@ -7,7 +7,6 @@
 //! | Module | Job |
 //! |---|---|
 //! | `stdio`, `http` | carry messages to a server that is a child process, or is at a URL |
-//! | `lines`, `outline` | split a pipe's bytes into messages |
 //! | `message`, `in_flight` | read JSON-RPC, and track the requests that await a response |
 //! | `relay` | decide what happens to each message |
 //! | `tools`, `bound` | edit the tool list, and put a view in place of a large result |
@@ -15,9 +14,7 @@
 mod bound;
 mod http;
 mod in_flight;
-mod lines;
 mod message;
-mod outline;
 mod relay;
 mod signals;
 mod stdio;
@@ -31,6 +28,7 @@ pub use http::{Endpoint, EndpointError, wrap_url};
 use signals::Signals;
 pub use stdio::{StartError, keep, wrap_process};
 pub use tools::{ToolBudget, ToolBudgets};
+use toolspool_json::lines;
 use toolspool_records::Origin;
 use toolspool_results::Results;
 

@@ -1,6 +1,7 @@
 //! Code that toolspool's tests and benchmarks share. It panics on any fault, as a test would.
 
 pub mod bench;
+pub mod confine;
 mod mcp;
 mod pipe;
 mod platform;

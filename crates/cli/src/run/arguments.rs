@@ -4,26 +4,27 @@ use std::ffi::OsString;
 use std::io;
 use std::time::Duration;
 
-use toolspool_exec::{Input, Job, Program};
+use toolspool_exec::{DEFAULT_WAIT, Input, Job, Pattern, Program, Wait};
 use toolspool_facade::settings::TimeSpan;
-
-use crate::context::current_directory;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   toolspool run -- cargo test
   toolspool run -c 'make 2>&1 | grep -v ^make'      around the whole pipeline, never inside one
-  toolspool run --wait 10s -- npm run dev           leaves it running; then poll, send or stop
+  toolspool run --until Listening -- npm run dev    leaves it running; then poll, send or stop
 
 Exits with the command's code: 128+N for a signal, 124 for a timeout, 75 while it still runs.")]
 pub(crate) struct Args {
     /// End the command after this long [default: never]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<TimeSpan>,
-    /// Return after this long, and leave the command running
+    /// Return after this long or at a prompt, and leave the command running [default: 30s with --until]
     #[arg(long, value_name = "DURATION")]
     wait: Option<TimeSpan>,
+    /// Return once the output matches, and leave the command running
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    until: Option<Pattern>,
     /// Run it in a terminal of 200 by 50, as a REPL needs
     #[arg(long)]
     pty: bool,
@@ -41,9 +42,19 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// How long to follow the command, or `None` to follow it until it ends.
-    pub(super) fn wait_time(&self) -> Option<Duration> {
-        self.wait.map(Into::into)
+    /// When to return although the command still runs.
+    pub(super) fn wait(&self) -> Wait {
+        let limit = match self.wait {
+            Some(TimeSpan(time)) => Some(time),
+            None if self.until.is_some() => Some(DEFAULT_WAIT),
+            None => None,
+        };
+        Wait {
+            limit,
+            until: self.until.clone(),
+            prompt: limit.is_some() && self.until.is_none(),
+            ..Wait::default()
+        }
     }
 
     pub(super) fn into_job(self) -> Job {
@@ -51,7 +62,7 @@ impl Args {
             Some(TimeSpan(Duration::ZERO)) | None => None,
             Some(TimeSpan(timeout)) => Some(timeout),
         };
-        let input = if self.wait.is_some() {
+        let input = if self.wait().limit.is_some() {
             Input::InheritedOrOpen
         } else if is_in_background() {
             // Job control does not reach the command's session. With the terminal as its input, the
@@ -65,7 +76,6 @@ impl Args {
             None => Program::Argv(self.command),
         };
         Job {
-            directory: current_directory(),
             timeout,
             input,
             pty: self.pty,

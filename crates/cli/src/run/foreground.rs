@@ -1,7 +1,7 @@
 //! Following a command in the foreground: passing signals on to it, and showing that it still runs.
 
 use std::io::{self, IsTerminal};
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,9 +10,7 @@ use indicatif::ProgressBar;
 use signal_hook::consts::{
     SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
 };
-use signal_hook::iterator::backend::SignalDelivery;
-use signal_hook::iterator::exfiltrator::SignalOnly;
-use toolspool_exec::{Cancel, Wait, Watch, platform};
+use toolspool_exec::{Cancel, Signals, Wait, Waited, Watch, platform};
 
 use super::printer::Printer;
 use crate::progress;
@@ -31,9 +29,6 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 /// command.
 const MAX_INTERRUPTIONS: u32 = 2;
 
-/// Caught signals. Their arrival makes a socket readable, which ends a wait.
-pub(super) type Signals = SignalDelivery<UnixStream, SignalOnly>;
-
 /// Starts to catch the signals that are passed on to the command.
 pub(super) fn catch_signals() -> io::Result<Signals> {
     let mut caught = vec![SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP];
@@ -41,8 +36,7 @@ pub(super) fn catch_signals() -> io::Result<Signals> {
     if !platform::is_ignored(SIGHUP) {
         caught.push(SIGHUP);
     }
-    let (reader, writer) = UnixStream::pair()?;
-    SignalDelivery::with_pipe(reader, writer, SignalOnly, caught)
+    Signals::catch(&caught)
 }
 
 /// This process as the stand-in for a command, which runs in a session of its own.
@@ -70,36 +64,38 @@ impl Foreground {
         self.interruptions > 0
     }
 
-    /// Waits until the command ends, `wait_time` has passed, or a second interruption arrives.
+    /// Waits until the command ends, `wait` is over, or a second interruption arrives.
     pub fn follow(
         &mut self,
         watch: &mut Watch,
         printer: &mut Printer,
-        wait_time: Option<Duration>,
-    ) -> Result<()> {
-        let mut timers = Timers::start(wait_time);
+        mut wait: Wait,
+    ) -> Result<Waited> {
+        let mut timers = Timers::start(wait.limit);
         // An id is of no use if the output is not being stored.
         if watch.record().totals.unstored.is_none() {
             timers.announce_at = Some(ANNOUNCE_AFTER);
         }
-        let signal_socket = self.signals.get_read().try_clone()?;
-        let mut wait = Wait {
-            cancel: Some(Cancel::when_readable(signal_socket.into())),
-            ..Wait::default()
-        };
-        let is_terminal = io::stderr().is_terminal();
-        let spinner = if is_terminal {
+        let signal_pipe = self.signals.as_fd().try_clone_to_owned()?;
+        wait.cancel = Some(Cancel::when_readable(signal_pipe));
+        // Each redraw starts a new wait, which would search all of the output again.
+        let shows_progress = io::stderr().is_terminal() && wait.until.is_none();
+        let spinner = if shows_progress {
             progress::spinner()
         } else {
             ProgressBar::hidden()
         };
 
-        while watch.is_running() && self.interruptions < MAX_INTERRUPTIONS {
-            wait.limit = timers.time_to_next(is_terminal);
-            watch.wait(0, &wait)?;
+        loop {
+            wait.limit = timers.time_to_next(shows_progress);
+            let waited = watch.wait(0, &wait)?;
             self.pass_signals_on(watch, &mut timers)?;
-            if !watch.is_running() || timers.is_due(timers.return_at) {
-                break;
+
+            let is_ready = waited.matched == Some(true) || (wait.prompt && watch.is_at_prompt());
+            let is_over =
+                timers.is_due(timers.return_at) || self.interruptions >= MAX_INTERRUPTIONS;
+            if !watch.is_running() || is_ready || is_over {
+                return Ok(waited);
             }
 
             if timers.is_due(timers.announce_at) {
@@ -120,11 +116,10 @@ impl Foreground {
             let printed = ByteSize(watch.record().totals.bytes());
             spinner.set_message(format!("{printed} printed"));
         }
-        Ok(())
     }
 
     fn pass_signals_on(&mut self, watch: &mut Watch, timers: &mut Timers) -> Result<()> {
-        for signal in self.signals.pending() {
+        for signal in self.signals.take_pending() {
             if signal == SIGTSTP {
                 self.suspend(watch)?;
                 continue;

@@ -23,22 +23,21 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     // The supervisor starts up while the store is being opened.
     let setup = context.settings.command_setup()?;
     let inherit_input = true;
-    let supervisor = Supervisor::spawn(&setup, inherit_input)?;
-    let wait_time = args.wait_time();
+    let supervisor = Supervisor::spawn(&setup, inherit_input)?.trusted();
+    let wait = args.wait();
     let job = args.into_job();
     let toolspool = context.open()?;
-    let mut watch = toolspool.commands()?.start_under(supervisor, &job)?;
+    let commands = toolspool.commands()?;
+    let mut watch = commands.start_under(supervisor, &job)?;
 
-    let mut printer = Printer::new(context);
+    let mut printer = Printer::new(context, &commands);
     let mut foreground = Foreground::new(signals, job.pty);
-    let followed = foreground.follow(&mut watch, &mut printer, wait_time);
+    let followed = foreground.follow(&mut watch, &mut printer, wait);
     if foreground.was_interrupted() {
         watch.stop()?;
-        followed?;
-        printer.print_view(&mut watch)?;
+        printer.print_view(&mut watch, followed?)?;
     } else {
-        followed?;
-        printer.print_outcome(&mut watch)?;
+        printer.print_outcome(&mut watch, followed?)?;
     }
 
     let code = exit_code::from_receipt(&Receipt::of(watch.record()));

@@ -3,12 +3,14 @@
 use std::io;
 
 use anyhow::Result;
-use toolspool_exec::Watch;
+use rustix::fs::fstat;
+use toolspool_exec::{Commands, Waited, Watch};
 use toolspool_records::Status;
 use toolspool_store::Original;
 use toolspool_view::{Budget, Source, Stream, bytes_of};
 
 use crate::context::Context;
+use crate::follow::print_or_take_back;
 use crate::output;
 
 /// This goes to stderr before the first view, so that a redirected stdout is never silently short.
@@ -17,6 +19,7 @@ const VIEW_WARNING: &str = "stdout has a receipt and a view, not the exact outpu
 /// Prints all the warnings and views of one run within one budget.
 pub(super) struct Printer<'a> {
     context: &'a Context,
+    commands: &'a Commands,
     /// The part of the budget that has not been used.
     remaining: Budget,
     has_warned_of_view: bool,
@@ -24,15 +27,17 @@ pub(super) struct Printer<'a> {
 
 /// The whole output of a command, and toolspool's notes on the command.
 struct ExactOutput {
+    /// This has both streams if they go to one place.
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     notes: String,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(context: &'a Context) -> Self {
+    pub fn new(context: &'a Context, commands: &'a Commands) -> Self {
         Self {
             context,
+            commands,
             remaining: context.budget(),
             has_warned_of_view: false,
         }
@@ -44,12 +49,12 @@ impl<'a> Printer<'a> {
 
     /// Prints the exact output if the command ended by itself and the output fits the budget.
     /// Otherwise this prints a view.
-    pub fn print_outcome(&mut self, watch: &mut Watch) -> Result<()> {
+    pub fn print_outcome(&mut self, watch: &mut Watch, waited: Waited) -> Result<()> {
         if self.prints_json() || !ended_by_itself(watch) {
-            return self.print_view(watch);
+            return self.print_view(watch, waited);
         }
         let Some(exact) = exact_output(watch, self.context.budget())? else {
-            return self.print_view(watch);
+            return self.print_view(watch, waited);
         };
 
         output::print(&exact.stdout)?;
@@ -63,27 +68,31 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints a view within all of the remaining budget.
-    pub fn print_view(&mut self, watch: &mut Watch) -> Result<()> {
-        self.print_view_within(watch, self.remaining)
+    pub fn print_view(&mut self, watch: &mut Watch, waited: Waited) -> Result<()> {
+        self.print_view_within(watch, self.remaining, waited)
     }
 
     /// Prints a view of a command that still runs. A third of the remaining budget is left for the
     /// output that follows.
     pub fn print_view_so_far(&mut self, watch: &mut Watch) -> Result<()> {
-        self.print_view_within(watch, self.remaining.share(2, 3))
+        self.print_view_within(watch, self.remaining.share(2, 3), Waited::default())
     }
 
-    fn print_view_within(&mut self, watch: &mut Watch, mut budget: Budget) -> Result<()> {
+    fn print_view_within(
+        &mut self,
+        watch: &mut Watch,
+        mut budget: Budget,
+        waited: Waited,
+    ) -> Result<()> {
         if !self.prints_json() && !self.has_warned_of_view {
             self.has_warned_of_view = true;
             self.warn(VIEW_WARNING);
             budget = budget.min(self.remaining);
         }
 
-        let answer = watch.answer_within(budget)?;
+        let answer = watch.answer_within(budget, waited)?;
         self.remaining = self.remaining.after(&answer.text);
-        self.context.print_answer(&answer)?;
-        Ok(())
+        print_or_take_back(self.commands, &answer, self.context)
     }
 
     /// Prints one line on stderr, and counts it against the budget.
@@ -120,6 +129,14 @@ fn exact_output(watch: &Watch, budget: Budget) -> Result<Option<ExactOutput>> {
         return Ok(None);
     }
 
+    if streams_go_to_one_place() {
+        return Ok(Some(ExactOutput {
+            stdout: both_streams,
+            stderr: Vec::new(),
+            notes,
+        }));
+    }
+
     let Some(stdout) = read_stream(&original, Some(Stream::Stdout), budget)? else {
         return Ok(None);
     };
@@ -131,6 +148,14 @@ fn exact_output(watch: &Watch, budget: Budget) -> Result<Option<ExactOutput>> {
         stderr,
         notes,
     }))
+}
+
+/// Whether stdout and stderr are one terminal, pipe or file, whose reader sees their order.
+fn streams_go_to_one_place() -> bool {
+    match (fstat(io::stdout()), fstat(io::stderr())) {
+        (Ok(out), Ok(err)) => out.st_dev == err.st_dev && out.st_ino == err.st_ino,
+        _ => false,
+    }
 }
 
 /// Reads one stream, or both if `only` is `None`, up to one byte more than `budget` holds. This

@@ -19,6 +19,10 @@ use super::VERSION;
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
+/// No frame is longer. Four bytes of text always spell a greater length, so the output of a program
+/// that is no supervisor is refused at once.
+const MAX_CONTENT_BYTES: usize = 1 << 27;
+
 /// An unversioned frame has a `u32` in postcard at this place, and these bytes are not a valid
 /// one. So an unversioned peer rejects every frame that has the marker, and never sends one.
 const MARKER: [u8; 5] = [0xff; 5];
@@ -74,7 +78,11 @@ pub(crate) fn encode(number: u32, message: &impl Serialize) -> io::Result<Vec<u8
 pub(crate) fn read<T: DeserializeOwned>(mut source: impl Read) -> io::Result<(u32, T)> {
     let mut length = [0; LENGTH_BYTES];
     source.read_exact(&mut length)?;
-    let mut content = vec![0; u32::from_le_bytes(length) as usize];
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_CONTENT_BYTES {
+        return Err(io::Error::other("what it wrote is not a message"));
+    }
+    let mut content = vec![0; length];
     source.read_exact(&mut content)?;
 
     match check_version(&content) {

@@ -89,6 +89,7 @@ fn requests() -> Vec<Request> {
         Request::Watch(Until {
             longer_than: 300,
             ended: true,
+            prompt: false,
         }),
         Request::Send {
             bytes: b"input".to_vec(),
@@ -98,6 +99,7 @@ fn requests() -> Vec<Request> {
         Request::Signal(15),
         Request::Stop,
         Request::Retire { detach: true },
+        Request::Connect,
     ]
 }
 
@@ -110,6 +112,7 @@ fn replies() -> Vec<Reply> {
             offset: 303,
             text: "echo".into(),
         }],
+        at_prompt: true,
         idle: false,
     };
     vec![
@@ -161,6 +164,7 @@ fn record() -> Record {
             elapsed_ms: 317,
             timeout_ms: Some(318),
             problem: Some("problem".into()),
+            survivors: 319,
         }),
         leader: Some("leader".into()),
     }

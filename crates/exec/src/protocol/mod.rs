@@ -18,7 +18,7 @@ use crate::Input;
 
 /// Raise this whenever the encoding or the meaning of a message changes, also through a type of
 /// another crate such as [`Record`]. The test in `golden.rs` notices a change of encoding.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// What a peer asks of a supervisor.
 ///
@@ -46,6 +46,9 @@ pub(crate) enum Request {
     /// The owner says that no other command will follow. The current command still ends when the
     /// owner does, unless `detach` is set.
     Retire { detach: bool },
+    /// The owner adds a link, whose socket follows this frame. This has no reply, and does not
+    /// replace an outstanding request.
+    Connect,
 }
 
 /// What a supervisor answers.
@@ -84,6 +87,8 @@ pub(crate) struct Until {
     /// Whether the watch is answered once the command itself has ended, even if something that it
     /// started runs on.
     pub ended: bool,
+    /// Whether the watch is answered once the command is at a prompt.
+    pub prompt: bool,
 }
 
 /// What is known of a command at one moment.
@@ -96,6 +101,8 @@ pub(crate) struct State {
     pub unstored: Option<Unstored>,
     /// Recent input that the terminal may repeat. This list is never stored.
     pub echoes: Vec<Echo>,
+    /// Whether the command has printed a prompt, and waits for input.
+    pub at_prompt: bool,
     /// Whether the supervisor has no child left, and so can take another command.
     pub idle: bool,
 }
@@ -116,6 +123,7 @@ impl State {
             in_ledger: true,
             unstored: None,
             echoes: Vec::new(),
+            at_prompt: false,
             idle: false,
         }
     }
@@ -126,12 +134,14 @@ impl Until {
     pub const CLOSED: Self = Self {
         longer_than: u64::MAX,
         ended: false,
+        prompt: false,
     };
 
-    pub fn is_met_by(self, record: &Record) -> bool {
+    pub fn is_met_by(self, record: &Record, at_prompt: bool) -> bool {
         let has_grown = record.totals.bytes() > self.longer_than;
         let has_ended = self.ended && !is_running(record);
-        !record.open || has_grown || has_ended
+        let has_prompted = self.prompt && at_prompt;
+        !record.open || has_grown || has_ended || has_prompted
     }
 }
 

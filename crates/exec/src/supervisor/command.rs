@@ -7,8 +7,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-use toolspool_records::{Record, Run, Status};
+use rustix::process::{Pid, Signal};
+use toolspool_records::{Record, ResultId, Run, Status};
 use toolspool_store::{Spool, Store};
 
 use super::feedback::FeedbackWatch;
@@ -16,6 +16,7 @@ use super::input::InputPort;
 use super::output::Output;
 use super::spawn::{Failure, spawn};
 use crate::Input;
+use crate::platform::FileId;
 use crate::protocol::{Launch, Reply, Start, State, is_running};
 use crate::readiness::earliest;
 use crate::tree::{Policy, Progress, Scope, TermTarget, Termination, Tree, leader_identity};
@@ -46,6 +47,9 @@ const LONG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// supervisor then stays for this long, to answer polls and to try the ledger again.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
+/// A note names this many of the processes that could not be ended.
+const MAX_NAMED_SURVIVORS: usize = 5;
+
 /// A command as its supervisor sees it.
 pub(super) struct Command {
     /// The store whose ledger has the record. It is `None` if the command runs without one.
@@ -53,6 +57,8 @@ pub(super) struct Command {
     pub record: Record,
     pub output: Output,
     pub input: InputPort,
+    /// The file that the command reads what is sent to it from.
+    input_file: Option<FileId>,
     feedback: FeedbackWatch,
     phase: Phase,
     /// The command's processes. It is `None` if the spawn failed.
@@ -84,7 +90,13 @@ enum Phase {
 
 impl Command {
     /// Spawns the command. If that fails, the command is closed at once and its record says why.
-    pub fn start(store: Option<Store>, record: Record, spool: Spool, start: &Start) -> Self {
+    pub fn start(
+        store: Option<Store>,
+        record: Record,
+        spool: Spool,
+        start: &Start,
+        supervisor_name: &ResultId,
+    ) -> Self {
         let started = Instant::now();
         let mut command = Self {
             store,
@@ -92,6 +104,7 @@ impl Command {
             output: Output::new(spool),
             input: InputPort::default(),
             feedback: FeedbackWatch::default(),
+            input_file: None,
             phase: Phase::Running,
             tree: None,
             started,
@@ -99,7 +112,7 @@ impl Command {
             next_check: None,
             unsaved_since: None,
         };
-        if let Err(failure) = command.launch(&start.launch) {
+        if let Err(failure) = command.launch(&start.launch, supervisor_name) {
             let run = command.run_mut();
             run.status = Status::FailedToStart;
             run.exit_code = Some(failure.exit_code.into());
@@ -110,10 +123,11 @@ impl Command {
         command
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<(), Failure> {
+    fn launch(&mut self, launch: &Launch, supervisor_name: &ResultId) -> Result<(), Failure> {
         let spawned = spawn(launch, &self.record.id)?;
-        self.record.leader = Some(leader_identity(spawned.tree.leader()));
+        self.record.leader = Some(leader_identity(spawned.tree.leader(), supervisor_name));
         self.tree = Some(spawned.tree);
+        self.input_file = spawned.input_file;
         self.output.connect(spawned.outputs);
         if let Some(sink) = spawned.input {
             self.input.connect(sink);
@@ -154,16 +168,25 @@ impl Command {
         self.is_closed() && !retries_save
     }
 
+    /// Whether the command has printed a prompt, and waits for input.
+    pub fn is_at_prompt(&self) -> bool {
+        matches!(self.phase, Phase::Running) && self.output.prompt.is_showing()
+    }
+
     /// The reply that reports the command's current state.
     pub fn state_reply(&self) -> Reply {
         // A daemon is still the supervisor's child, and would seem to belong to the next command.
         let is_childless = self.tree.as_ref().is_none_or(Tree::is_childless);
+        let in_ledger = self.store.is_some() && self.output.spool.has_files();
+        // A command that is not in the ledger may have used up the supervisor's name as its id.
+        let idle = self.is_done() && is_childless && in_ledger;
         Reply::State(Box::new(State {
             record: self.record.clone(),
-            in_ledger: self.store.is_some(),
+            in_ledger,
             unstored: self.output.spool.held().cloned(),
             echoes: self.input.echoes(),
-            idle: self.is_done() && is_childless,
+            at_prompt: self.is_at_prompt(),
+            idle,
         }))
     }
 
@@ -173,6 +196,7 @@ impl Command {
             self.timeout_deadline,
             self.next_check,
             self.output.deadline(),
+            self.output.prompt.deadline(),
         ])
     }
 
@@ -214,6 +238,7 @@ impl Command {
     /// Does the work that is due after the supervisor's loop has woken up. The caller sets
     /// `tree_may_have_changed` if a signal came or a stream ended.
     pub fn advance(&mut self, tree_may_have_changed: bool, read_buffer: &mut [u8]) {
+        self.output.spool.notice_removal();
         let now = Instant::now();
         let is_due = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
 
@@ -233,7 +258,19 @@ impl Command {
             }
             self.check_tree(now, read_buffer);
         }
+        if is_due(self.output.prompt.deadline()) {
+            self.check_prompt();
+        }
         self.record.totals = self.output.spool.totals();
+    }
+
+    fn check_prompt(&mut self) {
+        let prompt = &mut self.output.prompt;
+        match (self.input.mode(), &self.tree, self.input_file) {
+            (Some(mode), Some(tree), Some(file)) => prompt.check(mode, || tree.is_reading(file)),
+            _ => prompt.reset(),
+        }
+        self.output.release_behind_prompt();
     }
 
     /// Moves to the next phase if the state of the tree calls for it.
@@ -256,7 +293,11 @@ impl Command {
             Phase::Background => self.next_check = Some(now + LONG_CHECK_INTERVAL),
             Phase::Ending { termination, .. } => match termination.advance(tree, now) {
                 Progress::Pending => self.next_check = Some(now + SHORT_CHECK_INTERVAL),
-                Progress::Finished => self.publish(Phase::Closed, read_buffer),
+                Progress::Finished => {
+                    let survivors = termination.survivors(tree);
+                    self.record_survivors(&survivors);
+                    self.publish(Phase::Closed, read_buffer);
+                }
             },
         }
     }
@@ -294,7 +335,22 @@ impl Command {
         run.exit_code = exit.and_then(|exit| exit.code());
         run.signal = signal;
         run.elapsed_ms = elapsed.as_millis() as u64;
-        run.problem = problem;
+        run.problem = run.problem.take().or(problem);
+    }
+
+    fn record_survivors(&mut self, survivors: &[Pid]) {
+        if survivors.is_empty() {
+            return;
+        }
+        let named = survivors.iter().take(MAX_NAMED_SURVIVORS);
+        let pids: Vec<_> = named.map(|pid| pid.as_raw_pid().to_string()).collect();
+
+        let run = self.run_mut();
+        run.survivors = survivors.len() as u32;
+        run.problem = Some(format!(
+            "not all of it could be ended: pid {} still runs, as another user or stuck in the kernel",
+            pids.join(", ")
+        ));
     }
 
     /// Brings the record up to date, and writes it to the ledger.

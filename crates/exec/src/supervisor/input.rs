@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use rustix::termios::{LocalModes, SpecialCodeIndex, Termios, tcgetattr};
 
+use super::prompt::InputMode;
 use crate::protocol::Echo;
 use crate::readiness::{has_passed, wait_writable};
 
@@ -58,6 +59,18 @@ impl InputPort {
 
     pub fn close(&self) {
         self.lock().sink = None;
+    }
+
+    /// How the input takes what is sent to it, or `None` if it is closed.
+    pub fn mode(&self) -> Option<InputMode> {
+        let sink = self.lock().sink.clone()?;
+        let usual_modes = LocalModes::ICANON | LocalModes::ECHO;
+        match tcgetattr(&sink) {
+            Ok(terminal) if !terminal.local_modes.contains(usual_modes) => {
+                Some(InputMode::Interactive)
+            }
+            _ => Some(InputMode::Plain),
+        }
     }
 
     /// The recent lines of input that the terminal may repeat.
@@ -223,8 +236,8 @@ fn write_all(mut sink: &File, bytes: &[u8], deadline: Option<Instant>) -> Result
 }
 
 fn wait_for_room(sink: &File, deadline: Option<Instant>) -> io::Result<()> {
-    let is_writable = wait_writable(sink, deadline)?;
-    if !is_writable || has_passed(deadline) {
+    wait_writable(sink, deadline)?;
+    if has_passed(deadline) {
         return Err(ErrorKind::TimedOut.into());
     }
     Ok(())

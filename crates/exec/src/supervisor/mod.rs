@@ -5,23 +5,22 @@ mod feedback;
 mod input;
 mod output;
 mod peers;
+mod prompt;
 mod spawn;
 
-use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread::{self, Scope};
+use std::{env, io};
 
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::backend::SignalDelivery;
-use signal_hook::iterator::exfiltrator::SignalOnly;
-use toolspool_records::{Record, Run, Status};
+use toolspool_records::{Record, ResultId, Run, Status};
 use toolspool_store::{Error, Spool, Store};
 
 use crate::link::Link;
 use crate::protocol::{Reply, Request, Start};
-use crate::{platform, readiness};
+use crate::tree::NAME_VARIABLE;
+use crate::{Signals, platform, readiness};
 use command::Command;
 use peers::{Listener, Peer};
 
@@ -37,6 +36,7 @@ pub fn supervise() -> io::Result<()> {
     // can then end the command.
     rustix::process::setsid()?;
     platform::adopt_orphans()?;
+    platform::set_name(c"toolspool");
 
     let mut supervisor = Supervisor::new()?;
     while let Some(start) = supervisor.next_start()? {
@@ -46,7 +46,9 @@ pub fn supervise() -> io::Result<()> {
 }
 
 struct Supervisor {
-    signals: SignalDelivery<UnixStream, SignalOnly>,
+    /// The name by which a process that has no link to this one finds it.
+    name: ResultId,
+    signals: Signals,
     /// The process that spawned this one. It is `None` once that process has gone.
     owner: Option<Peer>,
     /// The last command's store, which stays open for the next command.
@@ -59,6 +61,7 @@ struct Supervisor {
 
 /// Where a command's output goes, and how other processes reach its supervisor.
 struct Registration {
+    id: ResultId,
     /// The store that has the command's record, if any has.
     store: Option<Store>,
     spool: Spool,
@@ -76,14 +79,14 @@ struct Ready<'a> {
 
 impl Supervisor {
     fn new() -> io::Result<Self> {
-        let (signal_reader, signal_writer) = UnixStream::pair()?;
-        let caught = [SIGCHLD, SIGHUP, SIGINT, SIGTERM];
-        let signals = SignalDelivery::with_pipe(signal_reader, signal_writer, SignalOnly, caught)?;
+        let signals = Signals::catch(&[SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
+        let given_name = env::var(NAME_VARIABLE).unwrap_or_default();
 
         let owner_socket = io::stdout().as_fd().try_clone_to_owned()?;
-        let owner = Peer::new(Link::new(owner_socket.into())?);
+        let owner = Peer::new(Link::new(owner_socket)?);
 
         Ok(Self {
+            name: given_name.parse().unwrap_or_else(|_| ResultId::random()),
             signals,
             owner: Some(owner),
             store: None,
@@ -98,7 +101,7 @@ impl Supervisor {
             return Ok(None);
         };
         while !owner.has_retired {
-            let sources = [owner.link.as_fd(), self.signals.get_read().as_fd()];
+            let sources = [owner.link.as_fd(), self.signals.as_fd()];
             let ready = readiness::wait_readable(sources, None)?;
             let has_request = ready[0];
             let has_signal = ready[1];
@@ -111,6 +114,14 @@ impl Supervisor {
             }
             match owner.link.next_request() {
                 Ok(Request::Start(start)) => return Ok(Some(start)),
+                Ok(Request::Connect) => {
+                    // The peer is too late for the command, and gets only its last state.
+                    if let Ok(mut link) = owner.link.accept()
+                        && link.next_request().is_ok()
+                    {
+                        let _ = link.reply(&self.idle_reply);
+                    }
+                }
                 Ok(request) => {
                     owner.link.reply(&self.idle_reply)?;
                     owner.has_retired = matches!(request, Request::Retire { .. });
@@ -125,26 +136,27 @@ impl Supervisor {
     fn run(&mut self, start: &Start) -> io::Result<()> {
         let registration = match self.register(start) {
             Ok(registration) => registration,
-            Err(refusal @ Error::TooManyCommands(_)) => {
-                return self.reply_to_owner(&Reply::Refused(refusal.to_string()));
-            }
             // The command runs even without a store, and its owner gets the output from memory.
             Err(cause) => Registration {
+                id: self.name.clone(),
                 store: None,
                 spool: Spool::unstored(cause),
                 listener: None,
             },
         };
         let Registration {
+            id,
             store,
             spool,
             listener,
         } = registration;
 
-        let record = running_record(start, &spool);
-        let mut command = Command::start(store.clone(), record, spool, start);
-        // If the owner has gone, the loop in `follow` finds that out.
-        let _ = self.reply_to_owner(&command.state_reply());
+        let record = running_record(id, start, &spool);
+        let mut command = Command::start(store.clone(), record, spool, start, &self.name);
+        if let Some(owner) = &mut self.owner {
+            // If the owner has gone, the loop in `follow` finds that out.
+            let _ = owner.link.reply(&command.state_reply());
+        }
 
         // A command may end because of its input, and the sender must still hear that the input
         // was taken. So the scope waits for the threads that write input.
@@ -163,10 +175,12 @@ impl Supervisor {
     fn register(&mut self, start: &Start) -> Result<Registration, Error> {
         let store = self.open_store(start)?;
         let spool = store.spool()?;
-        // A sandbox may forbid sockets. The owner still has its link, and others have the store.
-        let listener = Listener::bind(store.socket_of(spool.id())).ok();
-        store.add(&running_record(start, &spool))?;
+        let id = spool.id().clone();
+        // A sandbox may forbid sockets. The owner still has its link, and others have the ledger.
+        let listener = Listener::bind(store.socket_of(&id)).ok();
+        store.add(&running_record(id.clone(), start, &spool))?;
         Ok(Registration {
+            id,
             store: Some(store.clone()),
             spool,
             listener,
@@ -212,12 +226,16 @@ impl Supervisor {
             }
             command.advance(ready.signals || stream_ended, &mut self.read_buffer);
 
-            self.serve_owner(ready.owner, command, input_threads);
+            let mut newcomers = Vec::new();
+            self.serve_owner(ready.owner, command, &mut newcomers, input_threads);
             peers = peers
                 .into_iter()
                 .zip(ready.peers)
-                .filter_map(|(peer, &has_request)| peer.serve(has_request, command, input_threads))
+                .filter_map(|(peer, &has_request)| {
+                    peer.serve(has_request, command, &mut newcomers, input_threads)
+                })
                 .collect();
+            peers.append(&mut newcomers);
             if ready.listener
                 && let Some(listener) = &listener
                 && let Ok(peer) = listener.accept()
@@ -241,7 +259,7 @@ impl Supervisor {
         let stream_count = streams.len();
         let sources = streams
             .chain(peers.iter().map(|peer| peer.link.as_fd()))
-            .chain([self.signals.get_read().as_fd()])
+            .chain([self.signals.as_fd()])
             .chain(self.owner.iter().map(|owner| owner.link.as_fd()))
             .chain(listener.map(AsFd::as_fd));
         *flags = readiness::wait_readable(sources, command.deadline())?;
@@ -266,6 +284,7 @@ impl Supervisor {
         &mut self,
         has_request: bool,
         command: &mut Command,
+        newcomers: &mut Vec<Peer>,
         input_threads: &'s Scope<'s, '_>,
     ) {
         let Some(owner) = self.owner.take() else {
@@ -275,31 +294,21 @@ impl Supervisor {
         // Once the command is done, the owner's next request may be about another command, so it
         // is left for `next_start`.
         let reads_request = has_request && !command.is_done();
-        self.owner = owner.serve(reads_request, command, input_threads);
+        self.owner = owner.serve(reads_request, command, newcomers, input_threads);
         if self.owner.is_none() && !has_detached {
             command.end(Status::Stopped);
-        }
-    }
-
-    fn reply_to_owner(&mut self, reply: &Reply) -> io::Result<()> {
-        match &mut self.owner {
-            Some(owner) => owner.link.reply(reply),
-            None => Ok(()),
         }
     }
 }
 
 /// Takes all pending signals, and says whether any of them asks the supervisor to end.
-fn take_exit_signals(signals: &mut SignalDelivery<UnixStream, SignalOnly>) -> bool {
-    let mut asks_to_end = false;
-    for signal in signals.pending() {
-        asks_to_end |= signal != SIGCHLD;
-    }
-    asks_to_end
+fn take_exit_signals(signals: &mut Signals) -> bool {
+    let pending = signals.take_pending();
+    pending.iter().any(|&signal| signal != SIGCHLD)
 }
 
 /// The record of a command that is about to start.
-fn running_record(start: &Start, spool: &Spool) -> Record {
+fn running_record(id: ResultId, start: &Start, spool: &Spool) -> Record {
     let run = Run {
         status: Status::Running,
         exit_code: None,
@@ -307,10 +316,11 @@ fn running_record(start: &Start, spool: &Spool) -> Record {
         elapsed_ms: 0,
         timeout_ms: start.timeout.map(|timeout| timeout.as_millis() as u64),
         problem: None,
+        survivors: 0,
     };
     Record {
         open: true,
         run: Some(run),
-        ..Record::new(spool.id().clone(), start.origin.clone(), spool.totals())
+        ..Record::new(id, start.origin.clone(), spool.totals())
     }
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use toolspool_store::Spool;
 use toolspool_view::Stream;
 
+use super::prompt::Prompt;
 use crate::readiness::has_passed;
 
 /// One stream's output is held back for at most this long.
@@ -25,6 +26,7 @@ const MAX_BUFFERED_BYTES: usize = 2 << 20;
 /// A command's output streams, and the spool that they go to.
 pub(super) struct Output {
     pub spool: Spool,
+    pub prompt: Prompt,
     /// The streams that have not ended.
     streams: Vec<(Stream, File)>,
     /// The stream whose unfinished line is at the end of the original.
@@ -43,6 +45,7 @@ impl Output {
     pub fn new(spool: Spool) -> Self {
         Self {
             spool,
+            prompt: Prompt::default(),
             streams: Vec::new(),
             unfinished: None,
             waiting: None,
@@ -100,6 +103,22 @@ impl Output {
         self.write_waiting();
     }
 
+    /// Notes that the command is getting input, which answers any prompt and ends that line.
+    pub fn note_input(&mut self) {
+        self.write_waiting();
+        self.unfinished = None;
+        self.prompt.reset();
+    }
+
+    /// Writes what is held back if the unfinished line is a prompt, which only input will finish.
+    pub fn release_behind_prompt(&mut self) {
+        if self.prompt.is_showing() {
+            let prompt = std::mem::take(&mut self.prompt);
+            self.write_waiting();
+            self.prompt = prompt;
+        }
+    }
+
     /// Writes bytes of one stream to the spool, or holds them back.
     fn push(&mut self, stream: Stream, bytes: &[u8]) {
         if bytes.is_empty() {
@@ -140,6 +159,7 @@ impl Output {
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) {
         self.spool.append(stream, bytes);
+        self.prompt.note_output(bytes);
         self.unfinished = if bytes.ends_with(b"\n") {
             None
         } else {

@@ -38,18 +38,22 @@ impl Peer {
     }
 
     /// Handles the peer's request if it has one, and answers a watch whose condition is met.
-    /// Returns the peer, unless its link has closed or has passed to an input thread.
+    /// Returns the peer, unless its link has closed or has passed to an input thread. A peer that
+    /// this one connects is added to `newcomers`.
     pub fn serve<'s>(
         mut self,
         has_request: bool,
         command: &mut Command,
+        newcomers: &mut Vec<Self>,
         input_threads: &'s Scope<'s, '_>,
     ) -> Option<Self> {
+        let mut wants_reply_now = false;
         if has_request {
             let request = self.link.next_request().ok()?;
-            self.pending_watch = None;
+            wants_reply_now = !matches!(request, Request::Watch(_) | Request::Connect);
             match request {
                 Request::Watch(until) => self.pending_watch = Some(until),
+                Request::Connect => newcomers.extend(self.link.accept().map(Self::new)),
                 Request::Send {
                     bytes,
                     eof,
@@ -68,11 +72,10 @@ impl Peer {
             }
         }
 
-        let is_reply_due = match self.pending_watch {
-            Some(until) => until.is_met_by(&command.record),
-            None => has_request,
-        };
-        if is_reply_due {
+        let is_watch_met = self
+            .pending_watch
+            .is_some_and(|until| until.is_met_by(&command.record, command.is_at_prompt()));
+        if wants_reply_now || is_watch_met {
             self.pending_watch = None;
             self.link.reply(&command.state_reply()).ok()?;
         }
@@ -85,9 +88,12 @@ impl Peer {
         bytes: Vec<u8>,
         eof: bool,
         timeout: Duration,
-        command: &Command,
+        command: &mut Command,
         input_threads: &'s Scope<'s, '_>,
     ) {
+        if eof || !bytes.is_empty() {
+            command.output.note_input();
+        }
         let input = command.input.clone();
         let output_len = command.record.totals.bytes();
         let success = command.state_reply();

@@ -14,7 +14,7 @@ use toolspool_view::Stream;
 
 use crate::platform::{self, FileId};
 use crate::protocol::Launch;
-use crate::tree::{ID_VARIABLE, Tree};
+use crate::tree::{ID_VARIABLE, NAME_VARIABLE, Tree};
 use crate::{Input, exit_code};
 
 /// The terminal is wide enough that tools do not wrap or cut their lines.
@@ -26,6 +26,8 @@ pub(super) struct Spawned {
     pub tree: Tree,
     pub outputs: Vec<(Stream, File)>,
     pub input: Option<File>,
+    /// The file that the command reads that input from.
+    pub input_file: Option<FileId>,
 }
 
 /// Why a command did not start.
@@ -90,11 +92,19 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
         FileId::of(&streams.their_stderr.metadata()?),
     ];
 
+    // A terminal is both the input and the output. The two ends of a pipe are one file.
+    let input_file = match &streams.our_input {
+        Some(_) if launch.pty => Some(output_files[0]),
+        Some(pipe) => Some(FileId::of(&pipe.metadata()?)),
+        None => None,
+    };
+
     let mut command = Command::new(&launch.argv[0]);
     command
         .args(&launch.argv[1..])
         .envs(launch.env.iter().cloned())
         .env(ID_VARIABLE, id.as_str())
+        .env_remove(NAME_VARIABLE)
         .stdin(streams.their_stdin)
         .stdout(streams.their_stdout)
         .stderr(streams.their_stderr);
@@ -107,9 +117,10 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
     let child = command.spawn()?;
 
     Ok(Spawned {
-        tree: Tree::new(Pid::from_child(&child)).with_output_files(output_files),
+        tree: Tree::of_command(Pid::from_child(&child), id.clone(), output_files),
         outputs: streams.our_outputs,
         input: streams.our_input,
+        input_file,
     })
 }
 

@@ -9,28 +9,13 @@ use std::collections::HashSet;
 use rustix::process::{Pid, Signal, getpid, kill_process};
 use toolspool_records::{Record, ResultId};
 
+use super::identity::{self, recorded_leader};
 use super::with_descendants;
 use crate::platform::{self, Process};
 use crate::protocol::is_running;
 
-/// Every command gets its id in this environment variable.
-pub(crate) const ID_VARIABLE: &str = "TOOLSPOOL_COMMAND_ID";
-
 /// Each round of killing catches the processes that were forked during the round before.
 const MAX_KILL_ROUNDS: usize = 20;
-
-/// The text for [`Record::leader`], from which [`end_abandoned`] recognises the leader later.
-pub(crate) fn leader_identity(leader: Pid) -> String {
-    let start_stamp = platform::start_stamp(leader).unwrap_or_default();
-    format!("{} {start_stamp}", leader.as_raw_pid())
-}
-
-/// Returns the process id and the start stamp that [`leader_identity`] recorded.
-fn recorded_leader(record: &Record) -> Option<(Pid, &str)> {
-    let (pid, start_stamp) = record.leader.as_deref()?.split_once(' ')?;
-    let pid = Pid::from_raw(pid.parse().ok()?)?;
-    Some((pid, start_stamp))
-}
 
 /// Kills the processes that provably belong to this command, whose supervisor has died.
 pub(crate) fn end_abandoned(record: &Record) {
@@ -68,11 +53,10 @@ pub(crate) fn end_abandoned(record: &Record) {
 
 /// The processes that have this command's id in their environment.
 fn marked_with_id(processes: &[Process], id: &ResultId) -> HashSet<Pid> {
-    let assignment = format!("{ID_VARIABLE}={id}");
     processes
         .iter()
+        .filter(|process| identity::is_marked(process, id))
         .map(|process| process.pid)
-        .filter(|&pid| platform::has_variable(pid, &assignment))
         .collect()
 }
 

@@ -4,16 +4,23 @@
 //! runs one tree at a time and adopts its orphans, so all of its descendants belong to the tree.
 
 mod abandoned;
+mod identity;
 mod termination;
 
 use std::collections::HashSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-pub(crate) use abandoned::{ID_VARIABLE, end_abandoned, leader_identity};
+pub(crate) use abandoned::end_abandoned;
+pub(crate) use identity::{
+    Descendants, ID_VARIABLE, NAME_VARIABLE, find_supervisor, leader_identity, recorded_supervisor,
+};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, kill_process_group, test_kill_process_group, wait,
+};
 pub use termination::{Policy, Progress, TermTarget, Termination};
+use toolspool_records::ResultId;
 
 use crate::platform::{self, FileId, Process};
 
@@ -23,6 +30,8 @@ pub struct Tree {
     leader: Pid,
     /// The files that the leader was given as its output streams.
     output_files: Vec<FileId>,
+    /// The id that the members have in their environment, if the tree is a command's.
+    id: Option<ResultId>,
     /// The leader's exit status, once the leader has been reaped.
     exit: Option<ExitStatus>,
     /// Whether this process was found to have no child left.
@@ -45,16 +54,18 @@ impl Tree {
         Self {
             leader,
             output_files: Vec::new(),
+            id: None,
             exit: None,
             is_childless: false,
         }
     }
 
-    /// Names the leader's output streams, which [`Scope::Attached`] needs.
-    pub(crate) fn with_output_files(self, output_files: Vec<FileId>) -> Self {
+    /// The tree of a command. [`Scope::Attached`] needs the leader's output streams.
+    pub(crate) fn of_command(leader: Pid, id: ResultId, output_files: Vec<FileId>) -> Self {
         Self {
             output_files,
-            ..self
+            id: Some(id),
+            ..Self::new(leader)
         }
     }
 
@@ -129,15 +140,25 @@ impl Tree {
         }
     }
 
+    /// Whether a member is known to be blocked in a read from `file`.
+    pub(crate) fn is_reading(&self, file: FileId) -> bool {
+        let members = self.members(Scope::All);
+        members
+            .iter()
+            .any(|member| platform::is_reading(member.pid, file))
+    }
+
     /// The live members, with parents before their children.
     fn members(&self, scope: Scope) -> Vec<Process> {
+        let table = platform::processes();
+        if table.is_empty() {
+            return self.members_without_table();
+        }
+
         let own_pid = getpid().as_raw_pid();
         let leader = self.leader.as_raw_pid();
-
-        let mut members = with_descendants(platform::processes(), |process| {
-            // Where orphans are not adopted, only their session or group ties them to the tree.
-            let follows_leader = process.session == leader || process.group == leader;
-            process.parent == own_pid || (follows_leader && !platform::ADOPTS_ORPHANS)
+        let mut members = with_descendants(table, |process| {
+            process.parent == own_pid || (!platform::ADOPTS_ORPHANS && self.claims(process))
         });
         if scope == Scope::Attached {
             members.retain(|process| {
@@ -145,6 +166,34 @@ impl Tree {
             });
         }
         members
+    }
+
+    /// Whether a process belongs to the tree although it is no descendant of this process, as
+    /// happens where orphans are not adopted.
+    fn claims(&self, process: &Process) -> bool {
+        const INIT: i32 = 1;
+        let leader = self.leader.as_raw_pid();
+        if process.session == leader || process.group == leader {
+            return true;
+        }
+        match &self.id {
+            Some(id) if process.parent == INIT => identity::is_marked(process, id),
+            _ => false,
+        }
+    }
+
+    /// A sandbox may hide the process table. The leader's group can still be signalled then, and
+    /// one entry stands for all of it.
+    fn members_without_table(&self) -> Vec<Process> {
+        if test_kill_process_group(self.leader).is_err() {
+            return Vec::new();
+        }
+        vec![Process {
+            pid: self.leader,
+            parent: 0,
+            group: self.leader.as_raw_pid(),
+            session: self.leader.as_raw_pid(),
+        }]
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, getpgrp, getpid, kill_process, kill_process_group};
 
 use super::{Scope, Tree};
+use crate::platform::Process;
 
 /// How a tree is ended.
 #[derive(Clone, Copy)]
@@ -54,7 +55,10 @@ impl Termination {
     pub fn begin(tree: &Tree, scope: Scope, policy: Policy) -> Self {
         let mut terminated_groups = Vec::new();
         match policy.term_target {
-            TermTarget::Members => terminate_members(tree, scope),
+            TermTarget::Members => {
+                // A stopped process acts on TERM only once it continues.
+                signal_members(tree, scope, &[Signal::TERM, Signal::CONT]);
+            }
             TermTarget::ChildGroups => terminate_new_groups(tree, scope, &mut terminated_groups),
         }
         Self {
@@ -78,17 +82,18 @@ impl Termination {
             terminate_new_groups(tree, self.scope, &mut self.terminated_groups);
         }
         if now >= grace_end {
-            kill_members(tree, self.scope);
+            signal_members(tree, self.scope, &[Signal::KILL]);
         }
         Progress::Pending
     }
-}
 
-fn terminate_members(tree: &Tree, scope: Scope) {
-    for member in tree.members(scope) {
-        let _ = kill_process(member.pid, Signal::TERM);
-        // A stopped process acts on TERM only once it continues.
-        let _ = kill_process(member.pid, Signal::CONT);
+    /// The members that are still alive, with parents before their children.
+    pub(crate) fn survivors(&self, tree: &Tree) -> Vec<Pid> {
+        if tree.is_empty(self.scope) {
+            return Vec::new();
+        }
+        let members = tree.members(self.scope);
+        members.iter().map(|member| member.pid).collect()
     }
 }
 
@@ -110,18 +115,22 @@ fn terminate_new_groups(tree: &Tree, scope: Scope, terminated: &mut Vec<Pid>) {
     }
 }
 
-fn kill_members(tree: &Tree, scope: Scope) {
+/// Sends each of `signals` once to every member.
+fn signal_members(tree: &Tree, scope: Scope, signals: &[Signal]) {
+    let leader = tree.leader.as_raw_pid();
     let members = tree.members(scope);
+    let (in_group, elsewhere): (Vec<&Process>, Vec<_>) =
+        members.iter().partition(|member| member.group == leader);
 
     // A signal to a group also reaches the processes that were forked after the table was read.
     // The group's id is still this tree's while the leader is unreaped or a member is in the group.
-    let leader = tree.leader.as_raw_pid();
-    let group_has_member = members.iter().any(|member| member.group == leader);
-    if tree.exit.is_none() || group_has_member {
-        let _ = kill_process_group(tree.leader, Signal::KILL);
-    }
-
-    for member in members {
-        let _ = kill_process(member.pid, Signal::KILL);
+    let has_group = tree.exit.is_none() || !in_group.is_empty();
+    for &signal in signals {
+        if has_group {
+            let _ = kill_process_group(tree.leader, signal);
+        }
+        for member in &elsewhere {
+            let _ = kill_process(member.pid, signal);
+        }
     }
 }

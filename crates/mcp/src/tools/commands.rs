@@ -80,6 +80,7 @@ impl Toolbox for CommandTools {
                 "name": "run_command",
                 "description": "Run a command. Returns a receipt line and the output; long output is cut to what \
                     matters, failures first, and kept whole for read_result, so do not pipe to head, tail or grep. \
+                    Each call is a new shell: cd and export do not carry over, so use cwd and env. \
                     If status=running, go on with poll_command. A REPL needs pty.",
                 "inputSchema": {
                     "type": "object",
@@ -112,7 +113,7 @@ impl Toolbox for CommandTools {
             json!({
                 "name": "send_input",
                 "description": "Write to a command started with stdin or pty. End a line with \\n; eof closes the input. \
-                    Returns the new output once it goes quiet, or matches until.",
+                    Returns the new output at its prompt, once it goes quiet, or when until matches.",
                 "inputSchema": {
                     "type": "object",
                     "properties": {"id": string, "text": string, "eof": {"type": "boolean"}, "wait_ms": integer, "until": string},
@@ -150,10 +151,11 @@ impl Toolbox for CommandTools {
             other => return Err(format!("there is no tool named {other:?}").into()),
         };
 
-        let failed = answer.receipt.status == Some(Status::FailedToStart);
+        let failed_to_start = answer.receipt.status == Some(Status::FailedToStart);
+        let failed_to_stop = name == "stop_command" && answer.receipt.has_survivors();
         Ok(Reply {
             answer,
-            failed,
+            failed: failed_to_start || failed_to_stop,
             image: None,
         })
     }
@@ -182,7 +184,6 @@ fn run(
     let job = Job {
         tool: "run_command".into(),
         program,
-        // `Toolspool::run` replaces an empty path with the current directory.
         directory: PathBuf::new(),
         cwd: arguments.cwd.filter(|cwd| !cwd.as_os_str().is_empty()),
         env: arguments.env.into_iter().collect(),
@@ -200,7 +201,7 @@ fn poll(
     arguments: PollArguments,
     cancel: Option<Cancel>,
 ) -> Result<Answer, Failure> {
-    let id = arguments.id.parse()?;
+    let id = toolspool.resolve_for_model(&arguments.id)?;
     let wait = wait_for(wait_time(arguments.wait_ms), arguments.until, cancel)?;
     Ok(toolspool.poll(&id, arguments.cursor, &wait)?)
 }
@@ -210,7 +211,7 @@ fn send(
     arguments: SendArguments,
     cancel: Option<Cancel>,
 ) -> Result<Answer, Failure> {
-    let id = arguments.id.parse()?;
+    let id = toolspool.resolve_for_model(&arguments.id)?;
     let started = Instant::now();
     let total_time = wait_time(arguments.wait_ms);
     // The pattern is parsed first, so that a call with a wrong one sends nothing.
@@ -228,7 +229,7 @@ fn send(
 }
 
 fn stop(toolspool: &Toolspool, arguments: StopArguments) -> Result<Answer, Failure> {
-    let id = arguments.id.parse()?;
+    let id = toolspool.resolve_for_model(&arguments.id)?;
     Ok(toolspool.stop(&id)?)
 }
 
@@ -239,6 +240,7 @@ fn wait_time(wait_ms: Option<u64>) -> Duration {
 }
 
 /// A wait that ends after `time`, when the output matches `until`, or when the call is cancelled.
+/// Without `until`, it also ends at a prompt.
 fn wait_for(
     time: Duration,
     until: Option<String>,
@@ -250,6 +252,7 @@ fn wait_for(
     };
     Ok(Wait {
         limit: Some(time),
+        prompt: until.is_none(),
         until,
         quiet: None,
         cancel,

@@ -3,13 +3,9 @@
 use toolspool_records::{Durability, Origin, Record};
 
 use super::rows::{Pinned, insert_record};
-use crate::error::{Error, Result};
-use crate::ledger::session::Session;
+use crate::error::Result;
 use crate::original::spool::Spool;
 use crate::store::Store;
-
-/// An agent that has this many commands running has lost track of them.
-const MAX_RUNNING: usize = 64;
 
 #[doc(hidden)]
 impl Store {
@@ -30,16 +26,13 @@ impl Store {
         Ok(record)
     }
 
-    /// Records an original, whose spool must still be alive. An open result is refused when too
-    /// many commands are running. If the record cannot be written, the original is removed.
+    /// Records an original, whose spool must still be alive. If the record cannot be written, the
+    /// original is removed.
     pub fn add(&self, record: &Record) -> Result<()> {
         self.storage.publish(record)?;
 
         let durability = self.durability_for_ids(Durability::Written);
         let added = self.ledger.transaction(durability, |session| {
-            if record.open {
-                check_room_for_command(session)?;
-            }
             insert_record(session, record, Pinned::No)
         });
         if added.is_err() {
@@ -47,13 +40,4 @@ impl Store {
         }
         added
     }
-}
-
-fn check_room_for_command(session: &mut dyn Session) -> Result<()> {
-    let sql = "SELECT count(*) FROM results WHERE open = 1";
-    let running: u64 = session.column(sql, &[])?[0];
-    if running >= MAX_RUNNING as u64 {
-        return Err(Error::TooManyCommands(MAX_RUNNING));
-    }
-    Ok(())
 }

@@ -223,7 +223,7 @@ fn recovery_spares_a_stranger_that_has_the_recorded_process_id() {
 }
 
 #[test]
-fn the_sixty_fifth_command_is_refused_with_a_list() {
+fn a_server_that_left_64_commands_running_is_refused_another_and_nobody_else_is() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
     let sleep = json!({"argv": ["sleep", "600"], "wait_ms": 0});
@@ -237,6 +237,9 @@ fn the_sixty_fifth_command_is_refused_with_a_list() {
     }
     assert!(refused.text.len() < 10_000);
     assert!(!sandbox.root().join("ran").exists());
+
+    assert_eq!(sandbox.run(&["run", "echo", "free"]).ok().stdout, "free\n");
+    assert_eq!(run(&mut sandbox.mcp(&[]), "echo free").body(), "free\n");
 
     let brief = client.call("run_command", json!({"command": "true", "budget": 1024}));
     assert!(brief.text.len() <= 1024);

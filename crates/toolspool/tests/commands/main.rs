@@ -1,14 +1,18 @@
 //! The binary and its MCP server, with real processes.
 
 mod always_return;
+mod confined;
+mod identity;
 mod incident;
 mod input;
 mod polling;
+mod prompts;
 mod protocol;
 mod reading;
 mod run;
 mod settings;
 mod store;
+mod store_faults;
 
 use std::fs::File;
 use std::io::Write;

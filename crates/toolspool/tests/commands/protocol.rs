@@ -38,6 +38,7 @@ fn the_list_is_short_and_truthful() {
     assert_eq!(read_only, [false, true, false, false, true]);
     let description = tools[0]["description"].as_str().unwrap();
     assert!(description.contains("REPL needs pty"));
+    assert!(description.contains("cd and export do not carry over"));
 
     let mut reader = sandbox.mcp(&["--tools", "read"]);
     let list = reader.request("tools/list", json!({}));
@@ -214,4 +215,38 @@ fn more_calls_than_may_be_unanswered_are_all_served_whether_cancelled_or_not() {
     for ping in pings {
         assert!(client.response(ping)["result"].is_object());
     }
+}
+
+#[test]
+fn a_request_that_cannot_be_read_gets_an_error_with_its_id() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    let nested = "[".repeat(500) + &"]".repeat(500);
+    for (value, cause) in [
+        (r#""\ud83d""#, "half a surrogate pair"),
+        (r#""\ude00 cut""#, "half a surrogate pair"),
+        (r#""\ud83d\u0041""#, "half a surrogate pair"),
+        (r#""\q""#, "invalid escape"),
+        ("NaN", "cannot be read as JSON"),
+        (&nested, "recursion limit"),
+    ] {
+        // The official TypeScript client puts the id last.
+        let arguments = format!(r#"{{"command": "touch ran", "cwd": {value}}}"#);
+        let params = format!(r#"{{"name": "run_command", "arguments": {arguments}}}"#);
+        client.write_line(&format!(
+            r#"{{"method": "tools/call", "params": {params}, "jsonrpc": "2.0", "id": 900}}"#
+        ));
+        let response = client.response(900);
+        let message = response["error"]["message"].as_str().unwrap();
+        assert!(message.contains(cause), "{value}: {message}");
+    }
+
+    client.write_line(r#"{"id": 901, "method": "ping"}"#);
+    assert!(client.response(901)["error"].is_object());
+
+    client.write_line("not JSON\r\n");
+    client.write_line("\u{feff}{\"jsonrpc\": \"2.0\", \"id\": 902, \"method\": \"ping\"}\r");
+    assert!(client.response(902)["result"].is_object());
+    assert!(client.unread.is_empty());
+    assert!(!sandbox.root().join("ran").exists());
 }

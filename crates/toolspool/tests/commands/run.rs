@@ -1,6 +1,7 @@
 //! `toolspool run`: its output, its exit code, its signals, and a store that fails it.
 
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -283,4 +284,89 @@ fn help_says_where_run_goes_and_shells_get_completions() {
 
     let script = "source <($TOOLSPOOL completions bash) && complete -p toolspool";
     assert!(sandbox.script(script).ok().stdout.contains("_toolspool"));
+}
+
+#[test]
+fn streams_that_go_to_one_place_keep_their_order() {
+    let sandbox = sandbox!();
+    // The command goes on once its last line has been read.
+    let script = r#"$TOOLSPOOL run -c '
+        arrives() { $TOOLSPOOL poll $TOOLSPOOL_COMMAND_ID --until $1 > /dev/null; }
+        echo one; arrives one; echo two >&2; arrives two; echo three' 2>&1"#;
+    assert_eq!(sandbox.script(script).ok().stdout, "one\ntwo\nthree\n");
+
+    let stderr = sandbox.run(&["read", "last", "--raw", "--stream", "stderr"]);
+    assert_eq!(stderr.stdout, "two\n");
+}
+
+#[test]
+fn until_returns_at_a_match_and_leaves_the_command_running() {
+    let sandbox = sandbox!();
+    let server = "echo starting; echo Listening; exec sleep 600";
+    let started = sandbox.run(&["run", "--until", "^Listening\n", "-c", server]);
+    assert_eq!(started.code, Some(75));
+    let ending = "matched=true\nstarting\nListening\n";
+    assert!(started.stdout.ends_with(ending), "{started:?}");
+    sandbox.run(&["stop", "last"]).ok();
+
+    let late = sandbox.run(&["run", "--until", "never", "--wait", "50ms", "sleep", "600"]);
+    assert!(late.stdout.contains("matched=false"), "{late:?}");
+    sandbox.run(&["stop", &late.id()]).ok();
+
+    let ended = sandbox.run(&["run", "--until", "never", "-c", "echo over; exit 3"]);
+    assert_eq!((ended.code, ended.stdout.as_str()), (Some(3), "over\n"));
+}
+
+#[test]
+fn blocked_and_ignored_signals_of_the_caller_do_no_harm() {
+    let sandbox = sandbox!();
+    let with_hostile_signals = |arguments: &[&str]| {
+        let mut command = sandbox.command(arguments);
+        let inherit = || {
+            // SAFETY: both calls are async-signal-safe, and `sigfillset` initialises the set.
+            unsafe {
+                let mut all = std::mem::zeroed();
+                libc::sigfillset(&mut all);
+                libc::sigprocmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+                libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            }
+            Ok(())
+        };
+        // SAFETY: the function neither allocates nor takes a lock.
+        Ran::of(unsafe { command.pre_exec(inherit) })
+    };
+
+    // With its streams closed, only SIGCHLD tells of this command's end.
+    let silent = with_hostile_signals(&["run", "-c", "exec >&- 2>&-; sleep 0.1; exit 3"]);
+    assert_eq!(silent.code, Some(3));
+    let late = with_hostile_signals(&["run", "--timeout", "50ms", "sleep", "600"]);
+    assert!(late.stdout.contains("signal=15"), "{late:?}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_answer_that_cannot_be_printed_moves_no_cursor() {
+    let sandbox = sandbox!();
+    for subcommand in [
+        "run --until news -c 'echo news; exec sleep 600'",
+        "poll last",
+        "stop last",
+    ] {
+        let script = format!("$TOOLSPOOL {subcommand} > /dev/full");
+        sandbox.script(&script).fails_with("No space left");
+    }
+    let polled = sandbox.run(&["poll", "last"]);
+    assert!(polled.stdout.ends_with("\nnews\n"), "{polled:?}");
+}
+
+#[test]
+fn a_hundred_commands_that_are_awaited_run_at_once() {
+    let sandbox = sandbox!();
+    // No command ends before all have started.
+    let script = r#"mkfifo arrived gate; exec 3<>arrived 4<>gate
+        for i in {1..100}; do $TOOLSPOOL run -c 'echo >&3; read <&4; echo ran' 2>/dev/null & done
+        for i in {1..100}; do read <&3; done
+        for i in {1..100}; do echo >&4; done
+        wait"#;
+    assert_eq!(sandbox.script(script).ok().stdout, "ran\n".repeat(100));
 }

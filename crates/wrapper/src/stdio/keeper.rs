@@ -5,14 +5,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, wait};
 use toolspool_exec::exit_code;
@@ -101,7 +100,7 @@ impl Server {
 
         let input_sender = sender.clone();
         thread::spawn(move || {
-            if await_hang_up(io::stdin().as_fd()).is_ok() {
+            if platform::await_hang_up(io::stdin().as_fd()).is_ok() {
                 let _ = input_sender.send(Event::InputClosed);
             }
         });
@@ -156,10 +155,4 @@ fn reap_children(leader: Pid, events: &Sender<Event>) {
         }
     }
     let _ = events.send(Event::Childless);
-}
-
-/// Waits until nobody can write to `input` any more, and reads none of it.
-pub(super) fn await_hang_up(input: BorrowedFd) -> io::Result<()> {
-    retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::HUP)], None))?;
-    Ok(())
 }

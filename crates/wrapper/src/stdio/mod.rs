@@ -21,8 +21,9 @@ use std::time::{Duration, Instant};
 pub use keeper::{StartError, keep};
 use rustix::process::{Pid, Signal, kill_process};
 
-use toolspool_exec::exit_code;
+use toolspool_exec::{exit_code, platform};
 
+use crate::message::MAX_BYTES;
 use crate::relay::Relay;
 use crate::{Client, Ending, SHUTDOWN_TIMEOUT, Settings, Signals, lines, lock};
 
@@ -64,7 +65,7 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
     let keeper_pid = Pid::from_child(&keeper);
     let server_input = Arc::new(Mutex::new(keeper.stdin.take()));
     let server_output = keeper.stdout.take().expect("the output is piped");
-    toolspool_exec::platform::widen(server_output.as_fd(), lines::READ_BYTES);
+    platform::widen(server_output.as_fd(), lines::READ_BYTES);
 
     let hang_up_events = events.clone();
     let relay = Relay::new(settings, client.output, move || {
@@ -93,7 +94,7 @@ pub fn wrap_process(settings: Settings, client: Client, mut keeper: Command) -> 
 /// is blocked in a write and never reaches the end of the input.
 fn spawn_hang_up_watcher(client_input: File, events: Sender<Event>) {
     thread::spawn(move || {
-        if keeper::await_hang_up(client_input.as_fd()).is_ok() {
+        if platform::await_hang_up(client_input.as_fd()).is_ok() {
             let _ = events.send(Event::StopWithin(2 * SHUTDOWN_TIMEOUT));
         }
     });
@@ -102,7 +103,7 @@ fn spawn_hang_up_watcher(client_input: File, events: Sender<Event>) {
 /// Relays the client's lines, and closes the server's input after the last one.
 fn spawn_client_reader(client_input: File, relay: Arc<Relay>, server_input: ServerInput) {
     thread::spawn(move || {
-        lines::for_each(client_input, |line| {
+        lines::for_each(client_input, MAX_BYTES, |line| {
             if let Some(line) = relay.client_sent(line) {
                 send_to_server(&server_input, &line);
             }
@@ -119,7 +120,7 @@ fn spawn_server_reader(
     events: Sender<Event>,
 ) {
     thread::spawn(move || {
-        lines::for_each(server_output, |line| {
+        lines::for_each(server_output, MAX_BYTES, |line| {
             if let Some(errors) = relay.server_sent(line) {
                 // A server that is blocked in a write does not read. This thread must therefore go
                 // on reading, and another one sends the errors.
@@ -190,5 +191,78 @@ fn deadline_within(time: Duration, current: Option<Instant>) -> Instant {
     match current {
         Some(current) => current.min(new),
         None => new,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// Runs [`await_end`] over `events`, with a real process as the keeper. Its exit is reported
+    /// after them, if it is told to end.
+    fn ending_after(events: Vec<Event>) -> Ending {
+        let mut keeper = Command::new("sleep").arg("30").spawn().unwrap();
+        let pid = Pid::from_child(&keeper);
+        let has_exit = events.iter().any(|event| matches!(event, Event::Exited(_)));
+        let (sender, inbox) = mpsc::channel();
+        for event in events {
+            sender.send(event).unwrap();
+        }
+
+        if has_exit {
+            let ending = await_end(&inbox, pid).unwrap();
+            assert!(keeper.try_wait().unwrap().is_none());
+            keeper.kill().unwrap();
+            keeper.wait().unwrap();
+            return ending;
+        }
+        thread::spawn(move || {
+            let _ = sender.send(Event::Exited(keeper.wait()));
+            let _ = sender.send(Event::OutputEnded);
+        });
+        await_end(&inbox, pid).unwrap()
+    }
+
+    fn exited(code: i32) -> Event {
+        Event::Exited(Ok(ExitStatus::from_raw(code << 8)))
+    }
+
+    #[test]
+    fn an_exit_and_the_end_of_output_may_come_in_either_order() {
+        for events in [
+            vec![exited(3), Event::OutputEnded],
+            vec![Event::OutputEnded, exited(3)],
+        ] {
+            assert!(matches!(ending_after(events), Ending::Exited(3)));
+        }
+    }
+
+    #[test]
+    fn a_killed_keeper_ends_the_wait_although_the_output_is_open() {
+        let killed = Event::Exited(Ok(ExitStatus::from_raw(9)));
+        assert!(matches!(ending_after(vec![killed]), Ending::Exited(137)));
+    }
+
+    #[test]
+    fn a_later_event_does_not_postpone_a_stop() {
+        let soon = Duration::from_millis(50);
+        let events = vec![Event::StopWithin(soon), Event::StopWithin(HOUR)];
+        assert!(matches!(ending_after(events), Ending::Exited(143)));
+    }
+
+    #[test]
+    fn a_server_that_only_closes_its_output_is_ended() {
+        let ending = ending_after(vec![Event::OutputEnded]);
+        assert!(matches!(ending, Ending::Exited(143)));
+    }
+
+    #[test]
+    fn a_signal_ends_the_server_and_is_the_outcome() {
+        let events = vec![Event::StopWithin(HOUR), Event::Signal(2)];
+        assert!(matches!(ending_after(events), Ending::Signal(2)));
     }
 }

@@ -112,8 +112,7 @@ fn frozen_supervisor(options: &Options) {
 
     process::signal(supervisor, Signal::STOP);
     let result = assert_takes(25, || stop_command(&mut client, &started));
-    process::signal(supervisor, Signal::CONT);
-    result.fails_with("cannot be reached");
+    assert_eq!(result.receipt["status"], "stopped", "{}", result.text);
 }
 
 fn supervisor_frozen_while_stopping(options: &Options) {
@@ -125,7 +124,7 @@ fn supervisor_frozen_while_stopping(options: &Options) {
 
     let result = assert_takes(15, || stop_command(&mut client, &started));
     process::signal(printed_pid(&started), Signal::CONT);
-    result.fails_with("cannot be reached");
+    result.fails_with("does not answer");
 }
 
 /// `view` writes to the ledger several times, but only its first write waits for the whole timeout.

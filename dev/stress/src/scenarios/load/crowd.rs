@@ -25,10 +25,6 @@ pub fn check(options: &Options) -> String {
     let sandbox = options.sandbox();
     let servers = in_parallel(0..SERVERS as u64, |number| Server::start(&sandbox, number));
 
-    // The store now runs its maximum of commands. It refuses one more, and names those that are running.
-    let refusal = sandbox.run(&["run", "true"]).fails_with("64 commands");
-    assert!(refusal.stderr.contains(&servers[0].running_ids[0]));
-
     let is_done = AtomicBool::new(false);
     let (outputs, withheld) = std::thread::scope(|scope| {
         let sweeper = scope.spawn(|| sweep_and_withhold(&sandbox, &is_done));

@@ -3,6 +3,7 @@
 mod crowd;
 mod large_store;
 mod many_calls;
+mod many_commands;
 
 use toolspool_testkit::{Client, Sandbox};
 
@@ -11,6 +12,8 @@ use crate::rpc;
 
 pub const CHECKS: &[Check] = &[
     Check::new("load/crowd", crowd::check),
+    Check::new("load/awaited_commands", many_commands::awaited),
+    Check::new("load/confined_commands", many_commands::confined),
     Check::new("load/server_calls", many_calls::server),
     Check::new("load/gateway_calls", many_calls::gateway),
     Check::new("load/wrapper_calls", many_calls::wrapper),

@@ -1,10 +1,10 @@
 //! Makes the outline of a line that is too long to hold in memory. An outline has only the
 //! top-level members of the line's messages.
 //!
-//! The wrapper needs the id of such a message in order to fail its request. The id may come after
+//! A server needs the id of such a message in order to fail its request. The id may come after
 //! the payload, so the start of the line is not enough.
 
-use toolspool_json::ends_in_escape;
+use crate::ends_in_escape;
 
 /// A longer string becomes an empty one. This is far longer than any id or method.
 const MAX_STRING_BYTES: usize = 1024;
@@ -14,7 +14,7 @@ const MAX_OUTLINE_BYTES: usize = 4 << 20;
 
 /// A line in which every array, object and long string inside a message has been emptied.
 #[derive(Default)]
-pub(crate) struct Outline {
+pub(super) struct Outline {
     bytes: Vec<u8>,
     /// The number of arrays and objects that are open.
     depth: usize,

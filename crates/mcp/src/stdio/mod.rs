@@ -1,20 +1,29 @@
 //! Serving one client on standard input and output.
+//!
+//! One thread reads and one writes, so that the runtime never blocks on the client.
+
+mod decode;
 
 use std::collections::HashSet;
-use std::io;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 use std::time::Duration;
 
 use rmcp::model::{ClientNotification, JsonRpcMessage, RequestId};
 use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
 use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{RoleServer, ServiceExt};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, oneshot, watch};
+use toolspool_json::lines;
 
+use self::decode::{Decoded, MAX_REQUEST_BYTES, decode};
 use crate::server::Server;
 
-/// The maximum size of a client's message, which may hold a file to write or input to send.
-const MAX_REQUEST_BYTES: usize = 256 << 20;
+type Incoming = RxJsonRpcMessage<RoleServer>;
+type Outgoing = TxJsonRpcMessage<RoleServer>;
 
 /// While this many requests are unanswered, the server reads no more. A client that does not read
 /// its responses therefore cannot fill the memory.
@@ -36,12 +45,8 @@ pub fn serve_stdio(server: Server) -> io::Result<()> {
 }
 
 async fn serve_until_input_ends(server: Server) -> io::Result<()> {
-    let (input, output) = rmcp::transport::stdio();
     let (sender, mut state) = watch::channel(ConnectionState::default());
-    let transport = ThrottledTransport {
-        inner: AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES),
-        state: sender.clone(),
-    };
+    let transport = StdioTransport::start(sender.clone())?;
 
     let service = match server.serve(transport).await {
         Ok(service) => service,
@@ -71,7 +76,7 @@ struct ConnectionState {
 
 impl ConnectionState {
     /// Records a message from the client. `None` stands for the end of the input.
-    fn record(&mut self, message: Option<&RxJsonRpcMessage<RoleServer>>) {
+    fn record(&mut self, message: Option<&Incoming>) {
         match message {
             Some(JsonRpcMessage::Request(request)) => {
                 self.unanswered.insert(request.id.clone());
@@ -91,45 +96,99 @@ impl ConnectionState {
 }
 
 /// A transport that stops reading while [`MAX_UNANSWERED`] requests are unanswered.
-struct ThrottledTransport<T> {
-    inner: T,
+struct StdioTransport {
+    incoming: mpsc::Receiver<Box<Incoming>>,
+    outgoing: mpsc::UnboundedSender<Queued>,
     state: watch::Sender<ConnectionState>,
 }
 
-impl<T: Transport<RoleServer>> Transport<RoleServer> for ThrottledTransport<T> {
-    type Error = T::Error;
+/// A message that waits to be written. Its sender waits too, which bounds the queue.
+struct Queued {
+    message: Outgoing,
+    written: oneshot::Sender<io::Result<()>>,
+}
 
-    fn send(
-        &mut self,
-        message: TxJsonRpcMessage<RoleServer>,
-    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+/// Standard output, without a buffer. Both threads write to it.
+struct Output(Mutex<File>);
+
+impl Output {
+    fn write(&self, message: &Outgoing) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        file.write_all(&line)
+    }
+}
+
+impl StdioTransport {
+    fn start(state: watch::Sender<ConnectionState>) -> io::Result<Self> {
+        let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+        let output = Arc::new(Output(Mutex::new(stdout.into())));
+
+        let (messages, incoming) = mpsc::channel(1);
+        let refusals = output.clone();
+        thread::Builder::new().spawn(move || read_messages(&messages, &refusals))?;
+
+        let (outgoing, mut queue) = mpsc::unbounded_channel();
+        thread::Builder::new().spawn(move || {
+            while let Some(Queued { message, written }) = queue.blocking_recv() {
+                let _ = written.send(output.write(&message));
+            }
+        })?;
+
+        Ok(Self {
+            incoming,
+            outgoing,
+            state,
+        })
+    }
+}
+
+fn read_messages(messages: &mpsc::Sender<Box<Incoming>>, output: &Output) {
+    lines::for_each(io::stdin(), MAX_REQUEST_BYTES, |line| match decode(line) {
+        Decoded::Message(message) => {
+            let _ = messages.blocking_send(message);
+        }
+        Decoded::Refusal(response) => {
+            let _ = output.write(&response);
+        }
+        Decoded::Noise => {}
+    });
+}
+
+impl Transport<RoleServer> for StdioTransport {
+    type Error = io::Error;
+
+    fn send(&mut self, message: Outgoing) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let answered_id = match &message {
             JsonRpcMessage::Response(response) => Some(response.id.clone()),
             JsonRpcMessage::Error(error) => error.id.clone(),
             _ => None,
         };
-        let sending = self.inner.send(message);
+        let (written, outcome) = oneshot::channel();
+        let _ = self.outgoing.send(Queued { message, written });
+
         let state = self.state.clone();
         async move {
-            let sent = sending.await;
+            let outcome = outcome.await;
             if let Some(id) = answered_id {
                 state.send_if_modified(|state| state.unanswered.remove(&id));
             }
-            sent
+            outcome.unwrap_or(Err(ErrorKind::BrokenPipe.into()))
         }
     }
 
-    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
+    async fn receive(&mut self) -> Option<Incoming> {
         let has_room = |state: &ConnectionState| state.unanswered.len() < MAX_UNANSWERED;
         let _ = self.state.subscribe().wait_for(has_room).await;
 
-        let message = self.inner.receive().await;
+        let message = self.incoming.recv().await.map(|message| *message);
         self.state
             .send_modify(|state| state.record(message.as_ref()));
         message
     }
 
-    fn close(&mut self) -> impl Future<Output = Result<(), T::Error>> + Send {
-        self.inner.close()
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -1,27 +1,29 @@
-//! Splits a stream into lines, in bounded memory.
+//! Splits a stream of JSON messages into lines, in bounded memory.
+
+mod outline;
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::mem;
 
-use crate::message::MAX_BYTES;
-use crate::outline::Outline;
+use outline::Outline;
 
 /// The size of one read, which is enough to empty a pipe.
-pub(crate) const READ_BYTES: usize = 1 << 20;
+pub const READ_BYTES: usize = 1 << 20;
 
 /// The line buffer is reused, but shrinks to this size after a larger line.
 const MAX_IDLE_BUFFER_BYTES: usize = 4 << 20;
 
 /// One line of a stream.
-pub(crate) enum Line<'a> {
+pub enum Line<'a> {
     /// The line's bytes. They end in a line feed, unless the stream ended first.
     Whole(&'a [u8]),
-    /// The [`Outline`] of a line over [`MAX_BYTES`].
+    /// A line that is over the maximum, with every array, object and long string inside its
+    /// messages emptied.
     TooLong(Vec<u8>),
 }
 
 /// Calls `handle` with each line until the stream ends or fails.
-pub(crate) fn for_each(input: impl Read, mut handle: impl FnMut(Line)) {
+pub fn for_each(input: impl Read, max_bytes: usize, mut handle: impl FnMut(Line)) {
     let mut input = BufReader::with_capacity(READ_BYTES, input);
     let mut line = Vec::new();
     let mut outline: Option<Outline> = None;
@@ -37,7 +39,7 @@ pub(crate) fn for_each(input: impl Read, mut handle: impl FnMut(Line)) {
             None => available,
         };
 
-        if outline.is_none() && line.len() + piece.len() <= MAX_BYTES {
+        if outline.is_none() && line.len() + piece.len() <= max_bytes {
             line.extend_from_slice(piece);
         } else {
             let outline = outline.get_or_insert_default();

@@ -1,0 +1,51 @@
+//! Whether `last` is safe to act on. Several agents may work in one directory, and nothing tells
+//! toolspool which of them is calling.
+
+use toolspool_records::{Record, ResultId};
+use toolspool_store::Store;
+
+use crate::job::COMMAND_LINE_TOOL;
+use crate::{Error, Result};
+
+/// This many of the newest results are searched for a command that ran beside the last one.
+const MAX_SEARCHED_RESULTS: u32 = 200;
+
+/// Fails if `last`, the newest result of its directory, is a running command that the caller may
+/// not have started. That is so if a server started it, or if another command of that
+/// directory has run beside it.
+pub(crate) fn check(store: &Store, last: &ResultId) -> Result<()> {
+    let last = store.record(last)?;
+    if !last.open {
+        return Ok(());
+    }
+
+    let mut candidates = store.running()?;
+    candidates.reverse();
+    let recent = store.recent(MAX_SEARCHED_RESULTS)?;
+    candidates.extend(recent.into_iter().filter(|record| !record.open));
+    candidates.retain(|record| {
+        record.origin.directory == last.origin.directory && ran_since(record, last.created_ms)
+    });
+
+    let has_rival = candidates.iter().any(|record| record.id != last.id);
+    if !has_rival && last.origin.tool == COMMAND_LINE_TOOL {
+        return Ok(());
+    }
+    let lines: Vec<_> = candidates.iter().filter_map(describe).collect();
+    Err(Error::AmbiguousLast(lines.join("\n")))
+}
+
+fn ran_since(record: &Record, time_ms: u64) -> bool {
+    match &record.run {
+        Some(run) => record.open || record.created_ms + run.elapsed_ms > time_ms,
+        None => false,
+    }
+}
+
+fn describe(record: &Record) -> Option<String> {
+    let status = record.run.as_ref()?.status;
+    Some(format!(
+        "id={} status={status} {:?}",
+        record.id, record.origin.label
+    ))
+}
