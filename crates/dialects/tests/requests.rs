@@ -102,6 +102,7 @@ fn responses_has_many_kinds_of_output() {
         "c//local",
         "d//!",
         "e//done",
+        "f//",
     ];
     let (found, answered) = results(Api::Responses, &body);
     assert_eq!(found, expected);
@@ -113,7 +114,6 @@ fn responses_has_many_kinds_of_output() {
         json!([{"stdout": "s", "stderr": "", "outcome": exit}])
     );
     assert_eq!(edited["input"][3], body["input"][3]);
-    assert_eq!(edited["input"][10], body["input"][10]);
 
     let body = body.to_string();
     let request = Request::parse(Api::Responses, body.as_bytes()).unwrap();
@@ -163,7 +163,7 @@ fn gemini_data_has_one_spelling() {
 }
 
 #[test]
-fn a_view_keeps_images_and_a_stub_only_tool_references() {
+fn a_view_keeps_attachments_and_a_stub_is_only_text() {
     let image = json!({"type": "image"});
     let reference = json!({"type": "tool_reference", "tool_name": "t"});
     let text = |text| json!({"type": "text", "text": text});
@@ -174,11 +174,11 @@ fn a_view_keeps_images_and_a_stub_only_tool_references() {
     );
     assert_eq!(
         anthropic_content(content, Everything("s")),
-        json!([text("s"), reference])
+        json!([text("s")])
     );
     assert_eq!(
         anthropic_content(json!([image, reference]), Everything("s")),
-        json!([text("s"), reference])
+        json!([text("s")])
     );
     assert_eq!(
         anthropic_content(json!([]), Everything("s")),
@@ -268,6 +268,11 @@ fn endpoints_are_known_at_any_host() {
             "/v1beta/models/m%3AstreamGenerateContent",
             Some((Api::Gemini, Operation::Stream)),
         ),
+        (
+            "/v1beta/interactions",
+            Some((Api::Interactions, Operation::Generate)),
+        ),
+        ("/v1beta/interactions/i/cancel", None),
         ("/v1/threads/t/messages", None),
         ("/v1/messages/batches", None),
     ] {

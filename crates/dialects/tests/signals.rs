@@ -2,8 +2,8 @@
 
 use Meaning::{Clean, NoVerdict, PassedOn, Withheld, WithheldIfOptedIn};
 use serde_json::{Value, json};
-use toolspool_dialects::Api::{Anthropic, Chat, Gemini, Responses};
-use toolspool_dialects::{Api, OPT_IN_SIGNALS, Remedy, Usage, Verdict, Watch};
+use toolspool_dialects::Api::{Anthropic, Chat, Gemini, Interactions, Responses};
+use toolspool_dialects::{Api, Call, OPT_IN_SIGNALS, Remedy, Usage, Verdict, Watch};
 
 /// What a response leads to, with the default settings and with every opt-in signal named.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +81,7 @@ fn anthropic() {
         ("refusal", json!("reasoning_extraction"), PassedOn),
         ("pause_turn", json!(null), Clean),
         ("max_tokens", json!(null), Clean),
+        ("a_future_reason", json!(null), NoVerdict),
     ] {
         let stop = json!({"stop_reason": reason, "stop_details": {"category": category}});
         check_body_and_stream(
@@ -110,7 +111,7 @@ fn anthropic() {
 #[test]
 fn openai_errors_by_every_route() {
     for (code, expected) in [
-        ("invalid_prompt", Withheld),
+        ("data_inspection_failed", Withheld),
         ("content_filter", Withheld),
         ("content_policy_violation", Withheld),
         ("image_content_policy_violation", Withheld),
@@ -153,6 +154,12 @@ fn chat() {
         ("refusal", Withheld),
         ("stop", Clean),
         ("length", Clean),
+        ("content_filter: PROHIBITED_CONTENT", Withheld),
+        ("content_filter: RECITATION", PassedOn),
+        ("sensitive", Withheld),
+        ("guardrail_intervened", WithheldIfOptedIn),
+        ("error", NoVerdict),
+        ("insufficient_system_resource", NoVerdict),
     ] {
         check_body_and_stream(Chat, finish(reason), None, expected);
     }
@@ -179,7 +186,11 @@ fn chat() {
 
 #[test]
 fn responses() {
-    for (reason, expected) in [("content_filter", Withheld), ("max_output_tokens", Clean)] {
+    for (reason, expected) in [
+        ("content_filter", Withheld),
+        ("max_output_tokens", Clean),
+        ("a_future_reason", NoVerdict),
+    ] {
         let response = json!({"status": "incomplete", "incomplete_details": {"reason": reason}});
         check_body_and_stream(
             Responses,
@@ -226,6 +237,7 @@ fn gemini() {
             PassedOn,
         ),
         ("STOP MAX_TOKENS MALFORMED_FUNCTION_CALL", Clean),
+        ("A_FUTURE_REASON MISSING_THOUGHT_SIGNATURE", NoVerdict),
     ] {
         for reason in reasons.split(' ') {
             let chunk = json!({"candidates": [{"finishReason": reason}]});
@@ -241,6 +253,131 @@ fn gemini() {
         None,
         Withheld,
     );
+}
+
+#[test]
+fn interactions() {
+    for (status, expected) in [
+        ("completed", Clean),
+        ("requires_action", Clean),
+        ("incomplete", Clean),
+        ("in_progress", NoVerdict),
+        ("failed", NoVerdict),
+        ("cancelled", NoVerdict),
+    ] {
+        let interaction = json!({"id": "i", "status": status});
+        let event = json!({"event_type": "interaction.completed", "interaction": interaction});
+        check_body_and_stream(Interactions, interaction, Some(event), expected);
+    }
+    for (code, expected) in [
+        ("safety", Withheld),
+        ("prohibited_content", Withheld),
+        ("content_blocked", Withheld),
+        ("recitation", PassedOn),
+        ("rate_limit_exceeded", NoVerdict),
+        ("malformed_function_call", NoVerdict),
+    ] {
+        let error = json!({"code": code, "message": "No."});
+        let event = json!({"event_type": "error", "error": error});
+        check_body_and_stream(Interactions, json!({"error": error}), Some(event), expected);
+        let failed = json!({"id": "i", "status": "failed", "errors": [error]});
+        check_body_and_stream(Interactions, failed, None, expected);
+    }
+}
+
+#[test]
+fn openrouter() {
+    let forbidden =
+        |metadata| json!({"error": {"code": 403, "message": "No.", "metadata": metadata}});
+    check_body_and_stream(Chat, forbidden(json!({"reasons": ["x"]})), None, Withheld);
+    check_body_and_stream(Chat, forbidden(json!({})), None, NoVerdict);
+
+    let choice = json!({"finish_reason": "stop", "native_finish_reason": "refusal"});
+    check_body_and_stream(Chat, json!({"choices": [choice]}), None, Withheld);
+}
+
+#[test]
+fn invalid_prompt_withholds_only_from_openai_and_azure() {
+    let flagged =
+        "Invalid prompt: your prompt was flagged as potentially violating our usage policy.";
+    for (host, message, withholds) in [
+        ("api.openai.com", "No.", true),
+        ("chatgpt.com", "No.", true),
+        ("mine.openai.azure.com", "No.", true),
+        ("openrouter.ai", "Invalid Responses API request", false),
+        ("notopenai.com", "No.", false),
+        ("127.0.0.1", "No.", false),
+        ("127.0.0.1", flagged, true),
+    ] {
+        let error = json!({"error": {"code": "invalid_prompt", "message": message}});
+        let mut watch = Watch::new(Responses, &[]).with_status(400).with_host(host);
+        watch.feed(error.to_string().as_bytes());
+        assert_eq!(
+            remedy(&watch) == Some(Remedy::Withhold),
+            withholds,
+            "{host}"
+        );
+        assert_eq!(watch.verdict().is_some(), withholds, "{host}");
+    }
+}
+
+#[test]
+fn an_answer_under_an_error_status_is_not_clean() {
+    let mut watch = Watch::new(Anthropic, &[]).with_status(500);
+    watch.feed(br#"{"stop_reason": "end_turn"}"#);
+    watch.end();
+    assert_eq!(watch.verdict(), None);
+}
+
+#[test]
+fn finish_reasons_are_known_in_any_frameworks_spelling() {
+    let verdict = |reason| Verdict::of_finish_reason(reason, &[]);
+    for reason in ["end_turn", "stop", "STOP", "tool-calls", "length"] {
+        assert_eq!(verdict(reason), Some(Verdict::Clean), "{reason}");
+    }
+    for reason in ["refusal", "content-filter", "SAFETY", "content_filtered"] {
+        assert!(
+            matches!(verdict(reason), Some(Verdict::Refused(_))),
+            "{reason}"
+        );
+    }
+    for reason in ["", "error", "other", "unknown"] {
+        assert_eq!(verdict(reason), None, "{reason}");
+    }
+}
+
+#[test]
+fn the_calls_of_a_response_are_known_by_its_verdict() {
+    let call = |id: &str, for_code| Call {
+        id: id.into(),
+        tool: "read".into(),
+        for_code,
+    };
+    let item = json!({"type": "function_call", "call_id": "a", "name": "read"});
+    let by_code = json!({"type": "function_call", "call_id": "b", "name": "read", "caller": {"type": "program"}});
+    let events = [
+        json!({"type": "response.output_item.added", "item": item}),
+        json!({"type": "response.completed", "response": {"status": "completed", "output": [item, by_code]}}),
+    ];
+    let calls = [call("a", false), call("b", true)];
+    assert_eq!(watch(Responses, &stream(&events), &[]).calls(), calls);
+
+    let step = json!({"type": "function_call", "id": "a", "name": "read"});
+    let block = json!({"type": "tool_use", "id": "a", "name": "read"});
+    for (api, event) in [
+        (
+            Interactions,
+            json!({"event_type": "step.start", "step": step}),
+        ),
+        (Interactions, json!({"steps": [step]})),
+        (
+            Anthropic,
+            json!({"type": "content_block_start", "content_block": block}),
+        ),
+        (Anthropic, json!({"content": [block]})),
+    ] {
+        assert_eq!(watch(api, &stream(&[event]), &[]).calls(), &calls[..1]);
+    }
 }
 
 #[test]
