@@ -93,11 +93,8 @@ def serve(script: Callable[[Request], Move]) -> Iterator[Model]:
             if request.tools:
                 model.requests.append(request)
                 move = script(request)
-            dialect = {"messages": _anthropic, "responses": _responses, "completions": _chat}
-            dialect["streamGenerateContent"] = _gemini
-            endpoint = request.path.replace(":", "/").rsplit("/", 1)[1]
-            events = dialect[endpoint](move, request, f"call_{len(model.requests):024}")
-            self.send("text/event-stream", "".join(map(_frame, events)))
+            events = events_of(move, request, f"call_{len(model.requests):024}")
+            self.send("text/event-stream", "".join(map(frame, events)))
 
         def send(self, content_type: str, text: str) -> None:
             self.send_response(200)
@@ -118,11 +115,18 @@ def serve(script: Callable[[Request], Move]) -> Iterator[Model]:
             server.shutdown()
 
 
+def events_of(move: Move, request: Request, call_id: str) -> Iterator[Json | str]:
+    """The streamed response that makes a move, in the API of the request."""
+    dialects = {"messages": _anthropic, "responses": _responses, "completions": _chat, "streamGenerateContent": _gemini}
+    endpoint = request.path.replace(":", "/").rsplit("/", 1)[1]
+    return dialects[endpoint](move, request, call_id)
+
+
 def _text(content: str | list[Json]) -> str:
     return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
 
 
-def _frame(event: Json | str) -> str:
+def frame(event: Json | str) -> str:
     if isinstance(event, str):
         return f"data: {event}\n\n"
     return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use toolspool_exec::{Cancel, Input, Job, Program, Wait};
 use toolspool_facade::Toolspool;
 use toolspool_facade::settings::TimeSpan;
-use toolspool_records::Status;
 use toolspool_results::Answer;
 
 use crate::Cancellation;
@@ -62,14 +61,12 @@ impl Run {
         }
 
         let wait = wait_for(self.wait, self.until, cancellation)?;
-        let answer = spool.run(&job, &wait)?;
-
-        let was_cancelled = wait.cancel.as_ref().is_some_and(Cancel::is_cancelled);
-        let is_running = answer.receipt.status == Some(Status::Running);
-        match &answer.receipt.id {
-            Some(id) if was_cancelled && is_running => Ok(spool.stop(id)?),
-            _ => Ok(answer),
+        let mut watch = spool.commands()?.start(&job)?;
+        let waited = watch.wait(0, &wait)?;
+        if wait.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+            watch.stop()?;
         }
+        Ok(watch.answer(Some(0), waited, None)?)
     }
 }
 

@@ -10,6 +10,7 @@ mod failure;
 mod host;
 mod options;
 mod reply;
+mod turn;
 mod workspace;
 
 pub use cancellation::Cancellation;
@@ -17,3 +18,4 @@ pub use failure::{Failure, Kind};
 pub use host::Host;
 pub use reply::Reply;
 pub use toolspool_store::ForkPause;
+pub use turn::Turn;

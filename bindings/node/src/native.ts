@@ -12,11 +12,16 @@ interface Cancellation {
   cancel(): void;
 }
 
+export interface NativeTurn {
+  call(call: string): Promise<Reply>;
+}
+
 export interface Host {
   readonly maxBytes: number;
   fits(bytes: Uint8Array): boolean;
   call(call: string, input: Uint8Array, cancellation?: Cancellation): Promise<Reply>;
   callNow(call: string): Reply;
+  turn(): NativeTurn;
 }
 
 interface Addon {

@@ -3,6 +3,7 @@
 import { fileURLToPath } from "node:url";
 import type { Answer } from "./answers.js";
 import { ToolspoolError } from "./errors.js";
+import { Turn, type History } from "./guard.js";
 import { addon, call, callForReply, decode, snakeCase, toBytes, wait, type Host } from "./native.js";
 import { Workspace } from "./workspace.js";
 
@@ -180,6 +181,11 @@ export class Toolspool {
   /** Ends a command and all that it started, and answers with its last output. */
   async stop(id: string | undefined): Promise<Answer> {
     return call(this.#host, { stop: { id: required(id) } });
+  }
+
+  /** Begins a guarded call of a model, which bounds tool results and recovers from refused or rejected ones. */
+  turn(history: History): Promise<Turn> {
+    return Turn.begin(this.#host, history);
   }
 }
 

@@ -90,6 +90,10 @@ impl Host {
         })?;
         Ok(to_python(python, reply))
     }
+
+    fn turn(&self) -> Turn {
+        Turn(binding::Turn::new(self.host()))
+    }
 }
 
 impl Host {
@@ -109,8 +113,18 @@ fn await_reply(replies: &mpsc::Receiver<binding::Reply>) -> PyResult<binding::Re
     }
 }
 
-pub fn to_python(python: Python<'_>, reply: binding::Reply) -> Reply<'_> {
+fn to_python(python: Python<'_>, reply: binding::Reply) -> Reply<'_> {
     (reply.json, PyBytes::new(python, &reply.bytes))
+}
+
+#[pyclass(frozen, module = "toolspool._native")]
+pub struct Turn(binding::Turn);
+
+#[pymethods]
+impl Turn {
+    fn call(&self, python: Python<'_>, call: &str) -> String {
+        python.detach(|| self.0.call(call)).json
+    }
 }
 
 #[pyclass(frozen, module = "toolspool._native")]

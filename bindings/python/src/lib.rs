@@ -13,5 +13,5 @@ mod native {
     #[pymodule_export]
     use crate::fork::{after_fork, before_fork};
     #[pymodule_export]
-    use crate::host::{Cancellation, Host};
+    use crate::host::{Cancellation, Host, Turn};
 }

@@ -12,6 +12,7 @@ from toolspool._calls import awaitable
 from toolspool._outcomes import build
 from toolspool.answers import Answer, Receipt
 from toolspool.errors import ArgumentError, SettingsError, ToolspoolError
+from toolspool.guard import ToolResult, Turn
 
 if TYPE_CHECKING:
     from toolspool.workspace import Workspace
@@ -22,6 +23,7 @@ Size = int | str
 Duration = float | str
 """A number of seconds, or a text such as "500ms" or "14d"."""
 Stream = Literal["stdout", "stderr"]
+Api = Literal["anthropic", "chat", "responses", "gemini"]
 
 
 class Toolspool:
@@ -189,6 +191,30 @@ class Toolspool:
         """Ends a command and all that it started, and answers with its last output."""
         return build(Answer, _calls.call(self._host, "stop", {"id": _required(id)}))
 
+    def turn(
+        self,
+        results: Sequence[ToolResult],
+        *,
+        answered: int,
+        opening: str = "",
+        read_tool: str | None = "read_result",
+        api: Api | None = None,
+    ) -> Turn:
+        """Begins a guarded call of a model, which bounds tool results and recovers from refused or rejected ones.
+
+        `results` are all those of the history, oldest first, and `answered` is how many of them a response follows.
+        `opening` is the user's first message, which tells conversations with short call ids apart. `read_tool` is the
+        name under which the model has that tool, if it has. With `api`, more is mended before the first attempt.
+        """
+        history = {
+            "results": [vars(result) for result in results],
+            "answered": answered,
+            "opening": opening,
+            "read_tool": read_tool,
+            "api": api,
+        }
+        return Turn(self._host, history)
+
     @property
     def workspace(self) -> Workspace:
         """Drafts over the directories in `mounts`, with merging and undo."""
@@ -204,6 +230,7 @@ class Toolspool:
     apoll = awaitable(poll)
     asend = awaitable(send)
     astop = awaitable(stop)
+    aturn = awaitable(turn)
 
 
 def _content_of(output: object) -> str | bytes:

@@ -62,6 +62,23 @@ impl Host {
     pub fn call_now(&self, call: String) -> Reply {
         self.0.call(&call, &[], None).into()
     }
+
+    #[napi]
+    pub fn turn(&self) -> Turn {
+        Turn(Arc::new(binding::Turn::new(self.0.clone())))
+    }
+}
+
+#[napi]
+struct Turn(Arc<binding::Turn>);
+
+#[napi]
+impl Turn {
+    #[napi(catch_unwind)]
+    pub fn call<'env>(&self, env: &'env Env, call: String) -> Result<Object<'env>> {
+        let turn = self.0.clone();
+        promise(env, move || turn.call(&call))
+    }
 }
 
 #[napi]

@@ -1,0 +1,134 @@
+"""toolspool for LangChain's agents: `create_agent(model, tools, middleware=[ToolspoolMiddleware()])`."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool
+
+from toolspool._adapter import History, Recovery
+from toolspool._calls import in_thread
+from toolspool.guard import ToolResult, attachment
+from toolspool.spool import Toolspool
+
+__all__ = ["ToolspoolMiddleware"]
+
+Block = dict[str, Any]
+
+# Each provider's integration passes on its own API's name for the finish reason.
+FINISH_REASON_KEYS = ("stop_reason", "stopReason", "finish_reason", "done_reason", "status")
+
+
+class ToolspoolMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Bounds tool results, adds the tool `read_result`, and recovers when the provider refuses or rejects a result."""
+
+    def __init__(self, spool: Toolspool | None = None) -> None:
+        self.spool = spool or Toolspool()
+        self.tools = [_read_tool(self.spool)]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        recovery = self._begin(request)
+        while True:
+            try:
+                response = handler(_guarded(request, recovery))
+            except Exception as error:
+                if not recovery.retries(error):
+                    raise
+            else:
+                if not recovery.retries(_finish_reason(response)):
+                    return response
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        recovery = await in_thread(self._begin, request)
+        while True:
+            try:
+                response = await handler(_guarded(request, recovery))
+            except Exception as error:
+                if not await recovery.aretries(error):
+                    raise
+            else:
+                if not await recovery.aretries(_finish_reason(response)):
+                    return response
+
+    def _begin(self, request: ModelRequest[Any]) -> Recovery[Block]:
+        tools = [tool.name for tool in request.tools if isinstance(tool, BaseTool)]
+        return Recovery(self.spool, _history_of(request), tools)
+
+
+def _read_tool(spool: Toolspool) -> BaseTool:
+    def read(**arguments: object) -> str:
+        return spool.read_result(arguments)
+
+    definition = spool.read_tool
+    return StructuredTool(
+        name=definition["name"], description=definition["description"], args_schema=definition["inputSchema"], func=read
+    )
+
+
+def _history_of(request: ModelRequest[Any]) -> History[Block]:
+    history: History[Block] = History()
+    tools_by_call: dict[str | None, str] = {}
+    for place, message in enumerate(request.messages):
+        if isinstance(message, HumanMessage):
+            history.add_user_text(message.text)
+        elif isinstance(message, AIMessage):
+            history.add_response()
+            tools_by_call.update((call["id"], call["name"]) for call in message.tool_calls)
+        elif isinstance(message, ToolMessage):
+            text, blocks = _split(message)
+            tool = message.name or tools_by_call.get(message.tool_call_id, "")
+            attachments = [_attachment(block) for block in blocks]
+            result = ToolResult(message.tool_call_id, tool, text, attachments, failed=message.status == "error")
+            history.add_result(place, result, blocks)
+    return history
+
+
+def _split(message: ToolMessage) -> tuple[str, list[Block]]:
+    """The text of a result, and its other blocks."""
+    if isinstance(message.content, str):
+        return message.content, []
+
+    texts: list[str] = []
+    blocks: list[Block] = []
+    for block in message.content:
+        if isinstance(block, str):
+            texts.append(block)
+        elif block.get("type") == "text":
+            texts.append(block.get("text", ""))
+        elif block.get("type") == "json":
+            texts.append(json.dumps(block.get("json"), ensure_ascii=False, default=str))
+        else:
+            blocks.append(block)
+    return "\n".join(texts), blocks
+
+
+def _attachment(block: Block) -> Mapping[str, object]:
+    """LangChain has a form of its own for data. A block may also be in a provider's form, which the guard knows."""
+    data = block.get("base64") or block.get("data")
+    if isinstance(data, str) and "mime_type" in block:
+        return attachment(block["mime_type"], data)
+    return block
+
+
+def _guarded(request: ModelRequest[Any], recovery: Recovery[Block]) -> ModelRequest[Any]:
+    messages = list(request.messages)
+    for place, content in recovery.replacements(lambda text: {"type": "text", "text": text}).items():
+        messages[place] = messages[place].model_copy(update={"content": content})
+    return request.override(messages=messages)
+
+
+def _finish_reason(response: ModelResponse[Any]) -> str | None:
+    for message in response.result:
+        metadata = message.response_metadata
+        if details := metadata.get("incomplete_details"):
+            return str(details.get("reason"))
+        for key in FINISH_REASON_KEYS:
+            if reason := metadata.get(key):
+                return str(reason)
+    return None
