@@ -13,6 +13,7 @@ const ANSWERED: [&str; 26] = [
     "eos_token",
     "completed",
     "tool_use",
+    "tool_call",
     "tool_calls",
     "function_call",
     "requires_action",
