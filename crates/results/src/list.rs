@@ -89,8 +89,10 @@ impl Results {
         let mut results = Vec::new();
 
         for mut record in records {
-            if record.open {
-                let original = self.store()?.original(&record.id)?;
+            // A command whose original has been removed is listed with its recorded counts.
+            if record.open
+                && let Ok(original) = self.store()?.original(&record.id)
+            {
                 original.refresh(&mut record);
             }
             let receipt = listed_receipt(&record);

@@ -44,8 +44,13 @@ fn a_command_that_removes_its_store_still_shows_what_it_did() {
             );
             let ran = sandbox.run(&["run", "-c", &script]);
             assert_eq!(ran.code, Some(3), "{ran:?}");
-            for words in ["first\n", "last\n", "kept=false", "was removed"] {
-                assert!(ran.stdout.contains(words), "{words}: {ran:?}");
+            if lines == 3 {
+                assert_eq!(ran.stdout, "first\nlast\n");
+                assert_eq!(ran.stderr, "1\n2\n3\n");
+            } else {
+                for words in ["first\n", "last\n", "kept=false", "was removed"] {
+                    assert!(ran.stdout.contains(words), "{words}: {ran:?}");
+                }
             }
             assert_eq!(sandbox.store().exists(), doomed != "store");
 
