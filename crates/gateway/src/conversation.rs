@@ -13,7 +13,7 @@ use crate::fault::Fault;
 /// A request that holds a conversation, and whose new results are on record.
 pub(crate) struct Conversation {
     pub plan: Plan,
-    /// The body as the client sent it, but decompressed.
+    /// The body as the client sent it, but decompressed and with true labels on its images.
     body: Bytes,
     /// The body with the plan's views and stubs. It is `None` if the plan changes nothing.
     pub edited_body: Option<Bytes>,
@@ -47,6 +47,14 @@ impl Conversation {
             return Ok(None);
         };
 
+        let relabelled = guard
+            .relabel_images(endpoint.api, &body, &request)
+            .map(Bytes::from);
+        let request = match &relabelled {
+            Some(body) => parse_again(endpoint.api, body),
+            None => request,
+        };
+
         let reach = if is_local_client {
             Reach::Files
         } else {
@@ -54,27 +62,30 @@ impl Conversation {
         };
         let plan = guard.prepare_body(endpoint, &request, reach)?;
         Ok(Some(Self {
-            edited_body: plan.edit(&request).map(Bytes::from),
+            edited_body: plan.edit(&request).map(Bytes::from).or(relabelled.clone()),
             streamed: request.streamed || endpoint.operation == Operation::Stream,
             may_be_sent_twice: !request.held_by_provider,
             may_be_continued: request.may_be_continued,
-            body: body.clone(),
+            body: relabelled.as_ref().unwrap_or(&body).clone(),
             plan,
         }))
     }
 
     /// Makes the edited body again, after the plan has changed.
     pub fn edit_again(&mut self, api: Api) {
-        self.edited_body = self.plan.edit(&self.request(api)).map(Bytes::from);
+        self.edited_body = self
+            .plan
+            .edit(&parse_again(api, &self.body))
+            .map(Bytes::from);
     }
 
     /// The block that `rejection` names, as the index of its result and its index in that result.
     pub fn named_block(&self, api: Api, rejection: &Rejection) -> Option<(usize, usize)> {
         rejection.path.as_ref()?;
-        self.request(api).named_block(rejection)
+        parse_again(api, &self.body).named_block(rejection)
     }
+}
 
-    fn request(&self, api: Api) -> Request<'_> {
-        Request::parse(api, &self.body).expect("it was parsed before")
-    }
+fn parse_again(api: Api, body: &[u8]) -> Request<'_> {
+    Request::parse(api, body).expect("it was parsed before")
 }

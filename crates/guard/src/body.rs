@@ -39,6 +39,37 @@ impl<L: Ledger> Guard<L> {
         })
     }
 
+    /// `text` with the true media type on each of its results' images that claims another, or `None`
+    /// if there is nothing to correct. `body` must have been parsed from `text`.
+    ///
+    /// Anthropic rejects such an image, although the model could see it. The correction is the same
+    /// every time and loses nothing, so it needs no record. Make it before preparing the body.
+    pub fn relabel_images(
+        &self,
+        api: Api,
+        text: &[u8],
+        body: &dialects::Request,
+    ) -> Option<Vec<u8>> {
+        if api != Api::Anthropic || !self.policy.withhold {
+            return None;
+        }
+        let mut corrected = Vec::new();
+        let mut position = 0;
+        for block in body.results.iter().flat_map(|result| &result.attachments) {
+            if let Some(relabelled) = dialects::relabelled(block) {
+                let start = block.as_ptr().addr() - text.as_ptr().addr();
+                corrected.extend_from_slice(text.get(position..start)?);
+                corrected.extend_from_slice(relabelled.as_bytes());
+                position = start + block.len();
+            }
+        }
+        if corrected.is_empty() {
+            return None;
+        }
+        corrected.extend_from_slice(&text[position..]);
+        Some(corrected)
+    }
+
     /// Remembers the tool calls of a response that the provider stores. A request that continues it
     /// has the results, but not the names of their tools.
     pub fn remember_calls(&self, calls: &[Call]) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::bounds::purged_view;
 use crate::history::edits::Margins;
 use crate::stand_in::copy::{OwnedReach, ResultCopy};
 use crate::stub::purged_stub;
-use crate::transition::UNSETTLED;
+use crate::transition::{MENDED, UNSETTLED};
 
 /// What is sent for one result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -163,7 +163,12 @@ impl Plan {
     /// Whether the request has notes or smaller views that the provider has not yet answered. If it
     /// ends without a verdict, report [`Outcome::Failed`](crate::Outcome::Failed).
     pub fn is_on_trial(&self) -> bool {
-        self.known().any(|known| known.state == State::Mended)
+        !self.on_trial().is_empty()
+    }
+
+    /// The mended batches. Signed thinking after one shows that it was answered, so it is left out.
+    pub(crate) fn on_trial(&self) -> Vec<BatchId> {
+        batches_of(&self.results[self.signed..], MENDED)
     }
 
     /// The steps that this request has put on record since the last call. A step appears once for

@@ -129,6 +129,6 @@ impl<L: Ledger> Guard<L> {
         for batch in &batches {
             self.revise_with_stubs(plan, batch, change(WITHHELD, State::Withheld, &[], None))?;
         }
-        self.refresh(plan, &batches)
+        self.refresh(plan)
     }
 }

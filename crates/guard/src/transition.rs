@@ -102,7 +102,7 @@ impl<L: Ledger> Guard<L> {
                 withheld.push(batch.clone());
             }
         }
-        self.refresh(plan, batches)?;
+        self.refresh(plan)?;
         Ok(withheld)
     }
 
@@ -122,11 +122,10 @@ impl<L: Ledger> Guard<L> {
         })
     }
 
-    /// Reads the results of `batches` from the ledger again, after this request or another has
-    /// changed them.
-    pub(crate) fn refresh(&self, plan: &mut Plan, batches: &[BatchId]) -> Result<()> {
-        let outdated = plan.known().filter(|known| batches.contains(&known.batch));
-        let identities: Vec<Identity> = outdated.map(|known| known.identity).collect();
+    /// Reads the plan's results from the ledger again, because this request or another has changed
+    /// some of them.
+    pub(crate) fn refresh(&self, plan: &mut Plan) -> Result<()> {
+        let identities: Vec<Identity> = plan.known().map(|known| known.identity).collect();
         let mut current = self.recall(&identities)?;
         for result in &mut plan.results {
             let Some(outdated) = &result.known else {

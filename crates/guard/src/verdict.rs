@@ -151,6 +151,7 @@ impl<L: Ledger> Guard<L> {
             return self.pass_on_settled(plan, Step::RefusedAgain, cause);
         }
         if let Some(reason) = self.reason_not_to_withhold(plan, refusal.remedy) {
+            self.revert(plan, State::Pending, &[Step::Reverted], None)?;
             let passing_on = change(UNSETTLED, State::Refused, &[Step::PassedOn], Some(cause));
             self.advance(plan, &pending, passing_on)?;
             return Ok(Decision::PassOn(reason));

@@ -16,6 +16,7 @@ use toolspool_testkit::{process, sandbox};
 const OLD_RESULTS: u64 = 17;
 const OLD_BYTES: usize = 9_500;
 const NEW_BYTES: usize = 230_000;
+const SMALL_BYTES: usize = 1000;
 const RUNS: usize = 101;
 const STREAMS: usize = 500;
 
@@ -107,16 +108,15 @@ impl Bench {
         let kilobytes = newest.body().len() / 1000;
         let what = format!("{api:?}, {kilobytes} KB: a new result of 230 KB");
         let timings = self.both_ways(RUNS, || self.with_new(&history, NEW_BYTES));
-        bench::added(&what, timings, Duration::from_millis(5));
+        bench::added(&what, timings, Duration::from_millis(3));
 
         self.gateway.client.ask(&newest);
-        let next = newest.assistant("It is fixed.").user("Thanks.");
-        let what = format!("{api:?}: the next turn");
-        let timings = self.both_ways(RUNS, || next.clone());
-        bench::added(&what, timings, Duration::from_millis(2));
+        let what = format!("{api:?}: the next turn, with a new result of 1 KB");
+        let timings = self.both_ways(RUNS, || self.with_new(&newest, SMALL_BYTES));
+        bench::added(&what, timings, Duration::from_micros(600));
     }
 
-    /// Times a batch of many small results, each of which is a file of its own that must be synced.
+    /// Times a batch of many small results.
     fn small_batch(&self) {
         self.reply_cleanly(Api::Anthropic);
         let batch = || {
@@ -127,7 +127,7 @@ impl Bench {
             Conversation::new(Api::Anthropic, true, "go").round(&results)
         };
         let timings = self.both_ways(RUNS, batch);
-        let target = Duration::from_millis(5);
+        let target = Duration::from_millis(1);
         bench::added("a new batch of 12 small results", timings, target);
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 /// A client never has more text than this around a result.
-const MAX_REMOVED_BYTES: usize = 32 << 10;
+const MAX_MARGIN_BYTES: usize = 32 << 10;
 
 /// Text of this size may be a client's own whatever it looks like.
 const MAX_REMARK_BYTES: usize = 512;
@@ -39,13 +39,13 @@ impl Margins {
 
 /// Whether texts of these sizes can be the same result.
 pub(crate) fn may_be_same(original_bytes: usize, text_bytes: usize) -> bool {
-    original_bytes <= text_bytes + MAX_REMOVED_BYTES
+    original_bytes.abs_diff(text_bytes) <= MAX_MARGIN_BYTES
 }
 
 /// If `text` is `original` with text added or removed around it, returns what was added.
 pub(crate) fn same_result(original: &[u8], text: &[u8]) -> Option<Margins> {
     let original = original.trim_ascii();
-    if let Some(start) = memmem::find(text, original) {
+    if let Some(start) = find_as_words(text, original) {
         return Some(Margins {
             before: String::from_utf8_lossy(&text[..start]).into(),
             after: String::from_utf8_lossy(&text[start + original.len()..]).into(),
@@ -87,6 +87,16 @@ pub(crate) fn same_result(original: &[u8], text: &[u8]) -> Option<Margins> {
     Some(Margins {
         before: added(&text[..shared.in_text.start]),
         after: added(&text[shared.in_text.end..]),
+    })
+}
+
+/// Where `original` stands in `text`. A short result such as `ok` does not count inside a word.
+fn find_as_words(text: &[u8], original: &[u8]) -> Option<usize> {
+    let is_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+    memmem::find_iter(text, original).find(|&start| {
+        let is_inside_word =
+            is_letter(text[..start].last()) || is_letter(text.get(start + original.len()));
+        original.len() >= ANCHOR_BYTES || !is_inside_word
     })
 }
 
@@ -139,7 +149,7 @@ fn common_length<'a>(
 /// Whether `margin`, which is gone from beside `core`, was the client's text and not the tool's.
 fn is_clients_own(margin: &[u8], core: &[u8]) -> bool {
     let is_small = margin.len() <= MAX_REMARK_BYTES.max(core.len() / 4);
-    margin.len() <= MAX_REMOVED_BYTES && (is_small || is_tagged(margin))
+    margin.len() <= MAX_MARGIN_BYTES && (is_small || is_tagged(margin))
 }
 
 /// Whether `text` stands between tags, as `<system-reminder>` text does.
@@ -203,6 +213,7 @@ mod tests {
             assert_eq!(sent(&result, ""), None);
         }
         assert_eq!(sent("[ok]", cleared), None);
+        assert_eq!(sent("on", cleared), None);
         let tail = reminder("the same");
         assert_eq!(
             sent(&format!("ok{tail}"), &format!("{cleared}{tail}")),

@@ -213,12 +213,18 @@ impl<L: Ledger> Guard<L> {
         };
         let start = start.max(request.signed);
 
+        // The guard of format 1 sent some results without a record of them.
+        let newest_record = standings.iter().rev().find_map(Standing::record);
+        let has_gaps = newest_record.is_some_and(|known| known.place.is_none());
+
         for (index, standing) in standings.iter_mut().enumerate() {
             if !matches!(standing, Standing::Unguarded) || request.results[index].for_code {
                 continue;
             }
             if index >= answered {
                 *standing = Standing::New(Novelty::Fresh);
+            } else if index >= start && has_gaps && index < round_start {
+                *standing = Standing::New(Novelty::Doubtful);
             } else if index >= start {
                 *standing = Standing::New(novelty);
             } else if request.bounds_old && self.needs_change(request, index) {

@@ -53,32 +53,32 @@ struct Suspects {
     text_sizes: Vec<usize>,
     attachments: Vec<Attachment>,
     has_invalid_text: bool,
-    /// Whether an earlier rejection of these results went uncured. An error names one cause at a
-    /// time, and not always rightly, so the cure then goes as far as it can.
+    /// Whether an earlier rejection of these results went uncured. A cure then goes as far as it
+    /// can.
     was_rejected: bool,
 }
 
 impl Cure {
-    /// The cure for `rejection`, or `None` if the `pending` batches cannot be its cause.
-    pub fn of(plan: &Plan, pending: &[BatchId], rejection: &Rejection) -> Option<Self> {
+    /// The cure for `rejection`, or `None` if the `pending` batches cannot be its cause. An error
+    /// names one cause at a time, so the cure also covers the `earlier` rejections of these batches.
+    pub fn of(
+        plan: &Plan,
+        pending: &[BatchId],
+        rejection: &Rejection,
+        earlier: &[RejectionKind],
+    ) -> Option<Self> {
         let suspects = Suspects::of(plan, pending);
-        let mut cure = match rejection.kind {
-            RejectionKind::Block(kind) => suspects.cure_block(kind, rejection.named_block),
-            RejectionKind::Unexplained => suspects.cure_block(BlockKind::Other, None),
-            RejectionKind::TooManyBlocks { max, excess } => suspects.cure_count(plan, max, excess),
-            RejectionKind::TooManyBytes => suspects.cure_bytes(),
-            RejectionKind::TooManyTokens { excess } => suspects.cure_tokens(excess),
-            RejectionKind::Text => Self {
-                mends_text: suspects.has_invalid_text,
-                ..Self::default()
-            },
-        };
-        let largest_text = suspects.text_sizes.iter().max().copied().unwrap_or(0);
-        if cure.max_text_bytes.is_some_and(|max| max >= largest_text) {
-            cure.max_text_bytes = None;
-        }
-        if cure.removed.is_empty() && !cure.changes_text() {
-            return None;
+        let mut cure = suspects.cure(plan, rejection.kind, rejection.named_block)?;
+        for &kind in earlier {
+            let Some(other) = suspects.cure(plan, kind, None) else {
+                continue;
+            };
+            cure.mends_text |= other.mends_text;
+            cure.max_text_bytes = other.max_text_bytes.or(cure.max_text_bytes);
+            if other.removed.len() > cure.removed.len() {
+                cure.removed = other.removed;
+                cure.flaw = other.flaw;
+            }
         }
         Some(cure)
     }
@@ -157,6 +157,33 @@ impl Suspects {
             .iter()
             .map(|attachment| attachment.bytes)
             .sum()
+    }
+
+    fn cure(
+        &self,
+        plan: &Plan,
+        kind: RejectionKind,
+        named: Option<(usize, usize)>,
+    ) -> Option<Cure> {
+        let mut cure = match kind {
+            RejectionKind::Block(kind) => self.cure_block(kind, named),
+            RejectionKind::Unexplained => self.cure_block(BlockKind::Other, None),
+            RejectionKind::TooManyBlocks { max, excess } => self.cure_count(plan, max, excess),
+            RejectionKind::TooManyBytes => self.cure_bytes(),
+            RejectionKind::TooManyTokens { excess } => self.cure_tokens(excess),
+            RejectionKind::Text => Cure {
+                mends_text: self.has_invalid_text,
+                ..Cure::default()
+            },
+        };
+        let largest_text = self.text_sizes.iter().max().copied().unwrap_or(0);
+        if cure.max_text_bytes.is_some_and(|max| max >= largest_text) {
+            cure.max_text_bytes = None;
+        }
+        if cure.removed.is_empty() && !cure.changes_text() {
+            return None;
+        }
+        Some(cure)
     }
 
     fn cure_block(&self, kind: BlockKind, named: Option<(usize, usize)>) -> Cure {

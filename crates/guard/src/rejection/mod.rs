@@ -30,18 +30,37 @@ pub struct Rejection {
 impl Rejection {
     /// The name of the rejection's kind in records and logs.
     pub fn category(&self) -> &'static str {
-        match self.kind {
-            RejectionKind::Block(BlockKind::Image) => "invalid_image",
-            RejectionKind::Block(BlockKind::Document) => "invalid_document",
-            RejectionKind::Block(BlockKind::Other) => "invalid_block",
-            RejectionKind::TooManyBlocks { .. } => "too_many_blocks",
-            RejectionKind::TooManyBytes => "too_many_bytes",
-            RejectionKind::TooManyTokens { .. } => "too_many_tokens",
-            RejectionKind::Text => "invalid_text",
-            RejectionKind::Unexplained => "invalid_request",
-        }
+        category_of(self.kind)
     }
 }
+
+fn category_of(kind: RejectionKind) -> &'static str {
+    match kind {
+        RejectionKind::Block(BlockKind::Image) => "invalid_image",
+        RejectionKind::Block(BlockKind::Document) => "invalid_document",
+        RejectionKind::Block(BlockKind::Other) => "invalid_block",
+        RejectionKind::TooManyBlocks { .. } => "too_many_blocks",
+        RejectionKind::TooManyBytes => "too_many_bytes",
+        RejectionKind::TooManyTokens { .. } => "too_many_tokens",
+        RejectionKind::Text => "invalid_text",
+        RejectionKind::Unexplained => "invalid_request",
+    }
+}
+
+/// Every kind of rejection, without its figures.
+const KINDS: [RejectionKind; 8] = [
+    RejectionKind::Block(BlockKind::Image),
+    RejectionKind::Block(BlockKind::Document),
+    RejectionKind::Block(BlockKind::Other),
+    RejectionKind::TooManyBlocks {
+        max: None,
+        excess: None,
+    },
+    RejectionKind::TooManyBytes,
+    RejectionKind::TooManyTokens { excess: None },
+    RejectionKind::Text,
+    RejectionKind::Unexplained,
+];
 
 impl<L: Ledger> Guard<L> {
     /// Records that the request was rejected, and decides what follows. After
@@ -73,8 +92,14 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(reason));
         }
 
-        let Some(cure) = Cure::of(plan, &pending, rejection) else {
-            let passing_on = change(UNMENDED, State::Rejected, &[Step::PassedOn], Some(&cause));
+        let earlier = self.earlier_rejections(plan, &pending)?;
+        let Some(cure) = Cure::of(plan, &pending, rejection, &earlier) else {
+            // An error may name the wrong block, so the next one is taken less literally.
+            let state = match rejection.named_block {
+                Some(_) => State::Rejected,
+                None => State::Pending,
+            };
+            let passing_on = change(UNMENDED, state, &[Step::PassedOn], Some(&cause));
             self.advance(plan, &pending, passing_on)?;
             return Ok(Decision::PassOn(Reason::CauseLiesElsewhere));
         };
@@ -85,13 +110,27 @@ impl<L: Ledger> Guard<L> {
                 mended.push(batch.clone());
             }
         }
-        self.refresh(plan, &pending)?;
+        self.refresh(plan)?;
 
         if mended.is_empty() {
             // Another request has mended or settled the batches first.
             return Ok(Decision::PassOn(Reason::NoPendingBatch));
         }
         Ok(Decision::Retry(mended))
+    }
+
+    /// The kinds of rejection that the `pending` batches have drawn, and that went uncured.
+    fn earlier_rejections(&self, plan: &Plan, pending: &[BatchId]) -> Result<Vec<RejectionKind>> {
+        let mut categories = Vec::new();
+        for batch in plan.batches(&[State::Rejected]) {
+            if pending.contains(&batch) {
+                let steps = self.batch(&batch.to_string())?.steps.into_iter();
+                categories.extend(steps.filter_map(|step| Some(step.cause?.category)));
+            }
+        }
+        let was_drawn =
+            |kind: &RejectionKind| categories.iter().any(|name| name == category_of(*kind));
+        Ok(KINDS.into_iter().filter(was_drawn).collect())
     }
 
     /// Gives the plan's mended batches their first forms back, and moves them to the state `to`.
@@ -102,14 +141,10 @@ impl<L: Ledger> Guard<L> {
         steps: &[Step],
         cause: Option<&Cause>,
     ) -> Result<()> {
-        let mended = plan.batches(MENDED);
+        let mended = plan.on_trial();
         if mended.is_empty() || plan.purpose == Purpose::Inspect {
             return Ok(());
         }
-        // Signed thinking after a mended result shows that its retry was answered after all.
-        let signed = &plan.results[..plan.signed];
-        let is_unsigned = |batch: &BatchId| !signed.iter().any(|result| result.is_in(batch));
-        let mended: Vec<BatchId> = mended.into_iter().filter(is_unsigned).collect();
         for batch in &mended {
             self.reshape(
                 plan,
@@ -118,7 +153,7 @@ impl<L: Ledger> Guard<L> {
                 &Cure::default(),
             )?;
         }
-        self.refresh(plan, &mended)
+        self.refresh(plan)
     }
 
     /// Gives the results of `batch` the forms of a new batch, with `cure` applied to those.

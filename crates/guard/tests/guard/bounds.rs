@@ -71,7 +71,7 @@ fn a_file_read_has_no_holes() {
     let long = lines(200 * KIB);
     let one_line = "é".repeat(100 * KIB);
     let read = |id, text| ToolResult {
-        tool: "Read",
+        tool: "mcp__files__readFile",
         ..result(id, text)
     };
     let results = [
@@ -94,6 +94,25 @@ fn a_file_read_has_no_holes() {
         assert!((127 * KIB..=128 * KIB).contains(&text.len()));
         let offset = format!("\"offset\":{}}}", start.len());
         assert!(note.contains(&offset), "{note}");
+        assert!(note.contains("Do not write the file whole"), "{note}");
+    }
+}
+
+#[test]
+fn a_clients_own_read_is_cut_only_if_a_setting_says_so() {
+    let long = lines(400 * KIB);
+    let results = ["Read", "read_file", "ReadFile", "NotebookRead"].map(|tool| ToolResult {
+        tool,
+        ..result(tool, &long)
+    });
+    assert_eq!(Host::new().sent(&results, 0), [""; 4]);
+
+    let host = Host::with(Policy {
+        cuts_own_reads: true,
+        ..Policy::default()
+    });
+    for view in host.sent(&results, 0) {
+        assert!(view.contains("The file is incomplete"));
     }
 }
 

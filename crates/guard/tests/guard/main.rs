@@ -1,9 +1,11 @@
 //! The guard on a real store.
 
 mod bounds;
+mod history;
 mod rules;
 mod simulation;
 mod stubs;
+mod turns;
 
 use tempfile::TempDir;
 use toolspool_guard::{
@@ -45,6 +47,11 @@ impl Host {
     /// The texts that a request with these results would send. See [`texts`].
     fn sent(&self, results: &[ToolResult], answered: usize) -> Vec<String> {
         texts(&self.prepare(results, answered))
+    }
+
+    /// Has a new batch accepted.
+    fn answer(&self, results: &[ToolResult]) {
+        self.guard.accept(&mut self.prepare(results, 0)).unwrap();
     }
 
     /// Reports a refusal that allows a retry.

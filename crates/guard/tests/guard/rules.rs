@@ -41,7 +41,7 @@ fn a_clean_response_accepts_for_good() {
 }
 
 #[test]
-fn an_assistant_turn_accepts_unless_a_refusal_was_recorded() {
+fn an_assistant_turn_accepts_nothing() {
     let host = Host::new();
     let quiet = [result("quiet", "quiet")];
     let late = [result("late", "late")];
@@ -54,7 +54,7 @@ fn an_assistant_turn_accepts_unless_a_refusal_was_recorded() {
     assert_eq!(is_whole, [true, false, true]);
     assert_eq!(
         host.steps(),
-        [[Staged, Accepted], [Staged, Withheld], [Staged, PassedOn]]
+        [&[Staged][..], &[Staged, Withheld], &[Staged, PassedOn]]
     );
 }
 
@@ -82,7 +82,7 @@ fn token_counting_gets_the_same_edits_and_settles_nothing() {
 fn a_refusal_withholds_the_whole_newest_batch_with_one_retry() {
     let host = Host::new();
     let results = [result("a", "old"), result("b", "bad"), result("c", "fine")];
-    host.prepare(&results[..1], 0);
+    host.answer(&results[..1]);
     let mut first = host.prepare(&results, 1);
     let racing = host.prepare(&results, 1);
 
@@ -203,7 +203,7 @@ fn an_operator_goes_back_through_a_stuck_conversation_and_forth_again() {
     };
     let results = [result("a", "the real cause"), marked];
     let sent = || host.sent(&results, 1);
-    host.prepare(&results[..1], 0);
+    host.answer(&results[..1]);
     host.refuse(&mut host.prepare(&results, 1));
     assert!(sent()[1].contains("Kept from"));
     let too_early = host.guard.unstick(None);
@@ -237,7 +237,7 @@ fn a_purge_lets_nothing_through_and_stores_nothing_again() {
     let host = Host::new();
     let long = lines(100_000);
     let results = [result("a", &long), result("b", "secret")];
-    host.prepare(&results[..1], 0);
+    host.answer(&results[..1]);
     host.refuse(&mut host.prepare(&results, 1));
     assert_eq!(host.store().purge(None).unwrap().pinned, 2);
 

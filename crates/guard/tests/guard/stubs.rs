@@ -209,3 +209,36 @@ fn without_readback_no_stub_names_a_route() {
     assert!(host.store().record(&id_in(&stub)).unwrap().declined);
     assert!(stub.ends_with("for an operator.]"));
 }
+
+#[test]
+fn a_stub_says_that_a_tool_ran_only_if_nothing_speaks_against_it() {
+    let running = ToolResult {
+        running: true,
+        ..result("a", "so far")
+    };
+    let stubs = Host::new().stubs(&[
+        running,
+        result(
+            "b",
+            "Chunk ID: 1\nProcess running with session ID 7\nOutput:",
+        ),
+        result("c", "Command running in background with ID: b1."),
+        result("d", "exec command rejected by user"),
+        result("e", "Tool execution was not approved."),
+    ]);
+    for (index, stub) in stubs.iter().enumerate() {
+        assert!(!stub.contains("already run"), "{stub}");
+        assert_eq!(stub.contains("running"), index < 3, "{stub}");
+    }
+}
+
+#[test]
+fn the_stub_of_a_read_says_not_to_write_the_file_whole() {
+    let results = ["Read", "shell"].map(|tool| ToolResult {
+        tool,
+        ..result(tool, "text")
+    });
+    let stubs = Host::new().stubs(&results);
+    assert!(stubs[0].contains("Do not write the file whole"));
+    assert!(!stubs[1].contains("file"));
+}

@@ -47,7 +47,8 @@ fn an_outage_gets_503_and_service_returns() {
         ("call_3", &postgres, Link::Silent, "did not answer"),
         ("call_4", &s3, Link::Silent, "did not answer"),
     ] {
-        conversation = conversation.round(&[(call_id, "fine")]);
+        // Only a result that gets a view needs the object store.
+        conversation = conversation.round(&[(call_id, &build_log(1, 70_000))]);
         relay.set(link);
         let answer = Answered::to(gateway.client.turn(&conversation));
         assert_unavailable(&answer, cause);
@@ -68,7 +69,7 @@ fn an_outage_gets_503_and_service_returns() {
 fn nothing_is_written_under_an_empty_mount_point() {
     let rig = Rig::files();
     let gateway = rig.gateway(&[]);
-    let conversation = with_result("fine");
+    let conversation = with_result(&build_log(1, 70_000));
     let mount_point = rig.objects_directory();
     let unmounted = rig.sandbox.root().join("away");
 
@@ -80,7 +81,7 @@ fn nothing_is_written_under_an_empty_mount_point() {
     // Removing the directory fails unless it is still empty.
     fs::remove_dir(&mount_point).unwrap();
     fs::rename(&unmounted, &mount_point).unwrap();
-    assert_eq!(rig.send(&gateway.client, &conversation), ["fine"]);
+    assert!(rig.send(&gateway.client, &conversation)[0].starts_with("id="));
     rig.assert_verifies(1);
 }
 

@@ -1,7 +1,7 @@
 //! Large results become views, and a view never changes once it was sent.
 
 use serde_json::{Value, json};
-use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, build_log, id_in};
+use toolspool_testkit::provider::{Answered, Api, Caller, Conversation, Reply, build_log, id_in};
 
 use crate::{Rig, one_result};
 
@@ -122,4 +122,39 @@ fn counting_and_compaction_get_the_same_edits_and_settle_nothing() {
         assert!(counted.texts()[0] != log);
         assert!(rig.sent(&conversation) == counted.texts());
     }
+}
+
+#[test]
+fn nothing_of_a_result_that_passes_whole_is_stored() {
+    let rig = Rig::start(&[]);
+    let secret = "API_KEY=not-for-the-disk";
+    for (api, streamed) in Api::every_way() {
+        assert_eq!(rig.sent(&one_result(api, streamed, secret)), [secret]);
+    }
+    let store = rig.sandbox.store();
+    assert_eq!(store.join("originals").read_dir().unwrap().count(), 0);
+    for name in ["ledger.db", "ledger.db-wal"] {
+        let bytes = std::fs::read(store.join(name)).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(secret));
+    }
+}
+
+#[test]
+fn a_read_has_no_hole_when_only_an_earlier_response_named_its_tool() {
+    let rig = Rig::start(&[]);
+    let call = |id, name| json!({"type": "function_call", "call_id": id, "name": name});
+    let calls = [call("call_1", "read_file"), call("call_2", "shell")];
+    let response = json!({"id": "resp_1", "status": "completed", "output": calls});
+    rig.provider.next(Reply::json(200, &response));
+    rig.send(&Conversation::new(Api::Responses, false, "go"));
+    rig.provider.take();
+
+    let log = build_log(1, 100_000);
+    let output = |id| json!({"type": "function_call_output", "call_id": id, "output": log});
+    let outputs = [output("call_1"), output("call_2")];
+    let request = json!({"previous_response_id": "resp_1", "input": outputs});
+    rig.post("/v1/responses", request.to_string());
+    let sent: Value = serde_json::from_slice(&rig.only_request().body).unwrap();
+    assert!(sent["input"][0]["output"] == log);
+    assert!(sent["input"][1]["output"] != log);
 }

@@ -78,8 +78,10 @@ fn nothing_is_sent_while_the_ledger_is_stuck_and_service_returns() {
 #[test]
 fn nothing_is_sent_when_an_original_cannot_be_written() {
     let rig = Rig::start(&[]);
-    std::fs::remove_dir(rig.sandbox.store().join("originals")).unwrap();
-    let answer = rig.send(&one_result(Api::Chat, false, "text"));
+    let originals = rig.sandbox.store().join("originals");
+    std::fs::remove_dir(&originals).unwrap();
+    std::fs::write(&originals, "a file in the directory's place").unwrap();
+    let answer = rig.send(&one_result(Api::Chat, false, &"large\n".repeat(20_000)));
     assert!(error_message(Api::Chat, 503, &answer).contains("originals"));
     assert!(rig.provider.take().is_empty());
 }

@@ -3,15 +3,18 @@
 mod access;
 mod bounds;
 mod faults;
+mod history;
 mod operators;
 mod refusals;
+mod rejections;
+mod simulation;
 mod streams;
 mod transparency;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use toolspool_testkit::provider::{
-    Answered, Api, Conversation, Gate, Gateway, Outcome, POISON, Provider, Reply, Seen,
+    Answered, Api, Conversation, Gate, Gateway, Outcome, POISON, Provider, RUNTIME, Reply, Seen,
 };
 use toolspool_testkit::{Sandbox, sandbox};
 
@@ -82,6 +85,17 @@ impl Rig {
     #[track_caller]
     fn first_sent(&self, conversation: &Conversation) -> String {
         self.sent(conversation).remove(0)
+    }
+
+    /// Sends a turn, and hangs up before the provider has answered.
+    fn interrupt(&self, conversation: &Conversation) {
+        let gate = Gate::default();
+        self.provider.next(Reply::stream().wait(&gate));
+        let request = RUNTIME.spawn(Answered::receive(self.turn(conversation)));
+        gate.until_waiting(1);
+        request.abort();
+        gate.until_waiting(0);
+        self.provider.take();
     }
 
     /// The one request that the provider has had since it was last asked.

@@ -12,6 +12,7 @@ fn the_log_lists_batches_without_their_text() {
 
     let log = rig.log();
     assert_eq!(log[0]["state"], "accepted");
+    assert!(log[0]["results"][0]["id"].is_null());
     assert_eq!(log[1]["state"], "withheld");
     assert_eq!(log[1]["category"], "cyber");
     assert_eq!(log[1]["results"][0]["id"], id_in(&stub));

@@ -129,7 +129,9 @@ fn a_fourth_refusal_and_one_with_no_pending_batch_are_passed_on() {
 fn only_some_errors_withhold_and_a_setting_adds_to_them() {
     let rig = Rig::start(&["--opt-in", "bio_policy"]);
     for (status, code, withholds) in [
-        (400, "invalid_prompt", true),
+        (400, "content_filter", true),
+        // The mock is neither OpenAI nor Azure.
+        (400, "invalid_prompt", false),
         (400, "bio_policy", true),
         (400, "cyber_policy", false),
         (403, "misalignment_policy_violation", false),

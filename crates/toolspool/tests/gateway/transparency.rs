@@ -31,7 +31,7 @@ fn only_the_result_changes_in_a_body() {
         r#"{"z":1.0e0, "big":123456789012345678901234567890,"s":"\ud83d","messages":[{"content":"#;
     let end = r#" ,"role":"tool","new":{"b":1,"a":2}}]}"#;
 
-    let small = format!(r#"{start}"\u0041\ud83d"{end}"#);
+    let small = format!(r#"{start}"\u0041\ud83d\ude00"{end}"#);
     rig.post(CHAT_PATH, small.clone());
     assert_eq!(rig.only_request().body, small);
 

@@ -55,7 +55,7 @@ fn the_view_is_the_one_that_the_gateway_sent() {
         ("Bash", Reach::Files),
         ("Bash", Reach::Tool("mcp__ts__read_result")),
         ("Bash", Reach::Operator),
-        ("Read", Reach::Files),
+        ("mcp__fs__read_file", Reach::Files),
     ];
 
     for (number, (tool, reach)) in cases.into_iter().enumerate() {
@@ -75,7 +75,7 @@ fn the_view_is_the_one_that_the_gateway_sent() {
 
         let page = page(&sandbox, &[&sent.id]);
         let view = sent.view.unwrap();
-        if tool == "Read" {
+        if tool == "mcp__fs__read_file" {
             // The view of a file is its unbroken start, and then one note.
             let line_before_note = view.lines().nth_back(1);
             assert_eq!(marks(&page).pop(), line_before_note);

@@ -1,6 +1,7 @@
 //! The guard's records: views, stubs, retries and an operator's decisions.
 
 use serde_json::{Value, json};
+use toolspool_testkit::provider::media::damaged_png;
 use toolspool_testkit::provider::{
     Answered, Conversation, Gate, Gateway, Outcome, POISON, RUNTIME, Reply, build_log, id_in,
 };
@@ -11,6 +12,7 @@ use crate::{Rig, is_stub, opening, with_result};
 on_every_backend!(
     any_text_is_stored_as_it_was_sent,
     two_gateways_make_one_retry,
+    a_mended_result_is_known_through_an_edit,
     operators_see_and_overrule_the_guard,
     a_withheld_page_declines_its_original,
     turning_readback_off_covers_what_was_withheld_before,
@@ -49,6 +51,28 @@ fn any_text_is_stored_as_it_was_sent(rig: &Rig) {
     let next_turn = conversation.assistant("Done.").user("More.");
     assert_eq!(rig.send(&rig.gateway(&[]).client, &next_turn), sent);
     assert_eq!(rig.guard_log(&[])[0]["results"][0]["call_id"], call_id);
+}
+
+fn a_mended_result_is_known_through_an_edit(rig: &Rig) {
+    let gateway = rig.gateway(&[]);
+    let log = build_log(1, 100_000);
+    let with_image = |text: &str| {
+        let conversation = opening("go").round(&[("call_9x7QmT2bLw4z", text)]);
+        let image = conversation.api.media("image/png", &damaged_png());
+        conversation.attaching(&[image])
+    };
+    rig.send(&gateway.client, &opening("go"));
+    let sent = rig.send(
+        &gateway.client,
+        &with_image(&format!("{log}\n<note>x</note>")),
+    );
+    let edited = with_image(&log).assistant("Done.").user("More.");
+    assert_eq!(rig.send(&gateway.client, &edited), sent);
+
+    let batches = rig.guard_log(&[]);
+    assert_eq!(batches.len(), 1);
+    assert_eq!(steps_of(&batches[0]), ["staged", "mended", "accepted"]);
+    rig.assert_verifies(2);
 }
 
 /// Sends one turn through both gateways, and has the provider refuse both at the same moment.

@@ -20,7 +20,7 @@ use crate::{ledger, tree};
 /// A process that has been woken gets this long to notice that a timeout has passed.
 const REACTION_TIME: Duration = Duration::from_millis(300);
 
-const STALL_TIMEOUT_SECONDS: u64 = 900;
+const STALL_TIMEOUT_SECONDS: u64 = 3900;
 
 const ALWAYS: &[LimitTest] = &[
     ("STALL_TIMEOUT before the headers", stall_before_headers),
