@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from toolspool import Toolspool
 
 CHECKOUT = Path(__file__).parents[3]

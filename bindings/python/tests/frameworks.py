@@ -18,7 +18,6 @@ from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-
 from toolspool.langchain import ToolspoolMiddleware
 from toolspool.openai_agents import ToolspoolRunner
 from toolspool.pydantic_ai import ToolspoolCapability
@@ -39,7 +38,9 @@ class LangChain:
         else:
             responses = api == "responses"
             model = ChatOpenAI(model="mock", base_url=f"{url}/v1", api_key="none", use_responses_api=responses)
-        tools = [StructuredTool.from_function(returning(output, self.image), name=name) for name, output in outputs.items()]
+        tools = [
+            StructuredTool.from_function(returning(output, self.image), name=name) for name, output in outputs.items()
+        ]
         self.agent = create_agent(model, tools, middleware=[ToolspoolMiddleware(spool)])
         self.history = []
 
@@ -88,13 +89,17 @@ class PydanticAi:
 class OpenAiAgents:
     def __init__(self, api, url, spool, outputs):
         client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="none")
-        tools = [agents.function_tool(returning(output, self.image), name_override=name) for name, output in outputs.items()]
+        tools = [
+            agents.function_tool(returning(output, self.image), name_override=name) for name, output in outputs.items()
+        ]
         # One API has its model by name, and the other as an object.
         if api == "responses":
             model = "mock"
         else:
             model = agents.OpenAIChatCompletionsModel("mock", client)
-        self.config = agents.RunConfig(model_provider=agents.OpenAIProvider(openai_client=client), tracing_disabled=True)
+        self.config = agents.RunConfig(
+            model_provider=agents.OpenAIProvider(openai_client=client), tracing_disabled=True
+        )
         self.agent = agents.Agent(name="tester", model=model, tools=tools)
         self.runner = ToolspoolRunner(spool)
         self.history = []

@@ -7,7 +7,6 @@ import struct
 
 import pytest
 from frameworks import LangChain, OpenAiAgents, PydanticAi
-
 from toolspool import Toolspool
 
 REFUSED = "notes that the mock-refuses-this"

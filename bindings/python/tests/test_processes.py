@@ -7,7 +7,6 @@ import sys
 import threading
 
 import pytest
-
 from toolspool import Toolspool
 
 

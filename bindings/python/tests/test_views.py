@@ -6,7 +6,6 @@ import sys
 from importlib.metadata import version
 
 import pytest
-
 from toolspool import ArgumentError, ReadError, SettingsError, StoreError, Toolspool
 
 
@@ -26,7 +25,13 @@ def test_a_long_log_shows_its_failure_and_reads_back_whole(spool, log):
 
 @pytest.mark.parametrize(
     ("output", "text"),
-    [("héllo\n", "héllo\n"), ("héllo".encode(), "héllo"), (bytearray(b"hi"), "hi"), ({"é": [None]}, '{"é": [null]}'), ("", "")],
+    [
+        ("héllo\n", "héllo\n"),
+        ("héllo".encode(), "héllo"),
+        (bytearray(b"hi"), "hi"),
+        ({"é": [None]}, '{"é": [null]}'),
+        ("", ""),
+    ],
 )
 def test_what_fits_comes_back_as_it_is_and_touches_no_disk(spool, tmp_path, output, text):
     for answer in (spool.view(output), asyncio.run(spool.aview(output))):

@@ -1,7 +1,6 @@
 import asyncio
 
 import pytest
-
 from toolspool import Toolspool, WorkspaceError
 
 

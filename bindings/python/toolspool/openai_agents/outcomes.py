@@ -43,7 +43,6 @@ class Attempt:
 
     async def relay(self, events: AsyncIterator[TResponseStreamEvent]) -> AsyncIterator[TResponseStreamEvent]:
         held: list[TResponseStreamEvent] = []
-        failure: Exception | None = None
         try:
             async for event in events:
                 held.append(event)
@@ -52,15 +51,15 @@ class Attempt:
                     while held:
                         yield held.pop(0)
         except Exception as error:
-            failure = error
             await self._report(outcome_of_error(error))
+            if not self.is_retried:
+                for event in held:
+                    yield event
+                raise
 
-        if self.is_retried:
-            return
-        for event in held:
-            yield event
-        if failure:
-            raise failure
+        if not self.is_retried:
+            for event in held:
+                yield event
 
     async def _look_at(self, event: TResponseStreamEvent) -> None:
         if event.type == "response.completed":
