@@ -84,6 +84,7 @@ fn wait_for(
 ) -> Result<Wait> {
     let mut wait = Wait {
         limit: time.map(Into::into),
+        prompt: until.is_none(),
         ..Wait::default()
     };
     if let Some(pattern) = until {

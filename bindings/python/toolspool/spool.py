@@ -159,8 +159,9 @@ class Toolspool:
         """Runs a shell's command line, or a program with its arguments, and answers with a view of its output.
 
         The call returns when the command ends, after `wait`, or once the output matches the regular expression `until`.
-        The command then runs on until it ends, reaches its `timeout` or is stopped, or until this process exits. Ctrl-C
-        or a cancellation during the call stops it.
+        Without `until` it also returns at a prompt that `send` can answer. The command then runs on until it ends,
+        reaches its `timeout` or is stopped, or until this process exits. Ctrl-C or a cancellation during the call stops
+        it.
 
         `env` adds to this process's variables. `stdin` keeps the input open for `send`, and `pty` gives it a terminal.
         """
