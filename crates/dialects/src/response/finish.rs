@@ -5,7 +5,7 @@ use super::verdict::GUARDRAIL;
 use crate::Remedy;
 
 /// After one of these, the provider has read the request and let the model answer it.
-const ANSWERED: [&str; 26] = [
+const ANSWERED: &[&str] = &[
     "stop",
     "end_turn",
     "stop_sequence",
@@ -36,7 +36,7 @@ const ANSWERED: [&str; 26] = [
 ];
 
 /// A filter objected to content, which may be a tool's.
-const FILTERED: [&str; 13] = [
+const FILTERED: &[&str] = &[
     "refusal",
     "content_filter",
     "content_filtered",
@@ -53,7 +53,7 @@ const FILTERED: [&str; 13] = [
 ];
 
 /// The provider stopped the model for a cause that taking results out does not cure.
-const STOPPED: [&str; 6] = [
+const STOPPED: &[&str] = &[
     "recitation",
     "image_recitation",
     "language",
