@@ -12,19 +12,21 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let budget = Budget::LEAST.less(usize::from(*budget_cut) * 2, 0);
-    let items = vec![item; 1 + usize::from(repeats % 32)].join(&b',');
+    let items = vec![item; 1 + usize::from(*repeats)].join(&b',');
     let bytes = [b"[", &items[..], b"]"].concat();
 
     // Any bytes must be read without a panic. The answers can be checked only for valid JSON.
     let view = checked_view(&Input::whole(&bytes), budget);
-    let _ = pointed(&bytes, "/0/a/1");
+    let _ = pointed(&bytes, "/0-1/0/a/1-");
     let Ok(whole) = serde_json::from_slice::<Value>(&bytes) else {
         return;
     };
     // A name that occurs twice in an object has no single value to compare with.
     let has_unique_names = !may_repeat_a_name(&bytes, &whole);
 
-    let is_cut_json = view.kind == Kind::Json && view.elided && !view.shown.is_empty();
+    // The view of a string's text may have left no room for the document.
+    let has_document = !view.shown.is_empty() && !view.text.starts_with("[/");
+    let is_cut_json = view.kind == Kind::Json && view.elided && has_document;
     if is_cut_json {
         let text = &view.text;
         let first_line = text.split('\n').next().unwrap();

@@ -1,9 +1,9 @@
-//! Fuzzes views of every kind, and pages.
+//! Fuzzes views of every kind, their envelopes, and pages.
 
 #![no_main]
 
 use toolspool_fuzz::{Chunked, checked_view, is_removed_control};
-use toolspool_view::{Budget, Input, View, page};
+use toolspool_view::{Budget, Input, Source, View, as_utf8, clean_page, page, plain_text, pointed};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [budget_cut, chunk, repeats, skipped, rest @ ..] = input else {
@@ -36,6 +36,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         check_plain_text(text, &view, budget);
     }
     check_pages(&bytes, budget);
+    check_plain_pages(&bytes, budget);
+    if let Ok(value) = pointed(&bytes, "/inner/1-3/0") {
+        check_origin(&value, &bytes);
+    }
 });
 
 /// Lets a small input outgrow the budget while it still has only one header line.
@@ -77,5 +81,26 @@ fn check_pages(bytes: &Vec<u8>, budget: Budget) {
     }
     if let Ok(original) = str::from_utf8(bytes) {
         assert_eq!(joined, original, "pages do not join to the original");
+    }
+}
+
+/// Plain pages must advance, fit the budget and hold no control.
+fn check_plain_pages(bytes: &Vec<u8>, budget: Budget) {
+    let text = plain_text(as_utf8(bytes).unwrap()).unwrap();
+    check_origin(&text, bytes);
+    let mut offset = 0;
+    while offset < text.len() {
+        let page = clean_page(&text, offset..u64::MAX, budget).unwrap();
+        assert!(page.end > offset);
+        assert!(budget.holds(page.text.as_bytes()));
+        assert!(!page.text.contains(is_removed_control));
+        offset = page.end;
+    }
+}
+
+/// A text that was made from `original` must stand for bytes within it.
+fn check_origin(text: &dyn Source, original: &[u8]) {
+    for span in text.origin(text.len() / 3..text.len()).unwrap() {
+        assert!(span.start <= span.end && span.end <= original.len() as u64);
     }
 }
