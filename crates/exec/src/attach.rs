@@ -131,8 +131,11 @@ pub(crate) fn state_in_store(store: &Store, id: &ResultId) -> Result<State> {
     });
 
     let mut record = store.record(id)?;
-    if record.open {
-        store.original(id)?.refresh(&mut record);
+    // A command can be stopped even if its original cannot be read.
+    if record.open
+        && let Ok(original) = store.original(id)
+    {
+        original.refresh(&mut record);
     }
     // The command is lost even if the ledger could not be written to say so.
     if is_abandoned {

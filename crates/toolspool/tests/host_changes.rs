@@ -29,6 +29,7 @@ fn a_command_gets_what_its_host_has_now() {
     change_variables(&toolspool);
     change_limits(&toolspool);
     fork(toolspool);
+    die_before_a_child_of_fork(&sandbox);
 }
 
 fn output_of(toolspool: &Toolspool, line: &str) -> String {
@@ -77,15 +78,7 @@ fn change_limits(toolspool: &Toolspool) {
 fn fork(toolspool: Toolspool) {
     let supervisor = output_of(&toolspool, "echo $PPID").parse().unwrap();
     let (cancel, canceller) = Cancel::pair().unwrap();
-    // SAFETY: the child makes only async-signal-safe calls.
-    let child = unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::sleep(120);
-            libc::_exit(0);
-        }
-        child
-    };
+    let child = fork_sleeper();
 
     drop(canceller);
     let wait = Wait {
@@ -101,5 +94,58 @@ fn fork(toolspool: Toolspool) {
 
     wait::for_call("dropping the handle", move || drop(toolspool));
     assert!(process::ends(supervisor));
-    process::signal(child as u32, process::Signal::KILL);
+    process::signal(child, process::Signal::KILL);
+}
+
+/// A host's commands end with it, although its child has copies of its links.
+fn die_before_a_child_of_fork(sandbox: &Sandbox) {
+    // SAFETY: the other threads of this process hold no lock, and neither child ever returns.
+    let host = unsafe { libc::fork() };
+    if host == 0 {
+        let _ = std::panic::catch_unwind(|| start_command_and_fork(sandbox));
+        // SAFETY: the call has no precondition.
+        unsafe { libc::_exit(0) };
+    }
+    assert!(process::ends(host as u32));
+
+    let pid_in = |name: &str| {
+        let text = std::fs::read_to_string(sandbox.root().join(name)).unwrap();
+        text.trim().parse().unwrap()
+    };
+    assert!(process::ends(pid_in("command")));
+    process::signal(pid_in("child"), process::Signal::KILL);
+}
+
+fn start_command_and_fork(sandbox: &Sandbox) {
+    env::set_current_dir(sandbox.root()).unwrap();
+    let options = Options {
+        config: Some("config.toml".into()),
+        store: Some("another store".into()),
+        supervisor: Some(sandbox.binary().into()),
+        ..Options::default()
+    };
+    let job = Job::new(Program::Shell(
+        "echo $$ > command; echo ready; exec sleep 120".into(),
+    ));
+    let wait = Wait {
+        until: Some("ready".parse().unwrap()),
+        ..Wait::default()
+    };
+    Toolspool::open(options).unwrap().run(&job, &wait).unwrap();
+
+    let child = fork_sleeper();
+    sandbox.write("child", child.to_string());
+}
+
+/// Forks a child that only holds its descriptors, and returns its id.
+fn fork_sleeper() -> u32 {
+    // SAFETY: the child makes only async-signal-safe calls.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::sleep(120);
+            libc::_exit(0);
+        }
+        child as u32
+    }
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_long};
 use std::fs::{self, File};
-use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
 
@@ -52,7 +53,11 @@ pub fn set_name(name: &CStr) {
 
 /// A text that changes when the rights that this thread would hand to a child change.
 pub fn rights() -> String {
-    let status = fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+    // The file has no size to go by, and with this much room it takes one read.
+    let mut status = String::with_capacity(4 << 10);
+    if let Ok(mut file) = File::open("/proc/thread-self/status") {
+        let _ = file.read_to_string(&mut status);
+    }
     let is_inherited = |line: &&str| INHERITED_STATUS.iter().any(|name| line.starts_with(name));
     status.lines().filter(is_inherited).collect()
 }
@@ -63,6 +68,33 @@ pub fn await_hang_up(input: BorrowedFd) -> io::Result<()> {
     let events = PollFlags::HUP | PollFlags::RDHUP;
     retry_on_intr(|| poll(&mut [PollFd::new(&input, events)], None))?;
     Ok(())
+}
+
+/// Remembers which of two descriptors got data first. `poll` says only that both have some.
+pub struct Arrivals(OwnedFd);
+
+impl Arrivals {
+    pub fn new(sources: [BorrowedFd; 2]) -> io::Result<Self> {
+        let queue = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        for (index, source) in sources.into_iter().enumerate() {
+            let key = epoll::EventData::new_u64(index as u64);
+            epoll::add(
+                &queue,
+                source,
+                key,
+                epoll::EventFlags::IN | epoll::EventFlags::ET,
+            )?;
+        }
+        Ok(Self(queue))
+    }
+
+    /// The index of the first source that got data since the last call. The call does not block.
+    pub fn take_first(&self) -> Option<usize> {
+        let mut space = [MaybeUninit::uninit(); 2];
+        let (events, _) = epoll::wait(&self.0, &mut space, Some(&Timespec::default())).ok()?;
+        let key = events.first()?.data;
+        Some(key.u64() as usize)
+    }
 }
 
 /// Makes this process get TERM when its parent dies.

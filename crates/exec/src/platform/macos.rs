@@ -45,60 +45,77 @@ pub fn rights() -> String {
 ///
 /// `poll` cannot do this here. It sets a filter that fires once, and unread data uses that up.
 pub fn await_hang_up(input: BorrowedFd) -> io::Result<()> {
+    let queue = watch_for_changes(&[input])?;
+    loop {
+        match take_events(&queue, None) {
+            Ok(events) if events.iter().any(|event| event.flags & libc::EV_EOF != 0) => {
+                return Ok(());
+            }
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+    }
+}
+
+pub struct Arrivals(OwnedFd);
+
+impl Arrivals {
+    pub fn new(sources: [BorrowedFd; 2]) -> io::Result<Self> {
+        watch_for_changes(&sources).map(Self)
+    }
+
+    pub fn take_first(&self) -> Option<usize> {
+        let no_time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        let events = take_events(&self.0, Some(&no_time)).ok()?;
+        Some(events.first()?.udata as usize)
+    }
+}
+
+/// Makes a queue that gets an event whenever one of `sources` gets data or ends. Each event has its
+/// source's index as its `udata`.
+fn watch_for_changes(sources: &[BorrowedFd]) -> io::Result<OwnedFd> {
     // SAFETY: the call has no arguments.
-    let queue = unsafe { libc::kqueue() };
-    if queue < 0 {
+    let raw = unsafe { libc::kqueue() };
+    if raw < 0 {
         return Err(io::Error::last_os_error());
     }
     // SAFETY: the descriptor is open, and nothing else owns it.
-    let queue = unsafe { OwnedFd::from_raw_fd(queue) };
+    let queue = unsafe { OwnedFd::from_raw_fd(raw) };
 
-    // With `EV_CLEAR`, the filter fires on each change, and not for as long as data is unread.
-    let filter = libc::kevent {
-        ident: input.as_raw_fd() as usize,
-        filter: libc::EVFILT_READ,
-        flags: libc::EV_ADD | libc::EV_CLEAR,
-        fflags: 0,
-        data: 0,
-        udata: ptr::null_mut(),
-    };
-    // SAFETY: the call reads one event from `filter`, and writes none.
-    let added = unsafe {
-        libc::kevent(
-            queue.as_raw_fd(),
-            &filter,
-            1,
-            ptr::null_mut(),
-            0,
-            ptr::null(),
-        )
-    };
-    if added < 0 {
-        return Err(io::Error::last_os_error());
-    }
-
-    loop {
-        let mut event = filter;
-        // SAFETY: the call reads no event, and writes at most one to `event`.
-        let count = unsafe {
-            libc::kevent(
-                queue.as_raw_fd(),
-                ptr::null(),
-                0,
-                &mut event,
-                1,
-                ptr::null(),
-            )
+    for (index, source) in sources.iter().enumerate() {
+        // With `EV_CLEAR`, the filter fires on each change, and not for as long as data is unread.
+        let filter = libc::kevent {
+            ident: source.as_raw_fd() as usize,
+            filter: libc::EVFILT_READ,
+            flags: libc::EV_ADD | libc::EV_CLEAR,
+            fflags: 0,
+            data: 0,
+            udata: ptr::without_provenance_mut(index),
         };
-        if count < 0 {
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
-        } else if event.flags & libc::EV_EOF != 0 {
-            return Ok(());
+        // SAFETY: the call reads one event from `filter`, and writes none.
+        let added = unsafe { libc::kevent(raw, &filter, 1, ptr::null_mut(), 0, ptr::null()) };
+        if added < 0 {
+            return Err(io::Error::last_os_error());
         }
     }
+    Ok(queue)
+}
+
+/// Takes up to two events, oldest first. Without a `timeout`, this waits until there is one.
+fn take_events(queue: &OwnedFd, timeout: Option<&libc::timespec>) -> io::Result<Vec<libc::kevent>> {
+    // SAFETY: all zeroes is a valid `kevent`.
+    let mut events: [libc::kevent; 2] = unsafe { mem::zeroed() };
+    let buffer = events.as_mut_ptr();
+    let timeout = timeout.map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: the call reads no event, and writes at most two to `buffer`.
+    let count = unsafe { libc::kevent(queue.as_raw_fd(), ptr::null(), 0, buffer, 2, timeout) };
+    if count < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(events[..count as usize].to_vec())
 }
 
 /// Does nothing, because only Linux can signal a process when its parent dies.

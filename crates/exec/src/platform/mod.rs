@@ -10,8 +10,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 pub(crate) use os::{
-    ADOPTS_ORPHANS, has_variable, holds_any, is_reading, own_program, peer_pid, processes, rights,
-    set_name, start_stamp, with_short_path,
+    ADOPTS_ORPHANS, Arrivals, has_variable, holds_any, is_reading, own_program, peer_pid,
+    processes, rights, set_name, start_stamp, with_short_path,
 };
 pub use os::{adopt_orphans, await_hang_up, end_with_parent, widen};
 use rustix::process::Pid;

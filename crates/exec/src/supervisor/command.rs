@@ -128,7 +128,7 @@ impl Command {
         self.record.leader = Some(leader_identity(spawned.tree.leader(), supervisor_name));
         self.tree = Some(spawned.tree);
         self.input_file = spawned.input_file;
-        self.output.connect(spawned.outputs);
+        self.output.connect(spawned.outputs, spawned.arrivals);
         if let Some(sink) = spawned.input {
             self.input.connect(sink);
         }
@@ -348,7 +348,7 @@ impl Command {
         let run = self.run_mut();
         run.survivors = survivors.len() as u32;
         run.problem = Some(format!(
-            "not all of it could be ended: pid {} still runs, as another user or stuck in the kernel",
+            "not all of it could be ended: pid {} was left running, as another user or stuck in the kernel",
             pids.join(", ")
         ));
     }

@@ -11,8 +11,10 @@ mod spawn;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 use std::{env, io};
 
+use rustix::process::{Pid, getppid};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use toolspool_records::{Record, ResultId, Run, Status};
 use toolspool_store::{Error, Spool, Store};
@@ -26,6 +28,10 @@ use peers::{Listener, Peer};
 
 /// The size of the read buffer and of a command's output pipe, so that one read empties the pipe.
 const READ_BYTES: usize = 256 << 10;
+
+/// The owner's link stays open after its death if a child of `fork` holds a copy. So while a
+/// command runs, the supervisor checks at this interval that its parent is still the same.
+const PARENT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Turns this process into a supervisor, which runs commands for the process that spawned it.
 ///
@@ -51,6 +57,8 @@ struct Supervisor {
     signals: Signals,
     /// The process that spawned this one. It is `None` once that process has gone.
     owner: Option<Peer>,
+    /// The owner's process id, if the owner is known to be this process's parent.
+    parent: Option<Pid>,
     /// The last command's store, which stays open for the next command.
     store: Option<Store>,
     read_buffer: Vec<u8>,
@@ -84,11 +92,14 @@ impl Supervisor {
 
         let owner_socket = io::stdout().as_fd().try_clone_to_owned()?;
         let owner = Peer::new(Link::new(owner_socket)?);
+        let is_parent = |&pid: &Pid| Some(pid) == getppid();
+        let parent = platform::peer_pid(&owner.link).filter(is_parent);
 
         Ok(Self {
             name: given_name.parse().unwrap_or_else(|_| ResultId::random()),
             signals,
             owner: Some(owner),
+            parent,
             store: None,
             read_buffer: vec![0; READ_BYTES],
             idle_reply: Reply::Refused("no command was started".into()),
@@ -262,7 +273,12 @@ impl Supervisor {
             .chain([self.signals.as_fd()])
             .chain(self.owner.iter().map(|owner| owner.link.as_fd()))
             .chain(listener.map(AsFd::as_fd));
-        *flags = readiness::wait_readable(sources, command.deadline())?;
+        let mut parent_check = None;
+        if self.owner.is_some() && self.parent.is_some() {
+            parent_check = Some(Instant::now() + PARENT_CHECK_INTERVAL);
+        }
+        let deadline = readiness::earliest([command.deadline(), parent_check]);
+        *flags = readiness::wait_readable(sources, deadline)?;
 
         // The flags are in the order of the sources, and are taken here from the end. A source that
         // is absent has no flag.
@@ -295,6 +311,9 @@ impl Supervisor {
         // is left for `next_start`.
         let reads_request = has_request && !command.is_done();
         self.owner = owner.serve(reads_request, command, newcomers, input_threads);
+        if self.parent.is_some() && self.parent != getppid() {
+            self.owner = None;
+        }
         if self.owner.is_none() && !has_detached {
             command.end(Status::Stopped);
         }

@@ -12,6 +12,7 @@ use toolspool_store::Spool;
 use toolspool_view::Stream;
 
 use super::prompt::Prompt;
+use crate::platform::Arrivals;
 use crate::readiness::has_passed;
 
 /// One stream's output is held back for at most this long.
@@ -29,6 +30,8 @@ pub(super) struct Output {
     pub prompt: Prompt,
     /// The streams that have not ended.
     streams: Vec<(Stream, File)>,
+    /// This watches stdout and stderr, in that order.
+    arrivals: Option<Arrivals>,
     /// The stream whose unfinished line is at the end of the original.
     unfinished: Option<Stream>,
     waiting: Option<Waiting>,
@@ -47,14 +50,16 @@ impl Output {
             spool,
             prompt: Prompt::default(),
             streams: Vec::new(),
+            arrivals: None,
             unfinished: None,
             waiting: None,
         }
     }
 
     /// Sets the streams to read from. Reading them must not block.
-    pub fn connect(&mut self, streams: Vec<(Stream, File)>) {
+    pub fn connect(&mut self, streams: Vec<(Stream, File)>, arrivals: Option<Arrivals>) {
         self.streams = streams;
+        self.arrivals = arrivals;
     }
 
     /// The descriptors of the streams that have not ended.
@@ -72,7 +77,12 @@ impl Output {
     pub fn read(&mut self, ready: &[bool], buffer: &mut [u8]) -> usize {
         let mut total = 0;
         let streams = std::mem::take(&mut self.streams);
-        for ((stream, mut source), &is_ready) in streams.into_iter().zip(ready) {
+        let mut streams: Vec<_> = streams.into_iter().zip(ready).collect();
+        if let Some(first) = self.first_to_arrive() {
+            streams.sort_by_key(|((stream, _), _)| *stream != first);
+        }
+
+        for ((stream, mut source), &is_ready) in streams {
             if is_ready {
                 let Some(len) = read_available(&mut source, buffer) else {
                     continue;
@@ -87,6 +97,12 @@ impl Output {
             self.write_waiting();
         }
         total
+    }
+
+    /// The stream that got output first since the last read.
+    fn first_to_arrive(&self) -> Option<Stream> {
+        let index = self.arrivals.as_ref()?.take_first()?;
+        Some([Stream::Stdout, Stream::Stderr][index])
     }
 
     /// Takes all that has been written so far. The amount is bounded, because a background process

@@ -12,7 +12,7 @@ use rustix::process::Pid;
 use toolspool_records::ResultId;
 use toolspool_view::Stream;
 
-use crate::platform::{self, FileId};
+use crate::platform::{self, Arrivals, FileId};
 use crate::protocol::Launch;
 use crate::tree::{ID_VARIABLE, NAME_VARIABLE, Tree};
 use crate::{Input, exit_code};
@@ -25,6 +25,8 @@ const PTY_ROWS: u16 = 50;
 pub(super) struct Spawned {
     pub tree: Tree,
     pub outputs: Vec<(Stream, File)>,
+    /// This watches stdout and stderr, in that order, if the command has both.
+    pub arrivals: Option<Arrivals>,
     pub input: Option<File>,
     /// The file that the command reads that input from.
     pub input_file: Option<FileId>,
@@ -92,6 +94,11 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
         FileId::of(&streams.their_stderr.metadata()?),
     ];
 
+    let arrivals = match streams.our_outputs.as_slice() {
+        [(_, stdout), (_, stderr)] => Some(Arrivals::new([stdout.as_fd(), stderr.as_fd()])?),
+        _ => None,
+    };
+
     // A terminal is both the input and the output. The two ends of a pipe are one file.
     let input_file = match &streams.our_input {
         Some(_) if launch.pty => Some(output_files[0]),
@@ -119,6 +126,7 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
     Ok(Spawned {
         tree: Tree::of_command(Pid::from_child(&child), id.clone(), output_files),
         outputs: streams.our_outputs,
+        arrivals,
         input: streams.our_input,
         input_file,
     })

@@ -6,13 +6,24 @@ use toolspool_testkit::{Client, sandbox, wait};
 
 use crate::{Gate, pids, run, start};
 
+/// Runs a program in a session of its own. macOS has no `setsid`.
+const SETSID: &str = if cfg!(target_os = "linux") {
+    "setsid"
+} else {
+    "perl -MPOSIX -e 'setsid; exec @ARGV'"
+};
+
 /// A shell with a plain child, one that has left the session, one that ignores TERM, and an orphan.
-const STUBBORN_TREE: &str = r#"
+fn stubborn_tree() -> String {
+    format!(
+        r#"
     echo pid $$; sleep 600 & echo pid $!
-    read away < <(setsid sh -c 'echo $$; exec sleep 600' 2>/dev/null); echo pid $away
+    read away < <({SETSID} sh -c 'echo $$; exec sleep 600' 2>/dev/null); echo pid $away
     read deaf < <(sh -c 'trap "" TERM; echo $$; exec sleep 600'); echo pid $deaf
     (sleep 600 & echo pid $!)
-    echo ready; wait"#;
+    echo ready; wait"#
+    )
+}
 
 #[test]
 fn a_reader_of_standard_input_sees_its_end_and_not_the_protocol() {
@@ -31,7 +42,8 @@ fn pagers_editors_and_prompts_are_off() {
     let mut client = Client::connect(&mut server);
 
     let prompt = run(&mut client, "read password < /dev/tty");
-    assert!(prompt.body().contains("No such device"));
+    assert!(prompt.body().contains("/dev/tty"), "{}", prompt.text);
+    assert_eq!(prompt.receipt["exit_code"], 1);
 
     let git =
         "git init -q . && git -c user.name=a -c user.email=a@example.com commit --allow-empty";
@@ -75,9 +87,9 @@ fn stopping_ends_the_background_and_keeps_the_exit_status() {
 fn stop_and_timeout_end_the_whole_tree() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
-    let arguments = json!({"command": STUBBORN_TREE, "timeout_ms": 1500});
+    let arguments = json!({"command": stubborn_tree(), "timeout_ms": 1500});
     let call_with_timeout = client.start_call("run_command", arguments);
-    let started = start(&mut client, STUBBORN_TREE);
+    let started = start(&mut client, &stubborn_tree());
 
     let stopped = client.call("stop_command", json!({"id": started.id()}));
     assert_eq!(stopped.receipt["status"], "stopped");
@@ -109,7 +121,9 @@ fn a_daemon_is_released() {
     let mut client = sandbox.mcp(&[]);
     let built = run(
         &mut client,
-        "read pid < <(setsid sh -c 'echo $$; exec sleep 600 >/dev/null 2>&1'); echo pid $pid",
+        &format!(
+            "read pid < <({SETSID} sh -c 'echo $$; exec sleep 600 >/dev/null 2>&1'); echo pid $pid"
+        ),
     );
     let daemon = pids(&built.text)[0];
     assert!(!built.text.contains("still runs"), "{}", built.text);
@@ -149,8 +163,8 @@ fn commands_end_with_the_server_and_stay_readable() {
     ] {
         let sandbox = sandbox!();
         let mut client = sandbox.mcp(&[]);
-        let command = "echo pid $PPID; setsid sleep 600 & echo pid $!; echo ready; wait";
-        let started = start(&mut client, command);
+        let command = format!("echo pid $PPID; {SETSID} sleep 600 & echo pid $!; echo ready; wait");
+        let started = start(&mut client, &command);
         client.start_call("poll_command", json!({"id": started.id()}));
 
         match signal {
@@ -171,7 +185,7 @@ fn commands_end_with_the_server_and_stay_readable() {
 #[test]
 fn a_killed_supervisor_leaves_a_lost_command_for_the_next_process_to_end() {
     let sandbox = sandbox!();
-    let command = format!("echo pid $PPID; {STUBBORN_TREE}");
+    let command = format!("echo pid $PPID; {}", stubborn_tree());
     let id = sandbox.run(&["run", "--wait", "0", "-c", &command]).id();
     let polled = sandbox.run(&["poll", &id, "--cursor", "0", "--until", "ready"]);
     let mut tree = pids(&polled.stdout);
@@ -205,8 +219,8 @@ fn recovery_spares_a_stranger_that_has_the_recorded_process_id() {
     let sandbox = sandbox!();
     let id = sandbox.run(&["run", "--json", "true"]).id();
     let mut stranger = sandbox
-        .program("setsid")
-        .args(["sleep", "600"])
+        .program("sh")
+        .args(["-c", &format!("exec {SETSID} sleep 600")])
         .spawn()
         .unwrap();
     let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();

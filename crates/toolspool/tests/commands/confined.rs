@@ -4,7 +4,7 @@ use serde_json::json;
 use toolspool_testkit::confine::forbid_sockets;
 use toolspool_testkit::{Client, Ran, Sandbox, process, sandbox};
 
-use crate::{Gate, pids, start};
+use crate::{Gate, pids, run, start};
 
 const NO_STORE: &str = "/dev/null/store";
 
@@ -112,6 +112,18 @@ fn a_server_follows_its_own_commands_with_no_socket_and_no_store() {
     }
 }
 
+#[test]
+fn a_server_without_a_store_remembers_its_last_16_commands() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&["--store", NO_STORE]);
+    let ended: Vec<_> = (0..17).map(|_| run(&mut client, "echo once")).collect();
+
+    let remembered = client.call("poll_command", json!({"id": ended[1].id(), "cursor": 0}));
+    assert_eq!(remembered.body(), "once\n");
+    let forgotten = client.call("poll_command", json!({"id": ended[0].id()}));
+    forgotten.fails_with(NO_STORE);
+}
+
 /// Runs a script in new namespaces, or returns `None` if this machine gives none.
 fn in_namespaces(sandbox: &Sandbox, flags: &str, script: &str) -> Option<Ran> {
     if sandbox.script(&format!("unshare {flags} true")).code != Some(0) {
@@ -152,7 +164,7 @@ fn a_stop_fails_and_names_a_process_that_it_may_not_kill() {
     let survivor = pids(&ran.stdout)[0];
     for words in [
         "survivors=1",
-        &format!("pid {survivor} still runs"),
+        &format!("pid {survivor} was left running"),
         "stop exited with 1",
     ] {
         assert!(ran.stdout.contains(words), "{ran:?}");

@@ -35,15 +35,21 @@ fn a_terminal_is_200_by_50_and_refuses_a_line_that_it_would_cut() {
     let started = client.call("run_command", arguments);
     assert_eq!(started.body().trim_end(), "50 200");
 
-    let too_long = "x".repeat(4096) + "\n";
+    let max_line = if cfg!(target_os = "linux") {
+        4095
+    } else {
+        1023
+    };
+    let too_long = "x".repeat(max_line + 1) + "\n";
     client
         .call("send_input", json!({"id": started.id(), "text": too_long}))
         .fails_with("cuts lines");
 
-    let fitting = "x".repeat(4095) + "\nend";
+    let fitting = "x".repeat(max_line) + "\nend";
     let arguments = json!({"id": started.id(), "text": fitting, "eof": true, "until": "never"});
     let counted = client.call("send_input", arguments);
-    assert!(counted.body().trim_end().ends_with("4099"), "{counted:?}");
+    let total = (max_line + "\nend".len()).to_string();
+    assert!(counted.body().trim_end().ends_with(&total), "{counted:?}");
     assert_eq!(counted.receipt["status"], "exited", "{counted:?}");
 
     assert_eq!(run(&mut client, "test -t 1").receipt["exit_code"], 1);

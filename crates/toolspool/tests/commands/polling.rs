@@ -181,3 +181,13 @@ fn one_stream_does_not_tear_the_others_line() {
     }
     assert_eq!(mixed.body().lines().count(), 600);
 }
+
+#[test]
+fn of_two_streams_that_wait_to_be_read_the_earlier_comes_first() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    for writes in ["echo one >&2; echo two", "echo one; echo two >&2"] {
+        let unobserved = format!("kill -STOP $PPID; {writes}; kill -CONT $PPID");
+        assert_eq!(run(&mut client, &unobserved).body(), "one\ntwo\n");
+    }
+}

@@ -163,6 +163,11 @@ fn faults_name_their_cause() {
         ("run_command", json!({"argv": [huge]}), "too long"),
         (
             "run_command",
+            json!({"command": "x".repeat((16 << 20) + 1)}),
+            "put it in a file",
+        ),
+        (
+            "run_command",
             json!({"command": "true", "cwd": "nowhere"}),
             "directory nowhere: No such file",
         ),

@@ -188,9 +188,6 @@ fn a_disk_that_fills_costs_neither_the_command_nor_its_end() {
 
     let viewed = sandbox.script("ulimit -f 1024; seq 900000 | $TOOLSPOOL view");
     assert!(viewed.ok().stdout.contains("File too large"));
-    sandbox
-        .script("$TOOLSPOOL list > /dev/full")
-        .fails_with("No space left");
 }
 
 #[test]
@@ -351,6 +348,7 @@ fn an_answer_that_cannot_be_printed_moves_no_cursor() {
         "run --until news -c 'echo news; exec sleep 600'",
         "poll last",
         "stop last",
+        "list",
     ] {
         let script = format!("$TOOLSPOOL {subcommand} > /dev/full");
         sandbox.script(&script).fails_with("No space left");
