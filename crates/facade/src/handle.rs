@@ -263,8 +263,11 @@ impl Toolspool {
         // Mounts that are set wrongly must not stop a command. The workspace's calls report them.
         let mounts = self.shared.settings.mounts().unwrap_or_default();
         Arc::new(move |record| match results.store() {
-            Ok(store) => note_on_drafts(store, &mounts, record.origin.directory.as_ref()),
-            Err(_) => String::new(),
+            // A command may have removed the store, and reading the ledger would create it again.
+            Ok(store) if Store::is_in(store.directory()) => {
+                note_on_drafts(store, &mounts, record.origin.directory.as_ref())
+            }
+            _ => String::new(),
         })
     }
 

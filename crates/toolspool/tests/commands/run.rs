@@ -211,11 +211,11 @@ fn a_really_full_disk_keeps_the_outcome_and_can_be_freed() {
     let first = read("first");
     assert!(first.contains("stdout_bytes=14888904"), "{first}");
     assert!(first.contains("\nthe end\n"), "{first}");
-    assert!(first.contains("No space left"), "{first}");
+    assert!(first.contains("the disk is full"), "{first}");
 
     let second = read("second");
     assert!(second.contains("from=14888904"), "{second}");
-    assert!(second.contains("No space left"), "{second}");
+    assert!(second.contains("the disk is full"), "{second}");
 
     let third = read("third");
     assert!(!third.contains("not kept"), "{third}");
