@@ -6,8 +6,11 @@
 use gix_imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 use memchr::{memchr_iter, memmem};
 
-/// Up to this many lines in each text, git's algorithm spends a fixed effort on a line.
-const MAX_SLICE_LINES: u32 = 30_000;
+/// Up to this many lines in both texts together, git's algorithm spends a fixed effort on a line.
+const MAX_SLICE_LINES: u32 = 60_000;
+
+/// A text of up to this many lines is quickly compared with any other, and is never cut.
+const MIN_CUT_LINES: u32 = 1000;
 
 /// The lengths, in lines, of the passages that are tried as a place to cut. A long passage is the
 /// better evidence, and a short one is still found among dense changes.
@@ -39,9 +42,10 @@ fn add_hunks(before: Slice, after: Slice, hunks: &mut Vec<Hunk>) {
     if before.text == after.text {
         return;
     }
-    // A short text cannot be cut further, however long the other one is.
-    let shorter_lines = count_lines(before.text).min(count_lines(after.text));
-    if shorter_lines <= MAX_SLICE_LINES {
+    let before_lines = count_lines(before.text);
+    let after_lines = count_lines(after.text);
+    let are_short_together = before_lines + after_lines <= MAX_SLICE_LINES;
+    if are_short_together || before_lines.min(after_lines) <= MIN_CUT_LINES {
         return add_hunks_as_git(before, after, hunks);
     }
 

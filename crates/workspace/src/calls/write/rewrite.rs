@@ -109,15 +109,16 @@ impl LockedMount<'_> {
     /// Refuses a write whose writer may have been shown only a part of the file, or escapes in
     /// place of some of its bytes.
     fn check_all_was_shown(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
-        let first_gaps = basis.candidates.iter().map(|seen| seen.unshown.first());
-        if let Some(gap) = first_gaps.clone().flatten().last() {
-            if first_gaps.last().flatten().is_none() {
-                return Err(Error::AmbiguousRead(path.to_owned()));
-            }
+        if let Some(newest) = basis.candidates.last()
+            && let Some(gap) = newest.unshown.first()
+        {
             return Err(Error::PartlyRead {
                 path: path.to_owned(),
                 offset: gap.start,
             });
+        }
+        if basis.candidates.iter().any(|seen| !seen.unshown.is_empty()) {
+            return Err(Error::AmbiguousRead(path.to_owned()));
         }
 
         if basis.candidates.iter().any(|seen| seen.has_escapes) {
