@@ -103,6 +103,24 @@ def gemini(turn: Turn) -> str:
     return "".join(chunk.text or "" for chunk in chunks)
 
 
+def interactions(turn: Turn) -> str:
+    client = genai.Client(api_key="dummy", vertexai=False, http_options={"base_url": turn.url})
+    calls = [{"type": "function_call", "id": call, "name": "shell", "arguments": {}} for call in RESULTS]
+    results = [{"type": "function_result", "call_id": call, "result": text} for call, text in RESULTS.items()]
+    opening, *more = (
+        {"type": kind, "content": [{"type": "text", "text": text}]}
+        for kind, text in [("user_input", turn.opening), ("model_output", "All done."), ("user_input", "More.")]
+    )
+    history: Any = [opening, *calls, *results, *(more if turn.later else [])]
+    answer: Any = client.interactions.create(model="mock", input=history, stream=turn.streamed, store=False)
+    if not turn.streamed:
+        assert answer.status == "completed", answer
+        return str(answer.output_text)
+    events = list(answer)
+    assert events[-1].interaction.status == "completed", events
+    return "".join(event.delta.text for event in events if event.event_type == "step.delta")
+
+
 def check(ask: Callable[[Turn], str], streamed: bool, binary: Path, provider: subprocess.Popen[str], url: str) -> None:
     def attempts(turn: Turn) -> list[dict[str, str]]:
         """The results in each request that one turn makes of the provider."""
@@ -128,7 +146,7 @@ def main() -> None:
     with subprocess.Popen([mock], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as provider:
         assert provider.stdout
         url = provider.stdout.readline().strip()
-        for ask in (messages, chat, responses, gemini):
+        for ask in (messages, chat, responses, gemini, interactions):
             for streamed in (False, True):
                 check(ask, streamed, binary, provider, url)
                 print(f"{ask.__name__}, {'streamed' if streamed else 'whole'}: retried unseen, and the stubs stay")

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -27,6 +27,13 @@ class Call:
 @dataclass
 class Refuse:
     """The API's structured refusal."""
+
+
+@dataclass
+class Reject:
+    """A 400 with this body."""
+
+    error: Json
 
 
 Move = Say | Call | Refuse
@@ -78,7 +85,7 @@ class Model:
 
 
 @contextmanager
-def serve(script: Callable[[Request], Move]) -> Iterator[Model]:
+def serve(script: Callable[[Request], Move | Reject]) -> Iterator[Model]:
     model = Model()
 
     class Handler(BaseHTTPRequestHandler):
@@ -89,19 +96,23 @@ def serve(script: Callable[[Request], Move]) -> Iterator[Model]:
                 return self.send("application/json", json.dumps({"input_tokens": len(json.dumps(body)) // 4}))
             if request.path.endswith(":countTokens"):
                 return self.send("application/json", json.dumps({"totalTokens": len(json.dumps(body)) // 4}))
-            move: Move = Say("A title")
+            move: Move | Reject = Say("A title")
             if request.tools:
                 model.requests.append(request)
                 move = script(request)
+            if isinstance(move, Reject):
+                return self.send("application/json", json.dumps(move.error), status=400)
             events = events_of(move, request, f"call_{len(model.requests):024}")
             self.send("text/event-stream", "".join(map(frame, events)))
 
-        def send(self, content_type: str, text: str) -> None:
-            self.send_response(200)
+        def send(self, content_type: str, text: str, status: int = 200) -> None:
+            self.send_response(status)
             self.send_header("content-type", content_type)
             self.send_header("content-length", str(len(text.encode())))
             self.end_headers()
-            self.wfile.write(text.encode())
+            # A client that was interrupted has hung up.
+            with suppress(ConnectionError):
+                self.wfile.write(text.encode())
 
         def log_message(self, format: str, *args: object) -> None:
             pass
