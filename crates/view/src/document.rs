@@ -4,8 +4,8 @@
 use std::io;
 
 use crate::chooser::{Chooser, FULL_WIDTH};
-use crate::log::signals::marks::{CODE, EXCERPT, KEYWORD};
-use crate::outline::entries::{Entry, Severity};
+use crate::log::signals::marks::{CODE, EXCERPT, GRAMMAR, KEYWORD};
+use crate::outline::entries::Entry;
 use crate::outline::{Gutter, Outline, Role};
 use crate::{Budget, Kind, Subject, View, ends, log};
 
@@ -13,7 +13,7 @@ use crate::{Budget, Kind, Subject, View, ends, log};
 const START_MARGIN_BYTES: usize = 160;
 
 /// The end gets up to one part in this many of the room.
-const END_PARTS: usize = 16;
+const END_PARTS: usize = 24;
 
 /// An output is data if its patterns have this many lines on average.
 const MIN_LINES_PER_PATTERN: usize = 5;
@@ -21,8 +21,8 @@ const MIN_LINES_PER_PATTERN: usize = 5;
 /// An output is source if it has a definition for this many lines.
 const MAX_LINES_PER_DEFINITION: usize = 100;
 
-/// A failure in data is shown this many times at most.
-const MAX_EXAMPLES: u32 = 64;
+/// A line of source brings in a new name if it has this many words that no earlier line has.
+const MIN_NEW_WORDS: u8 = 2;
 
 /// A line that stands out is shown up to this width.
 const MAX_WIDTH: usize = 1024;
@@ -32,7 +32,8 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
         Some(Gutter::Hits) => Kind::Search,
         _ => Kind::Text,
     };
-    let outliers = outliers(outline);
+    let is_data = is_data(outline);
+    let outliers = outliers(outline, is_data);
     let headings = headings(outline);
     let count = outline.entries.len();
     let is_inner = |&at: &usize| at > 0 && at + 1 < count;
@@ -44,69 +45,87 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     let mut chooser = Chooser::new(subject, outline, budget)?;
     let room = chooser.room();
     let start_bytes = (budget.bytes() / 2 + START_MARGIN_BYTES).min(room * 3 / 5);
-    chooser.reserve(room - start_bytes);
-    let reached = extend_start(&mut chooser, 0, count);
-    chooser.reserve(0);
-    if reached < count {
-        chooser.offer(reached..reached + 1, room / END_PARTS);
+    chooser.within(start_bytes, |it| extend_start(it, count));
+    if let Some(next) = (0..count).find(|&at| !chooser.is_shown(at)) {
+        chooser.offer([next], room / END_PARTS);
     }
 
     chooser.offer_lines(&[count - 1]);
-    chooser.offer_lines(&outliers);
-    chooser.complete_records(&outliers);
-    chooser.widen(MAX_WIDTH);
-    chooser.bridge_cuts();
-
-    chooser.reserve(chooser.left().saturating_sub(room / END_PARTS));
-    extend_end(&mut chooser, count);
-    chooser.reserve(0);
-
+    if is_data {
+        chooser.within_half(|it| it.offer_lines(&outliers));
+        chooser.offer(outline.closing_section(count, room / 3), FULL_WIDTH);
+    }
+    chooser.within(room / END_PARTS, |it| extend_end(it, count));
+    chooser.within_half(|it| it.offer_lines(&outliers));
+    chooser.within_half(|it| it.offer_lines(&headings));
+    chooser.within_half(|it| it.offer_gists(&outliers));
+    chooser.within_half(|it| it.widen(MAX_WIDTH));
+    if is_data {
+        chooser.offer_lines(&outliers);
+        chooser.within_half(|it| it.offer_lines(&outline.further_examples()));
+    }
     chooser.offer_lines(&headings);
-    extend_start(&mut chooser, 0, count);
+    if is_source(outline) {
+        chooser.within_half(|it| it.offer_lines(&new_names(outline)));
+    }
+    chooser.bridge_cuts();
+    extend_start(&mut chooser, count);
     extend_end(&mut chooser, count);
-    chooser.finish(kind, None)
+    chooser.finish(kind, Some(0))
 }
 
-/// Shows whole lines from the entry `from` on, and returns the first that does not fit.
-fn extend_start(chooser: &mut Chooser, from: usize, count: usize) -> usize {
-    let mut at = from;
-    while at < count && chooser.offer(at..at + 1, FULL_WIDTH) {
-        at += 1;
-    }
+/// Shows whole lines from the start, up to the first that does not fit.
+fn extend_start(chooser: &mut Chooser, count: usize) {
+    let misfit = (0..count).find(|&at| !chooser.offer([at], FULL_WIDTH));
     // A line that no view could hold gets what is left.
-    if at < count && chooser.left() > MAX_WIDTH {
-        chooser.offer(at..at + 1, chooser.left() - MAX_WIDTH / 4);
+    if chooser.left() > MAX_WIDTH {
+        chooser.offer(misfit, chooser.left() - MAX_WIDTH / 4);
     }
-    at
 }
 
 fn extend_end(chooser: &mut Chooser, count: usize) {
     let mut at = count;
-    while at > 0 && chooser.offer(at - 1..at, FULL_WIDTH) {
+    while at > 0 && chooser.offer([at - 1], FULL_WIDTH) {
         at -= 1;
     }
 }
 
+/// Whether the lines repeat a few patterns, as those of tables, listings and trees do.
+fn is_data(outline: &Outline) -> bool {
+    let patterns = outline.entries_where(|it| it.pattern.earlier == 0 && !it.has_rare_value);
+    !is_source(outline) && patterns.len() * MIN_LINES_PER_PATTERN <= outline.entries.len()
+}
+
+fn is_source(outline: &Outline) -> bool {
+    let definitions = outline.entries_where(|entry| entry.node.role.is_definition());
+    definitions.len() * MAX_LINES_PER_DEFINITION > outline.entries.len()
+}
+
+/// Returns the lines of code that bring in new names, those with the most for their bytes first.
+fn new_names(outline: &Outline) -> Vec<usize> {
+    let mut lines = outline.entries_where(|entry| {
+        entry.signals.new_words >= MIN_NEW_WORDS && entry.node.role != Role::Comment
+    });
+    lines.sort_by_cached_key(|&at| {
+        let entry = &outline.entries[at];
+        entry.bytes / u32::from(entry.signals.new_words)
+    });
+    lines
+}
+
 /// Returns the entries that stand out, the most telling first.
-fn outliers(outline: &Outline) -> Vec<usize> {
+fn outliers(outline: &Outline, is_data: bool) -> Vec<usize> {
     let entries = &outline.entries;
     let mut outliers = outline.examples();
-    let is_repetitive = outliers.len() * MIN_LINES_PER_PATTERN <= entries.len();
-    let definitions = outline.entries_where(|entry| entry.node.role.is_definition());
-    let is_source = definitions.len() * MAX_LINES_PER_DEFINITION > entries.len();
-    if is_source || !is_repetitive {
+    if is_data {
+        // What heads a record says more about it than the source that it quotes.
+        outliers.retain(|&at| !entries[at].has(EXCERPT) || entries[at].node.role == Role::Item);
+        outliers.extend(outline.examples_by_file());
+    } else {
         let is_failure = log::failure_test(entries);
-        outliers.retain(|&at| is_failure(&entries[at]));
-        return outliers;
+        let is_odd_row = |entry: &Entry| entry.has_rare_value && !entry.has(GRAMMAR | CODE);
+        outliers.retain(|&at| is_failure(&entries[at]) || is_odd_row(&entries[at]));
     }
-
-    // What heads a record says more about it than the source that it quotes.
-    outliers.retain(|&at| !entries[at].has(EXCERPT) || entries[at].node.role == Role::Item);
-    outliers.extend(outline.examples_by_file());
-    outliers.extend(outline.entries_where(|entry| {
-        let is_rare = entry.pattern.count() as usize * 10 <= entries.len();
-        is_rare && entry.severity() == Severity::Error && entry.pattern.earlier < MAX_EXAMPLES
-    }));
     outliers
 }
 

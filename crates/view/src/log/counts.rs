@@ -3,52 +3,59 @@
 use std::collections::BTreeMap;
 
 use crate::outline::Outline;
-use crate::outline::entries::blocks;
+use crate::outline::entries::Table;
+
+/// A count that needs a note of its own, because no cut follows, is given from this many repeats.
+const MIN_REPEATS_FOR_NOTE: u64 = 12;
 
 /// Returns the words that count the hidden repeats of each message, by the row that they follow.
+/// A repeat has the message's form, which the search of a large log can count too.
 pub fn count_repeats(
     outline: &Outline,
     is_row_shown: impl Fn(usize) -> bool,
 ) -> BTreeMap<usize, String> {
     let entries = &outline.entries;
-    let shown: Vec<bool> = entries
-        .iter()
-        .map(|entry| is_row_shown(entry.line as usize))
-        .collect();
-    let mut hidden = vec![0u64; entries.len()];
-    for (at, entry) in entries.iter().enumerate() {
-        hidden[entry.form.first as usize] += u64::from(!shown[at]);
+    let is_shown = |at: usize| is_row_shown(entries[at].row as usize);
+    let mut messages = outline.entries_where(|entry| entry.is_message());
+    let mut hidden = Table::default();
+    for &at in messages.iter().filter(|&&at| !is_shown(at)) {
+        *hidden.entry(entries[at].signals.form).or_insert(0) += 1;
     }
+    messages.retain(|&at| is_shown(at));
 
     let mut by_form = BTreeMap::new();
-    for block in blocks(entries) {
-        let is_example =
-            |&at: &usize| shown[at] && entries[at].is_message() && !entries[at].turns_bad(entries);
-        let Some(example) = block.clone().find(is_example) else {
-            continue;
-        };
-        let form = entries[example].form.first;
-        let unread = outline.unread.of(&entries[example].signals);
-        let count = hidden[form as usize] + unread.count;
+    let mut counted_record = None;
+    for (nth, &at) in messages.iter().enumerate() {
+        let signals = &entries[at].signals;
+        let unread = outline.unread.of(signals);
+        let count = u64::from(hidden.get(&signals.form).copied().unwrap_or(0)) + unread.count;
 
-        // The count reads best where the examples give way to a cut.
-        let end = (example..block.end).find(|&at| !shown[at]).unwrap_or(block.end);
-        let is_before_cut = shown.get(end) == Some(&false);
-        if count < 2 || !is_before_cut && by_form.contains_key(&form) {
+        // The count follows the lines under its message, but never another message.
+        let next = messages.get(nth + 1).copied().unwrap_or(entries.len());
+        let mut under = at..next.min(entries[at].node.end as usize);
+        let end = under.find(|&at| !is_shown(at)).unwrap_or(under.end);
+        let cut = (end..entries.len()).take_while(|&at| !is_shown(at));
+        let is_before_cut = cut.clone().next().is_some();
+        let is_first_chance = count >= MIN_REPEATS_FOR_NOTE && !by_form.contains_key(&signals.form);
+        let record = Some(entries[at].node.head);
+        if count < 2 || !is_before_cut && !is_first_chance || record == counted_record {
             continue;
         }
+        counted_record = record;
 
-        let cut = (end..entries.len()).take_while(|&at| !shown[at]);
-        let in_cut = cut.filter(|&at| entries[at].form.first == form).count() as u64;
+        let in_cut = cut.filter(|&at| entries[at].signals.form == signals.form);
         let scope = if !unread.is_exact {
             "in all at least "
-        } else if in_cut < count {
+        } else if (in_cut.count() as u64) < count {
             "in all "
         } else {
             ""
         };
-        let row = entries[end - 1].line as usize;
-        by_form.insert(form, (row, format!("{scope}{count} more like this")));
+        let row = entries[end - 1].row as usize;
+        by_form.insert(
+            signals.form,
+            (row, format!("{scope}{count} more like this")),
+        );
     }
     by_form.into_values().collect()
 }

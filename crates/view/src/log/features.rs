@@ -1,7 +1,9 @@
 //! The model's inputs for each line: its signals in the light of the whole log. Training uses this same code.
 
-use crate::outline::entries::Entry;
+use wide::f32x4;
+
 use super::signals::marks::{self, *};
+use crate::outline::entries::Entry;
 
 /// Qualities of a line that are averaged over its neighbours.
 const CHANNELS: usize = 8;
@@ -12,7 +14,7 @@ type Surroundings = [[f32; CHANNELS]; FADES.len()];
 const OWN: usize = 42;
 /// Inputs that are numbers, all from 0 to 1.
 pub const MEASURES: usize = OWN + 2 * FADES.len() * CHANNELS;
-/// Lines whose marks are inputs: this one, the one before, the one after, and the head of its block.
+/// Lines whose marks are inputs: this one, the one before, the one after, and the head of its record.
 pub const MARKED: usize = 4;
 /// All inputs.
 pub const INPUTS: usize = MEASURES + MARKED * marks::COUNT;
@@ -22,7 +24,7 @@ pub const INPUTS: usize = MEASURES + MARKED * marks::COUNT;
 pub struct Features {
     /// The inputs that are numbers.
     pub measures: [f32; MEASURES],
-    /// The marks of this line, the one before it, the one after it, and the head of its block.
+    /// The marks of this line, the one before it, the one after it, and the head of its record.
     pub marks: [Marks; MARKED],
 }
 
@@ -53,10 +55,8 @@ impl Features {
         for nth in 0..MARKED {
             let mut marks = self.marks[nth];
             while marks != 0 {
-                visit(
-                    MEASURES + nth * marks::COUNT + marks.trailing_zeros() as usize,
-                    1.0,
-                );
+                let mark = marks.trailing_zeros() as usize;
+                visit(MEASURES + nth * marks::COUNT + mark, 1.0);
                 marks &= marks - 1;
             }
         }
@@ -67,13 +67,10 @@ impl Features {
 #[inline(always)]
 pub fn add<const N: usize>(sums: &mut [f32; N], values: &[f32; N], times: f32) {
     const { assert!(N.is_multiple_of(4)) };
-    for (sum, &value) in sums
-        .as_chunks_mut::<4>()
-        .0
-        .iter_mut()
-        .zip(values.as_chunks::<4>().0)
-    {
-        *sum = (wide::f32x4::new(*sum) + wide::f32x4::new(value) * times).to_array();
+    let (sums, _) = sums.as_chunks_mut::<4>();
+    let (values, _) = values.as_chunks::<4>();
+    for nth in 0..N / 4 {
+        sums[nth] = (f32x4::new(sums[nth]) + f32x4::new(values[nth]) * times).to_array();
     }
 }
 
@@ -88,9 +85,9 @@ struct Ahead {
     /// The sum of fresh alarms up to the end of the step, and up to the end of the log.
     step_alarms: f32,
     alarms: f32,
-    /// The strongest alarm from here to the end of the block.
-    block_alarm: f32,
-    to_block_end: f32,
+    /// The strongest alarm from here to the end of the record.
+    record_alarm: f32,
+    to_record_end: f32,
     step_fails: bool,
     command_between: bool,
 }
@@ -106,13 +103,18 @@ pub fn for_each(
 ) {
     let mut aheads = look_ahead(entries, &is_wanted);
     let mut behind = Surroundings::default();
-    let (mut since_alarm, mut since_command, mut since_bad_exit) = (FAR, FAR, FAR);
-    let (mut alarms, mut step_alarms, mut block_alarm, mut failed_steps) = (0.0, 0.0, 0.0f32, 0.0);
+    let mut since_alarm = FAR;
+    let mut since_command = FAR;
+    let mut since_bad_exit = FAR;
+    let mut alarms = 0.0;
+    let mut step_alarms = 0.0;
+    let mut record_alarm = 0.0f32;
+    let mut failed_steps = 0.0;
     for (at, entry) in entries.iter().enumerate() {
         let signals = &entry.signals;
-        let head = &entries[entry.head as usize];
-        if entry.head as usize == at {
-            block_alarm = 0.0;
+        let head = &entries[entry.node.head as usize];
+        if entry.node.head as usize == at {
+            record_alarm = 0.0;
         }
         if let Some(ahead) = aheads.pop_if(|_| is_wanted(at)) {
             let mut features = Features {
@@ -126,8 +128,8 @@ pub fn for_each(
                 entry.fresh_alarm(),
                 near(entry.shape.others as f32, 1.0),
                 near(entry.shape.earlier as f32, 1.0),
-                near(entry.form.earlier as f32, 3.0),
-                near(entry.form.others as f32, 3.0),
+                near(entry.pattern.earlier as f32, 3.0),
+                near(entry.pattern.others as f32, 3.0),
                 near(entry.shape.others as f32, 8.0),
                 near(f32::from(entry.same_opening), 6.0),
                 near(f32::from(entry.same_closing), 6.0),
@@ -139,10 +141,10 @@ pub fn for_each(
                 flag(entry.after_blank),
                 flag(entries.get(at + 1).is_some_and(|next| next.after_blank)),
                 head.fresh_alarm(),
-                block_alarm,
-                ahead.block_alarm,
-                near((at - entry.head as usize) as f32, 3.0),
-                near(ahead.to_block_end, 3.0),
+                record_alarm,
+                ahead.record_alarm,
+                near((at - entry.node.head as usize) as f32, 3.0),
+                near(ahead.to_record_end, 3.0),
                 near(since_alarm, 3.0),
                 near(since_alarm, 20.0),
                 near(ahead.to_alarm, 3.0),
@@ -180,29 +182,14 @@ pub fn for_each(
         }
 
         blend(&mut behind, entry);
-        let step = entry.stride();
-        since_alarm = if entry.is_alarming() {
-            0.0
-        } else {
-            since_alarm + step
-        };
-        since_command = if entry.has(COMMAND) {
-            0.0
-        } else {
-            since_command + step
-        };
-        since_bad_exit = if entry.has(BAD_EXIT) {
-            0.0
-        } else {
-            since_bad_exit + step
-        };
+        let step = stride(entry);
+        advance(&mut since_alarm, step, entry.is_alarming());
+        advance(&mut since_command, step, entry.has(COMMAND));
+        advance(&mut since_bad_exit, step, entry.has(BAD_EXIT));
         alarms += entry.fresh_alarm();
-        step_alarms = if entry.has(COMMAND) || entry.ends_step() {
-            0.0
-        } else {
-            step_alarms + entry.fresh_alarm()
-        };
-        block_alarm = block_alarm.max(signals.alarm);
+        let is_new_step = entry.has(COMMAND) || entry.ends_step();
+        advance(&mut step_alarms, entry.fresh_alarm(), is_new_step);
+        record_alarm = record_alarm.max(signals.alarm);
         failed_steps += flag(entry.fails_step());
     }
 }
@@ -225,41 +212,32 @@ fn look_ahead(entries: &[Entry], is_wanted: impl Fn(usize) -> bool) -> Vec<Ahead
             all.push(state);
         }
         blend(&mut state.surroundings, entry);
-        let step = entry.stride();
+        let step = stride(entry);
         state.to_end += step;
-        state.to_alarm = if entry.is_alarming() {
-            0.0
-        } else {
-            state.to_alarm + step
-        };
-        state.to_bad_exit = if entry.has(BAD_EXIT) {
-            0.0
-        } else {
-            state.to_bad_exit + step
-        };
-        state.to_failed_step += step;
+        advance(&mut state.to_alarm, step, entry.is_alarming());
+        advance(&mut state.to_bad_exit, step, entry.has(BAD_EXIT));
+        advance(&mut state.to_failed_step, step, entry.fails_step());
         state.alarms += entry.fresh_alarm();
         state.step_alarms += entry.fresh_alarm();
         if entry.ends_step() && !ends_badly {
-            (state.step_fails, state.command_between, state.step_alarms) =
-                (entry.has(BAD_EXIT), false, 0.0);
-            state.to_failed_step = if state.step_fails {
-                0.0
-            } else {
-                state.to_failed_step
-            };
+            state.step_fails = entry.has(BAD_EXIT);
+            state.command_between = false;
+            state.step_alarms = 0.0;
         } else if entry.has(COMMAND) {
-            (state.command_between, state.step_alarms) = (true, 0.0);
+            state.command_between = true;
+            state.step_alarms = 0.0;
         }
-        (state.block_alarm, state.to_block_end) = match entry.head as usize == at {
-            true => (0.0, 0.0),
-            false => (
-                state.block_alarm.max(entry.signals.alarm),
-                state.to_block_end + 1.0,
-            ),
-        };
+        let is_head = entry.node.head as usize == at;
+        advance(&mut state.to_record_end, 1.0, is_head);
+        state.record_alarm = state.record_alarm.max(entry.signals.alarm) * flag(!is_head);
     }
     all
+}
+
+/// Adds `step` to a running sum, unless the sum starts again here.
+#[inline]
+fn advance(sum: &mut f32, step: f32, starts_again: bool) {
+    *sum = if starts_again { 0.0 } else { *sum + step };
 }
 
 #[inline]
@@ -281,6 +259,12 @@ fn blend(surroundings: &mut Surroundings, entry: &Entry) {
             *average += (channels[nth] + 1e-9 - *average) * (1.0 - FADES[reach]);
         }
     }
+}
+
+/// How far a line carries the reader. A repeat hardly separates the lines around it.
+#[inline]
+fn stride(entry: &Entry) -> f32 {
+    if entry.shape.earlier > 2 { 0.25 } else { 1.0 }
 }
 
 /// 1 at a distance of none, a half at `half`, and then ever less.

@@ -1,20 +1,17 @@
 //! The view of a log: how it began, how it ended, and the evidence wherever it is.
 //!
-//! `signals` describes each line, `worth` weighs the lines with the `model` and by rule, and
+//! `signals` describes each line, `ranking` weighs the lines with the `model`, and
 //! `select` offers them to the chooser. docs/evidence.md has the method and the figures.
 
-mod closing;
 mod counts;
 mod features;
-mod messages;
 mod model;
-mod repeats;
+mod ranking;
 mod select;
 pub(crate) mod signals;
 mod streams;
 pub mod training;
 mod verdict;
-mod worth;
 
 use std::io;
 

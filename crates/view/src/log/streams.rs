@@ -35,7 +35,7 @@ impl Share {
         for offset in chosen_offsets(subject, streams, budget.share(1, PARTS), model)? {
             let row = rows.partition_point(|row| row.span.end <= offset);
             if rows.get(row).is_some_and(|row| row.span.start <= offset) {
-                if let Ok(entry) = entries.binary_search_by_key(&row, |it| it.line as usize) {
+                if let Ok(entry) = entries.binary_search_by_key(&row, |it| it.row as usize) {
                     share.entries.push(entry);
                 }
                 continue;

@@ -6,7 +6,7 @@ pub use super::features::{Features, MEASURES, add};
 pub use super::model::{BIAS, MEMBERS, Model, OUTPUT, ROWS, UNITS};
 use super::signals::marks::COMMAND;
 use crate::outline::Outline;
-use crate::{Budget, Input, Kind, Route, Subject, View};
+use crate::{Budget, Input, Route, Subject, View};
 
 /// A line that the model scores.
 pub struct Line<'a> {
@@ -30,7 +30,7 @@ pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> 
             let entry = &entries[at];
             let near = &entries[at.saturating_sub(6)..entries.len().min(at + 12)];
             visit(Line {
-                number: rows[entry.line as usize].number,
+                number: rows[entry.row as usize].number,
                 features,
                 is_suspect: near.len() < 18
                     || near
@@ -43,12 +43,8 @@ pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> 
     Ok(())
 }
 
-/// [`crate::render`] with other weights.
+/// Views a log that does not fit with other weights.
 pub fn render_with(log: &[u8], budget: Budget, route: &Route, model: &Model) -> io::Result<View> {
-    let view = crate::render(&Input::whole(&log), budget, route)?;
-    if view.kind != Kind::Log || view.shown.first() == Some(&(0..log.len() as u64)) {
-        return Ok(view);
-    }
     let subject = Subject {
         source: &log,
         range: 0..log.len() as u64,
@@ -60,7 +56,10 @@ pub fn render_with(log: &[u8], budget: Budget, route: &Route, model: &Model) -> 
         route,
     };
     let outline = Outline::read(subject.source, subject.range.clone())?;
-    Ok(super::render_with(&subject, &outline, budget, model)?.unwrap_or(view))
+    match super::render_with(&subject, &outline, budget, model)? {
+        Some(view) => Ok(view),
+        None => crate::render(&Input::whole(&log), budget, route),
+    }
 }
 
 /// Returns the contents of `weights.bin` for a model that was trained on today's features.

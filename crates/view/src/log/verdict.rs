@@ -1,11 +1,11 @@
 //! Two judgements of a whole output: whether it is a log, and whether it holds a failure. Neither is ever printed.
 
-use crate::outline::entries::Entry;
 use super::signals::marks::*;
+use crate::outline::entries::Entry;
 use crate::outline::{Gutter, Outline};
 
 /// The last lines, in which tools say how they ended.
-pub const ENDING: usize = 12;
+const ENDING: usize = 12;
 
 /// In a log, this many lines that people wrote may go with each that a tool printed: traces quote source. The
 /// doubt is settled further in favour of a log when it reports a failure, and further when it ends as logs do.
@@ -102,12 +102,12 @@ fn is_printed(entry: &Entry) -> bool {
                 || entry.has(BAD_EXIT) && entry.has(REPORTED)
                 || entry.has(REPORTED)
                     && (is_listed || entry.signals.indent == 0 || entry.has(SHOUTED | EXCEPTION))
-                || entry.ends_step() && entry.signals.indent == 0
+                || entry.ends_step()
                 || entry.has(CROSS | TALLY | NONE_FAILED | PASSED) && !is_sentence)
 }
 
 fn is_written(entry: &Entry) -> bool {
-    let is_prose = entry.has(GRAMMAR) && entry.signals.plain_words >= 5 && entry.form.others < 8;
+    let is_prose = entry.has(GRAMMAR) && entry.signals.plain_words >= 5 && entry.pattern.others < 8;
     (entry.has(CODE) && (entry.shape.others < 20 || entry.bytes < 160) || is_prose)
         && !is_printed(entry)
 }
@@ -132,6 +132,27 @@ pub fn holds_failure(entries: &[Entry]) -> bool {
         || entries.iter().any(|entry| is_verdict(entry) || !ends_well && (is_report(entry) || is_lint(entry)))
         // A tool that is unlike any other has no other way to say so.
         || !ends_well && has_rare_alarm(entries, entries.iter().filter(|it| is_printed(it) || is_written(it)).count())
+}
+
+/// Returns the last lines that sum up the log, the most telling first.
+pub fn summaries(entries: &[Entry]) -> Vec<usize> {
+    let is_summary = |&at: &usize| {
+        let entry = &entries[at];
+        let is_terse_verdict = entry.has(FAIL) && entry.has(SHOUTED) && entry.signals.words <= 3;
+        let is_last_of_pattern = entry.pattern.earlier == entry.pattern.others;
+        let sums_up = entry.has(TALLY | NONE_FAILED) || is_terse_verdict;
+        entry.fails_step() || sums_up && is_last_of_pattern
+    };
+    let backwards = (0..entries.len()).rev();
+    let success = backwards
+        .clone()
+        .take(ENDING)
+        .find(|&at| entries[at].has(SUCCESS));
+    backwards
+        .filter(is_summary)
+        .take(3)
+        .chain(success)
+        .collect()
 }
 
 fn is_report(entry: &Entry) -> bool {

@@ -5,14 +5,17 @@ use std::io;
 use std::ops::Range;
 
 use super::Outline;
-use super::entries::EntryBuilder;
+use super::entries::{self, Entry};
 use super::gutter::Gutter;
-use super::headings::{self, Node, Role};
+use super::headings::{self, Node};
 use super::patterns::Miner;
+use super::roles::Role;
 use super::search::{self, Repeats};
+use super::tokens::digest;
 use super::xml::Document;
 use crate::Source;
-use crate::log::signals::without_timestamp;
+use crate::log::signals::marks::BLANK;
+use crate::log::signals::{Reader, without_timestamp};
 use crate::source::{at_most, line_near, newlines, read, stored_parts};
 use crate::text::{Cleaner, Extent, LONGEST_LINE, Lines, Piece, line_start};
 
@@ -77,7 +80,8 @@ impl Outline {
             None => gatherer.take_text(range)?,
         };
 
-        let mut entries = gatherer.entries.finish();
+        let mut entries = gatherer.entries;
+        entries::count_repeats(&mut entries);
         gatherer.miner.assign(&mut entries);
         headings::link(&mut entries, &gatherer.rows, document.is_some());
         Ok(Outline {
@@ -94,7 +98,8 @@ struct Gatherer<'a> {
     source: &'a dyn Source,
     gutter: Option<Gutter>,
     rows: Vec<Row>,
-    entries: EntryBuilder,
+    entries: Vec<Entry>,
+    reader: Reader,
     miner: Miner,
 }
 
@@ -105,7 +110,8 @@ impl<'a> Gatherer<'a> {
             source,
             gutter: None,
             rows: Vec::with_capacity(lines),
-            entries: EntryBuilder::with_capacity(lines),
+            entries: Vec::with_capacity(lines),
+            reader: Reader::default(),
             miner: Miner::default(),
         }
     }
@@ -123,7 +129,7 @@ impl<'a> Gatherer<'a> {
         let middle = reached..start_of_end(source, reached..range.end)?;
         let mut unread = Repeats::default();
         if !middle.is_empty() {
-            let known = self.entries.so_far();
+            let known = &self.entries;
             let known_count = known.len();
             let (finds, repeats) = search::search(source, range.start, middle.clone(), known)?;
             for (offset, number) in finds {
@@ -131,7 +137,7 @@ impl<'a> Gatherer<'a> {
                 self.take_lines(lines, AROUND_FIND)?;
             }
             unread = repeats;
-            unread.discount(&self.entries.so_far()[known_count..]);
+            unread.discount(&self.entries[known_count..]);
         }
         if middle.end < range.end {
             self.take_lines(Lines::new(source, middle.end..range.end)?, UNBOUNDED)?;
@@ -224,14 +230,28 @@ impl<'a> Gatherer<'a> {
         let numbered = self.gutter.and_then(|gutter| gutter.split(line));
         let text = numbered.as_ref().map_or(line, |it| it.text);
         self.rows.push(row);
-        let entry = self.entries.push(self.rows.len() - 1, text, is_red)?;
-        let text = without_timestamp(text).trim_ascii();
-        self.miner.push(text);
-        entry.node = Node::of(text, &entry.signals);
-        if numbered.is_some_and(|it| it.is_hit) {
-            entry.node.role = Role::Hit;
+        let signals = self.reader.read(text, is_red);
+        if signals.marks & BLANK != 0 {
+            return None;
         }
-        Some(&mut entry.node)
+
+        let row = self.rows.len() as u32 - 1;
+        let text = without_timestamp(text).trim_ascii();
+        let mut node = Node::of(text, &signals);
+        if numbered.is_some_and(|it| it.is_hit) {
+            node.role = Role::Hit;
+        }
+        self.miner.push(text);
+        self.entries.push(Entry {
+            signals,
+            node,
+            row,
+            bytes: line.len() as u32,
+            text: digest(text),
+            after_blank: self.entries.last().map_or(0, |last| last.row + 1) < row,
+            ..Entry::default()
+        });
+        self.entries.last_mut().map(|entry| &mut entry.node)
     }
 }
 

@@ -5,7 +5,8 @@ use bstr::ByteSlice;
 /// This many lines of the start decide.
 const SAMPLED_LINES: usize = 100;
 
-/// A number that closes an annotation is looked for in this many bytes.
+/// An annotation has room for a name and a date, and ends within the line's first bytes.
+const MIN_ANNOTATION_BYTES: usize = 24;
 const MAX_ANNOTATION_BYTES: usize = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,9 @@ impl Gutter {
                 let annotation = &line[..line.len().min(MAX_ANNOTATION_BYTES)];
                 let open = memchr::memchr(b'(', annotation)?;
                 let close = open + memchr::memchr(b')', &annotation[open..])?;
+                if close - open < MIN_ANNOTATION_BYTES || !line[0].is_ascii_graphic() {
+                    return None;
+                }
                 memchr::memrchr(b' ', &annotation[..close])? + 1
             }
         };

@@ -4,60 +4,18 @@ use bstr::ByteSlice;
 
 use super::entries::Entry;
 use super::gather::Row;
-use crate::log::signals::marks::{CODE, COMMAND, EXCERPT, INTRODUCES};
+use super::roles::Role;
 use crate::log::signals::Signals;
+use crate::log::signals::marks::{CODE, COMMAND, EXCERPT, FRAME, INTRODUCES, TITLE};
 
-/// The first line of a longer paragraph is its heading only if it looks like one.
-const MAX_PARAGRAPH_LINES: usize = 30;
+/// A heading with more lines under it than this heads a section, and not a record.
+pub const MAX_RECORD_LINES: usize = 40;
 
-/// Words that may stand before the keyword of a definition.
-const MODIFIERS: [&str; 14] = [
-    "pub", "pub(crate)", "pub(super)", "export", "default", "async", "unsafe", "abstract", "final",
-    "static", "declare", "data", "sealed", "override",
-];
+/// The report of a failure is a record even if it has this many lines.
+const MAX_REPORT_LINES: usize = 1000;
 
-/// Words that open a definition in the common programming languages.
-const FUNCTION_KEYWORDS: [&str; 6] = ["def", "defp", "fn", "fun", "func", "function"];
-const KEYWORDS: [&str; 16] = [
-    "defmodule", "class", "struct", "enum", "trait", "impl", "interface", "type", "module", "mod",
-    "namespace", "package", "public", "private", "protected", "CREATE",
-];
-
-/// Words that open a definition only at the margin.
-const MARGIN_KEYWORDS: [&str; 4] = ["const", "var", "let", "#define"];
-
-/// What a line is for in the outline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Role {
-    #[default]
-    Plain,
-    /// The heading of a section, whatever the margins in it are.
-    Title,
-    /// A row of dashes or the like.
-    Rule,
-    /// A line that opens with `# `, which is a title if it stands alone.
-    Hash,
-    /// A comment or an attribute, which heads nothing.
-    Comment,
-    /// The definition of a function, whose body has no headings.
-    Function,
-    /// Any other definition.
-    Definition,
-    /// A line that opens with a closing bracket.
-    Closer,
-    /// An item of a list, such as `- image: shop`.
-    Item,
-    /// A field that names its parent, such as `name: shop`.
-    Name,
-    /// A line that a search matched.
-    Hit,
-}
-
-impl Role {
-    pub fn is_definition(self) -> bool {
-        matches!(self, Role::Function | Role::Definition)
-    }
-}
+/// A table has at least this many rows of one pattern.
+const MIN_TABLE_ROWS: u32 = 8;
 
 /// An entry's place in the outline.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,24 +29,25 @@ pub struct Node {
     pub name: Option<u32>,
     /// The first later entry that does not stand under this one.
     pub end: u32,
+    /// The entry that opens this one's record.
+    pub head: u32,
 }
 
 impl Node {
     /// Reads what a line says by itself. `text` is trimmed, and is not empty.
     pub fn of(text: &[u8], signals: &Signals) -> Node {
         let mut column = u16::from(signals.indent);
-        let signs = text.iter().take_while(|it| b"-+~/".contains(it)).count();
-        let is_item = text[0] != b'/'
-            && (signs == 1 || text.starts_with(b"-/+") || text.starts_with(b"+/-"))
-            && text.get(signs) == Some(&b' ');
-        let role = if is_item {
-            column += (text.len() - text[signs..].trim_ascii_start().len()).min(255) as u16;
-            Role::Item
-        } else if signals.marks & COMMAND != 0 {
-            Role::Title
-        } else {
-            role_of(text, column == 0)
-        };
+        let mut role = Role::of(text, column == 0);
+        let branches = tree_margin(text);
+        if signals.marks & COMMAND != 0 {
+            role = Role::Title;
+        } else if role == Role::Item {
+            let signs = text.iter().take_while(|it| b"-+~/ ".contains(it));
+            column += signs.take(u8::MAX.into()).count() as u16;
+        } else if branches > 0 && role != Role::Rule {
+            role = Role::Item;
+            column += branches;
+        }
         Node {
             role,
             column,
@@ -97,67 +56,22 @@ impl Node {
     }
 }
 
-fn role_of(text: &[u8], is_at_margin: bool) -> Role {
-    let is_ruled = match text {
-        [sign @ (b'=' | b'-' | b'_' | b'*' | b'#' | b'~'), b, c, ..] => [b, c] == [sign; 2],
-        [b'+' | b'|', b'-' | b'=', b'-' | b'=', b'-' | b'=', ..] => !text.contains(&b' '),
-        // The same box-drawing character twice.
-        [0xe2, b, c, 0xe2, e, f, ..] => (b, c) == (e, f),
-        _ => false,
-    };
-    match text {
-        _ if is_ruled && !text.iter().any(u8::is_ascii_alphanumeric) => Role::Rule,
-        _ if is_ruled && is_at_margin => Role::Title,
-        [b'#', b'#', b' ', ..] | [b'=', b'=', b'>' | b' ', ..] if is_at_margin => Role::Title,
-        [b'd', b'i', b'f', b'f', b' ', b'-', ..] if is_at_margin => Role::Title,
-        [b'#', b' ', ..] if is_at_margin => Role::Hash,
-        [b'/', b'/' | b'*', ..] | [b'*', b' ' | b'/', ..] | [b'@', ..] | [b'#', b'[', ..] => {
-            Role::Comment
-        }
-        [b')' | b']' | b'}', ..] => Role::Closer,
-        _ if is_name(text) => Role::Name,
-        [b'a'..=b'z' | b'C' | b'#', ..] => definition_role(text, is_at_margin),
-        _ => Role::Plain,
+/// Returns the columns that the branches of a drawn tree take, also behind a level such as `[INFO]`.
+fn tree_margin(text: &[u8]) -> u16 {
+    let text = text.strip_prefix(b"[INFO] ").unwrap_or(text);
+    if !matches!(text, [0xe2 | b'|' | b'+' | b'`' | b'\\', ..]) {
+        return 0;
     }
-}
-
-fn is_name(text: &[u8]) -> bool {
-    let text = match text {
-        [b'"' | b'<', rest @ ..] => rest,
-        _ => text,
-    };
-    let length = text.iter().take_while(|it| it.is_ascii_alphabetic()).count();
-    let (key, rest) = text.split_at(length);
-    let is_naming = [&b"name"[..], b"id", b"title"]
-        .iter()
-        .any(|name| key.eq_ignore_ascii_case(name));
-    (is_naming || key.ends_with(b"Id"))
-        && matches!(rest.trim_ascii_start(), [b':' | b'=' | b'>' | b'"', _, ..])
-}
-
-fn definition_role(text: &[u8], is_at_margin: bool) -> Role {
-    let is_among = |words: &[&str], word: &[u8]| words.iter().any(|it| it.as_bytes() == word);
-    let mut rest = text;
-    while let Some(space) = rest.iter().take(12).position(|it| b" <".contains(it)) {
-        let word = &rest[..space];
-        rest = &rest[space + 1..];
-        let is_function = is_among(&FUNCTION_KEYWORDS, word);
-        let is_constant = is_at_margin && is_among(&MARGIN_KEYWORDS, word);
-        if is_function || is_constant || is_among(&KEYWORDS, word) {
-            // A sentence can start with such a word too, but it goes on in plain words.
-            let plain_words = rest
-                .split_str(" ")
-                .take_while(|word| word.iter().all(u8::is_ascii_lowercase));
-            if rest.starts_with(b"=") || plain_words.count() >= 3 {
-                break;
-            }
-            return if is_function { Role::Function } else { Role::Definition };
-        }
-        if !is_among(&MODIFIERS, word) {
-            break;
-        }
+    let is_branch = |sign: &char| matches!(sign, '─'..='╿' | '\u{a0}') || " |+`\\-".contains(*sign);
+    let margin: String = text
+        .chars()
+        .take(u8::MAX.into())
+        .take_while(is_branch)
+        .collect();
+    if margin.is_ascii() && !margin.ends_with("- ") {
+        return 0;
     }
-    Role::Plain
+    margin.chars().count() as u16
 }
 
 /// How far in a line stands. A line is under the nearest earlier line of a lower level.
@@ -173,11 +87,14 @@ enum Level {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Item,
+    /// The first line of a paragraph.
     Heading,
+    /// A heading inside a paragraph.
+    Subheading,
     Body,
 }
 
-/// Sets the parent, the name and the end of each entry.
+/// Sets the parent, the name, the end and the head of each entry.
 pub fn link(entries: &mut [Entry], rows: &[Row], is_xml: bool) {
     let mut open: Vec<(Level, usize)> = Vec::new();
     for at in 0..entries.len() {
@@ -206,10 +123,31 @@ pub fn link(entries: &mut [Entry], rows: &[Row], is_xml: bool) {
     for (_, ended) in open {
         entries[ended].node.end = entries.len() as u32;
     }
+    form_records(entries);
+}
+
+/// Sets the head of each entry, which is its outermost heading that does not head a section.
+fn form_records(entries: &mut [Entry]) {
+    let mut record = 0..0;
+    for (at, entry) in entries.iter_mut().enumerate() {
+        if at == record.end {
+            let is_report = entry.is_message() || entry.has(TITLE);
+            let max_lines = if is_report {
+                MAX_REPORT_LINES
+            } else {
+                MAX_RECORD_LINES
+            };
+            record = at..entry.node.end as usize;
+            if record.len() > max_lines {
+                record.end = at + 1;
+            }
+        }
+        entry.node.head = record.start as u32;
+    }
 }
 
 fn are_adjacent(rows: &[Row], one: &Entry, next: &Entry) -> bool {
-    let between = &rows[one.line as usize..=next.line as usize];
+    let between = &rows[one.row as usize..=next.row as usize];
     between.is_sorted_by(|row, next| row.span.end == next.span.start)
 }
 
@@ -237,38 +175,55 @@ impl Levels {
     fn of(entries: &[Entry], at: usize) -> Levels {
         let entry = &entries[at];
         let level = |rank| Level::At(entry.node.column, rank);
+        let both = |rank| (level(rank), level(rank));
+        let is_first = starts_paragraph(entries, at);
         let next = entries.get(at + 1).filter(|next| !next.after_blank);
         let introduces = entry.has(INTRODUCES)
             && !entry.has(CODE)
             && next.is_some_and(|next| next.node.column == entry.node.column);
         let (closes, level) = match entry.node.role {
             Role::Title => (Level::Title, Level::Title),
-            Role::Item => (level(Rank::Item), level(Rank::Item)),
+            Role::Item => both(Rank::Item),
             Role::Definition | Role::Function => (level(Rank::Item), level(Rank::Body)),
             Role::Rule => (Level::Excerpt, Level::Excerpt),
             _ if entry.has(EXCERPT) && !entry.after_blank => (Level::Excerpt, Level::Excerpt),
-            _ if !starts_paragraph(entries, at) && !introduces => {
-                (level(Rank::Body), level(Rank::Body))
-            }
-            _ if heads_paragraph(entries, at) => (level(Rank::Heading), level(Rank::Heading)),
-            _ => (level(Rank::Heading), level(Rank::Body)),
+            _ if is_first && heads_paragraph(entries, at) => both(Rank::Heading),
+            _ if is_first => (level(Rank::Heading), level(Rank::Body)),
+            _ if introduces || is_recurring_heading(entries, at) => both(Rank::Subheading),
+            _ => both(Rank::Body),
         };
         Levels { closes, level }
     }
 }
 
+/// Whether the line's pattern comes again and again, each time before lines of a commoner one.
+fn is_recurring_heading(entries: &[Entry], at: usize) -> bool {
+    let entry = &entries[at];
+    let first = entry.pattern.first as usize;
+    let (Some(next), Some(after_first)) = (entries.get(at + 1), entries.get(first + 1)) else {
+        return false;
+    };
+    let opens_items = after_first.pattern.earlier == 0
+        && after_first.pattern.others > entry.pattern.others
+        && next.pattern.first != entry.pattern.first
+        && next.node.column == entry.node.column;
+    opens_items && entry.pattern.others >= 2 && !entry.is_message() && !entry.has(CODE | FRAME)
+}
+
 /// Whether the first line of a paragraph names the lines after it.
 fn heads_paragraph(entries: &[Entry], at: usize) -> bool {
     let entry = &entries[at];
-    let is_short = (at + 1..at + MAX_PARAGRAPH_LINES)
+    let Some(next) = entries.get(at + 1) else {
+        return false;
+    };
+    let is_short = (at + 1..at + MAX_RECORD_LINES)
         .any(|later| later == entries.len() || starts_paragraph(entries, later));
-    let is_unlike_next = entries
-        .get(at + 1)
-        .is_some_and(|next| next.pattern.first != entry.pattern.first);
+    let is_regular = entry.pattern.others >= 2 || next.pattern.count() >= MIN_TABLE_ROWS;
+    let is_unlike_next = next.pattern.first != entry.pattern.first;
     match entry.node.role {
         Role::Comment => false,
         Role::Name => true,
-        _ => entry.has(INTRODUCES) || is_unlike_next && (is_short || entry.pattern.others >= 2),
+        _ => entry.has(INTRODUCES) || is_unlike_next && (is_short || is_regular),
     }
 }
 
@@ -277,7 +232,7 @@ fn give_name(entries: &mut [Entry], open: &[(Level, usize)], at: usize) {
     let named = match open {
         [
             ..,
-            (Level::At(_, Rank::Item | Rank::Heading), _),
+            (Level::At(_, Rank::Item | Rank::Heading | Rank::Subheading), _),
             (Level::At(_, Rank::Body), _),
         ] => &open[open.len() - 2..],
         [.., (Level::At(..), _)] => &open[open.len() - 1..],

@@ -3,12 +3,12 @@
 use std::io;
 use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::entries::{Entry, Table};
+use crate::Source;
 use crate::log::signals::marks::{BLANK, CERTAIN, REPORTED, SUSPECT};
 use crate::log::signals::{Reader, Signals};
-use crate::Source;
 use crate::source::{BLOCK, at_most, fill, newlines, read, stored_parts};
 use crate::text::lanes::skeleton;
 use crate::text::{Cleaner, line_start};
@@ -96,9 +96,9 @@ impl Repeats {
     /// Takes off lines that were read after all.
     pub fn discount(&mut self, entries: &[Entry]) {
         for entry in entries {
-            self.counts
-                .entry(entry.signals.form)
-                .and_modify(|count| *count = count.saturating_sub(1));
+            if let Some(count) = self.counts.get_mut(&entry.signals.form) {
+                *count = count.saturating_sub(1);
+            }
         }
     }
 }
@@ -111,55 +111,40 @@ pub fn search(
     middle: Range<u64>,
     known: &[Entry],
 ) -> io::Result<(Vec<(u64, u64)>, Repeats)> {
+    let line_bytes = (middle.start - start) / known.len().max(1) as u64;
     let size = middle.end - middle.start;
-    let lines = size / ((middle.start - start) / known.len().max(1) as u64).max(1);
-    let needles = (size > MAX_BYTES_LOOKED_AT || lines > MAX_LINES_LOOKED_AT)
-        .then(|| {
-            AhoCorasick::builder()
-                .match_kind(aho_corasick::MatchKind::LeftmostFirst)
-                .build(NEEDLES)
-        })
-        .transpose()
-        .map_err(io::Error::other)?;
-    let mut judge = Judge::new(
-        known,
-        if needles.is_some() {
-            Coverage::Needles
-        } else {
-            Coverage::EveryLine
-        },
-    );
+    let mut judge = Judge::new(known);
+    let mut needles = None;
+    if size > MAX_BYTES_LOOKED_AT || size / line_bytes.max(1) > MAX_LINES_LOOKED_AT {
+        let searcher = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(NEEDLES);
+        needles = Some(searcher.map_err(io::Error::other)?);
+        judge.repeats.coverage = Coverage::Needles;
+    }
+    let sample_start = start.max(middle.start.saturating_sub(BLOCK as u64));
     let mut unused = Unused(TELLING.to_vec());
-    unused.strike(&read(
-        source,
-        middle.start - at_most(BLOCK, &(start..middle.start)) as u64..middle.start,
-    )?);
+    unused.strike(&read(source, sample_start..middle.start)?);
 
     let mut finds = Vec::new();
     let mut buf = vec![0; at_most(BLOCK, &middle)];
-    for mut part in stored_parts(source, middle)
-        .into_iter()
-        .filter(|part| !part.is_empty())
-    {
-        let (floor, mut number) = (part.start, source.line_at(part.start)?);
+    for mut part in stored_parts(source, middle) {
+        if part.is_empty() {
+            continue;
+        }
+        let floor = part.start;
+        let mut number = source.line_at(floor)?;
         while !part.is_empty() && judge.repeats.coverage != Coverage::Partial {
             let filled = fill(source, part.start, &mut buf[..at_most(BLOCK, &part)])?;
             if filled == 0 {
                 break;
             }
             let block = &buf[..memchr::memrchr(b'\n', &buf[..filled]).map_or(filled, |at| at + 1)];
-            for at in [
-                unused.lines_in(block),
-                judge.lines_in(block, needles.as_ref()),
-            ]
-            .concat()
-            {
-                finds.push(step_back(
-                    source,
-                    floor,
-                    part.start + at as u64,
-                    number + newlines(&block[..at]),
-                )?);
+            let mut starts = unused.lines_in(block);
+            starts.extend(judge.lines_in(block, needles.as_ref()));
+            for at in starts {
+                let number = number + newlines(&block[..at]);
+                finds.push(step_back(source, floor, part.start + at as u64, number)?);
             }
             number += newlines(block);
             part.start += block.len() as u64;
@@ -198,14 +183,8 @@ impl Unused {
     /// The starts of the lines that are the first to hold one of the six likeliest.
     fn lines_in(&mut self, block: &[u8]) -> Vec<usize> {
         let mut found = Vec::new();
-        let first = |bytes: &[u8]| {
-            memchr::memchr3(
-                bytes[0],
-                bytes[bytes.len() / 2],
-                bytes[bytes.len() - 1],
-                block,
-            )
-        };
+        let first =
+            |few: &[u8]| memchr::memchr3(few[0], few[few.len() / 2], few[few.len() - 1], block);
         while let Some(at) = self.0.chunks(3).take(2).find_map(first) {
             let line = line_around(block, at);
             self.strike(&block[line.clone()]);
@@ -229,7 +208,7 @@ struct Judge {
 }
 
 impl Judge {
-    fn new(known: &[Entry], coverage: Coverage) -> Judge {
+    fn new(known: &[Entry]) -> Judge {
         Judge {
             reader: Reader::default(),
             cleaner: Cleaner::default(),
@@ -237,23 +216,25 @@ impl Judge {
             forms: Table::default(),
             grades: [0; _],
             recent: vec![(0, None); RECENT],
-            repeats: Repeats {
-                counts: Table::default(),
-                coverage,
-            },
+            repeats: Repeats::default(),
         }
     }
 
     /// The starts of the finds among the lines of `block` that hold a needle, or among all its lines.
     fn lines_in(&mut self, block: &[u8], needles: Option<&AhoCorasick>) -> Vec<usize> {
-        let (mut found, mut from) = (Vec::new(), 0);
-        while from < block.len()
-            && let Some(hit) = needles.map_or(Some(0), |needles| {
-                needles.find(&block[from..]).map(|hit| hit.start())
-            })
-        {
-            let line = line_around(block, from + hit);
-            found.extend(self.wants(&block[line.clone()]).then_some(line.start));
+        let mut found = Vec::new();
+        let mut from = 0;
+        while from < block.len() {
+            if let Some(needles) = needles {
+                let Some(hit) = needles.find(&block[from..]) else {
+                    break;
+                };
+                from += hit.start();
+            }
+            let line = line_around(block, from);
+            if self.wants(&block[line.clone()]) {
+                found.push(line.start);
+            }
             from = line.end;
             // In a flood, the next line too was judged lately, so it needs no search.
             while let Some(next) =

@@ -7,7 +7,7 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 
 use super::entries::Table;
-use super::patterns::digest;
+use super::tokens::digest;
 use crate::Source;
 use crate::source::{at_most, read, stored_parts};
 

@@ -88,7 +88,7 @@ fn line_ends_colour_and_timestamps_do_not_hide_a_log() {
             if nth == 900 {
                 "error: no such table: orders".into()
             } else {
-                format!("Applying {}", name(nth))
+                format!("Compiling {}", name(nth))
             }
         };
         let view = view(
@@ -111,12 +111,12 @@ fn compiler_messages_are_logs_and_not_search_hits() {
         |nth| format!("./shop/{}.py:{nth}:80: E501 line too long", name(nth)),
     ];
     for line in logs {
-        assert_eq!(
-            view(&lines(2000, line), 2048).kind,
-            Kind::Log,
-            "{}",
-            line(1)
-        );
+        let log = lines(2000, line).into_bytes();
+        let input = Input {
+            failed: true,
+            ..Input::whole(&log)
+        };
+        assert_eq!(view_of(&input, 2048).kind, Kind::Log, "{}", line(1));
     }
 }
 

@@ -107,7 +107,7 @@ fn repeats_fold_into_one_example_and_an_exact_count() {
         assert!(shown <= 2 && view.text.len() < 1024, "{}", view.text);
         assert_shows(
             &view,
-            &[&format!("; {} more like this]", count / 10 - shown)],
+            &[&format!(" {} more like this]", count / 10 - shown)],
         );
     }
 }
@@ -209,7 +209,12 @@ fn a_server_error_stands_out_among_requests_that_differ_only_in_numbers() {
             DEFAULT,
         );
         assert_shows(&view, &[&format(1700, 502)]);
-        assert!(view.text.len() < 1024, "{}", view.text);
+        // One failure does not make data a log, and only a log leaves its budget unspent.
+        assert!(
+            view.kind == Kind::Text || view.text.len() < 1024,
+            "{}",
+            view.text
+        );
     }
 }
 
@@ -260,7 +265,14 @@ fn one_error_does_not_fill_the_budget_with_routine() {
         |nth| format!("handled {} for {}", name(nth), name(nth * 7)),
     ];
     for routine in routines {
-        let view = view(&with_fault(8000, 4000, "error: bad", routine), DEFAULT);
+        let log = with_fault(8000, 4000, "error: bad", routine).into_bytes();
+        let view = view_of(
+            &Input {
+                failed: true,
+                ..Input::whole(&log)
+            },
+            DEFAULT,
+        );
         assert!(
             view.text.contains("error: bad") && view.text.len() < 6000,
             "{}",

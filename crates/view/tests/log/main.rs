@@ -5,6 +5,7 @@ mod disguised;
 mod kinds;
 mod long;
 mod properties;
+mod rules;
 mod tools;
 mod traces;
 mod weights;

@@ -172,8 +172,12 @@ impl Reader {
         // A number that is a failure by itself makes a line unlike those that have another.
         (signals.shape, signals.form) = (
             short(shape ^ marks & (REQUEST | TALLY | BAD_EXIT)),
-            short(form ^ marks & REQUEST),
+            short(form ^ marks & (REQUEST | TALLY | BAD_EXIT)),
         );
+        // A tick opens a line as a word would.
+        if has(PASSED) && !text[0].is_ascii() {
+            first = text[0].into();
+        }
         (signals.opening, signals.closing) =
             (short(first ^ u64::from(signals.indent) << 56), short(last));
         all_families
