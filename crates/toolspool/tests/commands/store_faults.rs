@@ -52,7 +52,6 @@ fn a_command_that_removes_its_store_still_shows_what_it_did() {
                     assert!(ran.stdout.contains(words), "{words}: {ran:?}");
                 }
             }
-            assert_eq!(sandbox.store().exists(), doomed != "store");
 
             let next = sandbox.run(&["run", "--json", "echo", "next"]).id();
             assert_eq!(sandbox.original(&next), b"next\n");

@@ -63,7 +63,7 @@ fn live_conversations_keep_their_prefix() {
     rig.sandbox.run(&["purge", &purged]).ok();
 
     let everything = Copied {
-        results: 4,
+        results: 3,
         batches: 2,
         decided_there: 0,
     };

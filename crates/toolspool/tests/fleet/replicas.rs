@@ -1,6 +1,5 @@
 //! Replicas under load, while a process is killed and PostgreSQL crashes.
 
-use std::cmp::min;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -226,20 +225,18 @@ fn a_turn_runs_the_same_statements_however_long_the_history() {
         let windows = sent.windows(SYNC.len());
         windows.filter(|bytes| *bytes == SYNC).count()
     };
-    // Each count is the lesser of two turns, since one of them may also prepare its statements anew.
     let statements_after = |turns: usize| Statements {
-        with_new_result: min(take_turn(turns, turns + 1), take_turn(turns + 1, turns + 2)),
-        without_new_result: min(
-            take_turn(turns + 2, turns + 2),
-            take_turn(turns + 2, turns + 2),
-        ),
+        with_new_result: take_turn(turns + 1, turns + 2),
+        without_new_result: take_turn(turns + 2, turns + 2),
     };
 
+    take_turn(0, 1);
     let at_the_start = statements_after(0);
     for turn in 2..100 {
         take_turn(turn, turn + 1);
     }
-    take_turn(100, 1998);
+    take_turn(100, 1999);
     assert_eq!(statements_after(1998), at_the_start);
-    assert_eq!(at_the_start.without_new_result, 1);
+    // They are one query, and the `BEGIN` and `COMMIT` that are sent with it.
+    assert_eq!(at_the_start.without_new_result, 3);
 }
