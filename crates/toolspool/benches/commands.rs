@@ -10,18 +10,22 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolspool_testkit::bench::{self, side_by_side, time};
 use toolspool_testkit::{Sandbox, process, sandbox};
 
 const LARGE_BYTES: u64 = 500_000_000;
+const JSON_BYTES: usize = 200_000_000;
 
 fn main() {
     let sandbox = sandbox!();
     small_commands(&sandbox);
+    write_large_json(&sandbox);
+    large_command(&sandbox, "large.json", "200 MB of JSON");
+    peak_memory(&sandbox, "large.json");
     write_large_log(&sandbox);
-    large_command(&sandbox);
-    peak_memory(&sandbox);
+    large_command(&sandbox, "large.log", "500 MB of log");
+    peak_memory(&sandbox, "large.log");
 
     // The result that `peak_memory` stored is the one that is read back.
     let (id, line_count) = last_result(&sandbox);
@@ -43,16 +47,27 @@ fn small_commands(sandbox: &Sandbox) {
     bench::duration("  with a new store", timings, target);
 
     let mut client = sandbox.mcp(&[]);
-    let mut call = || {
-        let result = client.call("run_command", json!({"command": "true"}));
-        assert_eq!(result.receipt["exit_code"], 0);
+    let mut call = |arguments: &Value| {
+        time(|| {
+            let result = client.call("run_command", arguments.clone());
+            assert_eq!(result.receipt["exit_code"], 0);
+        })
     };
-    let timings = side_by_side(1000, || time(&mut call), bare);
-    bench::ratio("run_command of true / sh -c true", timings, 3.0);
+    let line = json!({"command": "true"});
+    let timings = side_by_side(1000, || call(&line), bare);
+    bench::ratio("run_command of true / sh -c true", timings, 1.8);
+
+    // A command line runs in bash, which takes longer to start than a plain sh.
+    let bash = || time_command(sandbox.program("bash").args(["-c", "true"]));
+    let timings = side_by_side(1000, || call(&line), bash);
+    bench::ratio("  the same / bash -c true", timings, 1.8);
+    let argv = json!({"argv": ["/bin/sh", "-c", "true"]});
+    let timings = side_by_side(1000, || call(&argv), bare);
+    bench::ratio("  with that sh as its argv / sh -c true", timings, 1.8);
 
     let run = || time_command(&mut sandbox.command(&["run", "true"]));
     let timings = side_by_side(200, run, bare);
-    bench::duration("toolspool run true / sh -c true", timings, target);
+    bench::ratio("toolspool run true / sh -c true", timings, 4.0);
 }
 
 /// Times a new server up to its tool list. The client is returned so that its end is not timed.
@@ -97,23 +112,40 @@ fn write_large_log(sandbox: &Sandbox) {
     file.sync_all().unwrap();
 }
 
-fn large_command(sandbox: &Sandbox) {
+fn write_large_json(sandbox: &Sandbox) {
+    let mut text = "[".to_owned();
+    let mut id = 0;
+    while text.len() < JSON_BYTES {
+        let url = format!("https://example.com/api/v1/cases/{id}");
+        let user = json!({"login": format!("user{}", id % 1013)});
+        let item = json!({"id": id, "url": url, "status": "passed", "user": user, "ms": id % 997});
+        text += &format!("{item},");
+        id += 1;
+    }
+    let path = sandbox.write("large.json", text + "{}]");
+    File::open(path).unwrap().sync_all().unwrap();
+}
+
+fn large_command(sandbox: &Sandbox, file: &str, what: &str) {
     let run = || {
-        let elapsed = time(|| sandbox.run(&["run", "cat", "large.log"]).ok());
+        let elapsed = time(|| sandbox.run(&["run", "cat", file]).ok());
         sandbox.run(&["purge", "last"]).ok();
         elapsed
     };
     let pipe = || {
-        let elapsed = time(|| sandbox.script("cat large.log | cat > copy").ok());
+        let elapsed = time(|| sandbox.script(&format!("cat {file} | cat > copy")).ok());
         fs::remove_file(sandbox.root().join("copy")).unwrap();
         elapsed
     };
     let timings = side_by_side(5, run, pipe);
-    bench::ratio("500 MB through run / cat FILE | cat > OUT", timings, 3.0);
+    let what = format!("{what} through run / cat FILE | cat > OUT");
+    bench::ratio(&what, timings, 2.0);
 }
 
-fn peak_memory(sandbox: &Sandbox) {
-    let mut command = sandbox.command(&["run", "-c", "cat large.log; echo $PPID > supervisor"]);
+fn peak_memory(sandbox: &Sandbox, file: &str) {
+    sandbox.write("supervisor", "");
+    let script = format!("cat {file}; echo $PPID > supervisor");
+    let mut command = sandbox.command(&["run", "-c", &script]);
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut run = command.spawn().unwrap();
 

@@ -209,11 +209,15 @@ impl<'a> Decoded<'a> {
     pub fn offset_of(&self, offset: u64) -> io::Result<u64> {
         let (mark, chunk) = self.chunk(|mark| mark.raw <= offset)?;
         let mut raw_end = mark.raw;
-        let before = chunk.text.iter().take_while(|&&byte| {
+        let mut decoded = mark.decoded;
+        for &byte in &chunk.text {
             raw_end += utf16_length(byte) as u64;
-            raw_end <= offset
-        });
-        Ok(mark.decoded + before.count() as u64)
+            if raw_end > offset {
+                break;
+            }
+            decoded += 1;
+        }
+        Ok(decoded)
     }
 }
 

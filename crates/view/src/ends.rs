@@ -2,7 +2,8 @@
 
 use std::io;
 
-use crate::text::{Cost, Extent, Lines, LinesBack, Piece, Sheet};
+use crate::source::stored_parts;
+use crate::text::{Cost, Extent, Lines, Piece, Sheet, line_start};
 use crate::{Budget, Kind, Subject, View};
 
 /// What cutting inside a line can add to a note: two offsets and their words.
@@ -45,17 +46,23 @@ fn add_start(sheet: &mut Sheet, subject: &Subject, spare: Cost) -> io::Result<u6
 /// Fills the sheet with lines from the end, back to `reached` at most.
 fn add_end(sheet: &mut Sheet, subject: &Subject, reached: u64) -> io::Result<()> {
     let share = sheet.left().bytes().saturating_sub(INSIDE_LINE_NOTE);
-    let mut lines = LinesBack::new(subject.source, reached..subject.range.end)?;
+    let rest = match stored_parts(subject.source, reached..subject.range.end) {
+        [before_gap, after_gap] if after_gap.is_empty() => before_gap,
+        [_, after_gap] => after_gap,
+    };
+    // Colour seldom makes text more than twice as long.
+    let from = rest.end.saturating_sub(2 * share as u64).max(rest.start);
+    let start = line_start(subject.source, rest.start, from)?;
+    let mut lines = Lines::new(subject.source, start..rest.end)?;
+    let mut pieces = Vec::new();
     while let Some(line) = lines.next()? {
-        let piece = Piece::of(subject.source, &line, share)?;
+        pieces.push((Piece::of(subject.source, &line, share)?, line.span));
+    }
+
+    while let Some((piece, span)) = pieces.pop() {
         if piece.extent == Extent::Start {
             let left = sheet.left().bytes().saturating_sub(INSIDE_LINE_NOTE);
-            sheet.add(Piece::read_end(
-                subject.source,
-                line.number,
-                line.span,
-                left,
-            )?);
+            sheet.add(Piece::read_end(subject.source, piece.number, span, left)?);
             break;
         }
         if !sheet.add(piece) {

@@ -62,6 +62,53 @@ fn lines_offsets_searches_and_pointers() {
 }
 
 #[test]
+fn last_lines_slices_and_plain_pages() {
+    let sandbox = sandbox!();
+    let coloured = r"seq 5000; printf '\033[31m10%%\rred\033[0m\nend'";
+    sandbox.run(&["run", "-c", coloured]).ok();
+    let read = |flags: &[&str]| read_last(&sandbox, flags);
+    let exact = read(&["--tail", "2"]).stdout;
+    assert!(exact.ends_with(" lines=5001-5002\n\x1b[31m10%\rred\x1b[0m\nend"));
+    let plain = read(&["--tail", "3", "--plain"]).stdout;
+    assert!(
+        plain.ends_with(" lines=5000-5002\n5000\nred\nend"),
+        "{plain}"
+    );
+    assert_eq!(
+        read(&["--lines", "1-9", "--tail", "2", "--raw"]).stdout,
+        "8\n9\n"
+    );
+    read(&["--tail", "0"]).fails_with("at least 1");
+
+    let mut client = sandbox.mcp(&[]);
+    let id = run(&mut client, coloured).id().to_owned();
+    let tail = json!({"id": id, "tail": 2, "plain": true});
+    assert_eq!(client.call("read_result", tail).body(), "red\nend");
+    let list = run(&mut client, "echo '[0,1,2,3]'");
+    let slice = json!({"id": list.id(), "pointer": "/1-2"});
+    assert_eq!(client.call("read_result", slice).body(), "[1,2]");
+    assert_eq!(read(&["--pointer", "/2-", "--raw"]).stdout, "[2,3]");
+}
+
+#[test]
+fn utf16_is_text_in_pages_and_searches_and_exact_when_raw() {
+    let sandbox = sandbox!();
+    let units = "\u{feff}alpha\r\nbeta\r\n".encode_utf16();
+    let encoded: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
+    sandbox.write("out.txt", &encoded);
+    let ran = sandbox.run(&["run", "cat", "out.txt"]).ok();
+    assert!(ran.stdout.ends_with("alpha\r\nbeta\r\n"), "{ran:?}");
+
+    let page = read_last(&sandbox, &["--lines", "2"]).stdout;
+    assert!(page.ends_with(" lines=2-2\nbeta\r\n"), "{page}");
+    let found = read_last(&sandbox, &["--grep", "^beta$"]).stdout;
+    assert!(found.ends_with("\n1-alpha\n2:beta\n"), "{found}");
+    sandbox
+        .script("toolspool read last --raw | cmp - out.txt")
+        .ok();
+}
+
+#[test]
 fn past_the_maximum_the_start_and_the_true_end_are_stored() {
     let sandbox = sandbox!();
     let ran = sandbox

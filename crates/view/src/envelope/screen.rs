@@ -116,7 +116,7 @@ impl Screen<'_> {
             // A screen clear erases nothing, so what follows it goes below all that came before.
             _ => {
                 self.move_to(usize::MAX, 0);
-                if !self.played_row().is_blank() {
+                if !self.rows[self.cursor_row].raw.is_empty() {
                     self.line_feed();
                 }
                 self.scroll(self.cursor_row);

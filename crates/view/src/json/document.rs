@@ -14,7 +14,7 @@ use crate::{Budget, Source};
 
 /// Indentation seldom makes JSON more than this many times larger, so a larger value is not read
 /// to find out whether it fits.
-const MAX_INDENTED_GROWTH: u64 = 8;
+const MAX_GROWTH: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -171,11 +171,7 @@ impl<'a> Document<'a> {
 
     /// All of `node` without white space, if that takes at most `room` bytes.
     pub fn compact(&self, node: &Node, room: usize) -> Parsed<Option<Vec<u8>>> {
-        let growth = if node.is_container() {
-            MAX_INDENTED_GROWTH
-        } else {
-            1
-        };
+        let growth = if node.is_container() { MAX_GROWTH } else { 1 };
         if node.size() > (room as u64).saturating_mul(growth) {
             return Ok(None);
         }
@@ -263,12 +259,8 @@ impl<'a> Document<'a> {
         reader.peek()?;
         let start = reader.offset();
         let mut key = None;
-        let mut is_key_whole = true;
         if parent.shape == Shape::Object {
-            reader.key(|token| {
-                key = Some(token.text.to_vec());
-                is_key_whole = token.is_whole();
-            })?;
+            key = reader.key(|token| token.is_whole().then(|| token.text.to_vec()))?;
         }
 
         let shape = shape_of(reader.peek()?);
@@ -278,7 +270,7 @@ impl<'a> Document<'a> {
         } else {
             reader.skip(0)?;
         }
-        if !is_key_whole {
+        if parent.shape == Shape::Object && key.is_none() {
             return Ok(None);
         }
 

@@ -7,7 +7,7 @@ use super::skim;
 use super::syntax::{Stop, atom_length, string_stop};
 use crate::Source;
 use crate::source::{BLOCK, at_most, fill};
-use crate::standout::find_failure;
+use crate::standout::Scout;
 
 /// Deeper JSON is treated as text. This also bounds the recursion of every walk of a document.
 pub(crate) const MAX_DEPTH: usize = 128;
@@ -181,9 +181,9 @@ impl<'a> Reader<'a> {
 
     /// Steps over the members that are next, up to the first with a word of failure or the end of
     /// the buffer. Returns how many there were. They are counted, but not validated.
-    pub fn skim_members(&mut self) -> u64 {
+    pub fn skim_members(&mut self, scout: &mut Scout) -> u64 {
         let rest = &self.buf[self.at..];
-        let quiet = &rest[..find_failure(rest).unwrap_or(rest.len())];
+        let quiet = &rest[..scout.quiet_length(rest)];
         let skimmed = skim::members(quiet);
         self.at += skimmed.length;
         skimmed.members

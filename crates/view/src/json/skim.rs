@@ -1,6 +1,6 @@
 //! Counts the members of an array or an object 64 bytes at a time, without parsing them.
 
-use wide::i8x16;
+use wide::u8x16;
 
 /// Some whole members, each with its comma.
 #[derive(Default)]
@@ -26,26 +26,19 @@ impl Masks {
     fn of(block: &[u8; 64]) -> Masks {
         let mut masks = Masks::default();
         for (index, part) in block.as_chunks::<16>().0.iter().enumerate() {
-            let bytes = i8x16::new(part.map(u8::cast_signed));
-            let splat = |byte: u8| i8x16::splat(byte.cast_signed());
-            let bits = |test: i8x16| u64::from(test.move_mask() as u16) << (16 * index);
-            // A bracket and its brace differ only in this bit.
-            let folded = bytes | splat(0x20);
-            masks.quotes |= bits(equal(bytes, splat(b'"')));
-            masks.backslashes |= bits(equal(bytes, splat(b'\\')));
-            masks.opens |= bits(equal(folded, splat(b'{')));
-            masks.closes |= bits(equal(folded, splat(b'}')));
-            masks.commas |= bits(equal(bytes, splat(b',')));
-            masks.spacers |=
-                bits(equal(bytes, splat(b':')) | wide::CmpLt::cmp_lt(bytes, splat(b'!')));
+            let bytes = u8x16::new(*part);
+            let is = |byte: u8| bytes.cmp_eq(u8x16::splat(byte));
+            let bits = |test: u8x16| u64::from(test.move_mask() as u16) << (16 * index);
+            let is_space = bytes.min(u8x16::splat(b' ')).cmp_eq(bytes);
+            masks.quotes |= bits(is(b'"'));
+            masks.backslashes |= bits(is(b'\\'));
+            masks.opens |= bits(is(b'[') | is(b'{'));
+            masks.closes |= bits(is(b']') | is(b'}'));
+            masks.commas |= bits(is(b','));
+            masks.spacers |= bits(is(b':') | is_space);
         }
         masks
     }
-}
-
-#[inline(always)]
-fn equal(one: i8x16, other: i8x16) -> i8x16 {
-    wide::CmpEq::cmp_eq(one, other)
 }
 
 /// Skims `bytes`, which start where a member does. It stops before the end of their container, and

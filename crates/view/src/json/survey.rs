@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::reader::{Parsed, Reader};
-use crate::standout::{FieldId, Fields};
+use crate::standout::{FieldId, Fields, Scout};
 
 /// A document up to this size is parsed in full.
 const MAX_PARSED_DOCUMENT: u64 = 32 << 20;
@@ -46,6 +46,7 @@ pub(crate) struct Survey {
     stride: u64,
     /// The offset from which members may be skimmed.
     skim_from: u64,
+    scout: Scout,
     /// The place to report for what stands out. Without one, the value's own offset is reported.
     record: Option<u64>,
 }
@@ -63,6 +64,7 @@ impl Survey {
             } else {
                 u64::MAX
             },
+            scout: Scout::default(),
             record: None,
         }
     }
@@ -162,7 +164,7 @@ impl Survey {
     #[cold]
     fn skim(&mut self, reader: &mut Reader) -> u64 {
         let start = reader.offset();
-        let members = reader.skim_members();
+        let members = reader.skim_members(&mut self.scout);
         self.has_skimmed |= members > 0;
         if reader.offset() - start < SKIM_PAUSE_BYTES {
             self.skim_from = reader.offset() + SKIM_PAUSE_BYTES;

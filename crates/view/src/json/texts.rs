@@ -9,7 +9,7 @@ use super::reader::Parsed;
 use super::{is_json, string};
 use crate::decoded::{Decoded, Encoding};
 use crate::render::one_stream;
-use crate::{Budget, Subject, View, note};
+use crate::{Budget, Source, Subject, View, note};
 
 /// A text is at least this part of its document, so a document has at most this many.
 const MAX_TEXTS: u64 = 6;
@@ -86,7 +86,7 @@ pub(super) fn append(
         let text = Decoded::new(subject.source, inside, Encoding::JsonString)?;
         let inner = Subject {
             source: &text,
-            range: 0..crate::Source::len(&text),
+            range: 0..text.len(),
             pointer: Some(pointer),
             is_plain: false,
             ..subject.clone()

@@ -77,47 +77,46 @@ impl Files {
         list(&self.all, room, &describe)
     }
 
-    /// Lists directories as deep as half of `room` allows, and the fullest files apart from them.
+    /// Lists the fullest files and directories at the first depth that has too many to list. The
+    /// others count toward the rest of their directory.
     pub fn list_top(&self, room: Budget, describe: impl Fn(&File) -> String) -> String {
-        let mut rest: Vec<&File> = self.all.iter().collect();
-        let mut text = note("a directory counts what is not listed apart");
-        let mut left = room.after(&text);
-        let mut depth = 0;
-        for deeper in 0..=self
-            .at_depth
-            .iter()
-            .rposition(|&count| count > 0)
-            .unwrap_or(0)
-        {
-            let Some(listed) = list(&directories(&rest, deeper), room.share(1, 2), &describe)
-            else {
-                break;
-            };
-            depth = deeper;
-            left = room.after(&text).after(&listed);
+        let rest_of = |files: &[File]| {
+            let mut rest = sums(files, |path| {
+                directory_of(&path[..path.len().saturating_sub(1)])
+            });
+            for directory in &mut rest {
+                directory.path.extend_from_slice(b" (rest)");
+            }
+            rest
+        };
+        let mut level = Vec::new();
+        let mut left = room;
+        let max_depth = self.at_depth.iter().rposition(|&count| count > 0);
+        for depth in 1..=max_depth.unwrap_or(0) {
+            let deeper = sums(&self.all, |path| first_steps(path, depth));
+            match list(&rest_of(&deeper), room.share(2, 3), &describe) {
+                Some(rest) => left = room.after(&rest),
+                None => break,
+            }
+            level = deeper;
         }
 
-        rest.sort_by_key(|file| {
-            Reverse(file.counts.entries + file.counts.added + file.counts.removed)
+        level.sort_by_key(|File { counts, .. }| {
+            Reverse(counts.entries + counts.added + counts.removed)
         });
-        let mut apart = Vec::new();
-        rest.retain(|file| {
+        let mut lines = Vec::new();
+        level.retain(|file| {
             let line = entry(file, &describe);
-            let is_listed = left.holds(line.as_bytes()) && directory(file, depth) != file.path;
-            if is_listed {
+            let fits = left.holds(line.as_bytes());
+            if fits {
                 left = left.after(&line);
-                apart.push(line);
+                lines.push(line);
             }
-            !is_listed
+            !fits
         });
-        apart.extend(
-            directories(&rest, depth)
-                .iter()
-                .map(|it| entry(it, &describe)),
-        );
-        apart.sort();
-        text.extend(apart);
-        text
+        lines.extend(rest_of(&level).iter().map(|it| entry(it, &describe)));
+        lines.sort();
+        lines.concat()
     }
 }
 
@@ -133,32 +132,30 @@ fn list(files: &[File], room: Budget, describe: &impl Fn(&File) -> String) -> Op
 }
 
 fn entry(file: &File, describe: &impl Fn(&File) -> String) -> String {
-    let path = if file.path.is_empty() {
-        b"./"
-    } else {
-        &file.path[..]
-    };
-    note(format_args!("{} {}", path.as_bstr(), describe(file)))
+    let is_top = matches!(file.path[..], [] | [b' ', ..]);
+    let top = if is_top { "./" } else { "" };
+    note(format_args!(
+        "{top}{} {}",
+        file.path.as_bstr(),
+        describe(file)
+    ))
 }
 
-/// Sums the counts of `files` by their directories of at most `depth` steps.
-fn directories(files: &[&File], depth: usize) -> Vec<File> {
-    let mut sums: BTreeMap<&[u8], Counts> = BTreeMap::new();
+/// Sums the counts of the files whose paths have the same `start`.
+fn sums(files: &[File], start: impl Fn(&[u8]) -> &[u8]) -> Vec<File> {
+    let mut sums: BTreeMap<&[u8], File> = BTreeMap::new();
     for file in files {
-        sums.entry(directory(file, depth))
-            .or_default()
-            .add(file.counts);
+        let path = start(&file.path);
+        let sum = sums.entry(path).or_insert_with(|| File {
+            path: path.to_vec(),
+            ..File::default()
+        });
+        sum.counts.add(file.counts);
+        if path == file.path {
+            sum.change.clone_from(&file.change);
+        }
     }
-    let as_file = |(path, counts): (&[u8], Counts)| File {
-        path: path.to_vec(),
-        counts,
-        ..File::default()
-    };
-    sums.into_iter().map(as_file).collect()
-}
-
-fn directory(file: &File, depth: usize) -> &[u8] {
-    directory_of(first_steps(&file.path, depth))
+    sums.into_values().collect()
 }
 
 /// Returns `path` up to its last slash, with that slash.

@@ -62,8 +62,10 @@ pub(crate) fn wording(text: &[u8]) -> u64 {
 pub(crate) fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = u64> {
     let tokens = text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
     let words = tokens.filter(|it| !it.is_empty() && !it.iter().any(u8::is_ascii_digit));
-    words.map(|word| {
-        word.iter()
-            .fold(0, |hash: u64, &it| hash.rotate_left(7) ^ u64::from(it))
-    })
+    words.map(digest)
+}
+
+pub(crate) fn digest<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> u64 {
+    let mix = |hash: u64, &byte| hash.rotate_left(7).wrapping_add(u64::from(byte));
+    bytes.into_iter().fold(0, mix)
 }

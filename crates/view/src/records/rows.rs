@@ -7,7 +7,7 @@ use super::patterns::{LEADING_RECORDS, Patterns};
 
 use super::strays::Strays;
 use crate::source::{line_near, read};
-use crate::standout::{Fields, find_failure};
+use crate::standout::{Fields, Scout};
 use crate::text::{Cost, Line, Lines, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
@@ -116,12 +116,13 @@ fn survey(subject: &Subject, budget: Budget, format: &mut impl Format) -> io::Re
         strays: Strays::default(),
     };
     let mut lines = Lines::new(subject.source, start..subject.range.end)?;
+    let mut scout = Scout::default();
     // No word of failure starts between the latest line and this offset.
     let mut clear_to = 0;
     loop {
         let (offset, ahead) = lines.buffered();
         if offset >= clear_to && offset - start > MAX_SURVEYED_BYTES {
-            clear_to = offset + find_failure(ahead).unwrap_or(ahead.len()) as u64;
+            clear_to = offset + scout.quiet_length(ahead) as u64;
         }
         let Some(line) = lines.next()? else { break };
         if line.raw.trim_ascii_start().is_empty() {

@@ -19,7 +19,7 @@ const MAX_MISSES: usize = 32;
 const MIN_START_BYTES: usize = 400;
 
 /// This much of a commit holds its id, author, date and subject.
-pub(crate) const COMMIT_START_BYTES: usize = 280;
+pub(crate) const COMMIT_START_BYTES: usize = 360;
 
 /// A hunk, or a hit with its context.
 #[derive(Clone)]
@@ -48,9 +48,7 @@ struct Turn {
     is_repeat: bool,
     /// The first commit of a history is the latest.
     commit: Option<u64>,
-    /// A file's first record comes before any file's second, unless it is large.
-    can_wait: bool,
-    /// What the file would then have had.
+    /// What the file would then have had. It is 0 for a file's first record, unless that is large.
     bytes: u64,
     file: usize,
     index: usize,
@@ -120,13 +118,13 @@ impl Shares {
         for (file, records) in self.files.iter().enumerate() {
             let mut bytes = 0;
             for (index, record) in records.iter().enumerate() {
-                bytes += record.lines.size().min(large_bytes);
+                bytes += record.lines.size();
+                let is_first = index == 0 && bytes <= large_bytes;
                 turns.push(Turn {
                     is_generated: record.is_generated,
                     is_repeat: !patterns.insert(record.pattern),
                     commit: record.commit.as_ref().map(|commit| commit.number),
-                    can_wait: index > 0 || bytes == large_bytes,
-                    bytes: bytes + record.lines.size().saturating_sub(large_bytes),
+                    bytes: if is_first { 0 } else { bytes },
                     file,
                     index,
                 });

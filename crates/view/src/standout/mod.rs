@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use bstr::ByteSlice;
 use values::{Value, Values};
 use words::Alarm;
-pub(crate) use words::{Role, find_failure};
+pub(crate) use words::{Role, Scout, find_failure};
 
 use crate::text::lanes::same;
 use crate::{Budget, note};

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use bstr::ByteSlice;
 
 use super::words::{Alarm, Role};
-use crate::text::lanes::{same, scatter};
+use crate::records::patterns::digest;
+use crate::text::lanes::same;
 
 /// A field with more values than this is an id or a measurement, not a state.
 const MAX_VALUES: usize = 16;
@@ -75,10 +76,7 @@ impl Values {
         self.latest.clear();
         self.latest.extend_from_slice(text);
         let is_exact = text.len() <= MAX_EXACT_BYTES;
-        let mut hash = 0;
-        for &byte in text.iter().filter(|it| is_exact || !it.is_ascii_digit()) {
-            hash = scatter(hash ^ u64::from(byte)).rotate_left(29);
-        }
+        let hash = digest(text.iter().filter(|it| is_exact || !it.is_ascii_digit()));
         self.latest_index = self.distinct.iter().position(|value| value.hash == hash);
         if self.latest_index.is_some() {
             return;

@@ -1,8 +1,17 @@
 //! What the name of a field says about its values, and which values speak of failure.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+
+use crate::records::patterns::digest;
+
+/// A phrase is this many bytes at most from a word of failure on, and is routine after this many
+/// finds. Only this many phrases are remembered.
+const MAX_PHRASE_BYTES: usize = 48;
+const MAX_FINDS: u8 = 64;
+const MAX_PHRASES: usize = 4096;
 
 const FAILURE_WORDS: &str = "error fail fatal panic exception crash critical denied refused \
     timeout timed abort killed unhealthy invalid reject backoff";
@@ -22,6 +31,31 @@ static FAILURE: LazyLock<AhoCorasick> = LazyLock::new(|| {
 /// Where the first word of failure starts.
 pub(crate) fn find_failure(text: &[u8]) -> Option<usize> {
     FAILURE.find(text).map(|found| found.start())
+}
+
+/// Searches a large output for the records that are worth parsing.
+#[derive(Default)]
+pub(crate) struct Scout {
+    finds: HashMap<u64, u8>,
+}
+
+impl Scout {
+    /// How much of `text` precedes a word of failure. A routine phrase such as `error":null` is none.
+    pub fn quiet_length(&mut self, text: &[u8]) -> usize {
+        for found in FAILURE.find_iter(text) {
+            let near = &text[found.start()..text.len().min(found.start() + MAX_PHRASE_BYTES)];
+            let end = memchr::memchr3(b',', b'}', b'\n', near).unwrap_or(near.len());
+            if self.finds.len() == MAX_PHRASES {
+                self.finds.clear();
+            }
+            let finds = self.finds.entry(digest(&near[..end])).or_default();
+            if *finds < MAX_FINDS {
+                *finds += 1;
+                return found.start();
+            }
+        }
+        text.len()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

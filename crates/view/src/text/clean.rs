@@ -149,10 +149,6 @@ impl Cleaner {
         }
     }
 
-    pub fn is_blank(&mut self) -> bool {
-        self.finish().text.trim().is_empty()
-    }
-
     /// The cursor's column. From the first call on, the line is held in `cells`.
     pub fn column(&mut self) -> usize {
         *self.cursor.get_or_insert_with(|| {

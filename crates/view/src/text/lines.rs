@@ -1,4 +1,4 @@
-//! The lines of a range, forwards or backwards, through one reused buffer.
+//! The lines of a range, through one reused buffer.
 
 use std::io;
 use std::ops::Range;
@@ -46,11 +46,8 @@ pub(crate) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<Lines<'a>> {
-        Ok(Lines::numbered(
-            source,
-            range.clone(),
-            line_near(source, range.start)?,
-        ))
+        let number = line_near(source, range.start)?;
+        Ok(Lines::numbered(source, range, number))
     }
 
     /// For a caller that knows the first line's number.
@@ -86,11 +83,8 @@ impl<'a> Lines<'a> {
         self.rest.start += length as u64;
         self.unread.start += length;
         self.number += 1;
-        Line::new(
-            self.number - 1,
-            start..self.rest.start,
-            &self.buf[at..at + length],
-        )
+        let bytes = &self.buf[at..at + length];
+        Line::new(self.number - 1, start..self.rest.start, bytes)
     }
 
     #[cold]
@@ -102,12 +96,8 @@ impl<'a> Lines<'a> {
         let carried = self.unread.len();
         self.buf.copy_within(self.unread.clone(), 0);
         let wanted = at_most(self.buf.len(), &self.rest);
-        let filled = carried
-            + fill(
-                self.source,
-                self.rest.start + carried as u64,
-                &mut self.buf[carried..wanted],
-            )?;
+        let offset = self.rest.start + carried as u64;
+        let filled = carried + fill(self.source, offset, &mut self.buf[carried..wanted])?;
         self.unread = 0..filled;
         match memchr::memchr(b'\n', &self.buf[..filled]) {
             Some(at) => Ok(Some(self.take(at + 1))),
@@ -129,71 +119,10 @@ impl<'a> Lines<'a> {
             self.unread = LONGEST_LINE + end.unwrap_or(filled)..LONGEST_LINE + filled;
             if end.is_some() || filled == 0 {
                 self.number += 1;
-                return Ok(Line::new(
-                    self.number - 1,
-                    start..self.rest.start,
-                    &self.buf,
-                ));
+                let span = start..self.rest.start;
+                return Ok(Line::new(self.number - 1, span, &self.buf));
             }
         }
-    }
-}
-
-/// The lines of a range from the last to the first. It stops at the gap, unless the gap is the range's end.
-pub(crate) struct LinesBack<'a> {
-    source: &'a dyn Source,
-    /// What is yet to be returned. `buf[..unread]` is its end.
-    rest: Range<u64>,
-    buf: Vec<u8>,
-    unread: usize,
-    number: u64,
-}
-
-impl<'a> LinesBack<'a> {
-    pub fn new(source: &'a dyn Source, range: Range<u64>) -> io::Result<LinesBack<'a>> {
-        let [before_gap, after_gap] = stored_parts(source, range);
-        let rest = if after_gap.is_empty() {
-            before_gap
-        } else {
-            after_gap
-        };
-        let number = line_near(source, rest.end.saturating_sub(1))?;
-        Ok(LinesBack {
-            source,
-            buf: vec![0; at_most(LONGEST_LINE, &rest)],
-            rest,
-            unread: 0,
-            number,
-        })
-    }
-
-    pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
-        if self.rest.is_empty() {
-            return Ok(None);
-        }
-        let (number, end) = (self.number, self.rest.end);
-        self.number = number.saturating_sub(1);
-        if let Some(at) = memchr::memrchr(b'\n', &self.buf[..self.unread.saturating_sub(1)]) {
-            let bytes = &self.buf[at + 1..self.unread];
-            self.unread = at + 1;
-            self.rest.end -= bytes.len() as u64;
-            return Ok(Some(Line::new(number, self.rest.end..end, bytes)));
-        }
-        // Once for each buffer: find where the line starts, then load it with as much as fits of what precedes it.
-        let start = line_start(self.source, self.rest.start, end - 1)?;
-        let length = at_most(self.buf.len(), &(start..end));
-        self.rest.end = start;
-        self.unread = at_most(self.buf.len() - length, &self.rest);
-        fill(
-            self.source,
-            start - self.unread as u64,
-            &mut self.buf[..self.unread + length],
-        )?;
-        Ok(Some(Line::new(
-            number,
-            start..end,
-            &self.buf[self.unread..][..length],
-        )))
     }
 }
 

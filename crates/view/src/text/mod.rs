@@ -8,7 +8,7 @@ mod sheet;
 mod stretch;
 
 pub(crate) use clean::Cleaner;
-pub(crate) use lines::{LONGEST_LINE, Line, Lines, LinesBack, line_start};
+pub(crate) use lines::{LONGEST_LINE, Line, Lines, line_start};
 pub(crate) use piece::{Extent, Piece};
 pub(crate) use sheet::{Cost, Sheet};
 pub(crate) use stretch::Stretch;

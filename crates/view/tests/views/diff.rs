@@ -94,7 +94,7 @@ fn files_that_do_not_fit_are_counted() {
         &[
             "[500 files changed: +1016 -508]",
             "[src/f400.rs +18 -9]",
-            "[src/ +",
+            "[src/ (rest) +",
         ],
     );
 }

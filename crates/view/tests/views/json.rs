@@ -158,7 +158,7 @@ fn a_long_list_of_numbers_is_counted_and_checked_to_its_end() {
 #[test]
 fn a_huge_list_is_counted_and_its_failure_is_found() {
     let item = format!(
-        r#"{{"status":"ok","text":"a \"],[\\{}"}},"#,
+        r#"{{"status":"ok","error":null,"text":"a \"],[\\{}"}},"#,
         "x".repeat(4000)
     );
     let half = item.repeat(4500);

@@ -72,7 +72,7 @@ fn too_many_files_are_counted_by_directory() {
     let counts = view.text.lines().filter_map(|line| {
         line.strip_prefix("[pkg")?
             .strip_suffix(']')?
-            .split_once(' ')
+            .rsplit_once(' ')
     });
     assert_eq!(
         counts

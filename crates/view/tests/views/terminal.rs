@@ -51,6 +51,13 @@ fn redrawn_lines_become_the_last_frame() {
 }
 
 #[test]
+fn a_screen_clear_erases_nothing_however_long_the_row() {
+    let clears = "\x1b[A\x1b[2J".repeat(50_000);
+    let output = format!("old\rnew\n{}{clears}last\n", " ".repeat(300_000));
+    assert_shows(&view(output, 1024), &["new", "\nlast\n"]);
+}
+
+#[test]
 fn a_poll_shows_the_lines_that_its_stretch_redrew() {
     let erase = "\x1b[2A\x1b[J";
     let output = redraws(9, erase).into_bytes();
