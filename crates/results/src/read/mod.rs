@@ -39,7 +39,14 @@ impl Results {
             }
             None if read.plain => {
                 let range = selection.range.clone();
-                show::page_by(clean_page, &selection.source, range, receipt, "", self.budget)?
+                show::page_by(
+                    clean_page,
+                    &selection.source,
+                    range,
+                    receipt,
+                    "",
+                    self.budget,
+                )?
             }
             None => {
                 let range = selection.range.clone();

@@ -121,7 +121,9 @@ fn chosen_lines(source: &dyn Source, read: &Read) -> Result<Option<LineRange>> {
         first: 1,
         last: u64::MAX,
     });
-    let last = source.line_at(source.len().saturating_sub(1))?.min(lines.last);
+    let last = source
+        .line_at(source.len().saturating_sub(1))?
+        .min(lines.last);
     lines.first = lines.first.max(last.saturating_sub(count - 1));
     Ok(Some(lines))
 }
