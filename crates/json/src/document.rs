@@ -1,9 +1,7 @@
 //! A JSON text together with its index.
 
-use serde::de::IgnoredAny;
-
 use crate::index::{self, Node};
-use crate::{Json, edit, string};
+use crate::{Json, edit, strict, string};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -30,11 +28,8 @@ impl<'a> Document<'a> {
     ///
     /// Any depth, numbers of any size and lone surrogates count as valid.
     pub fn strict(text: &'a str) -> Option<Self> {
-        serde_json::from_str::<IgnoredAny>(text).ok()?;
-
         let bytes = text.as_bytes();
-        let start = bytes.len() - bytes.trim_ascii_start().len();
-        let nodes = index::build(bytes, start, |_name, _depth| true)?;
+        let nodes = strict::build(bytes)?;
         Some(Self { bytes, nodes })
     }
 

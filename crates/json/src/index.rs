@@ -34,6 +34,12 @@ impl Node {
     pub fn descendants(self) -> usize {
         self.descendants as usize
     }
+
+    /// Completes the container at `position`, which ends at `end` and holds all the later `nodes`.
+    pub fn close(nodes: &mut [Self], position: usize, end: usize) {
+        nodes[position].end = end as u32;
+        nodes[position].descendants = (nodes.len() - position - 1) as u32;
+    }
 }
 
 /// A container whose closing bracket has not been reached yet.
@@ -69,7 +75,7 @@ pub(crate) fn build(
 
     loop {
         if let Some(end) = scanner.closing_bracket() {
-            close_container(current, end, &mut nodes);
+            Node::close(&mut nodes, current.position as usize, end);
             match ancestors.pop() {
                 Some(parent) => current = parent,
                 None => return Some(nodes),
@@ -102,11 +108,4 @@ fn open_container(scanner: &mut Scanner, nodes: &mut Vec<Node>) -> OpenContainer
     };
     nodes.push(Node::leaf(scanner.opening_bracket()));
     container
-}
-
-/// Completes a container's node, once its end and its descendants are known.
-fn close_container(container: OpenContainer, end: usize, nodes: &mut [Node]) {
-    let position = container.position as usize;
-    nodes[position].end = end as u32;
-    nodes[position].descendants = (nodes.len() - position - 1) as u32;
 }

@@ -28,8 +28,10 @@ mod edit;
 mod index;
 pub mod lines;
 mod scanner;
+mod strict;
 mod string;
 mod value;
+mod window;
 
 pub use document::{Document, Envelope};
 pub use edit::{Change, array, object};

@@ -2,6 +2,26 @@
 
 use std::borrow::Cow;
 
+use crate::window::Window;
+
+/// Most lines of text fit in a window of this size, and so take one step.
+const WINDOW_BYTES: usize = 64;
+
+/// The byte that each letter or sign stands for after a backslash. It is zero for `u`, and for
+/// whatever may not follow a backslash.
+const ESCAPED_BYTES: [u8; 256] = {
+    let mut table = [0; 256];
+    table[b'n' as usize] = b'\n';
+    table[b't' as usize] = b'\t';
+    table[b'r' as usize] = b'\r';
+    table[b'b' as usize] = 0x08;
+    table[b'f' as usize] = 0x0c;
+    table[b'"' as usize] = b'"';
+    table[b'\\' as usize] = b'\\';
+    table[b'/' as usize] = b'/';
+    table
+};
+
 /// The length of an escape such as `\u00e9`.
 const UNICODE_ESCAPE_BYTES: usize = 6;
 
@@ -48,6 +68,40 @@ pub(crate) fn length(bytes: &[u8]) -> Option<usize> {
     Some(closing_quote + 2)
 }
 
+/// Like [`length`], but also `None` if the string has a raw control character or an invalid escape.
+#[inline(always)]
+pub(crate) fn valid_length(bytes: &[u8]) -> Option<usize> {
+    // Most strings are short names, with no escapes.
+    let first_special = Window::<16>::of(&bytes[1..]).specials().trailing_zeros() as usize;
+    if first_special < 16 && bytes.get(1 + first_special) == Some(&b'"') {
+        return Some(first_special + 2);
+    }
+    valid_length_by_windows(bytes)
+}
+
+fn valid_length_by_windows(bytes: &[u8]) -> Option<usize> {
+    // The byte that follows a backslash has no meaning of its own.
+    let mut escaped_position = 0;
+    for start in (1..bytes.len()).step_by(WINDOW_BYTES) {
+        let mut specials = Window::<WINDOW_BYTES>::of(&bytes[start..]).specials();
+        while specials != 0 {
+            let position = start + specials.trailing_zeros() as usize;
+            specials &= specials - 1;
+            if position == escaped_position {
+                continue;
+            }
+            match bytes[position..] {
+                [b'\\', next, ..] if ESCAPED_BYTES[usize::from(next)] != 0 => {
+                    escaped_position = position + 1;
+                }
+                [b'"', ..] => return Some(position + 1),
+                _ => _ = code_unit(&bytes[position..])?,
+            }
+        }
+    }
+    None
+}
+
 /// Whether `value` is a string that decodes to `text`.
 #[inline]
 pub(crate) fn equals(value: &[u8], text: &str) -> bool {
@@ -73,44 +127,41 @@ pub(crate) fn decode(value: &[u8]) -> Cow<'_, [u8]> {
     let [b'"', content @ .., b'"'] = value else {
         return Cow::default();
     };
-    let Some(first_escape) = memchr::memchr(b'\\', content) else {
+    if memchr::memchr(b'\\', content).is_none() {
         return Cow::Borrowed(content);
-    };
+    }
 
-    let mut decoded = Vec::with_capacity(content.len());
-    decoded.extend_from_slice(&content[..first_escape]);
-    let mut rest = &content[first_escape..];
+    // Each step copies a whole window, and then drops what lies past the window's first escape. A
+    // copy of a fixed size is much faster than one of the exact size.
+    let mut decoded = Vec::with_capacity(content.len() + WINDOW_BYTES);
+    let mut rest = content;
     while !rest.is_empty() {
-        let length = if rest[0] == b'\\' {
-            push_escape(rest, &mut decoded)
-        } else {
-            push_until_escape(rest, &mut decoded)
-        };
-        rest = &rest[length..];
+        let window = Window::<WINDOW_BYTES>::of(rest);
+        let plain_bytes = rest
+            .len()
+            .min(window.backslashes().trailing_zeros() as usize);
+        let length = decoded.len() + plain_bytes;
+        decoded.extend_from_slice(&window.0);
+        decoded.truncate(length);
+
+        rest = &rest[plain_bytes..];
+        if rest.starts_with(b"\\") {
+            rest = &rest[push_escape(rest, &mut decoded)..];
+        }
     }
     Cow::Owned(decoded)
 }
 
-/// Appends the bytes that come before the next escape, and returns how many there are.
-fn push_until_escape(bytes: &[u8], decoded: &mut Vec<u8>) -> usize {
-    let length = memchr::memchr(b'\\', bytes).unwrap_or(bytes.len());
-    decoded.extend_from_slice(&bytes[..length]);
-    length
-}
-
 /// Appends what the escape at the start of `bytes` stands for, and returns the escape's length.
+#[inline(always)]
 fn push_escape(bytes: &[u8], decoded: &mut Vec<u8>) -> usize {
-    let byte = match bytes.get(1) {
-        Some(b'n') => b'\n',
-        Some(b't') => b'\t',
-        Some(b'r') => b'\r',
-        Some(b'b') => 0x08,
-        Some(b'f') => 0x0c,
-        Some(&byte @ (b'"' | b'\\' | b'/')) => byte,
-        _ => return push_unicode_escape(bytes, decoded),
-    };
-    decoded.push(byte);
-    2
+    match bytes.get(1).map(|&next| ESCAPED_BYTES[usize::from(next)]) {
+        None | Some(0) => push_unicode_escape(bytes, decoded),
+        Some(byte) => {
+            decoded.push(byte);
+            2
+        }
+    }
 }
 
 /// Does the work of [`push_escape`] for one `\u` escape, or for two that form a surrogate pair.

@@ -1,6 +1,7 @@
 //! Reading and editing in place, compared with serde_json.
 
 use fastrand::Rng;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolspool_json::{Change, Document, Envelope, array, object};
 
@@ -36,6 +37,7 @@ fn strings_decode_as_they_do_in_serde() {
         r"\u0000",
         r"\ud83d\uDE00",
         "}",
+        "a run of plain text that is long",
     ];
     let mut random = Rng::with_seed(1);
     for _ in 0..5000 {
@@ -98,6 +100,27 @@ fn whatever_is_valid_is_read_and_nothing_panics() {
             let edited = root.with(&[Change::Remove("result")]);
             let edited: Value = serde_json::from_slice(&edited).unwrap();
             assert!(edited.get("result").is_none());
+        }
+    }
+}
+
+#[test]
+fn a_strict_document_takes_just_what_serde_does() {
+    let tokens = "{ } [ ] , : \"a\": \"a\" true nul 0 1 - + . e E".split(' ');
+    let structure: Vec<&str> = tokens.chain([" ", "\n", "\u{c}"]).collect();
+    let long = "thirty-one bytes of plain text.";
+    let inside_string = [
+        "a", "é", "\\", "\\\\", "\\\"", "\"", "\n", "n", "\\u", "d8", "0G", long,
+    ];
+
+    let mut random = Rng::with_seed(3);
+    for _ in 0..60_000 {
+        let nested = format!("[{}]", random_text(&mut random, &structure));
+        let number = random_text(&mut random, &["0", "12", "-", "+", ".", "e"]);
+        let string = format!("\"{}\"", random_text(&mut random, &inside_string));
+        for text in [random_text(&mut random, &structure), nested, number, string] {
+            let is_valid = serde_json::from_str::<IgnoredAny>(&text).is_ok();
+            assert_eq!(Document::strict(&text).is_some(), is_valid, "{text}");
         }
     }
 }
