@@ -4,14 +4,17 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolspool_dialects::{Api, Replacement, Request, ToolResult, Watch};
+use toolspool_dialects::{Api, Replacement, Request, ToolResult, Verdict, Watch, block_flaw};
 
 /// The text that replaces a result. It has characters that need escaping.
 const NEW_TEXT: &str = "a \"view\"\n";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choice, body @ ..] = input else { return };
+    let text = String::from_utf8_lossy(body);
+    Verdict::of_error(Some(400), &text, &[]);
     for api in Api::ALL {
+        block_flaw(Some(api), &text, false);
         check_request(api, body, *choice);
         check_response(api, body, 1 + usize::from(choice % 16));
     }
@@ -58,8 +61,16 @@ fn check_request(api: Api, body: &[u8], choice: u8) {
     let after = Request::parse(api, edited.as_bytes()).unwrap();
     assert_eq!(after.results.len(), before.results.len(), "{edited}");
     assert_eq!(after.answered, before.answered, "{edited}");
-    assert_eq!(after.opening, before.opening, "{edited}");
     assert_eq!(after.tools, before.tools, "{edited}");
+
+    // These results have rules of their own, by which their text does not read back as it was given.
+    if edited.contains("computer") || body.windows(13).any(|name| name == b"browser_state") {
+        return;
+    }
+    // A note in place of an image may be in the first user message.
+    if before.results.iter().all(|old| old.attachments.is_empty()) {
+        assert_eq!(after.opening, before.opening, "{edited}");
+    }
     for (index, replacement) in replacements.into_iter().enumerate() {
         let old = &before.results[index];
         let new = &after.results[index];

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use memchr::memmem;
 use toolspool_json::Json;
 
 use crate::content::{Content, has_words, text_of};
@@ -12,6 +13,10 @@ use crate::{Request, ToolResult};
 /// Where a result cannot hold images, opencode and pi put them in a user message that follows the
 /// results, under a line such as "Attached image(s) from tool result:".
 const MOVED_MEDIA_HEADING: (&str, &str) = ("Attached ", " from tool result:");
+
+/// Claude Code puts reminders between these tags. When the model is switched, it moves them into or
+/// out of the first user message.
+const REMINDER_TAGS: (&[u8], &[u8]) = (b"<system-reminder>", b"</system-reminder>");
 
 /// A request that is being read.
 pub(crate) struct Reader<'a> {
@@ -59,13 +64,23 @@ impl<'a> Reader<'a> {
     /// Records a user message. The first one is the opening, unless a history id has been set.
     pub fn add_user_message(&mut self, content: Json<'_, 'a>, text_part: TextPart) {
         if self.request.opening.is_none() {
-            self.request.opening = Some(text_of(content));
+            self.set_opening(text_of(content));
         }
         if holds_moved_media(content) {
             let blocks = content.items();
             self.attach(blocks.filter(|part| is_media(*part)), text_part);
         } else if has_words(content) {
             self.add_words();
+        }
+    }
+
+    fn set_opening(&mut self, text: Cow<'a, [u8]>) {
+        match without_reminders(&text) {
+            Some(own_words) => {
+                self.request.opening = Some(Cow::Owned(own_words));
+                self.request.former_opening = Some(text);
+            }
+            None => self.request.opening = Some(text),
         }
     }
 
@@ -154,6 +169,24 @@ impl<'a> Reader<'a> {
             text_part,
         };
     }
+}
+
+/// `text` without its reminders and the whitespace around them, or `None` if it has none.
+fn without_reminders(text: &[u8]) -> Option<Vec<u8>> {
+    let (start_tag, end_tag) = REMINDER_TAGS;
+    let mut own_words = Vec::new();
+    let mut rest = text;
+    while let Some(start) = memmem::find(rest, start_tag)
+        && let Some(length) = memmem::find(&rest[start..], end_tag)
+    {
+        own_words.extend_from_slice(rest[..start].trim_ascii());
+        rest = &rest[start + length + end_tag.len()..];
+    }
+    if rest.len() == text.len() {
+        return None;
+    }
+    own_words.extend_from_slice(rest.trim_ascii());
+    Some(own_words)
 }
 
 fn holds_moved_media(content: Json) -> bool {

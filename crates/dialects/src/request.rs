@@ -21,9 +21,11 @@ pub struct Request<'a> {
     pub round_start: usize,
     /// How many of the results are followed by thinking whose signature covers them.
     pub signed: usize,
-    /// The text of the first user message. If the provider holds the history, this is instead the
-    /// id that stands for the history.
+    /// The text of the first user message, without the reminders that its client may change. If the
+    /// provider holds the history, this is instead the id that stands for the history.
     pub opening: Option<Cow<'a, [u8]>>,
+    /// The opening with its reminders, as a store of format 1 has it, if it has any.
+    pub former_opening: Option<Cow<'a, [u8]>>,
     /// The names of the tools that the model is offered.
     pub tools: Vec<Cow<'a, str>>,
     /// The JSON that defines each of `tools`.

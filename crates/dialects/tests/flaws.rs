@@ -74,7 +74,6 @@ fn what_some_provider_takes_is_flawed_only_at_anthropic() {
     for (media_type, bytes, words) in [
         ("image/jpeg", png(1, 1, 0), "its label"),
         ("image/png", png(1, 8001, 0), "1x8001 pixels"),
-        ("image/png", png(1, 1, 4 << 20), "bytes of base64"),
         ("image/bmp", bitmap, "image/bmp"),
     ] {
         let data = BASE64.encode(&bytes);
@@ -82,6 +81,11 @@ fn what_some_provider_takes_is_flawed_only_at_anthropic() {
         check(Some(Api::Gemini), media_type, &data, None);
         check(None, media_type, &data, None);
     }
+
+    let data = BASE64.encode(&png(1, 1, 1)) + &"A".repeat(5 << 20);
+    let large = format!(r#"{{"type":"image","mimeType":"image/png","data":"{data}"}}"#);
+    let flaw = block_flaw(Some(Api::Anthropic), &large, false).unwrap();
+    assert!(flaw.contains("bytes of base64"), "{flaw}");
 
     let image = json!({"type": "image", "source": {"type": "url", "url": "u"}}).to_string();
     assert_eq!(block_flaw(Some(Api::Anthropic), &image, false), None);

@@ -364,6 +364,23 @@ fn words_end_a_round_and_signed_thinking_binds_what_is_before_it() {
 }
 
 #[test]
+fn reminders_are_no_part_of_the_opening() {
+    let openings = |content: Value| {
+        let body = json!({"messages": [{"role": "user", "content": content}]});
+        read(Api::Anthropic, &body, |request| {
+            [&request.opening, &request.former_opening].map(|text| text.as_deref().map(Vec::from))
+        })
+    };
+    let reminder = "<system-reminder>\nToday\n</system-reminder>";
+    let former = format!("{reminder}\n{reminder}\ngo");
+    assert_eq!(openings(json!("go")), [Some(b"go".into()), None]);
+    assert_eq!(
+        openings(json!([text(reminder), text(reminder), text("go")])),
+        [Some(b"go".into()), Some(former.into())]
+    );
+}
+
+#[test]
 fn warm_ups_tokens_and_stored_responses_are_known() {
     let flags = |api, body: Value| {
         read(api, &body, |request| {

@@ -33,6 +33,7 @@ impl<L: Ledger> Guard<L> {
             keeps_results: true,
             bounds_old: false,
             conversation: body.opening.as_deref().unwrap_or_default(),
+            former_conversation: body.former_opening.as_deref(),
             withheld_before: 0,
             purpose: purpose(body, endpoint.operation),
             reach: read_tool(body).map_or(reach, Reach::Tool),

@@ -37,6 +37,7 @@ pub(crate) struct Keys {
 /// The keys of each result in `request`.
 pub(crate) fn keys(request: &Request) -> Vec<Keys> {
     let conversation = blake3::hash(request.conversation);
+    let former_conversation = request.former_conversation.map(blake3::hash);
     let mut same_contents = Occurrences::default();
     let mut same_calls = Occurrences::default();
 
@@ -56,7 +57,12 @@ pub(crate) fn keys(request: &Request) -> Vec<Keys> {
         let text = blake3::hash(former_content(result));
         let content = [call_id.as_bytes(), text.as_bytes(), scope];
         let earlier = same_contents.count(hash_of(&content)).to_le_bytes();
-        let former_identity = hash_of(&[call_id.as_bytes(), text.as_bytes(), scope, &earlier]);
+        let identity_in = |scope| hash_of(&[call_id.as_bytes(), text.as_bytes(), scope, &earlier]);
+        let text_identity = identity_in(scope);
+        let former_identity = match &former_conversation {
+            Some(former_scope) if has_counter_id => identity_in(former_scope.as_bytes()),
+            _ => text_identity,
+        };
 
         let earlier = same_calls.count(call_id);
         let is_unique = !has_counter_id && earlier == 0;
@@ -68,7 +74,7 @@ pub(crate) fn keys(request: &Request) -> Vec<Keys> {
 
         let attachments_hash = attachments_hash(result.attachments);
         keys.push(Keys {
-            identity: whole_identity(former_identity, result, attachments_hash),
+            identity: whole_identity(text_identity, result, attachments_hash),
             former_identity: Identity(former_identity.into()),
             place,
             attachments_hash,
@@ -116,21 +122,21 @@ fn content<'a>(result: &ToolResult<'a>) -> &'a [u8] {
     result.canonical.map_or(result.text, str::as_bytes)
 }
 
-/// Adds to `former_identity` the content that it does not cover.
+/// Adds to `text_identity` the content that it does not cover.
 fn whole_identity(
-    former_identity: Hash,
+    text_identity: Hash,
     result: &ToolResult,
     attachments_hash: Option<Identity>,
 ) -> Identity {
     if attachments_hash.is_none() && result.former_text.is_none() {
-        return Identity(former_identity.into());
+        return Identity(text_identity.into());
     }
     let attachments = attachments_hash.map(|hash| hash.0).unwrap_or_default();
     let text = match result.former_text {
         Some(_) => content(result),
         None => &[],
     };
-    Identity(hash_of(&[former_identity.as_bytes(), &attachments, text]).into())
+    Identity(hash_of(&[text_identity.as_bytes(), &attachments, text]).into())
 }
 
 fn attachments_hash(attachments: &[&str]) -> Option<Identity> {

@@ -33,6 +33,8 @@ pub struct Request<'a> {
     /// counters, which repeat in other conversations, and these bytes tell such results apart. A
     /// host that has such ids and gives only the new batch must identify the turn here too.
     pub conversation: &'a [u8],
+    /// What identified the conversation in a store of format 1, if that was not `conversation`.
+    pub former_conversation: Option<&'a [u8]>,
     /// How many withheld batches the request carries apart from `results`.
     pub withheld_before: usize,
     /// What the request asks of the provider.

@@ -67,9 +67,9 @@ fn read_result<'a>(step: Json<'_, 'a>, uses_computer: bool, reader: &mut Reader<
     let call_id = step.get("call_id");
     let name = step.get("name");
     let failed = step.get("is_error").is_true();
-    let is_built_in = google::is_built_in(&name.text(), reader)
-        && google::is_built_in(reader.tool_of(call_id), reader);
-    let is_computer_action = uses_computer && is_built_in;
+    let is_built_in = |tool: &str| google::is_built_in(tool, reader);
+    let is_computer_action =
+        uses_computer && is_built_in(&name.text()) && is_built_in(reader.tool_of(call_id));
 
     let output = step.get("result");
     let content = if output.is_object() {

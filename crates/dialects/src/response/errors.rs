@@ -12,7 +12,7 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// The error codes of OpenAI, Azure and Qwen for content that a filter objected to. The finish
 /// reasons that are refusals count as codes too.
-const FILTER_CODES: [&str; 6] = [
+const FILTER_CODES: &[&str] = &[
     "content_policy_violation",
     "image_content_policy_violation",
     "ResponsibleAIPolicyViolation",
@@ -22,7 +22,7 @@ const FILTER_CODES: [&str; 6] = [
 ];
 
 /// The domains of OpenAI and Azure.
-const OPENAI_DOMAINS: [&str; 6] = [
+const OPENAI_DOMAINS: &[&str] = &[
     "openai.com",
     "chatgpt.com",
     "azure.com",
@@ -32,7 +32,7 @@ const OPENAI_DOMAINS: [&str; 6] = [
 ];
 
 /// OpenAI's own words for `invalid_prompt`, by which its refusal is known behind a proxy.
-const OPENAI_FLAG_WORDINGS: [&str; 2] = ["your prompt was flagged", "for safety reasons"];
+const OPENAI_FLAG_WORDINGS: &[&str] = &["your prompt was flagged", "for safety reasons"];
 
 /// What an error says, in whichever shape it came.
 #[derive(Default)]

@@ -8,9 +8,9 @@ use crate::{BlockKind, Rejection, RejectionKind};
 
 /// An error with one of these words may be a filter's, and a refusal is never answered by
 /// reshaping the request.
-const POLICY_WORDS: [&str; 5] = ["policy", "safety", "moderation", "inappropriate", "flagged"];
+const POLICY_WORDS: &[&str] = &["policy", "safety", "moderation", "inappropriate", "flagged"];
 
-const TOO_MANY_TOKENS: [&str; 13] = [
+const TOO_MANY_TOKENS: &[&str] = &[
     "prompt is too long",
     "input is too long",
     "input token count",
@@ -26,7 +26,7 @@ const TOO_MANY_TOKENS: [&str; 13] = [
     "context_window_exceeded",
 ];
 
-const TOO_MANY_BLOCKS: [&str; 4] = [
+const TOO_MANY_BLOCKS: &[&str] = &[
     "too many images",
     "too much media",
     "images, exceeding the maximum",
@@ -34,7 +34,7 @@ const TOO_MANY_BLOCKS: [&str; 4] = [
 ];
 
 /// The last of these are OpenAI's codes, such as `invalid_image_format` and `image_too_large`.
-const BAD_IMAGE: [&str; 21] = [
+const BAD_IMAGE: &[&str] = &[
     "process image",
     "process input image",
     "valid image",
@@ -58,7 +58,7 @@ const BAD_IMAGE: [&str; 21] = [
     "download_image",
 ];
 
-const BAD_DOCUMENT: [&str; 8] = [
+const BAD_DOCUMENT: &[&str] = &[
     "pdf specified",
     "process pdf",
     "pdf pages",
@@ -69,19 +69,19 @@ const BAD_DOCUMENT: [&str; 8] = [
     "badly formatted or corrupted",
 ];
 
-const BAD_BLOCK: [&str; 3] = [
+const BAD_BLOCK: &[&str] = &[
     "all content must be type",
     "cannot be mixed with other content",
     "unsupported mime type",
 ];
 
-const BAD_TEXT: [&str; 3] = [
+const BAD_TEXT: &[&str] = &[
     "surrogate",
     "content cannot be empty if",
     "all blocks must be of that type",
 ];
 
-const TOO_MANY_BYTES: [&str; 4] = [
+const TOO_MANY_BYTES: &[&str] = &[
     "request_too_large",
     "string_above_max_length",
     "payload size exceeds",
@@ -89,7 +89,7 @@ const TOO_MANY_BYTES: [&str; 4] = [
 ];
 
 /// The messages that say no more than the status 400 does.
-const BARE_MESSAGES: [&str; 4] = [
+const BARE_MESSAGES: &[&str] = &[
     "",
     "bad request",
     "invalid request",
@@ -97,7 +97,7 @@ const BARE_MESSAGES: [&str; 4] = [
 ];
 
 /// The members of a request at which the path to a result starts.
-const PATH_ROOTS: [&str; 4] = ["messages.", "messages[", "input[", "contents["];
+const PATH_ROOTS: &[&str] = &["messages.", "messages[", "input[", "contents["];
 
 /// The rejection that `report` is, if it is one.
 pub(super) fn find(report: &Report) -> Option<Rejection> {
@@ -125,20 +125,20 @@ fn kind_of(report: &Report, words: &str) -> Option<RejectionKind> {
     let is_bare = BARE_MESSAGES.contains(&message.trim_end_matches('.'))
         || message.contains("400 bad request</");
 
-    if says(&TOO_MANY_TOKENS) {
+    if says(TOO_MANY_TOKENS) {
         let excess = token_excess(message);
         Some(RejectionKind::TooManyTokens { excess })
-    } else if says(&TOO_MANY_BLOCKS) {
+    } else if says(TOO_MANY_BLOCKS) {
         Some(too_many_blocks(message))
-    } else if says(&BAD_IMAGE) {
+    } else if says(BAD_IMAGE) {
         Some(RejectionKind::Block(BlockKind::Image))
-    } else if says(&BAD_DOCUMENT) {
+    } else if says(BAD_DOCUMENT) {
         Some(RejectionKind::Block(BlockKind::Document))
-    } else if says(&BAD_BLOCK) {
+    } else if says(BAD_BLOCK) {
         Some(RejectionKind::Block(BlockKind::Other))
-    } else if says(&BAD_TEXT) {
+    } else if says(BAD_TEXT) {
         Some(RejectionKind::Text)
-    } else if says(&TOO_MANY_BYTES) || report.status == Some(413) {
+    } else if says(TOO_MANY_BYTES) || report.status == Some(413) {
         Some(RejectionKind::TooManyBytes)
     } else if is_bare && report.status == Some(400) {
         Some(RejectionKind::Unexplained)
@@ -149,7 +149,7 @@ fn kind_of(report: &Report, words: &str) -> Option<RejectionKind> {
 
 /// By how many tokens a request is too long, if `message` gives the count and the maximum.
 fn token_excess(message: &str) -> Option<u64> {
-    let message = from_wording(message, &TOO_MANY_TOKENS);
+    let message = from_wording(message, TOO_MANY_TOKENS);
     if let Some((count, max)) = inequality(message) {
         return count.checked_sub(max);
     }
@@ -161,7 +161,7 @@ fn token_excess(message: &str) -> Option<u64> {
 }
 
 fn too_many_blocks(message: &str) -> RejectionKind {
-    let (count, max) = match inequality(from_wording(message, &TOO_MANY_BLOCKS)) {
+    let (count, max) = match inequality(from_wording(message, TOO_MANY_BLOCKS)) {
         Some((count, max)) => (Some(count), Some(max)),
         // As in "contains 51 images, exceeding the maximum of 50".
         None => match message.split_once("maximum") {

@@ -1,6 +1,7 @@
 //! The binary's gateway, between a client and the strict mock provider.
 
 mod access;
+mod apis;
 mod bounds;
 mod faults;
 mod history;

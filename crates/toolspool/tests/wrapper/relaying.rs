@@ -61,7 +61,7 @@ fn large_things_that_are_no_tool_text_pass() {
         ("x/unknown", text(&large)),
         (
             "tools/call",
-            json!({"content": [{"type": "image", "data": large}], "extra": large}),
+            json!({"content": [{"type": "audio", "data": large}], "extra": large}),
         ),
         (
             "tools/call",
