@@ -85,7 +85,7 @@ impl Store {
         checked.context("write to", root)
     }
 
-    /// The durability of a write that adds or removes an id.
+    /// The durability of a write that adds or removes an id, or records a batch or its verdict.
     ///
     /// Such a write must survive the crash of any process. PostgreSQL loses asynchronous commits
     /// when its server crashes, so on a shared store the commit is always synchronous.

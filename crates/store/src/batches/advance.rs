@@ -15,7 +15,8 @@ impl Store {
     /// Applies `change` in one transaction, and returns the batches that moved. If several callers
     /// race to move a batch out of a state, exactly one of them gets the batch back.
     pub fn advance(&self, batches: &[BatchId], change: Change) -> Result<Vec<BatchId>> {
-        self.ledger.transaction(change.durability, |session| {
+        let durability = self.durability_for_ids(change.durability);
+        self.ledger.transaction(durability, |session| {
             let moved = move_batches(session, batches, change)?;
             for batch in &moved {
                 take_steps(session, batch, change)?;

@@ -36,6 +36,7 @@ impl Store {
         } else {
             Durability::Synced
         };
+        let durability = self.durability_for_ids(durability);
         self.commit_with_originals(&batch.originals, syncing, durability, |session| {
             insert_batch(session, batch)
         })

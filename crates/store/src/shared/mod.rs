@@ -67,7 +67,9 @@ impl Shared {
         } else {
             format!("it has {}", names.join(", "))
         };
-        Err(Error::Setting(format!("the store has no such tenant: {known}")))
+        Err(Error::Setting(format!(
+            "the store has no such tenant: {known}"
+        )))
     }
 
     /// Opens one tenant's store, and creates or upgrades its tables if necessary.
