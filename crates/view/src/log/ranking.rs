@@ -30,9 +30,8 @@ const MIN_FLOOD_LINES: u32 = 48;
 /// A line keeps half of its share when this many of its pattern come before it.
 const HALF_WORN: f32 = 300.0;
 
-/// Thousands of like lines hold a large share between them. So routine lines keep only a small
-/// part of theirs, as do the plain lines of a pattern that has far more than this many.
-const ROUTINE_PART: f32 = 0.03;
+/// Thousands of like lines hold a large share between them. So routine lines keep none of theirs,
+/// and the plain lines of a pattern keep little if it has far more than this many.
 const MAX_LIST_LINES: f32 = 100.0;
 
 /// A line lends at most this worth for a byte. A part of it is left after each line: after an
@@ -196,7 +195,7 @@ fn shares(entries: &[Entry], model: &Model) -> Vec<f32> {
 fn freshness(entry: &Entry) -> f32 {
     let part = HALF_WORN / (HALF_WORN + entry.pattern.earlier as f32);
     if entry.is_routine() {
-        part * ROUTINE_PART
+        0.0
     } else if entry.is_message() || entry.pattern.earlier == 0 {
         part
     } else {

@@ -23,7 +23,7 @@ pub use self::gutter::Gutter;
 use self::headings::MAX_RECORD_LINES;
 pub use self::roles::Role;
 use self::search::Repeats;
-use crate::log::signals::marks::{FRAME, LIBRARY};
+use crate::log::signals::marks::{FRAME, INTRODUCES, LIBRARY};
 
 /// A pattern with more lines or files than this is a flood, which an example describes.
 const MAX_LISTED: u32 = 64;
@@ -67,8 +67,8 @@ impl Outline {
         }
     }
 
-    /// Returns the part of its record that is near `entry`, less the frames of libraries and those
-    /// in which a package calls itself.
+    /// Returns the part of its record that is near `entry`, less routine lines, the frames of
+    /// libraries and those in which a package calls itself.
     pub fn gist_of(&self, entry: usize) -> Vec<usize> {
         let record = self.record_of(entry);
         let is_needed = |&at: &usize| {
@@ -78,7 +78,8 @@ impl Outline {
                 .iter()
                 .all(|it| it.signals.origin == line.signals.origin);
             let follows_frame = recent.last().is_some_and(|it| it.has(FRAME));
-            at == entry || !(line.has(FRAME) && follows_frame && (line.has(LIBRARY) || is_inner))
+            let is_filler = line.has(FRAME) && follows_frame && (line.has(LIBRARY) || is_inner);
+            at == entry || !is_filler && !line.is_routine()
         };
         let before = (record.start..entry).rev().filter(is_needed);
         let mut gist: Vec<usize> = before.take(MAX_RECORD_LINES).collect();
@@ -146,7 +147,7 @@ impl Outline {
                 break;
             }
             let is_ruled = matches!(entry.node.role, Role::Title | Role::Rule);
-            if (entry.after_blank || is_ruled) && !is_body {
+            if (entry.after_blank || is_ruled || entry.has(INTRODUCES)) && !is_body {
                 start = at;
             }
         }

@@ -6,7 +6,7 @@ use crate::text::lanes::scatter;
 const MAX_LINE_BYTES: usize = 160;
 const MAX_TOKENS: usize = 20;
 
-/// A row of a table has at least this many wide gaps or bars between its tokens.
+/// A row of a table has at least this many wide gaps or bars, and one for every two tokens.
 const MIN_ROW_GAPS: usize = 3;
 
 /// The classes of bytes, as bits. A separator has none.
@@ -55,12 +55,12 @@ pub struct Layout {
 pub fn split(line: &[u8], tokens: &mut Vec<Token>) -> Layout {
     let line = &line[..line.len().min(MAX_LINE_BYTES)];
     let class_at = |at: usize| line.get(at).map_or(0, |&byte| CLASSES[usize::from(byte)]);
-    let max_tokens = tokens.len() + MAX_TOKENS;
+    let first = tokens.len();
     let mut file = None;
     let mut all_classes = 0;
     let mut gaps = 0;
     let mut at = 0;
-    while at < line.len() && tokens.len() < max_tokens {
+    while at < line.len() && tokens.len() < first + MAX_TOKENS {
         let start = at;
         let mut classes = 0;
         let mut inner_classes = 0;
@@ -98,7 +98,8 @@ pub fn split(line: &[u8], tokens: &mut Vec<Token>) -> Layout {
             magnitude: magnitude_of(text),
         });
     }
-    let is_row = gaps >= MIN_ROW_GAPS && all_classes & DIGIT != 0;
+    let has_columns = gaps >= MIN_ROW_GAPS && gaps * 2 >= tokens.len() - first;
+    let is_row = has_columns && all_classes & DIGIT != 0;
     Layout { file, is_row }
 }
 

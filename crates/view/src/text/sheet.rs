@@ -1,11 +1,11 @@
 //! Assembles chosen lines into a view: in the original's order, with a note at each cut and the total at the end.
 
 use std::collections::BTreeMap;
-use std::ops::{Add, Sub, Range, RangeInclusive};
+use std::ops::{Add, Range, RangeInclusive, Sub};
 use std::{fmt, io};
 
-use super::piece::Piece;
 use super::Lines;
+use super::piece::Piece;
 use crate::source::{line_near, lost};
 use crate::{Budget, Kind, Place, Subject, View, note};
 

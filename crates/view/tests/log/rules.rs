@@ -169,6 +169,18 @@ fn each_distinct_error_has_an_example_before_any_has_a_second_and_before_warning
 }
 
 #[test]
+fn suites_that_pass_show_their_names_and_not_their_tests() {
+    let suite = |nth: usize| {
+        let tests = lines(20, |test| {
+            format!("  ✔ adds a {} to it (1ms)", name(nth * 20 + test))
+        });
+        format!("▶ {}\n{tests}", name(nth))
+    };
+    let view = view(&(lines(60, suite) + "ℹ pass 1200\nℹ fail 0\nℹ cancelled 0\n"), DEFAULT);
+    assert!(view.text.len() < 4096, "{}", view.text);
+}
+
+#[test]
 fn the_closing_section_is_whole() {
     let durations = lines(25, |nth| {
         format!("0.{nth:02}s call t.py::test_{}", name(nth))

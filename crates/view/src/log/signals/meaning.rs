@@ -22,6 +22,9 @@ pub fn of(word: &Word, families: Marks, previous: Marks) -> Marks {
                 marks & !PASS
             };
     }
+    if marks & TIMEOUT != 0 && word.line[word.end..] == *b" 0" {
+        marks &= !TIMEOUT;
+    }
     if word.opens {
         marks |= when(marks & PASS != 0, PASSED)
             | when(marks & (FETCH | PROGRESS | CHATTER | WARNING) != 0, ROUTINE)
@@ -134,8 +137,11 @@ fn count_before(before: &[u8]) -> Option<Count> {
     }
 }
 
-/// The count in "Failures: 2,", "errors=0" or `"error": null`.
+/// The count in "Failures: 2,", "errors=0", "fail 0" or `"error": null`.
 fn count_after(after: &[u8]) -> Option<Count> {
+    if after == b" 0" {
+        return Some(Count::None);
+    }
     let after = after.strip_prefix(b"\"").unwrap_or(after);
     let value = after
         .strip_prefix(b":")

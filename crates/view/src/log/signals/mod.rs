@@ -103,7 +103,7 @@ impl Reader {
         {
             signals.origin = (scatter(u64::from_le_bytes(start)) >> 48) as u16;
         }
-        if families & meaning::TAKE_A_NUMBER == 0 {
+        if families & (meaning::TAKE_A_NUMBER | TIMEOUT) == 0 {
             self.recent[slot] = (key, signals);
         }
         signals
