@@ -1,5 +1,8 @@
 //! The addon that lets JavaScript make the calls of [`toolspool_binding`].
 
+// napi registers nothing in a test build, so there every item seems unused.
+#![cfg_attr(test, allow(dead_code))]
+
 use std::sync::Arc;
 use std::thread;
 
