@@ -256,7 +256,7 @@ impl Layout<'_> {
         let starts_mid_line = match_start.is_none()
             && start == self.start
             && start > 0
-            && !self.source.gap().is_some_and(|gap| gap.end == start)
+            && self.source.gap().is_none_or(|gap| gap.end != start)
             && bytes_of(self.source, start - 1..start)? != b"\n";
         if range != line || starts_mid_line {
             let words = note(format_args!(

@@ -96,16 +96,15 @@ fn utf16_is_text_in_pages_and_searches_and_exact_when_raw() {
     let units = "\u{feff}alpha\r\nbeta\r\n".encode_utf16();
     let encoded: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
     sandbox.write("out.txt", &encoded);
-    let ran = sandbox.run(&["run", "cat", "out.txt"]).ok();
-    assert!(ran.stdout.ends_with("alpha\r\nbeta\r\n"), "{ran:?}");
+    let mut client = sandbox.mcp(&[]);
+    let printed = run(&mut client, "cat out.txt");
+    assert_eq!(printed.body(), "alpha\r\nbeta\r\n");
 
     let page = read_last(&sandbox, &["--lines", "2"]).stdout;
     assert!(page.ends_with(" lines=2-2\nbeta\r\n"), "{page}");
     let found = read_last(&sandbox, &["--grep", "^beta$"]).stdout;
     assert!(found.ends_with("\n1-alpha\n2:beta\n"), "{found}");
-    sandbox
-        .script("toolspool read last --raw | cmp - out.txt")
-        .ok();
+    assert_eq!(sandbox.original(printed.id()), encoded);
 }
 
 #[test]

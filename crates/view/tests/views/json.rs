@@ -112,7 +112,7 @@ fn numbers_and_key_order_are_as_they_were() {
         &view,
         &["[/long: last ", " of 5000 bytes cut]", "--pointer /long"],
     );
-    assert_eq!(pointed(&text.into_bytes(), "/long").unwrap().len(), 5000);
+    assert_eq!(pointed(text.into_bytes(), "/long").unwrap().len(), 5000);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::{Stored, budget, prose};
 
 fn text_at(document: &str, pointer: &str) -> Result<String, PointerError> {
     let document = document.as_bytes();
-    let value = pointed(&document, pointer)?;
+    let value = pointed(document, pointer)?;
     Ok(page(&value, 0..value.len(), budget(1 << 20))?.text)
 }
 
