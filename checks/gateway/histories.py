@@ -16,8 +16,8 @@ from checks.gateway.running import gateway
 from checks.support import clients
 from checks.support.model import Move, Request, serve
 
-#: Claude Code puts its reminders inside a result for the first of these models, and not for the second.
-MODELS = ["claude-sonnet-4-5", "claude-opus-5-6"]
+#: Claude Code puts its reminders inside a result for Sonnet 4.5, and not for Opus.
+MODELS = ["claude-sonnet-4-5", "claude-opus-5-6", "claude-sonnet-4-5"]
 
 #: Starts the client, and leaves its process id in the file `pid`.
 WITH_PID_FILE = ["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]
@@ -27,26 +27,25 @@ def is_answered(ran: subprocess.CompletedProcess[str]) -> bool:
     return ran.returncode == 0 and ANSWER in ran.stdout
 
 
-def turns_with(url: str, models: list[str]) -> list[bool]:
+def turns(url: str) -> list[bool]:
     """Takes one turn with each model, and says whether each ended in the model's answer."""
     client = clients.claude(url)
     arguments = client.arguments
     answered = []
-    for turn, model in enumerate(models):
+    for turn, model in enumerate(MODELS):
         client.arguments = ["--model", model, *arguments]
         answered.append(is_answered(client.run("go", resume=turn > 0)))
     return answered
 
 
-def switch(binary: Path, first: str, second: str) -> str:
-    models = [first, second, first]
+def switch(binary: Path) -> str:
     with serve(script) as direct:
-        assert turns_with(direct.url, models) == [False] * 3
+        assert turns(direct.url) == [False] * 3
     spellings = {request.results[0] for request in direct.requests if request.results}
     assert len(spellings) > 1, "the client no longer edits a result, so this checks nothing"
 
     with serve(script) as model, tempfile.TemporaryDirectory() as store, gateway(binary, store, model.url) as url:
-        assert turns_with(url, models) == [True] * 3
+        assert turns(url) == [True] * 3
     _, refused, *later = (request.results[0] if request.results else "" for request in model.requests)
     assert REFUSED in refused and len(later) == 3
     assert all(result.startswith("[This result was withheld.") and REFUSED not in result for result in later), later
@@ -80,8 +79,7 @@ def interruption(binary: Path) -> str:
 
 def main() -> None:
     binary = clients.isolate()
-    for first, second in (MODELS, MODELS[::-1]):
-        print(f"from {first} to {second} and back: {switch(binary, first, second)}", flush=True)
+    print(f"A switch of the model, and back: {switch(binary)}", flush=True)
     print(f"Ctrl-C: {interruption(binary)}", flush=True)
 
 

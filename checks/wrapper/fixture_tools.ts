@@ -17,7 +17,8 @@ export function refuse(code: number, message: string, data?: object): never {
 
 const text = (text: string) => ({ type: "text", text });
 export const says = (words: string) => ({ content: [text(words)] });
-const image = { type: "image", mimeType: "image/png", data: "iVBORw0KGgo=" };
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+const image = { type: "image", mimeType: "image/png", data: pixel };
 const embedded = (uri: string) => ({ type: "resource", resource: { uri, mimeType: "text/plain", text: "Embedded." } });
 const messages = (...blocks: object[]) => ({ messages: blocks.map((content) => ({ role: "user", content })) });
 
