@@ -138,20 +138,21 @@ impl Plan {
 
     /// The batches that a refusal or a rejection of this request falls on, oldest first.
     ///
-    /// They are those that have no verdict. One that comes before a batch that has its verdict is
-    /// the less likely cause, so it counts only if there is no other.
+    /// They are the newest results' batches that have no verdict. An older batch may lack its verdict
+    /// only because that was lost, so it counts only if there is no newer one.
     pub fn pending(&self) -> Vec<BatchId> {
-        let changeable = &self.results[self.signed..];
-        let is_settled = |result: &PlannedResult| {
-            let known = result.known.as_ref();
-            known.is_some_and(|known| !UNSETTLED.contains(&known.state))
-        };
-        let last_settled = changeable.iter().rposition(is_settled);
-        let newest = batches_of(&changeable[last_settled.unwrap_or(0)..], UNSETTLED);
-        if newest.is_empty() {
-            return batches_of(changeable, UNSETTLED);
+        let newest = batches_of(&self.results[self.answered.max(self.signed)..], UNSETTLED);
+        if !newest.is_empty() {
+            return newest;
         }
-        newest
+        let mut older = records_of(&self.results[self.signed..]);
+        let last = older.rfind(|known| UNSETTLED.contains(&known.state));
+        last.map(|known| known.batch.clone()).into_iter().collect()
+    }
+
+    /// Every batch that has no verdict and may still be changed, oldest first.
+    pub(crate) fn unsettled(&self) -> Vec<BatchId> {
+        batches_of(&self.results[self.signed..], UNSETTLED)
     }
 
     /// Whether the guard has any use for this request's verdict.

@@ -39,6 +39,15 @@ pub(crate) enum Novelty {
     Inherited,
 }
 
+/// Whether a changed result is one that the model has had before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Age {
+    Old,
+    /// It is an old result, or a new one of another run that has the same call ids.
+    Unclear,
+    Newest,
+}
+
 impl Standing {
     pub fn known(known: Known) -> Self {
         Self::Known(Box::new(known), Margins::default())
@@ -95,17 +104,11 @@ impl<L: Ledger> Guard<L> {
         keys: &[Keys],
         standings: &mut [Standing],
     ) -> Result<()> {
-        // Another run of the same task has the same counter ids, with results of its own. So in
-        // the newest round, such an id says nothing.
-        let mut newest_round = request.answered;
-        if request.interleaves {
-            newest_round = round_start(request)
-                .max(end_of_known(standings))
-                .min(newest_round);
-        }
+        // Another run of the same task has the same counter ids, with results of its own. So among
+        // the newest results, such an id says nothing.
         let mut changed = Vec::new();
         for (index, standing) in standings.iter().enumerate() {
-            let is_telling = !keys[index].has_counter_id || index < newest_round;
+            let is_telling = !keys[index].has_counter_id || index < request.answered;
             if is_telling && standing.record().is_none() && !request.results[index].for_code {
                 changed.push(index);
             }
@@ -125,12 +128,20 @@ impl<L: Ledger> Guard<L> {
             }
         }
 
+        let newest_round = round_start(request).max(end_of_known(standings));
         for index in changed {
-            if let Some(candidates) = candidates.remove(&keys[index].place) {
-                let result = &request.results[index];
-                let is_old = index < request.answered;
-                standings[index] = self.choose(candidates, result, &keys[index], is_old)?;
-            }
+            let Some(candidates) = candidates.remove(&keys[index].place) else {
+                continue;
+            };
+            let age = if index >= request.answered {
+                Age::Newest
+            } else if index >= newest_round && keys[index].has_counter_id {
+                Age::Unclear
+            } else {
+                Age::Old
+            };
+            standings[index] =
+                self.choose(candidates, &request.results[index], &keys[index], age)?;
         }
         Ok(())
     }
@@ -141,7 +152,7 @@ impl<L: Ledger> Guard<L> {
         mut candidates: Vec<Known>,
         result: &ToolResult,
         keys: &Keys,
-        is_old: bool,
+        age: Age,
     ) -> Result<Standing> {
         candidates.sort_by_key(|known| (precedence(known.state), known.identity.0));
         let (replaced, whole): (Vec<Known>, Vec<Known>) =
@@ -163,13 +174,16 @@ impl<L: Ledger> Guard<L> {
             has_old_text = true;
         }
 
-        if !is_old || has_old_text {
+        if age == Age::Newest || has_old_text {
             return Ok(Standing::New(Novelty::Fresh));
         }
         // A result that is sent whole goes as the client has it, so its text need not be compared.
-        Ok(match whole.into_iter().next() {
+        let may_be_it =
+            |known: &Known| age == Age::Old || may_be_same(known.bytes as usize, result.text.len());
+        Ok(match whole.into_iter().find(may_be_it) {
             Some(known) => Standing::known(known),
-            None => Standing::New(Novelty::Substituted),
+            None if age == Age::Old => Standing::New(Novelty::Substituted),
+            None => Standing::New(Novelty::Fresh),
         })
     }
 

@@ -79,7 +79,7 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(Reason::MendingFailed));
         }
 
-        let pending = plan.pending();
+        let mut pending = plan.pending();
         let may_retry = rejection.can_retry && plan.retried_batches.is_empty();
         let may_edit = self.policy.withhold && plan.purpose != Purpose::Repeat;
         if pending.is_empty() || !may_retry || !may_edit {
@@ -93,7 +93,15 @@ impl<L: Ledger> Guard<L> {
         }
 
         let earlier = self.earlier_rejections(plan, &pending)?;
-        let Some(cure) = Cure::of(plan, &pending, rejection, &earlier) else {
+        let mut cure = Cure::of(plan, &pending, rejection, &earlier);
+        // If the newest results are not the cause, older ones without a verdict may be. An overflow
+        // of the history is for the client to compact.
+        let is_overflow = matches!(rejection.kind, RejectionKind::TooManyTokens { .. });
+        if !is_overflow && (cure.is_none() || !earlier.is_empty()) {
+            pending = plan.unsettled();
+            cure = Cure::of(plan, &pending, rejection, &earlier);
+        }
+        let Some(cure) = cure else {
             // An error may name the wrong block, so the next one is taken less literally.
             let state = match rejection.named_block {
                 Some(_) => State::Rejected,

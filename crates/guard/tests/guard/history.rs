@@ -100,15 +100,15 @@ fn a_result_that_signed_thinking_follows_never_changes() {
 }
 
 #[test]
-fn one_refusal_withholds_at_most_the_three_newest_unjudged_batches() {
+fn an_older_batch_without_a_verdict_is_withheld_only_after_the_newest() {
     let host = Host::new();
-    let results = ["a", "b", "c", "d", "e"].map(|id| result(id, "text"));
-    for answered in 0..4 {
-        host.prepare(&results[..=answered], answered);
+    let results = [result("a", "its verdict was lost"), result("b", "new")];
+    host.prepare(&results[..1], 0);
+    for expected in [[false, true], [true, true]] {
+        let mut plan = host.prepare(&results, 1);
+        assert!(matches!(host.refuse(&mut plan), Decision::Retry(_)));
+        assert_eq!(are_stubs(&plan), expected);
     }
-    let mut plan = host.prepare(&results, 4);
-    host.refuse(&mut plan);
-    assert_eq!(are_stubs(&plan), [false, false, true, true, true]);
 }
 
 #[test]

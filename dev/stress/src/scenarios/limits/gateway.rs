@@ -23,7 +23,7 @@ pub fn check(options: &Options) -> String {
     };
 
     sender.assert_budget("shell", 1, RESULT_BUDGET);
-    sender.assert_budget("Read", 1, FILE_BUDGET);
+    sender.assert_budget("mcp__fs__read_file", 1, FILE_BUDGET);
     sender.assert_budget("shell", 4, BATCH_BUDGET);
 
     let wide_batch = vec![4000; options.short_or_full(60, 500)];
