@@ -167,6 +167,7 @@ impl Commands {
         let connector = supervisor.link.connector();
         self.owner.roster.add(&state.record, connector);
         self.results.remember(&state.record.id);
-        Ok(Watch::new(self.clone(), state, Contact::Owner(supervisor)))
+        let contact = Contact::Owner(Box::new(supervisor));
+        Ok(Watch::new(self.clone(), state, contact))
     }
 }

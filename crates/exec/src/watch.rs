@@ -37,7 +37,7 @@ pub struct Watch {
 /// How a watch reaches its command's supervisor.
 pub(crate) enum Contact {
     /// This watch started the command, and hands the supervisor back afterwards.
-    Owner(Supervisor),
+    Owner(Box<Supervisor>),
     /// This watch has a link of its own.
     Peer(Link),
     /// The supervisor, which has this process id, speaks another version of the protocol. The
@@ -299,7 +299,7 @@ impl Watch {
     /// Takes the supervisor out of a watch that started its command, and closes any other link.
     fn take_supervisor(&mut self) -> Option<Supervisor> {
         match std::mem::replace(&mut self.contact, Contact::Ledger) {
-            Contact::Owner(supervisor) => Some(supervisor),
+            Contact::Owner(supervisor) => Some(*supervisor),
             _ => None,
         }
     }
