@@ -10,7 +10,8 @@ use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
 use crate::{
-    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, document, ends, json, log, note,
+    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, document, ends, json, log,
+    note,
 };
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.

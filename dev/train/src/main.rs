@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use toolspool_view::{Budget, Input, Route, render};
 use toolspool_view::training::weights_file;
+use toolspool_view::{Budget, Input, Route, render};
 
 use crate::examples::Example;
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::features;
 use super::model::Model;
-use super::signals::marks::SUSPECT;
+use super::signals::marks::{FAILURE, SUSPECT, WARNING};
 use crate::chooser::{Chooser, SHORT_WIDTH};
 use crate::outline::entries::Entry;
 
@@ -30,8 +30,8 @@ const MIN_FLOOD_LINES: u32 = 48;
 /// A line keeps half of its share when this many of its pattern come before it.
 const HALF_WORN: f32 = 300.0;
 
-/// Thousands of like lines hold a large share between them. So routine lines keep none of theirs,
-/// and the plain lines of a pattern keep little if it has far more than this many.
+/// Thousands of like lines hold a large share between them. So the plain lines of a pattern keep
+/// little of theirs if it has far more than this many.
 const MAX_LIST_LINES: f32 = 100.0;
 
 /// A line lends at most this worth for a byte. A part of it is left after each line: after an
@@ -65,7 +65,7 @@ impl Ranking<'_> {
         let mut lent = 0.0f32;
         for at in (0..entries.len()).chain((0..entries.len()).rev()) {
             lent *= match &entries[at] {
-                entry if entry.is_routine() => ROUTINE_FADE,
+                entry if is_noise(entries, entry) => ROUTINE_FADE,
                 entry if entry.pattern.count() >= MIN_FLOOD_LINES => COMMON_FADE,
                 _ => FADE,
             };
@@ -143,11 +143,18 @@ fn own_worths(entries: &[Entry], model: &Model) -> Vec<f32> {
 
     let mut worths = vec![0.0; entries.len()];
     for (at, entry) in entries.iter().enumerate() {
-        if examples[first_alike(entry)] == at {
+        if examples[first_alike(entry)] == at && !is_noise(entries, entry) {
             worths[at] = shares[at] * freshness(entry) / bytes(entry);
         }
     }
     worths
+}
+
+/// Whether the line is routine, or belongs to a record that only repeats a common warning.
+fn is_noise(entries: &[Entry], entry: &Entry) -> bool {
+    let head = &entries[entry.node.head as usize];
+    let is_repeat = head.pattern.earlier > 0 && head.pattern.count() >= MIN_FLOOD_LINES;
+    entry.is_routine() || is_repeat && head.has(WARNING) && !head.has(FAILURE)
 }
 
 /// Returns the first line of the entry's flood, or else the first copy of its text.
@@ -194,9 +201,7 @@ fn shares(entries: &[Entry], model: &Model) -> Vec<f32> {
 /// The part of its share that a line keeps after the others of its pattern.
 fn freshness(entry: &Entry) -> f32 {
     let part = HALF_WORN / (HALF_WORN + entry.pattern.earlier as f32);
-    if entry.is_routine() {
-        0.0
-    } else if entry.is_message() || entry.pattern.earlier == 0 {
+    if entry.is_message() || entry.pattern.earlier == 0 {
         part
     } else {
         part * (MAX_LIST_LINES / entry.pattern.count() as f32)

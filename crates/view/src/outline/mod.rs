@@ -35,6 +35,9 @@ const LINES_PER_RARE_PATTERN: usize = 25;
 const MIN_BODY_RUN: usize = 4;
 const MIN_BODY_REPEATS: u32 = 12;
 
+/// The last two frames of a trace take this many lines, with their source.
+const LAST_TRACE_LINES: usize = 4;
+
 pub struct Outline {
     /// The lines that were read, in order.
     pub rows: Vec<Row>,
@@ -70,7 +73,15 @@ impl Outline {
     /// Returns the part of its record that is near `entry`, less routine lines, the frames of
     /// libraries and those in which a package calls itself.
     pub fn gist_of(&self, entry: usize) -> Vec<usize> {
-        let record = self.record_of(entry);
+        let mut record = self.record_of(entry);
+        // Some traces end in their message, and then the last frames matter most.
+        let trace_end = entry.saturating_sub(LAST_TRACE_LINES);
+        if self.entries[trace_end..entry]
+            .iter()
+            .any(|it| it.has(FRAME))
+        {
+            record.start = record.start.min(trace_end);
+        }
         let is_needed = |&at: &usize| {
             let line = &self.entries[at];
             let recent = &self.entries[at.saturating_sub(2)..at];

@@ -53,6 +53,8 @@ fn cargo_build_with_one_error_among_warnings() {
             "could not compile `shop`",
         ],
     );
+    let view = view(include_str!("fixtures/cargo-build-middle.txt"), DEFAULT);
+    assert!(view.text.len() < 2048, "{}", view.text);
 }
 
 #[test]
