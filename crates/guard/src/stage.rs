@@ -30,8 +30,8 @@ impl<L: Ledger> Guard<L> {
         // knows at least one more result, so the loop ends.
         'recall: loop {
             let mut standings = self.standings(request, &keys)?;
-            let records = standings.iter().filter_map(Standing::record);
-            let mut previous = records.last().map(|known| known.batch.clone());
+            let newest_known = standings.iter().rev().find_map(Standing::record);
+            let mut previous = newest_known.map(|known| known.batch.clone());
 
             for kinds in BATCH_KINDS {
                 let is_of_kind = |index: &usize| matches!(&standings[*index], Standing::New(kind) if kinds.contains(kind));
