@@ -2,7 +2,7 @@
 // It acts only after opencode has cut a command's output, and has no part in running the command.
 
 import { INSTRUCTION, isInstalled, toolspool, viewOf } from "./toolspool/bridge.ts";
-import { completeFile, forget, listenToShells } from "./toolspool/ends.ts";
+import { completeFile, expectShell, forget } from "./toolspool/ends.ts";
 
 const SHELL_TOOL = "bash";
 const READ_TOOL = "read_result";
@@ -50,12 +50,17 @@ export default async function plugin() {
   if (!isInstalled()) {
     return {};
   }
-  listenToShells();
   const limits = { maxBytes: MAX_BYTES, maxLines: MAX_LINES };
 
   async function config(settings: Settings): Promise<void> {
     limits.maxBytes = settings.tool_output?.max_bytes ?? MAX_BYTES;
     limits.maxLines = settings.tool_output?.max_lines ?? MAX_LINES;
+  }
+
+  async function beforeCall(call: { tool: string }, given: { args: ToolCall["args"] }): Promise<void> {
+    if (call.tool === SHELL_TOOL) {
+      expectShell(given.args);
+    }
   }
 
   async function afterCall(call: ToolCall, result: ToolResult): Promise<void> {
@@ -107,6 +112,7 @@ export default async function plugin() {
     config,
     tool: { [READ_TOOL]: { description, args: readArguments(), execute: read } },
     "tool.definition": describeTool,
+    "tool.execute.before": beforeCall,
     "tool.execute.after": afterCall,
   };
 }

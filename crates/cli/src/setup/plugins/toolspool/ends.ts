@@ -2,10 +2,12 @@
 //
 // opencode stops saving a command's output as soon as the command ends, and drops what it has read but not yet saved.
 // On a busy machine that is often the summary of a failure. So this module remembers the end of what opencode reads,
-// and adds the missing part to opencode's file. It only listens, and changes nothing about a process or its streams.
+// and adds the missing part to opencode's file. No hook sees that output, so `ChildProcess` is wrapped. The wrapper looks
+// only at a shell that the bash tool has announced, adds no listener to its streams, and lets no fault of its own out.
 
 import { ChildProcess } from "node:child_process";
 import { open } from "node:fs/promises";
+import type { Readable } from "node:stream";
 
 /** How much of an output's end is remembered. opencode was seen to drop some tens of kilobytes. */
 const MAX_END_BYTES = 16 << 20;
@@ -50,35 +52,60 @@ class End {
 
 const ends = new Set<End>();
 
-let isListening = false;
+/** The arguments of the bash tool's calls whose shell has not started. A later plugin may still edit them. */
+const announced = new Set<{ command?: string }>();
 
-/** Starts to remember the output of each shell that opencode starts. Plugins have no hook that sees it. */
-export function listenToShells(): void {
+let isWrapped = false;
+
+/** Remembers the output of the shell that opencode is about to start for a call with these arguments. */
+export function expectShell(call: { command?: string }): void {
+  announced.add(call);
   const prototype = ChildProcess.prototype as { spawn?: (...given: unknown[]) => unknown };
   const spawn = prototype.spawn;
-  if (isListening || spawn === undefined) {
+  if (isWrapped || spawn === undefined) {
     return;
   }
-  isListening = true;
+  isWrapped = true;
   prototype.spawn = function (this: ChildProcess, ...given: unknown[]): unknown {
     const outcome = spawn.apply(this, given);
-    listenTo(this);
+    ignoreFaults(() => watchIfAnnounced(this));
     return outcome;
   };
 }
 
-function listenTo(child: ChildProcess): void {
-  const [option, command] = child.spawnargs?.slice(-2) ?? [];
-  if (option !== "-c" || command === undefined) {
+function watchIfAnnounced(child: ChildProcess): void {
+  const [option, command] = child.spawnargs.slice(-2);
+  const call = [...announced].find((call) => call.command === command);
+  if (option !== "-c" || command === undefined || call === undefined) {
     return;
   }
+  announced.delete(call);
   const end = new End(command);
   ends.add(end);
-  for (const stream of [child.stdout, child.stderr]) {
-    // Unlike `on`, this does not make the stream flow before opencode reads it.
-    stream?.prependListener("data", (chunk: Buffer | string) => end.add(Buffer.from(chunk)));
-  }
   child.once("close", () => setTimeout(() => ends.delete(end), KEEP_MILLISECONDS).unref());
+  for (const stream of [child.stdout, child.stderr]) {
+    if (stream !== null) {
+      copyChunks(stream, end);
+    }
+  }
+}
+
+/** A listener for `data` can make a stream flow while opencode is not reading it, so `emit` is wrapped instead. */
+function copyChunks(stream: Readable, end: End): void {
+  const emit = stream.emit.bind(stream);
+  stream.emit = (event: string | symbol, ...given: unknown[]): boolean => {
+    if (event === "data") {
+      ignoreFaults(() => end.add(Buffer.from(given[0] as Buffer)));
+    }
+    return emit(event, ...given);
+  };
+}
+
+/** After a fault, the end does not agree with opencode's file, which then stays as it is. */
+function ignoreFaults(work: () => void): void {
+  try {
+    work();
+  } catch {}
 }
 
 /** Adds to the file at `path` whatever `command` printed after the file's end. */
