@@ -105,6 +105,16 @@ def long_output_becomes_a_view(user: User) -> None:
     assert json.dumps(user.requests[0].body).count(GUIDANCE) == 1
 
 
+def very_long_output_is_stored_while_it_is_printed(user: User) -> None:
+    set_up(user)
+    store = user.sandbox_store if user.surroundings.has_sandbox else user.store
+    (user.project / "long.log").write_text(LOG * 20)
+    stored = wait_for(f"find {store}/originals -size +4096k 2>/dev/null | grep -q .")
+    [view] = user.converse([f"cat long.log; {stored} && {FAILING}"])
+    assert_is_view(view)
+    assert user.toolspool("read", "--store", str(store), "--raw", recall_in(view).split()[2]) == LOG * 21
+
+
 def reading_back_needs_only_our_rule(user: User) -> None:
     settings = json.loads(user.settings_file.read_text())
     settings["permissions"]["allow"] = ["Bash(cat build.log)"]
@@ -360,6 +370,7 @@ def a_command_outside_the_sandbox_is_read_back_inside(user: User) -> None:
 ROWS = [
     short_output_passes_whole,
     long_output_becomes_a_view,
+    very_long_output_is_stored_while_it_is_printed,
     reading_back_needs_only_our_rule,
     rules_and_the_sandbox_hold,
     the_shell_is_the_users,

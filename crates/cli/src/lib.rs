@@ -43,7 +43,7 @@ use toolspool_shell::stand_in::{self, VIEW_SUBCOMMAND};
 use toolspool_view::Budget;
 
 use crate::context::Context;
-use crate::shell::claude::HOOK_SUBCOMMAND;
+use crate::shell::claude::{hook, viewer};
 use crate::subcommands::Cli;
 
 /// Runs the subcommand that this process's arguments name.
@@ -62,8 +62,8 @@ pub fn main() -> ExitCode {
 
     match env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(RECALL) => return recall(),
-        Some(VIEW_SUBCOMMAND) => return exit_code::success_if(shell::claude::view().is_ok()),
-        Some(HOOK_SUBCOMMAND) => return exit_code::success_if(shell::claude::hook().is_ok()),
+        Some(VIEW_SUBCOMMAND) => return exit_code::success_if(viewer::run().is_ok()),
+        Some(hook::SUBCOMMAND) => return exit_code::success_if(hook::run().is_ok()),
         Some(shell::filter::SUBCOMMAND) => return exit_code_of(shell::filter::run()),
         Some(shell::gemini::SUBCOMMAND) => return exit_code_of(shell::gemini::run()),
         _ => {}

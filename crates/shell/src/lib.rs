@@ -30,7 +30,9 @@ pub mod claude;
 mod limits;
 mod recall;
 pub mod stand_in;
+mod stored;
 
-pub use bound::{Capture, Error, Outcome, bound};
+pub use bound::{Call, Error, Outcome, bound};
 pub use limits::{Limits, Unit};
 pub use recall::{RECALL, recall_command};
+pub use stored::StoredOutput;

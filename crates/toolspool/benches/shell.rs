@@ -1,19 +1,23 @@
 //! Claude Code's stand-in shell, beside the real shell. Both write to a file, as under Claude Code.
+//!
+//! `TOOLSPOOL_TEST_BINARY` may name another build to time.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use toolspool_testkit::bench::{self, side_by_side, time};
-use toolspool_testkit::{Ran, Sandbox, sandbox};
+use toolspool_testkit::{Ran, Sandbox};
 
 const REAL_SHELL: &str = "/bin/bash";
 const DIRECTORY: &str = ".claude/hooks/toolspool";
 const LARGE_BYTES: usize = 500_000_000;
 
 fn main() {
-    let sandbox = sandbox!();
+    let binary = env::var_os("TOOLSPOOL_TEST_BINARY");
+    let sandbox = Sandbox::new(binary.unwrap_or(env!("CARGO_BIN_EXE_toolspool").into()));
     let mut setup = sandbox.command(&["setup", "claude"]);
     Ran::of(setup.env("SHELL", REAL_SHELL)).ok();
     let hook =

@@ -400,3 +400,26 @@ fn opencode_is_asked_about_the_project_that_it_will_open() {
         assert!(printed.contains(&setting), "{arguments}: {printed}");
     }
 }
+
+#[test]
+fn a_stand_in_that_has_not_been_used_for_a_month_is_removed() {
+    let sandbox = sandbox!();
+    install(&sandbox, "claude");
+    let launch_with =
+        |store| Ran::of(&mut launch(&sandbox, &["--store", store, "--", "./claude"])).ok();
+
+    launch_with("called");
+    let call = "cd .claude/hooks/toolspool-*; echo '{\"hook_event_name\":\"PreToolUse\"}' | ./toolspool claude-hook";
+    sandbox.script(call).ok();
+    launch_with("unused");
+    launch_with("again");
+    let age = "mkdir .claude/hooks/toolspool-mine; touch -t 202001010000 .claude/hooks/*";
+    sandbox.script(age).ok();
+
+    launch_with("again");
+    let hooks = sandbox.root().join(".claude/hooks");
+    assert!(hooks.join("toolspool-mine").exists());
+    let stores = sandbox.script("ls -l .claude/hooks/*/store").ok().stdout;
+    assert!(stores.contains("/called") && stores.contains("/again"));
+    assert!(!stores.contains("/unused"), "{stores}");
+}

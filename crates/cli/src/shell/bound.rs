@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use toolspool_facade::Toolspool;
 use toolspool_results::Door;
-use toolspool_shell::{Capture, Limits, Outcome, Unit, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, Unit, recall_command};
 
 use crate::context::Context;
 use crate::output;
@@ -86,13 +86,12 @@ impl Args {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let door = args.door()?;
-    let capture = Capture {
-        output: args.open_output()?,
+    let call = Call {
         exit_code: args.exit_code,
         command: &args.command,
         tool: &args.tool,
     };
-    let outcome = toolspool_shell::bound(capture, args.limits(), || {
+    let outcome = toolspool_shell::bound(args.open_output()?, call, args.limits(), || {
         let toolspool = Toolspool::with_settings(context.settings.clone())?;
         Ok(toolspool.results().with_door(door))
     })?;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use toolspool_facade::{Options, Toolspool};
 use toolspool_results::Door;
-use toolspool_shell::{Capture, Limits, Outcome, Unit, bound, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, Unit, bound, recall_command};
 
 use crate::output;
 
@@ -71,13 +71,12 @@ fn view_of(mut file: &File) -> Option<String> {
 }
 
 fn bound_with(output: impl Read, options: fn() -> Result<Options>) -> Result<Outcome> {
-    let capture = Capture {
-        output,
+    let call = Call {
         exit_code: None,
         command: "",
         tool: "exec_command",
     };
-    Ok(bound(capture, LIMITS, || {
+    Ok(bound(output, call, LIMITS, || {
         let options = options().map_err(io::Error::other)?;
         Ok(Toolspool::open(options)?.results().clone())
     })?)

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use toolspool_facade::{Options, Toolspool};
 use toolspool_results::Door;
-use toolspool_shell::{Capture, Limits, Outcome, Unit, bound, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, Unit, bound, recall_command};
 
 use crate::output;
 use crate::setup::gemini::{SHELL_TOOL, settings_directory};
@@ -85,13 +85,13 @@ fn replacement(event: &Value) -> Result<Option<String>> {
         return Ok(None);
     };
 
-    let capture = Capture {
-        output: parts.output.as_bytes(),
+    let call = Call {
         exit_code: parts.exit_code(),
         command,
         tool: SHELL_TOOL,
     };
-    let outcome = bound(capture, limits(event, result, &parts), || {
+    let limits = limits(event, result, &parts);
+    let outcome = bound(parts.output.as_bytes(), call, limits, || {
         let toolspool = Toolspool::open(Options {
             door: Some(Door::Shell { command: recall }),
             ..Options::default()

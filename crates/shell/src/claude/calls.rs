@@ -9,7 +9,7 @@
 //! never appears, and no output is touched.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
@@ -66,11 +66,17 @@ impl Calls {
     pub fn prune(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.directory)? {
             let entry = entry?;
-            if entry.metadata()?.modified()? + MAX_MARK_AGE < SystemTime::now() {
+            if is_old(&entry) {
                 fs::remove_file(entry.path())?;
             }
         }
         Ok(())
+    }
+
+    /// Whether any session has made a call within the time for which marks stay.
+    pub fn has_recent_mark(&self) -> bool {
+        let marks = fs::read_dir(&self.directory).into_iter().flatten();
+        marks.flatten().any(|mark| !is_old(&mark))
     }
 
     fn create(&self, mark: &Path) -> io::Result<()> {
@@ -83,4 +89,9 @@ impl Calls {
 fn mark(directory: &Path, prefix: &str, id: &OsStr) -> PathBuf {
     let id = id.to_string_lossy().replace('/', "_");
     directory.join(format!("{prefix}{id}"))
+}
+
+fn is_old(mark: &DirEntry) -> bool {
+    let modified = mark.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time + MAX_MARK_AGE < SystemTime::now())
 }

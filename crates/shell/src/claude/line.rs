@@ -16,15 +16,17 @@ pub(crate) fn is_bash_call(line: &str) -> bool {
 /// The command that the model wrote, or all of `line` if it has another shape.
 pub fn command_in(line: &str) -> String {
     let words = shlex::split(line).unwrap_or_default();
-    if let Some(pair) = words.windows(2).rfind(|pair| pair[0] == "eval") {
-        // The line of a user's prefix has the usual line as one word, after some `eval`s of its own.
-        if !words.last().is_some_and(|word| is_bash_call(word)) {
-            return pair[1].clone();
-        }
+
+    // With a user's prefix, the usual line is the last word of another line.
+    if let Some(inner_line) = words.last()
+        && is_bash_call(inner_line)
+        && inner_line.len() < line.len()
+    {
+        return command_in(inner_line);
     }
-    match words.last() {
-        Some(word) if is_bash_call(word) && word.len() < line.len() => command_in(word),
-        _ => line.to_owned(),
+    match words.windows(2).rfind(|pair| pair[0] == "eval") {
+        Some(pair) => pair[1].clone(),
+        None => line.to_owned(),
     }
 }
 

@@ -3,32 +3,36 @@
 //! Claude Code gives a Bash call a regular file for its output, and reads that file once the shell
 //! has exited. So the command writes straight to the file, and the stand-in replaces the text with
 //! a view afterwards. A second process makes the view, so that no fault there can change the
-//! command's exit status. For any other call, the stand-in becomes the real shell.
+//! command's exit status. That process starts early if the output grows long, and stores it while
+//! the command runs. For any other call, the stand-in becomes the real shell.
 
 mod directory;
 mod output;
 mod process;
+mod viewer;
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
 
 use toolspool_view::Budget;
 
 pub use self::directory::{Directory, SHELL_NAMES};
 use self::output::OutputFile;
+use self::viewer::Viewer;
+pub use self::viewer::{StandInLink, VIEW_SUBCOMMAND};
 use crate::claude::line;
 
-/// The hidden subcommand that reads an output on standard input, and prints its view or nothing.
-/// Its arguments are the output's path, the exit code and the shell's command line.
-pub const VIEW_SUBCOMMAND: &str = "claude-view";
+/// Output of this size is stored while its command runs. Claude Code passes none that large whole.
+pub const LONG_OUTPUT_BYTES: u64 = 4 << 20;
 
-/// A view of gigabytes takes seconds. One that takes longer than this is waiting for something.
-const VIEW_TIMEOUT: Duration = Duration::from_secs(20);
+/// The output's size is looked at after an eighth of the time so far, but within these bounds.
+const MIN_PAUSE: Duration = Duration::from_millis(5);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// The exit code of a shell for a program that it cannot find.
 const NOT_FOUND: i32 = 127;
@@ -86,47 +90,45 @@ impl StandIn {
     fn run_and_view(&self, line: &str, output: &OutputFile) -> io::Result<ExitStatus> {
         let mut shell = self.shell_command(&self.directory.real_shell()?);
         output.attach(&mut shell)?;
-        let status = process::wait(process::spawn(shell)?);
-
-        // Whoever sent a signal wants an end, and not more work.
-        if !process::was_signalled() {
-            // After any failure, Claude Code finds the output as the command left it.
-            let _ = self.replace_with_view(line, output, status);
+        let mut shell = process::spawn(shell)?;
+        let mut viewer = None;
+        if runs_until_output_is_long(&mut shell, output) {
+            viewer = Viewer::start(&self.directory.program(), line, output).ok();
         }
+        let status = process::wait(shell);
+
+        // After any failure, Claude Code finds the output as the command left it.
+        let _ = self.replace_with_view(viewer, line, output, status);
         Ok(status)
     }
 
     fn replace_with_view(
         &self,
+        viewer: Option<Viewer>,
         line: &str,
         output: &OutputFile,
         status: ExitStatus,
     ) -> io::Result<()> {
         let length = output.length()?;
-        if length <= Budget::LEAST.bytes() as u64 || output.has_writer()? {
-            return Ok(());
+        let is_short = length <= Budget::LEAST.bytes() as u64;
+        // Whoever sent a signal wants an end, and not more work.
+        if is_short || process::was_signalled() || output.has_writer()? {
+            return viewer.map_or(Ok(()), Viewer::dismiss);
         }
 
+        let viewer = match viewer {
+            Some(viewer) => viewer,
+            None => Viewer::start(&self.directory.program(), line, output)?,
+        };
         let exit_code = match status.signal() {
             Some(signal) => 128 + signal,
             None => status.code().unwrap_or_default(),
         };
-        let mut viewer = Command::new(self.directory.program());
-        viewer.arg(VIEW_SUBCOMMAND).arg(output.path());
-        viewer.arg(exit_code.to_string()).arg(line);
-        viewer.stdin(output.reader()?);
-        viewer.stdout(Stdio::piped()).stderr(Stdio::null());
-        process::kill_after(&mut viewer, VIEW_TIMEOUT);
-
-        let mut viewer = process::spawn(viewer)?;
-        let mut view = Vec::new();
-        if let Some(mut pipe) = viewer.stdout.take() {
-            pipe.read_to_end(&mut view)?;
+        let view = viewer.view(exit_code as u8)?;
+        if view.is_empty() {
+            return Ok(());
         }
-        if process::wait(viewer).success() && !view.is_empty() {
-            output.replace(length, &view)?;
-        }
-        Ok(())
+        output.replace(length, &view)
     }
 
     /// Becomes the real shell, or the system's shell of the same name if the real one is gone.
@@ -151,5 +153,19 @@ impl StandIn {
             command.env("SHELL", shell);
         }
         command
+    }
+}
+
+/// Waits until `shell` has ended or its output is long, and returns whether it still runs.
+fn runs_until_output_is_long(shell: &mut Child, output: &OutputFile) -> bool {
+    let started = Instant::now();
+    loop {
+        let pause = (started.elapsed() / 8).clamp(MIN_PAUSE, MAX_PAUSE);
+        if process::ends_within(shell, pause) {
+            return false;
+        }
+        if output.length().unwrap_or_default() >= LONG_OUTPUT_BYTES {
+            return true;
+        }
     }
 }

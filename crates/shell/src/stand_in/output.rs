@@ -11,12 +11,20 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl, fstat};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 /// The lock covers one byte far past any output, because `make -O` locks the first byte.
 const LOCKED_OFFSET: libc::off_t = 1 << 62;
+
+/// How long a process that still has the file open may take to end, and how often that is tried.
+const WRITER_GRACE: Duration = Duration::from_millis(200);
+const WRITER_PAUSE: Duration = Duration::from_millis(2);
+
+const STDOUT_LINK: &str = "/proc/self/fd/1";
 
 pub(super) struct OutputFile {
     /// The description that Claude Code passed. It can only be written.
@@ -69,13 +77,17 @@ impl OutputFile {
         Ok(())
     }
 
-    /// Whether a process that the command started still has the file open.
+    /// Whether a process that the command started keeps the file open. One that is about to end,
+    /// such as a server that the command has just killed, is given a moment.
     pub fn has_writer(&self) -> io::Result<bool> {
-        match lock(&self.inherited, libc::F_WRLCK as _) {
-            Ok(()) => Ok(false),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(true),
-            Err(error) => Err(error),
+        for _ in 0..WRITER_GRACE.as_millis() / WRITER_PAUSE.as_millis() {
+            match lock(&self.inherited, libc::F_WRLCK as _) {
+                Ok(()) => return Ok(false),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(WRITER_PAUSE),
+                Err(error) => return Err(error),
+            }
         }
+        Ok(true)
     }
 
     /// Replaces the output with `view`, which was made when the output had `viewed_length` bytes.
@@ -103,8 +115,6 @@ impl OutputFile {
         }
     }
 }
-
-const STDOUT_LINK: &str = "/proc/self/fd/1";
 
 #[cfg(not(target_vendor = "apple"))]
 fn path_of(_stdout: &File) -> io::Result<PathBuf> {

@@ -1,4 +1,4 @@
-//! Running one child at a time, so that whoever started this process cannot tell the two apart.
+//! Running a child so that whoever started this process cannot tell the two apart.
 //!
 //! The child stays in this process group. Signals are passed on to it, and its end is copied.
 
@@ -40,8 +40,8 @@ pub(super) fn spawn(mut command: Command) -> io::Result<Child> {
 
     let spawned = command.spawn();
     if let Ok(child) = &spawned {
-        CHILD.store(child.id() as i32, Ordering::SeqCst);
-        // The handlers are set after the first child has inherited any signal that is ignored.
+        forward_signals_to(child);
+        // The handlers are set after the child has inherited any signal that is ignored.
         for signal in FORWARDED_SIGNALS {
             // SAFETY: the handler uses only atomics and `kill`, which is async-signal-safe.
             unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) };
@@ -49,6 +49,32 @@ pub(super) fn spawn(mut command: Command) -> io::Result<Child> {
     }
     set_mask(libc::SIG_SETMASK, &old_mask);
     spawned
+}
+
+/// Passes signals on to `child` from now until [`wait`] returns.
+pub(super) fn forward_signals_to(child: &Child) {
+    CHILD.store(child.id() as i32, Ordering::SeqCst);
+}
+
+/// Waits for `child` for at most `timeout`, and returns whether it has ended.
+pub(super) fn ends_within(child: &mut Child, timeout: Duration) -> bool {
+    extern "C" fn interrupt(_: c_int) {}
+
+    // The signal of the child's end is held back until `pselect`, so that it cannot be missed.
+    let old_mask = set_mask(libc::SIG_BLOCK, &set_of(&[libc::SIGCHLD]));
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGCHLD, interrupt as *const () as libc::sighandler_t) };
+    if matches!(child.try_wait(), Ok(None)) {
+        let timeout = libc::timespec {
+            tv_sec: timeout.as_secs() as _,
+            tv_nsec: timeout.subsec_nanos().into(),
+        };
+        let no_files = ptr::null_mut();
+        // SAFETY: the call only reads the timeout and the mask, which are initialised.
+        unsafe { libc::pselect(0, no_files, no_files, no_files, &timeout, &set_of(&[])) };
+    }
+    set_mask(libc::SIG_SETMASK, &old_mask);
+    !matches!(child.try_wait(), Ok(None))
 }
 
 /// Waits for `child`. If its status cannot be learnt, the status is that of a failure.
@@ -61,17 +87,6 @@ pub(super) fn wait(mut child: Child) -> ExitStatus {
 /// Whether any signal has been passed on.
 pub(super) fn was_signalled() -> bool {
     WAS_SIGNALLED.load(Ordering::SeqCst)
-}
-
-/// Makes the command's process die of an alarm after `timeout`.
-pub(super) fn kill_after(command: &mut Command, timeout: Duration) {
-    let set_alarm = move || {
-        // SAFETY: `alarm` has no preconditions. The alarm survives `exec`.
-        unsafe { libc::alarm(timeout.as_secs() as libc::c_uint) };
-        Ok(())
-    };
-    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(set_alarm) };
 }
 
 /// Ends this process with the exit code, or by the signal, of `status`.

@@ -15,6 +15,11 @@ impl Store {
         self.storage.spool(self.retention.max_result)
     }
 
+    /// Removes the original of a spool that will get no record.
+    pub fn discard(&self, spool: &Spool) -> Result<()> {
+        self.storage.remove_all(std::slice::from_ref(spool.id()))
+    }
+
     /// Stores and records an original that is in memory. It is stored whole, whatever its size.
     pub fn put(&self, origin: Origin, bytes: &[u8], durability: Durability) -> Result<Record> {
         self.ledger.ensure_exists()?;

@@ -2,6 +2,7 @@
 
 mod bound;
 mod claude;
+mod long_output;
 mod output;
 mod processes;
 mod settings;

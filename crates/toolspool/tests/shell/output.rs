@@ -117,6 +117,16 @@ fn a_process_that_is_left_writing_loses_nothing() {
 }
 
 #[test]
+fn a_process_that_ends_just_after_the_shell_is_waited_for() {
+    let claude = Claude::with_bash();
+    let view = claude.run(&format!("exec > >(cat; echo closed); {FAILING}"));
+    assert!(
+        view.contains(" recall ") && view.contains("closed"),
+        "{view}"
+    );
+}
+
+#[test]
 fn after_any_fault_the_command_has_run_once_and_its_output_is_whole() {
     let claude = Claude::with_bash();
     claude.sandbox.write("bad.toml", "budget = [");

@@ -9,6 +9,13 @@ use toolspool_testkit::wait;
 
 use crate::claude::{Claude, shells};
 
+/// Prints the shell's process group. macOS has no `/proc`, and a small Linux has no `ps`.
+const PRINT_GROUP: &str = if cfg!(target_os = "linux") {
+    "cut -d' ' -f5 /proc/$$/stat"
+} else {
+    "ps -o pgid= -p $$ | tr -d ' '"
+};
+
 /// Starts `command` after `prelude`, and returns once the real shell has said what its id is.
 fn start(claude: &Claude, prelude: &str, command: &str) -> (Child, u32) {
     claude.sandbox.script("mkfifo ready never").ok();
@@ -24,7 +31,8 @@ fn the_real_shell_gets_the_input_the_environment_and_the_process_group() {
     for shell in shells() {
         let claude = Claude::with_shell(shell);
         let input = File::open(claude.sandbox.write("input", "typed\n")).unwrap();
-        let mut call = claude.call("cat; echo $0 $SHELL $OWN; cut -d' ' -f5 /proc/$$/stat");
+        let script = format!("cat; echo $0 $SHELL $OWN; {PRINT_GROUP}");
+        let mut call = claude.call(&script);
         call.stdin(input).env("OWN", "own").process_group(0);
         let mut child = call.spawn().unwrap();
         wait::for_exit(&mut child);

@@ -82,7 +82,7 @@ fn the_listing_tries_each_set_up_and_names_what_is_wrong() {
 #[test]
 fn the_listing_says_which_clients_are_installed() {
     let sandbox = sandbox!();
-    let script = "mkdir bin; ln -s /bin/true bin/pi; PATH=$PWD/bin $TOOLSPOOL setup";
+    let script = "mkdir bin; ln -s /bin/sh bin/pi; PATH=$PWD/bin $TOOLSPOOL setup";
     let printed = sandbox.script(script).ok().stdout;
     assert!(printed.contains("`toolspool setup pi`"), "{printed}");
     assert_eq!(printed.matches("not installed").count(), 4, "{printed}");
