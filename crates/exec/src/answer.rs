@@ -44,8 +44,7 @@ impl Watch {
         if self.state.in_ledger && bytes > 0 {
             let record = self.record();
             let store = self.commands.results.store()?;
-            store.move_cursor(&record.id, 0, bytes)?;
-            store.record_passed(&record.origin.tool, bytes)?;
+            store.record_printed(&record.id, &record.origin.tool, bytes)?;
         }
         Ok(())
     }

@@ -81,4 +81,10 @@ pub struct Usage {
     pub shown: u64,
     /// The bytes of the pages that were read afterwards.
     pub read_back: u64,
+    /// How many results got a view in place of a known cut by the client.
+    pub client_cuts: u64,
+    /// The bytes that those cuts would have left out.
+    pub client_cut_bytes: u64,
+    /// How many of those views showed a failure that the cut would have left out.
+    pub failures_shown: u64,
 }

@@ -1,5 +1,7 @@
 //! What toolspool said about its results: a record of each answer, and the usage by tool and day.
 
+use std::iter;
+
 use toolspool_records::{AnswerRecord, Durability, ResultId, Role, Shown, Usage, now_ms};
 
 use crate::cap::IS_CAPPED;
@@ -12,6 +14,9 @@ use crate::store::Store;
 
 /// A tool's name is part of a key. The client chooses the name, and PostgreSQL refuses long keys.
 const MAX_TOOL_NAME_BYTES: usize = 1024;
+
+/// Printed output has no receipt by which the guard could recognise it, so it needs no fingerprint.
+const NO_DIGEST: &[u8] = &[0; 32];
 
 /// The columns that [`read_answer`] expects.
 pub(crate) const ANSWER_COLUMNS: &str = "bytes, digest, page, budget, kept, shown";
@@ -48,7 +53,9 @@ impl Store {
     /// The bytes that each tool moved on each day, oldest day first.
     pub fn usage(&self) -> Result<Vec<Usage>> {
         let sql = "SELECT day, tool, CAST(sum(answers) AS BIGINT), CAST(sum(produced) AS BIGINT),
-                CAST(sum(shown) AS BIGINT), CAST(sum(read_back) AS BIGINT)
+                CAST(sum(shown) AS BIGINT), CAST(sum(read_back) AS BIGINT),
+                CAST(sum(client_cuts) AS BIGINT), CAST(sum(client_cut_bytes) AS BIGINT),
+                CAST(sum(failures_shown) AS BIGINT)
             FROM usage GROUP BY day, tool ORDER BY day, tool";
         self.ledger.rows(sql, &[], read_usage)
     }
@@ -102,6 +109,36 @@ impl Store {
             .session(|session| count_usage(session, tool, role, bytes))
     }
 
+    /// Records that the first `bytes` of a command's output were printed as they are, and moves
+    /// the command's cursor past them.
+    pub fn record_printed(&self, id: &ResultId, tool: &str, bytes: u64) -> Result<()> {
+        let shown = Shown::of(iter::once(0..bytes));
+        self.ledger.transaction(Durability::Written, |session| {
+            session.defer(
+                "UPDATE results SET cursor = ?2 WHERE id = ?1 AND cursor = 0",
+                params![id, bytes],
+            )?;
+            session.defer(
+                "INSERT INTO answers (result, digest, bytes, page, budget, shown)
+                 VALUES (?1, ?2, ?3, 0, ?3, ?4) ON CONFLICT DO NOTHING",
+                params![id, NO_DIGEST, bytes, &shown],
+            )?;
+            count_usage(session, tool, Role::View { produced: bytes }, bytes)
+        })
+    }
+
+    /// Counts a view that was given where the client would have left out `cut_bytes` of a result.
+    pub fn record_client_cut(&self, tool: &str, cut_bytes: u64, shows_failure: bool) -> Result<()> {
+        let usage = Usage {
+            client_cuts: 1,
+            client_cut_bytes: cut_bytes,
+            failures_shown: shows_failure.into(),
+            ..Usage::default()
+        };
+        self.ledger
+            .session(|session| add_usage(session, tool, &usage))
+    }
+
     /// Every distinct answer that was given about a result.
     pub fn answers(&self, id: &ResultId) -> Result<Vec<AnswerRecord>> {
         let sql = format!("SELECT {ANSWER_COLUMNS} FROM answers WHERE result = ?1");
@@ -128,6 +165,9 @@ fn read_usage(mut row: Row) -> Result<Usage> {
         produced: row.take()?,
         shown: row.take()?,
         read_back: row.take()?,
+        client_cuts: row.take()?,
+        client_cut_bytes: row.take()?,
+        failures_shown: row.take()?,
     })
 }
 
@@ -167,7 +207,10 @@ pub(crate) fn count_usage(
     role: Role,
     bytes: u64,
 ) -> Result<()> {
-    let mut usage = Usage::default();
+    let mut usage = Usage {
+        answers: 1,
+        ..Usage::default()
+    };
     match role {
         Role::View { produced } => {
             usage.produced = produced;
@@ -175,23 +218,34 @@ pub(crate) fn count_usage(
         }
         Role::Page => usage.read_back = bytes,
     }
+    add_usage(session, tool, &usage)
+}
 
+/// Adds the counts in `usage` to today's usage of `tool`.
+fn add_usage(session: &mut dyn Session, tool: &str, usage: &Usage) -> Result<()> {
     let day = now_ms() / millis(DAY);
     let tool = &tool[..tool.floor_char_boundary(MAX_TOOL_NAME_BYTES)];
     let shard = session.usage_shard();
     session.defer(
-        "INSERT INTO usage (day, tool, answers, produced, shown, read_back, lane)
-         VALUES (?1, ?2, 1, ?3, ?4, ?5, ?6)
+        "INSERT INTO usage (day, tool, lane, answers, produced, shown, read_back,
+             client_cuts, client_cut_bytes, failures_shown)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
          ON CONFLICT (day, tool, lane) DO UPDATE
-         SET answers = usage.answers + 1, produced = usage.produced + ?3,
-             shown = usage.shown + ?4, read_back = usage.read_back + ?5",
+         SET answers = usage.answers + ?4, produced = usage.produced + ?5,
+             shown = usage.shown + ?6, read_back = usage.read_back + ?7,
+             client_cuts = usage.client_cuts + ?8, client_cut_bytes = usage.client_cut_bytes + ?9,
+             failures_shown = usage.failures_shown + ?10",
         params![
             day,
             tool,
+            shard,
+            usage.answers,
             usage.produced,
             usage.shown,
             usage.read_back,
-            shard
+            usage.client_cuts,
+            usage.client_cut_bytes,
+            usage.failures_shown
         ],
     )
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use toolspool_records::batches::{
-    BatchId, BatchRecord, Cause, Counts, Member, Selection, StepRecord,
+    BatchId, BatchRecord, Cause, Counts, Member, Selection, State, StepRecord,
 };
 
 use super::ids::take_original;
@@ -12,7 +12,8 @@ use crate::ledger::session::Session;
 use crate::ledger::value::{Row, Value};
 use crate::store::Store;
 
-/// Selects the batches to which something happened besides being staged and accepted.
+/// Selects the batches to which something happened besides being staged and accepted. The
+/// condition on steps is that of the index `eventful_steps`, so no other batch is read.
 const WHERE_EVENTFUL: &str =
     "WHERE id IN (SELECT batch FROM batch_steps WHERE step NOT IN ('staged', 'accepted'))";
 
@@ -20,6 +21,8 @@ impl Store {
     /// The newest batches of a selection, oldest first.
     pub fn batches(&self, selection: Selection, max_batches: u32) -> Result<Vec<BatchRecord>> {
         let mut params = vec![Value::from(max_batches)];
+        // A batch is withheld only by an eventful step.
+        let where_withheld = format!("{WHERE_EVENTFUL} AND state = 'withheld'");
         let condition = match selection {
             Selection::All => "",
             Selection::Eventful => WHERE_EVENTFUL,
@@ -27,6 +30,7 @@ impl Store {
                 "WHERE id = (SELECT batch FROM batch_steps
                     WHERE step IN ('refused_again', 'passed_on') ORDER BY sequence DESC LIMIT 1)"
             }
+            Selection::In(State::Withheld) => &where_withheld,
             Selection::In(state) => {
                 params.push(state.into());
                 "WHERE state = ?2"
@@ -69,6 +73,22 @@ impl Store {
             all: row.take()?,
             eventful: row.take()?,
         })
+    }
+
+    /// How often a conversation went on after a refusal or a rejection, from `since_ms` on. That is
+    /// so when a retry with stubs was answered, or when a batch was accepted as it was mended.
+    pub fn count_recoveries(&self, since_ms: u64) -> Result<u64> {
+        let sql = format!(
+            "SELECT count(*) FROM batches {WHERE_EVENTFUL} AND created_ms >= ?1
+             AND (SELECT step FROM batch_steps
+                  WHERE batch = batches.id AND step IN ('recovered', 'mended', 'reverted')
+                  ORDER BY sequence DESC LIMIT 1)
+                 IN ('recovered', CASE WHEN state = 'accepted' THEN 'mended' END)"
+        );
+        self.ledger
+            .query(&sql, &[since_ms.into()])?
+            .remove(0)
+            .take()
     }
 }
 

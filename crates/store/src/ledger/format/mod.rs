@@ -22,7 +22,7 @@ struct Migration {
     locks: &'static [&'static str],
 }
 
-const MIGRATIONS: [Migration; 4] = [
+const MIGRATIONS: [Migration; 5] = [
     Migration {
         common: &[include_str!("1-results.sql"), include_str!("1-batches.sql")],
         embedded: &[include_str!("1-workspace.sql")],
@@ -42,6 +42,11 @@ const MIGRATIONS: [Migration; 4] = [
         common: &[include_str!("guard.sql")],
         embedded: &[],
         locks: &["batch_results"],
+    },
+    Migration {
+        common: &[include_str!("client-cuts.sql")],
+        embedded: &[],
+        locks: &["batch_steps", "usage"],
     },
 ];
 

@@ -115,7 +115,8 @@ fn repeat_purges(source: &Store, target: &Store) -> Result<()> {
 
 /// This is the last step. Its commit is synchronous, which makes all earlier commits durable too.
 fn copy_removed_ids_and_usage(source: &Store, target: &Store) -> Result<()> {
-    const USAGE_COLUMNS: &str = "day, tool, answers, produced, shown, read_back";
+    const USAGE_COLUMNS: &str = "day, tool, answers, produced, shown, read_back,
+        client_cuts, client_cut_bytes, failures_shown";
 
     let select = |sql: &str| {
         source
