@@ -20,7 +20,7 @@ Examples:
   toolspool report last -o /tmp/run.html  what the model saw of the last command
   toolspool report k3x9 --include-withheld")]
 pub(crate) struct Args {
-    /// The result to put beside its view: an id, the start of one, or `last` [default: the newest
+    /// The result that the page opens at: an id, the start of one, or `last` [default: the newest
     /// over the budget]
     id: Option<String>,
     /// The file to write or replace, or `-` for standard output
@@ -34,6 +34,9 @@ pub(crate) struct Args {
     /// Show that result's text even if the guard withheld it
     #[arg(long, requires = "id")]
     include_withheld: bool,
+    /// Leave tokens and passwords as they are [default: masked]
+    #[arg(long)]
+    include_secrets: bool,
 }
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
@@ -45,6 +48,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let options = Options {
         id,
         include_withheld: args.include_withheld,
+        include_secrets: args.include_secrets,
     };
     let report = Report::of(toolspool.results(), &options)?;
     if report.withheld && !args.include_withheld {

@@ -13,7 +13,7 @@ use crate::output;
 Examples:
   toolspool stats
   toolspool stats --days 7
-  toolspool stats --json | jq .total.saved_bytes")]
+  toolspool stats --json | jq .total.failures_shown")]
 pub(crate) struct Args {
     /// Only the last N days in UTC, today among them
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]

@@ -97,16 +97,16 @@ pub(crate) enum Command {
     /// A path is NAME/relative, where NAME is a mount's. Whatever is overwritten, deleted or discarded
     /// is stored first.
     Workspace(workspace::Args),
-    /// Show the bytes produced, shown and read back, by tool and by day
+    /// Count the failures shown that a client would have cut, the conversations recovered, and the
+    /// bytes by tool and by day
     ///
-    /// The saving is net: what tools produced, less what was shown and what was read back. It is
-    /// negative when receipts and reading back cost more than views left out. Tokens are estimates.
+    /// The saving is counted against what the client alone would have passed, where its cut is known.
+    /// It is negative when the reader got more than that.
     Stats(stats::Args),
-    /// Write one HTML page: the savings, the largest results, the guard's timeline, and an original
-    /// beside its view
+    /// Write one HTML page that marks what of a result was shown, read back or never sent
     ///
-    /// The page loads nothing and runs no script. It holds command lines and part of one original, so
-    /// its mode is 0600.
+    /// The page also has the stats, the largest results and the guard's timeline. It loads nothing and
+    /// runs no script. Well-known secrets are masked, and the file's mode is 0600.
     Report(report::Args),
     /// Copy an embedded store's results and guard records into a shared one, so that live conversations
     /// keep their prefix

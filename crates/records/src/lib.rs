@@ -16,7 +16,7 @@ use std::time::SystemTime;
 
 pub use answer::{AnswerRecord, Role, Shown, Usage};
 pub use id::{MalformedId, ResultId};
-pub use result::{Origin, Record, Run, Status, Totals};
+pub use result::{MAX_LABEL_BYTES, Origin, Record, Run, Status, Totals};
 
 /// What a write must survive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{ResultId, now_ms};
 
 /// A label only has to remind a reader of the call, and a command line can hold a whole script.
-const MAX_LABEL_BYTES: usize = 400;
+pub const MAX_LABEL_BYTES: usize = 400;
 
 /// What the ledger knows of one result.
 #[derive(Clone, Debug, Serialize, Deserialize)]

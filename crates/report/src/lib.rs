@@ -1,4 +1,4 @@
-//! What toolspool saved, as numbers and as one HTML page.
+//! What readers were shown and what they missed, as numbers and as one HTML page.
 //!
 //! ```
 //! use toolspool_records::Origin;
@@ -21,10 +21,11 @@
 //! ```
 
 mod comparison;
-mod largest;
+mod entry;
 mod page;
 mod ranges;
 mod report;
+mod secrets;
 mod staged;
 mod stats;
 mod withheld;

@@ -3,11 +3,13 @@
 use toolspool_records::{Record, ResultId, now_ms};
 use toolspool_results::Results;
 
-use crate::comparison::Comparison;
-use crate::largest::{LargeResult, largest_results};
-use crate::page::{self, Timeline};
+use crate::entry::{Entries, Entry};
+use crate::page::{self, Content, Timeline};
 use crate::withheld::Withheld;
 use crate::{Result, Stats};
+
+/// The table of the largest results has at most this many rows.
+const MAX_LARGE_RESULTS: u32 = 10;
 
 /// This many of the newest results are searched for one that is over the budget.
 const MAX_SEARCHED_RESULTS: u32 = 200;
@@ -18,8 +20,10 @@ pub struct Options {
     /// The result to put beside its view. Without an id, the report takes the newest result that is
     /// over the budget, or else the largest, and never one that is withheld.
     pub id: Option<ResultId>,
-    /// Whether the page may hold the text of a withheld result.
+    /// Whether the page may hold the text of that result even if it is withheld.
     pub include_withheld: bool,
+    /// Whether tokens and passwords are left as they are. By default they are masked.
+    pub include_secrets: bool,
 }
 
 /// A report on one store.
@@ -33,58 +37,50 @@ pub struct Report {
     pub withheld: bool,
 }
 
-/// The result that a report puts beside its view.
-pub(crate) struct ChosenResult {
-    pub record: Record,
-    pub is_withheld: bool,
-    /// This is `None` if the text is withheld and was not asked for.
-    pub comparison: Option<Comparison>,
-}
-
 impl Report {
     /// Makes the report on the store of `results`.
     pub fn of(results: &Results, options: &Options) -> Result<Self> {
         let store = results.store()?;
         let withheld = Withheld::of(store)?;
-        let largest = largest_results(store)?;
+        let largest_records = store.largest(MAX_LARGE_RESULTS)?;
+        let entries = Entries {
+            results,
+            withheld: &withheld,
+            options,
+        };
 
         let record = match &options.id {
             Some(id) => Some(store.record(id)?),
-            None => default_result(results, &withheld, &largest)?,
+            None => default_result(results, &withheld, &largest_records)?,
         };
-        let chosen = match record {
-            Some(record) => Some(ChosenResult::of(results, &withheld, record, options)?),
-            None => None,
-        };
+        let chosen = record.map(|record| entries.chosen(record)).transpose()?;
+        let chosen_id = chosen.as_ref().map(|chosen| chosen.record.id.clone());
 
-        let stats = Stats::of(store, None)?;
-        let timeline = Timeline::of(store)?;
-        let html = page::html(&stats, &largest, &timeline, chosen.as_ref(), now_ms());
+        // The chosen result has one entry, so that it has the same sizes throughout the page.
+        let mut others = Vec::new();
+        for record in &largest_records {
+            if chosen_id.as_ref() != Some(&record.id) {
+                others.push(entries.listed(record.clone())?);
+            }
+        }
+        let entry_of = |record: &Record| {
+            let mut all = chosen.iter().chain(&others);
+            all.find(|entry| entry.record.id == record.id)
+        };
+        let largest: Vec<&Entry> = largest_records.iter().filter_map(entry_of).collect();
+
+        let html = page::html(&Content {
+            stats: &Stats::of(store, None)?,
+            largest: &largest,
+            timeline: &Timeline::of(store)?,
+            chosen: chosen.as_ref(),
+            options,
+            now_ms: now_ms(),
+        });
         Ok(Self {
             html,
-            withheld: chosen.as_ref().is_some_and(|chosen| chosen.is_withheld),
-            id: chosen.map(|chosen| chosen.record.id),
-        })
-    }
-}
-
-impl ChosenResult {
-    fn of(
-        results: &Results,
-        withheld: &Withheld,
-        mut record: Record,
-        options: &Options,
-    ) -> Result<Self> {
-        let is_withheld = withheld.covers(&record)?;
-        let comparison = if is_withheld && !options.include_withheld {
-            None
-        } else {
-            Some(Comparison::of(results, &mut record)?)
-        };
-        Ok(Self {
-            record,
-            is_withheld,
-            comparison,
+            id: chosen_id,
+            withheld: chosen.is_some_and(|chosen| chosen.is_withheld),
         })
     }
 }
@@ -93,14 +89,14 @@ impl ChosenResult {
 fn default_result(
     results: &Results,
     withheld: &Withheld,
-    largest: &[LargeResult],
+    largest: &[Record],
 ) -> Result<Option<Record>> {
     let store = results.store()?;
     let budget_bytes = results.budget().bytes() as u64;
 
     let mut candidates = store.recent(MAX_SEARCHED_RESULTS)?;
     candidates.retain(|record| record.totals.bytes() > budget_bytes);
-    candidates.extend(largest.iter().map(|large| large.record.clone()));
+    candidates.extend_from_slice(largest);
 
     for record in candidates {
         let has_original = store.original(&record.id).is_ok();

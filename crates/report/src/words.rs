@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 
-const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+pub(crate) const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// [`visible`] spells the escape character like this.
 pub(crate) const ESCAPE: &str = "\\e";

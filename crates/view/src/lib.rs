@@ -49,6 +49,8 @@ pub use route::{Place, Route, note};
 pub use source::{
     Source, Stream, Streams, UnknownStream, bytes_of, fill, fill_exactly, lost, stored_parts,
 };
+#[doc(hidden)]
+pub use standout::failures;
 pub use text::clean::{clean, whole_prefix};
 use view::Subject;
 pub use view::{Input, View};

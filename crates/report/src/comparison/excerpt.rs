@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use toolspool_view::{Source, bytes_of};
 
-use super::windows::windows;
-use crate::ranges::{length, overlapping};
+use super::marks::{Fate, Marks};
+use super::windows::continues_character;
+use crate::ranges::overlapping;
+use crate::secrets::Masker;
 use crate::words::visible;
 
 /// One row in the page's copy of an original.
@@ -15,37 +17,43 @@ pub(crate) enum Row {
     Cut(Cut),
 }
 
-/// A line, or a part of a long one.
+/// A line, or a part of a long one. It has at least one piece.
 pub(crate) struct Line {
     pub number: u64,
-    /// The offset of the row's first byte.
-    pub start: u64,
     pub pieces: Vec<Piece>,
 }
 
-/// A part of a line that is either all shown or all not shown.
+/// A part of a line whose bytes share a fate.
 pub(crate) struct Piece {
+    /// The offset of the piece's first byte.
+    pub start: u64,
     pub text: String,
-    pub is_shown: bool,
+    pub fate: Fate,
+    /// Whether the piece belongs to one of the failures that the page lists.
+    pub is_failure: bool,
 }
 
 /// Bytes that are not in the page.
 pub(crate) struct Cut {
-    pub bytes: u64,
+    pub range: Range<u64>,
     pub first_line: u64,
     pub last_line: u64,
+    pub starts_a_line: bool,
     /// This is false for the gap of an original that was too large to store whole.
     pub is_stored: bool,
-    /// Whether the reader was shown any of the bytes.
-    pub is_shown: bool,
+    /// Whether the reader was sent any of the bytes.
+    pub is_sent: bool,
 }
 
 impl Row {
-    /// Whether the reader was shown any of the row's bytes.
-    pub fn is_shown(&self) -> bool {
+    /// Whether the reader was sent any of the row's bytes, or the row has a failure.
+    pub fn stands_out(&self) -> bool {
         match self {
-            Row::Line(line) => line.is_shown(),
-            Row::Cut(cut) => cut.is_shown,
+            Row::Line(line) => {
+                let mut pieces = line.pieces.iter();
+                pieces.any(|piece| piece.fate.is_sent() || piece.is_failure)
+            }
+            Row::Cut(cut) => cut.is_sent,
         }
     }
 
@@ -64,26 +72,25 @@ impl Row {
     }
 }
 
-impl Line {
-    /// Whether the reader was shown any part of the line.
-    pub fn is_shown(&self) -> bool {
-        self.pieces.iter().any(|piece| piece.is_shown)
-    }
-}
-
-/// Returns rows that cover the whole source, in order. Their total size is bounded, however large
-/// the source is.
-pub(super) fn rows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Row>> {
+/// Returns rows that cover the whole source, in order: lines for `windows`, and cuts for the rest.
+pub(super) fn rows(
+    source: &dyn Source,
+    windows: &[Range<u64>],
+    marks: &Marks,
+    failures: &[Range<u64>],
+    masker: &mut Masker,
+) -> io::Result<Vec<Row>> {
     let mut excerpt = Excerpt {
         source,
-        shown,
+        marks,
+        failures,
         rows: Vec::new(),
     };
     let mut covered_to = 0;
-    for window in windows(source, shown)? {
+    for window in windows {
         excerpt.push_cuts(covered_to..window.start)?;
+        excerpt.push_lines(window.start, &masker.read(source, window.clone())?)?;
         covered_to = window.end;
-        excerpt.push_lines(window)?;
     }
     excerpt.push_cuts(covered_to..source.len())?;
     Ok(excerpt.rows)
@@ -92,26 +99,54 @@ pub(super) fn rows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<
 /// The rows of a source, as far as they have been made.
 struct Excerpt<'a> {
     source: &'a dyn Source,
-    shown: &'a [Range<u64>],
+    marks: &'a Marks,
+    failures: &'a [Range<u64>],
     rows: Vec<Row>,
 }
 
 impl Excerpt<'_> {
-    fn push_lines(&mut self, window: Range<u64>) -> io::Result<()> {
-        let mut start = window.start;
+    fn push_lines(&mut self, mut start: u64, bytes: &[u8]) -> io::Result<()> {
         let first_number = self.source.line_at(start)?;
-        let bytes = bytes_of(self.source, window)?;
-
         let lines = bytes.split_inclusive(|&byte| byte == b'\n');
         for (number, line) in (first_number..).zip(lines) {
-            self.rows.push(Row::Line(Line {
-                number,
-                start,
-                pieces: pieces(line, start, self.shown),
-            }));
+            let pieces = self.pieces(without_line_end(line), start);
+            self.rows.push(Row::Line(Line { number, pieces }));
             start += line.len() as u64;
         }
         Ok(())
+    }
+
+    /// Splits the text of a line wherever a fate or a failure starts or ends.
+    fn pieces(&self, text: &[u8], start: u64) -> Vec<Piece> {
+        // A blank line is one empty piece, with the fate of its line end.
+        let range = start..start + text.len().max(1) as u64;
+        let index_of = |offset: u64| (offset.saturating_sub(start) as usize).min(text.len());
+
+        let mut edges = Vec::new();
+        for span in self.marks.within(range.clone()) {
+            edges.push(index_of(span.range.start));
+        }
+        for failure in overlapping(self.failures, &range) {
+            edges.extend([index_of(failure.start), index_of(failure.end)]);
+        }
+        edges.retain(|&edge| 0 < edge && edge < text.len() && !continues_character(text[edge]));
+        edges.sort_unstable();
+        edges.dedup();
+        edges.push(text.len());
+
+        let mut pieces = Vec::new();
+        let mut from = 0;
+        for to in edges {
+            let range = start + from as u64..start + to.max(1) as u64;
+            pieces.push(Piece {
+                start: range.start,
+                text: visible(&text[from..to]),
+                fate: self.marks.fate_of(&range),
+                is_failure: !overlapping(self.failures, &range).is_empty(),
+            });
+            from = to;
+        }
+        pieces
     }
 
     /// Adds the rows for a range that the page leaves out. The gap gets a row of its own.
@@ -132,46 +167,25 @@ impl Excerpt<'_> {
         }
         // The line of a byte inside the gap is unknown, so the byte after the gap stands in.
         let last_byte = if is_stored { range.end - 1 } else { range.end };
+        let mut spans = self.marks.within(range.clone());
         self.rows.push(Row::Cut(Cut {
-            bytes: length(&range),
             first_line: self.source.line_at(range.start)?,
             last_line: self.source.line_at(last_byte)?,
+            starts_a_line: self.starts_a_line(range.start)?,
             is_stored,
-            is_shown: !overlapping(self.shown, &range).is_empty(),
+            is_sent: spans.any(|span| span.fate.is_sent()),
+            range,
         }));
         Ok(())
     }
-}
 
-/// Splits a line, without its line end, wherever a shown range starts or ends. A blank line that
-/// was shown becomes one empty piece.
-fn pieces(line: &[u8], start: u64, shown: &[Range<u64>]) -> Vec<Piece> {
-    let text = without_line_end(line);
-    let index_of = |offset: u64| (offset.saturating_sub(start) as usize).min(text.len());
-    let piece = |bytes: &[u8], is_shown| Piece {
-        text: visible(bytes),
-        is_shown,
-    };
-
-    // A shown line end makes a line count as shown only if the line has no text.
-    let counted = if text.is_empty() { line } else { text };
-    let counted_range = start..start + counted.len() as u64;
-
-    let mut pieces = Vec::new();
-    let mut covered_to = 0;
-    for range in overlapping(shown, &counted_range) {
-        let shown_start = index_of(range.start);
-        let shown_end = index_of(range.end);
-        if covered_to < shown_start {
-            pieces.push(piece(&text[covered_to..shown_start], false));
+    fn starts_a_line(&self, offset: u64) -> io::Result<bool> {
+        let follows_gap = self.source.gap().is_some_and(|gap| gap.end == offset);
+        if offset == 0 || follows_gap {
+            return Ok(offset == 0);
         }
-        pieces.push(piece(&text[shown_start..shown_end], true));
-        covered_to = shown_end;
+        Ok(bytes_of(self.source, offset - 1..offset)? == b"\n")
     }
-    if covered_to < text.len() {
-        pieces.push(piece(&text[covered_to..], false));
-    }
-    pieces
 }
 
 fn without_line_end(line: &[u8]) -> &[u8] {
@@ -186,8 +200,9 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::comparison::windows::{MAX_CONTEXT, MAX_SHOWN};
-    use crate::ranges::merged;
+    use crate::comparison::Detail;
+    use crate::comparison::windows::windows;
+    use crate::ranges::{length, merged};
 
     fn random_original(random: &mut Rng) -> Vec<u8> {
         let len = 1 << random.usize(4..21);
@@ -213,31 +228,45 @@ mod tests {
     }
 
     /// Checks a line's text and marks, and returns the offset at which its text ends.
-    fn check_pieces(line: &Line, original: &[u8], shown: &[Range<u64>]) -> usize {
-        let is_shown = |offset: usize| shown.iter().any(|range| range.contains(&(offset as u64)));
-        let mut offset = line.start as usize;
+    fn check_pieces(line: &Line, original: &[u8], fate_at: impl Fn(usize) -> Fate) -> usize {
+        let mut offset = line.pieces[0].start as usize;
         for piece in &line.pieces {
             let len = piece.text.len();
             assert_eq!(piece.text.as_bytes(), &original[offset..offset + len]);
-            assert_eq!(is_shown(offset), piece.is_shown);
-            assert_eq!(is_shown(offset + len.saturating_sub(1)), piece.is_shown);
+            assert_eq!(fate_at(offset), piece.fate);
+            assert_eq!(fate_at(offset + len.saturating_sub(1)), piece.fate);
             offset += len;
         }
         offset
     }
 
-    /// Each byte is in one row, under its line's number, and is marked exactly when it was shown.
+    /// Each byte is in one row, under its line's number, and is marked with its own fate.
     #[test]
     fn rows_agree_with_the_original() {
         let mut random = Rng::with_seed(6);
         for _ in 0..40 {
             let original = random_original(&mut random);
-            let shown = random_ranges(&mut random, original.len() as u64);
+            let len = original.len() as u64;
+            let shown = random_ranges(&mut random, len);
+            let read_back = random_ranges(&mut random, len);
+            let fate_at = |offset: usize| {
+                let holds = |range: &Range<u64>| range.contains(&(offset as u64));
+                if shown.iter().any(holds) {
+                    Fate::Shown
+                } else if read_back.iter().any(holds) {
+                    Fate::ReadBack
+                } else {
+                    Fate::NeverSent
+                }
+            };
             let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', &original).collect();
-            let all_shown_text_fits = MAX_SHOWN.holds(&original, &shown).unwrap();
 
-            let rows = rows(&original, &shown).unwrap();
-            assert!(rows.len() as u64 <= 2 * (MAX_CONTEXT.lines + MAX_SHOWN.lines));
+            let detail = Detail::FULL;
+            let marks = Marks::new(len, shown.clone(), read_back.clone(), Fate::NeverSent);
+            let all_sent_text_fits = detail.max_sent.holds(&original, &marks.sent()).unwrap();
+            let windows = windows(&original, &marks.sent(), &[], detail).unwrap();
+            let rows = rows(&original, &windows, &marks, &[], &mut Masker::new(false)).unwrap();
+            assert!(rows.len() as u64 <= 2 * (detail.max_context.lines + detail.max_sent.lines));
 
             let mut offset = 0;
             for (index, row) in rows.iter().enumerate() {
@@ -245,12 +274,12 @@ mod tests {
                 assert_eq!(row.first_line(), number);
                 match row {
                     Row::Cut(cut) => {
-                        assert!(!(all_shown_text_fits && cut.is_shown));
-                        offset += cut.bytes as usize;
+                        assert!(!(all_sent_text_fits && cut.is_sent));
+                        offset += length(&cut.range) as usize;
                     }
                     Row::Line(line) => {
-                        assert_eq!(line.start, offset as u64);
-                        offset = check_pieces(line, &original, &shown);
+                        assert_eq!(line.pieces[0].start, offset as u64);
+                        offset = check_pieces(line, &original, fate_at);
 
                         // A row that stops just short of its line end leaves that byte to the cut.
                         let cut_has_line_end = match rows.get(index + 1) {

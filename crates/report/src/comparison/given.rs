@@ -1,200 +1,210 @@
 //! What a reader was given of one result, as the ledger recorded it.
 
+use std::io;
 use std::ops::Range;
 
-use toolspool_records::{AnswerRecord, Record, Run};
-use toolspool_results::{Answer, Receipt, Results};
-use toolspool_store::Original;
-use toolspool_view::{Budget, Input, Stream, Streams};
+use toolspool_records::{AnswerRecord, Record, Shown};
+use toolspool_store::{Original, Store};
+use toolspool_view::{Source, Stream, Streams};
 
+use super::marks::{Fate, Marks};
 use crate::Result;
-use crate::ranges::{merged, total_length};
+use crate::ranges::length;
 use crate::staged::Staged;
 
-/// The text that the page puts beside an original, and the bytes that it marks in the original.
+/// The page has the texts of this many answers. A command may have been polled any number of times.
+const MAX_ANSWERS: usize = 50;
+
 pub(crate) struct Given {
-    pub text: String,
-    /// The ranges are in ascending order, and do not overlap.
-    pub shown: Vec<Range<u64>>,
-    /// How many bytes the reader received in all. A view leaves out indentation and escapes, so
-    /// this can be less than the ranges cover.
-    pub sent_bytes: u64,
-    pub fidelity: Fidelity,
+    pub marks: Marks,
+    /// The answers that stood for the result, in the order of what they showed.
+    pub answers: Vec<Answer>,
+    pub form: Form,
 }
 
-/// How the text of a [`Given`] relates to what the reader received.
-pub(crate) enum Fidelity {
-    /// The reader got all of the original as it is, so there is no other text.
+pub(crate) enum Answer {
+    /// A view or a stub, as it was sent.
+    Text(String),
+    /// These lines of the original were sent as they are.
+    Unchanged { first_line: u64, last_line: u64 },
+}
+
+/// How a result reached its reader.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    /// All of the original was sent as it is.
     Whole,
-    /// The text is the stub that stands for a withheld result.
+    /// A stub stands for the result, because it is withheld.
     Stub,
-    /// The text is the view that the reader got.
-    Exact,
-    /// The text was made for the report, and the marks are what this many answers showed.
-    Marked { answers: usize },
-    /// The text was made for the report. The ledger has no view, so nothing is marked.
-    Unanswered,
-    /// The text was made for the report, and the marks are its own. The ledger has this many
-    /// answers, but format 1 of the store did not record what they showed.
-    Unrecorded { answers: usize },
-    /// The gateway sent the text in `sent`, but the store was of an older format and did not record
-    /// what it showed. The text and the marks are those of a view that was made for the report.
-    Near { sent: String },
+    /// This many answers stood for the result.
+    Answers(usize),
+    /// The result was answered in format 1 of the store, which did not record what was shown.
+    Unrecorded,
+}
+
+/// What stood for a result, apart from the pages that were read back.
+struct Views {
+    shown: Vec<Range<u64>>,
+    answers: Vec<Answer>,
+    form: Form,
 }
 
 impl Given {
-    pub fn of(results: &Results, record: &Record, original: &Original) -> Result<Self> {
+    pub fn of(store: &Store, record: &Record, original: &Original) -> Result<Self> {
         let subject = Subject {
-            results,
+            store,
             record,
             original,
         };
-        match Staged::find(results.store()?, &record.id)? {
-            Some(staged) => subject.given_by_guard(&staged),
-            None => subject.given_by_answers(),
-        }
-    }
+        let answers = store.answers(&record.id)?;
+        let (pages, views): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.page);
+        let views = match Staged::find(store, &record.id)? {
+            Some(staged) => subject.given_by_guard(&staged)?,
+            None => subject.given_by_answers(views)?,
+        };
 
-    /// Describes a text that was sent, or would be, as one answer.
-    fn one_text(text: String, shown: Vec<Range<u64>>, fidelity: Fidelity) -> Self {
-        Self {
-            sent_bytes: text.len() as u64,
-            text,
-            shown,
-            fidelity,
+        let mut read_back = Vec::new();
+        for shown in pages.iter().filter_map(|page| page.shown.as_ref()) {
+            read_back.extend(subject.in_whole(shown)?);
         }
+        let has_old_page = pages.iter().any(|page| page.shown.is_none());
+        let rest = if has_old_page || matches!(views.form, Form::Unrecorded) {
+            Fate::Unrecorded
+        } else {
+            Fate::NeverSent
+        };
+        Ok(Self {
+            marks: Marks::new(original.bytes(None), views.shown, read_back, rest),
+            answers: views.answers,
+            form: views.form,
+        })
     }
 }
 
 /// The result that is being looked up.
 struct Subject<'a> {
-    results: &'a Results,
+    store: &'a Store,
     record: &'a Record,
     original: &'a Original,
 }
 
 impl Subject<'_> {
     /// Looks up a result that the guard passed on, or replaced with a view or a stub.
-    fn given_by_guard(&self, staged: &Staged) -> Result<Given> {
-        let was_replaced = staged.member.view_bytes.is_some() || staged.is_withheld();
-        if !was_replaced {
+    fn given_by_guard(&self, staged: &Staged) -> Result<Views> {
+        if staged.member.view_bytes.is_none() && !staged.is_withheld() {
             return Ok(self.whole());
         }
 
-        let store = self.results.store()?;
-        let members = store.recall_batch(&staged.batch.id)?;
+        let members = self.store.recall_batch(&staged.batch.id)?;
         let member = members
             .into_iter()
             .find(|member| member.original.as_ref() == Some(&self.record.id));
-        let Some(sent) = member.and_then(|member| member.replacement) else {
-            return self.unanswered();
-        };
-        if staged.is_withheld() {
-            return Ok(Given::one_text(sent, Vec::new(), Fidelity::Stub));
-        }
-        if let Some(shown) = store.shown_by_view(&self.record.id)? {
-            return Ok(Given::one_text(sent, shown.ranges, Fidelity::Exact));
-        }
+        let text = member.and_then(|member| member.replacement);
 
-        let view = self.new_view(Budget::exactly(sent.len()))?;
-        let fidelity = Fidelity::Near { sent };
-        Ok(Given::one_text(view.text, view.shown.ranges, fidelity))
+        let (shown, form) = match self.store.shown_by_view(&self.record.id)? {
+            _ if staged.is_withheld() => (Vec::new(), Form::Stub),
+            Some(shown) => (shown.ranges, Form::Answers(1)),
+            None => (Vec::new(), Form::Unrecorded),
+        };
+        Ok(Views {
+            shown,
+            answers: text.into_iter().map(Answer::Text).collect(),
+            form,
+        })
     }
 
-    /// Looks up a result that did not go through the guard, from the answers in the ledger.
-    fn given_by_answers(&self) -> Result<Given> {
-        let store = self.results.store()?;
-        let mut views = store.answers(&self.record.id)?;
-        views.retain(|answer| !answer.page);
-        if views.is_empty() {
-            return self.given_without_view();
-        }
-
-        let answers = views.len();
-        let Some(shown) = shown_by(&views) else {
-            let view = self.new_view(self.results.budget())?;
-            let fidelity = Fidelity::Unrecorded { answers };
-            return Ok(Given::one_text(view.text, view.shown.ranges, fidelity));
+    /// Looks up a result that did not go through the guard, from its views in the ledger.
+    fn given_by_answers(&self, mut views: Vec<AnswerRecord>) -> Result<Views> {
+        // In format 1, output that `run` printed moved the cursor and left no answer.
+        let was_printed_unrecorded = views.is_empty() && self.record.cursor > 0;
+        let has_old_view = views.iter().any(|view| view.shown.is_none());
+        let form = if was_printed_unrecorded || has_old_view {
+            Form::Unrecorded
+        } else {
+            Form::Answers(views.len())
         };
 
-        if let [only_view] = &views[..] {
-            if let Some(text) = store.answer_text(&self.record.id, only_view)? {
-                return Ok(Given::one_text(text, shown, Fidelity::Exact));
-            }
-            // A view whose text was not stored held the bytes that it showed, and nothing else.
-            if total_length(&shown) == self.original.bytes(None) {
-                return Ok(self.whole());
+        views.sort_by_key(|view| ranges_of(view).first().map(|range| range.start));
+        let mut answers = Vec::new();
+        for view in &views {
+            if answers.len() < MAX_ANSWERS {
+                answers.extend(self.answer(view)?);
             }
         }
-        let sent_bytes = views.iter().map(|view| view.bytes as u64).sum();
-        self.marked(shown, sent_bytes, answers)
-    }
 
-    /// Looks up a result of which the ledger has no view.
-    ///
-    /// `run` prints a short output as it is, which moves the command's cursor and records no
-    /// answer. Something that the command left running may have written more since.
-    fn given_without_view(&self) -> Result<Given> {
-        let printed = 0..self.record.cursor;
-        let is_command = self.record.run.is_some();
-        if is_command && printed.end == self.original.bytes(None) {
+        let shown: Vec<_> = views.iter().flat_map(ranges_of).cloned().collect();
+        let is_one_copy = views.len() == 1 && matches!(answers[..], [Answer::Unchanged { .. }]);
+        if is_one_copy && shown.first() == Some(&(0..self.original.bytes(None))) {
             return Ok(self.whole());
         }
-        if printed.is_empty() {
-            return self.unanswered();
-        }
-        self.marked(vec![printed], self.record.cursor, 1)
-    }
-
-    fn whole(&self) -> Given {
-        let all = 0..self.original.bytes(None);
-        Given {
-            text: String::new(),
-            sent_bytes: all.end,
-            shown: vec![all],
-            fidelity: Fidelity::Whole,
-        }
-    }
-
-    fn marked(&self, shown: Vec<Range<u64>>, sent_bytes: u64, answers: usize) -> Result<Given> {
-        Ok(Given {
-            text: self.new_view(self.results.budget())?.text,
+        Ok(Views {
             shown,
-            sent_bytes,
-            fidelity: Fidelity::Marked { answers },
+            answers,
+            form,
         })
     }
 
-    fn unanswered(&self) -> Result<Given> {
-        Ok(Given {
-            text: self.new_view(self.results.budget())?.text,
-            shown: Vec::new(),
-            sent_bytes: 0,
-            fidelity: Fidelity::Unanswered,
-        })
-    }
-
-    /// Makes a view of all of the original. Nobody is given this view, so it is not recorded.
-    fn new_view(&self, budget: Budget) -> Result<Answer> {
-        let source = self.original.reader(None);
-        let mut input = Input::whole(&source);
-        input.failed = self.record.run.as_ref().is_some_and(Run::failed);
-        if self.original.bytes(Some(Stream::Stderr)) > 0 {
-            input.streams = Some(self.original as &dyn Streams);
+    /// Returns `None` for a view that was only a receipt.
+    fn answer(&self, view: &AnswerRecord) -> Result<Option<Answer>> {
+        if let Some(text) = self.store.answer_text(&self.record.id, view)? {
+            return Ok(Some(Answer::Text(text)));
         }
+        // A view whose text was not stored held the bytes that it showed, and nothing else.
+        let ranges = ranges_of(view);
+        let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else {
+            return Ok(None);
+        };
+        let source = self.original.reader(None);
+        Ok(Some(Answer::Unchanged {
+            first_line: source.line_at(first.start)?,
+            last_line: source.line_at(last.end.saturating_sub(1))?,
+        }))
+    }
 
-        let results = self.results.with_budget(budget);
-        let frame = Receipt::of(self.record).into();
-        Ok(results.view_of(self.record, &input, frame)?)
+    fn whole(&self) -> Views {
+        let all = 0..self.original.bytes(None);
+        Views {
+            shown: vec![all],
+            answers: Vec::new(),
+            form: Form::Whole,
+        }
+    }
+
+    /// Returns what an answer showed, in the offsets of the whole original.
+    fn in_whole(&self, shown: &Shown) -> io::Result<Vec<Range<u64>>> {
+        let Some(stream) = shown.stream else {
+            return Ok(shown.ranges.clone());
+        };
+        let mut ranges = Vec::new();
+        for range in shown.ranges.iter().filter(|range| !range.is_empty()) {
+            self.push_in_whole(stream, range.clone(), &mut ranges)?;
+        }
+        Ok(ranges)
+    }
+
+    /// Halves a range of one stream until the other stream does not interrupt its parts.
+    fn push_in_whole(
+        &self,
+        stream: Stream,
+        range: Range<u64>,
+        ranges: &mut Vec<Range<u64>>,
+    ) -> io::Result<()> {
+        let start = self.original.offset_in_whole(stream, range.start)?;
+        let end = self.original.offset_in_whole(stream, range.end - 1)? + 1;
+        if end <= start + length(&range) {
+            ranges.push(start..end);
+            return Ok(());
+        }
+        let middle = range.start.midpoint(range.end);
+        self.push_in_whole(stream, range.start..middle, ranges)?;
+        self.push_in_whole(stream, middle..range.end, ranges)
     }
 }
 
-/// Returns the bytes that any of the views showed, or `None` unless that is on record for them all.
-fn shown_by(views: &[AnswerRecord]) -> Option<Vec<Range<u64>>> {
-    let mut ranges = Vec::new();
-    for view in views {
-        let shown = view.shown.as_ref()?;
-        ranges.extend_from_slice(&shown.ranges);
+/// The ranges that a view showed. A view always counts in the offsets of the whole original.
+fn ranges_of(view: &AnswerRecord) -> &[Range<u64>] {
+    match &view.shown {
+        Some(shown) => &shown.ranges,
+        None => &[],
     }
-    Some(merged(ranges))
 }

@@ -1,4 +1,5 @@
-//! Choosing the parts of an original that the page holds: what was shown, and the text around that.
+//! Choosing the parts of an original that the page holds: what was sent, the failures, and the
+//! text around those.
 
 use std::ops::Range;
 use std::{io, slice};
@@ -6,22 +7,8 @@ use std::{io, slice};
 use memchr::{memchr_iter, memrchr_iter};
 use toolspool_view::{Source, bytes_of, stored_parts, whole_prefix};
 
+use super::Detail;
 use crate::ranges::{merged, total_length};
-
-/// An original up to this size is in the page whole. Of a larger one, the page holds this much
-/// text around what was shown.
-pub(super) const MAX_CONTEXT: Size = Size {
-    bytes: 192 << 10,
-    lines: 3000,
-};
-
-/// If more than this was shown, the page holds only the ends of each shown range. A view of
-/// overwritten text, or a result that was passed on whole, can show more than a browser lays out
-/// quickly.
-pub(super) const MAX_SHOWN: Size = Size {
-    bytes: 512 << 10,
-    lines: 5000,
-};
 
 /// Nobody who looks at a shown range reads further than this on either side of it.
 const MAX_SIDE_BYTES: u64 = 4 << 10;
@@ -31,12 +18,16 @@ const MAX_CONTINUATION_BYTES: usize = 3;
 
 /// An amount of text.
 #[derive(Clone, Copy)]
-pub(super) struct Size {
+pub(crate) struct Size {
     pub bytes: u64,
     pub lines: u64,
 }
 
 impl Size {
+    pub const fn new(bytes: u64, lines: u64) -> Self {
+        Self { bytes, lines }
+    }
+
     /// Whether these ranges of `source` fit, taken together.
     pub fn holds(self, source: &dyn Source, ranges: &[Range<u64>]) -> io::Result<bool> {
         if total_length(ranges) > self.bytes {
@@ -52,24 +43,30 @@ impl Size {
 
 /// Returns the ranges that the page holds. They are in order, apart from each other, and clear of
 /// the gap.
-pub(super) fn windows(source: &dyn Source, shown: &[Range<u64>]) -> io::Result<Vec<Range<u64>>> {
+pub(super) fn windows(
+    source: &dyn Source,
+    sent: &[Range<u64>],
+    failures: &[Range<u64>],
+    detail: Detail,
+) -> io::Result<Vec<Range<u64>>> {
     // An anchor is a range that the page must hold. An empty anchor only brings the text around it.
     let len = source.len();
     let all = 0..len;
     let mut anchors = vec![0..0, len..len];
-    let mut context = MAX_CONTEXT;
+    anchors.extend_from_slice(failures);
+    let mut context = detail.max_context;
 
-    if MAX_CONTEXT.holds(source, slice::from_ref(&all))? {
+    if detail.max_context.holds(source, slice::from_ref(&all))? {
         anchors.push(all);
-    } else if MAX_SHOWN.holds(source, shown)? {
-        anchors.extend_from_slice(shown);
+    } else if detail.max_sent.holds(source, sent)? {
+        anchors.extend_from_slice(sent);
         context.bytes = context.bytes.min(MAX_SIDE_BYTES * 2 * anchors.len() as u64);
     } else {
-        for range in shown {
+        for range in sent {
             anchors.push(range.start..range.start);
             anchors.push(range.end..range.end);
         }
-        context = MAX_SHOWN;
+        context = detail.max_sent;
     }
 
     let anchors = merged(anchors);
@@ -149,6 +146,6 @@ fn context_end(after: &[u8], max_lines: usize, ends_the_source: bool) -> usize {
     }
 }
 
-fn continues_character(byte: u8) -> bool {
+pub(super) fn continues_character(byte: u8) -> bool {
     (0x80..0xc0).contains(&byte)
 }

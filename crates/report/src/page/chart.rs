@@ -3,7 +3,7 @@
 
 use maud::{Markup, html};
 
-use crate::words::{date, signed_size, size};
+use crate::words::{count, date, signed_size, size};
 use crate::{DayTally, Tally};
 
 /// The chart by day spans at least a week and at most a month, up to the last day that had any use.
@@ -11,7 +11,7 @@ const MIN_DAYS: u64 = 7;
 pub(super) const MAX_DAYS: u64 = 30;
 
 /// This many dates fit under the chart on a phone.
-const MAX_DATE_LABELS: u64 = 5;
+const MAX_DATE_LABELS: u64 = 4;
 
 /// The number of grid lines above the baseline.
 const GRID_LINES: u64 = 4;
@@ -54,7 +54,7 @@ pub(super) fn legend() -> Markup {
     html! {
         ul.legend {
             li.produced { "produced" }
-            li.shown { "shown" }
+            li.shown { "sent" }
             li.read-back { "read back" }
         }
     }
@@ -83,13 +83,20 @@ pub(super) fn by_day(days: &[DayTally]) -> Markup {
     let days = &days[days_before_axis..];
     let step = grid_step(scale_for(days.iter().map(|day| day.tally)));
 
-    let description = "Bytes produced, shown and read back on each day. The table has them too.";
+    let description = "Bytes produced, sent and read back on each day. The table has them too.";
     html! {
         div.plot {
             svg role="img" aria-label=(description) {
                 (grid(step))
                 (date_labels(&axis))
                 @for day in days { (column(day, &axis, step * GRID_LINES)) }
+            }
+        }
+        @if days_before_axis > 0 {
+            p.fine.earlier {
+                "The chart has the last " (MAX_DAYS) " days. "
+                "It leaves out " (count(days_before_axis as u64, "earlier day", "earlier days"))
+                ", which the totals include and " code { "toolspool stats" } " lists."
             }
         }
     }
@@ -187,7 +194,7 @@ fn column(day: &DayTally, axis: &DayAxis, scale: u64) -> Markup {
             title {
                 (date(day.day))
                 "\nproduced " (size(tally.produced))
-                "\nshown " (size(tally.shown))
+                "\nsent " (size(tally.shown))
                 "\nread back " (size(tally.read_back))
                 "\nnet saved " (signed_size(tally.saved()))
             }

@@ -1,150 +1,146 @@
-//! The section that puts an original beside its view.
+//! The section that puts an original beside its view. It holds several results, and the style
+//! sheet displays the one that the address names, or else the chosen one.
 
 use maud::{Markup, html};
 
+use super::anchors::Anchors;
 use super::map::map;
 use super::original::original;
-use super::parts::{badges, name, placeholder};
-use crate::comparison::{Comparison, Fidelity};
-use crate::report::ChosenResult;
-use crate::words::{count, date_and_time, percent, size, visible};
+use super::parts::{facts, fate_class, fate_words, placeholder};
+use super::views::views;
+use crate::comparison::{Comparison, Failures, Fate, Form};
+use crate::entry::Entry;
+use crate::words::{brief, count, number, percent, size, visible};
 
-/// The page holds this much of a view. A budget has no maximum, and the page must open quickly.
-const MAX_VIEW_BYTES: usize = 256 << 10;
-const MAX_VIEW_LINES: usize = 4000;
+/// This much of a failure's line is quoted in the list. The link leads to all of it.
+const MAX_FAILURE_CHARACTERS: usize = 160;
 
-pub(super) fn section(chosen: Option<&ChosenResult>) -> Markup {
-    let Some(chosen) = chosen else {
-        return placeholder(
-            "There is no result to compare yet. Once there is, name it:",
-            "toolspool report last",
-        );
+pub(super) fn section(chosen: Option<&Entry>, largest: &[&Entry]) -> Markup {
+    let chosen_id = chosen.map(|chosen| &chosen.record.id);
+    html! {
+        @if let Some(chosen) = chosen {
+            article.chosen id=(chosen.record.id) { (result(chosen)) }
+        } @else {
+            div.chosen {
+                (placeholder(
+                    "There is no result to compare yet. Once there is, name it:",
+                    "toolspool report last",
+                ))
+            }
+        }
+        @for entry in largest {
+            @if chosen_id != Some(&entry.record.id) {
+                article id=(entry.record.id) { (result(entry)) }
+            }
+        }
+    }
+}
+
+fn result(entry: &Entry) -> Markup {
+    let id = &entry.record.id;
+    let heading = html! {
+        h3 { bdi { (visible(&entry.title)) } }
+        (facts(entry))
     };
-    let record = &chosen.record;
+    let Some(comparison) = &entry.comparison else {
+        return html! { div.card.subject { (heading) (why_no_text(entry)) } };
+    };
+
+    let anchors = Anchors::of(id, comparison);
     html! {
         div.card.subject {
-            h3 { bdi { (visible(&record.origin.label)) } }
-            div.facts {
-                (name(&record.origin.tool))
-                time { (date_and_time(record.created_ms)) }
-                span.id { (record.id) }
-                (badges(record, chosen.is_withheld))
-            }
-            @if let Some(comparison) = &chosen.comparison {
-                (summary(comparison, chosen.is_withheld))
-            } @else {
-                p.notice {
-                    "This result is withheld, or quotes one that is, "
-                    "so its text is not in this page. To see it: "
-                    code { "toolspool report " (record.id) " --include-withheld" }
+            (heading)
+            (sizes(comparison))
+            (failures(&comparison.failures, &anchors))
+            (map(comparison, &anchors))
+            p.fine {
+                (explanation(comparison.given.form))
+                @if comparison.failures.is_partial {
+                    " Only its ends were searched for failures. "
+                    code { "toolspool report " (id) } " searches all of it."
                 }
             }
-        }
-        @if let Some(comparison) = &chosen.comparison {
-            (panes(comparison))
-        }
-    }
-}
-
-/// Says how much of the original was shown, and where.
-fn summary(comparison: &Comparison, is_withheld: bool) -> Markup {
-    let share = percent(comparison.shown_bytes, comparison.bytes);
-    html! {
-        (map(comparison))
-        p.fine {
-            "Shown: " (size(comparison.shown_bytes)) " of " (size(comparison.bytes))
-            " (" (share) "). "
-            (explanation(&comparison.given.fidelity))
-        }
-        @if is_withheld {
-            p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." }
-        }
-        @if let Some(damage) = &comparison.damage {
-            p.notice { (visible(damage)) }
-        }
-    }
-}
-
-/// Says how the view in the page relates to what the reader received.
-fn explanation(fidelity: &Fidelity) -> Markup {
-    let counted = |answers: &usize| count(*answers as u64, "answer", "answers");
-    html! {
-        @match fidelity {
-            Fidelity::Whole => "It was passed on whole, so the original is its own view.",
-            Fidelity::Stub => "A stub stands in its place.",
-            Fidelity::Exact => "The view below is the one that was given: it matches the ledger.",
-            Fidelity::Marked { answers } => {
-                "The marks are what the reader was shown in " (counted(answers)) ". "
-                "The view below was made for this report from the whole original."
+            @if entry.is_withheld {
+                p.notice { "This page holds withheld text, as was asked. Keep it away from an agent." }
             }
-            Fidelity::Unanswered => "The view below was made for this report: none is on record.",
-            Fidelity::Unrecorded { answers } => {
-                "The view below was made for this report from the whole original, "
-                "and may differ from the " (counted(answers)) " given at the time."
-            }
-            Fidelity::Near { .. } => {
-                "The view below was made for this report, at the size of the one that was sent."
+            @if let Some(damage) = &comparison.damage {
+                p.notice { (visible(damage)) }
             }
         }
-    }
-}
-
-fn panes(comparison: &Comparison) -> Markup {
-    let given = &comparison.given;
-    let has_view = !matches!(given.fidelity, Fidelity::Whole);
-    html! {
         div.panes {
-            div.card.pane #original {
+            div.card.pane.original {
                 div.head {
-                    (pane_title("Original", comparison.bytes, comparison.lines))
-                    ul.legend { li.shown { "shown in the view" } }
+                    h3 { "Original " small { (count(comparison.lines, "line", "lines")) } }
                 }
-                div.text tabindex="0" { (original(&comparison.rows)) }
+                div.text tabindex="0" { (original(comparison, &anchors)) }
             }
-            @if has_view {
-                @let lines = given.text.lines().count();
-                div.card.pane #view {
-                    div.head { (pane_title("View", given.text.len() as u64, lines as u64)) }
-                    div.text tabindex="0" { (view(&given.text)) }
+            (views(comparison))
+        }
+    }
+}
+
+fn why_no_text(entry: &Entry) -> Markup {
+    let id = &entry.record.id;
+    html! {
+        p.notice {
+            @if entry.is_withheld {
+                "This result is withheld, or quotes one that is, "
+                "so its text is not in this page. To see it: "
+                code { "toolspool report " (id) " --include-withheld" }
+            } @else {
+                "The original could not be read. " code { "toolspool report " (id) } " says why."
+            }
+        }
+    }
+}
+
+/// Divides the original's size by what became of its bytes. This is the legend of the marks too.
+fn sizes(comparison: &Comparison) -> Markup {
+    let marks = &comparison.given.marks;
+    html! {
+        dl.sizes {
+            div { dt { "produced" } dd { (size(comparison.bytes)) } }
+            @for fate in [Fate::Shown, Fate::ReadBack, marks.rest] {
+                @let bytes = marks.bytes(fate);
+                div {
+                    dt class=(fate_class(fate)) { (fate_words(fate)) }
+                    dd { (size(bytes)) " " small { (percent(bytes, comparison.bytes)) } }
                 }
             }
         }
-        @if let Fidelity::Near { sent } = &given.fidelity {
-            details.card.pane #sent {
-                summary { "The view that was sent" }
-                div.text tabindex="0" { (view(sent)) }
+    }
+}
+
+fn failures(failures: &Failures, anchors: &Anchors) -> Markup {
+    html! {
+        @if !failures.listed.is_empty() {
+            h4 { @if failures.has_more { "Some of its failures" } @else { "Failures" } }
+            ul.failures {
+                @for failure in &failures.listed {
+                    li {
+                        span.badge.bad[failure.fate == Fate::NeverSent] { (fate_words(failure.fate)) }
+                        a href=(anchors.link_to(failure.range.start)) {
+                            bdi { (brief(failure.text.trim(), MAX_FAILURE_CHARACTERS)) }
+                        }
+                        small { "line " (number(failure.line)) }
+                    }
+                }
             }
         }
     }
 }
 
-fn pane_title(title: &str, bytes: u64, lines: u64) -> Markup {
-    html! {
-        h3 { (title) " " small { (size(bytes)) ", " (count(lines, "line", "lines")) } }
-    }
-}
-
-/// Lays out a view, with its receipt and its notes set apart from the tool's own text.
-fn view(text: &str) -> Markup {
-    let (start, rest) = text.split_at(bytes_in_page(text));
-    html! {
-        @for (index, line) in start.lines().enumerate() {
-            @let is_receipt = index == 0 && line.starts_with("id=");
-            div.note[is_receipt || is_note(line)] { (visible(line)) }
+fn explanation(form: Form) -> String {
+    match form {
+        Form::Whole => "It was passed on whole.".into(),
+        Form::Stub => "A stub stands in its place.".into(),
+        Form::Answers(0) => "No view of it was sent.".into(),
+        Form::Answers(answers) => {
+            let answers = count(answers as u64, "answer", "answers");
+            format!("The reader got {answers} for it.")
         }
-        @if !rest.is_empty() {
-            div.cut { (size(rest.len() as u64)) " left out of this report" }
+        Form::Unrecorded => {
+            "An older toolspool answered, and did not record what it showed.".into()
         }
     }
-}
-
-/// Returns how many bytes from the start of a view the page holds.
-fn bytes_in_page(view: &str) -> usize {
-    let start = &view[..view.floor_char_boundary(MAX_VIEW_BYTES)];
-    let lines = start.split_inclusive('\n').take(MAX_VIEW_LINES);
-    lines.map(str::len).sum()
-}
-
-fn is_note(line: &str) -> bool {
-    line.starts_with('[') && line.ends_with(']') && line.contains(" cut")
 }

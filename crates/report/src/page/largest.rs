@@ -3,82 +3,69 @@
 use maud::{Markup, html};
 
 use super::chart;
-use super::parts::{badges, name, placeholder};
+use super::parts::{facts, name, placeholder};
 use crate::Tally;
-use crate::largest::LargeResult;
-use crate::report::ChosenResult;
-use crate::words::{date_and_time, size};
+use crate::comparison::Fate;
+use crate::entry::Entry;
+use crate::words::size;
 
-pub(super) fn section(largest: &[LargeResult], chosen: Option<&ChosenResult>) -> Markup {
+pub(super) fn section(largest: &[&Entry]) -> Markup {
     if largest.is_empty() {
         return placeholder(
             "The store holds no results. Keep a file in it:",
             "toolspool view build.log",
         );
     }
-    let scale = chart::scale_for(largest.iter().map(tally_of));
-    let chosen_id = chosen.map(|chosen| &chosen.record.id);
+    let scale = chart::scale_for(largest.iter().map(|entry| tally_of(entry)));
     html! {
-        p.lead {
-            "Of those still in the store. "
-            code { "toolspool report ID" } " puts any of them beside its view."
-        }
+        p.lead { "Of those still in the store. Each leads to its original and its view." }
         div.card {
             table.results {
                 thead {
                     tr {
                         th { "Result" }
                         td.graphic {}
-                        th.number { "Produced" }
-                        th.number { "Shown" }
-                        th.number { "Id" }
+                        @for title in ["Produced", "Shown", "Read back"] { th.number { (title) } }
                     }
                 }
                 tbody {
-                    @for result in largest {
-                        @let is_chosen = chosen_id == Some(&result.record.id);
-                        (row(result, scale, is_chosen))
-                    }
+                    @for entry in largest { (row(entry, scale)) }
                 }
             }
         }
     }
 }
 
-fn tally_of(result: &LargeResult) -> Tally {
+/// How many of a result's bytes had this fate, if that is known.
+fn bytes_of(entry: &Entry, fate: Fate) -> Option<u64> {
+    let marks = &entry.comparison.as_ref()?.given.marks;
+    if marks.rest == Fate::Unrecorded {
+        return None;
+    }
+    Some(marks.bytes(fate))
+}
+
+fn tally_of(entry: &Entry) -> Tally {
     Tally {
-        produced: result.record.totals.bytes(),
-        shown: result.shown_bytes.unwrap_or(0),
+        produced: entry.record.totals.bytes(),
+        shown: bytes_of(entry, Fate::Shown).unwrap_or(0),
+        read_back: bytes_of(entry, Fate::ReadBack).unwrap_or(0),
         ..Tally::default()
     }
 }
 
-fn row(result: &LargeResult, scale: u64, is_chosen: bool) -> Markup {
-    let record = &result.record;
-    let shown = match result.shown_bytes {
-        Some(bytes) => size(bytes),
-        None => "–".to_owned(),
-    };
+fn row(entry: &Entry, scale: u64) -> Markup {
+    let size_of = |fate| bytes_of(entry, fate).map_or("–".to_owned(), size);
     html! {
         tr {
             th.name scope="row" {
-                (name(&record.origin.label))
-                div.facts {
-                    (name(&record.origin.tool))
-                    time { (date_and_time(record.created_ms)) }
-                    (badges(record, result.is_withheld))
-                }
+                a href={ "#" (entry.record.id) } { (name(&entry.title)) }
+                (facts(entry))
             }
-            td.graphic { (chart::bars(&tally_of(result), scale)) }
-            td.number data-label="Produced" { (size(record.totals.bytes())) }
-            td.number data-label="Shown" { (shown) }
-            td.number.id data-label="Id" {
-                @if is_chosen {
-                    a href="#result" { (record.id) }
-                } @else {
-                    (record.id)
-                }
-            }
+            td.graphic { (chart::bars(&tally_of(entry), scale)) }
+            td.number data-label="Produced" { (size(entry.record.totals.bytes())) }
+            td.number data-label="Shown" { (size_of(Fate::Shown)) }
+            td.number data-label="Read back" { (size_of(Fate::ReadBack)) }
         }
     }
 }

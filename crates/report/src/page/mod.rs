@@ -2,23 +2,24 @@
 //!
 //! The templates escape all that they are given, and the page has no script, so nothing in it runs.
 
+mod anchors;
 mod chart;
 mod comparison;
 mod largest;
 mod map;
 mod original;
+mod overview;
 mod parts;
-mod savings;
 mod timeline;
+mod views;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 pub(crate) use timeline::Timeline;
 
-use crate::Stats;
-use crate::largest::LargeResult;
-use crate::report::ChosenResult;
+use crate::entry::Entry;
 use crate::words::date_and_time;
+use crate::{Options, Stats};
 
 const STYLE: &str = include_str!("style.css");
 
@@ -29,41 +30,51 @@ struct Section {
     content: Markup,
 }
 
-/// Returns the whole page.
-pub(crate) fn html(
-    stats: &Stats,
-    largest: &[LargeResult],
-    timeline: &Timeline,
-    chosen: Option<&ChosenResult>,
-    now_ms: u64,
-) -> String {
-    let sections = [
+/// All that a page is made from.
+pub(crate) struct Content<'a> {
+    pub stats: &'a Stats,
+    pub largest: &'a [&'a Entry],
+    pub timeline: &'a Timeline,
+    pub chosen: Option<&'a Entry>,
+    pub options: &'a Options,
+    pub now_ms: u64,
+}
+
+/// Returns the whole page. A result that was asked for by name comes first.
+pub(crate) fn html(content: &Content) -> String {
+    let mut sections = vec![
         Section {
-            id: "savings",
-            title: "Savings",
-            content: savings::section(stats),
+            id: "overview",
+            title: "Overview",
+            content: overview::section(content.stats),
         },
         Section {
             id: "largest",
             title: "Largest results",
-            content: largest::section(largest, chosen),
+            content: largest::section(content.largest),
         },
         Section {
             id: "guard",
             title: "Guard",
-            content: timeline::section(timeline),
-        },
-        Section {
-            id: "result",
-            title: "Original and view",
-            content: comparison::section(chosen),
+            content: timeline::section(content.timeline),
         },
     ];
+    let result = Section {
+        id: "result",
+        title: "Original and view",
+        content: comparison::section(content.chosen, content.largest),
+    };
+    if content.options.id.is_some() {
+        sections.insert(0, result);
+    } else {
+        sections.push(result);
+    }
+
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             (head())
-            (body(&sections, now_ms))
+            (body(&sections, content))
         }
     };
     page.into_string()
@@ -90,7 +101,7 @@ fn content_security_policy() -> String {
     )
 }
 
-fn body(sections: &[Section], now_ms: u64) -> Markup {
+fn body(sections: &[Section], content: &Content) -> Markup {
     html! {
         body {
             header {
@@ -110,8 +121,14 @@ fn body(sections: &[Section], now_ms: u64) -> Markup {
                 }
             }
             footer {
-                "Made " (date_and_time(now_ms)) " by toolspool " (env!("CARGO_PKG_VERSION")) ". "
-                "All times are UTC."
+                "Made " (date_and_time(content.now_ms)) " by toolspool " (env!("CARGO_PKG_VERSION")) ". "
+                "All times are UTC. "
+                @if content.options.include_secrets {
+                    "Secrets are not masked, as was asked."
+                } @else {
+                    "Tokens of well-known formats and passwords in URLs are masked with stars. "
+                    "Other secrets may remain."
+                }
             }
         }
     }

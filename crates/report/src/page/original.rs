@@ -1,9 +1,13 @@
-//! The text of an original, with what was shown of it marked.
+//! The text of an original, marked with what became of it.
 
 use maud::{Markup, html};
+use toolspool_view::Place;
 
-use crate::comparison::{Cut, Line, Row};
-use crate::words::{ESCAPE, number, size};
+use super::anchors::Anchors;
+use super::parts::{fate_class, fate_words, line_range};
+use crate::comparison::{Comparison, Cut, Fate, Line, Piece, Row};
+use crate::ranges::length;
+use crate::words::{ESCAPE, size, visible};
 
 /// This many rows stay open at each end of a fold.
 const OPEN_ROWS: usize = 2;
@@ -11,88 +15,122 @@ const OPEN_ROWS: usize = 2;
 /// Folding fewer rows would save no room.
 const MIN_FOLDED_ROWS: usize = 3;
 
-/// Lays out the rows. Long runs that were not shown are folded, so the marks are never far apart.
-pub(super) fn original(rows: &[Row]) -> Markup {
-    let has_marks = rows.iter().any(Row::is_shown);
-    let runs = rows.chunk_by(|row, next| row.is_shown() == next.is_shown());
+/// Lays out the rows. Long runs that were not sent are folded, so the marks are never far apart.
+pub(super) fn original(comparison: &Comparison, anchors: &Anchors) -> Markup {
+    let layout = Layout {
+        comparison,
+        anchors,
+    };
+    let rows = &comparison.rows;
+    let has_marks = rows.iter().any(Row::stands_out);
+    let runs = rows.chunk_by(|row, next| row.stands_out() == next.stands_out());
     html! {
         @for run in runs {
             @let is_long = run.len() >= 2 * OPEN_ROWS + MIN_FOLDED_ROWS;
-            @if has_marks && is_long && !run[0].is_shown() {
-                (folded_rows(run))
+            @if has_marks && is_long && !run[0].stands_out() {
+                (layout.folded_rows(run))
             } @else {
-                (open_rows(run))
+                (layout.open_rows(run))
             }
         }
     }
 }
 
-/// Folds the middle of a run of rows.
-fn folded_rows(run: &[Row]) -> Markup {
-    let (before, rest) = run.split_at(OPEN_ROWS);
-    let (folded, after) = rest.split_at(rest.len() - OPEN_ROWS);
-    let first_line = folded[0].first_line();
-    let last_line = folded[folded.len() - 1].last_line();
-    html! {
-        (open_rows(before))
-        details {
-            summary { (line_range(first_line, last_line)) " not shown" }
-            (open_rows(folded))
-        }
-        (open_rows(after))
-    }
+struct Layout<'a> {
+    comparison: &'a Comparison,
+    anchors: &'a Anchors<'a>,
 }
 
-fn open_rows(rows: &[Row]) -> Markup {
-    html! {
-        @for row in rows {
-            @match row {
-                Row::Line(line) => (line_row(line)),
-                Row::Cut(cut) => (cut_row(cut)),
+impl Layout<'_> {
+    /// Folds the middle of a run of rows. If the page lacks some of it, the fold has the command
+    /// that reads it.
+    fn folded_rows(&self, run: &[Row]) -> Markup {
+        let (before, rest) = run.split_at(OPEN_ROWS);
+        let (folded, after) = rest.split_at(rest.len() - OPEN_ROWS);
+        let first_line = folded[0].first_line();
+        let last_line = folded[folded.len() - 1].last_line();
+        let has_cut = folded.iter().any(|row| matches!(row, Row::Cut(_)));
+        let place = Place {
+            lines: Some(first_line..=last_line),
+            ..Place::default()
+        };
+        html! {
+            (self.open_rows(before))
+            details {
+                summary {
+                    (line_range(first_line, last_line)) " "
+                    (fate_words(self.comparison.given.marks.rest))
+                    @if has_cut { " " (self.command(&place)) }
+                }
+                (self.open_rows(folded))
             }
+            (self.open_rows(after))
         }
     }
-}
 
-fn line_row(line: &Line) -> Markup {
-    let is_shown = line.is_shown();
-    let is_shown_whole = is_shown && line.pieces.len() == 1;
-    // The map links to shown lines by this id.
-    let id = if is_shown {
-        Some(format!("at-{}", line.start))
-    } else {
-        None
-    };
-    html! {
-        div.line.shown[is_shown].whole[is_shown_whole] id=[id] data-line=(line.number) {
-            span {
-                @for piece in &line.pieces {
-                    @let text = dim_escapes(&piece.text);
-                    @if piece.is_shown { mark { (text) } } @else { (text) }
+    fn open_rows(&self, rows: &[Row]) -> Markup {
+        html! {
+            @for row in rows {
+                @match row {
+                    Row::Line(line) => (self.line(line)),
+                    Row::Cut(cut) => (self.cut(cut)),
                 }
             }
         }
     }
-}
 
-fn cut_row(cut: &Cut) -> Markup {
-    html! {
-        div.cut.shown[cut.is_shown] {
-            (size(cut.bytes)) " in " (line_range(cut.first_line, cut.last_line))
-            @if cut.is_stored {
-                " left out of this report"
-            } @else {
-                " not kept, being past --max-result"
+    fn line(&self, line: &Line) -> Markup {
+        let mut class = "line".to_owned();
+        if let Some(piece) = line.pieces.iter().find(|piece| piece.fate.is_sent()) {
+            class = format!("{class} {}", fate_class(piece.fate));
+            if line.pieces.iter().all(|other| other.fate == piece.fate) {
+                class += " whole";
+            }
+        }
+        html! {
+            div class=(class) data-line=(line.number) {
+                span {
+                    @for piece in &line.pieces { (self.piece(piece)) }
+                }
             }
         }
     }
-}
 
-fn line_range(first: u64, last: u64) -> String {
-    if first == last {
-        format!("line {}", number(first))
-    } else {
-        format!("lines {}–{}", number(first), number(last))
+    fn piece(&self, piece: &Piece) -> Markup {
+        let text = dim_escapes(&piece.text);
+        let marked = match piece.fate {
+            Fate::Shown => html! { mark { (text) } },
+            Fate::ReadBack => html! { mark.read-back { (text) } },
+            Fate::NeverSent | Fate::Unrecorded => text,
+        };
+        let id = self.anchors.id_at(piece.start);
+        if id.is_none() && !piece.is_failure {
+            return marked;
+        }
+        html! { span.place.failure[piece.is_failure] id=[id] { (marked) } }
+    }
+
+    fn cut(&self, cut: &Cut) -> Markup {
+        let mut place = Place::default();
+        if cut.starts_a_line {
+            place.lines = Some(cut.first_line..=cut.last_line);
+        } else {
+            place.offset = Some(cut.range.start);
+        }
+        html! {
+            div.cut.shown[cut.is_sent] id=[self.anchors.id_at(cut.range.start)] {
+                (size(length(&cut.range))) " in " (line_range(cut.first_line, cut.last_line))
+                @if cut.is_stored {
+                    " left out of this report " (self.command(&place))
+                } @else {
+                    " not kept, being past --max-result"
+                }
+            }
+        }
+    }
+
+    fn command(&self, place: &Place) -> Markup {
+        html! { code { (visible(self.comparison.route.call(place))) } }
     }
 }
 

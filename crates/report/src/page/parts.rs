@@ -1,9 +1,11 @@
 //! Small pieces of markup that several sections use.
 
 use maud::{Markup, html};
-use toolspool_records::{Record, Run, Status};
+use toolspool_records::{Run, Status};
 
-use crate::words::brief;
+use crate::comparison::Fate;
+use crate::entry::Entry;
+use crate::words::{brief, date_and_time, number};
 
 /// Other programs choose the names of tools, call ids and categories, so a name can have any
 /// length.
@@ -24,15 +26,42 @@ pub(super) fn placeholder(words: &str, command: &str) -> Markup {
     }
 }
 
-/// Says how a command ended, and whether its result is withheld.
-pub(super) fn badges(record: &Record, is_withheld: bool) -> Markup {
+/// Gives a result's tool, time and id, how its command ended, and whether it is withheld.
+pub(super) fn facts(entry: &Entry) -> Markup {
+    let record = &entry.record;
     html! {
-        @if let Some(run) = &record.run {
-            span.badge.bad[run.failed()] { (outcome(run)) }
+        div.facts {
+            (name(&record.origin.tool))
+            time { (date_and_time(record.created_ms)) }
+            span.id { (record.id) }
+            @if let Some(run) = &record.run {
+                span.badge.bad[run.failed()] { (outcome(run)) }
+            }
+            @if entry.is_withheld {
+                span.badge.withheld { "withheld" }
+            }
         }
-        @if is_withheld {
-            span.badge.withheld { "withheld" }
-        }
+    }
+}
+
+pub(super) fn fate_words(fate: Fate) -> &'static str {
+    match fate {
+        Fate::Shown => "shown",
+        Fate::ReadBack => "read back",
+        Fate::NeverSent => "never sent",
+        Fate::Unrecorded => "not recorded",
+    }
+}
+
+pub(super) fn fate_class(fate: Fate) -> String {
+    fate_words(fate).replace(' ', "-")
+}
+
+pub(super) fn line_range(first: u64, last: u64) -> String {
+    if first == last {
+        format!("line {}", number(first))
+    } else {
+        format!("lines {}–{}", number(first), number(last))
     }
 }
 

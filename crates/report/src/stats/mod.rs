@@ -1,4 +1,4 @@
-//! Bytes produced, shown and read back, by tool and by day.
+//! The failures shown, the conversations recovered, and the bytes moved by tool and by day.
 
 mod table;
 mod tally;
@@ -7,18 +7,19 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
-pub(crate) use tally::BYTES_PER_TOKEN;
 pub use tally::Tally;
 use toolspool_records::now_ms;
 use toolspool_store::Store;
 use toolspool_view::Budget;
 
 use crate::Result;
-use crate::words::{date, day_of};
+use crate::words::{DAY_MS, date, day_of};
 
 /// What a store's answers have moved and saved.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Stats {
+    /// How often a conversation went on after a provider had refused or rejected a result.
+    pub conversations_recovered: u64,
     /// The sum over all tools and days, including those that were cut from the lists.
     pub total: Tally,
     /// The tally of each tool. The tool that produced most comes first.
@@ -87,6 +88,7 @@ impl Stats {
             .map(|(day, tally)| DayTally { day, tally })
             .collect();
         Ok(Self {
+            conversations_recovered: store.count_recoveries(first_day * DAY_MS)?,
             total,
             tools,
             days,
@@ -94,7 +96,7 @@ impl Stats {
         })
     }
 
-    /// Returns a table by tool, a table by day and the net saving, within the budget.
+    /// Returns the outcomes, a table by tool and a table by day, within the budget.
     pub fn text(&self, budget: Budget) -> String {
         self.write_within(budget, table::text)
     }
@@ -111,6 +113,7 @@ impl Stats {
         let tools_cut = self.tools.len().saturating_sub(max_rows);
         let days_cut = self.days.len().saturating_sub(max_rows);
         Self {
+            conversations_recovered: self.conversations_recovered,
             total: self.total,
             tools: self.tools.iter().take(max_rows).cloned().collect(),
             days: self.days[days_cut..].to_vec(),

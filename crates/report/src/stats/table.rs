@@ -3,18 +3,23 @@
 use toolspool_view::note;
 use unicode_width::UnicodeWidthStr;
 
-use super::{BYTES_PER_TOKEN, Stats, Tally};
+use super::{Stats, Tally};
 use crate::words::{brief, count, date, number, signed_size, size};
 
 /// A longer tool name would push the numbers off a terminal.
 const MAX_NAME_CHARACTERS: usize = 40;
+
+const BASELINE: &str = "\
+Net saved is counted against what the client alone would have passed.
+Where its cut is not known, that is taken to be everything.
+";
 
 const COLUMNS: usize = 7;
 
 /// A name, and then its numbers.
 type Row = [String; COLUMNS];
 
-/// Returns the table by tool, the table by day, and a sentence on the net saving.
+/// Returns the outcomes, the table by tool, the table by day, and what the saving is counted against.
 pub(super) fn text(stats: &Stats) -> String {
     if stats.total.answers == 0 {
         return "Nothing has been counted yet. Try: toolspool run -- seq 100000\n".into();
@@ -28,7 +33,7 @@ pub(super) fn text(stats: &Stats) -> String {
             "{tools} and {days} are only in the total; raise --budget"
         ));
     }
-    format!("{text}\n{}\n", summary(&stats.total))
+    format!("{}\n{text}\n{BASELINE}", outcomes(stats))
 }
 
 /// Returns the rows of both tables and of the total, which share their columns.
@@ -54,10 +59,10 @@ fn heading(name: &str) -> Row {
         name,
         "answers",
         "produced",
-        "shown",
+        "client alone",
+        "sent",
         "read back",
         "net saved",
-        "",
     ];
     titles.map(String::from)
 }
@@ -67,22 +72,21 @@ fn row(name: String, tally: &Tally) -> Row {
         name,
         number(tally.answers),
         size(tally.produced),
+        size(tally.client_alone()),
         size(tally.shown),
         size(tally.read_back),
         signed_size(tally.saved()),
-        tally.saved_share().unwrap_or_default(),
     ]
 }
 
-fn summary(total: &Tally) -> String {
-    let bytes = size(total.saved().unsigned_abs());
-    let tokens = number(total.estimated_tokens_saved().unsigned_abs());
-    let amount = format!("{bytes}, an estimated {tokens} tokens at {BYTES_PER_TOKEN} bytes each");
-    if total.saved() >= 0 {
-        format!("Saved {amount}.")
-    } else {
-        format!("Nothing was saved. Receipts and reading back cost an extra {amount}.")
-    }
+fn outcomes(stats: &Stats) -> String {
+    let failures = number(stats.total.failures_shown);
+    let cuts = count(stats.total.client_cuts, "cut output", "cut outputs");
+    let recovered = number(stats.conversations_recovered);
+    format!(
+        "Failures shown that the client would have cut: {failures}, in {cuts}\n\
+         Conversations recovered: {recovered}\n"
+    )
 }
 
 /// Aligns the names to the left and the numbers to the right.

@@ -4,13 +4,15 @@ use serde_json::json;
 use toolspool::guard::{Policy, Reach, Request, ToolResult};
 use toolspool_testkit::sandbox;
 
-use crate::support::{MATCHES, Outcome, log, log_lines, marks, page, send_request};
+use crate::support::{
+    MATCHES, Outcome, between, chosen, log, log_lines, marks, page, send_request,
+};
 
 /// Asserts that the page marks the lines of a log that `view` holds, and no others.
 #[track_caller]
 fn assert_marks(page: &str, view: &str) {
     assert!(
-        page.contains(MATCHES),
+        chosen(page).contains(MATCHES),
         "the view is not the one that was given"
     );
     let shown = log_lines(view);
@@ -86,7 +88,7 @@ fn the_view_is_the_one_that_the_gateway_sent() {
 }
 
 #[test]
-fn a_view_that_nobody_was_given_says_so() {
+fn the_page_makes_up_no_view_for_answers_that_cut_nothing() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);
     let command = json!({"command": "echo one; read; echo two", "stdin": true, "until": "one"});
@@ -95,7 +97,7 @@ fn a_view_that_nobody_was_given_says_so() {
     client.call("send_input", input);
 
     let page = page(&sandbox, &[first.id()]);
-    assert!(page.contains("made for this report"));
+    assert!(page.contains("The reader got 2 answers"));
     assert!(!page.contains(MATCHES));
 }
 
@@ -138,7 +140,8 @@ fn a_gap_is_shown_with_the_true_end_after_it() {
 
     let page = page(&sandbox, &["last"]);
     assert!(page.contains("not kept, being past --max-result"));
-    assert!(page.contains(r#"data-line="200000"><span><mark>test case_200000 ... ok"#));
+    let last_line = between(&page, r#"data-line="200000">"#, "</div>");
+    assert!(last_line.contains("<mark>test case_200000 ... ok"));
 }
 
 #[test]

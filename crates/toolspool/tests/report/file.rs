@@ -3,11 +3,10 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use bytesize::ByteSize;
 use serde_json::Value;
 use toolspool_testkit::{Sandbox, sandbox};
 
-use crate::support::{between, log, page};
+use crate::support::{log, page, size_of};
 
 /// Stores a log of this many lines, and returns its id.
 fn add_log(sandbox: &Sandbox, lines: usize) -> String {
@@ -79,18 +78,23 @@ fn a_deleted_original_is_passed_over_unless_it_is_named() {
 }
 
 #[test]
-fn no_more_is_said_to_be_shown_than_was_given() {
+fn output_that_lost_only_its_colours_counts_as_all_shown() {
     let sandbox = sandbox!();
-    let indent = " ".repeat(80);
-    let items: Vec<String> = (0..2000)
-        .map(|id| format!("{indent}{{{indent}\"id\": {id}}}"))
-        .collect();
-    let document = format!("[\n{}\n]", items.join(",\n"));
-    let arguments = ["view", "--budget", "2k"];
-    sandbox.run_with_input(&arguments, document).ok();
+    let coloured = "\x1b[38;2;255;128;64mok\x1b[0m\n".repeat(1500);
+    sandbox.run_with_input(&["view"], coloured).ok();
 
     let page = page(&sandbox, &["last"]);
-    let shown = between(&page, "Shown: ", " of ").replace('\u{a0}', " ");
-    let shown: ByteSize = shown.parse().unwrap();
-    assert!(shown.as_u64() <= 2048, "{shown}");
+    assert_eq!(size_of(&page, "never sent"), "0 B 0.0%");
+}
+
+#[test]
+fn secrets_are_masked_in_every_result_unless_they_are_asked_for() {
+    let sandbox = sandbox!();
+    let secret = "Zq81".repeat(9);
+    let command = format!("echo ghp_{secret} https://me:{secret}@host; seq 20000");
+    sandbox.run(&["run", "-c", &command]).ok();
+    add_log(&sandbox, 9000);
+
+    assert!(!page(&sandbox, &[]).contains("Zq81"));
+    assert!(page(&sandbox, &["--include-secrets"]).contains(&secret));
 }

@@ -6,7 +6,7 @@ use std::{fs, thread};
 use serde_json::{Value, json};
 use toolspool_testkit::{Client, Sandbox, ToolResult, sandbox};
 
-use crate::support::{MATCHES, between, log, log_lines, marks, page};
+use crate::support::{between, chosen, log, log_lines, marks, page, read_back, size_of};
 
 const OUTPUT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -29,8 +29,7 @@ fn wait_for_file(name: &str) -> String {
 /// Asserts that the page's view is `given`, line for line.
 #[track_caller]
 fn assert_view_is(page: &str, given: &str) {
-    assert!(page.contains(MATCHES), "{}", between(page, "Shown: ", "<"));
-    let pane = between(page, r#"id="view""#, "</section>");
+    let (_, pane) = chosen(page).split_once("pane view").expect("a view");
     let html = between(pane, r#"tabindex="0">"#, "</div></div>");
 
     let mut lines = Vec::new();
@@ -83,7 +82,8 @@ fn a_command_that_was_polled_twice_has_the_marks_of_every_answer() {
 
     let page = page(&sandbox, &[&id]);
     assert_eq!(marks(&page), [first_lines, second_lines].concat());
-    assert!(page.contains("what the reader was shown in 3 answers"));
+    assert!(page.contains("The reader got 3 answers"));
+    assert_view_is(&page, &(first.stdout + &second.stdout));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn output_that_came_after_the_last_answer_is_not_marked() {
     wait_for_output(&sandbox, &id, "early\n");
     let never_polled = page(&sandbox, &[&id]);
     assert!(never_polled.contains("<span>early</span>"));
-    assert!(never_polled.contains("Shown: 0 B of 6 B"));
+    assert_eq!(size_of(&never_polled, "never sent"), "6 B 100.0%");
     assert!(marks(&never_polled).is_empty());
 
     sandbox.run(&["poll", &id, "--wait", "1ms"]);
@@ -121,17 +121,38 @@ fn output_of_a_background_process_after_run_returned_is_not_marked() {
     sandbox.write("go-on", "");
     wait_for_output(&sandbox, "last", "late\n");
     assert_eq!(marks(&page(&sandbox, &["last"])), ["early"]);
+
+    sandbox.run(&["poll", "last", "--wait", "1ms"]);
+    assert_eq!(marks(&page(&sandbox, &["last"])), ["early", "late"]);
+}
+
+#[test]
+fn a_page_of_one_stream_marks_only_that_stream() {
+    let sandbox = sandbox!();
+    let steps = ["one", "two >&2", "three"];
+    let command = steps.map(|step| format!("{}; echo {step}", wait_for_file(&step[..3])));
+    let id = sandbox
+        .run(&["run", "--wait", "1ms", "-c", &command.join("; ")])
+        .id();
+    for line in ["one", "two", "three"] {
+        sandbox.write(&line[..3], "");
+        wait_for_output(&sandbox, &id, &format!("{line}\n"));
+    }
+
+    sandbox.run(&["read", &id, "--stream", "stdout"]).ok();
+    assert_eq!(read_back(&page(&sandbox, &[&id])), ["one", "three"]);
 }
 
 #[test]
 fn a_page_that_was_read_back_is_not_marked_as_part_of_the_view() {
     let sandbox = sandbox!();
     let view = sandbox.run_with_input(&["view"], log(9000)).ok();
-    sandbox.run(&["read", "last", "--lines", "2000-2010"]).ok();
+    let read = sandbox.run(&["read", "last", "--lines", "2000-2010"]).ok();
 
     let page = page(&sandbox, &["last"]);
     assert_view_is(&page, &view.stdout);
     assert_eq!(marks(&page), log_lines(&view.stdout));
+    assert_eq!(read_back(&page), log_lines(&read.stdout));
 }
 
 #[test]
@@ -170,8 +191,8 @@ fn a_copy_that_the_wrapper_stored_without_showing_it_has_no_marks() {
 
     let id_of_data = answer.receipt["structured_id"].as_str().unwrap();
     let page = page(&sandbox, &[id_of_data]);
-    assert!(page.contains("none is on record"));
-    assert!(page.contains("Shown: 0 B"));
+    assert!(page.contains("No view of it was sent"));
+    assert_eq!(size_of(&page, "shown"), "0 B 0.0%");
     assert!(marks(&page).is_empty());
 }
 

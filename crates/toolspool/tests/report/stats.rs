@@ -11,7 +11,8 @@ fn add_past_answer(sandbox: &Sandbox, days_ago: u32, tool: &str) {
     // Opening the store creates the ledger.
     store(sandbox);
     let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
-    let sql = "INSERT INTO usage VALUES (unixepoch() / 86400 - ?1, ?2, 1, 9000, 900, 100, 0)";
+    let sql = "INSERT INTO usage (day, tool, answers, produced, shown, read_back)
+        VALUES (unixepoch() / 86400 - ?1, ?2, 1, 9000, 900, 100)";
     ledger.execute(sql, (days_ago, tool)).unwrap();
 }
 
@@ -35,7 +36,10 @@ fn the_counts_are_the_bytes_that_were_printed() {
     let saved = original.len() - view.stdout.len() - page.stdout.len();
     let expected = json!({
         "tool": "view",
+        "failures_shown": 0,
+        "client_cuts": 0,
         "answers": 2,
+        "client_alone_bytes": original.len(),
         "produced_bytes": original.len(),
         "shown_bytes": view.stdout.len(),
         "read_back_bytes": page.stdout.len(),
@@ -46,7 +50,44 @@ fn the_counts_are_the_bytes_that_were_printed() {
     assert_eq!(stats["tools"][1]["shown_bytes"], 6);
     assert_eq!(stats["tools"][1]["saved_bytes"], 0);
     assert_eq!(stats["total"]["saved_bytes"], saved);
-    assert!(stats_text(&sandbox).contains("an estimated"));
+}
+
+/// Gives `output` a view in place of a client that passes only the last 10,000 bytes.
+fn bound(sandbox: &Sandbox, output: &str, exit_code: &str) -> String {
+    let arguments = ["bound", "--max-bytes=10000", "--exit-code", exit_code];
+    sandbox.run_with_input(&arguments, output).ok().stdout
+}
+
+#[test]
+fn a_view_is_counted_against_the_clients_own_cut() {
+    let sandbox = sandbox!();
+    let view = bound(&sandbox, &log(9000), "1");
+
+    let total = &stats_json(&sandbox)["total"];
+    assert_eq!(total["client_alone_bytes"], 10_000);
+    assert_eq!(total["saved_bytes"], 10_000 - view.len() as i64);
+    let lead = "Failures shown that the client would have cut: 1, in 1 cut output\n";
+    assert!(stats_text(&sandbox).starts_with(lead));
+}
+
+#[test]
+fn a_failure_that_the_client_would_have_passed_or_that_is_only_quoted_does_not_count() {
+    let sandbox = sandbox!();
+    bound(&sandbox, &(log(9000) + "test case_4500 ... FAILED\n"), "1");
+    bound(&sandbox, &log(9000), "0");
+
+    let total = &stats_json(&sandbox)["total"];
+    assert_eq!(total["client_cuts"], 2);
+    assert_eq!(total["failures_shown"], 0);
+}
+
+#[test]
+fn a_conversation_is_recovered_only_when_the_retry_is_answered() {
+    let sandbox = sandbox!();
+    send(&sandbox, "call_aXk29d", "fine", Outcome::Refused);
+    assert_eq!(stats_json(&sandbox)["conversations_recovered"], 0);
+    send(&sandbox, "call_bYm41e", &log(9000), Outcome::Recovered);
+    assert_eq!(stats_json(&sandbox)["conversations_recovered"], 1);
 }
 
 #[test]
@@ -68,7 +109,9 @@ fn a_loss_is_called_one() {
     let read_back = sandbox.run(&["read", "last"]).ok().stdout.len() as i64;
 
     assert_eq!(stats_json(&sandbox)["total"]["saved_bytes"], -read_back);
-    assert!(stats_text(&sandbox).contains("Nothing was saved"));
+    let text = stats_text(&sandbox);
+    let total = text.lines().find(|line| line.starts_with("total"));
+    assert!(total.unwrap().contains(" -"), "{text}");
     assert!(page(&sandbox, &[]).contains("Net cost"));
 }
 

@@ -6,8 +6,8 @@ use toolspool::guard::{
 use toolspool_store::Store;
 use toolspool_testkit::Sandbox;
 
-/// The page says this when its view is the one that the reader got.
-pub const MATCHES: &str = "it matches the ledger";
+/// The page says this above a view, which is always the one that the reader got.
+pub const MATCHES: &str = "What the reader got";
 
 pub fn store(sandbox: &Sandbox) -> Store {
     Store::open(&sandbox.store(), Default::default()).unwrap()
@@ -28,6 +28,8 @@ pub fn log(lines: usize) -> String {
 pub enum Outcome {
     Accepted,
     Refused,
+    /// It refuses the request, and answers the retry.
+    Recovered,
 }
 
 /// The first result of a request that went through the guard.
@@ -58,6 +60,10 @@ pub fn send_request(
         }
         Outcome::Refused => {
             guard.refuse(&mut plan, &refusal()).unwrap();
+        }
+        Outcome::Recovered => {
+            guard.refuse(&mut plan, &refusal()).unwrap();
+            guard.accept(&mut plan).unwrap();
         }
     }
 
@@ -109,14 +115,34 @@ pub fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
     inside
 }
 
-/// Returns the marked texts of a page.
+/// Returns the part of a page that is about the result that it opens with.
+pub fn chosen(page: &str) -> &str {
+    between(page, r#"<article class="chosen""#, "</article>")
+}
+
+/// Returns the texts of the chosen result that are marked as shown.
 pub fn marks(page: &str) -> Vec<&str> {
+    texts_after(page, "<mark>")
+}
+
+/// Returns the texts of the chosen result that are marked as read back.
+pub fn read_back(page: &str) -> Vec<&str> {
+    texts_after(page, r#"<mark class="read-back">"#)
+}
+
+fn texts_after<'a>(page: &'a str, tag: &str) -> Vec<&'a str> {
     let mut marks = Vec::new();
-    for rest in page.split("<mark>").skip(1) {
+    for rest in chosen(page).split(tag).skip(1) {
         let (mark, _) = rest.split_once("</mark>").unwrap();
         marks.push(mark);
     }
     marks
+}
+
+/// Returns the size and the share that a page gives for a fate of the chosen result's bytes.
+pub fn size_of(page: &str, fate: &str) -> String {
+    let figures = between(chosen(page), &format!(">{fate}</dt><dd>"), "</small>");
+    figures.replace("<small>", "")
 }
 
 /// Returns the lines of a [`log`] that a view holds.

@@ -1,11 +1,13 @@
 //! Finds the records that stand out among many: those with an error, a rare value or a rare field.
 
+mod failures;
 mod values;
 mod words;
 
 use std::cmp::Reverse;
 
 use bstr::ByteSlice;
+pub use failures::failures;
 use values::{Value, Values};
 use words::Alarm;
 pub(crate) use words::{Role, Scout, find_failure};

@@ -155,10 +155,15 @@ fn result_chosen_for_report(options: &Options) {
     for _ in 0..199 {
         capped::store_bytes(&sandbox, TINY_BYTES);
     }
-    assert!(capped::report(&sandbox, &[]).contains("zzzzzzzz"));
+    let chosen_has = |text: &str| {
+        let page = capped::report(&sandbox, &[]);
+        let first_result = page.split("</article>").next().unwrap();
+        first_result.contains(text)
+    };
+    assert!(chosen_has("zzzzzzzz"));
 
     capped::store_bytes(&sandbox, TINY_BYTES);
-    assert!(capped::report(&sandbox, &[]).contains("qqqqqqqq"));
+    assert!(chosen_has("qqqqqqqq"));
 }
 
 fn report_of_huge_result(options: &Options) {

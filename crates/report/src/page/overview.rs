@@ -1,10 +1,9 @@
-//! The section with the totals, the chart by day and the table by tool.
+//! The section with what toolspool achieved, the totals, the chart by day and the table by tool.
 
 use maud::{Markup, html};
 
 use super::chart;
 use super::parts::{name, placeholder};
-use crate::stats::BYTES_PER_TOKEN;
 use crate::words::{count, date, number, percent, signed_size, size};
 use crate::{Stats, Tally};
 
@@ -34,6 +33,7 @@ pub(super) fn section(stats: &Stats) -> Markup {
                 ", from " (date(oldest.day)) " to " (date(newest.day)) "."
             }
         }
+        (outcomes(stats))
         (totals(&stats.total))
         div.card {
             div.head {
@@ -51,9 +51,10 @@ pub(super) fn section(stats: &Stats) -> Markup {
             (table("Tool", &tool_rows(&listed), listed.tools_cut))
         }
         p.fine {
-            "Net saved is what tools produced, less what was shown and what was read back. "
-            "It is measured against passing every result on whole, once. "
-            "Tokens are estimates, at " (BYTES_PER_TOKEN) " bytes each."
+            "“Client alone” is what the client would have passed without toolspool. "
+            "Where its cut is not known, that is taken to be everything, which flatters toolspool. "
+            "“Sent” includes receipts and notes. “Net saved” is the client alone, "
+            "less what was sent and read back."
         }
     }
 }
@@ -75,17 +76,42 @@ fn day_rows(stats: &Stats) -> Vec<Row> {
     rows.collect()
 }
 
+fn outcomes(stats: &Stats) -> Markup {
+    let total = &stats.total;
+    html! {
+        dl.totals.outcomes {
+            div.card {
+                dt { "Failures shown that the client would have cut" }
+                dd.figure { (number(total.failures_shown)) }
+                dd {
+                    @if total.client_cuts == 0 {
+                        "No view has replaced a known cut by a client."
+                    } @else {
+                        "of " (count(total.client_cuts, "output", "outputs"))
+                        " that got a view in place of the client’s cut"
+                    }
+                }
+            }
+            div.card {
+                dt { "Conversations recovered" }
+                dd.figure { (number(stats.conversations_recovered)) }
+                dd { "after a provider refused or rejected a tool’s result" }
+            }
+        }
+    }
+}
+
 fn totals(total: &Tally) -> Markup {
+    let is_loss = total.saved() < 0;
     html! {
         dl.totals {
-            (net_saving(total))
             div.card {
                 dt.produced { "Produced" }
                 dd.figure { (size(total.produced)) }
                 dd { "by tools" }
             }
             div.card {
-                dt.shown { "Shown" }
+                dt.shown { "Sent" }
                 dd.figure { (size(total.shown)) }
                 dd { (share_of_produced(total.shown, total)) }
             }
@@ -94,25 +120,10 @@ fn totals(total: &Tally) -> Markup {
                 dd.figure { (size(total.read_back)) }
                 dd { (share_of_produced(total.read_back, total)) }
             }
-        }
-    }
-}
-
-fn net_saving(total: &Tally) -> Markup {
-    let is_loss = total.saved() < 0;
-    let tokens = number(total.estimated_tokens_saved().unsigned_abs());
-    html! {
-        div.card.net.loss[is_loss] {
-            dt { @if is_loss { "Net cost" } @else { "Net saved" } }
-            dd.figure {
-                (size(total.saved().unsigned_abs()))
-                @if !is_loss {
-                    @if let Some(share) = total.saved_share() { " " small { (share) } }
-                }
-            }
-            dd {
-                "an estimated " (tokens) " tokens"
-                @if is_loss { ": receipts and reading back cost more than views left out" }
+            div.card {
+                dt { @if is_loss { "Net cost" } @else { "Net saved" } }
+                dd.figure { (size(total.saved().unsigned_abs())) }
+                dd { "against the client alone" }
             }
         }
     }
@@ -132,7 +143,7 @@ fn table(heading: &str, rows: &[Row], rows_cut: usize) -> Markup {
                 tr {
                     th { (heading) }
                     td.graphic {}
-                    @for title in ["Answers", "Produced", "Shown", "Read back", "Net saved"] {
+                    @for title in ["Produced", "Client alone", "Sent", "Read back", "Net saved"] {
                         th.number { (title) }
                     }
                 }
@@ -157,9 +168,9 @@ fn table_row(row: &Row, scale: u64) -> Markup {
         tr {
             th.name scope="row" { (row.name) }
             td.graphic { (chart::bars(tally, scale)) }
-            td.number.minor { (number(tally.answers)) }
             td.number data-label="Produced" { (size(tally.produced)) }
-            td.number data-label="Shown" { (size(tally.shown)) }
+            td.number data-label="Client alone" { (size(tally.client_alone())) }
+            td.number data-label="Sent" { (size(tally.shown)) }
             td.number data-label="Read back" { (size(tally.read_back)) }
             td.number.net.loss[saved < 0] data-label="Net saved" { (signed_size(saved)) }
         }
