@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use toolspool_results::{Answer, Results};
 
-use crate::{Limits, StoredOutput};
+use crate::{Limits, OwnCut, StoredOutput};
 
 /// One finished call of a client's shell tool.
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub struct Call<'a> {
     pub command: &'a str,
     /// The name of the client's tool. Statistics are grouped by it.
     pub tool: &'a str,
+    /// What the client would pass of this output by itself, if that is known.
+    pub own_cut: Option<OwnCut>,
 }
 
 /// What the model should get.

@@ -28,11 +28,13 @@
 mod bound;
 pub mod claude;
 mod limits;
+mod own_cut;
 mod recall;
 pub mod stand_in;
 mod stored;
 
 pub use bound::{Call, Error, Outcome, bound};
 pub use limits::{Limits, Unit};
+pub use own_cut::OwnCut;
 pub use recall::{RECALL, recall_command};
 pub use stored::StoredOutput;

@@ -10,7 +10,7 @@ use toolspool_results::{Answer, Content, NewResult, Receipt, Results, show};
 use toolspool_store::Spool;
 use toolspool_view::{Input, Stream, fill_exactly};
 
-use crate::{Call, Error, Limits};
+use crate::{Call, Error, Limits, own_cut};
 
 /// The size of one read of the output.
 const READ_BYTES: usize = 256 << 10;
@@ -91,6 +91,8 @@ impl StoredOutput {
         if !limits.hold(answer.text.as_bytes()) {
             return Err(Error::NoView);
         }
+        // A count that fails must not cost the model the view.
+        let _ = own_cut::record(&results, call, &answer);
         Ok(answer)
     }
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use toolspool_facade::Toolspool;
 use toolspool_results::Door;
-use toolspool_shell::{Call, Limits, Outcome, Unit, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, recall_command};
 
 use crate::context::Context;
 use crate::output;
@@ -64,6 +64,15 @@ impl Args {
         }
     }
 
+    /// The clients that have a plugin pass as much of the output's end as their limits allow.
+    fn own_cut(&self) -> OwnCut {
+        OwnCut {
+            tail_bytes: self.limits().max_length,
+            max_tail_lines: self.max_lines,
+            ..OwnCut::default()
+        }
+    }
+
     fn door(&self) -> Result<Door> {
         if self.read_file {
             return Ok(Door::File);
@@ -90,6 +99,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
         exit_code: args.exit_code,
         command: &args.command,
         tool: &args.tool,
+        own_cut: Some(args.own_cut()),
     };
     let outcome = toolspool_shell::bound(args.open_output()?, call, args.limits(), || {
         let toolspool = Toolspool::with_settings(context.settings.clone())?;

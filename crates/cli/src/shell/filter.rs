@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use toolspool_facade::{Options, Toolspool};
 use toolspool_results::Door;
-use toolspool_shell::{Call, Limits, Outcome, Unit, bound, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, bound, recall_command};
 
 use crate::output;
 
@@ -23,6 +23,14 @@ const LIMITS: Limits = Limits {
     max_length: 40_000,
     unit: Unit::Bytes,
     max_lines: None,
+};
+
+/// Of a longer output, Codex passes both ends in equal parts.
+const OWN_CUT: OwnCut = OwnCut {
+    max_read_bytes: None,
+    head_bytes: LIMITS.max_length / 2,
+    tail_bytes: LIMITS.max_length / 2,
+    max_tail_lines: None,
 };
 
 /// A temporary directory may be in memory, so a store there is small.
@@ -75,6 +83,7 @@ fn bound_with(output: impl Read, options: fn() -> Result<Options>) -> Result<Out
         exit_code: None,
         command: "",
         tool: "exec_command",
+        own_cut: Some(OWN_CUT),
     };
     Ok(bound(output, call, LIMITS, || {
         let options = options().map_err(io::Error::other)?;

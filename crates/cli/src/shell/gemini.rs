@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use toolspool_facade::{Options, Toolspool};
 use toolspool_results::Door;
-use toolspool_shell::{Call, Limits, Outcome, Unit, bound, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, bound, recall_command};
 
 use crate::output;
 use crate::setup::gemini::{SHELL_TOOL, settings_directory};
@@ -85,12 +85,13 @@ fn replacement(event: &Value) -> Result<Option<String>> {
         return Ok(None);
     };
 
+    let limits = limits(event, result, &parts);
     let call = Call {
         exit_code: parts.exit_code(),
         command,
         tool: SHELL_TOOL,
+        own_cut: own_cut(limits),
     };
-    let limits = limits(event, result, &parts);
     let outcome = bound(parts.output.as_bytes(), call, limits, || {
         let toolspool = Toolspool::open(Options {
             door: Some(Door::Shell { command: recall }),
@@ -129,6 +130,20 @@ fn limits(event: &Value, result: &str, parts: &Parts) -> Limits {
         unit,
         max_lines: None,
     }
+}
+
+/// Over its limit in characters, Gemini CLI gives a fifth of the room to the start and the rest to
+/// the end. What it passes over its limit in bytes is not known.
+fn own_cut(limits: Limits) -> Option<OwnCut> {
+    if limits.unit != Unit::Characters {
+        return None;
+    }
+    let head_bytes = limits.max_length / 5;
+    Some(OwnCut {
+        head_bytes,
+        tail_bytes: limits.max_length - head_bytes,
+        ..OwnCut::default()
+    })
 }
 
 /// With this setting, commands run in a sandbox but hooks do not. The hook would then store an

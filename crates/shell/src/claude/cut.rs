@@ -4,12 +4,15 @@
 //! short preview. After a failure, it also cuts the middle out of a long message.
 
 use super::line::is_success;
-use crate::{Limits, Unit};
+use crate::{Limits, OwnCut, Unit};
 
 const DEFAULT_MAX_BYTES: usize = 30_000;
 const MAX_BYTES_BY_VARIABLE: usize = 150_000;
 const MIN_BYTES_BY_SETTING: usize = 4_000;
 const MAX_BYTES_BY_SETTING: usize = 128_000;
+
+/// The preview of a long output after a success has about this length.
+const PREVIEW_BYTES: usize = 2_000;
 
 /// A failure's message is cut to this length.
 const MAX_FAILURE_CHARACTERS: usize = 10_000;
@@ -62,6 +65,22 @@ impl Cut {
         let message = failure_heading(exit_code) + text.trim_end();
         let max_characters = MAX_FAILURE_CHARACTERS + FAILURE_SLACK_CHARACTERS;
         start.len() <= self.max_read_bytes && message.encode_utf16().count() <= max_characters
+    }
+
+    /// What the model would get of an output that does not pass whole.
+    pub fn own_cut(&self, command: &str, exit_code: i32) -> OwnCut {
+        if is_success(command, exit_code) {
+            return OwnCut {
+                head_bytes: PREVIEW_BYTES,
+                ..OwnCut::default()
+            };
+        }
+        OwnCut {
+            max_read_bytes: Some(self.max_read_bytes),
+            head_bytes: MAX_FAILURE_CHARACTERS / 2,
+            tail_bytes: MAX_FAILURE_CHARACTERS / 2,
+            max_tail_lines: None,
+        }
     }
 
     /// The limits for a view or a page. Any exit code but 0 gets the limits of a failure, so that
