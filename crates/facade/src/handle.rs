@@ -4,11 +4,12 @@ use std::env;
 use std::fmt;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use toolspool_exec::{Commands, Job, Notice, SEND_TIMEOUT, Wait};
 use toolspool_guard::{Guard, Request, Turn};
 use toolspool_records::{Origin, ResultId};
-use toolspool_results::{Answer, Door, Listing, READ_RESULT, Read, Results};
+use toolspool_results::{Answer, Door, LateStore, Listing, READ_RESULT, Read, Results};
 use toolspool_store::{Error as StoreError, Store};
 use toolspool_view::Budget;
 use toolspool_workspace::{Watcher, Workspace, note_on_drafts};
@@ -46,8 +47,8 @@ impl Toolspool {
     ///
     /// An embedded store that cannot be opened is not an error here, because a full disk must not
     /// stop an agent. [`Self::view`] and [`Self::run`] still answer, and say that nothing was kept.
-    /// Other calls return the cause, as [`Self::store`] does. A store of a newer format is an error
-    /// at once, and so is a shared store that cannot be reached.
+    /// Other calls return the cause, as [`Self::store`] does, until a later attempt opens the store.
+    /// A store of a newer format is an error at once, and so is a shared store that cannot be reached.
     pub fn open(options: Options) -> Result<Self> {
         Self::with_settings(Settings::load(options)?)
     }
@@ -59,11 +60,17 @@ impl Toolspool {
             name: READ_RESULT.into(),
         };
         let door = settings.options.door.clone().unwrap_or(read_tool);
+        let started = Instant::now();
         let results = match settings.open_store() {
             Ok(store) => Results::new(store, door, settings.budget()),
             Err(newer @ StoreError::NewerFormat { .. }) => return Err(newer.into()),
             Err(cause) if settings.is_shared()? => return Err(cause.into()),
-            Err(cause) => Results::without_store(&cause, door, settings.budget()),
+            Err(cause) => {
+                let later = settings.clone();
+                let open = move || later.open_store();
+                let store = LateStore::new(&cause, started.elapsed(), open);
+                Results::without_store(store, door, settings.budget())
+            }
         };
         Ok(Self::new(results, settings))
     }

@@ -5,6 +5,7 @@
 
 mod answer;
 mod error;
+mod late_store;
 mod list;
 mod names;
 mod path;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex};
 
 pub use answer::Answer;
 pub use error::{Error, MAX_MESSAGE_BYTES, Result, bounded_message};
+pub use late_store::LateStore;
 pub use list::Listing;
 pub use names::{
     FILE_TOOLS, READ_RESULT, is_file_tool, is_read_result, is_read_tool, is_spelling_of, is_tool,
@@ -57,8 +59,8 @@ pub enum Door {
 /// Clones share the store, and the results that [`Self::list_own`] shows.
 #[derive(Clone)]
 pub struct Results {
-    /// The store, or the reason why it did not open. Commands and views work without one.
-    store: Result<Store, String>,
+    /// The store, or the way to one that did not open. Commands and views work without one.
+    store: Result<Store, Arc<LateStore>>,
     door: Door,
     budget: Budget,
     /// The ids that [`Self::list_own`] shows, newest first.
@@ -76,12 +78,12 @@ impl Results {
         }
     }
 
-    /// Answers although the store could not be opened. Each view then says that its original was
-    /// not stored, and gives `cause` as the reason.
+    /// Answers although the store could not be opened. Until it opens, each view says that its
+    /// original was not stored, and why.
     #[doc(hidden)]
-    pub fn without_store(cause: &toolspool_store::Error, door: Door, budget: Budget) -> Self {
+    pub fn without_store(store: LateStore, door: Door, budget: Budget) -> Self {
         Self {
-            store: Err(cause.to_string()),
+            store: Err(Arc::new(store)),
             door,
             budget,
             own_ids: Arc::default(),
@@ -92,7 +94,7 @@ impl Results {
     pub fn store(&self) -> toolspool_store::Result<&Store> {
         match &self.store {
             Ok(store) => Ok(store),
-            Err(reason) => Err(toolspool_store::Error::Unavailable(reason.clone())),
+            Err(late_store) => late_store.get(),
         }
     }
 
@@ -138,7 +140,7 @@ impl Results {
                 id,
                 command: command.clone(),
             },
-            Door::File => match &self.store {
+            Door::File => match self.store() {
                 Ok(store) if !store.is_shared() => Route::File {
                     id,
                     path: store.path_of(&record.id).to_string_lossy().into_owned(),

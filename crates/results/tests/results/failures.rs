@@ -1,6 +1,7 @@
 //! A tool has already run when its result is shown, so its caller gets an answer whatever fails.
 
 use std::io;
+use std::time::Duration;
 
 use toolspool_records::{Origin, Record, Role, Shown};
 use toolspool_results::{Answer, Content, Door, NewResult, Read, Results};
@@ -62,9 +63,11 @@ fn a_view_that_panics_leaves_a_receipt_and_the_way_to_the_original() {
 
 #[test]
 fn long_reasons_for_having_neither_a_view_nor_a_store_fit_the_budget() {
-    let store_failure = toolspool_store::Error::Unavailable("no disk\n".repeat(1000));
+    let failure = || toolspool_store::Error::Unavailable("no disk\n".repeat(1000));
+    let store =
+        toolspool_results::LateStore::new(&failure(), Duration::ZERO, move || Err(failure()));
     let budget = Budget::new(1024).unwrap();
-    let results = Results::without_store(&store_failure, Door::Cli { store: None }, budget);
+    let results = Results::without_store(store, Door::Cli { store: None }, budget);
 
     let answer = answer(&results, |_| Err(io::Error::other("é\n".repeat(1000))));
     assert!(budget.holds(answer.text.as_bytes()));
