@@ -74,7 +74,14 @@ impl Store {
     }
 
     fn purge_one(&self, id: &ResultId) -> Result<Removed> {
+        // The result goes first, since on a full disk the rest needs the room that it leaves. The
+        // workspace's copies may have outlived it, so they go even if it is not found.
+        let removed = self.purge_result(id);
         self.purge_workspace_history_of(id)?;
+        removed
+    }
+
+    fn purge_result(&self, id: &ResultId) -> Result<Removed> {
         let ids = std::slice::from_ref(id);
         match self.record(id) {
             // A command whose files are gone may never be known to have ended, so it can be purged.

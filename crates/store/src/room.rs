@@ -56,6 +56,11 @@ impl Disk {
         self.free_bytes.saturating_sub(self.min_free_bytes())
     }
 
+    /// Whether so little is free that the disk may soon be full.
+    pub fn is_tight(self) -> bool {
+        self.free_bytes < AMPLE_FREE_BYTES
+    }
+
     /// The size at which the ledger's write-ahead log starts again.
     pub fn log_bytes(self) -> u64 {
         MAX_LOG_BYTES.min(self.total_bytes / 32)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toolspool_records::Durability;
 use toolspool_records::drafts::Draft;
 
-use super::mount::MountLedger;
+use super::mount::{FIRST_BRANCH, MountLedger};
 use super::path_range::{self, PathRange};
 use crate::error::Result;
 use crate::ledger::value::params;
@@ -14,7 +14,12 @@ impl MountLedger {
     /// The branch that the mount is on.
     pub fn branch(&self) -> Result<String> {
         let sql = "SELECT branch FROM mounts WHERE id = ?1";
-        Ok(self.ledger().column(sql, params![self.id])?.remove(0))
+        if let Some(branch) = self.ledger().value(sql, params![self.id])? {
+            return Ok(branch);
+        }
+        // The store has been removed since the directory was mounted.
+        self.create()?;
+        Ok(FIRST_BRANCH.to_owned())
     }
 
     /// The names of the mount's branches, in order.

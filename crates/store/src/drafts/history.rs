@@ -44,7 +44,7 @@ struct StepRow {
 }
 
 /// The room for one kind of copy. It is given to the newest copies first.
-struct Allowance<'a> {
+struct Quota<'a> {
     store: &'a Store,
     bytes_left: u64,
     admitted: HashSet<ContentId>,
@@ -61,7 +61,7 @@ impl Store {
             .sum()
     }
 
-    /// Releases the texts of the oldest reads, until the rest fit their allowance.
+    /// Releases the texts of the oldest reads, until the rest fit their quota.
     pub(super) fn release_old_reads(&self, session: &mut dyn Session) -> Result<()> {
         let rows = session.query(SELECT_SEEN, &[])?.into_iter();
         let mut rows: Vec<_> = rows.map(SeenRow::read).collect::<Result<_>>()?;
@@ -71,10 +71,10 @@ impl Store {
         }
         newest_first.sort_by_key(|(_, seen)| Reverse(seen.at_ms));
 
-        let mut allowance = Allowance::new(self);
+        let mut quota = Quota::new(self);
         let mut changed_rows = HashSet::new();
         for (index, seen) in newest_first {
-            if !seen.contents().into_iter().all(|id| allowance.admits(id)) {
+            if !seen.contents().into_iter().all(|id| quota.admits(id)) {
                 seen.is_text_released = true;
                 changed_rows.insert(index);
             }
@@ -86,26 +86,27 @@ impl Store {
     }
 
     /// Joins the oldest steps that follow each other on one file, until the versions between such
-    /// steps fit their allowance. An undo of a joined step goes back to the start of the first.
+    /// steps fit their quota. An undo of a joined step goes back to the start of the first.
     pub(super) fn join_old_steps(&self, session: &mut dyn Session) -> Result<()> {
         let sql = "SELECT mount, call, path, state, step FROM steps ORDER BY call DESC";
-        let mut allowance = Allowance::new(self);
-        let mut following: HashMap<_, Option<StepRow>> = HashMap::new();
+        let mut quota = Quota::new(self);
+        let mut files_with_last_step = HashSet::new();
+        let mut later_steps: HashMap<_, StepRow> = HashMap::new();
         for row in session.query(sql, &[])? {
             let earlier = StepRow::read(row)?;
             let file = (earlier.mount, earlier.path.clone());
-            let Some(later) = following.get_mut(&file) else {
-                // The last step on a file can always be undone by itself.
-                following.insert(file, None);
+            let is_last_step = files_with_last_step.insert(file.clone());
+            if is_last_step {
+                // It is never joined, so that it can always be undone by itself.
                 continue;
-            };
-            if let Some(later) = later
+            }
+            if let Some(later) = later_steps.get_mut(&file)
                 && let Some(between) = earlier.version_handed_to(later)
-                && !allowance.admits(between)
+                && !quota.admits(between)
             {
                 later.take_in(&earlier, session)?;
             } else {
-                *later = Some(earlier);
+                later_steps.insert(file, earlier);
             }
         }
         Ok(())
@@ -113,7 +114,7 @@ impl Store {
 }
 
 /// Whether the call `id` read, wrote or displaced a file.
-pub(super) fn names(session: &mut dyn Session, id: &ResultId) -> Result<bool> {
+pub(super) fn has_call(session: &mut dyn Session, id: &ResultId) -> Result<bool> {
     let sql = "SELECT 1 FROM calls WHERE id = ?1
         UNION ALL SELECT 1 FROM seen WHERE instr(seen, ?1) > 0";
     session.exists(sql, params![id])
@@ -138,7 +139,7 @@ pub(super) fn purge(session: &mut dyn Session, id: &ResultId) -> Result<()> {
     session.defer(sql, params![id, encode(&StepState::Planned)])
 }
 
-impl<'a> Allowance<'a> {
+impl<'a> Quota<'a> {
     fn new(store: &'a Store) -> Self {
         Self {
             store,

@@ -19,7 +19,7 @@ use crate::ledger::value::params;
 use crate::store::Store;
 
 /// The branch that a new mount is on.
-const FIRST_BRANCH: &str = "main";
+pub(super) const FIRST_BRANCH: &str = "main";
 
 /// The records of one mount.
 #[derive(Clone)]
@@ -59,7 +59,7 @@ impl Store {
 }
 
 impl MountLedger {
-    fn create(&self) -> Result<()> {
+    pub(super) fn create(&self) -> Result<()> {
         let layout = &self.store.layout;
         files::create_directory(&layout.contents())?;
         files::create_directory(&self.directory())?;

@@ -1,8 +1,10 @@
 //! Commands that read or remove the store that their own output goes to.
 
 use std::fs;
+use std::time::Instant;
 
 use serde_json::json;
+use toolspool_testkit::process::TIMEOUT;
 use toolspool_testkit::sandbox;
 
 /// A shell command that returns once the command's original has some bytes.
@@ -87,4 +89,55 @@ fn a_server_goes_on_in_a_new_store_when_its_own_is_removed() {
     let answer = client.call("run_command", json!({"command": "echo new"}));
     assert_eq!(sandbox.original(answer.id()), b"new\n");
     sandbox.run(&["verify"]).ok();
+}
+
+#[test]
+fn a_workspace_goes_on_in_a_new_store_whichever_call_comes_first() {
+    let calls = [
+        ("workspace_write", json!({"path": "m/g", "content": "b"})),
+        (
+            "workspace_edit",
+            json!({"path": "m/f", "old": "a", "new": "b"}),
+        ),
+        ("workspace_delete", json!({"path": "m/f"})),
+        ("workspace_read", json!({"path": "m/f"})),
+        ("workspace_list", json!({})),
+        ("workspace_search", json!({"pattern": "a"})),
+        ("materialize", json!({})),
+        ("sync", json!({})),
+    ];
+    let sandbox = sandbox!();
+    sandbox.script("mkdir m; echo a > m/f").ok();
+    let mut client = sandbox.mcp(&["--mount", "m=m"]);
+    client.call("workspace_read", json!({"path": "m/f"}));
+
+    for (tool, arguments) in calls {
+        sandbox.script("rm -r store").ok();
+        let answer = client.call(tool, arguments);
+        assert!(!sandbox.original(answer.id()).is_empty(), "{tool}");
+    }
+}
+
+#[test]
+fn a_server_whose_store_did_not_open_uses_it_once_it_does() {
+    let sandbox = sandbox!();
+    sandbox.write("store", "a file is in the way");
+    let mut client = sandbox.mcp(&[]);
+    let early_command = json!({"command": "echo early; exec sleep 600", "until": "early"});
+    let early = client.call("run_command", early_command);
+    assert_eq!(early.receipt["kept"], false);
+    fs::remove_file(sandbox.store()).unwrap();
+
+    let started = Instant::now();
+    let late = loop {
+        let answer = client.call("run_command", json!({"command": "echo late"}));
+        if answer.receipt["kept"] != false {
+            break answer;
+        }
+        assert!(started.elapsed() < TIMEOUT, "the store was not tried again");
+    };
+    assert_eq!(sandbox.original(late.id()), b"late\n");
+
+    let stopped = client.call("stop_command", json!({"id": early.id()}));
+    assert_eq!(stopped.receipt["status"], "stopped");
 }

@@ -10,8 +10,9 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 use super::{busy, open};
-use crate::error::{Error, Result};
+use crate::error::{Error, FileContext, Result};
 use crate::layout::Layout;
+use crate::room::Disk;
 
 /// One call to toolspool makes several writes, and should not wait the full timeout for each. So
 /// after a write has timed out, the writes of this period wait only briefly.
@@ -65,6 +66,10 @@ impl Link {
             let problem = format!("{} was removed during a write", ledger.display());
             return Err(Error::Ledger(problem));
         }
+        if has_written && Disk::of(self.layout.root()).is_tight() {
+            // The write is committed, and the next one tries this again.
+            let _ = self.grow_database_file();
+        }
         // A successful write proves that the lock is no longer stuck.
         if has_written && self.timed_out_at.is_some() {
             self.wait_in_full()?;
@@ -74,6 +79,20 @@ impl Link {
             self.connection.busy_handler(Some(busy::wait_briefly))?;
         }
         outcome
+    }
+
+    /// Checkpoints the log if it has pages that the database's file has no room for yet.
+    ///
+    /// A purge must empty the log, and on a full disk it can do that only if the file need not grow.
+    fn grow_database_file(&self) -> Result<()> {
+        let connection = &self.connection;
+        let pages: u32 = connection.pragma_query_value(None, "page_count", |row| row.get(0))?;
+        let path = self.layout.ledger();
+        let file = fs::metadata(&path).context("open", &path)?;
+        if file.len() < u64::from(pages) * open::PAGE_BYTES {
+            connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        }
+        Ok(())
     }
 
     fn wait_in_full(&mut self) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::room::Disk;
 const MAX_CACHED_STATEMENTS: usize = 96;
 
 /// The size of a page, which is SQLite's default.
-const PAGE_BYTES: u64 = 4096;
+pub(super) const PAGE_BYTES: u64 = 4096;
 
 /// Returns a connection to a ledger of the current format. Other processes may have one too.
 pub(super) fn shared(layout: &Layout) -> Result<Connection> {

@@ -95,13 +95,11 @@ fn free_pages(sandbox: &Sandbox) -> usize {
 /// Commands print more than the disk holds. Then others take what the store has left, with and without its reserve.
 pub fn overflowing_output(options: &Options) -> String {
     let mut least_free_pages = usize::MAX;
-    // Without the reserve, a purge has only the room of what it removes, so that must be more than the ledger's log.
-    let rounds: [(fn(&Sandbox), _); 2] = [(fill, "20000"), (take_all_room, "300000")];
-    for (take_room, lines_to_purge) in rounds {
+    for take_room in [fill, take_all_room] {
         let sandbox = sandbox_on_tmpfs(options);
         let store_lines = |count: &str| sandbox.run(&["run", "--json", "seq", count]).ok();
-        let to_purge = store_lines(lines_to_purge).id();
-        let expected = sandbox.script("seq 20000").ok().bytes;
+        let to_purge = store_lines("20000").id();
+        let expected = sandbox.original(&to_purge);
 
         assert_eq!(store_lines("3000000").json()["receipt"]["kept"], false);
         let after_large = store_lines("20000").id();
