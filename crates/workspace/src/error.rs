@@ -123,6 +123,11 @@ pub enum Error {
         /// The first byte that was not shown.
         offset: u64,
     },
+    /// A whole write drops most of what a read of a part did not show, and names no whole read.
+    #[error(
+        "{0} was not written: a read showed only a part of it, and this would erase most of the rest. If you have read all of it, try again with based_on set to the id of that read; if not, edit it"
+    )]
+    DropsUnshown(String),
     /// A whole write would put text in place of this file's bytes that are not UTF-8.
     #[error(
         "{0} was not written: it has bytes that are not UTF-8, which you were shown as \\xNN and which this would replace. Edit it, or set replace_unread to change its encoding"

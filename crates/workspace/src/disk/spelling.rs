@@ -28,11 +28,9 @@ impl Root {
 fn other_spelling(directory: &Dir, name: &[u8]) -> Option<Vec<u8>> {
     // Listing a directory is slow, so it is done only where two spellings both lead to something.
     let exists = |name: &[u8]| stat(directory, name).is_ok();
-    if !variants(name)
-        .iter()
-        .any(|variant| exists(variant.as_bytes()))
-        || !exists(name)
-    {
+    let variants = variants(name);
+    let has_variant = variants.iter().any(|variant| exists(variant.as_bytes()));
+    if !has_variant || !exists(name) {
         return None;
     }
 

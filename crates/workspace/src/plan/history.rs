@@ -2,15 +2,13 @@
 //!
 //! Several agents may share a reader: the sub-agents of one MCP server, or all command lines. So a
 //! later read does not replace an earlier one, whose agent may still write. Each version stays
-//! *open* until it is retired, and the oldest open one is an ancestor of all the others.
+//! *open* for as long as a write that names none may be built on it, however old it is.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use toolspool_records::ResultId;
 use toolspool_records::drafts::{Seen, Version};
-
-/// No agent's task lasts this long, so a version is retired when a read comes this much later.
-const MAX_OPEN_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// The record of one file is rewritten by every read, so it holds only this many versions, and only
 /// this many receipts for each.
@@ -24,6 +22,9 @@ pub(crate) struct Basis {
     pub seen: Seen,
     /// The versions that the writer may have, of which `seen` is the oldest.
     pub candidates: Vec<Seen>,
+    /// The parts that were asked for after a whole reading. The writer is probably the agent that
+    /// has read it all, but may be another, who has seen only one of these.
+    pub second_looks: Vec<Seen>,
 }
 
 impl Basis {
@@ -31,6 +32,7 @@ impl Basis {
         Self {
             seen: seen.clone(),
             candidates: vec![seen.clone()],
+            second_looks: Vec::new(),
         }
     }
 
@@ -53,7 +55,10 @@ impl History {
             && self.open().all(is_known_whole)
             && let Some(whole) = self.open().next()
         {
-            return Some(Basis::certain(whole));
+            return Some(Basis {
+                second_looks: vec![named.clone()],
+                ..Basis::certain(whole)
+            });
         }
         Some(Basis::certain(named))
     }
@@ -69,7 +74,13 @@ impl History {
         }
         let candidates: Vec<_> = self.open().cloned().collect();
         let seen = candidates.first()?.clone();
-        Some(Basis { seen, candidates })
+        let from_first_whole = self.0.iter().skip_while(|seen| !is_whole(seen));
+        let second_looks = from_first_whole.filter(|seen| seen.is_retired && !is_whole(seen));
+        Some(Basis {
+            seen,
+            candidates,
+            second_looks: second_looks.cloned().collect(),
+        })
     }
 
     /// Adds a read. `is_part_asked` says that it named lines or an offset.
@@ -85,7 +96,7 @@ impl History {
             add_page(earlier, page);
             return;
         }
-        // Whoever asks for a part does not mistake it for the file, so it hinders no other writer.
+        // After a whole reading this is a second look, which hinders no write that keeps the rest.
         page.is_retired = self.open().any(is_whole);
         self.push(page);
     }
@@ -106,13 +117,6 @@ impl History {
     }
 
     fn push(&mut self, new: Seen) {
-        if !new.is_retired {
-            for earlier in &mut self.0 {
-                if earlier.at_ms + MAX_OPEN_MS < new.at_ms {
-                    earlier.is_retired = true;
-                }
-            }
-        }
         if self.0.len() == MAX_REMEMBERED {
             // The oldest open version must stay, since it protects all that came after it.
             let first_retired = self.0.iter().position(|seen| seen.is_retired);
@@ -120,6 +124,25 @@ impl History {
         }
         self.0.push(new);
     }
+}
+
+/// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
+/// then knew them from another read.
+pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
+    let mut unshown_lines = HashSet::new();
+    for range in &look.unshown {
+        let part = text.get(range.start as usize..range.end as usize);
+        unshown_lines.extend(lines_of(part.unwrap_or(text)));
+    }
+    let written_lines: HashSet<_> = lines_of(written).collect();
+    let kept = unshown_lines.intersection(&written_lines).count();
+    2 * kept >= unshown_lines.len()
+}
+
+/// The lines that are not blank, without the white space around them.
+fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    lines.filter(|line| !line.is_empty())
 }
 
 fn add_page(earlier: &mut Seen, page: Seen) {
@@ -171,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_read_outlasts_any_number_of_others_but_not_a_day() {
+    fn the_oldest_read_outlasts_any_number_of_others_and_any_time() {
         let mut history = History(Vec::new());
         for number in 0..200 {
             history.add_read(read(&number.to_string(), number), false);
@@ -179,8 +202,7 @@ mod tests {
         assert_eq!(history.0.len(), MAX_REMEMBERED);
         assert_eq!(history.assumed(None).unwrap().seen, read("0", 0));
 
-        let next_day = read("next day", MAX_OPEN_MS + 200);
-        history.add_read(next_day.clone(), false);
-        assert_eq!(history.assumed(None).unwrap().seen, next_day);
+        history.add_read(read("much later", u64::MAX), false);
+        assert_eq!(history.assumed(None).unwrap().seen, read("0", 0));
     }
 }

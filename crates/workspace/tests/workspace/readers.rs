@@ -109,3 +109,16 @@ fn a_file_that_was_found_missing_can_be_written_anew() {
     assert_fails(site.try_read("m/f", None, None), "does not exist");
     assert_eq!(site.write("m/f", "new\n")["state"], "draft");
 }
+
+#[test]
+fn a_write_does_not_bring_back_what_a_person_added_and_took_out_again() {
+    let (site, other) = read_twice();
+    site.put("f", BASE);
+    site.read("m/f");
+
+    let text = "A\nb\nc\nd\nperson\n";
+    assert_fails(site.try_write_on(None, "m/f", text), "based_on");
+    other.write("m/f", text);
+    site.materialize(PLAIN);
+    assert_eq!(site.disk("f"), "A\nb\nc\nd\ne\n");
+}

@@ -116,3 +116,19 @@ fn a_write_that_drops_crlf_or_a_bom_says_so() {
     let answer = site.try_write("m/f", "\u{feff}b\r\n").unwrap().answer;
     assert!(!answer.text.contains("disk has"), "{}", answer.text);
 }
+
+#[test]
+fn another_agents_whole_reading_does_not_make_up_for_a_few_lines() {
+    let site = Site::new(&[("f", "a\nb\nc\nd\ne\n")]);
+    site.read("m/f");
+    let other = site.sub_agent();
+    other.read_lines("m/f", "1-2");
+
+    assert_fails(other.try_write("m/f", "a\nB\n"), "only a part");
+    assert_fails(other.try_write_on(None, "m/f", "a\nB\n"), "only a part");
+    site.try_write_on(None, "m/f", "a\nB\nc\nd\n").unwrap();
+    site.read("m/f");
+    site.write("m/f", "all new\n");
+    site.materialize(PLAIN);
+    assert_eq!(site.disk("f"), "all new\n");
+}

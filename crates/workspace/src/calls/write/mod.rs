@@ -85,11 +85,9 @@ impl Workspace {
             changes.push(locked.discard_for(&state, discarded, &new_draft, &mut reply));
         }
         let discarded_draft = !changes.is_empty();
-        let drafted = locked.commit_and_answer(&state, new_draft, changes, reply)?;
-        Ok(Drafted {
-            discarded_draft,
-            ..drafted
-        })
+        let mut drafted = locked.commit_and_answer(&state, new_draft, changes, reply)?;
+        drafted.discarded_draft = discarded_draft;
+        Ok(drafted)
     }
 
     /// Locates a path, and refuses it at once if it may never be written.

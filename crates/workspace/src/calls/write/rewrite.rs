@@ -1,11 +1,13 @@
 //! Finding what a whole write or a deletion is built on, and refusing one that would erase work.
 
-use toolspool_records::drafts::{ContentId, Version};
+use std::collections::HashSet;
+
+use toolspool_records::drafts::{ContentId, Draft, Version};
 
 use super::WriteOptions;
 use super::commit::NewDraft;
 use crate::locked::{LockedMount, PathState, WriteMerger};
-use crate::plan::{self, Basis, History, MAX_TEXT_BYTES, Rewrite};
+use crate::plan::{self, Basis, History, MAX_TEXT_BYTES, Merger, Rewrite};
 use crate::reply::Reply;
 use crate::{Error, Result};
 
@@ -29,22 +31,17 @@ impl LockedMount<'_> {
         };
         let is_assumed = basis.as_ref().is_some_and(Basis::is_assumed);
 
-        let may_erase_unread = state.version().is_some() || state.conflict().is_some();
         if let Some(basis) = &basis
             && let Some(content) = content
-            && may_erase_unread
-            && !options.replace_unread
         {
-            self.check_all_was_shown(&path, basis, content)?;
-        }
-        if let Some(basis) = &basis
-            && let Some(content) = content
-            && basis.seen.both_sides
-            && self
-                .stored_text(content)?
-                .is_some_and(|text| plan::has_markers(&text))
-        {
-            return Err(Error::HasMarkers(path));
+            let may_erase_unread = state.version().is_some() || state.conflict().is_some();
+            if may_erase_unread && !options.replace_unread {
+                self.check_all_was_shown(&path, basis, content)?;
+                self.check_second_looks(&path, basis, content)?;
+            }
+            if basis.seen.both_sides && self.has_markers(content)? {
+                return Err(Error::HasMarkers(path));
+            }
         }
         // A deletion needs no read before it, so its base may not be stored yet.
         if content.is_none()
@@ -68,7 +65,10 @@ impl LockedMount<'_> {
             return Err(Error::UnreadDraft(path));
         };
         let reconciled = self.reconcile(planned.draft, &state.disk, &merger)?;
-        if is_assumed && reconciled.conflict.is_some() {
+        if let Some(basis) = &basis
+            && is_assumed
+            && !self.suits_every_candidate(basis, reconciled, state.version())?
+        {
             return Err(Error::AmbiguousRead(path));
         }
         if reconciled.content != content {
@@ -106,6 +106,47 @@ impl LockedMount<'_> {
         Ok(history)
     }
 
+    /// Whether `draft`, which was built on the oldest candidate, also keeps what has changed since
+    /// each later one. A change that was made and then taken back is not a change since the oldest.
+    fn suits_every_candidate(&self, basis: &Basis, draft: Draft, current: Version) -> Result<bool> {
+        if draft.conflict.is_some() {
+            return Ok(false);
+        }
+        let mut checked = HashSet::from([basis.seen.content, current]);
+        for candidate in &basis.candidates {
+            if checked.insert(candidate.content) {
+                let merged = WriteMerger(self).merge(candidate.content, draft.content, current)?;
+                if merged != Ok(draft.content) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn has_markers(&self, content: ContentId) -> Result<bool> {
+        let text = self.stored_text(content)?;
+        Ok(text.is_some_and(|text| plan::has_markers(&text)))
+    }
+
+    /// Refuses a write that looks as if it was made from a second look alone.
+    fn check_second_looks(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
+        if basis.second_looks.is_empty() {
+            return Ok(());
+        }
+        let written = self.stored_text(content)?.unwrap_or_default();
+        for look in &basis.second_looks {
+            let Some(looked_at) = look.content else {
+                continue;
+            };
+            let text = self.stored_text(looked_at)?;
+            if !text.is_some_and(|text| plan::keeps_unshown_lines(look, &text, &written)) {
+                return Err(Error::DropsUnshown(path.to_owned()));
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses a write whose writer may have been shown only a part of the file, or escapes in
     /// place of some of its bytes.
     fn check_all_was_shown(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
@@ -122,7 +163,7 @@ impl LockedMount<'_> {
         }
 
         if basis.candidates.iter().any(|seen| seen.has_escapes) {
-            // A content that is not UTF-8 either was made from the file's bytes, and not from a page.
+            // New content that has such bytes too was made from the file, and not from a page.
             let bytes = self.workspace.store.content(content, MAX_TEXT_BYTES)?;
             if bytes.is_none_or(|bytes| str::from_utf8(&bytes).is_ok()) {
                 return Err(Error::NotUtf8(path.to_owned()));
