@@ -104,12 +104,14 @@ impl Task {
             }
             None => self.start_copy()?,
         };
+        let cut = cut(&self.layers);
         let call = Call {
             exit_code: Some(exit_code),
             command: &self.command,
             tool: "Bash",
+            own_cut: Some(cut.own_cut(&self.command, exit_code)),
         };
-        let answer = copy.finish(&self.file, call, cut(&self.layers).limits(exit_code))?;
+        let answer = copy.finish(&self.file, call, cut.limits(exit_code))?;
 
         // The command may have been moved to the background while the view was made.
         if self.is_in_foreground() {
