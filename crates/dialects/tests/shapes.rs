@@ -67,7 +67,7 @@ fn documents_search_results_and_resources_are_text() {
     let content = [
         &[text("zero"), image.clone()],
         &embedded[..],
-        &[pdf.clone()],
+        std::slice::from_ref(&pdf),
     ]
     .concat();
     let body = anthropic("t", json!({"content": content}));
