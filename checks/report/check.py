@@ -7,23 +7,21 @@ Needs `chromium` and `chromedriver` on the PATH, and the packages in requirement
 """
 
 import argparse
-import base64
 import json
-import os
-import re
-import shutil
 import sys
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
 
-from selenium.webdriver import Chrome, ChromeOptions, ChromeService
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from checks.report.stores import REFUSED, SECRET, Store, fill, test_log
+from checks.report import results
+from checks.report.browser import Browser
+from checks.report.stores import REFUSED, SECRET, Store, fill
 
-WIDTHS = {"wide": 1280, "narrow": 375}
+WIDTHS = (320, 768, 1280)
 
 #: WCAG's least contrast for body text.
 LEAST_CONTRAST = 4.5
@@ -42,50 +40,20 @@ const kinds = new Map(texts.map(node => [JSON.stringify([...behind(node), getCom
 return [...kinds].map(([layers, node]) => [node.outerHTML.slice(0, 80), paint(JSON.parse(layers)), paint(behind(node))]);
 """
 
-
-class Browser:
-    def __init__(self) -> None:
-        chromium, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-        assert chromium and chromedriver, "chromium and chromedriver must be on the PATH"
-        options = ChromeOptions()
-        options.binary_location = chromium
-        quiet = "gpu quic background-networking component-update sync dev-shm-usage"
-        flags = ["--headless", "--no-first-run", "--hide-scrollbars", *(f"--disable-{name}" for name in quiet.split())]
-        for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        self.driver = Chrome(options, ChromeService(chromedriver))
-        self.driver.get("about:blank")
-
-    def command(self, name: str, **parameters: object) -> dict[str, Any]:
-        return dict(self.driver.execute_cdp_cmd(name, parameters))
-
-    def evaluate(self, script: str) -> list[Any]:
-        return list(self.driver.execute_script(script))
-
-    def log(self, kind: str) -> list[dict[str, str]]:
-        return list(self.driver.execute("getLog", {"type": kind})["value"])
-
-    def texts(self, selector: str) -> list[str]:
-        return self.evaluate(f"return [...document.querySelectorAll('{selector}')].map(it => it.textContent)")
-
-    def open(self, page: Path, scheme: str = "light", width: int = WIDTHS["wide"]) -> None:
-        """Loads a page, which must ask for nothing else and draw no complaint."""
-        self.command("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.command("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
-        self.log("performance")
-        self.log("browser")
-        self.driver.get(page.as_uri())
-        events = [json.loads(entry["message"])["message"] for entry in self.log("performance")]
-        requests = [it["params"]["request"]["url"] for it in events if it["method"] == "Network.requestWillBeSent"]
-        assert requests == [page.as_uri()], requests
-        complaints = self.log("browser")
-        assert not complaints, complaints
-
-    def save(self, path: Path) -> None:
-        clip = {**self.command("Page.getLayoutMetrics")["cssContentSize"], "scale": 1}
-        shot = self.command("Page.captureScreenshot", captureBeyondViewport=True, clip=clip)
-        path.write_bytes(base64.b64decode(shot["data"]))
+#: The figures that spill out of their box or touch a neighbour, and the names that are too narrow to read.
+CROWDED = """
+const shown = selector => [...document.querySelectorAll(selector)].filter(it => it.checkVisibility());
+const spills = it => it.scrollWidth > it.clientWidth + 1;
+const textBox = it => { const range = new Range(); range.selectNodeContents(it); return range.getBoundingClientRect(); };
+const touches = (a, b) => a.left < b.right + 2 && b.left < a.right + 2 && a.top < b.bottom && b.top < a.bottom;
+const labels = shown(".number, .figure, .plot text").map(it => [it, textBox(it)]).filter(([, box]) => box.width);
+const collides = ([it, box]) => labels.some(([other, otherBox]) => other != it && touches(box, otherBox));
+return [
+    ...shown(".number, .figure, .sizes dd, .card").filter(spills),
+    ...labels.filter(collides).map(([it]) => it),
+    ...shown("bdi").filter(it => textBox(it).height > 30 && textBox(it).width < 120),
+].map(it => it.outerHTML.slice(0, 120));
+"""
 
 
 def luminance(colour: list[int]) -> float:
@@ -95,46 +63,29 @@ def luminance(colour: list[int]) -> float:
 
 def looks_right(browser: Browser, page: Path, screenshots: Path | None) -> None:
     for scheme in ("light", "dark"):
-        for layout, width in WIDTHS.items():
+        for width in WIDTHS:
             browser.open(page, scheme, width)
             if screenshots:
-                browser.save(screenshots / f"{page.stem}-{scheme}-{layout}.png")
-            case = (page.name, scheme, layout)
+                browser.save(screenshots / f"{page.stem}-{scheme}-{width}.png")
+            case = (page.name, scheme, width)
             assert browser.evaluate("return [document.documentElement.scrollWidth]") == [width], case
+            assert not (crowded := browser.evaluate(CROWDED)), (case, crowded)
             for element, ink, paper in browser.evaluate(COLOURS):
                 darker, lighter = sorted([luminance(ink), luminance(paper)])
                 assert (lighter + 0.05) / (darker + 0.05) >= LEAST_CONTRAST, (case, element, ink, paper)
                 assert (luminance(paper) < luminance(ink)) == (scheme == "dark"), (case, element)
 
 
-def marks_are_on_the_shown_lines(browser: Browser, store: Store) -> None:
-    log = test_log(20_000)
-    answer = store.keep("marked.log", log)
-    browser.open(store.report("marked", answer["receipt"]["id"]))
-    assert browser.texts("#view .text > div") == answer["text"].splitlines()
-
-    lines = log.splitlines()
-    listed = browser.evaluate(
-        "return [...document.querySelectorAll('.line')].map(it => [+it.dataset.line, it.textContent, "
-        "it.querySelector('mark') != null, it.checkVisibility()])"
-    )
-    assert all(lines[number - 1] == text for number, text, _, _ in listed)
-    given = {re.sub(r" \[.*\]$", "", line) for line in answer["text"].splitlines()}
-    shown = [number for number, line in enumerate(lines, 1) if line in given]
-    assert [number for number, _, marked, visible in listed if marked and visible] == shown
-    assert 0 < len(shown) < len(listed) and any("panicked" in lines[number - 1] for number in shown)
-
-
 def works_without_javascript(browser: Browser, page: Path) -> None:
     browser.command("Emulation.setScriptExecutionDisabled", value=True)
     browser.open(page)
-    fold = browser.driver.find_element(By.CSS_SELECTOR, "#original details")
+    fold = browser.driver.find_element(By.CSS_SELECTOR, ".chosen .original details")
     line = fold.find_element(By.CSS_SELECTOR, ".line")
     assert not line.is_displayed()
-    fold.find_element(By.TAG_NAME, "summary").click()
+    fold.find_element(By.TAG_NAME, "summary").send_keys(Keys.ENTER)
     assert line.is_displayed()
-    browser.driver.find_elements(By.CSS_SELECTOR, ".map rect")[-1].click()
-    assert browser.driver.find_element(By.CSS_SELECTOR, ".line.shown:target").is_displayed()
+    browser.find(".chosen .map rect")[-1].click()
+    assert browser.driver.find_element(By.CSS_SELECTOR, ".line.shown :target").is_displayed()
     browser.command("Emulation.setScriptExecutionDisabled", value=False)
 
 
@@ -156,8 +107,8 @@ def hostile_text_stays_text(browser: Browser, store: Store) -> Path:
         browser.open(page)
         assert browser.driver.title == "toolspool report"
         assert not browser.texts("script, img, link, iframe, plaintext, [onload], [onerror]")
-        assert browser.texts(".line") == browser.texts("#view .text > div") == output
-        for place in (".tallies .name", ".results .name > bdi", ".steps .badge", ".members bdi", ".subject h3"):
+        assert browser.texts(".chosen .line") == output
+        for place in (".tallies .name", ".results a > bdi", ".steps .badge", ".members bdi", ".subject h3"):
             assert any(text.endswith(short) for text in browser.texts(place)), place
 
     # And so must the policy, had the escaping failed.
@@ -185,6 +136,10 @@ def withheld_text_stays_out(browser: Browser, store: Store) -> Path:
 def the_chart_is_to_scale(browser: Browser, store: Store, page: Path) -> None:
     days = json.loads(store.run("stats", "--json"))["days"]
     browser.open(page)
+    first_day = date.fromisoformat(days[-1]["day"]) - timedelta(days=29)
+    earlier = [day for day in days if date.fromisoformat(day["day"]) < first_day]
+    assert earlier and f"leaves out {len(earlier)} earlier days" in browser.texts(".earlier")[0]
+    days = days[len(earlier) :]
     height = "it => it.getBoundingClientRect().height"
     bars = {
         key: browser.evaluate(f"return [...document.querySelectorAll('.day .{name}')].map({height})")
@@ -193,6 +148,15 @@ def the_chart_is_to_scale(browser: Browser, store: Store, page: Path) -> None:
     scale = max(bars["produced_bytes"]) / max(day["produced_bytes"] for day in days)
     for key, heights in bars.items():
         assert all(abs(pixels - day[key] * scale) < 1.5 for pixels, day in zip(heights, days, strict=True)), key
+
+
+def the_outcomes_come_first(browser: Browser, page: Path) -> None:
+    browser.open(page)
+    assert browser.texts(".totals dt")[:2] == [
+        "Failures shown that the client would have cut",
+        "Conversations recovered",
+    ]
+    assert browser.texts(".outcomes .figure") == ["1", "2"]
 
 
 def main() -> None:
@@ -204,17 +168,33 @@ def main() -> None:
         arguments.screenshots.mkdir(parents=True, exist_ok=True)
     browser = Browser()
     with browser.driver, tempfile.TemporaryDirectory() as directory:
-        names = ("empty", "busy", "hostile")
-        empty, busy, hostile = (Store(arguments.toolspool.resolve(), Path(directory, name)) for name in names)
+        names = ("empty", "busy", "hostile", "results")
+        empty, busy, hostile, store = (Store(arguments.toolspool.resolve(), Path(directory, name)) for name in names)
         fill(busy)
         page = busy.report("busy")
-        for shown in (page, empty.report("empty")):
+        json_page = results.links_lead_into_one_line_of_json(browser, store)
+        pages = [
+            page,
+            json_page,
+            results.an_error_is_never_sent_until_it_is_read_or_polled(browser, store),
+            empty.report("empty"),
+            withheld_text_stays_out(browser, busy),
+            hostile_text_stays_text(browser, hostile),
+        ]
+        for shown in pages:
             looks_right(browser, shown, arguments.screenshots)
+
+        the_outcomes_come_first(browser, page)
         the_chart_is_to_scale(browser, busy, page)
         works_without_javascript(browser, page)
-        looks_right(browser, withheld_text_stays_out(browser, busy), arguments.screenshots)
-        looks_right(browser, hostile_text_stays_text(browser, hostile), arguments.screenshots)
-        marks_are_on_the_shown_lines(browser, busy)
+        results.the_largest_results_lead_to_their_views(browser, page)
+        results.the_keyboard_reaches_every_link(browser, json_page)
+        results.the_page_opens_at_the_named_result(browser, busy)
+        results.marks_are_on_the_shown_lines(browser, store)
+        results.overwritten_frames_were_not_shown(browser, store)
+        results.a_failure_that_no_view_showed_is_found(browser, store)
+        results.each_cut_has_the_command_that_reads_it(browser, store)
+        results.secrets_are_masked(browser, store)
     print("the report passes in a browser")
 
 

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import threading
+import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -34,6 +35,18 @@ class Store:
         answer: dict[str, Any] = json.loads(self.run("view", "--json", name))
         return answer
 
+    def start(self, script: str, wait: str) -> str:
+        """Runs a script for at most `wait`, and returns its id."""
+        answer = json.loads(self.run("run", "--json", "--wait", wait, "-c", script, check=False))
+        return str(answer["receipt"]["id"])
+
+    def wait_for(self, result: str, text: str) -> None:
+        """Waits until a command has printed `text`. A raw read is no answer, so it marks nothing."""
+        deadline = time.monotonic() + 60
+        while text not in self.run("read", result, "--raw"):
+            assert time.monotonic() < deadline, text
+            time.sleep(0.05)
+
     def report(self, name: str, *arguments: str) -> Path:
         self.run("report", "--output", f"{name}.html", *arguments)
         return self.root / f"{name}.html"
@@ -47,11 +60,12 @@ class Store:
         with closing(sqlite3.connect(self.root / "store" / "ledger.db")) as database, database:
             [today] = database.execute("SELECT max(day) FROM usage").fetchone()
             tools = {"run_command": (40, 9), "Bash": (22, 4), "WebFetch": (9, 3), "mcp__github__search": (5, 2)}
-            for back in [back for back in range(1, 24) if back % 7 not in (5, 6)]:
+            insert = "INSERT INTO usage (day, tool, answers, produced, shown, read_back) VALUES (?, ?, ?, ?, ?, ?)"
+            for back in [back for back in range(1, 45) if back % 7 not in (5, 6)]:
                 for tool, (weight, ratio) in tools.items():
                     produced = weight * 9_000 * (3 + back * weight % 11)
                     row = (today - back, tool, weight + back, produced, produced // ratio, produced // (25 + back))
-                    database.execute("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+                    database.execute(insert, row)
 
     @contextmanager
     def gateway(self) -> Iterator[Turn]:
@@ -129,9 +143,12 @@ def fill(store: Store) -> None:
         for number in range(40):
             turn("Bash", test_log(3_000 + 900 * number) if number % 16 == 3 else f"step {number} done")
             if number in (11, 31):
-                turn("WebFetch", f"{REFUSED}cyber| {SECRET} {number}\n" + "A page of the site.\n" * 9_000)
+                words = SECRET if number == 31 else "This one is restored."
+                turn("WebFetch", f"{REFUSED}cyber| {words}\n" + "A page of the site.\n" * 9_000)
     store.run("guard", "restore", store.batches("withheld")[0]["batch"])
     (store.root / "test.log").write_text(test_log(30_000))
+    command = "cargo test --workspace --no-fail-fast --features integration,postgres -- --include-ignored"
+    store.run("bound", "test.log", "--tool=bash", f"--command={command}", "--exit-code=101", "--max-bytes=51200")
     store.run("run", "--budget", "3k", "-c", "cat test.log; exit 101", check=False)
-    store.run("read", "last", "--grep", "panicked")
+    store.run("read", "last", "--grep", "case_2001[0-9]")
     store.add_earlier_days()
