@@ -1,7 +1,7 @@
 """A model for the adapters' tests, in front of the strict mock provider. Usage: `python -m checks.bindings.model MOCK`.
 
 It prints its URL, and runs until its input is closed. Every request goes to the mock first, and a refusal or an error
-from there is passed on. Otherwise the model follows the user's last message, which lists the tools to call in order.
+from there is passed on. Otherwise the model follows the user's messages, which list the tools to call in order.
 It calls `read_result` with the id in the last result. At the end it says, as JSON, what it was sent.
 """
 
@@ -22,6 +22,9 @@ PLAN = re.compile(r"Call ([a-z_ ]*)\.")
 
 # What the mock says when it has no objection.
 CLEAN_ANSWER = b"done."
+
+# The model's window. A token is four bytes of the body.
+MAX_TOKENS = 100_000
 
 
 def next_move(request: Request) -> Move:
@@ -59,6 +62,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
+        tokens = len(body) // 4
+        if tokens > MAX_TOKENS:
+            message = f"prompt is too long: {tokens} tokens > {MAX_TOKENS} maximum"
+            error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+            return self.send(400, "application/json", json.dumps(error).encode())
+        if "/count_tokens" in self.path:
+            return self.send(200, "application/json", json.dumps({"input_tokens": tokens}).encode())
+
         status, content_type, answer = self.ask_mock(body)
         if status != 200 or CLEAN_ANSWER not in answer:
             return self.send(status, content_type, answer)

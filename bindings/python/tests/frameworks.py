@@ -1,7 +1,7 @@
 """An agent in each framework, behind one interface: `await agent.ask(prompt, streamed)` gives its final text.
 
-An agent is made from an API's name, the model's URL, a `Toolspool`, and its tools' outputs by name. An output that is
-bytes is a PNG image. Each agent keeps its history between prompts.
+An agent is made from an API's name, the model's URL, a `Toolspool`, its tools' outputs by name, and any options of the
+framework's own. An output that is bytes is a PNG image. Each agent keeps its history between prompts.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ def returning(output, as_image):
 
 
 class LangChain:
-    def __init__(self, api, url, spool, outputs):
+    def __init__(self, api, url, spool, outputs, create=create_agent, middleware=(), **options):
         if api == "anthropic":
             model = ChatAnthropic(model="mock", base_url=url, api_key="none", max_retries=0)
         else:
@@ -41,7 +41,7 @@ class LangChain:
         tools = [
             StructuredTool.from_function(returning(output, self.image), name=name) for name, output in outputs.items()
         ]
-        self.agent = create_agent(model, tools, middleware=[ToolspoolMiddleware(spool)])
+        self.agent = create(model, tools, middleware=[*middleware, ToolspoolMiddleware(spool)], **options)
         self.history = []
 
     @staticmethod
@@ -61,14 +61,14 @@ class LangChain:
 
 
 class PydanticAi:
-    def __init__(self, api, url, spool, outputs):
+    def __init__(self, api, url, spool, outputs, capabilities=()):
         if api == "anthropic":
             model = AnthropicModel("mock", provider=AnthropicProvider(base_url=url, api_key="none"))
         else:
             kind = OpenAIResponsesModel if api == "responses" else OpenAIChatModel
             model = kind("mock", provider=OpenAIProvider(base_url=f"{url}/v1", api_key="none"))
         tools = [pydantic_ai.Tool(returning(output, self.image), name=name) for name, output in outputs.items()]
-        self.agent = pydantic_ai.Agent(model, tools=tools, capabilities=[ToolspoolCapability(spool)])
+        self.agent = pydantic_ai.Agent(model, tools=tools, capabilities=[*capabilities, ToolspoolCapability(spool)])
         self.history = []
 
     @staticmethod

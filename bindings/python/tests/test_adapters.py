@@ -38,8 +38,9 @@ def converse(request, setup, model_url, spool):
         framework, api = setup
         agent = framework(api, model_url, spool, outputs)
         for prompt in prompts:
-            text = await agent.ask(prompt, streamed=request.param)
-        return json.loads(text)
+            # Every turn must be answered, and not only the last.
+            sent = json.loads(await agent.ask(prompt, streamed=request.param))
+        return sent
 
     return lambda outputs, *prompts, spool=spool: asyncio.run(conversation(outputs, prompts, spool))
 
@@ -77,6 +78,13 @@ def test_a_bad_image_is_left_out_and_a_good_one_stays(with_images, converse, fau
     sent = converse({"good": PNG, "bad": BAD_IMAGES[fault]}, "Call good bad.", "Call good.")
     assert sent["images"] == 2
     assert "id=" in sent["results"][1]
+
+
+def test_a_file_read_is_whole_unless_it_overflows_the_window(converse, log):
+    assert converse({"read_file": log[:50000]}, "Call read_file.")["results"] == [log[:50000]]
+    (start,) = converse({"read_file": log * 3}, "Call read_file.")["results"]
+    assert start.startswith(log[:50000])
+    assert "id=" in start
 
 
 def test_a_broken_store_loses_no_result(converse, tmp_path, log, caplog):

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from toolspool import ArgumentError, CommandError
@@ -34,6 +35,7 @@ def test_a_running_command_takes_input_and_is_stopped(spool):
 
 def test_a_timeout_ends_a_command(spool):
     assert spool.run("sleep 600", timeout=0.05).receipt.status == "timed_out"
+    assert spool.run("sleep 600", timeout=timedelta(milliseconds=50)).receipt.status == "timed_out"
 
 
 def test_wrong_commands_name_their_fault(spool):
@@ -66,6 +68,20 @@ def test_cancelling_a_task_stops_its_command(spool):
 
     os.mkfifo("started")
     process = asyncio.run(cancel())
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
+
+
+def test_an_abandoned_loop_does_not_hold_up_the_exit():
+    script = """
+import asyncio, toolspool
+spool = toolspool.Toolspool()
+loop = asyncio.new_event_loop()
+task = loop.create_task(spool.arun("echo $$ > started; exec sleep 600", wait=600))
+print(loop.run_until_complete(spool.arun("cat started")).text.split()[-1])
+"""
+    os.mkfifo("started")
+    process = int(subprocess.check_output([sys.executable, "-c", script], timeout=50))
     with pytest.raises(ProcessLookupError):
         os.kill(process, 0)
 

@@ -3,8 +3,10 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import dataclass
 from importlib.metadata import version
 
+import pydantic
 import pytest
 from toolspool import ArgumentError, ReadError, SettingsError, StoreError, Toolspool
 
@@ -48,6 +50,18 @@ def test_data_is_viewed_as_json(spool):
     answer = asyncio.run(spool.aview({"items": [{"number": number, "state": "ok"} for number in range(5000)]}))
     assert answer.receipt.kind == "json"
     assert json.loads(spool.read_raw(answer.id, pointer="/items/4321")) == {"number": 4321, "state": "ok"}
+
+
+def test_objects_that_hold_data_are_viewed_as_json(spool):
+    class Owner(pydantic.BaseModel):
+        name: str
+
+    @dataclass
+    class Row:
+        tags: set[str]
+        owner: Owner
+
+    assert json.loads(spool.view(Row({"new"}, Owner(name="root"))).text) == {"tags": ["new"], "owner": {"name": "root"}}
 
 
 @pytest.mark.parametrize(

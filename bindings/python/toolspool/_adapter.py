@@ -47,10 +47,10 @@ class History(Generic[Block]):
 class Recovery(Generic[Block]):
     """A `Turn` that cannot fail. After a fault of toolspool's, the agent goes on as it would without it."""
 
-    def __init__(self, spool: Toolspool, history: History[Block], tools: Iterable[str | None]) -> None:
+    def __init__(self, spool: Toolspool | None, history: History[Block], tools: Iterable[str | None]) -> None:
         self._history = history
         self._turn: Turn | None = None
-        if not history.results:
+        if spool is None or not history.results:
             return
 
         read_tool = READ_RESULT if READ_RESULT in tools else None

@@ -1,10 +1,13 @@
 """Making calls of the extension module, blocking or awaited. Arguments and outcomes cross as JSON."""
 
+import atexit
 import functools
 import json
 import os
+import threading
 from collections.abc import Callable, Coroutine, Mapping
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
+from datetime import timedelta
 from typing import Any, ParamSpec, TypeVar
 
 from toolspool import _native, errors
@@ -23,9 +26,6 @@ ERRORS: dict[str, type[errors.ToolspoolError]] = {
     "internal": errors.InternalError,
 }
 
-# In the thread of an awaited call, this is what cancelling the task triggers.
-_cancellation: ContextVar[_native.Cancellation] = ContextVar("toolspool_cancellation")
-
 os.register_at_fork(before=_native.before_fork, after_in_parent=_native.after_fork, after_in_child=_native.after_fork)
 
 
@@ -37,6 +37,8 @@ def _plain(value: object) -> object:
     """What stands in JSON for an argument that has no form of its own there."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, Mapping):
         return dict(value)
     raise errors.ArgumentError(f"an argument cannot be of the type {type(value).__name__}")
@@ -64,7 +66,8 @@ def call_for_bytes(
 
 def wait(host: _native.Host, name: str, arguments: Mapping[str, object]) -> Any:
     """Makes a call that Ctrl-C can end, and so can the cancellation of the task that awaits it."""
-    cancellation = _cancellation.get(None) or _native.Cancellation()
+    thread = threading.current_thread()
+    cancellation = thread.cancellation if isinstance(thread, CallThread) else _native.Cancellation()
     reply, _ = host.wait(encode({name: arguments}), cancellation)
     return decode(reply)
 
@@ -79,23 +82,47 @@ def to_bytes(content: str | bytes) -> bytes:
         return content.encode(errors="surrogatepass")
 
 
+class CallThread(threading.Thread):
+    """The thread of one awaited call. It is a daemon, since Python waits for other threads before it runs `atexit`."""
+
+    def __init__(self, target: Callable[[], None]) -> None:
+        super().__init__(target=target, name="toolspool", daemon=True)
+        self.cancellation = _native.Cancellation()
+
+
+@atexit.register
+def _end_awaited_calls() -> None:
+    """A loop may end without cancelling its tasks. Their waits must not hold up the exit, and other calls finish."""
+    threads = [thread for thread in threading.enumerate() if isinstance(thread, CallThread) and thread.is_alive()]
+    for thread in threads:
+        thread.cancellation.cancel()
+    for thread in threads:
+        thread.join()
+
+
 async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Awaits a blocking call. It gets a thread of its own, so that long waits cannot use up the loop's pool."""
     # A program that awaits nothing should not pay for these imports.
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future
 
-    cancellation = _native.Cancellation()
     context = copy_context()
-    context.run(_cancellation.set, cancellation)
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
 
-    executor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="toolspool")
-    future = asyncio.wrap_future(executor.submit(lambda: context.run(function, *args, **kwargs)))
-    executor.shutdown(wait=False)
+    def work() -> None:
+        try:
+            outcome.set_result(context.run(function, *args, **kwargs))
+        except BaseException as error:  # noqa: BLE001 (the awaiting task raises it)
+            outcome.set_exception(error)
+
+    future = asyncio.wrap_future(outcome)
+    thread = CallThread(work)
+    thread.start()
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
-        cancellation.cancel()
+        thread.cancellation.cancel()
         await asyncio.gather(future, return_exceptions=True)
         raise
 

@@ -1,15 +1,25 @@
 """toolspool for LangChain's agents: `create_agent(model, tools, middleware=[ToolspoolMiddleware()])`."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ModelRequest,
+    ModelResponse,
+    SummarizationMiddleware,
+)
+from langchain.agents.structured_output import StructuredOutputValidationError
+from langchain_core.exceptions import ModelRefusalError
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.runtime import Runtime
 
-from toolspool._adapter import History, Recovery
+from toolspool._adapter import READ_RESULT, History, Recovery
 from toolspool._calls import in_thread
+from toolspool.errors import ArgumentError
 from toolspool.guard import ToolResult, attachment
 from toolspool.spool import Toolspool
 
@@ -28,18 +38,24 @@ class ToolspoolMiddleware(AgentMiddleware[Any, Any, Any]):
         self.spool = spool or Toolspool()
         self.tools = [_read_tool(self.spool)]
 
+    def wrap(self, summarizer: SummarizationMiddleware[Any, Any]) -> AgentMiddleware[Any, Any, Any]:
+        """Makes a `SummarizationMiddleware` count and summarise results as the model has them, and not whole."""
+        if not isinstance(summarizer, SummarizationMiddleware):
+            raise ArgumentError(f"only LangChain's own SummarizationMiddleware can be wrapped, not {type(summarizer)}")
+        return _GuardedSummarizer(self.spool, summarizer)
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         recovery = self._begin(request)
         while True:
             try:
-                response = handler(_guarded(request, recovery))
+                response = handler(request.override(messages=_guarded(request.messages, recovery)))
             except Exception as error:
-                if not recovery.retries(error):
+                if not recovery.retries(_outcome_of_error(error)):
                     raise
             else:
-                if not recovery.retries(_finish_reason(response)):
+                if not recovery.retries(_finish_reason(response.result)):
                     return response
 
     async def awrap_model_call(
@@ -48,17 +64,49 @@ class ToolspoolMiddleware(AgentMiddleware[Any, Any, Any]):
         recovery = await in_thread(self._begin, request)
         while True:
             try:
-                response = await handler(_guarded(request, recovery))
+                response = await handler(request.override(messages=_guarded(request.messages, recovery)))
             except Exception as error:
-                if not await recovery.aretries(error):
+                if not await recovery.aretries(_outcome_of_error(error)):
                     raise
             else:
-                if not await recovery.aretries(_finish_reason(response)):
+                if not await recovery.aretries(_finish_reason(response.result)):
                     return response
 
     def _begin(self, request: ModelRequest[Any]) -> Recovery[Block]:
         tools = [tool.name for tool in request.tools if isinstance(tool, BaseTool)]
-        return Recovery(self.spool, _history_of(request), tools)
+        return Recovery(self.spool, _history_of(request.messages), tools)
+
+
+class _GuardedSummarizer(AgentMiddleware[Any, Any, Any]):
+    """A summariser reads the agent's state, so it would send a withheld result to the provider again."""
+
+    def __init__(self, spool: Toolspool, summarizer: SummarizationMiddleware[Any, Any]) -> None:
+        self._spool = spool
+        self._summarizer = summarizer
+
+    @property
+    def name(self) -> str:
+        return self._summarizer.name
+
+    def before_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        update = self._summarizer.before_model(self._as_sent(state), runtime)
+        return _with_originals(update, state)
+
+    async def abefore_model(self, state: AgentState[Any], runtime: Runtime[Any]) -> dict[str, Any] | None:
+        update = await self._summarizer.abefore_model(await in_thread(self._as_sent, state), runtime)
+        return _with_originals(update, state)
+
+    def _as_sent(self, state: AgentState[Any]) -> AgentState[Any]:
+        recovery = Recovery(self._spool, _history_of(state["messages"]), [READ_RESULT])
+        return {**state, "messages": _guarded(state["messages"], recovery)}
+
+
+def _with_originals(update: dict[str, Any] | None, state: AgentState[Any]) -> dict[str, Any] | None:
+    """A summariser's update, in which each result that it kept is whole again."""
+    if update is None:
+        return None
+    originals = {message.id: message for message in state["messages"] if isinstance(message, ToolMessage)}
+    return {**update, "messages": [originals.get(message.id, message) for message in update["messages"]]}
 
 
 def _read_tool(spool: Toolspool) -> BaseTool:
@@ -71,10 +119,10 @@ def _read_tool(spool: Toolspool) -> BaseTool:
     )
 
 
-def _history_of(request: ModelRequest[Any]) -> History[Block]:
+def _history_of(messages: Sequence[AnyMessage]) -> History[Block]:
     history: History[Block] = History()
     tools_by_call: dict[str | None, str] = {}
-    for place, message in enumerate(request.messages):
+    for place, message in enumerate(messages):
         if isinstance(message, HumanMessage):
             history.add_user_text(message.text)
         elif isinstance(message, AIMessage):
@@ -116,15 +164,24 @@ def _attachment(block: Block) -> Mapping[str, object]:
     return block
 
 
-def _guarded(request: ModelRequest[Any], recovery: Recovery[Block]) -> ModelRequest[Any]:
-    messages = list(request.messages)
+def _guarded(messages: Sequence[AnyMessage], recovery: Recovery[Block]) -> list[AnyMessage]:
+    sent = list(messages)
     for place, content in recovery.replacements(lambda text: {"type": "text", "text": text}).items():
-        messages[place] = messages[place].model_copy(update={"content": content})
-    return request.override(messages=messages)
+        sent[place] = sent[place].model_copy(update={"content": content})
+    return sent
 
 
-def _finish_reason(response: ModelResponse[Any]) -> str | None:
-    for message in response.result:
+def _outcome_of_error(error: Exception) -> Exception | str | None:
+    """Two of LangChain's errors stand for a response, whose finish reason says whether it was a refusal."""
+    if isinstance(error, StructuredOutputValidationError):
+        return _finish_reason([error.ai_message])
+    if isinstance(error, ModelRefusalError) and error.raw_message is not None:
+        return _finish_reason([error.raw_message])
+    return error
+
+
+def _finish_reason(response: Sequence[BaseMessage]) -> str | None:
+    for message in response:
         metadata = message.response_metadata
         if details := metadata.get("incomplete_details"):
             return str(details.get("reason"))

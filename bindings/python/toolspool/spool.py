@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from toolspool import _calls, _native
@@ -20,8 +22,8 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 Size = int | str
 """A number of bytes, or a text such as "8KiB"."""
-Duration = float | str
-"""A number of seconds, or a text such as "500ms" or "14d"."""
+Duration = float | timedelta | str
+"""A number of seconds, a `timedelta`, or a text such as "500ms" or "14d"."""
 Stream = Literal["stdout", "stderr"]
 Api = Literal["anthropic", "chat", "responses", "gemini"]
 
@@ -240,9 +242,23 @@ def _content_of(output: object) -> str | bytes:
     if isinstance(output, bytearray | memoryview):
         return bytes(output)
     try:
-        return json.dumps(output, ensure_ascii=False, default=str)
+        return json.dumps(output, ensure_ascii=False, default=_as_data)
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"the output is not JSON data: {error}") from None
+
+
+def _as_data(value: Any) -> object:
+    """What stands in an output for a value that JSON has no form for."""
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return list(value)
+    # This is a pydantic model.
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    return str(value)
 
 
 def _required(id: str | None) -> str:

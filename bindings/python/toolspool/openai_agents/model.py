@@ -1,6 +1,8 @@
 """A model that sends its requests through the guard."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing
+from contextvars import ContextVar
 from typing import Any
 
 from agents import Model, ModelResponse, ModelSettings, Tool
@@ -11,6 +13,10 @@ from toolspool._calls import in_thread
 from toolspool.openai_agents.items import Block, Input, guarded, history_of, note_calls
 from toolspool.openai_agents.outcomes import Attempt, outcome_of_error, outcome_of_output
 from toolspool.spool import Toolspool
+
+# An agent outlives a run, and may be in several at once. So what is added to it takes the `Toolspool` from the run, and
+# does nothing in a run of the SDK's own `Runner`.
+running_spool: ContextVar[Toolspool | None] = ContextVar("running_spool", default=None)
 
 # What the runner asks of a model besides a response. The wrapped model answers these itself.
 DELEGATED = (
@@ -24,16 +30,15 @@ DELEGATED = (
 
 
 class GuardedModel(Model):
-    def __init__(self, spool: Toolspool, model: Model) -> None:
-        self._spool = spool
+    def __init__(self, model: Model) -> None:
         self._model = model
         for name in DELEGATED:
             if hasattr(model, name):
                 setattr(self, name, getattr(model, name))
 
     @classmethod
-    def around(cls, spool: Toolspool, model: Model) -> Model:
-        return model if isinstance(model, cls) else cls(spool, model)
+    def around(cls, model: Model) -> Model:
+        return model if isinstance(model, cls) else cls(model)
 
     def __getattr__(self, name: str) -> Any:
         # The SDK reads attributes such as `model`, the name, from whichever model it has.
@@ -80,10 +85,11 @@ class GuardedModel(Model):
                 system_instructions, guarded(input, recovery), model_settings, tools, *args, **kwargs
             )
             attempt = Attempt(recovery)
-            async for event in attempt.relay(events):
-                yield event
+            async with aclosing(attempt.relay(events)) as relayed:
+                async for event in relayed:
+                    yield event
             if not attempt.is_retried:
                 return
 
     def _begin(self, input: Input, tools: list[Tool]) -> Recovery[Block]:
-        return Recovery(self._spool, history_of(input), [tool.name for tool in tools])
+        return Recovery(running_spool.get(), history_of(input), [tool.name for tool in tools])

@@ -1,7 +1,7 @@
 """Learning from the SDK how a request ended. It keeps no finish reason, so each one is inferred."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 
 from agents import ModelBehaviorError
 from agents.items import TResponseOutputItem, TResponseStreamEvent
@@ -41,7 +41,7 @@ class Attempt:
         self._was_seen = False
         self._is_reported = False
 
-    async def relay(self, events: AsyncIterator[TResponseStreamEvent]) -> AsyncIterator[TResponseStreamEvent]:
+    async def relay(self, events: AsyncIterator[TResponseStreamEvent]) -> AsyncGenerator[TResponseStreamEvent]:
         held: list[TResponseStreamEvent] = []
         try:
             async for event in events:
@@ -56,6 +56,10 @@ class Attempt:
                 for event in held:
                     yield event
                 raise
+        finally:
+            # The SDK's stream has a tracing span open, which only this task may close.
+            if isinstance(events, AsyncGenerator):
+                await events.aclose()
 
         if not self.is_retried:
             for event in held:

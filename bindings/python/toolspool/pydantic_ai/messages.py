@@ -1,7 +1,7 @@
 """Finding tool results in pydantic-ai's messages, and replacing them."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeGuard
 
@@ -9,17 +9,32 @@ from pydantic_ai.messages import (
     BinaryContent,
     ModelMessage,
     ModelRequest,
-    ModelRequestPart,
     ModelResponse,
     MultiModalContent,
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.models import ModelRequestParameters
 
 from toolspool._adapter import History, Recovery
 from toolspool.guard import ToolResult, attachment
+from toolspool.spool import Toolspool
 
 Block = str | MultiModalContent
+
+
+class StandIn:
+    """Content that is sent in a result's place, and knows that result's own content."""
+
+    original: object
+
+
+class TextStandIn(str, StandIn):
+    pass
+
+
+class BlocksStandIn(list[Block], StandIn):
+    pass
 
 
 def history_of(messages: list[ModelMessage]) -> History[Block]:
@@ -63,14 +78,39 @@ def guarded(messages: list[ModelMessage], recovery: Recovery[Block]) -> list[Mod
     replacements = recovery.replacements(lambda text: text)
     places = itertools.count()
 
-    def guarded_part(part: ModelRequestPart) -> ModelRequestPart:
-        if _is_result(part) and (place := next(places)) in replacements:
-            return replace(part, content=replacements[place])
-        return part
+    def guard(part: ToolReturnPart) -> ToolReturnPart:
+        content = replacements.get(next(places))
+        if content is None:
+            return part
+        stand_in = TextStandIn(content) if isinstance(content, str) else BlocksStandIn(content)
+        stand_in.original = part.content
+        return replace(part, content=stand_in)
 
-    return [
-        replace(message, parts=[guarded_part(part) for part in message.parts])
-        if isinstance(message, ModelRequest)
-        else message
-        for message in messages
-    ]
+    return _map_results(messages, guard)
+
+
+def unguarded(messages: list[ModelMessage]) -> list[ModelMessage]:
+    """Undoes `guarded`."""
+
+    def restore(part: ToolReturnPart) -> ToolReturnPart:
+        return replace(part, content=part.content.original) if isinstance(part.content, StandIn) else part
+
+    return _map_results(messages, restore)
+
+
+def _map_results(
+    messages: list[ModelMessage], change: Callable[[ToolReturnPart], ToolReturnPart]
+) -> list[ModelMessage]:
+    """A message in which nothing changes stays the same object, by which the framework knows it."""
+    mapped: list[ModelMessage] = []
+    for message in messages:
+        if isinstance(message, ModelRequest):
+            parts = [change(part) if _is_result(part) else part for part in message.parts]
+            if any(new is not old for new, old in zip(parts, message.parts, strict=True)):
+                message = replace(message, parts=parts)
+        mapped.append(message)
+    return mapped
+
+
+def begin(spool: Toolspool, messages: list[ModelMessage], parameters: ModelRequestParameters) -> Recovery[Block]:
+    return Recovery(spool, history_of(messages), [tool.name for tool in parameters.function_tools])

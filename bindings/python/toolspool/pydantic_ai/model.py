@@ -19,7 +19,7 @@ from pydantic_ai.settings import ModelSettings
 
 from toolspool._adapter import Recovery
 from toolspool._calls import in_thread
-from toolspool.pydantic_ai.messages import Block, guarded, history_of
+from toolspool.pydantic_ai.messages import Block, begin, guarded, unguarded
 from toolspool.spool import Toolspool
 
 
@@ -34,7 +34,8 @@ class GuardedModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        recovery = await in_thread(self._begin, messages, model_request_parameters)
+        messages = unguarded(messages)
+        recovery = await in_thread(begin, self._spool, messages, model_request_parameters)
         while True:
             try:
                 response = await super().request(guarded(messages, recovery), model_settings, model_request_parameters)
@@ -53,7 +54,8 @@ class GuardedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        recovery = await in_thread(self._begin, messages, model_request_parameters)
+        messages = unguarded(messages)
+        recovery = await in_thread(begin, self._spool, messages, model_request_parameters)
         while True:
             async with AsyncExitStack() as stack:
                 sent = guarded(messages, recovery)
@@ -69,9 +71,6 @@ class GuardedModel(WrapperModel):
                 if has_content or not await recovery.aretries(stream.finish_reason):
                     yield cast(StreamedResponse, stream)
                     return
-
-    def _begin(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> Recovery[Block]:
-        return Recovery(self._spool, history_of(messages), [tool.name for tool in parameters.function_tools])
 
 
 class HeldStream:
