@@ -6,7 +6,7 @@
 
 export type * from "./answers.js";
 export * from "./errors.js";
-export * from "./guard.js";
+export { Turn, type Form, type History, type ReportOptions, type ToolResult } from "./guard.js";
 export type * from "./outcomes.js";
 export * from "./spool.js";
 export * from "./workspace.js";

@@ -197,10 +197,24 @@ function contentOf(output: unknown): string | Uint8Array {
     return new Uint8Array(output);
   }
   try {
-    return JSON.stringify(output ?? null, (_, value) => (typeof value === "bigint" ? String(value) : value)) ?? "null";
+    return JSON.stringify(output ?? null, (_, value) => asData(value)) ?? "null";
   } catch (error) {
     throw new ToolspoolError("argument", `the output is not JSON data: ${(error as Error).message}`);
   }
+}
+
+/** `JSON.stringify` refuses a bigint, and would store each of the others as `{}`. */
+function asData(value: unknown): unknown {
+  if (typeof value === "bigint") {
+    return String(value);
+  }
+  if (value instanceof Map || value instanceof Set) {
+    return [...value];
+  }
+  if (value instanceof Error) {
+    return { ...value, name: value.name, message: value.message, stack: value.stack, cause: value.cause };
+  }
+  return value;
 }
 
 /** A duration as the settings spell it, where a bare number is seconds. */

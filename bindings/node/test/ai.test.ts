@@ -2,7 +2,7 @@
 
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAI } from "@ai-sdk/openai";
-import { generateText, stepCountIs, streamText, tool, type LanguageModel, type ModelMessage } from "ai";
+import { generateText, stepCountIs, streamText, tool, ToolLoopAgent, type LanguageModel, type ModelMessage } from "ai";
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -14,6 +14,9 @@ import type { Toolspool } from "toolspool";
 import { withToolspool } from "toolspool/ai";
 import { z } from "zod";
 import { LOG, scratch, spoolIn } from "./support.ts";
+
+/** The runner's own timeout is for a whole file, and this one holds many conversations. */
+const TIMEOUT = { timeout: 60_000 };
 
 const REFUSED = "notes that the mock-refuses-this";
 const PNG = Buffer.from("89504e470d0a1a0a0000000d494844520000004000000040080200000000000000", "hex");
@@ -60,6 +63,8 @@ function conversing(model: LanguageModel, call: typeof generateText | typeof str
         providerOptions: { openai: { store: false } },
       });
       text = await result.text;
+      // Every turn must be answered, and not only the last.
+      assert.match(text, /"results"/);
       messages.push(...(await result.responseMessages));
     }
     return JSON.parse(text) as { results: string[]; images: number };
@@ -68,7 +73,7 @@ function conversing(model: LanguageModel, call: typeof generateText | typeof str
 
 for (const [api, model] of Object.entries(MODELS)) {
   for (const call of [generateText, streamText]) {
-    describe(`${call.name} with ${api}`, () => {
+    describe(`${call.name} with ${api}`, TIMEOUT, () => {
       const converse = conversing(model, call);
 
       test("a long failing log is bounded and read back", async (t) => {
@@ -104,6 +109,12 @@ for (const [api, model] of Object.entries(MODELS)) {
         });
       }
 
+      test("a file read that overflows the window is cut at its end", async (t) => {
+        const sent = await converse(spoolIn(scratch(t)), { read_file: LOG.repeat(3) }, "Call read_file.");
+        assert.ok(sent.results[0].startsWith(LOG.slice(0, 50000)));
+        assert.match(sent.results[0], /id=/);
+      });
+
       test("a broken store loses no result", async (t) => {
         const file = join(scratch(t), "file");
         writeFileSync(file, "");
@@ -113,4 +124,19 @@ for (const [api, model] of Object.entries(MODELS)) {
       });
     });
   }
+
+  test(`an agent with ${api} recovers in the turn after a refusal that follows content`, TIMEOUT, async (t) => {
+    const tools = { notes: returning("notes that the mock-refuses-late") };
+    const agent = new ToolLoopAgent({
+      ...withToolspool({ model, tools }, spoolIn(scratch(t))),
+      providerOptions: { openai: { store: false } },
+    });
+
+    const messages: ModelMessage[] = [{ role: "user", content: "Call notes." }];
+    const refused = await agent.stream({ messages });
+    assert.equal(await refused.finishReason, "content-filter");
+
+    messages.push(...(await refused.responseMessages), { role: "user", content: "Go on." });
+    assert.match((await agent.generate({ messages })).text, /withheld/);
+  });
 }

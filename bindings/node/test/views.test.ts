@@ -41,6 +41,13 @@ test("data and bytes are kept as they were when the call was made", async (t) =>
   assert.deepEqual([...(await spool.readRaw((await viewing).id))], [0x61, 0xff, 0x62]);
 });
 
+test("maps, sets and errors lose nothing", async (t) => {
+  const output = { map: new Map([[1, new Set(["a"])]]), error: Object.assign(new Error("gone"), { code: "ENOENT" }) };
+  const { map, error } = JSON.parse((await spoolIn(scratch(t)).view(output)).text);
+  assert.deepEqual(map, [[1, ["a"]]]);
+  assert.deepEqual([error.message, error.code], ["gone", "ENOENT"]);
+});
+
 test("errors name their cause", async (t) => {
   const directory = scratch(t);
   const spool = spoolIn(directory);

@@ -3,12 +3,13 @@
 import type { Recovery } from "./recovery.js";
 import type { StreamPart, StreamResult } from "./types.js";
 
-/** These parts show the caller nothing of the response. */
+/** These parts show the caller nothing of the response. Anthropic's provider starts every stream with a custom one. */
 const PRELUDE = new Set<StreamPart["type"]>([
   "stream-start",
   "response-metadata",
   "ping",
   "raw",
+  "custom",
   "text-start",
   "text-end",
   "reasoning-start",
@@ -59,8 +60,8 @@ async function untilContent(stream: ReadableStream<StreamPart>): Promise<StreamP
   const parts: StreamPart[] = [];
   for await (const part of stream.values({ preventCancel: true })) {
     parts.push(part);
-    const isEmptyText = part.type === "text-delta" && part.delta === "";
-    if (!PRELUDE.has(part.type) && !isEmptyText) {
+    const isEmptyDelta = "delta" in part && part.delta === "";
+    if (!PRELUDE.has(part.type) && !isEmptyDelta) {
       break;
     }
   }
