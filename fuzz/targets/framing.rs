@@ -1,25 +1,14 @@
-//! Fuzzes how the wrapper splits a stream into lines, and how `toolspool-json` reads each line.
-//!
-//! The splitting is private to the wrapper, so its source is compiled into this target.
+//! Fuzzes how a stream is split into lines, and how each line is read as JSON.
 
 #![no_main]
 
-#[rustfmt::skip]
-#[path = "../../crates/wrapper/src/lines.rs"]
-mod lines;
-#[rustfmt::skip]
-#[path = "../../crates/wrapper/src/outline.rs"]
-mod outline;
-
-mod message {
-    /// This stands in for the wrapper's maximum, and is small enough for inputs to exceed.
-    pub const MAX_BYTES: usize = 96;
-}
-
-use lines::Line;
 use serde_json::Value;
 use toolspool_fuzz::Chunked;
+use toolspool_json::lines::{self, Line};
 use toolspool_json::{Change, Document, Envelope, Json};
+
+/// The longest line. It is small enough for inputs to exceed.
+const MAX_BYTES: usize = 96;
 
 /// This is shallow, so that inputs reach both indexed containers and scanned ones.
 const ENVELOPE: Envelope = Envelope {
@@ -34,13 +23,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         chunk: 1 + usize::from(*chunk),
     };
     let mut originals = bytes.split_inclusive(|&byte| byte == b'\n');
-    lines::for_each(stream, |line| {
+    lines::for_each(stream, MAX_BYTES, |line| {
         let original = originals.next().expect("no more lines than there are");
         check_reading(original);
         match line {
             Line::Whole(line) => {
                 assert_eq!(line, original);
-                assert!(line.len() <= message::MAX_BYTES);
+                assert!(line.len() <= MAX_BYTES);
             }
             Line::TooLong(outline) => check_outline(original, &outline),
         }
@@ -50,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 /// The outline of a message that is too long must still have its id and its method.
 fn check_outline(line: &[u8], outline: &[u8]) {
-    assert!(line.len() > message::MAX_BYTES);
+    assert!(line.len() > MAX_BYTES);
     let Ok(Value::Object(message)) = serde_json::from_slice(line) else {
         return;
     };
