@@ -68,7 +68,7 @@ impl Store {
             };
             match finish() {
                 // A later sweep does what is left, and none of it would free a result's room.
-                Ok(()) | Err(Error::LedgerFull(_)) => Ok(removed),
+                Ok(()) | Err(Error::LedgerFull(_) | Error::Locked(_)) => Ok(removed),
                 Err(error) => Err(error),
             }
         })

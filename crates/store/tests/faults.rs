@@ -56,3 +56,20 @@ fn a_locked_ledger_is_named_and_works_once_it_is_free() {
     drop(lock_holder);
     store.record_passed("tool", 1).unwrap();
 }
+
+#[test]
+fn purges_that_empty_the_log_at_the_same_time_all_succeed() {
+    let (directory, _store) = new_store(Retention::default());
+    let add_and_purge = || {
+        let store = Store::open(directory.path(), Retention::default()).unwrap();
+        for _ in 0..10 {
+            let record = store.put(Origin::default(), b"text", Durability::Written);
+            store.purge(Some(&record.unwrap().id)).unwrap();
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(add_and_purge);
+        }
+    });
+}

@@ -18,7 +18,7 @@ const MIN_PAUSE: Duration = Duration::from_micros(20);
 
 /// SQLite's own pauses grow to 100 ms, which starves the process that has waited longest. Short,
 /// equal pauses give every waiter the same chance.
-const MAX_PAUSE: Duration = Duration::from_millis(1);
+pub(super) const MAX_PAUSE: Duration = Duration::from_millis(1);
 
 thread_local! {
     /// When this thread's present wait began. A busy handler is a plain function, with no state.

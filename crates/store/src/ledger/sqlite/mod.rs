@@ -7,6 +7,8 @@ mod open;
 mod statements;
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Instant;
 
 use rusqlite::{Connection, TransactionBehavior};
 use toolspool_records::Durability;
@@ -76,11 +78,18 @@ impl Database {
     /// itself, `secure_delete` overwrites them.
     pub fn scrub(&self) -> Result<()> {
         let sql = "PRAGMA wal_checkpoint(TRUNCATE)";
-        let was_blocked = self.session(|session| session.value(sql, &[]))?;
-        if was_blocked == Some(true) {
-            return Err(Error::Locked(busy::LOCK_TIMEOUT));
+        let started = Instant::now();
+        // SQLite waits for readers and writers, but gives up at once during another checkpoint.
+        loop {
+            let was_blocked = self.session(|session| session.value(sql, &[]))?;
+            if was_blocked != Some(true) {
+                return Ok(());
+            }
+            if started.elapsed() >= busy::LOCK_TIMEOUT {
+                return Err(Error::Locked(busy::LOCK_TIMEOUT));
+            }
+            thread::sleep(busy::MAX_PAUSE);
         }
-        Ok(())
     }
 
     pub fn problems(&self) -> Result<Vec<String>> {
