@@ -32,17 +32,17 @@ const SMALL_CASES: &[Case] = &[
         evidence: FAILURE,
     },
     Case {
-        limit: "MOST_FIELDS",
+        limit: "MAX_FIELDS",
         input: || json_list(2049, record_with_own_field),
         evidence: "needle",
     },
     Case {
-        limit: "MOST_STANDOUTS",
+        limit: "MAX_STANDOUTS",
         input: || json_list(2570, |n| json!({"id": n, "status": status(n % 10 == 5)})),
         evidence: "failed",
     },
     Case {
-        limit: "MOST_KEYS",
+        limit: "MAX_KEYS",
         input: object_with_many_keys,
         evidence: "failed",
     },
@@ -52,52 +52,52 @@ const SMALL_CASES: &[Case] = &[
         evidence: FAILURE,
     },
     Case {
-        limit: "SHORT_CLIP",
-        input: log_with_long_first_line,
-        evidence: "[line 1 bytes ",
+        limit: "SHORT_WIDTH",
+        input: more_long_errors_than_fit,
+        evidence: "x\n[line ",
     },
     Case {
-        limit: "LONG_CLIP",
+        limit: "MAX_WIDTH of a log",
         input: log_with_long_error,
         evidence: "[line 1 bytes ",
     },
     Case {
-        limit: "MOST_REMEMBERED, at it",
-        input: || numbered(4096, |n| patch(n, 1)),
-        evidence: "[4096 files changed: +4096 -4096]",
+        limit: "MAX_AT_ONE_DEPTH in a diff, at it",
+        input: || numbered(2048, |n| patch(n, 1)),
+        evidence: "[2048 files changed: +2048 -2048]",
     },
     Case {
-        limit: "MOST_REMEMBERED",
-        input: || numbered(4097, |n| patch(n, 1)),
-        evidence: "[over 4096 files changed: +4097 -4097]",
+        limit: "MAX_AT_ONE_DEPTH in a diff",
+        input: || numbered(2049, |n| patch(n, 1)),
+        evidence: "[2049 patches: +2049 -2049]",
     },
     Case {
-        limit: "MOST_HUNKS",
+        limit: "MAX_RECORDS of a diff",
         input: || patch(0, 32_768) + &patch(1, 1),
         evidence: "+32769 -32769]",
     },
     Case {
-        limit: "MOST_AT_ONE_DEPTH",
+        limit: "MAX_AT_ONE_DEPTH",
         input: || numbered(2049, |n| format!("src/{n}.rs:1:one more hit\n")),
         evidence: "[2049 hits in ",
     },
     Case {
-        limit: "DEEPEST",
+        limit: "MAX_DEPTH",
         input: || numbered(999, |n| format!("{}{n}.rs:1:a hit\n", "d/".repeat(16))),
         evidence: "[999 hits in 999 files]",
     },
     Case {
-        limit: "MOST_HITS",
+        limit: "MAX_RECORDS",
         input: || numbered(32_769, |n| format!("src/{}.rs:{}:a hit\n", n / 1024, n + 1)),
         evidence: "src/32.rs:32769:a hit",
     },
     Case {
-        limit: "MOST_HITS_IN_ONE",
+        limit: "MAX_IN_ONE_FILE",
         input: || numbered(2001, |n| format!("src/a.rs:{}:a hit\n", n + 1)),
         evidence: "[src/a.rs 2001]",
     },
     Case {
-        limit: "WIDEST_HIT",
+        limit: "MAX_WIDTH of a hit",
         input: || numbered(999, |n| format!("a.rs:{}:{}\n", n + 1, "y".repeat(400))),
         evidence: "[line 1 bytes 300-",
     },
@@ -106,12 +106,12 @@ const SMALL_CASES: &[Case] = &[
 /// Only the full form tries these.
 const LARGE_CASES: &[Case] = &[
     Case {
-        limit: "LARGEST_CLEANED_WHOLE",
+        limit: "MAX_CLEANED_WHOLE",
         input: failure_after_progress_frames,
         evidence: FAILURE,
     },
     Case {
-        limit: "SURVEYED_IN_FULL",
+        limit: "MAX_SURVEYED_BYTES",
         input: late_failed_record,
         evidence: "failed",
     },
@@ -121,27 +121,27 @@ const LARGE_CASES: &[Case] = &[
         evidence: FAILURE,
     },
     Case {
-        limit: "MOST_BYTES_LOOKED_AT",
+        limit: "MAX_BYTES_LOOKED_AT",
         input: || failure_between(&long_lines(8 * MIB)),
         evidence: FAILURE,
     },
     Case {
-        limit: "MOST_BYTES_LOOKED_AT, in lines",
+        limit: "MAX_BYTES_LOOKED_AT, in lines",
         input: || failure_between(&ROUTINE.repeat(100_000)),
         evidence: FAILURE,
     },
     Case {
-        limit: "MOST_FINDS",
+        limit: "MAX_FINDS",
         input: many_distinct_failures,
         evidence: "at least",
     },
     Case {
-        limit: "SEARCHED_FOR_FAILURE",
+        limit: "MAX_SEARCHED_BYTES",
         input: late_failure_among_hits,
         evidence: FAILURE,
     },
     Case {
-        limit: "MOST_EXAMINED",
+        limit: "MAX_EXAMINED",
         input: || numbered(50_001, |n| format!("src/a.rs:{}:an error\n", n + 1)),
         evidence: "[50001 hits in ",
     },
@@ -192,10 +192,13 @@ fn object_with_many_keys() -> String {
     object.to_string()
 }
 
-fn log_with_long_first_line() -> String {
-    let first_line = repeat_past(256 + CLIP_NOTE_BYTES, "x");
-    let log = failure_between(&repeat_past(BUDGET, ROUTINE));
-    format!("{first_line}\n{log}")
+/// A line is widened if there is room, so only a crowded view leaves one at the short width.
+fn more_long_errors_than_fit() -> String {
+    let message = repeat_past(256 + CLIP_NOTE_BYTES, "x");
+    let gap = ROUTINE.repeat(9);
+    numbered(200, |n| {
+        format!("error: {} broke {message}\n{gap}", word(n))
+    })
 }
 
 fn log_with_long_error() -> String {
@@ -218,8 +221,9 @@ fn late_failed_record() -> String {
 fn many_distinct_failures() -> String {
     let routine = ROUTINE.repeat(100_000);
     let gap = ROUTINE.repeat(99);
-    let failures = numbered(129, |n| format!("error: {} broke\n{FAILURE}{gap}", word(n)));
-    format!("{routine}{failures}{routine}")
+    let repeated = format!("{FAILURE}{gap}").repeat(20);
+    let distinct = numbered(129, |n| format!("error: {} broke\n{gap}", word(n)));
+    format!("{routine}{repeated}{distinct}{routine}")
 }
 
 fn late_failure_among_hits() -> String {

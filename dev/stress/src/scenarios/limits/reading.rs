@@ -8,7 +8,7 @@ use crate::check::{KIB, MIB, Options};
 
 const ALWAYS: &[LimitTest] = &[
     ("MAX_LINE_BYTES", line_length),
-    ("CONTEXT_BYTES_PER_LINE", context),
+    ("long lines of context", context),
     ("OVERLAP_BYTES", match_across_windows),
 ];
 
@@ -38,13 +38,15 @@ fn line_length(options: &Options) {
     assert!(is_cut(401));
 }
 
+/// Context has no limit: a line of any length is found, and then cut.
 fn context(options: &Options) {
     let shows_previous_line = |bytes: usize| {
         let input = format!("first\n{}\nhit\n", "x".repeat(bytes - 1));
         search(options, input, "hit").contains("\n2-")
     };
-    assert!(shows_previous_line(4095));
-    assert!(!shows_previous_line(4097));
+    for bytes in [4095, 4097, 1 << 20] {
+        assert!(shows_previous_line(bytes), "{bytes}");
+    }
 }
 
 /// A very long line is searched in overlapping windows. A match of the maximum size must be found wherever it lies
