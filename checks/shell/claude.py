@@ -120,6 +120,9 @@ def reading_back_needs_only_our_rule(user: User) -> None:
     settings["permissions"]["allow"] = ["Bash(cat build.log)"]
     settings["sandbox"]["autoAllowBashIfSandboxed"] = False
     user.settings_file.write_text(json.dumps(settings))
+    # Many users keep their settings in a repository of dotfiles.
+    dotfiles = user.settings_file.parent.rename(user.home / "dotfiles")
+    user.settings_file.parent.symlink_to(dotfiles)
     set_up(user)
     steps: list[Step] = [
         "cat build.log",
@@ -337,6 +340,17 @@ def other_limits_are_followed(user: User) -> None:
     assert len(user.converse([printing(59_999)])[0]) == 59_999
 
 
+def settings_belong_to_the_project_after_cd(user: User) -> None:
+    set_up(user)
+    user.client.environment["TOOLSPOOL_STORE"] = "store"
+    for directory, settings in ((".claude", {"bashOutputMaxChars": 60_000}), ("below/.claude", {})):
+        (user.project / directory).mkdir(parents=True)
+        (user.project / directory / "settings.json").write_text(json.dumps(settings))
+    steps: list[Step] = [FAILING, "cd below", printing(59_999), lambda results: recall_of(results[0], "--tail 1")]
+    _, _, whole, page = user.converse(steps)
+    assert len(whole) == 59_999 and page.endswith(END), (whole[:300], page)
+
+
 def launch_gives_the_same(user: User) -> None:
     (user.project / "build.log").write_text(LOG)
     settings = user.settings_file.read_text()
@@ -383,6 +397,7 @@ ROWS = [
     faults_cost_nothing,
     removal_spares_a_running_session,
     other_limits_are_followed,
+    settings_belong_to_the_project_after_cd,
     launch_gives_the_same,
     a_command_outside_the_sandbox_is_read_back_inside,
 ]

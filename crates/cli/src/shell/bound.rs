@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use toolspool_facade::Toolspool;
 use toolspool_results::Door;
-use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit};
 
 use crate::context::Context;
 use crate::output;
@@ -80,8 +80,7 @@ impl Args {
         if let Some(name) = self.read_tool.clone() {
             return Ok(Door::Tool { name });
         }
-        let command = recall_command(&std::env::current_exe()?);
-        Ok(Door::Shell { command })
+        Ok(super::recall_door()?)
     }
 
     fn open_output(&self) -> Result<Box<dyn Read>> {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use toolspool_facade::{Options, Toolspool};
 use toolspool_results::Door;
-use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, bound, recall_command};
+use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit, bound};
 
 use crate::output;
 
@@ -92,16 +92,15 @@ fn bound_with(output: impl Read, options: fn() -> Result<Options>) -> Result<Out
 }
 
 fn users_store() -> Result<Options> {
-    let command = recall_command(&env::current_exe()?);
     Ok(Options {
-        door: Some(Door::Shell { command }),
+        door: Some(super::recall_door()?),
         ..Options::default()
     })
 }
 
 fn temporary_store() -> Result<Options> {
     let store = private_directory()?.join("store");
-    let binary = env::current_exe()?;
+    let binary = super::own_program()?;
     let words = [
         binary.to_str().context("the path is not UTF-8")?,
         "read",

@@ -3,7 +3,6 @@
 //! The hook gets a command's result before the cut. Its one way to replace a result is to deny it
 //! with a reason, so the reason holds the view, and says that the command did run.
 
-use std::env;
 use std::io;
 use std::path::Path;
 
@@ -74,7 +73,7 @@ pub(crate) fn run() -> Result<()> {
 /// The text to put in place of the result, if Gemini CLI would cut the result.
 fn replacement(event: &Value) -> Result<Option<String>> {
     let response = &event["tool_response"];
-    let recall = recall_command(&env::current_exe()?);
+    let recall = recall_command(&super::own_program()?);
     let command = event["tool_input"]["command"].as_str().unwrap_or_default();
     let is_page = command.starts_with(&recall);
     if event["tool_name"] != SHELL_TOOL || !response["error"].is_null() || is_page {

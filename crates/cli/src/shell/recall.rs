@@ -4,7 +4,6 @@
 //! command create a store anywhere or quote any file in an error. It takes only a whole id, so a
 //! model reads only the originals that a note has given it.
 
-use std::env;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use clap::Parser;
 use toolspool_facade::{Options, Toolspool};
 use toolspool_records::ResultId;
 use toolspool_results::Door;
-use toolspool_shell::{Limits, Unit, claude, recall_command};
+use toolspool_shell::{Limits, Unit, claude};
 use toolspool_view::Budget;
 
 use crate::launch::ClaudeLayers;
@@ -59,14 +58,14 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 fn open() -> Result<Toolspool> {
     let directory = super::claude::own_directory()?;
     if directory.exists() {
+        super::claude::enter_project(&directory);
         let toolspool = claude::open(&directory)?;
         let limits = super::claude::cut(&ClaudeLayers::readable()).limits(0);
         return Ok(toolspool.with_budget(limits.narrow(toolspool.budget())));
     }
 
-    let command = recall_command(&env::current_exe()?);
     let toolspool = Toolspool::open(Options {
-        door: Some(Door::Shell { command }),
+        door: Some(super::recall_door()?),
         ..Options::default()
     })?;
     Ok(toolspool.with_budget(toolspool.budget().min(Budget::default())))

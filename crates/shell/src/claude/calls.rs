@@ -7,9 +7,12 @@
 //! A task that starts in the background may end before the hook that names it has run. So a session
 //! has a mark too, which is absent while such a task starts. If hooks are turned off, that mark
 //! never appears, and no output is touched.
+//!
+//! Only hooks are told where the project is, so a third mark is a link to its directory.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry, File};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
@@ -23,6 +26,7 @@ const MAX_MARK_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub struct Calls {
     directory: PathBuf,
     session_mark: PathBuf,
+    project_mark: PathBuf,
 }
 
 impl Calls {
@@ -37,6 +41,7 @@ impl Calls {
         let directory = directory.calls();
         Self {
             session_mark: mark(&directory, "session-", session),
+            project_mark: mark(&directory, "project-", session),
             directory,
         }
     }
@@ -47,6 +52,21 @@ impl Calls {
             return fs::remove_file(&self.session_mark);
         }
         self.create(&self.session_mark)
+    }
+
+    /// Records the directory of the session's project.
+    pub fn set_project(&self, project: &Path) -> io::Result<()> {
+        if self.project().as_deref() == Some(project) {
+            return Ok(());
+        }
+        fs::create_dir_all(&self.directory)?;
+        let _ = fs::remove_file(&self.project_mark);
+        symlink(project, &self.project_mark)
+    }
+
+    /// The directory of the session's project, if a hook has named it.
+    pub fn project(&self) -> Option<PathBuf> {
+        fs::read_link(&self.project_mark).ok()
     }
 
     /// Records that a call has returned while the task with this id runs on.

@@ -109,13 +109,13 @@ impl StandIn {
         output: &OutputFile,
         status: ExitStatus,
     ) -> io::Result<()> {
-        let length = output.length()?;
-        let is_short = length <= Budget::LEAST.bytes() as u64;
+        let is_short = output.length()? <= Budget::LEAST.bytes() as u64;
         // Whoever sent a signal wants an end, and not more work.
         if is_short || process::was_signalled() || output.has_writer()? {
             return viewer.map_or(Ok(()), Viewer::dismiss);
         }
 
+        let length = output.length()?;
         let viewer = match viewer {
             Some(viewer) => viewer,
             None => Viewer::start(&self.directory.program(), line, output)?,

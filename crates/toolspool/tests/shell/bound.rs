@@ -1,6 +1,6 @@
 //! `toolspool bound`, as a client's plugin calls it.
 
-use toolspool_testkit::sandbox;
+use toolspool_testkit::{Ran, sandbox};
 
 use crate::claude::{ERROR, log, recall_in};
 
@@ -42,4 +42,20 @@ fn a_view_fits_the_limits_and_names_the_chosen_way_back() {
 
     let failed = bound(&["--store=build.log/store"]).fails_with("not kept");
     assert_eq!(failed.stdout, "");
+}
+
+#[test]
+fn a_note_names_the_link_by_which_the_binary_was_started() {
+    let sandbox = sandbox!();
+    let link = sandbox.root().join("linked");
+    std::os::unix::fs::symlink(sandbox.binary(), &link).unwrap();
+    sandbox.write("long.log", log());
+
+    let mut bound = sandbox.program(&link);
+    bound.args(["bound", "long.log", "--max-bytes=9000"]);
+    let view = Ran::of(&mut bound).ok().stdout;
+    assert!(
+        view.contains(&format!("{} recall ", link.display())),
+        "{view}"
+    );
 }

@@ -7,3 +7,4 @@ mod output;
 mod processes;
 mod settings;
 mod setup;
+mod stats;

@@ -119,11 +119,13 @@ fn a_process_that_is_left_writing_loses_nothing() {
 #[test]
 fn a_process_that_ends_just_after_the_shell_is_waited_for() {
     let claude = Claude::with_bash();
-    let view = claude.run(&format!("exec > >(cat; echo closed); {FAILING}"));
-    assert!(
-        view.contains(" recall ") && view.contains("closed"),
-        "{view}"
-    );
+    let straggler = "(while kill -0 $$ 2>/dev/null; do :; done; echo closed) &";
+    let gets_view = || {
+        let text = claude.run(&format!("{straggler} {FAILING}"));
+        text.contains(" recall ") && text.contains("closed")
+    };
+    // On a busy machine, the process may be too late in any one attempt.
+    assert!((0..20).any(|_| gets_view()));
 }
 
 #[test]

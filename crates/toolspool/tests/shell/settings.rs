@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 use toolspool_testkit::{Ran, sandbox};
 
-use crate::claude::{Claude, ERROR, FAILING};
+use crate::claude::{Claude, ERROR, FAILING, recall_in};
 use crate::setup::{CLAUDE_SETTINGS, read, setup};
 
 #[test]
@@ -49,20 +49,16 @@ fn the_user_is_told_if_claude_ignores_the_settings_file() {
 }
 
 #[test]
-fn a_path_with_quotes_and_dollars_stays_text() {
-    let sandbox = sandbox!();
-    let directory = sandbox.root().join("it's $(touch ran) here");
-    let mut command = sandbox.command(&["setup", "claude"]);
-    Ran::of(command.env("CLAUDE_CONFIG_DIR", &directory)).ok();
+fn notes_match_the_allow_rule_if_the_settings_directory_is_a_link() {
+    let claude = Claude::with_bash();
+    let link = "mv .claude dotfiles; ln -s dotfiles .claude";
+    claude.sandbox.script(link).ok();
 
-    let text = fs::read_to_string(directory.join("settings.json")).unwrap();
-    let settings: Value = serde_json::from_str(&text).unwrap();
-    let hook = &settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"];
-    let event = r#"{"hook_event_name": "PreToolUse"}"#;
-    let script = format!("echo '{event}' | {}", hook.as_str().unwrap());
-    sandbox.script(&script).ok();
-    assert!(directory.join("hooks/toolspool/calls").is_dir());
-    assert!(!sandbox.root().join("ran").exists());
+    let settings: Value = serde_json::from_str(&read(&claude.sandbox, CLAUDE_SETTINGS)).unwrap();
+    let view = claude.run(FAILING);
+    let (command, _id) = recall_in(&view).rsplit_once(' ').unwrap();
+    let rule = format!("Bash({command}:*)");
+    assert_eq!(settings["permissions"]["allow"][0], rule);
 }
 
 #[test]
@@ -91,4 +87,22 @@ fn removal_leaves_a_running_claude_its_shell() {
 
     setup(&claude.sandbox, &["claude"]).ok();
     setup(&claude.sandbox, &[]).ok();
+}
+
+#[test]
+fn a_path_that_claudes_sandbox_cannot_start_is_refused() {
+    let sandbox = sandbox!();
+    let setup_in = |name: &str| {
+        let mut command = sandbox.command(&["setup", "claude"]);
+        command.env("CLAUDE_CONFIG_DIR", sandbox.root().join(name));
+        Ran::of(command.env("SHELL", "/bin/bash"))
+    };
+    for name in ["my home", "o'brien", "$(touch ran)"] {
+        setup_in(name).fails_with("would make every command");
+        assert!(!sandbox.root().join(name).exists());
+    }
+    assert!(!sandbox.root().join("ran").exists());
+
+    sandbox.script("mkdir 'my home'; ln -s 'my home' josé").ok();
+    setup_in("josé").ok();
 }

@@ -18,6 +18,10 @@ pub(crate) const SHELL_VARIABLE: &str = "CLAUDE_CODE_SHELL";
 /// Claude Code looks for a shell here when the `PATH` has none.
 const SHELL_DIRECTORIES: [&str; 4] = ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
+/// The remedy for a path that Claude Code cannot start a shell by.
+const OTHER_PATH: &str =
+    "Set CLAUDE_CONFIG_DIR to a link to that settings directory, with a plain path";
+
 /// A stand-in, and the settings that make Claude Code use it.
 pub(crate) struct StandIn {
     pub directory: Directory,
@@ -34,9 +38,19 @@ impl StandIn {
         let path = directory.stand_in(name);
         ensure!(
             kind_of(&path) == Some(name),
-            "Claude Code would take {} for zsh",
+            "Claude Code would take {} for zsh. {OTHER_PATH}",
             path.display()
         );
+        // Claude Code's sandbox starts the shell by a command line in which the path is not quoted.
+        let is_plain =
+            |character: char| character.is_alphanumeric() || "/._-+@,".contains(character);
+        if let Some(character) = path.to_string_lossy().chars().find(|&c| !is_plain(c)) {
+            bail!(
+                "the {character:?} in {} would make every command in Claude Code's sandbox fail. \
+                 {OTHER_PATH}",
+                path.display()
+            );
+        }
         Ok(Self {
             directory,
             real_shell,

@@ -30,7 +30,12 @@ pub(crate) fn run() -> Result<()> {
             }
             calls.prune()?;
         }
-        Some("PreToolUse") => calls.start(event["tool_input"]["run_in_background"] == true)?,
+        Some("PreToolUse") => {
+            calls.start(event["tool_input"]["run_in_background"] == true)?;
+            if let Some(project) = env::var_os("CLAUDE_PROJECT_DIR") {
+                calls.set_project(project.as_ref())?;
+            }
+        }
         _ => {
             if let Some(task) = event["tool_response"]["backgroundTaskId"].as_str() {
                 calls.move_to_background(task)?;

@@ -9,14 +9,22 @@ use std::env;
 
 use anyhow::Result;
 use serde_json::Value;
-use toolspool_shell::claude::Cut;
+use toolspool_shell::claude::{Calls, Cut};
 use toolspool_shell::stand_in::Directory;
 
 use crate::launch::ClaudeLayers;
 
 /// The directory of this binary, which is a stand-in's if [`Directory::exists`] says so.
 pub(super) fn own_directory() -> Result<Directory> {
-    Ok(Directory::holding(&env::current_exe()?))
+    Ok(Directory::holding(&super::own_program()?))
+}
+
+/// Changes to the project's directory. A command may run anywhere, but Claude Code's settings, and
+/// any relative path in toolspool's, belong to the project.
+pub(super) fn enter_project(directory: &Directory) {
+    if let Some(project) = Calls::in_directory(directory).project() {
+        let _ = env::set_current_dir(project);
+    }
 }
 
 /// Claude Code's limits, under the settings that it reads in the current directory.

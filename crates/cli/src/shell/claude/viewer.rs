@@ -14,7 +14,7 @@ use toolspool_shell::claude::{self, Calls};
 use toolspool_shell::stand_in::{Directory, LONG_OUTPUT_BYTES, StandInLink};
 use toolspool_shell::{Call, StoredOutput};
 
-use super::{cut, own_directory};
+use super::{cut, enter_project, own_directory};
 use crate::launch::ClaudeLayers;
 use crate::output;
 
@@ -29,6 +29,7 @@ pub(crate) fn run() -> Result<()> {
     let path = arguments.next().context("the output's path is missing")?;
     let line = arguments.next().context("the command line is missing")?;
     let directory = own_directory()?;
+    enter_project(&directory);
     let task = Task {
         file: io::stdin().as_fd().try_clone_to_owned()?.into(),
         path: path.into(),
