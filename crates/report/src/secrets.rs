@@ -37,11 +37,12 @@ const PATTERNS: [&str; 15] = [
     r#"(?:--(?:password|token|api-key)=|curl [^\n]*?(?:-u|--user) ["']?[^\s:]+:)["']?([^\s"']+)"#,
 ];
 
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    RegexBuilder::new(&PATTERNS.join("|"))
-        .unicode(false)
-        .build()
-        .expect("the patterns are valid")
+/// Each pattern searches by itself, because a match of one may span a secret of another.
+static SECRETS: LazyLock<[Regex; PATTERNS.len()]> = LazyLock::new(|| {
+    PATTERNS.map(|pattern| {
+        let regex = RegexBuilder::new(pattern).unicode(false).build();
+        regex.expect("the patterns are valid")
+    })
 });
 
 /// This much is read on each side of a range, so that a secret which crosses its edge is recognised.
@@ -115,10 +116,10 @@ impl Masker {
         let positions = printed_positions(bytes);
         let printed: Vec<u8> = positions.iter().map(|&position| bytes[position]).collect();
 
-        for groups in SECRET.captures_iter(&printed) {
-            let Some(secret) = groups.iter().skip(1).flatten().next() else {
-                continue;
-            };
+        let matches = SECRETS
+            .iter()
+            .flat_map(|regex| regex.captures_iter(&printed));
+        for secret in matches.filter_map(|groups| groups.get(1)) {
             hide(bytes, positions[secret.range()].iter().copied());
             let fragments = secret.as_bytes().windows(FRAGMENT_BYTES);
             self.fragments
@@ -179,6 +180,7 @@ mod tests {
             "PGPASSWORD={} psql",
             "aws_secret_access_key = {}",
             "curl -s -u admin:{} host",
+            "curl -H 'Key: ghp_{}' https://ci:{}@host -u admin:{}",
             "-----BEGIN RSA PRIVATE KEY-----\n{}\n{}\n-----END RSA PRIVATE KEY-----",
             "-----BEGIN PRIVATE KEY-----\n{}\n",
         ];

@@ -27,6 +27,8 @@ pub(crate) enum Answer {
     Text(String),
     /// These lines of the original were sent as they are.
     Unchanged { first_line: u64, last_line: u64 },
+    /// This many further answers are not in the page.
+    More(usize),
 }
 
 /// How a result reached its reader.
@@ -115,6 +117,12 @@ impl Subject<'_> {
 
     /// Looks up a result that did not go through the guard, from its views in the ledger.
     fn given_by_answers(&self, mut views: Vec<AnswerRecord>) -> Result<Views> {
+        // An answer that could not be printed stays on record, but its command's cursor goes back.
+        if self.record.run.is_some() {
+            let is_before_cursor = |range: &Range<u64>| range.end <= self.record.cursor;
+            views.retain(|view| ranges_of(view).iter().all(is_before_cursor));
+        }
+
         // In format 1, output that `run` printed moved the cursor and left no answer.
         let was_printed_unrecorded = views.is_empty() && self.record.cursor > 0;
         let has_old_view = views.iter().any(|view| view.shown.is_none());
@@ -126,10 +134,12 @@ impl Subject<'_> {
 
         views.sort_by_key(|view| ranges_of(view).first().map(|range| range.start));
         let mut answers = Vec::new();
-        for view in &views {
-            if answers.len() < MAX_ANSWERS {
-                answers.extend(self.answer(view)?);
+        for (index, view) in views.iter().enumerate() {
+            if answers.len() == MAX_ANSWERS {
+                answers.push(Answer::More(views.len() - index));
+                break;
             }
+            answers.extend(self.answer(view)?);
         }
 
         let shown: Vec<_> = views.iter().flat_map(ranges_of).cloned().collect();

@@ -55,6 +55,10 @@ fn result(entry: &Entry) -> Markup {
             (map(comparison, &anchors))
             p.fine {
                 (explanation(comparison.given.form))
+                @if entry.record.run.is_some() && entry.record.cursor < comparison.bytes {
+                    " Nobody polled for the last "
+                    (size(comparison.bytes - entry.record.cursor)) " of the command’s output."
+                }
                 @if comparison.failures.is_partial {
                     " Only its ends were searched for failures. "
                     code { "toolspool report " (id) } " searches all of it."

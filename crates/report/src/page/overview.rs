@@ -28,9 +28,9 @@ pub(super) fn section(stats: &Stats) -> Markup {
             (count(stats.total.answers, "answer", "answers")) " for "
             (count(stats.tools.len() as u64, "tool", "tools"))
             @if oldest.day == newest.day {
-                ", on " (date(newest.day)) "."
+                ", on " time { (date(newest.day)) } "."
             } @else {
-                ", from " (date(oldest.day)) " to " (date(newest.day)) "."
+                ", from " time { (date(oldest.day)) } " to " time { (date(newest.day)) } "."
             }
         }
         (outcomes(stats))
@@ -123,7 +123,7 @@ fn totals(total: &Tally) -> Markup {
             div.card {
                 dt { @if is_loss { "Net cost" } @else { "Net saved" } }
                 dd.figure { (size(total.saved().unsigned_abs())) }
-                dd { "against the client alone" }
+                dd { "against the client’s cut, where known" }
             }
         }
     }

@@ -52,6 +52,9 @@ fn joined(answers: &[Answer]) -> String {
                 first_line,
                 last_line,
             } => joined += &format!("[{}, sent uncut]", line_range(*first_line, *last_line)),
+            Answer::More(count) => {
+                joined += &format!("[{count} more answers cut from this report]")
+            }
         }
     }
     joined

@@ -126,6 +126,15 @@ fn output_of_a_background_process_after_run_returned_is_not_marked() {
     assert_eq!(marks(&page(&sandbox, &["last"])), ["early", "late"]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_could_not_be_printed_is_not_marked() {
+    let sandbox = sandbox!();
+    let ran = sandbox.script("$TOOLSPOOL run seq 50000 > /dev/full");
+    assert_ne!(ran.code, Some(0));
+    assert_eq!(size_of(&page(&sandbox, &["last"]), "shown"), "0 B 0.0%");
+}
+
 #[test]
 fn a_page_of_one_stream_marks_only_that_stream() {
     let sandbox = sandbox!();

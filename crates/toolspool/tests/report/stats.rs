@@ -71,6 +71,18 @@ fn a_view_is_counted_against_the_clients_own_cut() {
 }
 
 #[test]
+fn a_limit_in_lines_is_part_of_the_clients_cut() {
+    let sandbox = sandbox!();
+    let arguments = ["bound", "--max-bytes=50000", "--max-lines=100"];
+    sandbox
+        .run_with_input(&arguments, "line\n".repeat(900))
+        .ok();
+
+    // The last line end makes a piece of its own, which the client counts as a line.
+    assert_eq!(stats_json(&sandbox)["total"]["client_alone_bytes"], 99 * 5);
+}
+
+#[test]
 fn a_failure_that_the_client_would_have_passed_or_that_is_only_quoted_does_not_count() {
     let sandbox = sandbox!();
     bound(&sandbox, &(log(9000) + "test case_4500 ... FAILED\n"), "1");
@@ -156,5 +168,19 @@ fn any_number_of_odd_tools_fits_the_budget_and_the_total_stays_whole() {
         let listed_tools = stats["tools"].as_array().unwrap().len();
         assert_eq!(stats["total"]["saved_bytes"], 150 * 8000);
         assert_eq!(stats["tools_cut"], 150 - listed_tools);
+    }
+}
+
+#[test]
+fn a_mended_batch_is_a_recovery_unless_that_was_undone() {
+    let sandbox = sandbox!();
+    let sent = send(&sandbox, "call_aXk29d", &log(9000), Outcome::Accepted);
+    let ledger = rusqlite::Connection::open(sandbox.store().join("ledger.db")).unwrap();
+
+    for (step, recovered) in [("mended", 1), ("reverted", 0)] {
+        let sql = "INSERT INTO batch_steps (batch, at_ms, step) VALUES (?1, 0, ?2)";
+        let batch = sent.batch.id.to_string();
+        ledger.execute(sql, (batch, step)).unwrap();
+        assert_eq!(stats_json(&sandbox)["conversations_recovered"], recovered);
     }
 }

@@ -17,10 +17,7 @@ const ALWAYS: &[LimitTest] = &[
     ("HELD_PART_BYTES, MAX_REASON_BYTES", unstored_output),
     ("MAX_TOOL_NAME_BYTES", tool_name_length),
     ("RECENT_BATCHES, MAX_EVENTS", listed_batches),
-    (
-        "MAX_CONTEXT, MAX_SHOWN, MAX_VIEW_BYTES, MAX_VIEW_LINES",
-        report_excerpts,
-    ),
+    ("Detail::FULL", report_excerpts),
 ];
 
 const FULL_FORM_ONLY: &[LimitTest] = &[
