@@ -33,6 +33,9 @@ pub enum Error {
     /// `last` was given to a call that acts on a command, and may mean somebody else's.
     #[error("`last` may be another agent's command, so give the id of the one that you mean:\n{0}")]
     AmbiguousLast(String),
+    /// `last` was given to a call that acts on a command, and has ended while others still run.
+    #[error("`last` has ended and these still run, so give the id of the one that you mean:\n{0}")]
+    LastHasEnded(String),
     /// Input was sent to a command that has ended.
     #[error("command {0} has ended (status={1}), so it takes no input")]
     Ended(ResultId, Status),

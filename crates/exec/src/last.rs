@@ -13,19 +13,28 @@ const MAX_SEARCHED_RESULTS: u32 = 200;
 /// Fails if `last`, the newest result of its directory, is a running command that the caller may
 /// not have started. That is so if a server started it, or if another command of that
 /// directory has run beside it.
+///
+/// It also fails if `last` has ended while an earlier command of its directory still runs. The
+/// caller most likely means that one, and would take it for stopped.
 pub(crate) fn check(store: &Store, last: &ResultId) -> Result<()> {
     let last = store.record(last)?;
-    if !last.open {
-        return Ok(());
-    }
+    let is_from_same_directory = |record: &Record| record.origin.directory == last.origin.directory;
 
     let mut candidates = store.running()?;
+    candidates.retain(is_from_same_directory);
     candidates.reverse();
+    if !last.open {
+        let running: Vec<_> = candidates.iter().filter_map(describe).collect();
+        if running.is_empty() {
+            return Ok(());
+        }
+        return Err(Error::LastHasEnded(running.join("\n")));
+    }
+
     let recent = store.recent(MAX_SEARCHED_RESULTS)?;
     candidates.extend(recent.into_iter().filter(|record| !record.open));
-    candidates.retain(|record| {
-        record.origin.directory == last.origin.directory && ran_since(record, last.created_ms)
-    });
+    candidates
+        .retain(|record| is_from_same_directory(record) && ran_since(record, last.created_ms));
 
     let has_rival = candidates.iter().any(|record| record.id != last.id);
     if !has_rival && last.origin.tool == COMMAND_LINE_TOOL {

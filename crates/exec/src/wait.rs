@@ -13,7 +13,8 @@ use crate::{Pattern, readiness};
 pub struct Wait {
     /// The wait ends after this long.
     pub limit: Option<Duration>,
-    /// The wait ends once the new output matches this pattern.
+    /// The wait ends once the new output matches this pattern. Until then it outlasts a command
+    /// that leaves a child in the background, since that child may print the match.
     pub until: Option<Pattern>,
     /// The wait ends once the command has printed nothing for this long.
     pub quiet: Option<Duration>,

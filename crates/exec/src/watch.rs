@@ -103,13 +103,14 @@ impl Watch {
 
     /// Waits as `wait` says, and looks only at the output after `cursor`.
     ///
-    /// If the command itself has already ended, this waits for what it left in the background.
+    /// This also waits for what the command left in the background, if `wait` has a pattern or if
+    /// the command itself has already ended.
     pub fn wait(&mut self, cursor: u64, wait: &Wait) -> Result<Waited> {
         self.check_cursor(cursor)?;
 
         let deadline = deadline_after(wait.limit);
         let cancel = wait.cancel.as_ref();
-        let was_running = self.is_running();
+        let ends_with_command = self.is_running() && wait.until.is_none();
         let wakes_on_output = wait.until.is_some() || wait.quiet.is_some();
         let pattern = wait.until.as_ref();
         let mut matcher = pattern.map(|pattern| Matcher::new(pattern, cursor));
@@ -121,7 +122,7 @@ impl Watch {
                 None => None,
             };
             let mut until = Until {
-                ended: was_running,
+                ended: ends_with_command,
                 prompt: wait.prompt,
                 ..Until::CLOSED
             };

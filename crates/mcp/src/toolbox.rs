@@ -79,6 +79,7 @@ pub(crate) fn call_tool(
 ) -> CallToolResult {
     // A model that must fill in every argument gives null for the ones that it does not want.
     arguments.retain(|_, value| !value.is_null());
+    arguments.values_mut().for_each(make_integer_if_whole);
     let budget = match take_budget(&mut arguments, toolspool.budget()) {
         Ok(budget) => budget,
         Err(failure) => return result_of_failure(&failure, Budget::LEAST),
@@ -93,6 +94,16 @@ pub(crate) fn call_tool(
     match toolbox.call(call) {
         Ok(reply) => result_of_reply(reply),
         Err(failure) => result_of_failure(&failure, budget),
+    }
+}
+
+/// JSON Schema counts `1000.0` as an integer, and a client whose numbers are all floats sends that.
+fn make_integer_if_whole(value: &mut Value) {
+    if value.is_f64()
+        && let Some(float) = value.as_f64()
+        && float as u64 as f64 == float
+    {
+        *value = Value::from(float as u64);
     }
 }
 

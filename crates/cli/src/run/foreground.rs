@@ -94,7 +94,13 @@ impl Foreground {
             let is_ready = waited.matched == Some(true) || (wait.prompt && watch.is_at_prompt());
             let is_over =
                 timers.is_due(timers.return_at) || self.interruptions >= MAX_INTERRUPTIONS;
-            if !watch.is_running() || is_ready || is_over {
+            // What the command left in the background may still print the match.
+            let has_ended = if wait.until.is_some() && !self.was_interrupted() {
+                !watch.record().open
+            } else {
+                !watch.is_running()
+            };
+            if has_ended || is_ready || is_over {
                 return Ok(waited);
             }
 

@@ -21,8 +21,15 @@ const PASTE_OFF: &[u8] = b"\x1b[?2004l";
 /// Prompts end in these, and reports of progress do not.
 const SURE_ENDS: [&str; 7] = ["> ", "$ ", "? ", "(pdb) ", "(gdb) ", "[y/n] ", "[y/n]: "];
 
+/// Python and Node ask for the rest of a statement with this. It counts only as a whole line,
+/// because reports of progress end in it too.
+const CONTINUATION: &str = "... ";
+
 /// Prompts end in these too, but so do other lines.
-const LIKELY_ENDS: [char; 8] = ['>', '$', '#', '%', ':', '?', ')', ']'];
+const LIKELY_ENDS: [char; 5] = ['>', '$', '#', ':', '?'];
+
+/// A progress bar ends in one of these signs as well, but with no space after it.
+const SPACED_ENDS: [&str; 3] = ["% ", ") ", "] "];
 
 /// How a command's input takes what is sent to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,7 +101,9 @@ fn ends_in_prompt(tail: &[u8], mode: InputMode) -> bool {
         InputMode::Plain => SURE_ENDS.iter().any(|end| line.ends_with(end)),
         InputMode::Interactive => {
             let editor_is_active = rfind(tail, PASTE_ON) > rfind(tail, PASTE_OFF);
-            editor_is_active || line.trim_end().ends_with(LIKELY_ENDS)
+            let has_likely_end = line.trim_end().ends_with(LIKELY_ENDS)
+                || SPACED_ENDS.iter().any(|end| line.ends_with(end));
+            editor_is_active || has_likely_end || line == CONTINUATION
         }
     }
 }
@@ -116,6 +125,12 @@ mod tests {
             ("[###   ] 50% ", Plain, false),
             (">>> \nworking", Plain, false),
             ("Password: ", Interactive, true),
+            ("def f():\r\n... ", Interactive, true),
+            ("test slow_case ... ", Interactive, false),
+            ("host% ", Interactive, true),
+            ("(lldb) ", Interactive, true),
+            ("\r[##  ] 50%", Interactive, false),
+            ("\r5/10 [00:05<00:05, 1.00it/s]", Interactive, false),
             ("root@host:/# ", Interactive, true),
             (
                 "\x1b[?2004hIn [1]: \r\n\r\n\x1b[2A\x1b[8C",

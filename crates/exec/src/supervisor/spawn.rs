@@ -56,6 +56,10 @@ pub(super) fn spawn(launch: &Launch, id: &ResultId) -> Result<Spawned, Failure> 
     try_spawn(launch, id).map_err(|cause| {
         let program = launch.argv[0].display();
         let problem = match cause.kind() {
+            ErrorKind::NotFound if names_existing_file(launch) => format!(
+                "cannot run {program}: its interpreter was not found. Check its #! line, which \
+                 must not end in CRLF"
+            ),
             ErrorKind::NotFound => format!("{program}: command not found"),
             _ => format!("cannot run {program}: {cause}"),
         };
@@ -64,6 +68,13 @@ pub(super) fn spawn(launch: &Launch, id: &ResultId) -> Result<Spawned, Failure> 
             problem,
         }
     })
+}
+
+/// Whether the program is given as a path, and a file is there.
+fn names_existing_file(launch: &Launch) -> bool {
+    let program = &launch.argv[0];
+    let directory = Path::new(launch.cwd.as_deref().unwrap_or_default());
+    program.as_encoded_bytes().contains(&b'/') && directory.join(program).is_file()
 }
 
 fn check_directory(cwd: &Path) -> Result<(), Failure> {

@@ -106,6 +106,49 @@ fn a_long_stretch_is_a_view_with_the_originals_line_numbers() {
 }
 
 #[test]
+fn until_waits_for_a_child_in_the_background() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    // The child prints only once the command's own end is on record.
+    let server = "(while $TOOLSPOOL poll $TOOLSPOOL_COMMAND_ID --cursor 0 > /dev/null; [ $? = 75 ]; do :; done
+        echo Listening; exec sleep 600) &";
+
+    let arguments = json!({"command": server, "until": "Listening"});
+    let started = client.call("run_command", arguments);
+    assert_eq!(started.receipt["status"], "exited", "{}", started.text);
+    assert_eq!(started.receipt["matched"], true, "{}", started.text);
+
+    let ran = sandbox.run(&["run", "--json", "--until", "Listening", "-c", server]);
+    let receipt = &ran.json()["receipt"];
+    sandbox.run(&["stop", receipt["id"].as_str().unwrap()]).ok();
+    assert_eq!(receipt["matched"], true, "{ran:?}");
+
+    // The wait ends with the last child, even if nothing matched.
+    let arguments = json!({"command": "(sleep 0.3; echo over) &", "until": "never"});
+    let ended = client.call("run_command", arguments);
+    assert!(ended.text.ends_with("matched=false\nover\n"), "{ended:?}");
+}
+
+#[test]
+fn a_whole_number_may_be_written_as_a_float() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    let arguments = json!({"command": "echo abc", "wait_ms": 55_000.0, "budget": 2048.0});
+    let ran = client.call("run_command", arguments);
+    assert_eq!(ran.receipt["exit_code"], 0, "{}", ran.text);
+
+    let polled = client.call("poll_command", json!({"id": ran.id(), "cursor": 2.0}));
+    assert_eq!(polled.receipt["from"], 2, "{}", polled.text);
+    for cursor in [1.5, -1.0] {
+        let refused = client.call("poll_command", json!({"id": ran.id(), "cursor": cursor}));
+        assert!(
+            refused.text.contains("bad arguments: cursor"),
+            "{refused:?}"
+        );
+    }
+}
+
+#[test]
 fn until_sees_cleaned_text_and_an_unfinished_line_after_the_cursor() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&[]);

@@ -63,6 +63,11 @@ fn it_exits_as_a_shell_would() {
     assert_eq!(missing.code, Some(127));
     missing.fails_with("not found");
 
+    sandbox.write("crlf", "#!/bin/sh\r\necho hi\r\n");
+    let crlf = sandbox.script("chmod +x crlf; $TOOLSPOOL run ./crlf");
+    assert_eq!(crlf.code, Some(127));
+    crlf.fails_with("its interpreter was not found");
+
     let late = sandbox.run(&["run", "--json", "--timeout", "100ms", "sleep", "600"]);
     assert_eq!(late.code, Some(124));
     assert_eq!(late.json()["receipt"]["status"], "timed_out");
@@ -294,6 +299,18 @@ fn streams_that_go_to_one_place_keep_their_order() {
 
     let stderr = sandbox.run(&["read", "last", "--raw", "--stream", "stderr"]);
     assert_eq!(stderr.stdout, "two\n");
+}
+
+#[test]
+fn stop_last_does_not_succeed_while_an_earlier_command_runs_on() {
+    let sandbox = sandbox!();
+    let id = sandbox.run(&["run", "--wait", "0", "sleep", "600"]).id();
+    sandbox.run(&["run", "true"]).ok();
+
+    let refused = sandbox.run(&["stop", "last"]);
+    sandbox.run(&["stop", &id]).ok();
+    refused.fails_with(&format!("id={id} status=running"));
+    sandbox.run(&["stop", "last"]).ok();
 }
 
 #[test]
