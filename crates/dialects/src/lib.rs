@@ -26,6 +26,7 @@ mod response;
 pub use apis::{Api, Endpoint, Operation};
 pub use blocks::{Block, BlockKind, block_flaw, mended_text, relabelled};
 pub use edit::Replacement;
+pub use reader::without_reminders;
 pub use request::{Request, ToolResult};
 pub use response::{
     Call, OPT_IN_SIGNALS, Refusal, Rejection, RejectionKind, Remedy, Usage, Verdict, Watch,

@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
 }
 
 /// `text` without its reminders and the whitespace around them, or `None` if it has none.
-fn without_reminders(text: &[u8]) -> Option<Vec<u8>> {
+pub fn without_reminders(text: &[u8]) -> Option<Vec<u8>> {
     let (start_tag, end_tag) = REMINDER_TAGS;
     let mut own_words = Vec::new();
     let mut rest = text;

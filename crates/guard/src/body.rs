@@ -4,6 +4,7 @@ use toolspool_dialects::{self as dialects, Api, Call, Endpoint, Operation, Repla
 use toolspool_records::batches::{Identity, Sighting};
 use toolspool_results::is_read_tool;
 
+use crate::history::is_from_format_1;
 use crate::plan::PlannedResult;
 use crate::{Form, Guard, Ledger, Plan, Purpose, Reach, Request, Result, ToolResult, identity};
 
@@ -109,19 +110,16 @@ impl Plan {
 }
 
 fn replacement(result: &PlannedResult) -> Option<Replacement<'_>> {
-    let is_from_format_1 = result
-        .known
-        .as_ref()
-        .is_some_and(|known| known.place.is_none());
+    let is_former = result.known.as_ref().is_some_and(is_from_format_1);
     match &result.form {
         Form::Whole => None,
-        Form::View(view) if is_from_format_1 => Some(Replacement::FormerText(view)),
+        Form::View(view) if is_former => Some(Replacement::FormerText(view)),
         Form::View(view) => Some(Replacement::Text(view)),
         Form::Mended { view, notes } => Some(Replacement::Mended {
             text: view.as_deref(),
             notes,
         }),
-        Form::Stub(stub) if is_from_format_1 => Some(Replacement::FormerEverything(stub)),
+        Form::Stub(stub) if is_former => Some(Replacement::FormerEverything(stub)),
         Form::Stub(stub) => Some(Replacement::Everything(stub)),
     }
 }

@@ -103,8 +103,7 @@ impl<L: Ledger> Guard<L> {
         let is_stored = known.original.is_some();
         let is_purged = is_stored && known.placeholder.is_none();
         let may_change = UNSETTLED.contains(&known.state) && !is_purged;
-        let lacks_stub = known.state == State::Withheld && !is_stored;
-        if may_change || lacks_stub {
+        if may_change || lacks_stub(&known) {
             planned.copy = Some(Arc::new(ResultCopy::of(result, is_stored)));
         }
         planned.margins = margins;
@@ -114,11 +113,9 @@ impl<L: Ledger> Guard<L> {
 
     /// Stores the results that were withheld while no request had them at hand, as by an operator.
     fn write_missing_stubs(&self, plan: &mut Plan) -> Result<()> {
-        let lacks_stub =
-            |known: &&Known| known.state == State::Withheld && known.original.is_none();
         let mut batches: Vec<BatchId> = plan
             .known()
-            .filter(lacks_stub)
+            .filter(|known| lacks_stub(known))
             .map(|known| known.batch.clone())
             .collect();
         if batches.is_empty() {
@@ -131,4 +128,9 @@ impl<L: Ledger> Guard<L> {
         }
         self.refresh(plan)
     }
+}
+
+/// Whether the result is withheld, but has not been stored yet.
+fn lacks_stub(known: &Known) -> bool {
+    known.state == State::Withheld && known.original.is_none()
 }

@@ -34,8 +34,7 @@ impl<L: Ledger> Guard<L> {
             let mut previous = newest_known.map(|known| known.batch.clone());
 
             for kinds in BATCH_KINDS {
-                let is_of_kind = |index: &usize| matches!(&standings[*index], Standing::New(kind) if kinds.contains(kind));
-                let indexes: Vec<usize> = (0..standings.len()).filter(is_of_kind).collect();
+                let indexes = indexes_of(&standings, kinds);
                 if indexes.is_empty() {
                     continue;
                 }
@@ -139,6 +138,19 @@ impl<L: Ledger> Guard<L> {
         }
         budget
     }
+}
+
+/// The indexes of the results that are new in one of these ways.
+fn indexes_of(standings: &[Standing], kinds: &[Novelty]) -> Vec<usize> {
+    let mut indexes = Vec::new();
+    for (index, standing) in standings.iter().enumerate() {
+        if let Standing::New(kind) = standing
+            && kinds.contains(kind)
+        {
+            indexes.push(index);
+        }
+    }
+    indexes
 }
 
 /// The record of a new result that has no stand-in.

@@ -3,6 +3,7 @@
 use toolspool_records::Durability;
 use toolspool_records::batches::{BatchId, Cause, Change, Identity, State, Step};
 
+use crate::history::is_replacement_purged;
 use crate::{Form, Guard, Ledger, Plan, Result};
 
 /// The states in which a batch still awaits its verdict.
@@ -143,8 +144,7 @@ impl<L: Ledger> Guard<L> {
                 continue;
             }
             // The form of a purged view cannot be made again without the result's text.
-            let is_purged = known.view_bytes.is_some() && known.replacement.is_none();
-            if result.copy.is_some() && !is_purged {
+            if result.copy.is_some() && !is_replacement_purged(&known) {
                 result.follow(known, &[]);
             } else {
                 result.known = Some(known);

@@ -108,7 +108,9 @@ impl<L: Ledger> Guard<L> {
         match outcome {
             Outcome::Refused(refusal) => return self.refuse(plan, refusal).map(Some),
             Outcome::Rejected(rejection) => return self.reject(plan, rejection).map(Some),
-            Outcome::Clean => drop(self.accept(plan)?),
+            Outcome::Clean => {
+                self.accept(plan)?;
+            }
             Outcome::Failed => self.revert(plan, State::Pending, &[Step::Reverted], None)?,
         }
         Ok(None)

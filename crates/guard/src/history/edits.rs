@@ -3,12 +3,14 @@
 //! Clients put reminders and messages around a result, and take them away again. That leaves the
 //! result as it is. They also cut old results short or clear them, and that makes another result.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use memchr::memmem;
+use toolspool_dialects::without_reminders;
 
-/// A client never has more text than this around a result.
+/// Apart from reminders, a client never has more text than this around a result.
 const MAX_MARGIN_BYTES: usize = 32 << 10;
 
 /// Text of this size may be a client's own whatever it looks like.
@@ -43,61 +45,87 @@ pub(crate) fn may_be_same(original_bytes: usize, text_bytes: usize) -> bool {
 }
 
 /// If `text` is `original` with text added or removed around it, returns what was added.
-pub(crate) fn same_result(original: &[u8], text: &[u8]) -> Option<Margins> {
+/// `has_same_images` says whether both results have attachments, and the same ones.
+pub(crate) fn same_result(original: &[u8], text: &[u8], has_same_images: bool) -> Option<Margins> {
     let original = original.trim_ascii();
-    if let Some(start) = find_as_words(text, original) {
-        return Some(Margins {
-            before: String::from_utf8_lossy(&text[..start]).into(),
-            after: String::from_utf8_lossy(&text[start + original.len()..]).into(),
-        });
-    }
-
-    let text = text.trim_ascii();
-    let shared = longest_shared(original, text)?;
-    let core = &original[shared.in_original.clone()];
-    let removed = [
-        &original[..shared.in_original.start],
-        &original[shared.in_original.end..],
-    ];
-    // A few letters in common are chance, and a reminder in common is not the result.
-    let is_substantial = core.len() * 2 >= text.len() || core.contains(&b'\n');
-    let is_result = !is_tagged(core) || is_tagged(original);
-    let is_same =
-        is_substantial && is_result && removed.iter().all(|margin| is_clients_own(margin, core));
-    if !is_same {
+    let tool_text = own_words(original);
+    let new_tool_text = own_words(text.trim_ascii());
+    if !may_be_same(tool_text.len(), new_tool_text.len()) {
         return None;
     }
 
-    // Lines of the original must not be sent as if the client had added them.
+    // A result that has no text of its own is known by its images.
+    if tool_text.is_empty() {
+        if !has_same_images && !new_tool_text.is_empty() {
+            return None;
+        }
+        return Some(new_margins(original, text, 0..0));
+    }
+
+    if let Some(found) = find_as_words(text, original) {
+        return Some(Margins {
+            before: String::from_utf8_lossy(&text[..found.start]).into(),
+            after: String::from_utf8_lossy(&text[found.end..]).into(),
+        });
+    }
+    let text = text.trim_ascii();
+    let found = find_as_words(text, &tool_text).or_else(|| find_core(&tool_text, text))?;
+    Some(new_margins(original, text, found))
+}
+
+/// `text` without the reminders that a client has put in it.
+fn own_words(text: &[u8]) -> Cow<'_, [u8]> {
+    without_reminders(text).map_or(Cow::Borrowed(text), Cow::Owned)
+}
+
+/// Where `text` has what is left of `original`, if all that is gone was the client's own.
+fn find_core(original: &[u8], text: &[u8]) -> Option<Range<usize>> {
+    let shared = longest_shared(original, text)?;
+    let before = &original[..shared.in_original.start];
+    let after = &original[shared.in_original.end..];
+    let core = &original[shared.in_original];
+
+    // A few letters in common are chance, and a tagged remark in common is not the result.
+    let is_substantial = core.len() * 2 >= own_words(text).len() || core.contains(&b'\n');
+    let is_result = !is_tagged(core) || is_tagged(original);
+    // A client sets its own text apart by a blank line, and does not cut a result just there.
+    let keeps_start = before.ends_with(b"\n\n") || is_remark(before, core);
+    let keeps_end = after.starts_with(b"\n\n") || is_remark(after, core);
+    if is_substantial && is_result && keeps_start && keeps_end {
+        Some(shared.in_text)
+    } else {
+        None
+    }
+}
+
+/// What `text` has around `core`. Whatever `original` had too is left out, because that may be what
+/// the provider refused.
+fn new_margins(original: &[u8], text: &[u8], core: Range<usize>) -> Margins {
     let old_lines: HashSet<&[u8]> = lines(original).collect();
-    let new_lines = |margin| {
-        let lines: Vec<&[u8]> = lines(margin)
+    let new_part = |margin: &[u8]| {
+        if memmem::find(original, margin.trim_ascii()).is_some() {
+            return String::new();
+        }
+        let new_lines: Vec<&[u8]> = lines(margin)
             .filter(|line| !old_lines.contains(line))
             .collect();
-        String::from_utf8_lossy(&lines.join(&b'\n')).into_owned()
+        String::from_utf8_lossy(&new_lines.join(&b'\n')).into_owned()
     };
-    let is_repeated = |margin: &[u8]| memmem::find(original, margin.trim_ascii()).is_some();
-    let added = |margin| {
-        if is_repeated(margin) {
-            String::new()
-        } else {
-            new_lines(margin)
-        }
-    };
-    Some(Margins {
-        before: added(&text[..shared.in_text.start]),
-        after: added(&text[shared.in_text.end..]),
-    })
+    Margins {
+        before: new_part(&text[..core.start]),
+        after: new_part(&text[core.end..]),
+    }
 }
 
 /// Where `original` stands in `text`. A short result such as `ok` does not count inside a word.
-fn find_as_words(text: &[u8], original: &[u8]) -> Option<usize> {
+fn find_as_words(text: &[u8], original: &[u8]) -> Option<Range<usize>> {
     let is_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
-    memmem::find_iter(text, original).find(|&start| {
+    let start = memmem::find_iter(text, original).find(|&start| {
         let is_inside_word =
             is_letter(text[..start].last()) || is_letter(text.get(start + original.len()));
         original.len() >= ANCHOR_BYTES || !is_inside_word
-    })
+    })?;
+    Some(start..start + original.len())
 }
 
 /// A run of bytes that two texts have in common.
@@ -146,10 +174,9 @@ fn common_length<'a>(
     pairs.take_while(|(first, second)| first == second).count()
 }
 
-/// Whether `margin`, which is gone from beside `core`, was the client's text and not the tool's.
-fn is_clients_own(margin: &[u8], core: &[u8]) -> bool {
-    let is_small = margin.len() <= MAX_REMARK_BYTES.max(core.len() / 4);
-    margin.len() <= MAX_MARGIN_BYTES && (is_small || is_tagged(margin))
+/// Whether `margin`, which is gone from beside `core`, is small or tagged, as a client's text is.
+fn is_remark(margin: &[u8], core: &[u8]) -> bool {
+    margin.len() <= MAX_REMARK_BYTES.max(core.len() / 4) || is_tagged(margin)
 }
 
 /// Whether `text` stands between tags, as `<system-reminder>` text does.
@@ -167,7 +194,7 @@ mod tests {
     use super::*;
 
     fn sent(original: &str, text: &str) -> Option<String> {
-        let margins = same_result(original.as_bytes(), text.as_bytes())?;
+        let margins = same_result(original.as_bytes(), text.as_bytes(), false)?;
         Some(margins.around("STUB".into()))
     }
 
@@ -199,6 +226,18 @@ mod tests {
                 format!("Took 1 s\nSTUB\n{}", reminder("stop").trim())
             );
             assert_eq!(sent(&with("go"), &with("stop")).unwrap(), "STUB\nstop");
+
+            let other = "Keep the list of tasks up to date. ".repeat(2000);
+            let both = with(&other) + &reminder(&long);
+            assert_eq!(sent(&both, &with(&long)).unwrap(), "STUB");
+            assert_eq!(
+                sent(&with(&long), &with(&other)).unwrap(),
+                format!("STUB\n{other}")
+            );
+            let moved = format!("{}{result}", reminder(&long));
+            assert_eq!(sent(&with(&long), &moved).unwrap(), "STUB");
+            let paragraph = format!("{}\n\n{long}", result.trim_end());
+            assert_eq!(sent(&paragraph, &result).unwrap(), "STUB");
         }
     }
 

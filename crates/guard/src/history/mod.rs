@@ -2,15 +2,15 @@
 //! sent before the guard was in use.
 
 pub(crate) mod edits;
+mod unseen;
 
 use std::collections::{HashMap, HashSet};
 
-use toolspool_dialects::Api;
+use memchr::memmem;
 use toolspool_records::batches::{Identity, Known, State};
 
 use self::edits::{Margins, may_be_same, same_result};
-use crate::identity::{self, Keys};
-use crate::stand_in::draft::share_out;
+use crate::identity::Keys;
 use crate::{Guard, Ledger, Request, Result, ToolResult};
 
 /// What one result of a request is to the guard.
@@ -32,8 +32,8 @@ pub(crate) enum Novelty {
     /// It is either of the newest round, or was sent before the guard was in use. So it is guarded,
     /// but not bounded.
     Doubtful,
-    /// The client has put it in place of an old result, as when it prunes its history. It goes as
-    /// the client has it, but the provider has yet to judge it.
+    /// The client has put it in place of an old result, as when it prunes its history, or between
+    /// old results. It goes as the client has it, but the provider has yet to judge it.
     Substituted,
     /// The model has answered it, but through a guard with another ledger. It needs its view again.
     Inherited,
@@ -86,7 +86,7 @@ impl<L: Ledger> Guard<L> {
         for keys in keys {
             // A newer record under the former identity is of another result, which lacks the images.
             let former = records.get(&keys.former_identity);
-            let identity = if former.is_some_and(|known| known.place.is_none()) {
+            let identity = if former.is_some_and(is_from_format_1) {
                 keys.former_identity
             } else {
                 keys.identity
@@ -160,15 +160,10 @@ impl<L: Ledger> Guard<L> {
 
         let mut has_old_text = false;
         for known in replaced {
-            let Some(margins) = self.margins_around(&known, result.text)? else {
+            let Some(margins) = self.margins_around(&known, result.text, keys)? else {
                 continue;
             };
-            // A client may drop the images of an old result, as for a model that takes none. Format
-            // 1 recorded no hash of them.
-            let has_other_images = keys.attachments_hash.is_some()
-                && keys.attachments_hash != known.attachments_hash
-                && known.place.is_some();
-            if !has_other_images {
+            if !self.has_other_images(&known, result, keys) {
                 return Ok(Standing::Known(Box::new(known), margins));
             }
             has_old_text = true;
@@ -177,90 +172,82 @@ impl<L: Ledger> Guard<L> {
         if age == Age::Newest || has_old_text {
             return Ok(Standing::New(Novelty::Fresh));
         }
-        // A result that is sent whole goes as the client has it, so its text need not be compared.
-        let may_be_it =
-            |known: &Known| age == Age::Old || may_be_same(known.bytes as usize, result.text.len());
-        Ok(match whole.into_iter().find(may_be_it) {
+        if age == Age::Unclear {
+            return Ok(standing_of_unclear(whole, result));
+        }
+
+        // A result that was sent whole has no copy to compare with. It keeps its verdict unless it
+        // has plainly gained something, which the provider has not judged.
+        let is_same = |known: &Known| {
+            let bytes = known.bytes as usize;
+            let has_grown = result.text.len() > bytes && !may_be_same(bytes, result.text.len());
+            let has_gained = has_grown || self.has_other_images(known, result, keys);
+            known.state == State::Withheld || !has_gained
+        };
+        Ok(match whole.into_iter().find(is_same) {
             Some(known) => Standing::known(known),
-            None if age == Age::Old => Standing::New(Novelty::Substituted),
-            None => Standing::New(Novelty::Fresh),
+            None => Standing::New(Novelty::Substituted),
         })
     }
 
+    /// Whether `result` has an image that the form of `known` does not stand for. A client may drop
+    /// the images of an old result, as for a model that takes none.
+    fn has_other_images(&self, known: &Known, result: &ToolResult, keys: &Keys) -> bool {
+        let is_unchanged = keys.attachments_hash == known.attachments_hash;
+        // Format 1 recorded no hash of the images.
+        if is_unchanged || result.attachments.is_empty() || is_from_format_1(known) {
+            return false;
+        }
+        // A stub also stands for a part of its images. A note is tied to the index of one.
+        if known.state == State::Withheld
+            && let Some(id) = &known.attachments
+            && let Ok(stored) = self.ledger.read(id)
+        {
+            let is_new = |json: &&str| memmem::find(&stored, json.as_bytes()).is_none();
+            return result.attachments.iter().any(is_new);
+        }
+        true
+    }
+
     /// What `text` has around the original of `known`, or `None` if it is another result.
-    fn margins_around(&self, known: &Known, text: &[u8]) -> Result<Option<Margins>> {
-        if !may_be_same(known.bytes as usize, text.len()) {
+    fn margins_around(&self, known: &Known, text: &[u8], keys: &Keys) -> Result<Option<Margins>> {
+        let Some(id) = &known.original else {
             return Ok(None);
-        }
-        let is_purged = known.replacement.is_none()
-            && (known.state == State::Withheld || known.view_bytes.is_some());
-        match &known.original {
-            // There is nothing left to compare with, and a purge must let nothing through.
-            Some(_) if is_purged => Ok(Some(Margins::default())),
-            Some(id) => match self.ledger.read(id) {
-                Ok(original) => Ok(same_result(&original, text)),
-                // The original of a result that has only notes was purged. Its text goes whole.
-                Err(_) if known.replacement.is_none() => Ok(Some(Margins::default())),
-                Err(error) => Err(error),
-            },
-            None => Ok(None),
-        }
-    }
-
-    /// Finds the results that the provider has not seen.
-    fn find_new(&self, request: &Request, standings: &mut [Standing]) -> Result<()> {
-        let answered = request.answered;
-        let round_start = round_start(request);
-
-        // An assistant turn after a result does not show that the result was sent, since clients
-        // make turns up and put calls between results. In a conversation that the guard knows, it
-        // has seen all that was sent.
-        let end_of_known = end_of_known(standings);
-        let (start, novelty) = if end_of_known > 0 {
-            (end_of_known, Novelty::Fresh)
-        } else if round_start < answered && self.has_seen_opening(request)? {
-            (round_start, Novelty::Fresh)
-        } else if request.interleaves {
-            (round_start, Novelty::Doubtful)
-        } else {
-            (answered, Novelty::Fresh)
         };
-        let start = start.max(request.signed);
-
-        // The guard of format 1 sent some results without a record of them.
-        let newest_record = standings.iter().rev().find_map(Standing::record);
-        let has_gaps = newest_record.is_some_and(|known| known.place.is_none());
-
-        for (index, standing) in standings.iter_mut().enumerate() {
-            if !matches!(standing, Standing::Unguarded) || request.results[index].for_code {
-                continue;
-            }
-            if index >= answered {
-                *standing = Standing::New(Novelty::Fresh);
-            } else if index >= start && has_gaps && index < round_start {
-                *standing = Standing::New(Novelty::Doubtful);
-            } else if index >= start {
-                *standing = Standing::New(novelty);
-            } else if request.bounds_old && self.needs_change(request, index) {
-                *standing = Standing::New(Novelty::Inherited);
+        if !is_replacement_purged(known) {
+            let has_same_images =
+                keys.attachments_hash.is_some() && keys.attachments_hash == known.attachments_hash;
+            match self.ledger.read(id) {
+                Ok(original) => return Ok(same_result(&original, text, has_same_images)),
+                Err(error) if known.replacement.is_some() => return Err(error),
+                // The result has only notes, and its original was purged.
+                Err(_) => {}
             }
         }
-        Ok(())
+        // Only the size is left to compare with, and a purge must let nothing through.
+        if may_be_same(known.bytes as usize, text.len()) {
+            return Ok(Some(Margins::default()));
+        }
+        Ok(None)
     }
+}
 
-    /// Whether the result at `index` is too large or invalid to be sent as it is.
-    fn needs_change(&self, request: &Request, index: usize) -> bool {
-        let mut drafts = [self.draft(request.results[index], &[])];
-        share_out(&mut drafts, usize::MAX);
-        let [mut draft] = drafts;
-        draft.mend(Api::named(request.api));
-        draft.is_changed()
+/// The standing of a result that may be one of the `whole` results with an edit, or another run's.
+fn standing_of_unclear(whole: Vec<Known>, result: &ToolResult) -> Standing {
+    let may_be_it = |known: &Known| may_be_same(known.bytes as usize, result.text.len());
+    match whole.into_iter().find(may_be_it) {
+        // Another run's result must not take over a verdict that lets it through.
+        Some(known) if matches!(known.state, State::Accepted | State::Restored) => {
+            Standing::New(Novelty::Substituted)
+        }
+        Some(known) => Standing::known(known),
+        None => Standing::New(Novelty::Fresh),
     }
+}
 
-    fn has_seen_opening(&self, request: &Request) -> Result<bool> {
-        let opening = identity::of_opening(request.conversation);
-        Ok(!self.ledger.sightings(&[opening])?.is_empty())
-    }
+/// Whether the record was made by the guard of format 1, which recorded no place.
+pub(crate) fn is_from_format_1(known: &Known) -> bool {
+    known.place.is_none()
 }
 
 /// Format 1 of the store has one record for all the commands of one call, and it stands for them all.
@@ -268,7 +255,7 @@ fn leave_parts_of_former_results(request: &Request, standings: &mut [Standing]) 
     let mut former_call = None;
     for (result, standing) in request.results.iter().zip(standings) {
         match standing.record() {
-            Some(known) if known.place.is_none() && result.former_text.is_some() => {
+            Some(known) if is_from_format_1(known) && result.former_text.is_some() => {
                 former_call = Some(result.call_id);
             }
             None if former_call == Some(result.call_id) => *standing = Standing::Unguarded,
@@ -286,6 +273,12 @@ fn end_of_known(standings: &[Standing]) -> usize {
     let is_on_record = |standing: &Standing| !matches!(standing, Standing::Unguarded);
     let last = standings.iter().rposition(is_on_record);
     last.map_or(0, |index| index + 1)
+}
+
+/// Whether the result should have a stub or a view, which was purged.
+pub(crate) fn is_replacement_purged(known: &Known) -> bool {
+    let needs_text = known.state == State::Withheld || known.view_bytes.is_some();
+    needs_text && known.replacement.is_none()
 }
 
 /// Whether something is sent in place of the result, or of a part of it.

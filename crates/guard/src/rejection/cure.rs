@@ -15,8 +15,7 @@ use crate::{Form, Plan};
 /// the client should compact that.
 const MIN_CAUSE_BYTES: usize = 4 << 10;
 
-/// Even dense data takes this many bytes for a token, and prose takes about the second number.
-const MIN_BYTES_PER_TOKEN: usize = 2;
+/// Prose and code take about this many bytes for a token.
 const USUAL_BYTES_PER_TOKEN: usize = 4;
 
 /// No provider counts more tokens than this for one image.
@@ -257,7 +256,8 @@ impl Suspects {
         let text_bytes = self.text_bytes();
         let excess = excess.map(|tokens| usize::try_from(tokens).unwrap_or(usize::MAX));
         let attachment_tokens: usize = self.attachments.iter().map(max_tokens).sum();
-        let max_tokens = text_bytes / MIN_BYTES_PER_TOKEN + attachment_tokens;
+        // Dense data, such as digits, can take a token for each byte.
+        let max_tokens = text_bytes + attachment_tokens;
         let is_negligible = text_bytes < MIN_CAUSE_BYTES && self.attachments.is_empty();
         if is_negligible || excess.is_some_and(|excess| excess > max_tokens) {
             return Cure::default();

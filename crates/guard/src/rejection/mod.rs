@@ -79,28 +79,12 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(Reason::MendingFailed));
         }
 
-        let mut pending = plan.pending();
-        let may_retry = rejection.can_retry && plan.retried_batches.is_empty();
-        let may_edit = self.policy.withhold && plan.purpose != Purpose::Repeat;
-        if pending.is_empty() || !may_retry || !may_edit {
+        if let Some(reason) = self.reason_not_to_mend(plan, rejection) {
             self.record_passing_on(plan, &cause)?;
-            let reason = if pending.is_empty() {
-                Reason::NoPendingBatch
-            } else {
-                Reason::NoRemedy
-            };
             return Ok(Decision::PassOn(reason));
         }
 
-        let earlier = self.earlier_rejections(plan, &pending)?;
-        let mut cure = Cure::of(plan, &pending, rejection, &earlier);
-        // If the newest results are not the cause, older ones without a verdict may be. An overflow
-        // of the history is for the client to compact.
-        let is_overflow = matches!(rejection.kind, RejectionKind::TooManyTokens { .. });
-        if !is_overflow && (cure.is_none() || !earlier.is_empty()) {
-            pending = plan.unsettled();
-            cure = Cure::of(plan, &pending, rejection, &earlier);
-        }
+        let (pending, cure) = self.find_cure(plan, rejection)?;
         let Some(cure) = cure else {
             // An error may name the wrong block, so the next one is taken less literally.
             let state = match rejection.named_block {
@@ -125,6 +109,40 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(Reason::NoPendingBatch));
         }
         Ok(Decision::Retry(mended))
+    }
+
+    fn reason_not_to_mend(&self, plan: &Plan, rejection: &Rejection) -> Option<Reason> {
+        if plan.pending().is_empty() {
+            return Some(Reason::NoPendingBatch);
+        }
+        let may_retry = rejection.can_retry && plan.retried_batches.is_empty();
+        let may_edit = self.policy.withhold && plan.purpose != Purpose::Repeat;
+        if !may_retry || !may_edit {
+            return Some(Reason::NoRemedy);
+        }
+        None
+    }
+
+    /// The batches that `rejection` falls on, and the cure if they can be its cause.
+    fn find_cure(
+        &self,
+        plan: &Plan,
+        rejection: &Rejection,
+    ) -> Result<(Vec<BatchId>, Option<Cure>)> {
+        let pending = plan.pending();
+        let earlier = self.earlier_rejections(plan, &pending)?;
+        let cure = Cure::of(plan, &pending, rejection, &earlier);
+
+        // If the newest results are not the cause, older ones without a verdict may be. An overflow
+        // of the history is for the client to compact.
+        let is_overflow = matches!(rejection.kind, RejectionKind::TooManyTokens { .. });
+        let is_likely_to_work = cure.is_some() && earlier.is_empty();
+        if is_overflow || is_likely_to_work {
+            return Ok((pending, cure));
+        }
+        let unsettled = plan.unsettled();
+        let wider_cure = Cure::of(plan, &unsettled, rejection, &earlier);
+        Ok((unsettled, wider_cure))
     }
 
     /// The kinds of rejection that the `pending` batches have drawn, and that went uncured.
@@ -187,9 +205,9 @@ impl<L: Ledger> Guard<L> {
 
             let mut chosen = Vec::new();
             for (position, (member, draft)) in members.iter().zip(drafts).enumerate() {
-                draft.max_bytes = draft
-                    .max_bytes
-                    .min(cure.max_text_bytes.unwrap_or(usize::MAX));
+                if let Some(max_bytes) = cure.max_text_bytes {
+                    draft.max_bytes = draft.max_bytes.min(max_bytes);
+                }
                 draft.mend(api);
                 if cure.mends_text {
                     // Anthropic rejects every text that any provider is known to reject.

@@ -131,3 +131,87 @@ fn a_host_may_ask_for_stable_views_of_a_history_from_elsewhere() {
         sent[..2]
     );
 }
+
+#[test]
+fn a_result_without_text_is_known_by_its_images() {
+    let reminder = "<system-reminder>Be brief.</system-reminder>";
+    for first_text in ["", reminder] {
+        let host = Host::new();
+        let shot = |text| with_images(result(FIRST_ID, text), &["an image"]);
+        let stub = host.stub(shot(first_text));
+
+        assert_eq!(host.sent(&[shot("")], 1), [stub.as_str()]);
+        let with_caption = format!("{stub}\nTook a screenshot");
+        assert_eq!(host.sent(&[shot("Took a screenshot")], 1), [with_caption]);
+        assert_eq!(host.sent(&[result(FIRST_ID, "[cleared]")], 1), [""]);
+    }
+}
+
+#[test]
+fn a_stub_stays_when_some_of_its_images_are_dropped() {
+    let host = Host::new();
+    let shots = |images| with_images(result(FIRST_ID, "Took screenshots"), images);
+    let stub = host.stub(shots(&["first image", "second image"]));
+    assert_eq!(host.sent(&[shots(&["second image"])], 1), [stub]);
+}
+
+#[test]
+fn a_first_round_is_bounded_and_guarded_although_a_made_up_turn_follows() {
+    let host = Host::new();
+    let prepare = |results: &[ToolResult]| {
+        let request = Request {
+            conversation: b"fix the build",
+            ..request(results, results.len())
+        };
+        host.guard.prepare(&request).unwrap()
+    };
+    host.guard.accept(&mut prepare(&[])).unwrap();
+    let log = lines(100_000);
+
+    let long_history = [result("old", &log); 17];
+    assert_eq!(texts(&prepare(&long_history)), [""; 17]);
+
+    let mut plan = prepare(&[result(FIRST_ID, &log)]);
+    assert_eq!(host.original(&texts(&plan)[0]), log.as_bytes());
+    assert!(matches!(host.refuse(&mut plan), Decision::Retry(_)));
+    assert_eq!(are_stubs(&plan), [true]);
+}
+
+#[test]
+fn a_result_that_is_put_between_old_ones_is_guarded() {
+    let host = Host::new();
+    let old = [result("a", "one"), result("b", "two")];
+    host.answer(&old);
+
+    let mut plan = host.prepare(&[old[0], result("late", "three"), old[1]], 3);
+    assert!(matches!(host.refuse(&mut plan), Decision::Retry(_)));
+    assert_eq!(are_stubs(&plan), [false, true, false]);
+}
+
+#[test]
+fn an_image_that_is_put_in_an_accepted_result_is_guarded() {
+    let host = Host::new();
+    host.answer(&[result(FIRST_ID, "Still running")]);
+
+    let finished = with_images(result(FIRST_ID, "Done"), &["an image"]);
+    let mut plan = host.prepare(&[finished], 1);
+    assert!(matches!(host.refuse(&mut plan), Decision::Retry(_)));
+    assert_eq!(are_stubs(&plan), [true]);
+}
+
+#[test]
+fn an_interleaved_result_of_another_run_does_not_take_the_first_runs_verdict() {
+    let host = Host::new();
+    host.answer(&[result("call_0", "first run")]);
+
+    let results = [result("call_0", "second run"), result("call_1", "fine")];
+    let interleaved = Request {
+        round_start: Some(0),
+        ..request(&results, 1)
+    };
+    for expected in [[false, true], [true, true]] {
+        let mut plan = host.guard.prepare(&interleaved).unwrap();
+        assert!(matches!(host.refuse(&mut plan), Decision::Retry(_)));
+        assert_eq!(are_stubs(&plan), expected);
+    }
+}
