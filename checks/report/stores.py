@@ -93,7 +93,9 @@ def send(url: str, tool: str, text: str) -> None:
     ]
     body = json.dumps({"model": "mock", "max_tokens": 16, "messages": messages}).encode()
     request = urllib.request.Request(f"{url}/v1/messages", body, {"content-type": "application/json"})
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60).close()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
+        # A client that hangs up before the body leaves the gateway without a verdict.
+        response.read()
 
 
 class Provider(BaseHTTPRequestHandler):
