@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::kind::SAMPLE;
 use crate::source::{at_most, read};
+use crate::text::clean::ESCAPE;
 use crate::{Kind, Place, Source, Subject, View};
 
 /// Fewer stray controls than this are an accident in text, however short it is.
@@ -31,12 +32,14 @@ const TAR_SIGNATURE_AT: usize = 257;
 
 /// Whether `byte` is a control that terminals do not use.
 pub(crate) fn is_foreign_control(byte: u8) -> bool {
-    matches!(byte, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f)
+    (byte <= 6) | ((0x0e..=0x1f).contains(&byte) & (byte != ESCAPE))
 }
 
 /// A log with a stray NUL is text. So are a list of NUL-separated names and a legacy encoding.
 pub(crate) fn is_binary(sample: &[u8]) -> bool {
-    let controls = sample.iter().filter(|&&it| is_foreign_control(it)).count();
+    // Counts that fit in a byte compile to vector instructions.
+    let count = |chunk: &[u8]| -> u8 { chunk.iter().map(|&it| is_foreign_control(it) as u8).sum() };
+    let controls: usize = sample.chunks(128).map(count).map(usize::from).sum();
     if controls == 0 {
         return false;
     }

@@ -69,6 +69,9 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
         chooser.within_half(|it| it.offer_lines(&new_names(outline)));
     }
     chooser.bridge_cuts();
+    if is_data {
+        chooser.within(chooser.left() / 3, |it| extend_end(it, count));
+    }
     extend_start(&mut chooser, count);
     extend_end(&mut chooser, count);
     chooser.finish(kind, Some(0))

@@ -29,8 +29,8 @@ pub struct Chooser<'a> {
     /// What the lines and the notes between them may take.
     room: Budget,
     used: Cost,
-    /// The bytes of `room` that offers may not use for now.
-    reserved: usize,
+    /// The part of `room` that offers may not use for now.
+    reserved: Cost,
     /// The entries that are shown, in order.
     shown: Vec<usize>,
     /// For each entry, the bytes that are shown of it at most. A hidden entry has 0.
@@ -58,7 +58,7 @@ impl<'a> Chooser<'a> {
             budget,
             room: Sheet::new(subject, budget)?.room(),
             used: Cost::default(),
-            reserved: 0,
+            reserved: Cost::default(),
             shown: Vec::new(),
             widths: vec![0; outline.entries.len()],
             history: Vec::new(),
@@ -82,13 +82,21 @@ impl<'a> Chooser<'a> {
 
     /// The bytes that further offers may take.
     pub fn left(&self) -> usize {
-        self.room().saturating_sub(self.used.bytes + self.reserved)
+        self.room().saturating_sub(self.taken().bytes)
     }
 
-    /// Makes offers that may take no more than `max_bytes` between them.
+    fn taken(&self) -> Cost {
+        self.used + self.reserved
+    }
+
+    /// Makes offers that may take no more than `max_bytes` between them, and a like share of the
+    /// lines that are left.
     pub fn within(&mut self, max_bytes: usize, make_offers: impl FnOnce(&mut Self)) {
         let reserved = self.reserved;
-        self.reserved += self.left().saturating_sub(max_bytes);
+        let bytes = self.left().saturating_sub(max_bytes);
+        let lines_left = self.room.lines().saturating_sub(self.taken().lines);
+        let lines = lines_left.saturating_mul(bytes) / self.left().max(1);
+        self.reserved = reserved + Cost { bytes, lines };
         make_offers(self);
         self.reserved = reserved;
     }
@@ -125,14 +133,13 @@ impl<'a> Chooser<'a> {
             }
             self.show(entry, width.max(1));
             // Showing the rest of a cut can win back its note, and no more.
-            if self.used.bytes + self.reserved > self.room() + 2 * CLIP_NOTE_BYTES {
+            if self.taken().bytes > self.room() + 2 * CLIP_NOTE_BYTES {
                 break;
             }
         }
 
-        let reserved_lines = self.room.lines().min(1 << 20) * self.reserved / self.room().max(1);
-        let fits = self.used.bytes + self.reserved <= self.room()
-            && self.used.lines + reserved_lines <= self.room.lines();
+        let taken = self.taken();
+        let fits = taken.bytes <= self.room() && taken.lines <= self.room.lines();
         if fits || self.history.len() == mark {
             return true;
         }
@@ -228,7 +235,7 @@ impl<'a> Chooser<'a> {
     pub fn finish(mut self, kind: Kind, next: Option<usize>) -> io::Result<View> {
         loop {
             let mut sheet = Sheet::new(self.subject, self.budget)?;
-            if sheet.add_all(self.pieces()?) {
+            if sheet.fill(self.pieces()?) {
                 if let Some(entry) = next {
                     sheet.read_next(self.outline.row_of(entry).number);
                 }
@@ -255,23 +262,17 @@ impl<'a> Chooser<'a> {
 
     /// Shows the entries that `entry` stands under, and the fields that name them.
     fn show_headings(&mut self, entry: usize) {
-        let width = self.short_width();
-        let mut path = self.hidden_path(self.outline.parent_of(entry));
+        self.show_path(self.outline.parent_of(entry));
         let mut next = self.outline.parent_of(entry);
         while let Some(heading) = next {
             let name = self.outline.entries[heading].node.name;
-            path.extend(self.hidden_path(name.map(|name| name as usize)));
+            self.show_path(name.map(|name| name as usize));
             next = self.outline.parent_of(heading);
-        }
-        for heading in path {
-            if !self.is_shown(heading) {
-                self.record_width(heading, width);
-            }
         }
     }
 
-    /// Returns `next` and its headings up to the first that is shown, the outermost first.
-    fn hidden_path(&self, mut next: Option<usize>) -> Vec<usize> {
+    /// Shows `next` and its headings up to the first that is shown, the outermost first.
+    fn show_path(&mut self, mut next: Option<usize>) {
         let mut path = Vec::new();
         while let Some(entry) = next
             && !self.is_shown(entry)
@@ -279,8 +280,9 @@ impl<'a> Chooser<'a> {
             path.push(entry);
             next = self.outline.parent_of(entry);
         }
-        path.reverse();
-        path
+        for &entry in path.iter().rev() {
+            self.record_width(entry, self.short_width());
+        }
     }
 
     fn record_width(&mut self, entry: usize, width: usize) {

@@ -8,7 +8,7 @@ use crate::Source;
 use crate::outline::Row;
 use crate::source::read;
 use crate::text::clean::without_line_end;
-use crate::text::{Extent, Line, Piece};
+use crate::text::{Extent, Line, Piece, neighbours};
 
 /// Neighbouring rows of at most this size are read from the source together.
 const MAX_BATCHED_ROW_BYTES: u64 = 4096;
@@ -17,13 +17,11 @@ impl Chooser<'_> {
     /// Returns the width of each row. Those that are shorter than their note would be are shown.
     fn row_widths(&self) -> Vec<usize> {
         let mut widths = vec![0; self.outline.rows.len()];
-        let mut before = None;
-        for after in self.shown.iter().copied().map(Some).chain([None]) {
+        for (before, after) in neighbours(self.shown.iter().copied()) {
             widths[self.gap(before, after).shown_rows].fill(FULL_WIDTH);
             if let Some(entry) = after {
                 widths[self.outline.entries[entry].row as usize] = self.widths[entry];
             }
-            before = after;
         }
         widths
     }

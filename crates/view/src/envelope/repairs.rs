@@ -8,6 +8,7 @@ use super::extract::{Extract, Removed};
 use super::header::{self, starts};
 
 use crate::kind::{SAMPLE, Structure};
+use crate::outline::{Gutter, Numbered};
 use crate::{binary, note};
 
 /// A gutter is known by this many numbered lines in a row.
@@ -19,23 +20,13 @@ const MIN_PATCH_BYTES: usize = 128;
 /// A patch of binary ends where this much text follows.
 const MIN_TEXT_BYTES: usize = 32;
 
-/// Splits a line as `cat -n` and agents' file readers print it into its number and its text.
-fn split_gutter(line: &[u8]) -> Option<(u64, &[u8])> {
-    let line = line.trim_ascii_start();
-    let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let (number, rest) = line.split_at(digits);
-    let text = rest
-        .strip_prefix(b"\t")
-        .or(rest.strip_prefix("→".as_bytes()))?;
-    Some((number.to_str().ok()?.parse().ok()?, text))
-}
-
 /// Whether the lines of `sample` are numbered, and hide a kind that the numbers are no help in.
 /// Other text keeps its numbers, since its reader cites and edits by them.
 pub(super) fn has_gutter(sample: &[u8]) -> bool {
     let counts_up = |at: usize| {
         let lines = sample[at..].lines().take(MIN_GUTTER_LINES);
-        let numbers: Vec<u64> = lines.map_while(split_gutter).map(|line| line.0).collect();
+        let numbered = lines.map_while(|line| Gutter::Numbers.split(line));
+        let numbers: Vec<u64> = numbered.map(|line| line.number).collect();
         numbers.len() == MIN_GUTTER_LINES
             && numbers.is_sorted_by(|number, next| next.checked_sub(*number) == Some(1))
     };
@@ -60,13 +51,14 @@ pub(super) fn has_gutter(sample: &[u8]) -> bool {
 
 /// Drops the number of each line that goes on with the count. Other lines stay as they are.
 pub(super) fn strip_gutter(raw: &[u8]) -> Option<Extract> {
-    let (first_number, _) = raw.lines().find_map(split_gutter)?;
+    let first = raw.lines().find_map(|line| Gutter::Numbers.split(line))?;
+    let first_number = first.number;
     let mut extract = Extract::new(Removed::Gutter { first_number });
     let mut expected = first_number;
     let mut end = 0;
     for mut line in raw.lines_with_terminator() {
         end += line.len();
-        if let Some((number, text)) = split_gutter(line)
+        if let Some(Numbered { number, text, .. }) = Gutter::Numbers.split(line)
             && number == expected
         {
             line = text;

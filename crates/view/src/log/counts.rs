@@ -23,12 +23,18 @@ pub fn count_repeats(
     }
     messages.retain(|&at| is_shown(at));
 
+    let count_of = |at: usize| {
+        let signals = &entries[at].signals;
+        let read = hidden.get(&signals.form).copied().unwrap_or(0);
+        u64::from(read) + outline.unread.of(signals).count
+    };
+
     let mut by_form = BTreeMap::new();
     let mut counted_record = None;
     for (nth, &at) in messages.iter().enumerate() {
         let signals = &entries[at].signals;
         let unread = outline.unread.of(signals);
-        let count = u64::from(hidden.get(&signals.form).copied().unwrap_or(0)) + unread.count;
+        let count = count_of(at);
 
         // The count follows the lines under its message, but never another message.
         let next = messages.get(nth + 1).copied().unwrap_or(entries.len());
@@ -36,8 +42,14 @@ pub fn count_repeats(
         let end = under.find(|&at| !is_shown(at)).unwrap_or(under.end);
         let cut = (end..entries.len()).take_while(|&at| !is_shown(at));
         let is_before_cut = cut.clone().next().is_some();
-        let is_first_chance = count >= MIN_REPEATS_FOR_NOTE && !by_form.contains_key(&signals.form);
         let record = Some(entries[at].node.head);
+        // A note would break the record, and its next message can carry the same count.
+        let goes_on = end == next
+            && entries.get(next).map(|it| it.node.head) == record
+            && entries[next].signals.form != signals.form
+            && count_of(next) + 1 >= count;
+        let is_first_chance =
+            count >= MIN_REPEATS_FOR_NOTE && !by_form.contains_key(&signals.form) && !goes_on;
         if count < 2 || !is_before_cut && !is_first_chance || record == counted_record {
             continue;
         }

@@ -60,13 +60,15 @@ pub struct Ranking<'a> {
 
 impl Ranking<'_> {
     pub fn of<'a>(entries: &'a [Entry], model: &Model) -> Ranking<'a> {
-        let own = own_worths(entries, model);
+        let is_noise: Vec<bool> = entries.iter().map(|it| is_noise(entries, it)).collect();
+        let own = own_worths(entries, &is_noise, model);
         let mut worths = own.clone();
         let mut lent = 0.0f32;
         for at in (0..entries.len()).chain((0..entries.len()).rev()) {
-            lent *= match &entries[at] {
-                entry if is_noise(entries, entry) => ROUTINE_FADE,
-                entry if entry.pattern.count() >= MIN_FLOOD_LINES => COMMON_FADE,
+            let entry = &entries[at];
+            lent *= match entry.pattern.count() {
+                _ if is_noise[at] => ROUTINE_FADE,
+                MIN_FLOOD_LINES.. => COMMON_FADE,
                 _ => FADE,
             };
             worths[at] = worths[at].max(lent);
@@ -128,7 +130,7 @@ impl Ranking<'_> {
 }
 
 /// Returns what each entry is worth for a byte by itself.
-fn own_worths(entries: &[Entry], model: &Model) -> Vec<f32> {
+fn own_worths(entries: &[Entry], is_noise: &[bool], model: &Model) -> Vec<f32> {
     let shares = shares(entries, model);
 
     // One line stands for all copies of a text, or for a flood. It is the first, unless another is
@@ -143,7 +145,7 @@ fn own_worths(entries: &[Entry], model: &Model) -> Vec<f32> {
 
     let mut worths = vec![0.0; entries.len()];
     for (at, entry) in entries.iter().enumerate() {
-        if examples[first_alike(entry)] == at && !is_noise(entries, entry) {
+        if examples[first_alike(entry)] == at && !is_noise[at] {
             worths[at] = shares[at] * freshness(entry) / bytes(entry);
         }
     }

@@ -18,9 +18,10 @@ const MAX_WIDTH: usize = 2048;
 const EVIDENCE_PRICE: f32 = 5e-7;
 const CONTEXT_PRICE: f32 = 5e-8;
 
-/// One part in this many of the room goes at most to the summaries, to the likeliest evidence, and
-/// to the repeats of rare lines in a log with no failure.
+/// One part in this many of the room goes at most to the summaries, to the likeliest messages, to
+/// the likeliest evidence, and to the repeats of rare lines in a log with no failure.
 const SUMMARY_PARTS: usize = 8;
+const MESSAGE_PARTS: usize = 8;
 const EVIDENCE_PARTS: usize = 4;
 const REPEAT_PARTS: usize = 12;
 
@@ -88,6 +89,11 @@ fn offer_failure(chooser: &mut Chooser, outline: &Outline, ranking: &Ranking) {
     // Where a runner names the failed step, the model knows which errors are beside the point.
     // Elsewhere it has only a part of the room, so that no distinct failure is left out.
     if failed_step.is_some() {
+        // One long failure could fill a small view, so the likeliest distinct errors come first.
+        let is_new_error = |it: &Entry| it.pattern.earlier == 0 && it.severity() == Severity::Error;
+        chooser.within(room / MESSAGE_PARTS, |it| {
+            ranking.offer(it, EVIDENCE_PRICE, is_new_error)
+        });
         ranking.offer(chooser, EVIDENCE_PRICE, |_| true);
     } else {
         let is_new = |entry: &Entry| entry.pattern.earlier == 0 || !entry.is_message();

@@ -39,7 +39,7 @@ pub fn is_log(outline: &Outline, failed: bool) -> bool {
     }
 
     // One word of failure does not make data a log, unless the output ends with it.
-    let is_printed_report = |entry: &Entry| is_printed(entry) && is_report(entry);
+    let is_printed_report = |entry: &Entry| is_printed(entry) && entry.is_report();
     let is_rarely_printed = printed * LINES_PER_RARITY < entries.len();
     let reports_at = if is_rarely_printed {
         ending(entries)
@@ -59,7 +59,7 @@ pub fn failure_test(entries: &[Entry]) -> fn(&Entry) -> bool {
     if has_rare_alarm(entries, written) {
         |entry| entry.signals.alarm >= SUSPECT
     } else {
-        |entry| is_printed(entry) && is_report(entry)
+        |entry| is_printed(entry) && entry.is_report()
     }
 }
 
@@ -71,7 +71,7 @@ fn ends_in_trace(entries: &[Entry]) -> bool {
         .take_while(|entry| entry.has(LOCATION) && entry.has(INDENTED))
         .count();
     let report = entries.iter().rev().nth(places);
-    places > 1 && report.is_some_and(|entry| is_report(entry) && entry.signals.indent == 0)
+    places > 1 && report.is_some_and(|entry| entry.is_report() && entry.signals.indent == 0)
 }
 
 /// Whether a few lines speak of failure in an output with next to no `familiar` lines.
@@ -128,10 +128,18 @@ pub fn holds_failure(entries: &[Entry]) -> bool {
             || entry.signals.alarm >= LIKELY && (is_compilers || is_runners)
     };
     let is_lint = |entry: &Entry| entry.has(DIAGNOSTIC) && entry.signals.alarm >= SUSPECT;
-    ending(entries).iter().rev().take_while(|entry| !is_good(entry)).any(is_bad)
-        || entries.iter().any(|entry| is_verdict(entry) || !ends_well && (is_report(entry) || is_lint(entry)))
-        // A tool that is unlike any other has no other way to say so.
-        || !ends_well && has_rare_alarm(entries, entries.iter().filter(|it| is_printed(it) || is_written(it)).count())
+    let last_lines = ending(entries).iter().rev();
+    let ends_badly = last_lines.take_while(|it| !is_good(it)).any(is_bad);
+    if ends_badly || entries.iter().any(is_verdict) {
+        return true;
+    }
+    if ends_well {
+        return false;
+    }
+    // A tool that is unlike any other has only a rare word of failure to say so.
+    let familiar = entries.iter().filter(|it| is_printed(it) || is_written(it));
+    entries.iter().any(|it| it.is_report() || is_lint(it))
+        || has_rare_alarm(entries, familiar.count())
 }
 
 /// Returns the last lines that sum up the log, the most telling first.
@@ -153,10 +161,6 @@ pub fn summaries(entries: &[Entry]) -> Vec<usize> {
         .take(3)
         .chain(success)
         .collect()
-}
-
-fn is_report(entry: &Entry) -> bool {
-    entry.signals.alarm >= CERTAIN && entry.has(REPORTED | DIAGNOSTIC | CROSS)
 }
 
 fn ending(entries: &[Entry]) -> &[Entry] {

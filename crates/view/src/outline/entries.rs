@@ -52,10 +52,18 @@ impl Repetition {
 
     /// Returns the place of each key among those that equal it.
     pub fn of_keys(keys: &[u32]) -> Vec<Repetition> {
-        let mut firsts = Table::with_capacity_and_hasher(keys.len(), Default::default());
+        // The keys are hashes, so they index an open table of their first places.
+        const FREE: u32 = u32::MAX;
+        let last_slot = (keys.len() * 2).next_power_of_two() - 1;
+        let mut firsts = vec![FREE; last_slot + 1];
         let mut all = vec![Repetition::default(); keys.len()];
         for (at, &key) in keys.iter().enumerate() {
-            let first = *firsts.entry(key).or_insert(at as u32) as usize;
+            let mut slot = (scatter(key.into()) >> 32) as usize & last_slot;
+            while firsts[slot] != FREE && keys[firsts[slot] as usize] != key {
+                slot = (slot + 1) & last_slot;
+            }
+            firsts[slot] = firsts[slot].min(at as u32);
+            let first = firsts[slot] as usize;
             all[first].others += u32::from(first != at);
             all[at].first = first as u32;
             all[at].earlier = all[first].others;
@@ -86,6 +94,12 @@ impl Entry {
     pub fn is_message(&self) -> bool {
         let is_warning = self.has(WARNING) && !self.has(PASSED);
         (self.signals.alarm >= SUSPECT || is_warning) && !self.has(FRAME | EXCERPT)
+    }
+
+    /// Whether the line reports a failure in the way that tools do.
+    #[inline]
+    pub fn is_report(&self) -> bool {
+        self.signals.alarm >= CERTAIN && self.has(REPORTED | DIAGNOSTIC | CROSS)
     }
 
     pub fn severity(&self) -> Severity {

@@ -112,7 +112,7 @@ impl<'a> Gatherer<'a> {
             rows: Vec::with_capacity(lines),
             entries: Vec::with_capacity(lines),
             reader: Reader::default(),
-            miner: Miner::default(),
+            miner: Miner::with_capacity(lines),
         }
     }
 
@@ -241,13 +241,14 @@ impl<'a> Gatherer<'a> {
         if numbered.is_some_and(|it| it.is_hit) {
             node.role = Role::Hit;
         }
-        self.miner.push(text);
+        let digest = digest(text);
+        self.miner.push(text, digest);
         self.entries.push(Entry {
             signals,
             node,
             row,
             bytes: line.len() as u32,
-            text: digest(text),
+            text: digest,
             after_blank: self.entries.last().map_or(0, |last| last.row + 1) < row,
             ..Entry::default()
         });

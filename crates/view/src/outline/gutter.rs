@@ -21,7 +21,7 @@ pub enum Gutter {
 
 /// A line without its gutter.
 pub struct Numbered<'a> {
-    number: u64,
+    pub number: u64,
     pub is_hit: bool,
     pub text: &'a [u8],
 }

@@ -17,6 +17,9 @@ const MAX_REPORT_LINES: usize = 1000;
 /// A table has at least this many rows of one pattern.
 const MIN_TABLE_ROWS: u32 = 8;
 
+/// A heading's peer is looked for among this many of the innermost open entries.
+const PEER_DEPTH: usize = 4;
+
 /// An entry's place in the outline.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Node {
@@ -105,6 +108,10 @@ pub fn link(entries: &mut [Entry], rows: &[Row], is_xml: bool) {
                 entries[at].node.role = Role::Title;
             }
             Levels { closes, level } = Levels::of(entries, at);
+            if let Some(peer) = peer_heading(entries, &open, at) {
+                closes = peer;
+                level = peer;
+            }
             // Nobody knows which headings lie in a part that was not read.
             if at > 0 && !are_adjacent(rows, &entries[at - 1], &entries[at]) {
                 closes = Level::Title;
@@ -124,6 +131,18 @@ pub fn link(entries: &mut [Entry], rows: &[Row], is_xml: bool) {
         entries[ended].node.end = entries.len() as u32;
     }
     form_records(entries);
+}
+
+/// Returns the level of the open heading whose pattern and column the line has. The line is then
+/// the next such heading, even with no blank line before it.
+fn peer_heading(entries: &[Entry], open: &[(Level, usize)], at: usize) -> Option<Level> {
+    let likeness = |it: &Entry| (it.pattern.first, it.signals.opening, it.has(INTRODUCES));
+    let entry = &entries[at];
+    let levels = [Rank::Heading, Rank::Subheading].map(|rank| Level::At(entry.node.column, rank));
+    let mut nearest = open.iter().rev().take(PEER_DEPTH);
+    let &(level, heading) = nearest.find(|(level, _)| levels.contains(level))?;
+    let is_peer = entry.node.role == Role::Plain && likeness(entry) == likeness(&entries[heading]);
+    (is_peer && !starts_paragraph(entries, at)).then_some(level)
 }
 
 /// Sets the head of each entry, which is its outermost heading that does not head a section.

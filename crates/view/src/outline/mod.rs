@@ -19,7 +19,7 @@ use std::ops::Range;
 
 use self::entries::{Entry, Severity};
 pub use self::gather::Row;
-pub use self::gutter::Gutter;
+pub use self::gutter::{Gutter, Numbered};
 use self::headings::MAX_RECORD_LINES;
 pub use self::roles::Role;
 use self::search::Repeats;

@@ -25,6 +25,12 @@ const MAX_STATES: usize = 10;
 /// Rare values are looked for in this many columns.
 const MAX_COLUMNS: usize = 12;
 
+/// The tokens of this many lines are remembered for their copies.
+const RECENT_LINES: usize = 512;
+
+/// The tokens in a line, as a guess at how much memory to take at the start.
+const USUAL_TOKENS: usize = 4;
+
 /// These stand in a hash for what varies.
 const ANY_VALUE: u32 = 1;
 const ANY_WORD: u32 = 2;
@@ -32,15 +38,32 @@ const ANY_ROW: u32 = 3;
 const ANY_PASS: u32 = 4;
 
 /// Collects the tokens of each entry, in order.
-#[derive(Default)]
 pub struct Miner {
     tokens: Vec<Token>,
     lines: Vec<(Range<usize>, Layout)>,
+    /// The digests and indices of recent lines, whose copies share their tokens.
+    recent: [Option<(u32, u32)>; RECENT_LINES],
 }
 
 impl Miner {
+    /// Takes memory for about this many lines.
+    pub fn with_capacity(lines: usize) -> Miner {
+        Miner {
+            tokens: Vec::with_capacity(lines * USUAL_TOKENS),
+            lines: Vec::with_capacity(lines),
+            recent: [None; _],
+        }
+    }
+
     /// Adds the line of the next entry.
-    pub fn push(&mut self, line: &[u8]) {
+    pub fn push(&mut self, line: &[u8], digest: u32) {
+        let recent = &mut self.recent[digest as usize % RECENT_LINES];
+        if let Some((_, original)) = recent.filter(|&(known, _)| known == digest) {
+            self.lines.push(self.lines[original as usize].clone());
+            return;
+        }
+        *recent = Some((digest, self.lines.len() as u32));
+
         let start = self.tokens.len();
         let layout = tokens::split(line, &mut self.tokens);
         self.lines.push((start..self.tokens.len(), layout));
@@ -150,13 +173,17 @@ impl Miner {
 
 /// Returns the indices of each key that is common enough for one of its values to be rare.
 fn large_groups(keys: &[u32]) -> Vec<Vec<usize>> {
-    let mut groups = vec![Vec::new(); keys.len()];
+    let mut groups: Vec<Vec<usize>> = Vec::new();
     for (at, repetition) in Repetition::of_keys(keys).iter().enumerate() {
-        if repetition.count() as usize >= 2 * LINES_PER_RARE_VALUE {
-            groups[repetition.first as usize].push(at);
+        let count = repetition.count() as usize;
+        if count < 2 * LINES_PER_RARE_VALUE {
+            continue;
+        }
+        match groups.binary_search_by_key(&(repetition.first as usize), |members| members[0]) {
+            Ok(nth) => groups[nth].push(at),
+            Err(_) => groups.push(vec![at]),
         }
     }
-    groups.retain(|members| !members.is_empty());
     groups
 }
 

@@ -43,7 +43,7 @@ pub struct Token {
 }
 
 /// What a line's tokens say about it.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Layout {
     /// A hash of the file in `file:12` or `file::test`.
     pub file: Option<u32>,

@@ -189,20 +189,29 @@ impl Cleaner {
     }
 
     fn write(&mut self, text: &str) {
-        let Some(mut column) = self.cursor else {
-            self.text.push_str(text);
-            return;
-        };
-        self.blank_columns = self.blank_columns.min(column);
-        let mut characters = text.chars();
-        for (cell, character) in self.cells[column..].iter_mut().zip(&mut characters) {
-            self.overwritten |= *cell != character && *cell != ' ';
-            *cell = character;
-            column += 1;
+        match self.cursor {
+            None => self.text.push_str(text),
+            Some(column) if text.is_ascii() => self.write_cells(column, text.as_bytes()),
+            Some(column) => {
+                let mut characters = Vec::with_capacity(text.len());
+                characters.extend(text.chars());
+                self.write_cells(column, &characters);
+            }
         }
-        let length = self.cells.len();
-        self.cells.extend(characters);
-        self.cursor = Some(column + self.cells.len() - length);
+    }
+
+    /// The loops have no branch, so they compile to vector instructions.
+    fn write_cells<T: Copy + Into<char>>(&mut self, column: usize, characters: &[T]) {
+        let (over, beyond) = characters.split_at(characters.len().min(self.cells.len() - column));
+        let mut overwritten = false;
+        for (cell, &character) in self.cells[column..].iter_mut().zip(over) {
+            overwritten |= (*cell != character.into()) & (*cell != ' ');
+            *cell = character.into();
+        }
+        self.cells.extend(beyond.iter().map(|&it| it.into()));
+        self.overwritten |= overwritten;
+        self.blank_columns = self.blank_columns.min(column);
+        self.cursor = Some(column + characters.len());
     }
 
     /// Obeys or shows the control at the start of `bytes`, and returns its length.

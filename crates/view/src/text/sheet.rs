@@ -19,6 +19,15 @@ pub(crate) struct Cost {
     pub lines: usize,
 }
 
+impl Cost {
+    fn of(piece: &Piece) -> Cost {
+        Cost {
+            bytes: piece.text.len() + 1,
+            lines: 1,
+        }
+    }
+}
+
 impl From<Budget> for Cost {
     fn from(budget: Budget) -> Cost {
         Cost {
@@ -146,6 +155,24 @@ impl<'a> Sheet<'a> {
         fits
     }
 
+    /// [`Sheet::add_all`] for an empty sheet. It is faster, since it writes each note only once.
+    pub fn fill(&mut self, mut pieces: Vec<Piece>) -> bool {
+        pieces.retain(|piece| !piece.span.is_empty());
+        pieces.sort_by_key(|piece| piece.span.start);
+        pieces.dedup_by(|piece, before| piece.span.start < before.span.end);
+
+        let mut used = Cost::default();
+        for (before, after) in neighbours(pieces.iter()) {
+            used = used + self.note_cost(before, after) + after.map(Cost::of).unwrap_or_default();
+        }
+        let fits = used.bytes <= self.room.bytes() && used.lines <= self.room.lines();
+        if fits {
+            self.used = used;
+            self.pieces = pieces.into_iter().map(|it| (it.span.start, it)).collect();
+        }
+        fits
+    }
+
     pub fn finish(self, kind: Kind) -> View {
         self.finish_with(kind, "")
     }
@@ -157,8 +184,7 @@ impl<'a> Sheet<'a> {
         let mut cuts = Vec::new();
         let mut shown_lines = 0;
         let mut is_line_unbroken = false;
-        let mut before: Option<&Piece> = None;
-        for after in self.pieces.values().map(Some).chain([None]) {
+        for (before, after) in neighbours(self.pieces.values()) {
             if let Some(note) = self.note_between(before, after) {
                 view.text += &note;
             } else if before.is_some_and(|piece| !piece.extent.ends_line()) && after.is_some() {
@@ -175,7 +201,6 @@ impl<'a> Sheet<'a> {
                 is_line_unbroken |= piece.extent.starts_line();
                 shown_lines += u64::from(is_line_unbroken && piece.extent.ends_line());
             }
-            before = after;
         }
         view.text += notes;
 
@@ -194,8 +219,7 @@ impl<'a> Sheet<'a> {
     /// Shows the lines of each cut that is no longer than its note.
     fn fill_small_cuts(&mut self) {
         let mut small = Vec::new();
-        let mut before: Option<&Piece> = None;
-        for after in self.pieces.values().map(Some).chain([None]) {
+        for (before, after) in neighbours(self.pieces.values()) {
             if let Some(cut) = self.cut(before, after)
                 && cut.bytes.end - cut.bytes.start <= MAX_SMALL_CUT_BYTES
                 && cut.stored_bytes() <= note(&cut).len() as u64
@@ -205,7 +229,6 @@ impl<'a> Sheet<'a> {
             {
                 small.push(cut);
             }
-            before = after;
         }
         for cut in small {
             // A cut that cannot be read keeps its note, which is still true.
@@ -257,12 +280,8 @@ impl<'a> Sheet<'a> {
             return None;
         }
         let old = self.note_cost(before, after);
-        let line = Cost {
-            bytes: piece.text.len() + 1,
-            lines: 1,
-        };
         let notes = self.note_cost(before, Some(&piece)) + self.note_cost(Some(&piece), after);
-        self.used = self.used + line + notes - old;
+        self.used = self.used + Cost::of(&piece) + notes - old;
         self.pieces.insert(start, piece);
         Some(start)
     }
@@ -335,6 +354,15 @@ impl<'a> Sheet<'a> {
             place,
         )
     }
+}
+
+/// Returns each item with the one before it. `None` stands before the first and after the last.
+pub(crate) fn neighbours<T: Copy>(
+    items: impl Iterator<Item = T> + Clone,
+) -> impl Iterator<Item = (Option<T>, Option<T>)> {
+    let items = items.map(Some);
+    let befores = [None].into_iter().chain(items.clone());
+    befores.zip(items.chain([None]))
 }
 
 impl Cut {

@@ -176,7 +176,10 @@ fn suites_that_pass_show_their_names_and_not_their_tests() {
         });
         format!("▶ {}\n{tests}", name(nth))
     };
-    let view = view(&(lines(60, suite) + "ℹ pass 1200\nℹ fail 0\nℹ cancelled 0\n"), DEFAULT);
+    let view = view(
+        &(lines(60, suite) + "ℹ pass 1200\nℹ fail 0\nℹ cancelled 0\n"),
+        DEFAULT,
+    );
     assert!(view.text.len() < 4096, "{}", view.text);
 }
 
@@ -237,4 +240,28 @@ fn the_ready_call_of_a_log_reads_on_in_the_failure_and_not_the_widest_cut() {
         "{}",
         view.text
     );
+}
+
+#[test]
+fn short_lines_that_reach_the_limit_on_lines_leave_room_for_the_end() {
+    let numbers = lines(99_998, |nth| nth.to_string());
+    let view = view(&format!("print(x)\n{numbers}END\n"), DEFAULT);
+    let end = lines(100, |nth| (99_898 + nth).to_string());
+    assert_shows(&view, &["print(x)\n1\n2\n", &format!("{end}END\n")]);
+}
+
+#[test]
+fn a_heading_that_comes_again_inside_its_paragraph_heads_the_lines_after_it() {
+    let suite = |nth: usize| {
+        let outcome = match nth {
+            205 => "ERROR: the disk is full".to_owned(),
+            _ => format!("took {nth} ms"),
+        };
+        let gap = if nth.is_multiple_of(10) { "\n" } else { "" };
+        format!("{gap}Suite shop.{}\n{outcome}", name(nth))
+    };
+    let view = view(&(lines(400, suite) + "1 failed, 399 passed\n"), 1024);
+    let (before, _) = view.text.split_once("ERROR").unwrap();
+    let heading = before.lines().rfind(|line| line.starts_with("Suite"));
+    assert_eq!(heading, Some(&*format!("Suite shop.{}", name(205))));
 }
