@@ -1,6 +1,6 @@
 //! Counts the hidden repeats of the messages that a view shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::outline::Outline;
 use crate::outline::entries::Table;
@@ -30,6 +30,7 @@ pub fn count_repeats(
     };
 
     let mut by_form = BTreeMap::new();
+    let mut carried_forms = BTreeSet::new();
     let mut counted_record = None;
     for (nth, &at) in messages.iter().enumerate() {
         let signals = &entries[at].signals;
@@ -48,8 +49,12 @@ pub fn count_repeats(
             && entries.get(next).map(|it| it.node.head) == record
             && entries[next].signals.form != signals.form
             && count_of(next) + 1 >= count;
-        let is_first_chance =
-            count >= MIN_REPEATS_FOR_NOTE && !by_form.contains_key(&signals.form) && !goes_on;
+        if goes_on {
+            carried_forms.insert(signals.form);
+        }
+        let has_count =
+            by_form.contains_key(&signals.form) || carried_forms.contains(&signals.form);
+        let is_first_chance = count >= MIN_REPEATS_FOR_NOTE && !has_count;
         if count < 2 || !is_before_cut && !is_first_chance || record == counted_record {
             continue;
         }
