@@ -120,6 +120,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "DIR")]
         from: Option<std::path::PathBuf>,
     },
+    /// Print the view of output that a client would cut, and nothing for output that it passes whole
     #[command(hide = true)]
     Bound(crate::shell::bound::Args),
     /// Print the completion script for a shell

@@ -13,7 +13,6 @@ use toolspool_shell::{Call, Limits, Outcome, OwnCut, Unit};
 use crate::context::Context;
 use crate::output;
 
-/// Print the view of output that a client would cut, and nothing for output that it passes whole
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(group(clap::ArgGroup::new("length").required(true)))]

@@ -57,7 +57,11 @@ impl Store {
     /// Removes the copies of files that the workspace made for the call `id`, unless a draft or
     /// another call needs them too.
     pub(crate) fn purge_workspace_history_of(&self, id: &ResultId) -> Result<()> {
-        if self.is_shared() || !self.ledger.session(|session| history::has_call(session, id))? {
+        if self.is_shared()
+            || !self
+                .ledger
+                .session(|session| history::has_call(session, id))?
+        {
             return Ok(());
         }
         let path = self.layout.contents();
