@@ -124,6 +124,9 @@ fn charted_days(options: &Options) {
     days.sort_unstable();
 
     let page = capped::report(&sandbox, &[]);
+    assert!(page.contains("It leaves out 1 earlier day"));
+    // The sentence above the totals names the first day, since the totals include it.
+    let page = page.replacen(&format!("from <time>{}</time>", days[0]), "", 1);
     let mut charted = days.clone();
     charted.retain(|day| page.contains(&format!(">{day}<")));
     assert_eq!(charted, days[days.len() - 30..]);
