@@ -1,0 +1,1 @@
+"""Checks of the manual: its links, and the examples on the three pages for newcomers."""
