@@ -306,12 +306,16 @@ impl Supervisor {
         let Some(owner) = self.owner.take() else {
             return;
         };
+        // An owner exits as soon as its request to detach is answered. So both of these are read
+        // before a request is served, or that exit could be taken for a death.
         let has_detached = owner.has_detached;
+        let is_orphaned = self.parent.is_some() && self.parent != getppid();
+
         // Once the command is done, the owner's next request may be about another command, so it
         // is left for `next_start`.
         let reads_request = has_request && !command.is_done();
         self.owner = owner.serve(reads_request, command, newcomers, input_threads);
-        if self.parent.is_some() && self.parent != getppid() {
+        if is_orphaned {
             self.owner = None;
         }
         if self.owner.is_none() && !has_detached {

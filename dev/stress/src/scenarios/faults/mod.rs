@@ -4,6 +4,7 @@ mod clients;
 mod clock;
 mod disk;
 mod ledger;
+mod scheduling;
 mod tracked_store;
 mod upstream;
 mod workspace;
@@ -34,6 +35,7 @@ pub const CHECKS: &[Check] = &[
     Check::new("faults/ignored_case", workspace::ignored_case).requiring(EXFAT),
     Check::new("faults/growing_history", workspace::growing_history),
     Check::new("faults/jumping_clock", clock::jumping).requiring(FAKETIME),
+    Check::new("faults/late_supervisor", scheduling::late_supervisor).requiring(STRACE),
     Check::new("faults/stalling_upstream", upstream::stalling),
     Check::new("faults/trickling_upstream", upstream::trickling),
     Check::new("faults/dying_upstream", upstream::dying),
