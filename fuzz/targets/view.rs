@@ -69,11 +69,11 @@ fn without_whitespace(text: &str) -> String {
 }
 
 /// Every page must advance and fit the budget, and the pages of valid text must join to that text.
-fn check_pages(bytes: &Vec<u8>, budget: Budget) {
+fn check_pages(bytes: &[u8], budget: Budget) {
     let mut offset = 0;
     let mut joined = String::new();
     while offset < bytes.len() as u64 {
-        let page = page(bytes, offset..u64::MAX, budget).unwrap();
+        let page = page(&bytes, offset..u64::MAX, budget).unwrap();
         assert!(page.end > offset);
         assert!(budget.holds(page.text.as_bytes()));
         offset = page.end;
