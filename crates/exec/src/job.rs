@@ -68,6 +68,9 @@ pub struct Job {
     pub input: Input,
     /// Whether the command runs in a terminal instead of with pipes.
     pub pty: bool,
+    /// Whether stderr goes into stdout, as after `2>&1`. Only that keeps the exact order of writes
+    /// that alternate quickly, since two pipes do not tell which was written to when.
+    pub merge_streams: bool,
 }
 
 impl Job {
@@ -82,6 +85,7 @@ impl Job {
             timeout: None,
             input: Input::Closed,
             pty: false,
+            merge_streams: false,
         }
     }
 
@@ -110,6 +114,7 @@ impl Job {
             env: Vec::new(),
             input: self.input,
             pty: self.pty,
+            merge_streams: self.merge_streams,
         };
         match &setup.shell {
             Shell::Plain(shell) => {

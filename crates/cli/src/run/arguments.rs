@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::time::Duration;
 
+use rustix::fs::fstat;
 use toolspool_exec::{DEFAULT_WAIT, Input, Job, Pattern, Program, Wait};
 use toolspool_facade::settings::TimeSpan;
 
@@ -57,7 +58,8 @@ impl Args {
         }
     }
 
-    pub(super) fn into_job(self) -> Job {
+    /// JSON counts the streams apart, so with `prints_json` they are never merged.
+    pub(super) fn into_job(self, prints_json: bool) -> Job {
         let timeout = match self.timeout {
             Some(TimeSpan(Duration::ZERO)) | None => None,
             Some(TimeSpan(timeout)) => Some(timeout),
@@ -79,8 +81,17 @@ impl Args {
             timeout,
             input,
             pty: self.pty,
+            merge_streams: !prints_json && streams_go_to_one_place(),
             ..Job::new(program)
         }
+    }
+}
+
+/// Whether stdout and stderr are one terminal, pipe or file, whose reader sees their order.
+fn streams_go_to_one_place() -> bool {
+    match (fstat(io::stdout()), fstat(io::stderr())) {
+        (Ok(out), Ok(err)) => out.st_dev == err.st_dev && out.st_ino == err.st_ino,
+        _ => false,
     }
 }
 

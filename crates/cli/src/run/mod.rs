@@ -25,7 +25,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let inherit_input = true;
     let supervisor = Supervisor::spawn(&setup, inherit_input)?.trusted();
     let wait = args.wait();
-    let job = args.into_job();
+    let job = args.into_job(context.json);
     let toolspool = context.open()?;
     let commands = toolspool.commands()?;
     let mut watch = commands.start_under(supervisor, &job)?;

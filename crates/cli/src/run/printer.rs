@@ -3,7 +3,6 @@
 use std::io;
 
 use anyhow::Result;
-use rustix::fs::fstat;
 use toolspool_exec::{Commands, Waited, Watch};
 use toolspool_records::Status;
 use toolspool_store::Original;
@@ -27,7 +26,6 @@ pub(super) struct Printer<'a> {
 
 /// The whole output of a command, and toolspool's notes on the command.
 struct ExactOutput {
-    /// This has both streams if they go to one place.
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     notes: String,
@@ -129,14 +127,6 @@ fn exact_output(watch: &Watch, budget: Budget) -> Result<Option<ExactOutput>> {
         return Ok(None);
     }
 
-    if streams_go_to_one_place() {
-        return Ok(Some(ExactOutput {
-            stdout: both_streams,
-            stderr: Vec::new(),
-            notes,
-        }));
-    }
-
     let Some(stdout) = read_stream(&original, Some(Stream::Stdout), budget)? else {
         return Ok(None);
     };
@@ -148,14 +138,6 @@ fn exact_output(watch: &Watch, budget: Budget) -> Result<Option<ExactOutput>> {
         stderr,
         notes,
     }))
-}
-
-/// Whether stdout and stderr are one terminal, pipe or file, whose reader sees their order.
-fn streams_go_to_one_place() -> bool {
-    match (fstat(io::stdout()), fstat(io::stderr())) {
-        (Ok(out), Ok(err)) => out.st_dev == err.st_dev && out.st_ino == err.st_ino,
-        _ => false,
-    }
 }
 
 /// Reads one stream, or both if `only` is `None`, up to one byte more than `budget` holds. This

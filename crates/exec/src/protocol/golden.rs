@@ -137,6 +137,7 @@ fn start() -> Start {
             env: vec![("NAME".into(), "value".into())],
             input: Input::Inherited,
             pty: true,
+            merge_streams: false,
         },
         timeout: Some(Duration::from_secs(308)),
     }

@@ -18,7 +18,7 @@ use crate::Input;
 
 /// Raise this whenever the encoding or the meaning of a message changes, also through a type of
 /// another crate such as [`Record`]. The test in `golden.rs` notices a change of encoding.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// What a peer asks of a supervisor.
 ///
@@ -77,6 +77,7 @@ pub(crate) struct Launch {
     pub env: Vec<(String, String)>,
     pub input: Input,
     pub pty: bool,
+    pub merge_streams: bool,
 }
 
 /// When a watch is answered. Every watch is also answered when the command's record closes.

@@ -92,7 +92,7 @@ fn try_spawn(launch: &Launch, id: &ResultId) -> io::Result<Spawned> {
     let streams = if launch.pty {
         open_terminal()?
     } else {
-        open_pipes(launch.input)?
+        open_pipes(launch)?
     };
     for (_, output) in &streams.our_outputs {
         ioctl_fionbio(output, true)?;
@@ -152,13 +152,21 @@ fn enter_new_session(has_terminal: bool) -> io::Result<()> {
     Ok(())
 }
 
-fn open_pipes(input: Input) -> io::Result<Streams> {
+fn open_pipes(launch: &Launch) -> io::Result<Streams> {
     let (our_stdout, their_stdout) = pipe()?;
-    let (our_stderr, their_stderr) = pipe()?;
     platform::widen(their_stdout.as_fd(), super::READ_BYTES);
+    let mut our_outputs = vec![(Stream::Stdout, our_stdout)];
+
+    let their_stderr = if launch.merge_streams {
+        duplicate(&their_stdout)?
+    } else {
+        let (reader, writer) = pipe()?;
+        our_outputs.push((Stream::Stderr, reader));
+        writer
+    };
 
     let mut our_input = None;
-    let their_stdin = match input {
+    let their_stdin = match launch.input {
         Input::Closed => Stdio::null(),
         Input::Inherited => Stdio::inherit(),
         Input::Open | Input::InheritedOrOpen => {
@@ -169,7 +177,7 @@ fn open_pipes(input: Input) -> io::Result<Streams> {
     };
 
     Ok(Streams {
-        our_outputs: vec![(Stream::Stdout, our_stdout), (Stream::Stderr, our_stderr)],
+        our_outputs,
         our_input,
         their_stdin,
         their_stdout,

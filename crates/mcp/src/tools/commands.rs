@@ -190,6 +190,7 @@ fn run(
         timeout,
         input,
         pty: arguments.pty,
+        merge_streams: false,
     };
 
     let wait = wait_for(wait_time(arguments.wait_ms), arguments.until, cancel)?;

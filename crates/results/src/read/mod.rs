@@ -11,7 +11,7 @@ pub use select::{LineRange, Read, range_of};
 use source_range::SourceRange;
 use toolspool_records::{Record, ResultId, Role, Shown};
 use toolspool_store::Original;
-use toolspool_view::{Source, Stream, clean_page, is_utf16, lost, stored_parts};
+use toolspool_view::{Source, Stream, clean_page, is_utf16, lost, note, page, stored_parts};
 
 use crate::{Answer, Door, Error, Receipt, Result, Results, search, show};
 
@@ -37,20 +37,18 @@ impl Results {
             Some(pattern) => {
                 search::answer(&selection, pattern, read.context, receipt, self.budget)?
             }
-            None if read.plain => {
+            None => {
+                let cut_page = if read.plain { clean_page } else { page };
                 let range = selection.range.clone();
+                let lead = note_on_missing_stderr(&record, stream);
                 show::page_by(
-                    clean_page,
+                    cut_page,
                     &selection.source,
                     range,
                     receipt,
-                    "",
+                    &lead,
                     self.budget,
                 )?
-            }
-            None => {
-                let range = selection.range.clone();
-                show::page(&selection.source, range, receipt, "", self.budget)?
             }
         };
 
@@ -170,5 +168,17 @@ fn copy(source: &dyn Source, range: Range<u64>, output: &mut dyn Write) -> Resul
         output.write_all(block).map_err(Error::Output)?;
         let length = block.len();
         input.consume(length);
+    }
+}
+
+/// An empty page of stderr must not suggest that a command with merged streams printed no error.
+fn note_on_missing_stderr(record: &Record, stream: Option<Stream>) -> String {
+    let has_only_stdout = record.totals.stderr_bytes == 0 && record.totals.stdout_bytes > 0;
+    if stream == Some(Stream::Stderr) && has_only_stdout && record.run.is_some() {
+        note(
+            "where both streams went to one place, such as a terminal, all output counts as stdout",
+        )
+    } else {
+        String::new()
     }
 }

@@ -291,11 +291,20 @@ fn help_says_where_run_goes_and_shells_get_completions() {
 #[test]
 fn streams_that_go_to_one_place_keep_their_order() {
     let sandbox = sandbox!();
-    // The command goes on once its last line has been read.
-    let script = r#"$TOOLSPOOL run -c '
-        arrives() { $TOOLSPOOL poll $TOOLSPOOL_COMMAND_ID --until $1 > /dev/null; }
-        echo one; arrives one; echo two >&2; arrives two; echo three' 2>&1"#;
-    assert_eq!(sandbox.script(script).ok().stdout, "one\ntwo\nthree\n");
+    let count = "for n in $(seq 200); do echo $n; echo -$n >&2; done";
+    let expected: String = (1..=200).map(|n| format!("{n}\n-{n}\n")).collect();
+    let merged = sandbox.script(&format!("$TOOLSPOOL run -c '{count}' 2>&1"));
+    assert_eq!(merged.ok().stdout, expected);
+
+    let stderr = sandbox.run(&["read", "last", "--stream", "stderr"]);
+    assert!(stderr.stdout.contains("counts as stdout"), "{stderr:?}");
+}
+
+#[test]
+fn json_keeps_the_streams_apart_wherever_it_goes() {
+    let sandbox = sandbox!();
+    let script = "$TOOLSPOOL run --json -c 'echo one; echo two >&2' 2>&1";
+    sandbox.script(script).ok();
 
     let stderr = sandbox.run(&["read", "last", "--raw", "--stream", "stderr"]);
     assert_eq!(stderr.stdout, "two\n");
