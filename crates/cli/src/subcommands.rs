@@ -21,6 +21,7 @@ use crate::{
     version,
     after_help = "\
 Examples:
+  toolspool setup claude              views in your agent's own shell
   toolspool run -- cargo test         the failures, in at most 24 KiB
   toolspool read last --grep panic    search all that it printed
   toolspool launch -- claude          an agent with the gateway in front
@@ -84,9 +85,9 @@ pub(crate) enum Command {
     Setup(setup::Args),
     /// Start an agent with a gateway in front of its model, and read_result among its tools
     ///
-    /// It knows claude, codex and opencode. Any other program is pointed at the gateway through
-    /// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. A client that `setup` knows
-    /// gets that set-up for this run. No settings file is edited.
+    /// Claude Code, Codex and opencode get both. Any other program is pointed at the gateway through
+    /// ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL. Each client that `setup` knows
+    /// also gets that set-up for this run. No settings file is edited.
     Launch(launch::Args),
     /// Stand between an agent and its model: bound tool results, and withhold those that draw a refusal
     Gateway(gateway::Args),

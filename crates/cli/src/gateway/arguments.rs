@@ -11,10 +11,12 @@ use toolspool_gateway::{Hold, Upstream};
 #[command(after_help = "\
 Examples:
   toolspool gateway
-  ANTHROPIC_BASE_URL=http://127.0.0.1:8787 claude
+  ANTHROPIC_BASE_URL=http://127.0.0.1:8787 python agent.py
   OPENAI_BASE_URL=http://127.0.0.1:8787/v1 python agent.py
 
-  toolspool gateway --upstream https://llm.example.com --hold whole")]
+  toolspool gateway --upstream https://llm.example.com --hold whole
+
+For a coding agent, use `toolspool launch`, which keeps an organisation's managed settings.")]
 pub(crate) struct Args {
     /// The address, or a port on loopback; 0 takes a free one [default: 127.0.0.1:8787]
     #[arg(long, env = "TOOLSPOOL_LISTEN", value_name = "ADDR")]
@@ -56,7 +58,7 @@ pub(crate) struct Options {
     /// Whether an agent may read a withheld original [default: true]
     #[arg(long, env = "TOOLSPOOL_READBACK", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     pub readback: Option<bool>,
-    /// Also withhold for these signals: model_refusal, bio_policy, cyber_policy
+    /// Also withhold for these signals: model_refusal, bio_policy, cyber_policy, guardrail_intervened
     #[arg(
         long,
         env = "TOOLSPOOL_OPT_IN",
