@@ -192,6 +192,7 @@ def main() -> None:
         results.the_page_opens_at_the_named_result(browser, busy)
         results.marks_are_on_the_shown_lines(browser, store)
         results.overwritten_frames_were_not_shown(browser, store)
+        results.a_long_line_is_folded_between_its_marks(browser, store)
         results.a_failure_that_no_view_showed_is_found(browser, store)
         results.each_cut_has_the_command_that_reads_it(browser, store)
         results.secrets_are_masked(browser, store)

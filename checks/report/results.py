@@ -91,6 +91,21 @@ def links_lead_into_one_line_of_json(browser: Browser, store: Store) -> Path:
     return page
 
 
+def a_long_line_is_folded_between_its_marks(browser: Browser, store: Store) -> None:
+    frames = "".join(f"{number:4}/4000 {'#' * (number // 100):40}\r" for number in range(4_000))
+    output = f"Downloading\n{frames}\nerror: checksum mismatch\n"
+    browser.open(store.report("folded", store.keep("bar.log", output)["receipt"]["id"]))
+    [pane] = browser.find(".chosen .original .text")
+    assert pane.get_property("scrollHeight") == pane.get_property("clientHeight")
+    assert "error: checksum mismatch" in pane.text
+
+    folded_height = pane.size["height"]
+    summary = browser.find(".chosen .line summary")[0]
+    assert summary.accessible_name == "more of this line, never sent"
+    summary.send_keys(Keys.ENTER)
+    assert pane.size["height"] > folded_height
+
+
 def the_keyboard_reaches_every_link(browser: Browser, page: Path) -> None:
     browser.open(page)
     links = browser.find("nav a, .chosen .failures a, .chosen .map a")
@@ -140,7 +155,9 @@ def the_page_opens_at_the_named_result(browser: Browser, store: Store) -> None:
 
 def the_largest_results_lead_to_their_views(browser: Browser, page: Path) -> None:
     browser.open(page)
-    assert "seq 40000" in browser.texts(".results a")
+    titles = browser.texts(".results a")
+    assert "seq 40000" in titles
+    assert any(title.startswith("“running 5700 tests") for title in titles), titles
     for row in browser.find(".results tbody tr"):
         link = row.find_element(By.TAG_NAME, "a")
         figures = [cell.text for cell in row.find_elements(By.CSS_SELECTOR, ".number")]

@@ -4,11 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use bytesize::ByteSize;
 use serde_json::json;
 use tempfile::NamedTempFile;
-use toolspool_report::{Options, Report};
+use toolspool_facade::Toolspool;
+use toolspool_records::ResultId;
+use toolspool_report::{Options, Report, SANDBOX_NOTICE};
+use toolspool_store::Error::{NoLast, Unknown};
 
 use crate::context::Context;
 use crate::output;
@@ -42,7 +45,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let toolspool = context.open()?;
     let id = match &args.id {
-        Some(name) => Some(toolspool.resolve(name)?),
+        Some(name) => Some(resolve(&toolspool, name)?),
         None => None,
     };
     let options = Options {
@@ -75,6 +78,19 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     });
     let text = format!("wrote {} ({})\n", path.display(), ByteSize(bytes));
     context.print(&facts, &text)
+}
+
+/// Finds the result that the user named. An id that is missing may come from a sandboxed agent.
+fn resolve(toolspool: &Toolspool, name: &str) -> Result<ResultId> {
+    let record = toolspool
+        .resolve(name)
+        .and_then(|id| Ok(toolspool.store()?.record(&id)?));
+    match record {
+        Err(toolspool_facade::Error::Store(error @ (Unknown(_) | NoLast))) => {
+            bail!("{error}. {SANDBOX_NOTICE}")
+        }
+        record => Ok(record?.id),
+    }
 }
 
 /// Writes a new file and renames it to `path`. The page is therefore private from its first byte,

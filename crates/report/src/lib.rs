@@ -36,6 +36,11 @@ use std::io;
 pub use report::{Options, Report};
 pub use stats::{DayTally, Stats, Tally, ToolTally};
 
+/// A sandboxed command can tamper with the store that it writes, so nothing outside the sandbox
+/// opens that store. The stats and the report say so in these words.
+pub const SANDBOX_NOTICE: &str =
+    "Commands that ran in a client's sandbox have their own store, and are left out.";
+
 /// A `Result` whose error is this crate's [`Error`] by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

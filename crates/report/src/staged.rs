@@ -1,31 +1,31 @@
 //! Looking up a result that went through the guard.
 
-use toolspool_records::ResultId;
-use toolspool_records::batches::{BatchRecord, Member, Selection, State};
+use toolspool_records::Record;
+use toolspool_records::batches::{Known, Selection};
 use toolspool_store::Store;
 
 use crate::Result;
 
-/// A result as the guard recorded it, with the batch that it came in.
-pub(crate) struct Staged {
-    pub batch: BatchRecord,
-    pub member: Member,
+/// The part of a tool's result that an original holds, with the guard's record of that result.
+pub(crate) enum Staged {
+    Text(Known),
+    /// The images and other blocks, which are stored as an original of their own.
+    Attachments(Known),
 }
 
 impl Staged {
-    /// Returns `None` if the result belongs to no batch.
-    pub fn find(store: &Store, id: &ResultId) -> Result<Option<Self>> {
-        let Some(batch) = store.batches(Selection::Holding(id), 1)?.pop() else {
+    /// Returns `None` if the original belongs to no batch.
+    pub fn find(store: &Store, record: &Record) -> Result<Option<Self>> {
+        // The guard records no directory. This spares other results the search for attachments.
+        if !record.origin.directory.is_empty() {
             return Ok(None);
+        }
+        let id = &record.id;
+        let Some(batch) = store.batches(Selection::Holding(id), 1)?.pop() else {
+            return Ok(store.recall_by_attachments(id)?.map(Self::Attachments));
         };
-        let member = batch
-            .results
-            .iter()
-            .find(|member| member.id.as_ref() == Some(id));
-        Ok(member.cloned().map(|member| Self { batch, member }))
-    }
-
-    pub fn is_withheld(&self) -> bool {
-        self.batch.state == State::Withheld
+        let mut results = store.recall_batch(&batch.id)?.into_iter();
+        let result = results.find(|result| result.original.as_ref() == Some(id));
+        Ok(result.map(Self::Text))
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Withheld<'a> {
     }
 
     /// Whether a record holds the images and other blocks of a withheld result. They are stored as
-    /// an original of their own, which has the result's call id and belongs to no batch.
+    /// an original of their own, which has the result's call id.
     fn is_attachment(&self, record: &Record) -> Result<bool> {
         let is_same_call = |member: &Member| {
             member.tool == record.origin.tool && member.call_id == record.origin.label
@@ -75,7 +75,8 @@ impl<'a> Withheld<'a> {
         if !self.members.iter().any(is_same_call) {
             return Ok(false);
         }
-        Ok(Staged::find(self.store, &record.id)?.is_none())
+        let staged = Staged::find(self.store, record)?;
+        Ok(!matches!(staged, Some(Staged::Text(_))))
     }
 
     /// Whether a withheld result holds all the text of `record`. Output that fits the budget is

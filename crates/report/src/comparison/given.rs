@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 
+use toolspool_records::batches::{Known, State};
 use toolspool_records::{AnswerRecord, Record, Shown};
 use toolspool_store::{Original, Store};
 use toolspool_view::{Source, Stream, Streams};
@@ -42,6 +43,9 @@ pub(crate) enum Form {
     Answers(usize),
     /// The result was answered in format 1 of the store, which did not record what was shown.
     Unrecorded,
+    /// The original holds a result's images and other blocks, and notes stand for this many of
+    /// them. The ledger does not say where each block lies.
+    Notes(usize),
 }
 
 /// What stood for a result, apart from the pages that were read back.
@@ -52,7 +56,12 @@ struct Views {
 }
 
 impl Given {
-    pub fn of(store: &Store, record: &Record, original: &Original) -> Result<Self> {
+    pub fn of(
+        store: &Store,
+        record: &Record,
+        staged: Option<&Staged>,
+        original: &Original,
+    ) -> Result<Self> {
         let subject = Subject {
             store,
             record,
@@ -60,8 +69,9 @@ impl Given {
         };
         let answers = store.answers(&record.id)?;
         let (pages, views): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| answer.page);
-        let views = match Staged::find(store, &record.id)? {
-            Some(staged) => subject.given_by_guard(&staged)?,
+        let views = match staged {
+            Some(Staged::Text(result)) => subject.text_given_by_guard(result)?,
+            Some(Staged::Attachments(result)) => subject.attachments_given_by_guard(result),
             None => subject.given_by_answers(views)?,
         };
 
@@ -70,7 +80,7 @@ impl Given {
             read_back.extend(subject.in_whole(shown)?);
         }
         let has_old_page = pages.iter().any(|page| page.shown.is_none());
-        let rest = if has_old_page || matches!(views.form, Form::Unrecorded) {
+        let rest = if has_old_page || matches!(views.form, Form::Unrecorded | Form::Notes(_)) {
             Fate::Unrecorded
         } else {
             Fate::NeverSent
@@ -92,27 +102,39 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     /// Looks up a result that the guard passed on, or replaced with a view or a stub.
-    fn given_by_guard(&self, staged: &Staged) -> Result<Views> {
-        if staged.member.view_bytes.is_none() && !staged.is_withheld() {
+    fn text_given_by_guard(&self, result: &Known) -> Result<Views> {
+        let (shown, form) = if result.state == State::Withheld {
+            (Vec::new(), Form::Stub)
+        } else if result.view_bytes.is_none() {
             return Ok(self.whole());
-        }
-
-        let members = self.store.recall_batch(&staged.batch.id)?;
-        let member = members
-            .into_iter()
-            .find(|member| member.original.as_ref() == Some(&self.record.id));
-        let text = member.and_then(|member| member.replacement);
-
-        let (shown, form) = match self.store.shown_by_view(&self.record.id)? {
-            _ if staged.is_withheld() => (Vec::new(), Form::Stub),
-            Some(shown) => (shown.ranges, Form::Answers(1)),
-            None => (Vec::new(), Form::Unrecorded),
+        } else if let Some(shown) = self.store.shown_by_view(&self.record.id)? {
+            (shown.ranges, Form::Answers(1))
+        } else {
+            (Vec::new(), Form::Unrecorded)
         };
+        let text = result.replacement.clone();
         Ok(Views {
             shown,
             answers: text.into_iter().map(Answer::Text).collect(),
             form,
         })
+    }
+
+    /// Looks up a result's images and other blocks. A view of its text leaves them in the request.
+    fn attachments_given_by_guard(&self, result: &Known) -> Views {
+        let (texts, form) = if result.state == State::Withheld {
+            (Vec::from_iter(result.replacement.clone()), Form::Stub)
+        } else if result.notes.is_empty() {
+            return self.whole();
+        } else {
+            let notes = result.notes.iter().map(|(_, note)| note.clone());
+            (notes.collect(), Form::Notes(result.notes.len()))
+        };
+        Views {
+            shown: Vec::new(),
+            answers: texts.into_iter().map(Answer::Text).collect(),
+            form,
+        }
     }
 
     /// Looks up a result that did not go through the guard, from its views in the ledger.

@@ -11,7 +11,7 @@ pub(crate) enum Fate {
     /// No view showed the bytes, but a page or a search did.
     ReadBack,
     NeverSent,
-    /// The result has an answer from format 1 of the store, which did not record what it showed.
+    /// The ledger does not say whether the bytes were sent, as for an answer from its format 1.
     Unrecorded,
 }
 

@@ -12,11 +12,15 @@ pub(crate) use given::{Answer, Form, Given};
 pub(crate) use marks::{Fate, Marks, Span};
 use toolspool_records::Record;
 use toolspool_results::Results;
-use toolspool_view::{Route, Source};
+use toolspool_view::{Route, Source, clean, stored_parts};
 use windows::{Size, windows};
 
 use crate::Result;
 use crate::secrets::Masker;
+use crate::staged::Staged;
+
+/// This much of an original is read for its first words.
+const OPENING_BYTES: u64 = 512;
 
 /// How much of a result the page holds. A browser must lay it all out quickly.
 #[derive(Clone, Copy)]
@@ -30,6 +34,8 @@ pub(crate) struct Detail {
     pub max_views: Size,
     /// Only the ends of a longer original are searched for failures.
     max_searched_bytes: u64,
+    /// After this many failures, the search skips to the end.
+    max_failures: usize,
 }
 
 impl Detail {
@@ -39,6 +45,7 @@ impl Detail {
         max_sent: Size::new(512 << 10, 5000),
         max_views: Size::new(256 << 10, 4000),
         max_searched_bytes: u64::MAX,
+        max_failures: 100_000,
     };
 
     /// For each of the largest results.
@@ -47,6 +54,7 @@ impl Detail {
         max_sent: Size::new(48 << 10, 1000),
         max_views: Size::new(48 << 10, 2100),
         max_searched_bytes: 8 << 20,
+        max_failures: 2000,
     };
 }
 
@@ -54,6 +62,8 @@ impl Detail {
 pub(crate) struct Comparison {
     pub given: Given,
     pub failures: Failures,
+    /// The first words of the original, on one line.
+    pub opening: String,
     /// The part of the original that the page holds.
     pub rows: Vec<Row>,
     /// The way to the rest of the original.
@@ -73,6 +83,7 @@ impl Comparison {
     pub fn of(
         results: &Results,
         record: &mut Record,
+        staged: Option<&Staged>,
         detail: Detail,
         mut masker: Masker,
     ) -> Result<Self> {
@@ -81,9 +92,9 @@ impl Comparison {
         original.refresh(record);
         let source = original.reader(None);
 
-        let mut given = Given::of(store, record, &original)?;
+        let mut given = Given::of(store, record, staged, &original)?;
         let marks = &given.marks;
-        let failures = Failures::find(&source, marks, detail.max_searched_bytes, &mut masker)?;
+        let failures = Failures::find(&source, marks, detail, &mut masker)?;
         let listed = failures.listed.iter();
         let places: Vec<_> = listed.map(|failure| failure.range.clone()).collect();
         let windows = windows(&source, &marks.sent(), &places, detail)?;
@@ -102,6 +113,7 @@ impl Comparison {
         Ok(Self {
             given,
             failures,
+            opening: opening(&source, &mut masker)?,
             rows,
             route: results.route(record),
             detail,
@@ -110,4 +122,11 @@ impl Comparison {
             damage: original.check_against(&record.totals).err(),
         })
     }
+}
+
+fn opening(source: &dyn Source, masker: &mut Masker) -> Result<String> {
+    let [start, _] = stored_parts(source, 0..source.len().min(OPENING_BYTES));
+    let text = clean(&masker.read(source, start)?);
+    let words: Vec<&str> = text.split_whitespace().collect();
+    Ok(words.join(" "))
 }

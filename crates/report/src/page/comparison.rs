@@ -19,7 +19,7 @@ pub(super) fn section(chosen: Option<&Entry>, largest: &[&Entry]) -> Markup {
     let chosen_id = chosen.map(|chosen| &chosen.record.id);
     html! {
         @if let Some(chosen) = chosen {
-            article.chosen id=(chosen.record.id) { (result(chosen)) }
+            article.chosen id=(chosen.record.id) { (result(chosen, true)) }
         } @else {
             div.chosen {
                 (placeholder(
@@ -30,16 +30,16 @@ pub(super) fn section(chosen: Option<&Entry>, largest: &[&Entry]) -> Markup {
         }
         @for entry in largest {
             @if chosen_id != Some(&entry.record.id) {
-                article id=(entry.record.id) { (result(entry)) }
+                article id=(entry.record.id) { (result(entry, false)) }
             }
         }
     }
 }
 
-fn result(entry: &Entry) -> Markup {
+fn result(entry: &Entry, is_chosen: bool) -> Markup {
     let id = &entry.record.id;
     let heading = html! {
-        h3 { bdi { (visible(&entry.title)) } }
+        h3 { bdi { (visible(entry.title())) } }
         (facts(entry))
     };
     let Some(comparison) = &entry.comparison else {
@@ -60,8 +60,12 @@ fn result(entry: &Entry) -> Markup {
                     (size(comparison.bytes - entry.record.cursor)) " of the command’s output."
                 }
                 @if comparison.failures.is_partial {
-                    " Only its ends were searched for failures. "
-                    code { "toolspool report " (id) } " searches all of it."
+                    " Not all of it was searched for failures."
+                    @if !is_chosen { " " code { "toolspool report " (id) } " searches more." }
+                }
+                @if comparison.given.marks.bytes(Fate::NeverSent) > 0 {
+                    " Reading its file in the store, or with " code { "read --raw" }
+                    ", leaves no record."
                 }
             }
             @if entry.is_withheld {
@@ -142,6 +146,10 @@ fn explanation(form: Form) -> String {
         Form::Answers(answers) => {
             let answers = count(answers as u64, "answer", "answers");
             format!("The reader got {answers} for it.")
+        }
+        Form::Notes(notes) => {
+            let blocks = count(notes as u64, "block", "blocks");
+            format!("A note stands in place of {blocks}. Any other block was passed on.")
         }
         Form::Unrecorded => {
             "An older toolspool answered, and did not record what it showed.".into()

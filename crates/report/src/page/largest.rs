@@ -59,7 +59,7 @@ fn row(entry: &Entry, scale: u64) -> Markup {
     html! {
         tr {
             th.name scope="row" {
-                a href={ "#" (entry.record.id) } { (name(&entry.title)) }
+                a href={ "#" (entry.record.id) } { (name(&entry.title())) }
                 (facts(entry))
             }
             td.graphic { (chart::bars(&tally_of(entry), scale)) }

@@ -126,7 +126,8 @@ fn body(sections: &[Section], content: &Content) -> Markup {
                 @if content.options.include_secrets {
                     "Secrets are not masked, as was asked."
                 } @else {
-                    "Tokens of well-known formats and passwords in URLs are masked with stars. "
+                    "Tokens of well-known formats, and values that are named as secrets, "
+                    "are masked with stars. "
                     "Other secrets may remain."
                 }
             }

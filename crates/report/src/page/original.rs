@@ -15,14 +15,21 @@ const OPEN_ROWS: usize = 2;
 /// Folding fewer rows would save no room.
 const MIN_FOLDED_ROWS: usize = 3;
 
+/// This much text stays open at each end of a fold inside a line.
+const OPEN_BYTES: usize = 160;
+
+/// Shorter text inside a line is not folded.
+const MIN_FOLDED_BYTES: usize = 320;
+
 /// Lays out the rows. Long runs that were not sent are folded, so the marks are never far apart.
 pub(super) fn original(comparison: &Comparison, anchors: &Anchors) -> Markup {
+    let rows = &comparison.rows;
+    let has_marks = rows.iter().any(Row::stands_out);
     let layout = Layout {
         comparison,
         anchors,
+        has_marks,
     };
-    let rows = &comparison.rows;
-    let has_marks = rows.iter().any(Row::stands_out);
     let runs = rows.chunk_by(|row, next| row.stands_out() == next.stands_out());
     html! {
         @for run in runs {
@@ -39,6 +46,8 @@ pub(super) fn original(comparison: &Comparison, anchors: &Anchors) -> Markup {
 struct Layout<'a> {
     comparison: &'a Comparison,
     anchors: &'a Anchors<'a>,
+    /// Without marks, nothing is folded.
+    has_marks: bool,
 }
 
 impl Layout<'_> {
@@ -97,11 +106,14 @@ impl Layout<'_> {
     }
 
     fn piece(&self, piece: &Piece) -> Markup {
-        let text = dim_escapes(&piece.text);
+        let text = &piece.text;
+        let is_long = text.len() >= 2 * OPEN_BYTES + MIN_FOLDED_BYTES;
+        let may_fold = self.has_marks && is_long && !piece.is_failure;
         let marked = match piece.fate {
-            Fate::Shown => html! { mark { (text) } },
-            Fate::ReadBack => html! { mark.read-back { (text) } },
-            Fate::NeverSent | Fate::Unrecorded => text,
+            Fate::Shown => html! { mark { (dim_escapes(text)) } },
+            Fate::ReadBack => html! { mark.read-back { (dim_escapes(text)) } },
+            Fate::NeverSent | Fate::Unrecorded if may_fold => folded_piece(piece),
+            Fate::NeverSent | Fate::Unrecorded => dim_escapes(text),
         };
         let id = self.anchors.id_at(piece.start);
         if id.is_none() && !piece.is_failure {
@@ -131,6 +143,22 @@ impl Layout<'_> {
 
     fn command(&self, place: &Place) -> Markup {
         html! { code { (visible(self.comparison.route.call(place))) } }
+    }
+}
+
+/// Folds the middle of a long piece, as in JSON on one line or the frames of a progress bar. The
+/// style sheet writes the fold's label, so the text of the line stays that of the original.
+fn folded_piece(piece: &Piece) -> Markup {
+    let text = &piece.text;
+    let (before, rest) = text.split_at(text.floor_char_boundary(OPEN_BYTES));
+    let (folded, after) = rest.split_at(rest.floor_char_boundary(rest.len() - OPEN_BYTES));
+    html! {
+        (dim_escapes(before))
+        details {
+            summary data-label={ "more of this line, " (fate_words(piece.fate)) } {}
+            (dim_escapes(folded))
+        }
+        (dim_escapes(after))
     }
 }
 

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::chart;
 use super::parts::{name, placeholder};
 use crate::words::{count, date, number, percent, signed_size, size};
-use crate::{Stats, Tally};
+use crate::{SANDBOX_NOTICE, Stats, Tally};
 
 /// A row of the table by tool or of the table by day.
 struct Row {
@@ -15,10 +15,11 @@ struct Row {
 
 pub(super) fn section(stats: &Stats) -> Markup {
     if stats.days.is_empty() {
-        return placeholder(
+        let suggestion = placeholder(
             "Nothing has been counted yet. Run something through toolspool:",
             "toolspool run -- seq 100000",
         );
+        return html! { p.lead { (SANDBOX_NOTICE) } (suggestion) };
     }
     let oldest = &stats.days[0];
     let newest = &stats.days[stats.days.len() - 1];
@@ -32,6 +33,7 @@ pub(super) fn section(stats: &Stats) -> Markup {
             } @else {
                 ", from " time { (date(oldest.day)) } " to " time { (date(newest.day)) } "."
             }
+            " " (SANDBOX_NOTICE)
         }
         (outcomes(stats))
         (totals(&stats.total))

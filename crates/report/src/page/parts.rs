@@ -34,6 +34,9 @@ pub(super) fn facts(entry: &Entry) -> Markup {
             (name(&record.origin.tool))
             time { (date_and_time(record.created_ms)) }
             span.id { (record.id) }
+            @if entry.staged.is_some() {
+                span { "call " (name(&record.origin.label)) }
+            }
             @if let Some(run) = &record.run {
                 span.badge.bad[run.failed()] { (outcome(run)) }
             }

@@ -4,6 +4,7 @@ use toolspool_view::note;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Stats, Tally};
+use crate::SANDBOX_NOTICE;
 use crate::words::{brief, count, date, number, signed_size, size};
 
 /// A longer tool name would push the numbers off a terminal.
@@ -22,7 +23,9 @@ type Row = [String; COLUMNS];
 /// Returns the outcomes, the table by tool, the table by day, and what the saving is counted against.
 pub(super) fn text(stats: &Stats) -> String {
     if stats.total.answers == 0 {
-        return "Nothing has been counted yet. Try: toolspool run -- seq 100000\n".into();
+        return format!(
+            "Nothing has been counted yet. Try: toolspool run -- seq 100000\n{SANDBOX_NOTICE}\n"
+        );
     }
     let mut text = align(&rows(stats));
 
@@ -33,7 +36,7 @@ pub(super) fn text(stats: &Stats) -> String {
             "{tools} and {days} are only in the total; raise --budget"
         ));
     }
-    format!("{}\n{text}\n{BASELINE}", outcomes(stats))
+    format!("{}\n{text}\n{BASELINE}{SANDBOX_NOTICE}\n", outcomes(stats))
 }
 
 /// Returns the rows of both tables and of the total, which share their columns.

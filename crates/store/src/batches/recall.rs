@@ -102,6 +102,14 @@ impl Store {
         Ok(recalled.into_iter().map(|result| result.known).collect())
     }
 
+    /// The result whose images and other blocks are stored as `original`. No index serves this
+    /// query, so it is not for the path of a request.
+    pub fn recall_by_attachments(&self, original: &ResultId) -> Result<Option<Known>> {
+        let sql = format!("{SELECT_KNOWN} WHERE attachments = ?1 LIMIT 1");
+        let mut recalled = self.ledger.rows(&sql, params![original], read_recalled)?;
+        Ok(recalled.pop().map(|result| result.known))
+    }
+
     /// The results among `ids` that the store has, each with the answers that were given about it.
     pub fn own_results(&self, ids: &[ResultId]) -> Result<Vec<OwnResult>> {
         let sql = "SELECT id,

@@ -135,6 +135,21 @@ fn an_empty_store_says_so() {
 }
 
 #[test]
+fn the_stats_and_the_report_say_that_sandboxed_commands_are_left_out() {
+    let sandbox = sandbox!();
+    let notice = "sandbox have their own store, and are left out";
+    for name in ["last", "k3x9", "k3x7k3x7k3x7k3x7"] {
+        sandbox.run(&["report", name]).fails_with(notice);
+    }
+    assert!(stats_text(&sandbox).contains(notice));
+    assert!(page(&sandbox, &[]).contains(notice));
+
+    sandbox.run_with_input(&["view"], log(100)).ok();
+    assert!(stats_text(&sandbox).contains(notice));
+    assert!(page(&sandbox, &[]).contains(notice));
+}
+
+#[test]
 fn days_chooses_the_newest() {
     let sandbox = sandbox!();
     for days_ago in [2, 3, 30] {

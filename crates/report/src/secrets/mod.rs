@@ -1,49 +1,18 @@
-//! Masking tokens of well-known formats, and passwords, in all that a page quotes.
+//! Masking secrets in all that a page quotes.
 //!
 //! Each byte of a secret becomes a star, so offsets into the original stay valid.
+
+mod patterns;
 
 use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use patterns::secrets_in;
 use toolspool_records::MAX_LABEL_BYTES;
 use toolspool_view::{Source, bytes_of, stored_parts};
 
 const MASK: u8 = b'*';
-
-/// Each pattern has one group, which is the secret. What names the secret's kind stays readable.
-const PATTERNS: [&str; 15] = [
-    // Tokens that their issuers mark with a prefix.
-    r"(?:gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt)-|xox[abeoprs]-|xapp-|AIza|ya29\.)([\w-]{16,})",
-    r"(?:[sr]k_live_|[sr]k_test_|whsec_|dckr_pat_|do[opr]_v1_|pypi-AgE|GOCSPX-)([\w-]{16,})",
-    r"(?:npm_|hf_|gsk_|xai-|shp(?:at|ca|ss)_|AGE-SECRET-KEY-)([[:alnum:]]{24,})",
-    r"(?:\b|\\[nt])(?:sk-|hvs\.|SG\.)([\w-]{20,}(?:\.[\w-]{20,})?)",
-    r"(?:AKIA|ASIA)([A-Z0-9]{16})",
-    r"hooks\.slack\.com/services/([\w/]{16,})",
-    // A JSON Web Token.
-    r"eyJ([\w-]{8,}\.eyJ[\w-]{8,}(?:\.[\w-]+)?)",
-    // A private key up to its last line, and one whose end is missing.
-    r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:\s|\\[nr])(?:[^-]|-[^-])*?)-{5,6}END",
-    r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:\s|\\[nr])[[:alnum:]+/=\s\\]*)",
-    // Passwords and tokens in URLs. JSON may escape the slashes.
-    r#":\\?/\\?/[^\s:/"]*:([^\s/"]+)@"#,
-    r#"[?&](?i:password|(?:access_|private_)?token|api_?key|sig|x-amz-signature)=([^\s&"'\\]+)"#,
-    // Values that a header, a variable or an option calls secret.
-    r#"(?i:authorization["']?: *["']?(?:bearer|basic|token)|x-api-key:) +([\w.~+/=-]{8,})"#,
-    r#"(?:SECRET|TOKEN|PASSWORD|(?:API|SECRET|ACCESS)_KEY)=["']?([^\s"'$\\][^\s"'\\]*)"#,
-    r#"(?i:secret_?access_?key|session_?token)["']? *[=:] *["']?([\w+/=]{32,})"#,
-    r#"(?:--(?:password|token|api-key)=|curl [^\n]*?(?:-u|--user) ["']?[^\s:]+:)["']?([^\s"']+)"#,
-];
-
-/// Each pattern searches by itself, because a match of one may span a secret of another.
-static SECRETS: LazyLock<[Regex; PATTERNS.len()]> = LazyLock::new(|| {
-    PATTERNS.map(|pattern| {
-        let regex = RegexBuilder::new(pattern).unicode(false).build();
-        regex.expect("the patterns are valid")
-    })
-});
 
 /// This much is read on each side of a range, so that a secret which crosses its edge is recognised.
 /// The longest secret is a private key.
@@ -98,15 +67,21 @@ impl Masker {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 
-    /// Masks a command line.
+    /// Masks a command line. One that the store has shortened ends in `…`.
     pub fn label(&mut self, label: &str) -> String {
+        let was_shortened = label.len() + char::MAX.len_utf8() > MAX_LABEL_BYTES;
         let mut bytes = label.as_bytes().to_vec();
-        // A label that was shortened may end inside the password of a URL.
-        if label.len() + char::MAX.len_utf8() > MAX_LABEL_BYTES {
+        // The label may end inside the password of a URL.
+        if was_shortened {
             bytes.push(b'@');
         }
         self.mask(&mut bytes);
-        String::from_utf8_lossy(&bytes[..label.len()]).into_owned()
+
+        let mut masked = String::from_utf8_lossy(&bytes[..label.len()]).into_owned();
+        if was_shortened {
+            masked.push('…');
+        }
+        masked
     }
 
     fn mask(&mut self, bytes: &mut [u8]) {
@@ -116,12 +91,9 @@ impl Masker {
         let positions = printed_positions(bytes);
         let printed: Vec<u8> = positions.iter().map(|&position| bytes[position]).collect();
 
-        let matches = SECRETS
-            .iter()
-            .flat_map(|regex| regex.captures_iter(&printed));
-        for secret in matches.filter_map(|groups| groups.get(1)) {
-            hide(bytes, positions[secret.range()].iter().copied());
-            let fragments = secret.as_bytes().windows(FRAGMENT_BYTES);
+        for secret in secrets_in(&printed) {
+            hide(bytes, positions[secret.clone()].iter().copied());
+            let fragments = printed[secret].windows(FRAGMENT_BYTES);
             self.fragments
                 .extend(fragments.filter_map(<[u8]>::first_chunk));
         }
@@ -191,6 +163,67 @@ mod tests {
     }
 
     #[test]
+    fn a_value_whose_name_calls_it_secret_is_masked_in_any_notation() {
+        let templates = [
+            r#"{"user": "me", "password": "{}", "port": 5432}"#,
+            r#"{"accessToken":"{} {}","tokens":12}"#,
+            r#"{"body":"{\"client_secret\":\"{}\",\"id\":7}"}"#,
+            r#"{"auths":{"host":{"auth":"{}"}}}"#,
+            r#"{"name": "DB_PASSWORD", "value": "{}"}"#,
+            "- name: API_KEY\n  value: {}\n- name: PORT",
+            "db:\n  password: {} {}\n  port: 5432",
+            "config.yml:12:  password: {}",
+            "connecting host=db password={} sslmode=require",
+            "connect(user='me', passwd='{}', port=1)",
+            "{:api_key=>\"{}\"}",
+            "os.environ['SECRET_KEY'] = '{}'",
+            "export DB_PASS=\"{} {}\" && make",
+            "Server=db;Uid=me;Pwd={}",
+            "//host/:_authToken={}",
+            "<password>{}</password>",
+            "tool --password {} --verbose",
+            "tool --db-password '{} {}' up",
+            r#"["tool", "--token", "{}"]"#,
+            "mysql -u root -p{} shop",
+            "sshpass -p {} ssh -p 22 host",
+            "docker login -u me -p {} host",
+            "redis-cli -h cache -a {} ping",
+            "machine host login me password {}",
+            "> Cookie: session={} {}\r\n> Accept: text/html",
+            "curl -H 'cookie: session={}' host",
+            r#"{"set-cookie": ["id={}"], "age": "3"}"#,
+            "X-Auth-Token: {}",
+        ];
+        for value in ["x7", "p4$s(w0;r&d", VALUE] {
+            for template in templates {
+                let masked = Masker::new(true).view(&template.replace("{}", value));
+                assert_eq!(masked, template.replace("{}", &"*".repeat(value.len())));
+            }
+        }
+    }
+
+    #[test]
+    fn what_only_mentions_a_secret_stays() {
+        for text in [
+            "SyntaxError: Unexpected token: punc",
+            "jwt.ExpiredToken: The token has expired",
+            "--- PASS: TestLogin (0.01s)",
+            "test auth::password::reset ... FAILED",
+            "test_reset_password: FAILED",
+            "password authentication failed for user me",
+            r#"{"input_tokens":12,"password":null},{"token":""}"#,
+            "if password == other {",
+            "PWD=/home/me",
+            "token: ${{ secrets.DEPLOY }}",
+            "docker login --password-stdin host",
+            "psql --password --host db",
+            "mysql -u root -p shop",
+        ] {
+            assert_eq!(Masker::new(true).view(text), text);
+        }
+    }
+
+    #[test]
     fn ordinary_text_stays() {
         let text = "task-runner-for-the-nightly-build http://host:8080/a@b git@host:a/b.git \
             npm_config_user_agent_of_this_run TOKEN=$TOKEN let token = next(); \
@@ -209,6 +242,6 @@ mod tests {
     #[test]
     fn a_password_is_masked_where_a_label_was_shortened() {
         let label = format!("{:>MAX_LABEL_BYTES$}", "https://me:hunter");
-        assert!(Masker::new(true).label(&label).ends_with("me:******"));
+        assert!(Masker::new(true).label(&label).ends_with("me:******…"));
     }
 }
