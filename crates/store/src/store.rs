@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use toolspool_records::{Durability, ResultId};
 
@@ -21,6 +22,8 @@ pub struct Store {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) storage: Arc<dyn Storage>,
     pub(crate) retention: Retention,
+    /// When this handle or a clone last asked whether a sweep is due. It starts at zero.
+    pub(crate) tidied_ms: Arc<AtomicU64>,
     #[cfg(feature = "shared-store")]
     pub(crate) shared: Option<Arc<SharedParts>>,
 }
@@ -44,6 +47,7 @@ impl Store {
             storage: layout.clone(),
             layout,
             retention,
+            tidied_ms: Arc::default(),
             #[cfg(feature = "shared-store")]
             shared: None,
         })

@@ -1,8 +1,9 @@
 //! Sweeps, which apply retention: when one is due, and which results it removes.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use toolspool_records::{Durability, ResultId};
+use toolspool_records::{Durability, ResultId, now_ms};
 
 use crate::batches::upkeep::expire_batches;
 use crate::cap::{IS_CAPPED, RESULT_BYTES};
@@ -22,6 +23,10 @@ const MAX_SPARED_BYTES: u64 = 1 << 20;
 /// replica would start a sweep of its own.
 const MIN_SHARED_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
+/// The time between the checks of [`Store::tidy_now_and_then`]. A gateway tidies more often than
+/// this in the background, so its requests do not have to.
+const TIDY_INTERVAL: Duration = Duration::from_secs(5 * 60);
+
 /// How long the id of a removed result is remembered.
 const REMEMBER_REMOVED: Duration = DAY.saturating_mul(365);
 
@@ -30,6 +35,20 @@ impl Store {
     /// Applies retention if a sweep is due. Whoever adds a result calls this, and passes that
     /// result as `newest`. The sweep spares it, since its id was just given out.
     pub fn tidy(&self, newest: &ResultId) -> Result<()> {
+        self.sweep_if_due(Some(newest))
+    }
+
+    /// Like [`Self::tidy`], for a writer that cannot spend a query on each write. This does nothing
+    /// if the handle has tidied lately. A failure is ignored, since a later call tries again.
+    pub fn tidy_now_and_then(&self, newest: Option<&ResultId>) {
+        let tidied_ms = self.tidied_ms.load(Ordering::Relaxed);
+        if now_ms().abs_diff(tidied_ms) >= millis(TIDY_INTERVAL) {
+            let _ = self.sweep_if_due(newest);
+        }
+    }
+
+    fn sweep_if_due(&self, spared: Option<&ResultId>) -> Result<()> {
+        self.tidied_ms.store(now_ms(), Ordering::Relaxed);
         if self.layout.is_removed() {
             return Ok(());
         }
@@ -38,7 +57,7 @@ impl Store {
             return Ok(());
         };
         let time = self.record_sweep(now_ms)?;
-        self.remove_expired(time, Some(newest))?;
+        self.remove_expired(time, spared)?;
         self.expire_history(time)?;
 
         // Listing a bucket is slow and costs money, so a shared store does it only once a day.

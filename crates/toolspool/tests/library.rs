@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use toolspool::exec::{Input, Job, Program, Wait};
+use toolspool::guard::{Request, ToolResult};
 use toolspool::store::Status;
 use toolspool::workspace::Materialize;
 use toolspool::{Budget, Error, Options, Read, ResultId, Toolspool};
@@ -219,4 +220,38 @@ fn a_program_that_is_no_supervisor_is_named() {
             .contains("false did not answer as a supervisor"),
         "{error}"
     );
+}
+
+#[test]
+fn a_host_that_only_takes_turns_applies_retention() {
+    let home = TempDir::new().unwrap();
+    let take_turn = |call_id: &str| {
+        let options = Options {
+            keep_for: Some(Duration::ZERO),
+            keep_pinned_for: Some(Duration::from_secs(60)),
+            ..options(&home, "")
+        };
+        let toolspool = Toolspool::open(options).unwrap();
+        let results = [ToolResult {
+            call_id,
+            tool: "search",
+            text: &[b'x'; 100_000],
+            ..ToolResult::default()
+        }];
+        let request = Request {
+            results: &results,
+            ..Request::default()
+        };
+        toolspool.turn(&request).unwrap();
+        toolspool.store().unwrap().recent(9).unwrap()
+    };
+
+    let old = take_turn("first").remove(0);
+    let ledger = rusqlite::Connection::open(home.path().join("store/ledger.db")).unwrap();
+    let age = "UPDATE results SET used_ms = used_ms - 61000";
+    ledger.execute(age, []).unwrap();
+
+    let left = take_turn("second");
+    assert_eq!(left.len(), 1);
+    assert_ne!(left[0].id, old.id);
 }

@@ -62,7 +62,12 @@ impl Store {
     ) -> Result<bool> {
         syncing.wait()?;
         match self.ledger.transaction(durability, write) {
-            Ok(()) => Ok(true),
+            Ok(()) => {
+                // An adapter may be the store's only writer. The new originals are pinned, so they
+                // need no sparing.
+                self.tidy_now_and_then(None);
+                Ok(true)
+            }
             Err(Error::Conflict) => {
                 let ids: Vec<ResultId> = originals.iter().map(|record| record.id.clone()).collect();
                 self.storage.remove_all(&ids)?;

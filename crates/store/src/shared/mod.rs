@@ -87,6 +87,7 @@ impl Shared {
             ledger,
             storage: objects,
             retention,
+            tidied_ms: Arc::default(),
             shared: Some(Arc::new(parts)),
         })
     }
