@@ -146,6 +146,7 @@ fn settings(server_name: &str, args: &Args, context: &Context) -> Result<Setting
     Ok(Settings {
         results: toolspool.results().with_budget(budget),
         budgets,
+        file_tools: context.settings.file_tools(),
         origin: origin_here("wrap", server_name),
     })
 }

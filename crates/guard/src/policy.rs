@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolspool_results::{FILE_TOOLS, is_spelling_of, is_tool};
+use toolspool_results::{FILE_TOOLS, is_file_tool, is_tool};
 
 /// This is more than a command's budget, because clients add text around results.
 const DEFAULT_BUDGET: usize = 64 << 10;
@@ -91,9 +91,7 @@ impl Policy {
     }
 
     pub(crate) fn reads_files(&self, tool: &str) -> bool {
-        self.file_tools
-            .iter()
-            .any(|name| is_spelling_of(tool, name))
+        is_file_tool(tool, &self.file_tools)
     }
 
     pub(crate) fn kept_field_names(&self, tool: &str) -> &[String] {

@@ -11,7 +11,7 @@ pub const READ_RESULT: &str = "read_result";
 const READ_RESULT_WORDS: &str = "a result that was cut or withheld";
 
 /// The tools with which clients, frameworks and common MCP servers read files. Compare a name with
-/// them by [`is_spelling_of`].
+/// them by [`is_file_tool`].
 pub const FILE_TOOLS: &[&str] = &[
     "read",
     "view",
@@ -54,11 +54,11 @@ pub fn is_spelling_of(full_name: &str, name: &str) -> bool {
     is_clear_prefix(prefix) || (name.contains('_') && prefix.ends_with('_'))
 }
 
-/// Whether `full_name` is one of the [`FILE_TOOLS`].
-pub fn is_file_tool(full_name: &str) -> bool {
-    FILE_TOOLS
+/// Whether `full_name` is one of `file_tools`, which are the user's or else [`FILE_TOOLS`].
+pub fn is_file_tool(full_name: &str, file_tools: &[impl AsRef<str>]) -> bool {
+    file_tools
         .iter()
-        .any(|name| is_spelling_of(full_name, name))
+        .any(|name| is_spelling_of(full_name, name.as_ref()))
 }
 
 /// Whether `full_name` can be [`READ_RESULT`]: alone, behind any separator, or with the number
@@ -172,10 +172,10 @@ mod tests {
             "str_replace_based_edit_tool",
             "fs/read",
         ] {
-            assert!(is_file_tool(name), "{name}");
+            assert!(is_file_tool(name, FILE_TOOLS), "{name}");
         }
         for name in ["thread", "mark_read", "preview", "spread_file", "read_page"] {
-            assert!(!is_file_tool(name), "{name}");
+            assert!(!is_file_tool(name, FILE_TOOLS), "{name}");
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct Settings {
     pub results: Results,
     /// The tools that have a budget of their own, or none.
     pub budgets: ToolBudgets,
+    /// The tools that read files. Their results are cut only at the end.
+    pub file_tools: Vec<String>,
     /// The origin that is recorded for each result. Its label names the server. Its tool is used
     /// only when the wrapper does not know which tool gave a result.
     pub origin: Origin,

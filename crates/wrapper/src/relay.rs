@@ -39,7 +39,7 @@ impl Relay {
     ) -> Arc<Self> {
         let results = settings.results;
         Arc::new(Self {
-            bounder: Bounder::new(settings.origin, results.clone()),
+            bounder: Bounder::new(settings.origin, settings.file_tools, results.clone()),
             tools: Tools::new(results, settings.budgets),
             in_flight: InFlight::default(),
             task_tools: Mutex::default(),

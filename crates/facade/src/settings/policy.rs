@@ -38,13 +38,19 @@ impl Settings {
             budget: bytes_or(budget, default.budget),
             batch_budget: bytes_or(batch_budget, default.batch_budget),
             tool_budgets,
-            file_tools: table.file_tools.clone().unwrap_or(default.file_tools),
+            file_tools: self.file_tools(),
             file_budget: bytes_or(table.file_budget, default.file_budget),
             cuts_own_reads: table.file_budget.is_some(),
             keep_when_withheld: table.keep_when_withheld.clone(),
             readback,
             withhold,
         })
+    }
+
+    /// The tools that read files, for the guard and the wrapper alike.
+    pub fn file_tools(&self) -> Vec<String> {
+        let from_file = self.file.gateway.file_tools.clone();
+        from_file.unwrap_or_else(|| Policy::default().file_tools)
     }
 
     /// The refusal signals that withhold a batch only because a setting names them.

@@ -64,3 +64,20 @@ fn mistakes_are_named_and_secrets_are_not() {
         assert!(!refused.stderr.contains("hunter2"));
     }
 }
+
+#[test]
+fn the_gateways_file_tools_are_the_wrappers_too() {
+    let sandbox = sandbox!();
+    sandbox.write("c.toml", "[gateway]\nfile_tools = ['show_source']");
+    let wrap = sandbox.command(&["wrap", "--config", "c.toml"]);
+    let mut pair = Pair::start(sandbox, wrap);
+
+    for (tool, is_file_read) in [("showSource", true), ("read", false), ("view", false)] {
+        let answer = pair.call(tool, &text(&log(2000))).text;
+        assert_eq!(
+            answer.contains("file is incomplete"),
+            is_file_read,
+            "{tool}"
+        );
+    }
+}

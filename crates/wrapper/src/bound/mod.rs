@@ -30,6 +30,7 @@ const MAX_TASK_ANSWERS: usize = 64;
 pub(crate) struct Bounder {
     /// The part of their origin that all results share.
     origin: Origin,
+    file_tools: Vec<String>,
     /// The latest answers to the outcomes of tasks, newest first.
     task_answers: Mutex<VecDeque<TaskAnswer>>,
     passed: PassedCounter,
@@ -59,9 +60,10 @@ impl Call<'_> {
 }
 
 impl Bounder {
-    pub fn new(origin: Origin, results: Results) -> Self {
+    pub fn new(origin: Origin, file_tools: Vec<String>, results: Results) -> Self {
         Self {
             origin,
+            file_tools,
             task_answers: Mutex::default(),
             passed: PassedCounter::new(results),
         }
@@ -105,6 +107,9 @@ impl Bounder {
             };
             let results = call.tools.announce();
             let record = results.store_beside(origin, block);
+            if let Ok(store) = results.store() {
+                store.tidy_now_and_then(Some(&record.id));
+            }
             results.route(&record).way_to(&Place::default())
         })
     }
@@ -180,7 +185,8 @@ impl Bounder {
             return None;
         }
         let results = call.tools.announce();
-        Some(view::answer(payload, &results, &self.origin_of(call)))
+        let origin = self.origin_of(call);
+        Some(view::answer(payload, &results, &origin, &self.file_tools))
     }
 
     fn tool_of<'a>(&'a self, call: Call<'a>) -> &'a str {

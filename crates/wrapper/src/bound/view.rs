@@ -45,7 +45,12 @@ impl<'a> Copies<'a> {
 }
 
 /// Stores both copies, and answers with a view of one of them.
-pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> Answer {
+pub(super) fn answer(
+    payload: &Payload,
+    results: &Results,
+    origin: &Origin,
+    file_tools: &[String],
+) -> Answer {
     let results = results.with_budget(payload.budget);
     let copies = Copies::of(payload);
     let lead = match copies.summary {
@@ -78,7 +83,7 @@ pub(super) fn answer(payload: &Payload, results: &Results, origin: &Origin) -> A
             lead: &lead,
             notes: &notes,
         };
-        if is_file_tool(&origin.tool) && !payload.failed {
+        if is_file_tool(&origin.tool, file_tools) && !payload.failed {
             return file_start(&results, record, copies.viewed, frame);
         }
         let input = Input {
