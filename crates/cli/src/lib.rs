@@ -20,6 +20,7 @@ mod progress;
 mod read;
 mod report;
 mod run;
+mod sandbox_stores;
 mod setup;
 mod shell;
 mod stats;

@@ -11,6 +11,7 @@ use toolspool_view::Stream;
 
 use crate::context::Context;
 use crate::output;
+use crate::sandbox_stores::resolve_or_locate;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -76,7 +77,7 @@ impl From<Selectors> for Read {
 
 pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let toolspool = context.open()?;
-    let id = toolspool.resolve(&args.id)?;
+    let id = resolve_or_locate(&toolspool, &args.id)?;
     let read = args.selectors.into();
 
     if args.raw {

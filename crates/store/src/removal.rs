@@ -1,6 +1,7 @@
 //! Deleting results: first from the ledger, and then their originals.
 
 use std::collections::HashSet;
+use std::ops::Add;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -37,6 +38,18 @@ pub struct Removed {
     pub pinned: u64,
 }
 
+impl Add for Removed {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            results: self.results + other.results,
+            bytes: self.bytes + other.bytes,
+            pinned: self.pinned + other.pinned,
+        }
+    }
+}
+
 /// Why results are removed.
 #[derive(Clone, Copy)]
 pub(crate) enum Reason {
@@ -60,8 +73,9 @@ impl Reason {
 }
 
 impl Store {
-    /// Deletes one result, and leaves no trace of its text. Without an id, this deletes every
-    /// result except those of running commands, and the workspace's history too.
+    /// Deletes one result, with the copies that the guard is known to have made of it. Without an
+    /// id, this deletes every result except those of running commands, and the workspace's history
+    /// too.
     pub fn purge(&self, only: Option<&ResultId>) -> Result<Removed> {
         self.layout.reserve().lend(|| {
             let removed = match only {
@@ -78,7 +92,17 @@ impl Store {
         // workspace's copies may have outlived it, so they go even if it is not found.
         let removed = self.purge_result(id);
         self.purge_workspace_history_of(id)?;
-        removed
+
+        let copies = self.copies_of(id)?;
+        if copies.is_empty() {
+            return removed;
+        }
+        match removed {
+            Ok(removed) => Ok(removed + self.remove(&copies, Reason::Purged)?),
+            // The guard's copies are pinned, so they can outlive the result too.
+            Err(Error::Expired(_)) => self.remove(&copies, Reason::Purged),
+            Err(error) => Err(error),
+        }
     }
 
     fn purge_result(&self, id: &ResultId) -> Result<Removed> {

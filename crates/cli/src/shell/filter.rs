@@ -7,7 +7,7 @@ use std::env;
 use std::fs::{DirBuilder, File};
 use std::io::{self, BufRead, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use toolspool_facade::{Options, Toolspool};
@@ -99,7 +99,8 @@ fn users_store() -> Result<Options> {
 }
 
 fn temporary_store() -> Result<Options> {
-    let store = private_directory()?.join("store");
+    let store = std::path::absolute(sandbox_store())?;
+    create_private(store.parent().context("the store has no parent")?)?;
     let binary = super::own_program()?;
     let words = [
         binary.to_str().context("the path is not UTF-8")?,
@@ -117,15 +118,20 @@ fn temporary_store() -> Result<Options> {
     })
 }
 
-/// Other users share the temporary directory, and one of them may have taken the name first.
-fn private_directory() -> Result<PathBuf> {
+/// Where originals go when the user's store cannot be written.
+pub(crate) fn sandbox_store() -> PathBuf {
     let user = rustix::process::geteuid().as_raw();
-    let path = std::path::absolute(env::temp_dir().join(format!("toolspool-codex-{user}")))?;
+    env::temp_dir().join(format!("toolspool-codex-{user}/store"))
+}
+
+/// Other users share the temporary directory, and one of them may have taken the name first.
+fn create_private(path: &Path) -> Result<()> {
+    let user = rustix::process::geteuid().as_raw();
     let mut builder = DirBuilder::new();
-    builder.recursive(true).mode(0o700).create(&path)?;
+    builder.recursive(true).mode(0o700).create(path)?;
 
     let metadata = path.symlink_metadata()?;
     let is_private = metadata.is_dir() && metadata.uid() == user && metadata.mode() & 0o077 == 0;
     ensure!(is_private, "{} is not private", path.display());
-    Ok(path)
+    Ok(())
 }

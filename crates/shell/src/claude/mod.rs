@@ -8,4 +8,4 @@ mod store;
 pub use calls::Calls;
 pub use cut::Cut;
 pub use line::command_in;
-pub use store::{is_in_sandbox, open};
+pub use store::{TEMPORARY_DIRECTORY_VARIABLE, is_in_sandbox, open, sandbox_store_under};

@@ -4,7 +4,7 @@
 //! original goes into a second store, in the temporary directory that the sandbox allows. Any
 //! sandboxed command can tamper with that store, so no process outside the sandbox ever opens it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -19,6 +19,11 @@ use crate::stand_in::Directory;
 const MAX_SANDBOX_RESULT_BYTES: u64 = 256 << 20;
 const MAX_SANDBOX_STORE_BYTES: u64 = 1 << 30;
 const MAX_SANDBOX_KEEP_FOR: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+
+/// Names Claude Code's temporary directory. Inside the sandbox it names the user's part of that.
+pub const TEMPORARY_DIRECTORY_VARIABLE: &str = "CLAUDE_CODE_TMPDIR";
+
+const SANDBOX_STORE_NAME: &str = "toolspool";
 
 /// Whether this process runs in Claude Code's sandbox.
 pub fn is_in_sandbox() -> bool {
@@ -52,10 +57,17 @@ pub fn open(directory: &Directory) -> Result<Toolspool> {
     Toolspool::with_settings(settings)
 }
 
-/// Inside the sandbox, this variable names a directory that only the user can enter.
+/// Where the sandbox's store is, if Claude Code was started with this temporary directory.
+pub fn sandbox_store_under(temporary_directory: &Path) -> PathBuf {
+    let user = rustix::process::geteuid().as_raw();
+    let users_part = temporary_directory.join(format!("claude-{user}"));
+    users_part.join(SANDBOX_STORE_NAME)
+}
+
+/// Inside the sandbox, the variable names a directory that only the user can enter.
 fn sandbox_store() -> Result<PathBuf> {
-    match env::var_os("CLAUDE_CODE_TMPDIR") {
-        Some(directory) => Ok(PathBuf::from(directory).join("toolspool")),
+    match env::var_os(TEMPORARY_DIRECTORY_VARIABLE) {
+        Some(directory) => Ok(PathBuf::from(directory).join(SANDBOX_STORE_NAME)),
         None => Err(Error::Settings(
             "the sandbox names no temporary directory".into(),
         )),

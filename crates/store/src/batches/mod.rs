@@ -4,6 +4,7 @@
 //! still agree on the outcome.
 
 mod advance;
+mod copies;
 pub(crate) mod ids;
 mod log;
 mod recall;

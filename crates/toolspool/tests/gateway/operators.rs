@@ -87,3 +87,35 @@ fn metrics_count_bytes_batches_and_latency() {
         assert!(metrics.text().contains(line), "{line}{}", metrics.text());
     }
 }
+
+#[test]
+fn a_purge_takes_the_copies_of_a_result_and_of_pages_of_those() {
+    let rig = Rig::start(&[]);
+    let withhold = |text: &str| {
+        let stub = rig.first_sent(&one_result(Api::Chat, false, text));
+        id_in(&stub).to_owned()
+    };
+    let unrelated = withhold(POISON);
+    let output = format!("{POISON}\n").repeat(20_000);
+    let view = rig.sandbox.run_with_input(&["view"], output).ok();
+    let copy = withhold(&view.stdout);
+    let copy_of_page = withhold(&rig.sandbox.run(&["read", &copy]).ok().stdout);
+
+    let purge = rig.sandbox.run(&["purge", &view.id(), "--json"]).ok();
+    assert_eq!(purge.json()["results"], 3);
+    assert!(!purge.stderr.contains("guard log"), "{}", purge.stderr);
+    for id in [copy, copy_of_page] {
+        rig.sandbox.run(&["read", &id]).fails_with("was purged");
+    }
+    rig.sandbox.run(&["read", &unrelated]).ok();
+}
+
+#[test]
+fn a_purge_tells_of_a_copy_that_has_no_receipt_to_be_known_by() {
+    let rig = Rig::start(&[]);
+    let output = rig.sandbox.run(&["run", "echo", POISON]).ok().stdout;
+    rig.sent(&one_result(Api::Chat, false, &output));
+
+    let warning = rig.sandbox.run(&["purge", "last"]).ok().stderr;
+    assert!(warning.contains("1 later results"), "{warning}");
+}

@@ -5,6 +5,7 @@ mod claude;
 mod long_output;
 mod output;
 mod processes;
+mod sandbox_stores;
 mod settings;
 mod setup;
 mod stats;
