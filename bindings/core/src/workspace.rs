@@ -61,7 +61,7 @@ pub(crate) enum Call {
 #[serde(deny_unknown_fields)]
 pub(crate) struct WriteArguments {
     path: String,
-    based_on: Option<ResultId>,
+    based_on: Option<String>,
     #[serde(default)]
     replace_unread: bool,
     branch: Option<String>,
@@ -70,7 +70,7 @@ pub(crate) struct WriteArguments {
 impl WriteArguments {
     fn options(&self) -> WriteOptions<'_> {
         WriteOptions {
-            based_on: self.based_on.as_ref(),
+            based_on: self.based_on.as_deref(),
             replace_unread: self.replace_unread,
             branch: self.branch.as_deref(),
         }

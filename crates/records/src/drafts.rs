@@ -65,8 +65,13 @@ pub struct Seen {
     pub receipts: Vec<ResultId>,
     /// When the last of those calls was made.
     pub at_ms: u64,
+    /// The size of the text that a read paged through. It is zero for a write.
+    pub file_bytes: u64,
     /// The bytes that no page has shown yet, in order.
     pub unshown: Vec<Range<u64>>,
+    /// If there were several pages, the bytes that the first did not show, and those that the last
+    /// did not. The pages may have gone to different agents.
+    pub unshown_by_end_pages: Vec<Vec<Range<u64>>>,
     /// Whether a page had bytes that are not UTF-8, and so could not show them as they are.
     pub has_escapes: bool,
     /// Whether a write is built on this version only if the write names it.

@@ -125,7 +125,7 @@ pub enum Error {
     },
     /// A whole write drops most of what a read of a part did not show, and names no whole read.
     #[error(
-        "{0} was not written: a read showed only a part of it, and this would erase most of the rest. If you have read all of it, try again with based_on set to the id of that read; if not, edit it"
+        "{0} was not written: a read showed only a part of it, and this would erase most of the rest. If you have read all of it, try again with based_on set to the id of that read, or of its last page; if not, edit it"
     )]
     DropsUnshown(String),
     /// A whole write would put text in place of this file's bytes that are not UTF-8.

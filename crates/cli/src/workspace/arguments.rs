@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use toolspool_records::ResultId;
 use toolspool_results::LineRange;
 
 use crate::mounts::Mounts;
@@ -33,7 +32,7 @@ pub(super) struct BasedOn {
     /// The id of the read or write of this file that you built on. Without it, the oldest that any
     /// command line may still have is assumed
     #[arg(long, value_name = "ID")]
-    pub based_on: Option<ResultId>,
+    pub based_on: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -167,6 +166,6 @@ pub(super) enum Verb {
     #[command(after_help = "Example:\n  toolspool workspace undo --mount app=.")]
     Undo {
         /// Another call than the last, by the id in its receipt or in the log
-        id: Option<ResultId>,
+        id: Option<String>,
     },
 }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use toolspool_results::Answer;
+use toolspool_store::Store;
 use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace, WriteOptions};
 
 use super::arguments::Verb;
 
-pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
+pub(super) fn call(workspace: &Workspace, store: &Store, verb: Verb) -> Result<Answer> {
     let answer = match verb {
         Verb::Read {
             path,
@@ -27,7 +28,7 @@ pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
         } => {
             let content = content_of(content, from)?;
             let options = WriteOptions {
-                based_on: basis.based_on.as_ref(),
+                based_on: basis.based_on.as_deref(),
                 replace_unread,
                 branch: on.branch.as_deref(),
             };
@@ -49,7 +50,7 @@ pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
         }
         Verb::Delete { path, basis, on } => {
             let options = WriteOptions {
-                based_on: basis.based_on.as_ref(),
+                based_on: basis.based_on.as_deref(),
                 branch: on.branch.as_deref(),
                 ..WriteOptions::default()
             };
@@ -96,7 +97,8 @@ pub(super) fn call(workspace: &Workspace, verb: Verb) -> Result<Answer> {
         Verb::Branch { name: None } => workspace.branches()?.into(),
         Verb::Switch { name } => workspace.switch(&name)?.into(),
         Verb::Log { last } => workspace.log(last)?.into(),
-        Verb::Undo { id } => workspace.undo(id.as_ref())?.into(),
+        Verb::Undo { id: Some(name) } => workspace.undo(Some(&store.complete(&name)?))?.into(),
+        Verb::Undo { id: None } => workspace.undo(None)?.into(),
     };
     Ok(answer)
 }

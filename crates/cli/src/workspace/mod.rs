@@ -37,7 +37,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
     let toolspool = args.mounts.apply_to(context).open()?;
     let workspace = toolspool.workspace_as(Some(READER.into()), watcher)?;
-    let answer = call(&workspace, args.verb);
+    let answer = call(&workspace, toolspool.store()?, args.verb);
     spinner.finish_and_clear();
     context.print_answer(&answer?)
 }

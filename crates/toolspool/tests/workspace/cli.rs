@@ -28,10 +28,10 @@ fn a_write_is_built_on_the_read_of_an_earlier_command() {
     let log = workspace(&sandbox, &["log"]).stdout;
     assert!(log.contains(&format!("materialize id={id} branch=main\n  overwrote m/f")));
 
-    workspace(&sandbox, &["undo", &id]).ok();
+    workspace(&sandbox, &["undo", &id[..8]]).ok();
     assert_eq!(on_disk(&sandbox, "f"), "a\nb\nC\n");
     assert_eq!(on_disk(&sandbox, "g"), "- g");
-    workspace(&sandbox, &["undo", &id]).fails_with("nothing left to undo");
+    workspace(&sandbox, &["undo", &id[..8]]).fails_with("nothing left to undo");
     sandbox.run(&["verify"]).ok();
 }
 
@@ -128,7 +128,7 @@ fn a_write_names_its_read_and_can_replace_what_was_not_shown() {
     let mut write = vec!["write", "m/f", "--content", "three\n", "--replace-unread"];
     workspace(&sandbox, &write).fails_with("based_on");
     workspace(&sandbox, &["delete", "m/f"]).fails_with("based_on");
-    write.extend(["--based-on", &id]);
+    write.extend(["--based-on", &id[..6]]);
     let id = workspace(&sandbox, &write).ok().id();
     workspace(&sandbox, &["materialize"]).ok();
     assert_eq!(on_disk(&sandbox, "f"), "three\n");

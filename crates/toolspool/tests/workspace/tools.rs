@@ -166,7 +166,10 @@ fn a_write_and_a_deletion_name_their_read() {
     let mut write = json!({"path": "m/f", "content": "three\n", "based_on": ""});
     let refused = client.call("workspace_write", write.clone());
     assert_eq!(refused.whole["isError"], true);
-    write["based_on"] = read.receipt["id"].clone();
+    write["based_on"] = "last".into();
+    let unknown = client.call("workspace_write", write.clone());
+    unknown.fails_with("not a recent read or write");
+    write["based_on"] = read.id()[..6].into();
     let written = client.call("workspace_write", write);
     assert_eq!(written.receipt["state"], "draft");
 

@@ -4,7 +4,7 @@
 //! later read does not replace an earlier one, whose agent may still write. Each version stays
 //! *open* for as long as a write that names none may be built on it, however old it is.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use toolspool_records::ResultId;
@@ -24,7 +24,9 @@ pub(crate) struct Basis {
     pub candidates: Vec<Seen>,
     /// The parts that were asked for after a whole reading. The writer is probably the agent that
     /// has read it all, but may be another, who has seen only one of these.
-    pub second_looks: Vec<Seen>,
+    second_looks: Vec<Seen>,
+    /// The first and last pages of readings in several pages, of which the same holds.
+    end_pages: Vec<Seen>,
 }
 
 impl Basis {
@@ -33,7 +35,16 @@ impl Basis {
             seen: seen.clone(),
             candidates: vec![seen.clone()],
             second_looks: Vec::new(),
+            end_pages: Vec::new(),
         }
+    }
+
+    /// The parts of the file that may be all that the writer of `written_bytes` has seen.
+    pub fn partial_looks(&self, written_bytes: u64) -> impl Iterator<Item = &Seen> {
+        // Paging is how one agent reads a long file, so a page is suspected only if the file shrinks.
+        let shrinks = move |page: &&Seen| written_bytes < page.file_bytes;
+        let pages = self.end_pages.iter().filter(shrinks);
+        self.second_looks.iter().chain(pages)
     }
 
     /// Whether the writer may know more than the basis says.
@@ -46,6 +57,14 @@ impl Basis {
 }
 
 impl History {
+    /// The ids of the calls that start with `prefix`.
+    pub fn receipts_starting_with(&self, prefix: &str) -> Vec<&ResultId> {
+        let receipts = self.0.iter().flat_map(|seen| &seen.receipts);
+        receipts
+            .filter(|id| !prefix.is_empty() && id.as_str().starts_with(prefix))
+            .collect()
+    }
+
     /// The basis of a write that names the call `receipt`, or `None` if no version has that receipt.
     pub fn named(&self, receipt: &ResultId) -> Option<Basis> {
         let named = self.0.iter().find(|seen| seen.receipts.contains(receipt))?;
@@ -60,7 +79,13 @@ impl History {
                 ..Basis::certain(whole)
             });
         }
-        Some(Basis::certain(named))
+        // Whoever names the last page of a reading vouches for all of it. An earlier page may have
+        // been followed by another agent's.
+        let mut basis = Basis::certain(named);
+        if named.receipts.last() != Some(receipt) {
+            basis.end_pages.extend(end_pages(named));
+        }
+        Some(basis)
     }
 
     /// The basis of a write that names no call, or `None` if the file was never read. `current` is
@@ -80,6 +105,7 @@ impl History {
             seen,
             candidates,
             second_looks: second_looks.cloned().collect(),
+            end_pages: self.0.iter().flat_map(end_pages).collect(),
         })
     }
 
@@ -129,14 +155,32 @@ impl History {
 /// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
 /// then knew them from another read.
 pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
-    let mut unshown_lines = HashSet::new();
+    let mut unshown_lines = Vec::new();
     for range in &look.unshown {
         let part = text.get(range.start as usize..range.end as usize);
         unshown_lines.extend(lines_of(part.unwrap_or(text)));
     }
-    let written_lines: HashSet<_> = lines_of(written).collect();
-    let kept = unshown_lines.intersection(&written_lines).count();
+    let unshown = count_each(unshown_lines.iter().copied());
+    let in_text = count_each(lines_of(text));
+    let in_written = count_each(lines_of(written));
+
+    // A line that occurs many times may have been shown too, and those copies prove nothing.
+    let mut kept = 0;
+    for (line, &unshown_copies) in &unshown {
+        let copies = |counts: &HashMap<&[u8], usize>| counts.get(line).copied().unwrap_or(0);
+        let shown_copies = copies(&in_text).saturating_sub(unshown_copies);
+        let further_copies = copies(&in_written).saturating_sub(shown_copies);
+        kept += further_copies.min(unshown_copies);
+    }
     2 * kept >= unshown_lines.len()
+}
+
+fn count_each<'a>(lines: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], usize> {
+    let mut counts = HashMap::new();
+    for line in lines {
+        *counts.entry(line).or_default() += 1;
+    }
+    counts
 }
 
 /// The lines that are not blank, without the white space around them.
@@ -145,12 +189,25 @@ fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     lines.filter(|line| !line.is_empty())
 }
 
+/// The first and the last page of a reading in several pages, each as if it were all that was read.
+fn end_pages(reading: &Seen) -> impl Iterator<Item = Seen> {
+    reading.unshown_by_end_pages.iter().map(|unshown| Seen {
+        unshown: unshown.clone(),
+        ..reading.clone()
+    })
+}
+
 fn add_page(earlier: &mut Seen, page: Seen) {
+    let unshown_by_first = earlier.unshown_by_end_pages.first();
+    let unshown_by_first = unshown_by_first.unwrap_or(&earlier.unshown).clone();
+    earlier.unshown_by_end_pages = vec![unshown_by_first, page.unshown.clone()];
+
     if earlier.receipts.len() == MAX_REMEMBERED {
         earlier.receipts.remove(1);
     }
     earlier.receipts.extend(page.receipts);
     earlier.unshown = overlap(&earlier.unshown, &page.unshown);
+    earlier.file_bytes = page.file_bytes;
     earlier.at_ms = page.at_ms;
     earlier.has_escapes |= page.has_escapes;
     earlier.is_text_released = false;

@@ -161,7 +161,7 @@ fn a_write_an_edit_and_a_deletion_return_the_state_of_the_file() {
 
     let read = site.read_at("m/f", None).receipt.id;
     let options = WriteOptions {
-        based_on: read.as_ref(),
+        based_on: read.as_ref().map(|id| id.as_str()),
         ..WriteOptions::default()
     };
     let deleted = site.workspace.delete_with("m/f", &options).unwrap();

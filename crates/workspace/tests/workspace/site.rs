@@ -249,7 +249,7 @@ impl Agent {
         text: &str,
     ) -> Result<Drafted> {
         let options = WriteOptions {
-            based_on,
+            based_on: based_on.map(ResultId::as_str),
             ..WriteOptions::default()
         };
         let drafted = self.workspace.write_with(path, text.as_bytes(), &options)?;
@@ -278,7 +278,7 @@ impl Agent {
     pub fn delete(&self, path: &str) -> Value {
         let based_on = self.last_receipt(path);
         let options = WriteOptions {
-            based_on: based_on.as_ref(),
+            based_on: based_on.as_ref().map(ResultId::as_str),
             ..WriteOptions::default()
         };
         let drafted = self.workspace.delete_with(path, &options).unwrap();

@@ -21,7 +21,7 @@ fn a_write_is_refused_until_every_page_was_read() {
     assert_fails(site.try_write("m/f", "short\n"), &words);
     site.read_lines("m/f", "1900-3000");
     site.read_lines("m/f", "3001-3999");
-    site.try_write_on(None, "m/f", "short\n").unwrap();
+    site.write("m/f", "short\n");
     site.materialize(PLAIN);
     assert_eq!(site.disk("f"), "short\n");
 }
@@ -131,4 +131,29 @@ fn another_agents_whole_reading_does_not_make_up_for_a_few_lines() {
     site.write("m/f", "all new\n");
     site.materialize(PLAIN);
     assert_eq!(site.disk("f"), "all new\n");
+}
+
+#[test]
+fn pages_that_went_to_different_agents_do_not_add_up_for_one_of_them() {
+    let site = Site::new(&[("f", &long_text())]);
+    let first_page = site.read("m/f");
+    let other = site.sub_agent();
+    other.read_lines("m/f", "1900-3000");
+    let middle_page = body(&other.read_lines("m/f", "3001-4900"));
+    other.read_lines("m/f", "4901-");
+
+    assert_fails(site.try_write("m/f", &first_page), "only a part");
+    for page in [first_page, middle_page] {
+        assert_fails(site.try_write_on(None, "m/f", &page), "only a part");
+    }
+    let all = long_text().replace("line 7\n", "");
+    site.try_write_on(None, "m/f", &all).unwrap();
+}
+
+#[test]
+fn lines_that_were_not_shown_are_missed_even_if_they_repeat_shown_ones() {
+    let site = Site::new(&[("f", &"0,0\n".repeat(100))]);
+    site.read("m/f");
+    let page = body(&site.sub_agent().read_lines("m/f", "1-2"));
+    assert_fails(site.try_write_on(None, "m/f", &page), "only a part");
 }

@@ -1,7 +1,6 @@
 //! The arguments of each of the workspace's tools, and the call that the tool makes.
 
 use serde::Deserialize;
-use toolspool_records::ResultId;
 use toolspool_results::Answer;
 use toolspool_workspace::{Edit, Materialize, SyncOptions, Workspace, WriteOptions};
 
@@ -41,9 +40,8 @@ pub(super) struct WriteArguments {
 
 pub(super) fn write(workspace: &Workspace, arguments: WriteArguments) -> Result<Reply, Failure> {
     let content = arguments.content.as_bytes();
-    let based_on = parse_based_on(arguments.based_on)?;
     let options = WriteOptions {
-        based_on: based_on.as_ref(),
+        based_on: unless_empty(arguments.based_on.as_deref()),
         replace_unread: arguments.replace_unread,
         branch: arguments.branch.as_deref(),
     };
@@ -55,13 +53,8 @@ pub(super) fn write(workspace: &Workspace, arguments: WriteArguments) -> Result<
 }
 
 /// A model that has read nothing may fill the argument with `""`.
-fn parse_based_on(argument: Option<String>) -> Result<Option<ResultId>, Failure> {
-    match argument.as_deref() {
-        None | Some("") => Ok(None),
-        Some(id) => Ok(Some(
-            id.parse().map_err(|error| format!("based_on: {error}"))?,
-        )),
-    }
+fn unless_empty(based_on: Option<&str>) -> Option<&str> {
+    based_on.filter(|name| !name.is_empty())
 }
 
 #[derive(Deserialize)]
@@ -94,9 +87,8 @@ pub(super) struct DeleteArguments {
 }
 
 pub(super) fn delete(workspace: &Workspace, arguments: DeleteArguments) -> Result<Reply, Failure> {
-    let based_on = parse_based_on(arguments.based_on)?;
     let options = WriteOptions {
-        based_on: based_on.as_ref(),
+        based_on: unless_empty(arguments.based_on.as_deref()),
         branch: arguments.branch.as_deref(),
         ..WriteOptions::default()
     };

@@ -7,6 +7,7 @@ use page::PageRequest;
 use serde::Serialize;
 use toolspool_records::drafts::{Change, News, Seen};
 use toolspool_results::{Answer, LineRange};
+use toolspool_view::Source;
 
 use crate::disk::Found;
 use crate::locked::{LockedMount, PathState};
@@ -77,6 +78,7 @@ impl Workspace {
         let seen = Seen {
             both_sides: state.conflict().is_some(),
             receipts: vec![reply.call().id],
+            file_bytes: content.len(),
             unshown: page.unshown,
             has_escapes: page.has_escapes,
             ..locked.seen_now(state.version(), state.disk.version())

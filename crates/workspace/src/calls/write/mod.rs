@@ -8,7 +8,6 @@ mod rewrite;
 use std::io::Read;
 
 pub use commit::Drafted;
-use toolspool_records::ResultId;
 use toolspool_records::drafts::Draft;
 
 use crate::disk::Found;
@@ -21,12 +20,12 @@ use crate::{Result, Workspace, plan};
 /// The options of [`Workspace::write_with`] and [`Workspace::delete_with`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WriteOptions<'a> {
-    /// The id in the receipt of the read or the write of this file that the call is built on.
-    /// Whatever has changed since is kept.
+    /// The id in the receipt of the read or the write of this file that the call is built on, or
+    /// the start of that id. Whatever has changed since is kept.
     ///
     /// Without it, the call is taken to be built on the oldest version that its writer may have,
     /// because several agents may share one reader.
-    pub based_on: Option<&'a ResultId>,
+    pub based_on: Option<&'a str>,
     /// Whether a write may replace what its read did not show, or showed only as escapes.
     pub replace_unread: bool,
     /// The branch that the call is for. The default is the branch that the mount is on now.

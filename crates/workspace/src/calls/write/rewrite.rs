@@ -23,10 +23,7 @@ impl LockedMount<'_> {
         let path = self.mount.full_path(&state.path);
         let mut history = self.history_for_write(state)?;
         let basis = match options.based_on {
-            Some(id) => Some(history.named(id).ok_or_else(|| Error::UnknownRead {
-                path: path.clone(),
-                id: id.to_string(),
-            })?),
+            Some(name) => Some(named_basis(&history, name, &path)?),
             None => history.assumed(state.version()),
         };
         let is_assumed = basis.as_ref().is_some_and(Basis::is_assumed);
@@ -37,7 +34,7 @@ impl LockedMount<'_> {
             let may_erase_unread = state.version().is_some() || state.conflict().is_some();
             if may_erase_unread && !options.replace_unread {
                 self.check_all_was_shown(&path, basis, content)?;
-                self.check_second_looks(&path, basis, content)?;
+                self.check_partial_looks(&path, basis, content)?;
             }
             if basis.seen.both_sides && self.has_markers(content)? {
                 return Err(Error::HasMarkers(path));
@@ -129,13 +126,14 @@ impl LockedMount<'_> {
         Ok(text.is_some_and(|text| plan::has_markers(&text)))
     }
 
-    /// Refuses a write that looks as if it was made from a second look alone.
-    fn check_second_looks(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
-        if basis.second_looks.is_empty() {
+    /// Refuses a write that looks as if it was made from one part of the file alone.
+    fn check_partial_looks(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
+        // Most writes have nothing to be checked against, and their text is not loaded.
+        if basis.partial_looks(0).next().is_none() {
             return Ok(());
         }
         let written = self.stored_text(content)?.unwrap_or_default();
-        for look in &basis.second_looks {
+        for look in basis.partial_looks(written.len() as u64) {
             let Some(looked_at) = look.content else {
                 continue;
             };
@@ -171,6 +169,19 @@ impl LockedMount<'_> {
         }
         Ok(())
     }
+}
+
+/// The basis of a write that names a call by its id, or by the start of that.
+fn named_basis(history: &History, name: &str, path: &str) -> Result<Basis> {
+    let basis = match history.receipts_starting_with(name).as_slice() {
+        [] => None,
+        [receipt] => history.named(receipt),
+        _ => return Err(toolspool_store::Error::Ambiguous(name.to_owned()).into()),
+    };
+    basis.ok_or_else(|| Error::UnknownRead {
+        path: path.to_owned(),
+        id: name.to_owned(),
+    })
 }
 
 /// Tells a writer whose text was merged how to take out the changes that were kept.
