@@ -249,9 +249,34 @@ fn a_request_that_cannot_be_read_gets_an_error_with_its_id() {
     client.write_line(r#"{"id": 901, "method": "ping"}"#);
     assert!(client.response(901)["error"].is_object());
 
-    client.write_line("not JSON\r\n");
+    client.write_line("\r\n");
+    client.write_line(r#"{"method": "notifications/initialized"}"#);
+    client.write_line(r#"{"id": 1, "error": "a response"}"#);
     client.write_line("\u{feff}{\"jsonrpc\": \"2.0\", \"id\": 902, \"method\": \"ping\"}\r");
     assert!(client.response(902)["result"].is_object());
     assert!(client.unread.is_empty());
     assert!(!sandbox.root().join("ran").exists());
+}
+
+#[test]
+fn a_batch_and_a_line_that_breaks_off_get_their_errors() {
+    let sandbox = sandbox!();
+    for (line, code, id) in [
+        (
+            r#"[{"jsonrpc":"2.0","id":7,"method":"ping"}]"#,
+            -32600,
+            None,
+        ),
+        ("[]", -32600, None),
+        ("7", -32600, None),
+        ("not JSON", -32700, None),
+        (r#"[{"jsonrpc":"2.0","id":7,"me"#, -32700, None),
+        (r#"{"id":7,"method":"ping","params":{"na"#, -32700, Some(7)),
+        (r#"{"method":"ping","params":{"id":7,"a":"#, -32700, None),
+        (r#"{"method":"ping","id":7"#, -32700, None),
+    ] {
+        let response = sandbox.run_with_input(&["mcp"], format!("{line}\n")).json();
+        assert_eq!(response["error"]["code"], code, "{line}");
+        assert_eq!(response["id"].as_u64(), id, "{line}");
+    }
 }
