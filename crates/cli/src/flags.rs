@@ -74,8 +74,8 @@ pub(crate) struct Flags {
         hide_short_help = true
     )]
     keep_for: Option<TimeSpan>,
-    /// How long after its last use something is kept that a conversation or a workspace depends on
-    /// [default: 90d]
+    /// How long a replaced result is kept after the last request that held it, and a file after the
+    /// workspace call that read or displaced it [default: 90d]
     #[arg(
         long,
         global = true,

@@ -20,7 +20,8 @@ pub struct Retention {
     pub max_store: u64,
     /// How long a result that is not pinned stays.
     pub keep_for: Duration,
-    /// How long pinned results, batches and the workspace's history stay after their last use.
+    /// How long pinned results and batches stay after their last use, and the workspace's history
+    /// after the call that made it.
     pub keep_pinned_for: Duration,
 }
 

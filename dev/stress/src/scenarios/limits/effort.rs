@@ -13,7 +13,7 @@ const CLIP_NOTE_BYTES: usize = 44;
 
 /// An input that is at or just over one limit.
 struct Case {
-    /// The limit's name in `docs/limits.md`.
+    /// A label for the limit, which names the case if it fails.
     limit: &'static str,
     input: fn() -> String,
     /// The view must contain this text.

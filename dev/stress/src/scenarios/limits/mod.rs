@@ -1,4 +1,4 @@
-//! Tries each limit in `docs/limits.md` at its edge, under a cap on memory and processor time.
+//! Tries each limit at its edge, under a cap on memory and processor time.
 //!
 //! This scenario also tries very large inputs, and files as editors save them.
 
@@ -46,7 +46,7 @@ const BUDGET: usize = 24 * KIB;
 /// The maximum number of lines in an answer.
 const MAX_LINES: usize = 1999;
 
-/// A limit's name in `docs/limits.md`, and the function that tries that limit.
+/// A label for a limit, which is usually the name of its constant, and the function that tries that limit.
 type LimitTest = (&'static str, fn(&Options));
 
 /// Runs the tests at the same time, because many of them only wait. It returns their names.

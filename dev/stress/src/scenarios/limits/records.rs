@@ -16,7 +16,7 @@ const ALWAYS: &[LimitTest] = &[
     ("MAX_LABEL_BYTES", label_length),
     ("HELD_PART_BYTES, MAX_REASON_BYTES", unstored_output),
     ("MAX_TOOL_NAME_BYTES", tool_name_length),
-    ("RECENT_BATCHES, MAX_EVENTS", listed_batches),
+    ("MAX_LISTED_BATCHES, MAX_EVENTS", listed_batches),
     ("Detail::FULL", report_excerpts),
 ];
 
