@@ -17,20 +17,14 @@ pub struct BudgetTooSmall(pub usize);
 
 impl Budget {
     /// Room for a receipt, the notes and a few lines.
-    pub const LEAST: Budget = Budget {
-        bytes: 1024,
-        lines: MAX_LINES,
-    };
+    pub const LEAST: Budget = Budget::exactly(1024);
 
     /// Makes a budget of this many bytes, which must be no less than [`Budget::LEAST`] has.
     pub const fn new(bytes: usize) -> Result<Budget, BudgetTooSmall> {
         if bytes < Self::LEAST.bytes {
             Err(BudgetTooSmall(bytes))
         } else {
-            Ok(Budget {
-                bytes,
-                lines: MAX_LINES,
-            })
+            Ok(Budget::exactly(bytes))
         }
     }
 
@@ -98,10 +92,7 @@ impl Budget {
 
 impl Default for Budget {
     fn default() -> Budget {
-        Budget {
-            bytes: 24 * 1024,
-            lines: MAX_LINES,
-        }
+        Budget::exactly(24 * 1024)
     }
 }
 

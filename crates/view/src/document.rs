@@ -7,7 +7,7 @@ use crate::chooser::{Chooser, FULL_WIDTH};
 use crate::log::signals::marks::{CODE, EXCERPT, GRAMMAR, KEYWORD};
 use crate::outline::entries::Entry;
 use crate::outline::{Gutter, Outline, Role};
-use crate::{Budget, Kind, Subject, View, ends, log};
+use crate::{Budget, Kind, Subject, View, log};
 
 /// The start has half of the budget and this much more, which makes up for the receipt.
 const START_MARGIN_BYTES: usize = 160;
@@ -36,16 +36,21 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     let outliers = outliers(outline, is_data);
     let headings = headings(outline);
     let count = outline.entries.len();
-    let is_inner = |&at: &usize| at > 0 && at + 1 < count;
-    if !outliers.iter().chain(&headings).any(is_inner) {
-        let view = ends::render(subject, budget)?;
-        return Ok(View { kind, ..view });
-    }
-
     let mut chooser = Chooser::new(subject, outline, budget)?;
     let room = chooser.room();
+    let extend_start = |chooser: &mut Chooser| chooser.offer_run(0..count);
+    let extend_end = |chooser: &mut Chooser| chooser.offer_run((0..count).rev());
+
+    // With nothing to pick from the middle, the start gets two thirds and the end the rest.
+    let is_inner = |&at: &usize| at > 0 && at + 1 < count;
+    if !outliers.iter().chain(&headings).any(is_inner) {
+        chooser.within(room * 2 / 3, extend_start);
+        extend_end(&mut chooser);
+        return chooser.finish(kind, None);
+    }
+
     let start_bytes = (budget.bytes() / 2 + START_MARGIN_BYTES).min(room * 3 / 5);
-    chooser.within(start_bytes, |it| extend_start(it, count));
+    chooser.within(start_bytes, extend_start);
     if let Some(next) = (0..count).find(|&at| !chooser.is_shown(at)) {
         chooser.offer([next], room / END_PARTS);
     }
@@ -55,7 +60,7 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
         chooser.within_half(|it| it.offer_lines(&outliers));
         chooser.offer(outline.closing_section(count, room / 3), FULL_WIDTH);
     }
-    chooser.within(room / END_PARTS, |it| extend_end(it, count));
+    chooser.within(room / END_PARTS, extend_end);
     chooser.within_half(|it| it.offer_lines(&outliers));
     chooser.within_half(|it| it.offer_lines(&headings));
     chooser.within_half(|it| it.offer_gists(&outliers));
@@ -70,27 +75,11 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     }
     chooser.bridge_cuts();
     if is_data {
-        chooser.within(chooser.left() / 3, |it| extend_end(it, count));
+        chooser.within(chooser.left() / 3, extend_end);
     }
-    extend_start(&mut chooser, count);
-    extend_end(&mut chooser, count);
+    extend_start(&mut chooser);
+    extend_end(&mut chooser);
     chooser.finish(kind, Some(0))
-}
-
-/// Shows whole lines from the start, up to the first that does not fit.
-fn extend_start(chooser: &mut Chooser, count: usize) {
-    let misfit = (0..count).find(|&at| !chooser.offer([at], FULL_WIDTH));
-    // A line that no view could hold gets what is left.
-    if chooser.left() > MAX_WIDTH {
-        chooser.offer(misfit, chooser.left() - MAX_WIDTH / 4);
-    }
-}
-
-fn extend_end(chooser: &mut Chooser, count: usize) {
-    let mut at = count;
-    while at > 0 && chooser.offer([at - 1], FULL_WIDTH) {
-        at -= 1;
-    }
 }
 
 /// Whether the lines repeat a few patterns, as those of tables, listings and trees do.

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::outline::Outline;
 use crate::records::{csv, jsonl};
 use crate::search::Syntax;
 use crate::{Budget, Subject, View, binary, clean, diff, json, log, search};
@@ -63,21 +64,20 @@ impl Structure {
         if json::is_json(sample, sample.len() < SAMPLE) {
             return Some(Structure::Json);
         }
+        let sample = sample.strip_prefix(json::BYTE_ORDER_MARK).unwrap_or(sample);
         if jsonl::is_jsonl(sample) {
             return Some(Structure::Jsonl);
         }
-        let sample = sample.strip_prefix(json::BYTE_ORDER_MARK).unwrap_or(sample);
         // Git and grep colour their output from its first line on.
         let cleaned = (sample.first() == Some(&0x1b)).then(|| clean(sample));
         let text = cleaned.as_ref().map_or(sample, String::as_bytes);
         if diff::is_diff(text) {
             return Some(Structure::Diff);
         }
-        Syntax::of(text).map(Structure::Search).or_else(|| {
-            Some(Structure::Csv {
-                delimiter: csv::delimiter(sample)?,
-            })
-        })
+        if let Some(syntax) = Syntax::of(text) {
+            return Some(Structure::Search(syntax));
+        }
+        csv::delimiter(sample).map(|delimiter| Structure::Csv { delimiter })
     }
 
     /// The view of an output that does not fit, or `None` if the guess was wrong.
@@ -97,16 +97,21 @@ impl Structure {
 
 impl Kind {
     /// The kind of an output that is shown whole.
-    pub(crate) fn of_whole(structure: Option<Structure>, sample: &[u8], failed: bool) -> Kind {
-        match structure {
+    pub(crate) fn of_whole(
+        structure: Option<Structure>,
+        sample: &[u8],
+        failed: bool,
+    ) -> io::Result<Kind> {
+        let outline = || Outline::read(&sample, 0..sample.len() as u64);
+        Ok(match structure {
             Some(Structure::Binary) => Kind::Binary,
             Some(Structure::Json) => Kind::Json,
             Some(Structure::Jsonl) => Kind::Jsonl,
             Some(Structure::Csv { .. }) => Kind::Csv,
             Some(Structure::Diff) => Kind::Diff,
             Some(Structure::Search(_)) => Kind::Search,
-            None if log::is_log(sample, failed) => Kind::Log,
+            None if log::is_log(&outline()?, failed) => Kind::Log,
             None => Kind::Text,
-        }
+        })
     }
 }

@@ -20,7 +20,6 @@ mod chooser;
 mod decoded;
 mod diff;
 mod document;
-mod ends;
 mod envelope;
 mod json;
 mod kind;

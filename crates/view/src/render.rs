@@ -10,64 +10,31 @@ use crate::source::{lost, read};
 use crate::text::clean::as_plain;
 use crate::text::{Extent, Lines, Piece};
 use crate::{
-    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, document, ends, json, log,
-    note,
+    Budget, Input, Kind, Place, Route, Stream, Streams, Subject, View, document, is_utf16, json,
+    log, note,
 };
 
 /// Progress frames can clean down to almost nothing. Past this size it is not worth a pass to find out.
 const MAX_CLEANED_WHOLE: u64 = 16 << 20;
 
+/// In a log, the lesser stream is sure of one part in this many, so the other cannot crowd it out.
+const LESSER_STREAM_PARTS: usize = 4;
+
 /// The view of `input` within `budget`. It has no receipt line: the caller adds that.
 pub fn render(input: &Input, budget: Budget, route: &Route) -> io::Result<View> {
-    let range = input.range.start..input.range.end.min(input.source.len());
-    if range.is_empty() {
-        return Ok(View::empty(Kind::Text));
-    }
-    let mut subject = Subject {
-        source: input.source,
-        range,
-        streams: None,
-        stream: None,
-        pointer: None,
-        is_plain: false,
-        failed: input.failed,
-        route,
+    let subject = &Subject::of(input, route);
+    let view = match input.streams {
+        Some(streams) if !subject.range.is_empty() => two_streams(subject, streams, budget)?,
+        _ => one_stream(subject, budget)?,
     };
-    let mut view = match input.streams {
-        None => one_stream(&subject, budget)?,
-        Some(streams) => {
-            let sources = [Stream::Stdout, Stream::Stderr].map(|stream| streams.alone(stream));
-            let alone = |stream: Stream| -> io::Result<Subject> {
-                let Subject { range, .. } = &subject;
-                let range = streams.offset_in(stream, range.start)?
-                    ..streams.offset_in(stream, range.end)?;
-                Ok(Subject {
-                    source: &*sources[stream as usize],
-                    range,
-                    stream: Some(stream),
-                    ..subject.clone()
-                })
-            };
-            let (stdout, stderr) = (alone(Stream::Stdout)?, alone(Stream::Stderr)?);
-            // UTF-16 can be decoded only apart from the other stream, even if that is silent now.
-            let is_mixed = sources.iter().all(|source| !source.is_empty())
-                && (crate::is_utf16(stdout.source)? || crate::is_utf16(stderr.source)?);
-            if !is_mixed && (stdout.range.is_empty() || stderr.range.is_empty()) {
-                one_stream(&subject, budget)?
-            } else {
-                subject.streams = Some(streams);
-                two_streams(&subject, streams, &stdout, &stderr, budget)?
-            }
-        }
-    };
-    if !budget.holds(view.text.as_bytes()) {
-        view = View {
-            text: last_resort(&subject, budget),
-            elided: true,
-            ..View::empty(view.kind)
-        };
+    if budget.holds(view.text.as_bytes()) {
+        return Ok(view);
     }
-    Ok(view)
+    Ok(View {
+        text: last_resort(subject, budget),
+        elided: true,
+        ..View::empty(view.kind)
+    })
 }
 
 pub(crate) fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> {
@@ -82,13 +49,9 @@ pub(crate) fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> 
     }
     let sample = subject.start(SAMPLE)?;
     let structure = Structure::of(&sample);
-    if structure != Some(Structure::Binary)
-        && let Some(view) = whole(subject, budget)?
-    {
-        return Ok(View {
-            kind: Kind::of_whole(structure, &sample, subject.failed),
-            ..view
-        });
+    if let Some(view) = whole(subject, budget, structure)? {
+        let kind = Kind::of_whole(structure, &sample, subject.failed)?;
+        return Ok(View { kind, ..view });
     }
     if let Some(structure) = structure
         && let Some(view) = structure.render(subject, budget)?
@@ -96,46 +59,63 @@ pub(crate) fn one_stream(subject: &Subject, budget: Budget) -> io::Result<View> 
     {
         return Ok(view);
     }
-    // JSON that is cut short or too deep is no log, whatever words it holds.
-    if structure == Some(Structure::Json) && !json::is_interrupted(subject)? {
-        return ends::render(subject, budget);
-    }
     let outline = Outline::read(subject.source, subject.range.clone())?;
-    match log::render(subject, &outline, budget)? {
-        Some(view) => Ok(view),
-        None => document::render(subject, &outline, budget),
+    // JSON that is cut short or too deep is no log, whatever words it holds.
+    let is_json = structure == Some(Structure::Json) && !json::is_interrupted(subject)?;
+    if !is_json && log::is_log(&outline, subject.failed) {
+        return log::render(subject, &outline, budget, &[]);
     }
+    document::render(subject, &outline, budget)
 }
 
 /// A log keeps its streams in arrival order. Anything else is stdout's view, then stderr's.
-fn two_streams(
-    both: &Subject,
-    streams: &dyn Streams,
-    stdout: &Subject,
-    stderr: &Subject,
-    budget: Budget,
-) -> io::Result<View> {
-    // An envelope can be opened only in its own stream.
-    if Envelope::of(stdout, budget)?.is_some() || Envelope::of(stderr, budget)?.is_some() {
-        return streams_apart(streams, stdout, stderr, budget);
+fn two_streams(both: &Subject, streams: &dyn Streams, budget: Budget) -> io::Result<View> {
+    let sources = [Stream::Stdout, Stream::Stderr].map(|stream| streams.alone(stream));
+    let alone = |stream: Stream| -> io::Result<Subject> {
+        let start = streams.offset_in(stream, both.range.start)?;
+        Ok(Subject {
+            source: &*sources[stream as usize],
+            range: start..streams.offset_in(stream, both.range.end)?,
+            stream: Some(stream),
+            ..both.clone()
+        })
+    };
+    let stdout = alone(Stream::Stdout)?;
+    let stderr = alone(Stream::Stderr)?;
+    // UTF-16 can be decoded only apart from the other stream, even if that is silent now.
+    let is_mixed = sources.iter().all(|source| !source.is_empty())
+        && (is_utf16(stdout.source)? || is_utf16(stderr.source)?);
+    if !is_mixed && (stdout.range.is_empty() || stderr.range.is_empty()) {
+        return one_stream(both, budget);
     }
+    // An envelope can be opened only in its own stream.
+    if Envelope::of(&stdout, budget)?.is_some() || Envelope::of(&stderr, budget)?.is_some() {
+        return streams_apart(streams, &stdout, &stderr, budget);
+    }
+
     let sample = stdout.start(SAMPLE)?;
     let structure = Structure::of(&sample);
-    if structure != Some(Structure::Binary)
-        && let Some(view) = whole(both, budget)?
-    {
-        return Ok(View {
-            kind: Kind::of_whole(structure, &sample, both.failed),
-            ..view
-        });
+    if let Some(view) = whole(both, budget, structure)? {
+        let kind = Kind::of_whole(structure, &sample, both.failed)?;
+        return Ok(View { kind, ..view });
     }
     if structure.is_none()
         && let outline = Outline::read(both.source, both.range.clone())?
-        && let Some(view) = log::render(both, &outline, budget)?
+        && log::is_log(&outline, both.failed)
     {
-        return Ok(view);
+        let is_stderr_lesser = stderr.size() <= both.size() / 2;
+        let (stream, lesser) = if is_stderr_lesser {
+            (Stream::Stderr, &stderr)
+        } else {
+            (Stream::Stdout, &stdout)
+        };
+        let mut required = log::shown_lines(lesser, budget.share(1, LESSER_STREAM_PARTS))?;
+        for offset in &mut required {
+            *offset = streams.offset_in_whole(stream, *offset)?;
+        }
+        return log::render(both, &outline, budget, &required);
     }
-    streams_apart(streams, stdout, stderr, budget)
+    streams_apart(streams, &stdout, &stderr, budget)
 }
 
 /// Stderr is sure of a third, and each stream may use what the other leaves.
@@ -148,24 +128,19 @@ fn streams_apart(
     let heading = note(Stream::Stderr);
     let budget = budget.after(&heading).less(1, 0);
     let mut second = one_stream(stderr, budget.share(1, 3))?;
-    let first = one_stream(stdout, budget.after(&second.text))?;
+    let mut first = one_stream(stdout, budget.after(&second.text))?;
     if second.elided {
         second = one_stream(stderr, budget.after(&first.text))?;
     }
 
-    let mut view = View::empty(first.kind);
-    let line_end = if first.text.ends_with('\n') { "" } else { "\n" };
-    view.text = [&first.text, line_end, &heading, &second.text].concat();
-    (view.elided, view.lossy) = (first.elided || second.elided, first.lossy || second.lossy);
-    let mut spans = Vec::new();
-    for (stream, part) in [(Stream::Stdout, first), (Stream::Stderr, second)] {
-        for span in part.shown {
-            push_in_whole(streams, stream, span, &mut spans)?;
+    for (stream, part) in [(Stream::Stdout, &mut first), (Stream::Stderr, &mut second)] {
+        for span in std::mem::take(&mut part.shown) {
+            push_in_whole(streams, stream, span, &mut part.shown)?;
         }
     }
-    spans.sort_by_key(|span| span.start);
-    spans.into_iter().for_each(|span| view.show(span));
-    Ok(view)
+    second.text.insert_str(0, &heading);
+    first.append(second);
+    Ok(first)
 }
 
 /// Pushes the places that a span of one stream has among the bytes of both. A span that the other
@@ -190,9 +165,13 @@ fn push_in_whole(
     push_in_whole(streams, stream, middle..span.end, spans)
 }
 
-/// All of the text, if it fits: byte for byte when it is plain, or else cleaned.
-fn whole(subject: &Subject, budget: Budget) -> io::Result<Option<View>> {
-    if lost(subject.source, &subject.range).is_some() {
+/// All of the text, if it fits and is not binary: byte for byte when it is plain, or else cleaned.
+fn whole(
+    subject: &Subject,
+    budget: Budget,
+    structure: Option<Structure>,
+) -> io::Result<Option<View>> {
+    if structure == Some(Structure::Binary) || lost(subject.source, &subject.range).is_some() {
         return Ok(None);
     }
     let mut view = View::empty(Kind::Text);

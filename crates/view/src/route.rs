@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::Stream;
 
@@ -15,6 +15,11 @@ pub fn note(words: impl Display) -> String {
         line = line.replace(char::is_control, " ");
     }
     line + "\n"
+}
+
+/// The bytes that `number` takes in a note.
+pub(crate) fn digits(number: u64) -> usize {
+    number.max(1).ilog10() as usize + 1
 }
 
 /// How the front door in use reads an original back.
@@ -81,23 +86,17 @@ impl Route {
     /// The ready call that reads `place`. A route that has no call says where the original is, or
     /// why it was not stored.
     pub fn call(&self, place: &Place) -> String {
+        let mut arguments = place.arguments();
         match self {
             Route::Cli { id, store } => {
-                let store = store.as_deref().map(|store| ("store", Value::from(store)));
-                shell_call(
-                    "toolspool read",
-                    id,
-                    store.into_iter().chain(place.arguments()),
-                )
+                if let Some(store) = store {
+                    arguments.shift_insert(0, "store".to_owned(), json!(store));
+                }
+                shell_call("toolspool read", id, arguments)
             }
-            Route::Shell { command, id } => shell_call(command, id, place.arguments()),
+            Route::Shell { command, id } => shell_call(command, id, arguments),
             Route::Tool { name, id } => {
-                let arguments = [("id", Value::from(id.as_str()))]
-                    .into_iter()
-                    .chain(place.arguments());
-                let arguments: Map<_, _> = arguments
-                    .map(|(name, value)| (name.to_owned(), value))
-                    .collect();
+                arguments.shift_insert(0, "id".to_owned(), json!(id));
                 format!("{name} {}", Value::Object(arguments))
             }
             Route::File { path, .. } => format!("the original is the file {}", shell_word(path)),
@@ -130,40 +129,28 @@ impl Route {
 }
 
 impl Place {
-    fn arguments(&self) -> impl Iterator<Item = (&'static str, Value)> {
-        let mut arguments = Vec::new();
-        if let Some(stream) = self.stream {
-            arguments.push(("stream", stream.to_string().into()));
-        }
-        if let Some(pointer) = &self.pointer {
-            arguments.push(("pointer", pointer.as_str().into()));
-        }
-        if self.plain {
-            arguments.push(("plain", true.into()));
-        }
-        if let Some(pattern) = &self.pattern {
-            arguments.push(("pattern", pattern.as_str().into()));
-        }
-        if let Some(lines) = &self.lines {
-            let range = format!("{}-{}", lines.start(), lines.end());
-            arguments.push(("lines", range.into()));
-        }
-        if let Some(offset) = self.offset {
-            arguments.push(("offset", offset.into()));
-        }
-        arguments.into_iter()
+    /// The arguments that have a value, in the order of a call.
+    fn arguments(&self) -> Map<String, Value> {
+        let spell = |lines: &RangeInclusive<u64>| format!("{}-{}", lines.start(), lines.end());
+        let arguments = [
+            ("stream", json!(self.stream)),
+            ("pointer", json!(self.pointer)),
+            ("plain", json!(self.plain)),
+            ("pattern", json!(self.pattern)),
+            ("lines", json!(self.lines.as_ref().map(spell))),
+            ("offset", json!(self.offset)),
+        ];
+        let mut arguments = Map::from_iter(arguments.map(|(name, value)| (name.to_owned(), value)));
+        arguments.retain(|_, value| !matches!(value, Value::Null | Value::Bool(false)));
+        arguments
     }
 }
 
 /// The command line that gives `id` and `arguments` to `command`.
-fn shell_call(
-    command: &str,
-    id: &str,
-    arguments: impl Iterator<Item = (&'static str, Value)>,
-) -> String {
+fn shell_call(command: &str, id: &str, arguments: Map<String, Value>) -> String {
     let mut call = format!("{command} {}", shell_word(id));
     for (name, value) in arguments {
-        let name = if name == "pattern" { "grep" } else { name };
+        let name = if name == "pattern" { "grep" } else { &name };
         if value.is_boolean() {
             call += &format!(" --{name}");
             continue;

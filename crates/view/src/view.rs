@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::ops::Range;
 
+use crate::log::{Model, TRAINED};
 use crate::source::{at_most, read};
 use crate::{Kind, Place, Route, Source, Stream, Streams, note};
 
@@ -84,13 +85,11 @@ impl View {
     }
 }
 
-/// What one kind's view is made from: all of an [`Input`], or one of its streams. The range is never empty.
+/// What one kind's view is made from: all of an [`Input`], a part of it, or one of its streams.
 #[derive(Clone)]
 pub(crate) struct Subject<'a> {
     pub source: &'a dyn Source,
     pub range: Range<u64>,
-    /// Present when the range holds bytes of both streams, so that stderr needs its share.
-    pub streams: Option<&'a dyn Streams>,
     /// Present when `source` is one stream alone.
     pub stream: Option<Stream>,
     /// Present when `source` is the text of the JSON string at this pointer.
@@ -99,9 +98,32 @@ pub(crate) struct Subject<'a> {
     pub is_plain: bool,
     pub failed: bool,
     pub route: &'a Route,
+    /// The weights that rank the lines of a log. Only the trainer uses others than [`TRAINED`].
+    pub model: &'a Model,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn of(input: &Input<'a>, route: &'a Route) -> Subject<'a> {
+        Subject {
+            source: input.source,
+            range: input.range.start..input.range.end.min(input.source.len()),
+            stream: None,
+            pointer: None,
+            is_plain: false,
+            failed: input.failed,
+            route,
+            model: &TRAINED,
+        }
+    }
+
+    /// Another range of the same source.
+    pub fn part(&self, range: Range<u64>) -> Subject<'a> {
+        Subject {
+            range,
+            ..self.clone()
+        }
+    }
+
     pub fn size(&self) -> u64 {
         self.range.end - self.range.start
     }

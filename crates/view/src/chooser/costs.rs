@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{CLIP_NOTE_BYTES, Chooser};
 use crate::outline::Outline;
+use crate::route::digits;
 use crate::text::Cost;
 
 /// About what the words that count repeats take.
@@ -86,8 +87,4 @@ impl Chooser<'_> {
             },
         }
     }
-}
-
-fn digits(number: u64) -> usize {
-    number.max(1).ilog10() as usize + 1
 }

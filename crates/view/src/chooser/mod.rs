@@ -7,11 +7,15 @@ use std::io;
 use std::ops::Range;
 
 use crate::outline::Outline;
-use crate::text::{Cost, Piece, Sheet};
+use crate::outline::entries::Entry;
+use crate::text::{Cost, Lines, Piece, Sheet, line_start};
 use crate::{Budget, Kind, Subject, View};
 
 /// The bytes that are shown of a long line, unless more are asked for.
 pub const SHORT_WIDTH: usize = 256;
+
+/// A run of whole lines ends before a line that does not fit, unless that is longer than this.
+const LONG_LINE_BYTES: usize = 1024;
 
 /// The width at which no line is cut.
 pub const FULL_WIDTH: usize = u32::MAX as usize;
@@ -110,6 +114,17 @@ impl<'a> Chooser<'a> {
         self.widths.get(entry).is_some_and(|&width| width > 0)
     }
 
+    /// The bytes of the entries that are shown and pass `test`.
+    pub fn shown_bytes(&self, test: fn(&Entry) -> bool) -> usize {
+        let passing = self
+            .shown
+            .iter()
+            .filter(|&&at| test(&self.outline.entries[at]));
+        passing
+            .map(|&at| self.line_cost(at, self.widths[at]).bytes)
+            .sum()
+    }
+
     pub fn has_shown_neighbour(&self, entry: usize) -> bool {
         self.is_shown(entry.wrapping_sub(1)) || self.is_shown(entry + 1)
     }
@@ -121,7 +136,7 @@ impl<'a> Chooser<'a> {
 
     /// Shows all the entries with their headings, or none. Returns whether they fit.
     pub fn offer(&mut self, entries: impl IntoIterator<Item = usize>, width: usize) -> bool {
-        let mark = self.history.len();
+        let mark = self.mark();
         for entry in entries {
             // Most offers come when the view is full, so those are refused without the sums.
             let is_hopeless = !self.is_shown(entry)
@@ -156,6 +171,18 @@ impl<'a> Chooser<'a> {
         }
     }
 
+    /// Offers whole lines up to the first that does not fit. If that is long, it gets what is left.
+    pub fn offer_run(&mut self, mut entries: impl Iterator<Item = usize>) {
+        let Some(misfit) = entries.find(|&entry| !self.offer([entry], FULL_WIDTH)) else {
+            return;
+        };
+        let is_long = self.is_clipped(misfit, LONG_LINE_BYTES.min(self.room() / 2));
+        let width = (self.widths[misfit] + self.left()).saturating_sub(2 * CLIP_NOTE_BYTES);
+        if is_long && width >= self.short_width() {
+            self.offer([misfit], width);
+        }
+    }
+
     /// Offers each of the entries whose pattern has no line in the view yet.
     pub fn offer_examples(&mut self, examples: &[usize]) {
         let entries = &self.outline.entries;
@@ -170,15 +197,28 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// Offers lines from the parts that the outline did not read.
-    pub fn offer_unread(&mut self, pieces: Vec<Piece>) {
-        for piece in pieces {
+    /// Offers the line that holds `offset`, even if it lies in a part that the outline did not read.
+    pub fn offer_line_at(&mut self, offset: u64) -> io::Result<()> {
+        let Outline { rows, entries, .. } = self.outline;
+        let row = rows.partition_point(|row| row.span.end <= offset);
+        if rows.get(row).is_some_and(|row| row.span.start <= offset) {
+            if let Ok(entry) = entries.binary_search_by_key(&row, |it| it.row as usize) {
+                self.offer([entry], self.short_width());
+            }
+            return Ok(());
+        }
+
+        let Subject { source, range, .. } = self.subject;
+        let start = line_start(*source, range.start, offset)?;
+        if let Some(line) = Lines::new(*source, start..range.end)?.next()? {
+            let piece = Piece::of(*source, &line, SHORT_WIDTH)?;
             let bytes = piece.text.len() + CLIP_NOTE_BYTES;
             if bytes <= self.left() {
                 self.used = self.used + Cost { bytes, lines: 2 };
                 self.unread.push(piece);
             }
         }
+        Ok(())
     }
 
     /// Offers the gist of the record of each of the entries that is shown.
@@ -288,9 +328,16 @@ impl<'a> Chooser<'a> {
     fn record_width(&mut self, entry: usize, width: usize) {
         self.history.push((entry, self.widths[entry]));
         self.set_width(entry, width);
+        // A trace is never shown without its message.
+        self.show_path(self.outline.end_of_trace(entry));
     }
 
-    fn undo_to(&mut self, mark: usize) {
+    /// The present state, to which [`Chooser::undo_to`] returns.
+    pub fn mark(&self) -> usize {
+        self.history.len()
+    }
+
+    pub fn undo_to(&mut self, mark: usize) {
         while self.history.len() > mark
             && let Some((entry, width)) = self.history.pop()
         {

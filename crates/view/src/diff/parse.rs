@@ -8,7 +8,6 @@ use crate::records::files::{File, Files};
 use crate::records::patterns::wording;
 use crate::records::shares::{Record, Shares};
 use crate::records::strays::Strays;
-
 use crate::text::{Cleaner, Line, Lines, Stretch};
 
 /// No budget has lines for more commits, so further ones are only counted.

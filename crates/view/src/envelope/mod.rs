@@ -11,7 +11,6 @@ mod repairs;
 mod screen;
 
 use std::io;
-use std::ops::Range;
 
 pub use extract::plain_text;
 pub(crate) use extract::without_gutter;
@@ -22,7 +21,7 @@ use crate::kind::Structure;
 use crate::outline::Outline;
 use crate::render::one_stream;
 use crate::text::clean::as_plain;
-use crate::{Budget, Kind, Place, Subject, View, document, ends, note};
+use crate::{Budget, Kind, Place, Subject, View, document, note};
 
 /// The markup of a page follows its text only if this much room is left for it.
 const MIN_MARKUP_BYTES: usize = 512;
@@ -115,10 +114,7 @@ fn render_text(subject: &Subject, budget: Budget, extract: &Extract) -> io::Resu
     let fits = room.holds(&extract.text) || inner.range.is_empty();
     let mut view = match markup_kind {
         // A page about errors is not a log.
-        Some(_) if !fits => {
-            let outline = Outline::read(inner.source, inner.range.clone())?;
-            document::render(&inner, &outline, room)?
-        }
+        Some(_) if !fits => render_document(&inner, room)?,
         _ => one_stream(&inner, room)?,
     };
     view.kind = markup_kind.unwrap_or(view.kind);
@@ -138,9 +134,14 @@ fn render_text(subject: &Subject, budget: Budget, extract: &Extract) -> io::Resu
     let left = budget.after(&view.text).less(extract.text.len(), 0);
     let markup_room = left.share(1, 4);
     if view.kind == Kind::Html && !is_cut && markup_room.bytes() >= MIN_MARKUP_BYTES {
-        view.append(ends::render(subject, markup_room)?);
+        view.append(render_document(subject, markup_room)?);
     }
     Ok(view)
+}
+
+fn render_document(subject: &Subject, budget: Budget) -> io::Result<View> {
+    let outline = Outline::read(subject.source, subject.range.clone())?;
+    document::render(subject, &outline, budget)
 }
 
 /// The header gets up to a quarter of the budget, and the body gets the rest.
@@ -150,13 +151,9 @@ fn render_body(
     body: u64,
     structure: Structure,
 ) -> io::Result<Option<View>> {
-    let part = |range: Range<u64>| Subject {
-        range,
-        ..subject.clone()
-    };
-    let mut view = one_stream(&part(0..body), budget.share(1, 4))?;
+    let mut view = one_stream(&subject.part(0..body), budget.share(1, 4))?;
     let room = budget.after(&view.text).less(1, 0);
-    let Some(body) = structure.render(&part(body..subject.range.end), room)? else {
+    let Some(body) = structure.render(&subject.part(body..subject.range.end), room)? else {
         return Ok(None);
     };
     view.kind = body.kind;

@@ -91,13 +91,7 @@ impl Writer<'_> {
 
     /// The items of a list. Any other value is its own one item.
     fn items(&mut self, value: Option<Node>) -> Parsed<Vec<Node>> {
-        let Some(
-            list @ Node {
-                shape: Shape::Array,
-                ..
-            },
-        ) = &value
-        else {
+        let Some(list) = value.as_ref().filter(|it| it.shape == Shape::Array) else {
             return Ok(value.into_iter().collect());
         };
         let members = self.document.members(list, MAX_ITEMS)?;

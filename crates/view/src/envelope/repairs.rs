@@ -6,7 +6,6 @@ use bstr::ByteSlice;
 
 use super::extract::{Extract, Removed};
 use super::header::{self, starts};
-
 use crate::kind::{SAMPLE, Structure};
 use crate::outline::{Gutter, Numbered};
 use crate::{binary, note};

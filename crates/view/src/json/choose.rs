@@ -51,7 +51,7 @@ pub(super) fn fit(
     }
     if detail != Detail::WithinBrief
         && !document.has_text_in(node)
-        && let Some(whole) = whole(document, node, room)?
+        && let Some(whole) = document.whole(node, room)?
     {
         return Ok(Some(whole));
     }
@@ -112,18 +112,6 @@ fn fit_members(
     Ok(Some(chooser.container.finish(chooser.document.page_bytes)))
 }
 
-pub(super) fn whole(document: &Document, node: &Node, room: usize) -> Parsed<Option<Excerpt>> {
-    let Some(text) = document.compact(node, room)? else {
-        return Ok(None);
-    };
-    let whole = Excerpt::whole(node, &text);
-    Ok(if whole.cost() <= room {
-        Some(whole)
-    } else {
-        None
-    })
-}
-
 /// The order in which the members of a record get room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
@@ -169,7 +157,7 @@ impl<'a> Chooser<'a, '_> {
             let room = self.container.room_for(member, allowance);
             let is_atom = member.value.shape == Shape::Atom;
             let max_whole = if is_atom { room } else { TINY_BYTES };
-            let value = whole(self.document, &member.value, max_whole)?;
+            let value = self.document.whole(&member.value, max_whole)?;
             match value.or_else(|| Excerpt::emptied(&member.value)) {
                 Some(value) if value.cost() <= room => self.container.put(member, value),
                 _ => break,
@@ -364,7 +352,7 @@ impl<'a> Chooser<'a, '_> {
 
     fn add_whole(&mut self, member: &'a Member, allowance: usize) -> Parsed<bool> {
         let room = self.container.room_for(member, allowance);
-        match whole(self.document, &member.value, room)? {
+        match self.document.whole(&member.value, room)? {
             Some(value) => Ok(self.container.put(member, value)),
             None => Ok(false),
         }

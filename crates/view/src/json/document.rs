@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::excerpt::Excerpt;
 use super::reader::{Parsed, Reader};
 use super::string::decode;
 use super::survey::{Position, Survey};
 use super::syntax;
 use crate::records::patterns::Patterns;
 use crate::source::read;
-use crate::standout::{FieldId, Fields, Reason, Standout};
+use crate::standout::{FieldId, Fields, Standout};
 use crate::{Budget, Source};
 
 /// Indentation seldom makes JSON more than this many times larger, so a larger value is not read
@@ -49,19 +50,12 @@ pub(crate) struct Members {
     pub count: u64,
 }
 
-/// How telling a standout is. The lesser of two is the more telling.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Rank {
-    order: usize,
-    pub reason: Reason,
-}
-
 pub(crate) struct Document<'a> {
     source: &'a dyn Source,
     reader: Reader<'a>,
     survey: Survey,
     /// The values that stand out, by their offset.
-    standouts: BTreeMap<u64, Rank>,
+    standouts: BTreeMap<u64, Standout>,
     pub root: Node,
     /// Where the white space after the root ends.
     pub end: u64,
@@ -127,9 +121,8 @@ impl<'a> Document<'a> {
         reader.peek()?;
 
         let mut standouts = BTreeMap::new();
-        for (order, Standout { place, reason }) in survey.fields.standouts().into_iter().enumerate()
-        {
-            standouts.entry(place).or_insert(Rank { order, reason });
+        for standout in survey.fields.standouts() {
+            standouts.entry(standout.place).or_insert(standout);
         }
         Ok(Document {
             source,
@@ -155,10 +148,10 @@ impl<'a> Document<'a> {
         self.survey.fields.counts(budget)
     }
 
-    /// The rank of the most telling standout within `node`.
-    pub fn standout_in(&self, node: &Node) -> Option<Rank> {
+    /// The most telling standout within `node`.
+    pub fn standout_in(&self, node: &Node) -> Option<Standout> {
         let within = self.standouts.range(node.span.clone());
-        within.map(|(_, &rank)| rank).min()
+        within.map(|(_, &standout)| standout).min()
     }
 
     pub fn has_text_in(&self, node: &Node) -> bool {
@@ -170,7 +163,7 @@ impl<'a> Document<'a> {
     }
 
     /// All of `node` without white space, if that takes at most `room` bytes.
-    pub fn compact(&self, node: &Node, room: usize) -> Parsed<Option<Vec<u8>>> {
+    pub(super) fn whole(&self, node: &Node, room: usize) -> Parsed<Option<Excerpt>> {
         let growth = if node.is_container() { MAX_GROWTH } else { 1 };
         if node.size() > (room as u64).saturating_mul(growth) {
             return Ok(None);
@@ -180,8 +173,8 @@ impl<'a> Document<'a> {
         if raw.iter().filter(|&&byte| byte > b' ').count() > room {
             return Ok(None);
         }
-        let text = syntax::compact(&raw);
-        Ok(if text.len() <= room { Some(text) } else { None })
+        let whole = Excerpt::whole(node, &syntax::compact(&raw));
+        Ok((whole.cost() <= room).then_some(whole))
     }
 
     /// The `first` members of an array or an object, those that hold a standout, and the last one.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::document::{Member, Node, Shape};
 use super::string::escape;
-use crate::note;
+use crate::route::{digits, note};
 use crate::text::clean::whole_characters;
 
 /// The most that a note takes besides its pointer, its counts and its list of items.
@@ -343,8 +343,4 @@ pub(super) fn spelled(pointer: &str) -> String {
         }
         _ => pointer.to_owned(),
     }
-}
-
-fn digits(number: u64) -> usize {
-    number.checked_ilog10().unwrap_or(0) as usize + 1
 }

@@ -99,10 +99,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
 /// The document, then the long texts that its strings hold, then whatever follows it.
 fn view(subject: &Subject, budget: Budget) -> Parsed<Option<View>> {
     let mut document = Document::survey(subject.source, subject.range.clone())?;
-    let rest = Subject {
-        range: document.end..subject.range.end,
-        ..subject.clone()
-    };
+    let rest = subject.part(document.end..subject.range.end);
     if !is_trailer(&rest.range, &document.root.span) {
         return Ok(None);
     }
@@ -110,7 +107,7 @@ fn view(subject: &Subject, budget: Budget) -> Parsed<Option<View>> {
     let budget = budget.after(&trailer.text);
 
     let mut view;
-    if let Some(whole) = choose::whole(&document, &document.root, budget.less(1, 0).bytes())? {
+    if let Some(whole) = document.whole(&document.root, budget.less(1, 0).bytes())? {
         view = finish(whole, "");
     } else {
         let texts = texts::find(&mut document, subject)?;

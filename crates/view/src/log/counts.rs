@@ -26,7 +26,7 @@ pub fn count_repeats(
     let count_of = |at: usize| {
         let signals = &entries[at].signals;
         let read = hidden.get(&signals.form).copied().unwrap_or(0);
-        u64::from(read) + outline.unread.of(signals).count
+        u64::from(read) + outline.unread.count(signals)
     };
 
     let mut by_form = BTreeMap::new();
@@ -34,7 +34,6 @@ pub fn count_repeats(
     let mut counted_record = None;
     for (nth, &at) in messages.iter().enumerate() {
         let signals = &entries[at].signals;
-        let unread = outline.unread.of(signals);
         let count = count_of(at);
 
         // The count follows the lines under its message, but never another message.
@@ -61,7 +60,7 @@ pub fn count_repeats(
         counted_record = record;
 
         let in_cut = cut.filter(|&at| entries[at].signals.form == signals.form);
-        let scope = if !unread.is_exact {
+        let scope = if !outline.unread.is_exact(signals) {
             "in all at least "
         } else if (in_cut.count() as u64) < count {
             "in all "

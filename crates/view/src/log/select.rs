@@ -2,9 +2,8 @@
 
 use std::io;
 
-use super::model::Model;
 use super::ranking::Ranking;
-use super::streams::Share;
+use super::signals::marks::COMMAND;
 use super::verdict;
 use crate::chooser::{Chooser, FULL_WIDTH};
 use crate::outline::Outline;
@@ -28,31 +27,49 @@ const REPEAT_PARTS: usize = 12;
 /// In a log with no failure, all lines of a pattern are shown only if it has at most this many.
 const MAX_RARE_LINES: u32 = 12;
 
-/// Makes the view of a log. The lines of `share` are shown whatever they are worth.
+/// Makes the view of a log. The lines at the `required` offsets are shown whatever they are worth.
 pub fn render(
     subject: &Subject,
     outline: &Outline,
     budget: Budget,
-    model: &Model,
-    share: Share,
+    required: &[u64],
 ) -> io::Result<View> {
     let entries = &outline.entries;
     let mut chooser = Chooser::new(subject, outline, budget)?.counting_repeats();
     if let Some(last) = entries.len().checked_sub(1) {
         chooser.offer_lines(&[last, 0]);
     }
-    chooser.offer_lines(&share.entries);
-    chooser.offer_unread(share.unread);
+    for &offset in required {
+        chooser.offer_line_at(offset)?;
+    }
 
     let mut next = None;
     if subject.failed || verdict::holds_failure(entries) {
-        let ranking = Ranking::of(entries, model);
+        let ranking = Ranking::of(entries, subject.model);
         offer_failure(&mut chooser, outline, &ranking);
         next = ranking.next_to_read(&chooser);
     } else {
         offer_success(&mut chooser, outline);
     }
     chooser.finish(Kind::Log, next)
+}
+
+/// Returns the offset of each line that one stream of a log would show by itself in `budget`.
+pub fn shown_lines(stream: &Subject, budget: Budget) -> io::Result<Vec<u64>> {
+    let outline = Outline::read(stream.source, stream.range.clone())?;
+    let mut offsets: Vec<u64> = outline.rows.iter().map(|row| row.span.start).collect();
+    // At worst, each line needs a note as long as itself.
+    if stream.size() > budget.bytes() as u64 / 2 {
+        // The cause of the command's failure may well be in the other stream.
+        let mut stream = stream.clone();
+        stream.failed = false;
+        let shown = render(&stream, &outline, budget, &[])?.shown;
+        offsets.retain(|offset| {
+            let span = shown.partition_point(|span| span.end <= *offset);
+            shown.get(span).is_some_and(|span| span.contains(offset))
+        });
+    }
+    Ok(offsets)
 }
 
 fn offer_success(chooser: &mut Chooser, outline: &Outline) {
@@ -79,6 +96,10 @@ fn offer_failure(chooser: &mut Chooser, outline: &Outline, ranking: &Ranking) {
         among.iter().copied().filter(is_match).collect()
     };
 
+    let mut examples = outline.examples();
+    examples.sort_by_cached_key(|&at| ranking.rank(at));
+    let errors = only(Severity::Error, &examples);
+
     let failed_step = entries.iter().position(Entry::fails_step);
     let end = failed_step.map_or(entries.len(), |at| at + 1);
     chooser.within(room / SUMMARY_PARTS, |it| {
@@ -94,7 +115,23 @@ fn offer_failure(chooser: &mut Chooser, outline: &Outline, ranking: &Ranking) {
         chooser.within(room / MESSAGE_PARTS, |it| {
             ranking.offer(it, EVIDENCE_PRICE, is_new_error)
         });
+        let mark = chooser.mark();
         ranking.offer(chooser, EVIDENCE_PRICE, |_| true);
+
+        // If that was a flood of repeats, the step's other errors go first after all.
+        let is_repeat = |it: &Entry| it.pattern.earlier > 0 && it.severity() == Severity::Error;
+        if chooser.shown_bytes(is_repeat) > room / 2 {
+            let is_boundary = |it: &Entry| it.ends_step() || it.has(COMMAND);
+            let start = entries[..end - 1]
+                .iter()
+                .rposition(is_boundary)
+                .unwrap_or(0);
+            let mut errors_of_step = errors.clone();
+            errors_of_step.retain(|at| (start..end).contains(at));
+            chooser.undo_to(mark);
+            chooser.within_half(|it| it.offer_examples(&errors_of_step));
+            ranking.offer(chooser, EVIDENCE_PRICE, |_| true);
+        }
     } else {
         let is_new = |entry: &Entry| entry.pattern.earlier == 0 || !entry.is_message();
         chooser.within(room / EVIDENCE_PARTS, |it| {
@@ -102,9 +139,6 @@ fn offer_failure(chooser: &mut Chooser, outline: &Outline, ranking: &Ranking) {
         });
     }
 
-    let mut examples = outline.examples();
-    examples.sort_by_cached_key(|&at| ranking.rank(at));
-    let errors = only(Severity::Error, &examples);
     let by_file = outline.examples_by_file();
     let further = outline.further_examples();
     let further_errors = only(Severity::Error, &further);

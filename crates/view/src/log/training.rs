@@ -6,6 +6,7 @@ pub use super::features::{Features, MEASURES, add};
 pub use super::model::{BIAS, MEMBERS, Model, OUTPUT, ROWS, UNITS};
 use super::signals::marks::COMMAND;
 use crate::outline::Outline;
+use crate::render::one_stream;
 use crate::{Budget, Input, Route, Subject, View};
 
 /// A line that the model scores.
@@ -43,23 +44,11 @@ pub fn for_each_line(log: &[u8], mut visit: impl FnMut(Line)) -> io::Result<()> 
     Ok(())
 }
 
-/// Views a log that does not fit with other weights.
+/// Views a log with other weights.
 pub fn render_with(log: &[u8], budget: Budget, route: &Route, model: &Model) -> io::Result<View> {
-    let subject = Subject {
-        source: &log,
-        range: 0..log.len() as u64,
-        streams: None,
-        stream: None,
-        pointer: None,
-        is_plain: false,
-        failed: false,
-        route,
-    };
-    let outline = Outline::read(subject.source, subject.range.clone())?;
-    match super::render_with(&subject, &outline, budget, model)? {
-        Some(view) => Ok(view),
-        None => crate::render(&Input::whole(&log), budget, route),
-    }
+    let mut subject = Subject::of(&Input::whole(&log), route);
+    subject.model = model;
+    one_stream(&subject, budget)
 }
 
 /// Returns the contents of `weights.bin` for a model that was trained on today's features.

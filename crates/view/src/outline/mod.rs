@@ -23,7 +23,7 @@ pub use self::gutter::{Gutter, Numbered};
 use self::headings::MAX_RECORD_LINES;
 pub use self::roles::Role;
 use self::search::Repeats;
-use crate::log::signals::marks::{FRAME, INTRODUCES, LIBRARY};
+use crate::log::signals::marks::{CHATTER, FRAME, INTRODUCES, LIBRARY, ROUTINE};
 
 /// A pattern with more lines or files than this is a flood, which an example describes.
 const MAX_LISTED: u32 = 64;
@@ -56,6 +56,24 @@ impl Outline {
 
     pub fn parent_of(&self, entry: usize) -> Option<usize> {
         self.entries[entry].node.parent.map(|it| it as usize)
+    }
+
+    /// Returns the line that ends the trace which `heading` introduces. Where the innermost call
+    /// comes last, that line is the message.
+    pub fn end_of_trace(&self, heading: usize) -> Option<usize> {
+        let [opening, first, ..] = &self.entries[heading..] else {
+            return None;
+        };
+        if !opening.has(INTRODUCES) || !first.has(FRAME) {
+            return None;
+        }
+        let mut at = heading + 1;
+        while self.entries.get(at)?.node.column > opening.node.column {
+            at = self.entries[at].node.end as usize;
+        }
+        let end = &self.entries[at];
+        let is_unrelated = end.after_blank || end.has(INTRODUCES | ROUTINE | CHATTER);
+        (at > heading + 1 && !is_unrelated).then_some(at)
     }
 
     /// Returns the entries of the record that holds `entry`. For the heading of a section, they

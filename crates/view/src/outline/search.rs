@@ -64,13 +64,6 @@ enum Coverage {
     Partial,
 }
 
-/// The lines of one form in the parts that were not read.
-pub struct Unread {
-    pub count: u64,
-    /// Whether there cannot be more.
-    pub is_exact: bool,
-}
-
 impl Repeats {
     /// Stands for parts that nobody has searched.
     pub fn unknown() -> Repeats {
@@ -80,16 +73,17 @@ impl Repeats {
         }
     }
 
-    pub fn of(&self, signals: &Signals) -> Unread {
-        let count = self.counts.get(&signals.form).copied().unwrap_or(0);
-        let is_exact = match self.coverage {
+    /// How many lines have the form of `signals`.
+    pub fn count(&self, signals: &Signals) -> u64 {
+        self.counts.get(&signals.form).copied().unwrap_or(0).into()
+    }
+
+    /// Whether there cannot be more such lines than [`Repeats::count`] says.
+    pub fn is_exact(&self, signals: &Signals) -> bool {
+        match self.coverage {
             Coverage::EveryLine => signals.alarm > 0.0 || self.counts.is_empty(),
-            Coverage::Needles => count > 0,
+            Coverage::Needles => self.count(signals) > 0,
             Coverage::Partial => false,
-        };
-        Unread {
-            count: count.into(),
-            is_exact,
         }
     }
 

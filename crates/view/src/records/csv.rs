@@ -72,7 +72,6 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 
 /// Returns the delimiter, if `sample` starts a table.
 pub(crate) fn delimiter(sample: &[u8]) -> Option<u8> {
-    let sample = sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample);
     let sample = sample.trim_start_with(|it| it == '\r' || it == '\n');
     let header = sample.lines().next()?;
     let candidates = b",;\t".iter().filter(|it| header.contains(it));

@@ -11,7 +11,6 @@ use crate::text::Line;
 use crate::{Budget, Kind, Subject, View};
 
 pub(crate) fn is_jsonl(sample: &[u8]) -> bool {
-    let sample = sample.strip_prefix(BYTE_ORDER_MARK).unwrap_or(sample);
     let mut records = 0;
     let mut others = 0;
     let mut is_open = false;

@@ -7,5 +7,4 @@ pub(crate) mod jsonl;
 pub(crate) mod patterns;
 mod rows;
 pub(crate) mod shares;
-
 pub(crate) mod strays;

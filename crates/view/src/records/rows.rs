@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 
 use super::patterns::{LEADING_RECORDS, Patterns};
-
 use super::strays::Strays;
 use crate::source::{line_near, read};
 use crate::standout::{Fields, Scout};

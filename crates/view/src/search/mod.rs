@@ -12,8 +12,7 @@ use crate::records::patterns::words;
 use crate::records::shares::{Record, Shares};
 use crate::records::strays::Strays;
 use crate::standout::find_failure;
-
-use crate::text::{Cleaner, Cost, Line, Lines, Sheet, Stretch};
+use crate::text::{Cleaner, Cost, Line, Lines, Piece, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// A longer hit is cut, since it is minified code or data.
@@ -88,11 +87,11 @@ pub(crate) fn render(
 
     let mut sheet = Sheet::new(subject, budget.after(&list))?;
     search.strays.add_to(&mut sheet, subject.source)?;
-    let mut end = Vec::new();
-    for line in search.heading.iter().chain(&last_line) {
-        end.extend(line.start(subject.source, MAX_WIDTH, usize::MAX)?);
+    for Stretch { number, span } in search.heading.into_iter().chain(last_line) {
+        if !sheet.add(Piece::read(subject.source, number, span, MAX_WIDTH)?) {
+            break;
+        }
     }
-    sheet.add_all(end);
     search
         .shares
         .add_to(&mut sheet, subject.source, MAX_WIDTH)?;

@@ -54,11 +54,16 @@ pub(crate) enum Reason {
     Rare,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// The lesser of two is the more telling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Standout {
+    pub reason: Reason,
+    /// How many examples of the same value come before this one.
+    nth: usize,
+    /// One value in this many is like it.
+    rarity: Reverse<u64>,
     /// As given to [`Fields::observe`].
     pub place: u64,
-    pub reason: Reason,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -179,7 +184,7 @@ impl Fields {
     /// Returns the standouts by their reasons. Each value has one example before any has a second,
     /// and the rarest comes first.
     pub fn standouts(&self) -> Vec<Standout> {
-        let keep_best = |found: &mut Vec<_>| {
+        let keep_best = |found: &mut Vec<Standout>| {
             found.sort_unstable();
             found.truncate(MAX_STANDOUTS);
         };
@@ -192,7 +197,13 @@ impl Fields {
                         Reason::Failure => Reason::RepeatedFailure,
                         _ => break,
                     };
-                    found.push((reason, nth, Reverse(field.values.seen / value.count), place));
+                    let rarity = Reverse(field.values.seen / value.count);
+                    found.push(Standout {
+                        reason,
+                        nth,
+                        rarity,
+                        place,
+                    });
                 }
             }
             if found.len() > 4 * MAX_STANDOUTS {
@@ -200,11 +211,8 @@ impl Fields {
             }
         }
         keep_best(&mut found);
-        found.truncate(found.partition_point(|key| key.0 < Reason::Rare) + MAX_MERELY_RARE);
+        found.truncate(found.partition_point(|it| it.reason < Reason::Rare) + MAX_MERELY_RARE);
         found
-            .into_iter()
-            .map(|(reason, _, _, place)| Standout { place, reason })
-            .collect()
     }
 
     /// Notes that count the values of the fields that hold a state, such as

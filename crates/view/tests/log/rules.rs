@@ -169,6 +169,20 @@ fn each_distinct_error_has_an_example_before_any_has_a_second_and_before_warning
 }
 
 #[test]
+fn a_flood_of_one_error_in_a_failed_step_leaves_room_for_the_others() {
+    let flood = lines(200, |nth| {
+        format!("a.c:{nth}:1: error: '{}' is undeclared", name(nth))
+    });
+    let others = lines(20, |nth| {
+        let words = [331, 577, 911].map(|factor| name(nth * factor));
+        format!("b.c:{nth}:1: error: E{} {}", 100 + nth, words.join(" "))
+    });
+    let steps = lines(100, |nth| format!("Compiling {}", name(nth)));
+    let log = format!("{flood}{others}{steps}The command \"make\" exited with 1.\n");
+    assert_shows(&view(&log, 4096), &["is undeclared", &others]);
+}
+
+#[test]
 fn suites_that_pass_show_their_names_and_not_their_tests() {
     let suite = |nth: usize| {
         let tests = lines(20, |test| {

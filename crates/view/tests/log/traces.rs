@@ -65,3 +65,20 @@ fn a_build_that_logs_traces_and_passes_shows_that_it_passed() {
     assert_shows(&view, &["BUILD SUCCESS"]);
     assert!(view.text.len() < 1900, "{}", view.text);
 }
+
+#[test]
+fn a_trace_that_ends_in_its_message_is_never_shown_without_it() {
+    let calls = lines(80, |nth| {
+        let (file, call) = (name(nth), name(nth * 7));
+        format!("  File \"/app/{file}.py\", line {nth}, in {call}\n    return self.{call}(request)")
+    });
+    let message = "shop.models.DoesNotExist: the query matches nothing";
+    let steps = lines(100, |nth| format!("Compiling {}", name(nth)));
+    let log = format!(
+        "{steps}Traceback (most recent call last):\n{calls}{message}\n{steps}\
+         The command \"make test\" exited with 1.\n"
+    );
+    for budget in [1024, 2048, 4096] {
+        assert_shows(&view(&log, budget), &["Traceback", message]);
+    }
+}
