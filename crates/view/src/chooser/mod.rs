@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 use crate::outline::Outline;
-use crate::outline::entries::Entry;
+use crate::outline::entries::Severity;
 use crate::text::{Cost, Lines, Piece, Sheet, line_start};
 use crate::{Budget, Kind, Subject, View};
 
@@ -114,15 +114,17 @@ impl<'a> Chooser<'a> {
         self.widths.get(entry).is_some_and(|&width| width > 0)
     }
 
-    /// The bytes of the entries that are shown and pass `test`.
-    pub fn shown_bytes(&self, test: fn(&Entry) -> bool) -> usize {
-        let passing = self
-            .shown
-            .iter()
-            .filter(|&&at| test(&self.outline.entries[at]));
-        passing
-            .map(|&at| self.line_cost(at, self.widths[at]).bytes)
-            .sum()
+    /// The most bytes that the shown lines of any one error take.
+    pub fn max_error_bytes(&self) -> usize {
+        let mut by_pattern = vec![0; self.widths.len()];
+        for &at in &self.shown {
+            let entry = &self.outline.entries[at];
+            if entry.severity() == Severity::Error {
+                by_pattern[entry.pattern.first as usize] +=
+                    self.line_cost(at, self.widths[at]).bytes;
+            }
+        }
+        by_pattern.into_iter().max().unwrap_or(0)
     }
 
     pub fn has_shown_neighbour(&self, entry: usize) -> bool {

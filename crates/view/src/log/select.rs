@@ -118,9 +118,8 @@ fn offer_failure(chooser: &mut Chooser, outline: &Outline, ranking: &Ranking) {
         let mark = chooser.mark();
         ranking.offer(chooser, EVIDENCE_PRICE, |_| true);
 
-        // If that was a flood of repeats, the step's other errors go first after all.
-        let is_repeat = |it: &Entry| it.pattern.earlier > 0 && it.severity() == Severity::Error;
-        if chooser.shown_bytes(is_repeat) > room / 2 {
+        // If that was a flood of one error, the step's other errors go first after all.
+        if chooser.max_error_bytes() > room / 2 {
             let is_boundary = |it: &Entry| it.ends_step() || it.has(COMMAND);
             let start = entries[..end - 1]
                 .iter()

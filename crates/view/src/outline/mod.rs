@@ -61,19 +61,19 @@ impl Outline {
     /// Returns the line that ends the trace which `heading` introduces. Where the innermost call
     /// comes last, that line is the message.
     pub fn end_of_trace(&self, heading: usize) -> Option<usize> {
-        let [opening, first, ..] = &self.entries[heading..] else {
-            return None;
+        let entries = &self.entries;
+        let opens_trace = |at: usize| {
+            entries[at].has(INTRODUCES) && entries.get(at + 1).is_some_and(|it| it.has(FRAME))
         };
-        if !opening.has(INTRODUCES) || !first.has(FRAME) {
+        if !opens_trace(heading) {
             return None;
         }
-        let mut at = heading + 1;
-        while self.entries.get(at)?.node.column > opening.node.column {
-            at = self.entries[at].node.end as usize;
+        let mut end = heading + 1;
+        while entries.get(end)?.node.column > entries[heading].node.column {
+            end = entries[end].node.end as usize;
         }
-        let end = &self.entries[at];
-        let is_unrelated = end.after_blank || end.has(INTRODUCES | ROUTINE | CHATTER);
-        (at > heading + 1 && !is_unrelated).then_some(at)
+        let is_unrelated = entries[end].after_blank || entries[end].has(ROUTINE | CHATTER);
+        (end > heading + 1 && !is_unrelated && !opens_trace(end)).then_some(end)
     }
 
     /// Returns the entries of the record that holds `entry`. For the heading of a section, they

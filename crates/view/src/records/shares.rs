@@ -9,7 +9,7 @@ use crate::text::{Piece, Sheet, Stretch};
 /// Past this many records, only the first of each file is remembered, which bounds memory.
 const MAX_RECORDS: usize = 32 * 1024;
 
-/// No budget has lines for more records of one file.
+/// No budget has lines for more records of one file, so further repeats are forgotten.
 const MAX_IN_ONE_FILE: usize = 2000;
 
 /// After this many records that were read and did not fit, the sheet counts as full.
@@ -37,7 +37,9 @@ pub(crate) struct Record {
 /// The records of each file, by the file's index.
 #[derive(Default)]
 pub(crate) struct Shares {
-    files: Vec<Vec<Record>>,
+    /// Each record comes with whether an earlier one has its pattern.
+    files: Vec<Vec<(Record, bool)>>,
+    patterns: HashSet<u64>,
     count: usize,
 }
 
@@ -65,9 +67,11 @@ impl Shares {
         if self.files.len() <= file {
             self.files.resize(file + 1, Vec::new());
         }
+        let has_room = self.wants_patterns();
+        let is_new = has_room && self.patterns.insert(record.pattern);
         let records = &mut self.files[file];
-        if records.is_empty() || self.count < MAX_RECORDS && records.len() < MAX_IN_ONE_FILE {
-            records.push(record);
+        if records.is_empty() || is_new || has_room && records.len() < MAX_IN_ONE_FILE {
+            records.push((record, !is_new));
         }
         self.count += 1;
     }
@@ -83,7 +87,7 @@ impl Shares {
         let mut missed = Vec::new();
         let mut misses = 0;
         for turn in self.turns(sheet.left().bytes() as u64 / 8) {
-            let record = &self.files[turn.file][turn.index];
+            let (record, _) = &self.files[turn.file][turn.index];
             let left = sheet.left().bytes();
             // Colour and lines that are cut make a record larger than what is shown of it.
             let may_fit = max_width < left || record.lines.size() <= 2 * left as u64;
@@ -114,15 +118,14 @@ impl Shares {
 
     fn turns(&self, large_bytes: u64) -> Vec<Turn> {
         let mut turns = Vec::new();
-        let mut patterns = HashSet::new();
         for (file, records) in self.files.iter().enumerate() {
             let mut bytes = 0;
-            for (index, record) in records.iter().enumerate() {
+            for (index, (record, is_repeat)) in records.iter().enumerate() {
                 bytes += record.lines.size();
                 let is_first = index == 0 && bytes <= large_bytes;
                 turns.push(Turn {
                     is_generated: record.is_generated,
-                    is_repeat: !patterns.insert(record.pattern),
+                    is_repeat: *is_repeat,
                     commit: record.commit.as_ref().map(|commit| commit.number),
                     bytes: if is_first { 0 } else { bytes },
                     file,

@@ -62,6 +62,15 @@ fn every_syntax_gives_the_same_counts() {
 }
 
 #[test]
+fn a_hit_that_is_unlike_the_others_is_shown_however_late_it_comes() {
+    let hits = lines(9000, |at| match at {
+        7000 => format!("src/big.rs:{at}:fn spool(count: usize) {{"),
+        _ => format!("src/big.rs:{at}:    spool({at});"),
+    });
+    assert_shows(&view(hits, 1024), &["fn spool(count"]);
+}
+
+#[test]
 fn too_many_files_are_counted_by_directory() {
     let view = view(
         lines(6000, |at| {
