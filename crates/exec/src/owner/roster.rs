@@ -17,8 +17,9 @@ const MAX_LEFT_RUNNING: usize = 64;
 /// The list of running commands shows this much of each command line.
 const MAX_LISTED_LABEL_CHARS: usize = 80;
 
-/// This many ended commands are remembered. Each may hold output that the store could not take.
-const MAX_ENDED: usize = 16;
+/// This many ended commands are remembered. Each may hold output that the store could not take, and
+/// all that were left running may end before the first of them is polled.
+const MAX_ENDED: usize = MAX_LEFT_RUNNING;
 
 #[derive(Default)]
 pub(crate) struct Roster(Mutex<Entries>);

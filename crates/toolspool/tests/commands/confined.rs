@@ -113,10 +113,10 @@ fn a_server_follows_its_own_commands_with_no_socket_and_no_store() {
 }
 
 #[test]
-fn a_server_without_a_store_remembers_its_last_16_commands() {
+fn a_server_without_a_store_remembers_its_last_64_commands() {
     let sandbox = sandbox!();
     let mut client = sandbox.mcp(&["--store", NO_STORE]);
-    let ended: Vec<_> = (0..17).map(|_| run(&mut client, "echo once")).collect();
+    let ended: Vec<_> = (0..65).map(|_| run(&mut client, "echo once")).collect();
 
     let remembered = client.call("poll_command", json!({"id": ended[1].id(), "cursor": 0}));
     assert_eq!(remembered.body(), "once\n");
