@@ -61,6 +61,10 @@ pub(super) fn spawn(launch: &Launch, id: &ResultId) -> Result<Spawned, Failure> 
                  must not end in CRLF"
             ),
             ErrorKind::NotFound => format!("{program}: command not found"),
+            ErrorKind::ArgumentListTooLong => format!(
+                "cannot run {program}: an argument or a variable is too long for the system. Put \
+                 the text in a file, or send it on standard input"
+            ),
             _ => format!("cannot run {program}: {cause}"),
         };
         Failure {

@@ -280,3 +280,16 @@ fn a_batch_and_a_line_that_breaks_off_get_their_errors() {
         assert_eq!(response["id"].as_u64(), id, "{line}");
     }
 }
+
+#[test]
+fn a_line_that_the_system_cannot_start_names_the_way_round() {
+    let sandbox = sandbox!();
+    let mut client = sandbox.mcp(&[]);
+    let line = format!("echo {}", "x".repeat(3 << 20));
+    let answer = client.call("run_command", json!({"command": line}));
+    assert!(
+        answer.text.contains("Put the text in a file"),
+        "{}",
+        answer.text
+    );
+}
