@@ -1,6 +1,9 @@
 //! What the gateway adds to a request, against going to the same mock provider directly.
 
 use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -40,6 +43,7 @@ fn main() {
 
     for api in Api::ALL {
         bench.turns(api);
+        print_disk_floor(sandbox.root());
     }
     bench.small_batch();
     bench.first_token_through_hold();
@@ -47,6 +51,24 @@ fn main() {
     bench::memory("memory, one client", bench.peak_bytes(), 32);
     bench.concurrent_streams();
     bench.growth();
+}
+
+/// Prints what a new large result must wait for on this disk: the sync of its original and of that
+/// file's directory, and then the sync of its record.
+fn print_disk_floor(directory: &Path) {
+    let mut log = File::create(directory.join("log")).unwrap();
+    let syncs = median_of(RUNS, || {
+        let path = directory.join(fastrand::u64(..).to_string());
+        time(|| {
+            let mut original = File::create_new(path).unwrap();
+            original.write_all(&[b'x'; NEW_BYTES]).unwrap();
+            original.sync_all().unwrap();
+            File::open(directory).unwrap().sync_all().unwrap();
+            log.write_all(&[b'x'; SMALL_BYTES]).unwrap();
+            log.sync_all().unwrap();
+        })
+    });
+    println!("  the disk's writes and syncs for the 230 KB, alone: {syncs:.2?}");
 }
 
 impl Bench {
