@@ -180,6 +180,34 @@ fn claude_gets_no_gateway_unless_it_says_that_no_organisation_manages_it() {
 }
 
 #[test]
+fn a_program_that_may_start_claude_does_not_turn_managed_settings_off() {
+    let sandbox = sandbox!();
+    install(&sandbox, "claude");
+    install(&sandbox, "agent");
+    let assert_is_left_out = |arguments: &[&str]| {
+        let ran = Ran::of(&mut launch(&sandbox, arguments)).ok();
+        assert!(ran.stderr.contains("managed settings"), "{ran:?}");
+        assert!(!ran.stdout.contains("ANTHROPIC_BASE_URL"), "{ran:?}");
+        assert!(ran.stdout.contains("OPENAI_BASE_URL"), "{ran:?}");
+    };
+    assert_is_left_out(&["env", "A=1", "./claude"]);
+    assert_is_left_out(&["sh", "-c", "true;./claude -p hello"]);
+    assert_is_left_out(&["./agent", "@anthropic-ai/claude-code@latest"]);
+    assert_has_gateway(&mut launch(&sandbox, &["./agent", "--model", "claude-x"]));
+
+    sandbox.write(".claude/remote-settings.json", r#"{"permissions": {}}"#);
+    assert_is_left_out(&["./agent"]);
+    let url = "http://127.0.0.1:1";
+    assert_has_gateway(launch(&sandbox, &["./agent"]).env("ANTHROPIC_BASE_URL", url));
+    assert_has_gateway(&mut launch(&sandbox, &["--upstream", url, "./agent"]));
+    Ran::of(&mut launch(
+        &sandbox,
+        &["--upstream", url, "env", "./claude"],
+    ))
+    .fails_with("managed settings");
+}
+
+#[test]
 fn claude_gets_no_gateway_with_another_provider_or_transport() {
     let sandbox = sandbox!();
     install(&sandbox, "claude");

@@ -5,10 +5,12 @@ use std::fs;
 use anyhow::{Context as _, Result, bail};
 use toolspool_gateway::{Api, Upstream};
 
+use super::claude;
 use super::environment::{NODE_CA_VARIABLE, variable};
 use super::gateways::UNKNOWN_UPSTREAM;
 use super::plan::Launch;
 use crate::context::current_directory;
+use crate::output;
 
 /// A vendor, and the variables that hold its base URL.
 struct Vendor {
@@ -54,11 +56,33 @@ const CA_VARIABLES: [&str; 4] = [
     "CURL_CA_BUNDLE",
 ];
 
-/// Points each vendor's variables at a gateway. The SDK's variable is always set, and the
-/// libraries' variable only if the user has set it.
+/// Points every vendor's variables at a gateway.
 pub(super) fn prepare(launch: &mut Launch) -> Result<()> {
+    redirect_vendors(launch, VENDORS.iter())
+}
+
+/// Like [`prepare`], for a program that may start Claude Code.
+pub(super) fn prepare_unknown(launch: &mut Launch) -> Result<()> {
+    let Err(reason) = claude::ensure_none_behind(launch) else {
+        return prepare(launch);
+    };
+    if launch.gateways.has_upstream_flag() {
+        return Err(reason);
+    }
+    output::warn(format_args!(
+        "starting without the gateway for Anthropic's API: {reason:#}"
+    ));
+    let others = VENDORS.iter().filter(|vendor| vendor.api != Api::Anthropic);
+    redirect_vendors(launch, others)
+}
+
+/// The SDK's variable is always set, and the libraries' variable only if the user has set it.
+fn redirect_vendors<'a>(
+    launch: &mut Launch,
+    vendors: impl Iterator<Item = &'a Vendor>,
+) -> Result<()> {
     launch.gateways.trust(&CA_VARIABLES, variable);
-    for vendor in &VENDORS {
+    for vendor in vendors {
         let library_url = variable(vendor.library_variable);
         let exported_url = variable(vendor.sdk_variable).or(library_url.clone());
         if exported_url.is_none() && !launch.gateways.has_upstream_flag() {

@@ -98,7 +98,7 @@ fn prepare_and_run(name: &str, launch: &mut Launch, context: &Context) -> Result
         ),
         "pi" => pi::prepare(launch)?,
         "gemini" => gemini::prepare(launch)?,
-        _ => generic::prepare(launch)?,
+        _ => generic::prepare_unknown(launch)?,
     }
     process::run_client(launch)
 }

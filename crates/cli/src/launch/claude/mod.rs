@@ -13,6 +13,7 @@ use toolspool_gateway::Api;
 
 use self::layers::Author;
 pub(crate) use self::layers::Layers;
+pub(super) use self::organisation::ensure_none_behind;
 use super::arguments::Occurrence;
 use super::environment::{NODE_CA_VARIABLE, proxy_exemptions};
 use super::plan::{Launch, SERVER_NAME};

@@ -10,9 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::Value;
+use toolspool_gateway::Api;
 
+use super::BASE_URL;
 use super::layers::Layers;
-use crate::launch::environment::read_json;
+use crate::launch::environment::{read_json, variable};
 use crate::launch::plan::Launch;
 use crate::launch::process::spawn_error;
 
@@ -30,6 +32,9 @@ const NO_CREDENTIALS: &str = "no usable credentials";
 
 /// The answer takes under a second. A fetch that fails is retried for much longer than this.
 const DOCTOR_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Claude Code's package, and the directory in which its own installer puts it.
+const INSTALLED_PATHS: [&str; 2] = ["@anthropic-ai/claude-code", "/claude/versions/"];
 
 const EXPLANATION: &str = "a base URL would turn off your organisation's managed settings";
 
@@ -64,6 +69,39 @@ pub(super) fn ensure_none_cached() -> Result<()> {
     let has_settings = settings.as_object().is_some_and(|keys| !keys.is_empty());
     ensure!(!has_settings, "{EXPLANATION}, in {}", path.display());
     Ok(())
+}
+
+/// Fails if the client is another program, and its base URL may reach a Claude Code that has
+/// settings from the server. Scripts, `npx` and the Agent SDK all start Claude Code with their own
+/// environment, and then there is no `claude` to ask.
+pub(crate) fn ensure_none_behind(launch: &Launch) -> Result<()> {
+    let vendor = Api::Anthropic.vendor();
+    if variable(BASE_URL).is_some_and(|url| url.trim_end_matches('/') != vendor) {
+        // The user's own base URL has turned the server's settings off already.
+        return Ok(());
+    }
+    let mut words = launch.arguments.words().iter().chain([&launch.program]);
+    let starts_claude = words.any(|word| names_claude(&word.to_string_lossy()));
+
+    match (starts_claude, launch.gateways.has_upstream_flag()) {
+        (true, false) => bail!(
+            "this seems to start Claude Code, and {EXPLANATION} if it has any; \
+             use `toolspool launch -- claude`"
+        ),
+        (true, true) => ensure_none_cached(),
+        (false, false) => ensure_none_cached()
+            .context("this may start Claude Code (give --upstream if it does not)"),
+        (false, true) => Ok(()),
+    }
+}
+
+/// Whether an argument, which may be a shell's script, names Claude Code's program or its package.
+fn names_claude(argument: &str) -> bool {
+    let is_separator = |letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter);
+    argument.split(is_separator).any(|word| {
+        let is_program = word.rsplit('/').next() == Some("claude");
+        is_program || INSTALLED_PATHS.iter().any(|path| word.contains(path))
+    })
 }
 
 /// What `claude doctor` has printed when it ends, or when its time is up.
