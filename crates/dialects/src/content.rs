@@ -13,6 +13,7 @@ pub(crate) struct Content<'a> {
     pub text: Cow<'a, [u8]>,
     pub canonical: Option<String>,
     pub former_text: Option<Cow<'a, [u8]>>,
+    pub has_text_in_blocks: bool,
     pub attachments: Vec<Range<usize>>,
     pub slot: Slot,
 }
@@ -24,6 +25,7 @@ impl<'a> Content<'a> {
             text,
             canonical: None,
             former_text: None,
+            has_text_in_blocks: false,
             attachments: Vec::new(),
             slot,
         }
@@ -72,10 +74,30 @@ impl<'a> Content<'a> {
         content.attachments = attachments;
 
         if has_embedded_text {
-            let all_text = join_strings(list.items().flat_map(strings_of_part));
-            content.former_text = Some(std::mem::replace(&mut content.text, all_text));
+            let all_text = join(list.items().flat_map(strings_of_part));
+            content.move_text_out_of_blocks(all_text);
         }
         content
+    }
+
+    /// Adds the text of `files`, which came beside the content, after its own.
+    pub fn add_text_files(&mut self, files: Vec<Vec<u8>>) {
+        if files.is_empty() {
+            return;
+        }
+        if let Some(canonical) = self.canonical.take() {
+            self.text = Cow::Owned(canonical.into_bytes());
+        }
+        let files = files.into_iter().map(Cow::Owned);
+        let all_text = join(std::iter::once(self.text.clone()).chain(files));
+        self.move_text_out_of_blocks(all_text);
+    }
+
+    /// Makes `all_text` the text. A store of format 1 knows the result without that of its blocks.
+    fn move_text_out_of_blocks(&mut self, all_text: Cow<'a, [u8]>) {
+        let own_text = std::mem::replace(&mut self.text, all_text);
+        self.former_text.get_or_insert(own_text);
+        self.has_text_in_blocks = true;
     }
 
     /// This content with its slot inside another.
@@ -111,7 +133,10 @@ pub(crate) fn has_words(content: Json) -> bool {
 
 /// The strings among `values`, joined by line feeds.
 pub(crate) fn join_strings<'i, 'a>(values: impl Iterator<Item = Json<'i, 'a>>) -> Cow<'a, [u8]> {
-    let mut strings = values.filter(|value| value.is_string()).map(Json::bytes);
+    join(values.filter(|value| value.is_string()).map(Json::bytes))
+}
+
+fn join<'a>(mut strings: impl Iterator<Item = Cow<'a, [u8]>>) -> Cow<'a, [u8]> {
     let mut text = strings.next().unwrap_or_default();
     for string in strings {
         text.to_mut().push(b'\n');
@@ -120,10 +145,10 @@ pub(crate) fn join_strings<'i, 'a>(values: impl Iterator<Item = Json<'i, 'a>>) -
     text
 }
 
-fn strings_of_part<'i, 'a>(part: Json<'i, 'a>) -> Vec<Json<'i, 'a>> {
+fn strings_of_part<'a>(part: Json<'_, 'a>) -> Vec<Cow<'a, [u8]>> {
     let string = string_of_part(part);
     if string.is_string() {
-        return vec![string];
+        return vec![string.bytes()];
     }
     embedded_text(part).unwrap_or_default()
 }

@@ -24,7 +24,7 @@ mod request;
 mod response;
 
 pub use apis::{Api, Endpoint, Operation};
-pub use blocks::{Block, BlockKind, block_flaw, mended_text, relabelled};
+pub use blocks::{Block, BlockKind, ImageCount, block_flaw, mended_text, relabelled, text_file};
 pub use edit::Replacement;
 pub use reader::without_reminders;
 pub use request::{Request, ToolResult};

@@ -136,6 +136,7 @@ impl<'a> Reader<'a> {
             text: content.text,
             canonical: content.canonical,
             former_text: content.former_text,
+            has_text_in_blocks: content.has_text_in_blocks,
             attachments: attachments.collect(),
             failed: false,
             running: false,

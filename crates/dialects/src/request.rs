@@ -58,6 +58,8 @@ pub struct ToolResult<'a> {
     /// What stood for the result in its identity in a store of format 1, if that was neither
     /// `canonical` nor `text`.
     pub former_text: Option<Cow<'a, [u8]>>,
+    /// Whether a part of `text` is in blocks of other types, such as documents.
+    pub has_text_in_blocks: bool,
     /// The JSON of each image, file or other block that is not text.
     pub attachments: Vec<&'a str>,
     /// Whether the request marks the result as an error.

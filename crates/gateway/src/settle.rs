@@ -94,7 +94,7 @@ fn log_refusal(tenant: &Tenant, api: &str, plan: &Plan, refusal: &Refusal, decis
     let category = cause.category.as_str();
     let (batches, consequence) = match decision {
         Decision::Retry(batches) => (batches, "retrying once"),
-        Decision::Withheld(batches) => (
+        Decision::Withheld(batches) | Decision::Mended(batches) => (
             batches,
             "the refusal is passed on, and the next request has its stub",
         ),
@@ -122,15 +122,19 @@ fn log_refusal(tenant: &Tenant, api: &str, plan: &Plan, refusal: &Refusal, decis
 fn log_rejection(tenant: &Tenant, api: &str, rejection: &Rejection, decision: &Decision) {
     let category = rejection.category();
     tenant.shared.metrics.rejections.add(category, 1);
-    match decision {
-        Decision::Retry(batches) | Decision::Withheld(batches) => {
-            for batch in batches {
-                warn!(api, category, %batch, "mended a batch; retrying once");
-            }
-        }
+    let (batches, consequence) = match decision {
+        Decision::Retry(batches) => (batches, "retrying once"),
+        Decision::Withheld(batches) | Decision::Mended(batches) => (
+            batches,
+            "the error is passed on, and the next request is the retry",
+        ),
         Decision::PassOn(reason) => {
             warn!(api, category, "passed a rejection on: {}", explain(*reason));
+            return;
         }
+    };
+    for batch in batches {
+        warn!(api, category, %batch, "mended a batch; {consequence}");
     }
 }
 

@@ -136,6 +136,7 @@ fn tool_result<'a>(result: &'a dialects::ToolResult, calls: &'a [Sighting]) -> T
         text: &result.text,
         canonical: result.canonical.as_deref(),
         former_text: result.former_text.as_deref(),
+        has_text_in_blocks: result.has_text_in_blocks,
         attachments: &result.attachments,
         failed: result.failed,
         running: result.running,

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use blake3::{Hash, Hasher};
-use toolspool_dialects::Block;
+use toolspool_dialects::{Block, BlockKind};
 use toolspool_records::batches::Identity;
 
 use crate::{Request, ToolResult};
@@ -30,6 +30,8 @@ pub(crate) struct Keys {
     /// Stands for the call, whatever its result holds.
     pub place: String,
     pub attachments_hash: Option<Identity>,
+    /// How many of the attachments are images. They are counted here, so that each is read once.
+    pub image_count: usize,
     /// Whether other conversations with the same opening have the same place.
     pub has_counter_id: bool,
 }
@@ -72,12 +74,19 @@ pub(crate) fn keys(request: &Request) -> Vec<Keys> {
             hash_of(&[call_id.as_bytes(), scope, &earlier.to_le_bytes()]).to_string()
         };
 
-        let attachments_hash = attachments_hash(result.attachments);
+        let blocks: Vec<Block> = result
+            .attachments
+            .iter()
+            .map(|json| Block::read(json))
+            .collect();
+        let images = blocks.iter().filter(|block| block.kind == BlockKind::Image);
+        let attachments_hash = attachments_hash(&blocks);
         keys.push(Keys {
             identity: whole_identity(text_identity, result, attachments_hash),
             former_identity: Identity(former_identity.into()),
             place,
             attachments_hash,
+            image_count: images.count(),
             has_counter_id,
         });
     }
@@ -139,13 +148,13 @@ fn whole_identity(
     Identity(hash_of(&[text_identity.as_bytes(), &attachments, text]).into())
 }
 
-fn attachments_hash(attachments: &[&str]) -> Option<Identity> {
+fn attachments_hash(attachments: &[Block]) -> Option<Identity> {
     if attachments.is_empty() {
         return None;
     }
     let mut hasher = Hasher::new();
     for attachment in attachments {
-        hasher.update(blake3::hash(&Block::read(attachment).content).as_bytes());
+        hasher.update(blake3::hash(&attachment.content).as_bytes());
     }
     Some(Identity(hasher.finalize().into()))
 }

@@ -10,7 +10,8 @@ use toolspool_records::batches::{BatchId, BlockNote, Identity, Known, State, Ste
 use crate::Purpose;
 use crate::bounds::purged_view;
 use crate::history::edits::Margins;
-use crate::stand_in::copy::{OwnedReach, ResultCopy};
+use crate::request::OwnedReach;
+use crate::stand_in::copy::ResultCopy;
 use crate::stub::purged_stub;
 use crate::transition::{MENDED, UNSETTLED};
 
@@ -60,6 +61,8 @@ pub(crate) struct PlannedResult {
     pub known: Option<Known>,
     pub margins: Margins,
     pub attachment_count: usize,
+    /// How many of the attachments are images.
+    pub image_count: usize,
     /// The result itself, if it may yet need another stand-in.
     pub copy: Option<Arc<ResultCopy>>,
 }
@@ -79,12 +82,13 @@ pub struct Withheld {
 
 impl PlannedResult {
     /// Plans a result that is sent as it is, until it gets a record.
-    pub fn whole(attachment_count: usize) -> Self {
+    pub fn whole(attachment_count: usize, image_count: usize) -> Self {
         Self {
             form: Form::Whole,
             known: None,
             margins: Margins::default(),
             attachment_count,
+            image_count,
             copy: None,
         }
     }
@@ -155,6 +159,17 @@ impl Plan {
         batches_of(&self.results[self.signed..], UNSETTLED)
     }
 
+    /// At least this many images are sent in the results before those of `batch`.
+    pub(crate) fn images_before(&self, batch: &BatchId) -> usize {
+        let earlier = self
+            .results
+            .iter()
+            .take_while(|result| !result.is_in(batch));
+        earlier
+            .map(|result| images_sent(result.image_count, result.known.as_ref()))
+            .sum()
+    }
+
     /// Whether the guard has any use for this request's verdict.
     pub fn wants_verdict(&self) -> bool {
         let has_news = self.opening.is_some() || self.known().next_back().is_some();
@@ -204,6 +219,15 @@ impl Plan {
     /// The request's batches that are in one of `states`, and that no assistant turn follows.
     pub(crate) fn unanswered_batches(&self, states: &[State]) -> Vec<BatchId> {
         batches_of(&self.results[self.answered..], states)
+    }
+}
+
+/// At least this many of a result's `image_count` images are sent, given the result's record.
+pub(crate) fn images_sent(image_count: usize, known: Option<&Known>) -> usize {
+    match known {
+        Some(known) if known.state == State::Withheld => 0,
+        Some(known) => image_count.saturating_sub(known.notes.len()),
+        None => image_count,
     }
 }
 

@@ -7,9 +7,10 @@ use toolspool_dialects::Api;
 use toolspool_records::batches::{BatchId, Identity, Known, State};
 
 use crate::history::Standing;
-use crate::identity;
+use crate::identity::{self, Keys};
 use crate::plan::PlannedResult;
-use crate::stand_in::copy::{OwnedReach, ResultCopy};
+use crate::request::OwnedReach;
+use crate::stand_in::copy::ResultCopy;
 use crate::stand_in::draft::valid_text;
 use crate::transition::{UNSETTLED, WITHHELD, change};
 use crate::{Error, Form, Guard, Ledger, Plan, Request, Result, ToolResult};
@@ -40,10 +41,12 @@ impl<L: Ledger> Guard<L> {
             return Ok(plan);
         }
 
-        let standings = self.recall_or_stage(request, &mut plan.steps)?;
-        for (standing, result) in standings.into_iter().zip(request.results) {
-            plan.results
-                .push(self.plan_result(standing, result, plan.api));
+        let keys = identity::keys(request);
+        let standings = self.recall_or_stage(request, &keys, &mut plan.steps)?;
+        for (index, standing) in standings.into_iter().enumerate() {
+            let result = &request.results[index];
+            let planned = self.plan_result(standing, result, &keys[index], plan.api);
+            plan.results.push(planned);
         }
         self.write_missing_stubs(&mut plan)?;
         Ok(plan)
@@ -65,7 +68,7 @@ impl<L: Ledger> Guard<L> {
                 known.replacement = Some(String::from_utf8_lossy(&original).into());
             }
             // The result is withheld or has its replacement, so no text is needed.
-            let mut result = PlannedResult::whole(0);
+            let mut result = PlannedResult::whole(0, 0);
             result.follow(known, &[]);
             results.push(result);
         }
@@ -89,9 +92,10 @@ impl<L: Ledger> Guard<L> {
         &self,
         standing: Standing,
         result: &ToolResult,
+        keys: &Keys,
         api: Option<Api>,
     ) -> PlannedResult {
-        let mut planned = PlannedResult::whole(result.attachments.len());
+        let mut planned = PlannedResult::whole(result.attachments.len(), keys.image_count);
         let Standing::Known(known, margins) = standing else {
             // Mending keeps JSON valid and is the same every time, so it needs no record.
             if result.for_code && self.policy.withhold {
@@ -104,7 +108,7 @@ impl<L: Ledger> Guard<L> {
         let is_purged = is_stored && known.placeholder.is_none();
         let may_change = UNSETTLED.contains(&known.state) && !is_purged;
         if may_change || lacks_stub(&known) {
-            planned.copy = Some(Arc::new(ResultCopy::of(result, is_stored)));
+            planned.copy = Some(Arc::new(ResultCopy::of(result, known.original.as_ref())));
         }
         planned.margins = margins;
         planned.follow(*known, result.text);

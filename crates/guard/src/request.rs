@@ -58,6 +58,9 @@ pub struct ToolResult<'a> {
     /// What format 1 of the store hashed for the result, if `dialects` now reads other text.
     #[doc(hidden)]
     pub former_text: Option<&'a [u8]>,
+    /// Whether a part of `text` is in blocks of other types, such as documents. If the provider
+    /// rejects those, a view that has all of the text replaces them.
+    pub has_text_in_blocks: bool,
     /// The result's images and other blocks, in any encoding. A view leaves them in the request,
     /// and a stub replaces them too. The guard checks those that are JSON, in the shape of a model
     /// API or of MCP.
@@ -96,4 +99,31 @@ pub enum Reach<'a> {
     /// The agent has no way. Only an operator can read the original.
     #[default]
     Operator,
+}
+
+/// A [`Reach`] that outlives its request.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum OwnedReach {
+    Tool(String),
+    Files,
+    #[default]
+    Operator,
+}
+
+impl OwnedReach {
+    pub fn of(reach: Reach) -> Self {
+        match reach {
+            Reach::Tool(name) => Self::Tool(name.into()),
+            Reach::Files => Self::Files,
+            Reach::Operator => Self::Operator,
+        }
+    }
+
+    pub fn borrow(&self) -> Reach<'_> {
+        match self {
+            Self::Tool(name) => Reach::Tool(name),
+            Self::Files => Reach::Files,
+            Self::Operator => Reach::Operator,
+        }
+    }
 }

@@ -4,9 +4,10 @@ use toolspool_dialects::Api;
 use toolspool_records::batches::{BatchId, Known, NewBatch, NewResult, State, Step};
 
 use crate::history::{Novelty, Standing};
-use crate::identity::{self, Keys};
+use crate::identity::Keys;
+use crate::plan::images_sent;
 use crate::policy::Bound;
-use crate::stand_in::draft::{Draft, share_out};
+use crate::stand_in::draft::{Draft, mend, share_out};
 use crate::transition::change;
 use crate::{Guard, Ledger, Purpose, Request, Result, ToolResult};
 
@@ -23,13 +24,13 @@ impl<L: Ledger> Guard<L> {
     pub(crate) fn recall_or_stage(
         &self,
         request: &Request,
+        keys: &[Keys],
         steps: &mut Vec<Step>,
     ) -> Result<Vec<Standing>> {
-        let keys = identity::keys(request);
         // Staging fails if another request has staged one of the results first. The next round then
         // knows at least one more result, so the loop ends.
         'recall: loop {
-            let mut standings = self.standings(request, &keys)?;
+            let mut standings = self.standings(request, keys)?;
             let newest_known = standings.iter().rev().find_map(Standing::record);
             let mut previous = newest_known.map(|known| known.batch.clone());
 
@@ -38,7 +39,7 @@ impl<L: Ledger> Guard<L> {
                 if indexes.is_empty() {
                     continue;
                 }
-                let (mut batch, syncing) = self.new_batch(request, &keys, &standings, &indexes)?;
+                let (mut batch, syncing) = self.new_batch(request, keys, &standings, &indexes)?;
                 batch.previous = previous.replace(batch.id.clone());
                 if !self.ledger.stage(&batch, syncing)? {
                     continue 'recall;
@@ -93,9 +94,8 @@ impl<L: Ledger> Guard<L> {
         };
         share_out(&mut drafts, budget);
         if may_edit && self.policy.withhold {
-            for draft in &mut drafts {
-                draft.mend(Api::named(request.api));
-            }
+            let earlier_images = images_among(&standings[..indexes[0]], keys);
+            mend(&mut drafts, Api::named(request.api), earlier_images);
         }
 
         // A host that does not keep its results has a placeholder for each, which is a stub.
@@ -138,6 +138,18 @@ impl<L: Ledger> Guard<L> {
         }
         budget
     }
+}
+
+/// At least this many images are sent in the results that have these standings.
+fn images_among(standings: &[Standing], keys: &[Keys]) -> usize {
+    let mut count = 0;
+    for (standing, keys) in standings.iter().zip(keys) {
+        // A result that is still to be staged may yet lose its images.
+        if !matches!(standing, Standing::New(_)) {
+            count += images_sent(keys.image_count, standing.record());
+        }
+    }
+    count
 }
 
 /// The indexes of the results that are new in one of these ways.

@@ -60,7 +60,7 @@ impl<L: Ledger> Turn<L> {
     }
 
     /// Says that the caller has seen a part of a streamed answer. There is then no retry, and a
-    /// refusal withholds the batch from the next turn.
+    /// refusal or a rejection changes the batch for the next turn.
     pub fn forbid_retry(&mut self) {
         self.can_retry = false;
     }

@@ -79,6 +79,9 @@ pub enum Decision {
     Retry(Vec<BatchId>),
     /// These batches are withheld from the next request. Pass the refusal on.
     Withheld(Vec<BatchId>),
+    /// These batches have notes or smaller views in the next request, which is their retry. Pass the
+    /// error on.
+    Mended(Vec<BatchId>),
     /// Nothing was changed. Pass the refusal or the error on.
     PassOn(Reason),
 }

@@ -255,6 +255,7 @@ const WRITTEN: ToolResult = ToolResult {
     text: br#"{"overwritten": ["LOG.md"], "diff": "..."}"#,
     canonical: None,
     former_text: None,
+    has_text_in_blocks: false,
     running: false,
     for_code: false,
     attachments: &[],

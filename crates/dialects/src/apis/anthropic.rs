@@ -42,6 +42,10 @@ pub(super) const DIALECT: Dialect = Dialect {
         image_types: &["image/png", "image/jpeg", "image/gif", "image/webp"],
         max_image_base64_bytes: 5 << 20,
         max_image_pixels: 8000,
+        // A model with a window of 200,000 tokens takes only 100, but a request does not show that.
+        max_images: 600,
+        max_uncrowded_images: 20,
+        max_crowded_image_pixels: 2000,
     }),
     errors_must_be_text: true,
     error,

@@ -5,11 +5,11 @@ use toolspool_json::Json;
 
 use super::google::{self, read_output};
 use super::{Dialect, Operation, is_under};
-use crate::Remedy;
 use crate::content::Content;
-use crate::edit::{Slot, TextPart};
+use crate::edit::{BlockList, Slot, TextPart};
 use crate::reader::Reader;
 use crate::response::Findings;
+use crate::{Remedy, text_file};
 
 /// Only Gemini serves the paths under these.
 const OWN_ROOTS: [&str; 4] = [
@@ -136,13 +136,24 @@ fn with_media<'a>(mut content: Content<'a>, media: Json) -> Content<'a> {
     if !media.is_array() {
         return content;
     }
-    let attachments: Vec<_> = media.items().map(Json::span).collect();
-    content.attachments.clone_from(&attachments);
-    content.map_slot(|text| Slot::Split {
-        text,
-        list: media.span(),
-        attachments,
-    })
+    let mut files = Vec::new();
+    let mut text_files = Vec::new();
+    for part in media.items() {
+        if let Some(text) = text_file(part) {
+            files.push(text);
+            text_files.push(part.span());
+        } else {
+            content.attachments.push(part.span());
+        }
+    }
+    content.add_text_files(files);
+
+    let list = BlockList {
+        span: media.span(),
+        attachments: content.attachments.clone(),
+        text_files,
+    };
+    content.map_slot(|text| Slot::Split { text, list })
 }
 
 fn read_response(chunk: Json, findings: &mut Findings) {

@@ -108,6 +108,11 @@ impl Api {
         self.dialect().vendor
     }
 
+    /// Whether an error result may have nothing but plain text.
+    pub fn takes_only_text_in_errors(self) -> bool {
+        self.dialect().errors_must_be_text
+    }
+
     /// The API whose vendor alone serves `path`. There is none for the paths of Azure and Vertex,
     /// or for a path that several vendors serve, such as `/v1/models`.
     pub fn owning(path: &str) -> Option<Self> {

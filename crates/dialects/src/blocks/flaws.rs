@@ -3,9 +3,6 @@
 //! A block that some provider might take has no flaw here. If it is rejected after all, the
 //! provider's error says so.
 
-use std::sync::LazyLock;
-
-use data_encoding::{BASE64, Encoding};
 use imagesize::ImageType;
 use toolspool_json::{Document, quoted};
 
@@ -16,15 +13,6 @@ use crate::Api;
 /// A PDF's header must start within this many bytes of the file's start.
 const MAX_PDF_HEADER_OFFSET: usize = 1024;
 
-/// Base64 in the standard alphabet or in the one for URLs, which Google's SDK writes.
-static EITHER_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
-    let mut specification = BASE64.specification();
-    specification.translate.from.push_str("-_");
-    specification.translate.to.push_str("+/");
-    specification.check_trailing_bits = false;
-    specification.encoding().expect("the alphabet is valid")
-});
-
 /// What one API demands of a block, beyond what every API does.
 pub(crate) struct Limits {
     /// The media types of the images that it takes. An image's label must match its data.
@@ -32,6 +20,12 @@ pub(crate) struct Limits {
     pub max_image_base64_bytes: usize,
     /// The maximum width, and the maximum height.
     pub max_image_pixels: usize,
+    /// No model takes more images than this in one request.
+    pub max_images: usize,
+    /// A request with more images than this is crowded.
+    pub max_uncrowded_images: usize,
+    /// The maximum width and height of every image in a crowded request.
+    pub max_crowded_image_pixels: usize,
 }
 
 /// Why the provider is sure to reject a block, as a clause for the model, such as "it has no data".
@@ -56,11 +50,7 @@ pub fn block_flaw(api: Option<Api>, json: &str, failed: bool) -> Option<String> 
     if block.content.is_empty() {
         return Some("it has no data".into());
     }
-    let Ok(bytes) = EITHER_BASE64.decode(&block.content) else {
-        // Some providers do without the padding, or skip line breaks.
-        if block.content.iter().all(may_be_in_base64) {
-            return None;
-        }
+    let Some(bytes) = block.data() else {
         return Some("its data is not base64".into());
     };
 
@@ -79,11 +69,10 @@ pub fn relabelled(json: &str) -> Option<String> {
     const SIGNATURE_BASE64_BYTES: usize = 64;
 
     let block = Block::read(json);
-    if block.kind != BlockKind::Image || !block.is_inline {
+    if block.kind != BlockKind::Image {
         return None;
     }
-    let start = &block.content[..block.content.len().min(SIGNATURE_BASE64_BYTES)];
-    let media_type = image_type(&EITHER_BASE64.decode(start).ok()?)?;
+    let media_type = image_type(&block.start_of_data(SIGNATURE_BASE64_BYTES)?)?;
 
     let document = Document::lenient(json.as_bytes(), &ENVELOPE);
     let label = label_of(holder_of(document.root()));
@@ -92,10 +81,6 @@ pub fn relabelled(json: &str) -> Option<String> {
         return None;
     }
     String::from_utf8(document.replace(label, quoted(media_type).as_bytes())).ok()
-}
-
-fn may_be_in_base64(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte.is_ascii_whitespace() || b"+/-_=".contains(byte)
 }
 
 fn pdf_flaw(bytes: &[u8]) -> Option<String> {

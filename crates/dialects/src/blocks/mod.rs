@@ -1,14 +1,20 @@
 //! The images, documents and other blocks of a result, in the shape of any API or of MCP.
 
 mod flaws;
+mod image_count;
 mod text;
+mod text_file;
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use data_encoding::{BASE64_NOPAD, Encoding};
 pub(crate) use flaws::Limits;
 pub use flaws::{block_flaw, relabelled};
+pub use image_count::ImageCount;
 use serde_json::Value;
 pub use text::mended_text;
+pub use text_file::text_file;
 use toolspool_json::{Document, Envelope, Json};
 
 /// A client puts one of these members on a block to say where its prompt cache ends.
@@ -49,6 +55,17 @@ const ENVELOPE: Envelope = Envelope {
     names: &HOLDERS,
     max_depth: 2,
 };
+
+/// Base64 as the most lenient provider reads it: with or without padding and line breaks, and in the
+/// standard alphabet or in the one for URLs, which Google's SDK writes.
+static LENIENT_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut specification = BASE64_NOPAD.specification();
+    specification.translate.from.push_str("-_");
+    specification.translate.to.push_str("+/");
+    specification.ignore.push_str("= \t\r\n");
+    specification.check_trailing_bits = false;
+    specification.encoding().expect("the alphabet is valid")
+});
 
 /// The kinds of block that providers' errors tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +125,20 @@ impl<'a> Block<'a> {
             media_type,
             is_inline,
         }
+    }
+
+    /// The block's data, or `None` if it has none in base64.
+    fn data(&self) -> Option<Vec<u8>> {
+        self.start_of_data(usize::MAX)
+    }
+
+    /// The data that the first `max_base64_bytes` of the block's base64 hold.
+    fn start_of_data(&self, max_base64_bytes: usize) -> Option<Vec<u8>> {
+        if !self.is_inline {
+            return None;
+        }
+        let start = &self.content[..self.content.len().min(max_base64_bytes)];
+        LENIENT_BASE64.decode(start).ok()
     }
 }
 

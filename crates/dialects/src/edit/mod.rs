@@ -6,7 +6,7 @@ mod slot;
 use std::ops::Range;
 
 pub(crate) use parts::{PartList, TextPart, embedded_text, string_of_part};
-pub(crate) use slot::{Original, Slot};
+pub(crate) use slot::{BlockList, Original, Slot};
 
 /// What to send in place of a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,12 @@ impl<'t> From<Replacement<'t>> for Change<'t> {
 }
 
 impl<'t> Change<'t> {
+    /// Whether new text replaces the blocks that hold text too. A view in a store of format 1 does not
+    /// cover those.
+    fn removes_text_in_blocks(self) -> bool {
+        self.removes_attachments || !self.is_former
+    }
+
     /// The note that replaces the attachment at `index`, if one does.
     fn note_for(self, index: usize) -> Option<&'t str> {
         let (_, note) = self.notes.iter().find(|(noted, _)| *noted == index)?;

@@ -3,12 +3,13 @@
 //! The first text part takes the new text, and is called the target. The other parts that hold text
 //! are removed. An attachment stays, is removed, or gives its place to a note.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use toolspool_json::{Json, quoted};
 
 use super::{Change, Edit};
-use crate::blocks::CACHE_MARKERS;
+use crate::blocks::{CACHE_MARKERS, text_file};
 
 /// How an API spells a part that holds text.
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ struct Part {
 enum PartKind {
     Target,
     LaterText,
-    /// A document, a search result or a resource that is all text.
+    /// A document, a file, a search result or a resource that is all text.
     EmbeddedText,
     /// The attachment that has this index in its result.
     Attachment(usize),
@@ -73,9 +74,9 @@ pub(crate) fn string_of_part<'i, 'a>(part: Json<'i, 'a>) -> Json<'i, 'a> {
     }
 }
 
-/// The strings that a model reads in a document, a search result or a resource: its title and its
-/// origin, and then its text. Returns `None` for any other part, and for one that is not all text.
-pub(crate) fn embedded_text<'i, 'a>(part: Json<'i, 'a>) -> Option<Vec<Json<'i, 'a>>> {
+/// The strings that a model reads in a document, a file, a search result or a resource: its title and
+/// its origin, and then its text. Returns `None` for any other part, and for one that is not all text.
+pub(crate) fn embedded_text<'a>(part: Json<'_, 'a>) -> Option<Vec<Cow<'a, [u8]>>> {
     let source = part.get("source");
     let resource = part.get("resource");
     let (origin, content) = match &*part.get("type").bytes() {
@@ -83,21 +84,28 @@ pub(crate) fn embedded_text<'i, 'a>(part: Json<'i, 'a>) -> Option<Vec<Json<'i, '
         b"document" => (part.get("context"), source.get("content")),
         b"search_result" => (source, part.get("content")),
         b"resource" => (resource.get("uri"), resource.get("text")),
+        b"file" | b"input_file" => (part.get("file").or(part).get("filename"), Json::ABSENT),
         _ => return None,
     };
 
-    let mut strings = vec![part.get("title"), origin];
-    strings.retain(|string| string.has_text());
-    if content.is_array() {
-        strings.extend(content.items().map(string_of_part));
+    let headings = [part.get("title"), origin].into_iter();
+    let mut strings: Vec<_> = headings
+        .filter(|heading| heading.has_text())
+        .map(Json::bytes)
+        .collect();
+    if content.is_string() {
+        strings.push(content.bytes());
+    } else if content.is_array() {
+        for string in content.items().map(string_of_part) {
+            if !string.is_string() {
+                return None;
+            }
+            strings.push(string.bytes());
+        }
     } else {
-        strings.push(content);
+        strings.push(Cow::Owned(text_file(part)?));
     }
-    if strings.iter().all(|string| string.is_string()) {
-        Some(strings)
-    } else {
-        None
-    }
+    Some(strings)
 }
 
 impl PartList {
@@ -265,7 +273,7 @@ impl Part {
         match self.kind {
             PartKind::Target => false,
             PartKind::LaterText => true,
-            PartKind::EmbeddedText => change.removes_attachments || !change.is_former,
+            PartKind::EmbeddedText => change.removes_text_in_blocks(),
             PartKind::Attachment(_) => change.removes_attachments,
         }
     }

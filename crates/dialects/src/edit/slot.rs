@@ -32,11 +32,7 @@ pub(crate) enum Slot {
     Parts(PartList),
     /// A slot for the text, and a separate list of attachments. The list cannot hold text, so notes
     /// follow the result's text.
-    Split {
-        text: Box<Slot>,
-        list: Range<usize>,
-        attachments: Vec<Range<usize>>,
-    },
+    Split { text: Box<Slot>, list: BlockList },
     /// A result that is one screenshot. A blank one replaces it, and the text goes into a message
     /// that is inserted at `item_end`.
     Screenshot {
@@ -57,6 +53,14 @@ pub(crate) enum Slot {
     Conditional { result: Box<Slot>, edits: Vec<Edit> },
     /// A result that has been read in two ways, each with its slot.
     Reread { now: Box<Slot>, former: Box<Slot> },
+}
+
+/// The spans of a list of blocks that stands beside a result's text.
+pub(crate) struct BlockList {
+    pub span: Range<usize>,
+    pub attachments: Vec<Range<usize>>,
+    /// The blocks whose text is a part of the result's text.
+    pub text_files: Vec<Range<usize>>,
 }
 
 /// What a slot is filled in.
@@ -87,12 +91,8 @@ impl Slot {
                 }
             }
             Self::Parts(parts) => parts.fill(original.body, change, edits),
-            Self::Split {
-                text,
-                list,
-                attachments,
-            } => {
-                let notes = thin_out(original.body, list, attachments, change, edits);
+            Self::Split { text, list } => {
+                let notes = thin_out(original.body, list, change, edits);
                 let noted_text = with_notes(original, change, &notes);
                 let change = Change {
                     text: noted_text.as_deref().or(change.text),
@@ -148,25 +148,35 @@ impl Slot {
     }
 }
 
-/// Takes from `list` the attachments that `change` replaces, and returns their notes.
+/// Takes from `list` the blocks that `change` replaces, and returns their notes.
 fn thin_out<'t>(
     body: &str,
-    list: &Range<usize>,
-    attachments: &[Range<usize>],
+    list: &BlockList,
     change: Change<'t>,
     edits: &mut Vec<Edit>,
 ) -> Vec<&'t str> {
     let mut remaining = Vec::new();
     let mut notes = Vec::new();
-    for (index, span) in attachments.iter().enumerate() {
+    for (index, span) in list.attachments.iter().enumerate() {
         match change.note_for(index) {
             Some(note) => notes.push(note),
             None if change.removes_attachments => {}
-            None => remaining.push(&body[span.clone()]),
+            None => remaining.push(span),
         }
     }
-    if remaining.len() < attachments.len() {
-        edits.push(Edit::new(list, format!("[{}]", remaining.join(","))));
+    // Notes are written after the whole text, so they replace the text files too.
+    let replaces_text = change.text.is_some() || !notes.is_empty();
+    if !replaces_text || !change.removes_text_in_blocks() {
+        remaining.extend(&list.text_files);
+        remaining.sort_by_key(|span| span.start);
+    }
+
+    if remaining.len() < list.attachments.len() + list.text_files.len() {
+        let blocks: Vec<&str> = remaining
+            .into_iter()
+            .map(|span| &body[span.clone()])
+            .collect();
+        edits.push(Edit::new(&list.span, format!("[{}]", blocks.join(","))));
     }
     notes
 }

@@ -73,6 +73,7 @@ const BAD_BLOCK: &[&str] = &[
     "all content must be type",
     "cannot be mixed with other content",
     "unsupported mime type",
+    "match any of the expected tags",
 ];
 
 const BAD_TEXT: &[&str] = &[
@@ -130,10 +131,11 @@ fn kind_of(report: &Report, words: &str) -> Option<RejectionKind> {
         Some(RejectionKind::TooManyTokens { excess })
     } else if says(TOO_MANY_BLOCKS) {
         Some(too_many_blocks(message))
+    } else if says(BAD_DOCUMENT) {
+        // A wrong media type has the same words for both kinds, so documents come first.
+        Some(RejectionKind::Block(BlockKind::Document))
     } else if says(BAD_IMAGE) {
         Some(RejectionKind::Block(BlockKind::Image))
-    } else if says(BAD_DOCUMENT) {
-        Some(RejectionKind::Block(BlockKind::Document))
     } else if says(BAD_BLOCK) {
         Some(RejectionKind::Block(BlockKind::Other))
     } else if says(BAD_TEXT) {

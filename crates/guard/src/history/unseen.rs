@@ -8,7 +8,7 @@ use toolspool_dialects::Api;
 
 use super::{Novelty, Standing, end_of_known, is_from_format_1, round_start};
 use crate::identity;
-use crate::stand_in::draft::share_out;
+use crate::stand_in::draft::{mend, share_out};
 use crate::{Guard, Ledger, Request, Result};
 
 /// One round seldom has more results than this. A longer stretch without a record is taken to have
@@ -71,9 +71,8 @@ impl<L: Ledger> Guard<L> {
     fn needs_change(&self, request: &Request, index: usize) -> bool {
         let mut drafts = [self.draft(request.results[index], &[])];
         share_out(&mut drafts, usize::MAX);
-        let [mut draft] = drafts;
-        draft.mend(Api::named(request.api));
-        draft.is_changed()
+        mend(&mut drafts, Api::named(request.api), 0);
+        drafts[0].is_changed()
     }
 
     fn has_seen_opening(&self, request: &Request) -> Result<bool> {

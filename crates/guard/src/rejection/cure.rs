@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 
-use toolspool_dialects::{Api, Block, BlockKind, RejectionKind};
+use toolspool_dialects::{Block, BlockKind, RejectionKind};
 use toolspool_records::batches::{BatchId, State};
 
 use super::Rejection;
 use crate::bounds::fair_share;
 use crate::plan::PlannedResult;
-use crate::stand_in::draft::valid_text;
 use crate::{Form, Plan};
 
 /// New content that is smaller than this is not why a request is too large. The history is, and
@@ -52,6 +51,8 @@ struct Suspects {
     text_sizes: Vec<usize>,
     attachments: Vec<Attachment>,
     has_invalid_text: bool,
+    /// Whether a block such as a document is sent that is all text, and so is no attachment.
+    has_text_in_blocks: bool,
     /// Whether an earlier rejection of these results went uncured. A cure then goes as far as it
     /// can.
     was_rejected: bool,
@@ -128,12 +129,8 @@ impl Suspects {
         self.text_sizes
             .push(known.view_bytes.unwrap_or(known.bytes) as usize);
         if known.view_bytes.is_none() {
-            // Without the text at hand, it must be taken to be the cause.
-            let is_invalid = |text: &Vec<u8>| {
-                valid_text(&copy.borrow(text, &copy.lists()), Some(Api::Anthropic)).is_some()
-            };
-            self.has_invalid_text |=
-                copy.has_text_in_blocks || copy.text.as_ref().is_none_or(is_invalid);
+            self.has_invalid_text |= copy.may_have_invalid_text();
+            self.has_text_in_blocks |= copy.has_text_in_blocks;
         }
         for (index, json) in copy.attachments.iter().enumerate() {
             if known.notes.iter().all(|(noted, _)| *noted != index) {
@@ -198,7 +195,11 @@ impl Suspects {
         } else {
             "the provider rejected it or another that came with it"
         };
-        Cure::removing(removed, flaw)
+        let may_be_a_text_block = kind != BlockKind::Image && named.is_none();
+        Cure {
+            mends_text: self.has_text_in_blocks && (may_be_a_text_block || self.was_rejected),
+            ..Cure::removing(removed, flaw)
+        }
     }
 
     fn cure_count(&self, plan: &Plan, max: Option<usize>, excess: Option<usize>) -> Cure {

@@ -2,16 +2,16 @@
 //!
 //! The pending batches get notes or smaller views, and the request is sent once more. If that fails
 //! too, they get their first forms back, so that the client's own remedies see the history that it
-//! has.
+//! has. If the host cannot send the request again, the client's next request is that one retry.
 
 mod cure;
 
-use toolspool_dialects::{Api, BlockKind, RejectionKind};
+use toolspool_dialects::{BlockKind, RejectionKind};
 use toolspool_records::batches::{BatchId, Cause, Change, State, Step};
 
 use self::cure::Cure;
 use crate::policy::Bound;
-use crate::stand_in::draft::share_out;
+use crate::stand_in::draft::{mend, share_out};
 use crate::transition::{MENDED, UNMENDED, change};
 use crate::{Decision, Guard, Ledger, Plan, Purpose, Reason, Result};
 
@@ -79,7 +79,7 @@ impl<L: Ledger> Guard<L> {
             return Ok(Decision::PassOn(Reason::MendingFailed));
         }
 
-        if let Some(reason) = self.reason_not_to_mend(plan, rejection) {
+        if let Some(reason) = self.reason_not_to_mend(plan) {
             self.record_passing_on(plan, &cause)?;
             return Ok(Decision::PassOn(reason));
         }
@@ -106,18 +106,21 @@ impl<L: Ledger> Guard<L> {
 
         if mended.is_empty() {
             // Another request has mended or settled the batches first.
-            return Ok(Decision::PassOn(Reason::NoPendingBatch));
+            Ok(Decision::PassOn(Reason::NoPendingBatch))
+        } else if rejection.can_retry {
+            Ok(Decision::Retry(mended))
+        } else {
+            Ok(Decision::Mended(mended))
         }
-        Ok(Decision::Retry(mended))
     }
 
-    fn reason_not_to_mend(&self, plan: &Plan, rejection: &Rejection) -> Option<Reason> {
+    fn reason_not_to_mend(&self, plan: &Plan) -> Option<Reason> {
         if plan.pending().is_empty() {
             return Some(Reason::NoPendingBatch);
         }
-        let may_retry = rejection.can_retry && plan.retried_batches.is_empty();
+        let is_retry_of_refusal = !plan.retried_batches.is_empty();
         let may_edit = self.policy.withhold && plan.purpose != Purpose::Repeat;
-        if !may_retry || !may_edit {
+        if is_retry_of_refusal || !may_edit {
             return Some(Reason::NoRemedy);
         }
         None
@@ -191,6 +194,7 @@ impl<L: Ledger> Guard<L> {
         cure: &Cure,
     ) -> Result<bool> {
         let api = plan.api;
+        let earlier_images = plan.images_before(batch);
         self.revise(plan, batch, change, |members, drafts| {
             for (member, draft) in members.iter().zip(drafts.iter_mut()) {
                 // A result that goes whole although it is too large was exempt when it was staged.
@@ -202,20 +206,17 @@ impl<L: Ledger> Guard<L> {
                 }
             }
             share_out(drafts, self.policy.batch_budget);
+            if let Some(max_bytes) = cure.max_text_bytes {
+                for draft in drafts.iter_mut() {
+                    draft.max_bytes = draft.max_bytes.min(max_bytes);
+                }
+            }
+            mend(drafts, api, earlier_images);
 
             let mut chosen = Vec::new();
             for (position, (member, draft)) in members.iter().zip(drafts).enumerate() {
-                if let Some(max_bytes) = cure.max_text_bytes {
-                    draft.max_bytes = draft.max_bytes.min(max_bytes);
-                }
-                draft.mend(api);
                 if cure.mends_text {
-                    // Anthropic rejects every text that any provider is known to reject.
-                    draft.mend_text(Some(Api::Anthropic));
-                    if member.copy.has_text_in_blocks && draft.valid_text.is_none() {
-                        // As a view, the same text is one plain block.
-                        draft.valid_text = Some(String::from_utf8_lossy(draft.result.text).into());
-                    }
+                    draft.make_text_plain();
                 }
                 for attachment in cure.attachments_of(member.index) {
                     draft.flaws.push((attachment, cure.flaw.into()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolspool_dialects::{Api, block_flaw, mended_text};
+use toolspool_dialects::{Api, ImageCount, block_flaw, mended_text};
 use toolspool_records::ResultId;
 use toolspool_records::batches::OwnResult;
 
@@ -41,20 +41,19 @@ impl Draft<'_> {
         self.result.text.len() > self.max_bytes
     }
 
-    /// Mends what `api` surely rejects.
-    pub fn mend(&mut self, api: Option<Api>) {
-        self.mend_text(api);
-        for (index, attachment) in self.result.attachments.iter().enumerate() {
-            if let Some(flaw) = block_flaw(api, attachment, self.result.failed) {
-                self.flaws.push((index, flaw));
-            }
-        }
-    }
-
-    pub fn mend_text(&mut self, api: Option<Api>) {
+    fn mend_text(&mut self, api: Option<Api>) {
         // A view is always valid.
         if !self.is_cut() {
             self.valid_text = valid_text(&self.result, api);
+        }
+    }
+
+    /// Gives the text a form that every provider takes.
+    pub fn make_text_plain(&mut self) {
+        // Anthropic rejects every text that any provider is known to reject.
+        self.mend_text(Some(Api::Anthropic));
+        if self.result.has_text_in_blocks && self.valid_text.is_none() {
+            self.valid_text = Some(in_one_block(&self.result));
         }
     }
 
@@ -73,7 +72,40 @@ impl Draft<'_> {
 pub(crate) fn valid_text(result: &ToolResult, api: Option<Api>) -> Option<String> {
     let is_data = result.canonical.is_some();
     let is_bare_error = result.failed && result.attachments.is_empty();
-    mended_text(api, result.text, is_data, is_bare_error)
+    let mended = mended_text(api, result.text, is_data, is_bare_error);
+
+    let must_be_plain = result.failed && api.is_some_and(Api::takes_only_text_in_errors);
+    if mended.is_none() && must_be_plain && result.has_text_in_blocks {
+        return Some(in_one_block(result));
+    }
+    mended
+}
+
+/// A view that has all of the text. Like any view, it is sent as one plain block.
+fn in_one_block(result: &ToolResult) -> String {
+    String::from_utf8_lossy(result.text).into()
+}
+
+/// Mends what `api` surely rejects in `drafts`, which follow `earlier_images` in their request.
+pub(crate) fn mend(drafts: &mut [Draft], api: Option<Api>, earlier_images: usize) {
+    let attachment_count = drafts
+        .iter()
+        .map(|draft| draft.result.attachments.len())
+        .sum();
+    let mut images = api.and_then(|api| ImageCount::after(api, earlier_images, attachment_count));
+
+    for draft in drafts {
+        draft.mend_text(api);
+        for (index, attachment) in draft.result.attachments.iter().enumerate() {
+            if let Some(flaw) = block_flaw(api, attachment, draft.result.failed) {
+                draft.flaws.push((index, flaw));
+            } else if let Some(images) = &mut images
+                && let Err(flaw) = images.add(attachment)
+            {
+                draft.flaws.push((index, flaw));
+            }
+        }
+    }
 }
 
 /// Sets the size of each draft's view, so that the drafts fit in `budget` together.

@@ -1,11 +1,9 @@
 //! Giving the results of a batch on record new stand-ins.
 
-use std::borrow::Cow;
-
 use toolspool_records::batches::{BatchId, Change, Identity, Known, Revision, StandIn};
 
 use super::Originals;
-use super::copy::{Lists, ResultCopy};
+use super::copy::{Loaded, ResultCopy};
 use super::draft::Draft;
 use crate::{Guard, Ledger, Plan, Result, ToolResult};
 
@@ -31,18 +29,11 @@ impl<L: Ledger> Guard<L> {
         shape: impl FnOnce(&[Member], &mut [Draft]) -> Vec<usize>,
     ) -> Result<bool> {
         let members = members_of(plan, batch);
-        let lists: Vec<Lists> = members.iter().map(|member| member.copy.lists()).collect();
-        let mut texts = Vec::with_capacity(members.len());
+        let mut copies = Vec::with_capacity(members.len());
         for member in &members {
-            texts.push(self.text_of(member)?);
+            copies.push(member.copy.load(&self.ledger)?);
         }
-        let results: Vec<ToolResult> = (0..members.len())
-            .map(|position| {
-                members[position]
-                    .copy
-                    .borrow(&texts[position], &lists[position])
-            })
-            .collect();
+        let results: Vec<ToolResult> = copies.iter().map(Loaded::result).collect();
 
         let subjects = self.subjects_of_receipts(&results)?;
         let mut drafts = Vec::with_capacity(members.len());
@@ -75,14 +66,6 @@ impl<L: Ledger> Guard<L> {
             plan.steps.extend(change.steps);
         }
         Ok(is_revised)
-    }
-
-    fn text_of<'a>(&self, member: &Member<'a>) -> Result<Cow<'a, [u8]>> {
-        match (&member.copy.text, &member.known.original) {
-            (Some(text), _) => Ok(Cow::Borrowed(text)),
-            (None, Some(id)) => Ok(Cow::Owned(self.ledger.read(id)?)),
-            (None, None) => unreachable!("a copy lacks its text only if the ledger has it"),
-        }
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use toolspool_testkit::provider::media::{base64, damaged_pdf, damaged_png, png};
 use toolspool_testkit::provider::{
-    Answered, Api, Caller, Conversation, Limits, Outcome, POISON, Reply, build_log, id_in,
+    Answered, Api, Caller, Conversation, Gate, Limits, Outcome, POISON, RUNTIME, Reply, build_log,
+    id_in,
 };
 
 use crate::{Rig, is_stub, one_result};
@@ -117,6 +118,120 @@ fn only_the_surplus_images_go() {
 }
 
 #[test]
+fn images_that_no_model_has_room_for_are_never_sent() {
+    let rig = Rig::start(&[]);
+    let api = Api::Anthropic;
+    let small = png(64, 64, 10);
+    let large = png(2500, 64, 10);
+    let crowd = one_result(api, true, "shots").attaching(&vec![image(api, &large); 25]);
+    assert_eq!(rig.two_turns(&crowd)[0].matches(&large).count(), 20);
+
+    let old = one_result(api, true, "shots").attaching(&vec![image(api, &small); 20]);
+    rig.sent(&old);
+    let blocks = [
+        image(api, &large),
+        image(api, &small),
+        image(api, &damaged_png()),
+    ];
+    let bodies = rig.two_turns(&old.round(&[("call_2", "more")]).attaching(&blocks));
+    // The retry is for the damaged image, and does not bring the large one back.
+    assert_eq!(bodies.len(), 2);
+    assert_eq!(bodies[0].matches(&small).count(), 21);
+    assert!(bodies.iter().all(|body| !body.contains(&large)));
+
+    let flood = one_result(api, true, "shots").attaching(&vec![image(api, &small); 601]);
+    let bodies = rig.two_turns(&flood);
+    assert_eq!(bodies[0].matches(&small).count(), 600);
+    assert_eq!(bodies[1].matches(&small).count(), 100);
+}
+
+/// A block that holds `text` as a file in base64.
+fn text_file(api: Api, text: &str) -> Value {
+    let pdf = api.media("application/pdf", &base64(text.as_bytes()));
+    serde_json::from_str(&pdf.to_string().replace("application/pdf", "text/plain")).unwrap()
+}
+
+#[test]
+fn a_large_text_file_in_base64_becomes_a_view_and_an_image_beside_it_stays() {
+    let rig = Rig::start(&[]);
+    let log = build_log(1, 300_000);
+    let good = png(64, 64, 10);
+    for api in Api::ALL {
+        let blocks = [text_file(api, &log), image(api, &good)];
+        let bodies = rig.two_turns(&one_result(api, true, "a file").attaching(&blocks));
+        let [body] = &bodies[..] else {
+            panic!("{api:?} was retried")
+        };
+        assert!(body.len() < 100_000, "{api:?}");
+        assert!(body.contains("error[E0308]") && body.contains(&good));
+        assert!(rig.sandbox.original(id_in(body)) == format!("a file\n{log}").as_bytes());
+    }
+}
+
+#[test]
+fn a_rejected_block_of_any_type_is_cured_and_its_text_stays() {
+    let rig = Rig::start(&[]);
+    let api = Api::Anthropic;
+    let not_a_pdf = "messages.2.content.0.tool_result.content.1.document.source.base64.media_type: \
+        Input should be 'application/pdf'";
+    let unknown_type =
+        "Input tag 'resource' found using 'type' does not match any of the expected tags";
+    let source = json!({"type": "base64", "media_type": "application/zip", "data": "UEsDBA=="});
+    let archive = json!({"type": "document", "source": source});
+    let resource = json!({"type": "resource", "resource": {"uri": "a", "text": "its words"}});
+    for (block, message, expected) in [
+        (archive, not_a_pdf, "A document was left out"),
+        (text_file(api, "its words"), not_a_pdf, "its words"),
+        (resource, unknown_type, "its words"),
+    ] {
+        let error = json!({"error": {"type": "invalid_request_error", "message": message}});
+        rig.provider.next(Reply::json(400, &error));
+        let sent_block = block.to_string();
+        let bodies = rig.two_turns(&one_result(api, true, "a file").attaching(&[block]));
+        assert!(bodies[0].contains(&sent_block) && !bodies[1].contains(&sent_block));
+        assert!(bodies[1].contains(expected), "{}", bodies[1]);
+    }
+
+    let source = json!({"type": "text", "media_type": "text/plain", "data": "its words"});
+    let document = json!({"type": "document", "source": source});
+    let mut failure = one_result(api, true, "failed").attaching(&[document]);
+    failure.turns[2]["content"][0]["is_error"] = true.into();
+    assert_eq!(rig.ask(&failure), Outcome::clean());
+    assert_eq!(rig.only_request().texts(), ["failed\nits words"]);
+}
+
+#[test]
+fn a_rejection_that_comes_too_late_for_a_retry_is_cured_in_the_next_request() {
+    let rig = Rig::with_settings("hold_limit = '50ms'", &[]);
+    let log = build_log(1, 60_000);
+    let error = json!({"error": {"message": "Your input exceeds the context window."}});
+    let event = format!("data: {error}\n\n");
+    let reject_late = |conversation: &Conversation| {
+        let gate = Gate::default();
+        rig.provider
+            .next(Reply::stream().wait(&gate).then(event.clone()));
+        let body = RUNTIME.block_on(async {
+            let response = rig.turn(conversation).send().await.unwrap();
+            gate.open();
+            response.text().await.unwrap()
+        });
+        assert_eq!(body, event);
+        rig.only_request();
+    };
+    for api in Api::ALL {
+        let conversation = one_result(api, true, &log);
+        reject_late(&conversation);
+        assert!(rig.first_sent(&conversation).len() < 10_000);
+        assert_eq!(rig.steps(), ["staged", "mended", "accepted"]);
+
+        let conversation = one_result(api, true, &log);
+        reject_late(&conversation);
+        reject_late(&conversation);
+        assert!(rig.first_sent(&conversation) == log);
+    }
+}
+
+#[test]
 fn a_body_that_is_too_large_loses_its_large_images() {
     let rig = Rig::start(&[]);
     rig.provider.set_limits(Limits {
@@ -207,6 +322,25 @@ fn a_second_cause_that_the_first_error_hid_is_cured_on_the_next_turn() {
     assert_eq!(rig.send(&conversation).status, 400);
     rig.provider.take();
     assert_eq!(rig.two_turns(&conversation).len(), 2);
+}
+
+#[test]
+fn a_batch_with_three_faults_does_not_stay_stuck() {
+    let rig = Rig::with_small_window();
+    let file = build_log(1, 300_000);
+    for api in Api::ALL {
+        let blocks = [
+            image(api, &damaged_png()),
+            api.media("application/pdf", &damaged_pdf()),
+        ];
+        let conversation = Conversation::new(api, true, &format!("{api:?}"))
+            .round_of("Read", &[("a", &file)])
+            .attaching(&blocks);
+        assert!(
+            (0..3).any(|_| rig.send(&conversation).status == 200),
+            "{api:?}"
+        );
+    }
 }
 
 #[test]

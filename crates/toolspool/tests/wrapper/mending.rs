@@ -28,6 +28,7 @@ fn a_false_image_or_pdf_becomes_a_note_that_leads_to_it() {
             "not a PNG",
         ),
         (image("image/png", ""), "no data"),
+        (image("image/png", "screenshot failed"), "not a PNG"),
         (image("image/png", "data:image/png;base64,"), "not base64"),
         (json!({"type": "resource", "resource": pdf}), "not a PDF"),
     ] {
@@ -42,6 +43,28 @@ fn a_false_image_or_pdf_becomes_a_note_that_leads_to_it() {
             assert_eq!(parse(&pair.original(&id.into())), bad);
         }
     }
+}
+
+#[test]
+fn a_text_file_in_base64_gets_a_view_and_other_files_pass() {
+    let mut pair = Pair::new(&[]);
+    let file = log(2000);
+    let result_with = |media_type: &str| {
+        let blob = media::base64(file.as_bytes());
+        let resource = json!({"uri": "file:///a", "mimeType": media_type, "blob": blob});
+        json!({"content": [{"type": "resource", "resource": resource}]})
+    };
+    for media_type in ["text/plain; charset=utf-8", "application/x-ndjson"] {
+        let result = pair.call("t", &result_with(media_type));
+        assert_eq!(result.whole["content"].as_array().unwrap().len(), 1);
+        assert!(result.text.len() <= BUDGET);
+        assert_eq!(pair.original(&id_in(&result.text).into()), file);
+    }
+    let archive = result_with("application/zip");
+    assert_eq!(
+        pair.ask("tools/call", json!({"name": "t"}), &archive),
+        archive
+    );
 }
 
 #[test]
@@ -85,6 +108,12 @@ fn an_empty_error_gets_words_and_an_empty_success_does_not() {
             success
         );
     }
+
+    let for_user = json!({"type": "text", "text": "Sorry", "annotations": {"audience": ["user"]}});
+    let result = pair.call("t", &json!({"content": [for_user], "isError": true}));
+    assert_eq!(result.whole["content"][0], for_user);
+    let message = result.whole["content"][1]["text"].as_str().unwrap();
+    assert!(message.contains("gave no message"), "{message}");
 }
 
 #[test]

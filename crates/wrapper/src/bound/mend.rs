@@ -39,9 +39,14 @@ pub(super) fn mended_result(
 
 fn mended_content(result: Json, store: impl Fn(&[u8]) -> String) -> Option<Vec<u8>> {
     let content = result.get("content");
-    let is_empty_error = result.get("isError").is_true() && content.items().all(is_blank_text);
+    let mut for_model = content.items().filter(|block| !is_for_user_only(*block));
+    let is_empty_error = result.get("isError").is_true() && for_model.all(is_blank_text);
     if let Some(message) = mended_text(None, b"", false, is_empty_error) {
-        return Some(json::array(&[text_block(&message)]));
+        let message = text_block(&message);
+        let for_user = content.items().filter(|block| is_for_user_only(*block));
+        let mut blocks: Vec<&[u8]> = for_user.map(Json::raw).collect();
+        blocks.push(&message);
+        return Some(json::array(&blocks));
     }
 
     let mut blocks = Vec::new();

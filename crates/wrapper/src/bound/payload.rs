@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use toolspool_dialects::text_file;
 use toolspool_json::{self as json, Json};
 use toolspool_results::MAX_MESSAGE_BYTES;
 use toolspool_view::Budget;
@@ -222,10 +223,10 @@ fn text_of_block<'a>(block: Json<'_, 'a>) -> Option<Cow<'a, [u8]>> {
         b"resource" => block.get("resource").get("text"),
         _ => return None,
     };
-    if !text.is_string() {
-        return None;
+    if text.is_string() {
+        return Some(text.bytes());
     }
-    Some(text.bytes())
+    text_file(block).map(Cow::Owned)
 }
 
 fn without_whitespace(bytes: &[u8]) -> impl Iterator<Item = &u8> {
