@@ -227,6 +227,50 @@ fn the_ai_sdks_wrapping_is_not_part_of_the_text() {
 }
 
 #[test]
+fn a_text_file_beside_a_gemini_result_is_text_and_stays_beside_a_former_view() {
+    let file = json!({"inlineData": {"mimeType": "text/csv", "data": "YSxi"}});
+    let image = json!({"inlineData": {"mimeType": "image/png", "data": "AAAA"}});
+    let function =
+        |response, parts| json!({"functionResponse": {"response": response, "parts": parts}});
+    let original = function(json!({"rows": 1, "bytes": 3}), json!([file, image]));
+    let body = json!({"contents": [{"parts": [original]}]});
+    let after = |replacement| {
+        replaced(Api::Gemini, &body, &[replacement])["contents"][0]["parts"][0].take()
+    };
+
+    let data = r#"{"bytes":3,"rows":1}"#;
+    assert_eq!(texts(Api::Gemini, &body), [format!("{data}\na,b")]);
+    assert_eq!(
+        after(Text("v")),
+        function(json!({"output": "v"}), json!([image]))
+    );
+
+    assert_eq!(former_text(Api::Gemini, &body), data);
+    assert_eq!(
+        after(FormerText("v")),
+        function(json!({"output": "v"}), json!([file, image]))
+    );
+    assert_eq!(
+        after(FormerEverything("s")),
+        function(json!({"output": "s"}), json!([]))
+    );
+}
+
+#[test]
+fn a_list_of_data_in_an_interaction_is_one_text() {
+    for list in [
+        json!([{"id": 1, "text": "a"}, {"id": 2}]),
+        json!([1, 2]),
+        json!(["a", "b"]),
+    ] {
+        let body = json!({"input": [{"type": "function_result", "call_id": "a", "result": list}]});
+        assert_eq!(texts(Api::Interactions, &body), [list.to_string()]);
+        let edited = replaced(Api::Interactions, &body, &[Text("v")]);
+        assert_eq!(edited["input"][0]["result"], "v");
+    }
+}
+
+#[test]
 fn gemini_media_belongs_to_its_result_inside_it_or_after_it() {
     let image = |data| json!({"inlineData": {"mimeType": "image/png", "data": data}});
     let function = |output, parts| json!({"functionResponse": {"response": {"output": output}, "parts": parts}});

@@ -11,6 +11,9 @@ use crate::response::Findings;
 
 const TEXT_PART: TextPart = TextPart::Typed("text");
 
+/// The types of the blocks that a result can have.
+const BLOCK_TYPES: [&str; 5] = ["text", "image", "document", "audio", "video"];
+
 const ROOTS: [&str; 3] = [
     "/v1/interactions",
     "/v1beta/interactions",
@@ -74,12 +77,19 @@ fn read_result<'a>(step: Json<'_, 'a>, uses_computer: bool, reader: &mut Reader<
     let output = step.get("result");
     let content = if output.is_object() {
         google::read_output(output, failed, is_computer_action)
+    } else if !output.items().all(is_block) {
+        // A tool may return a list of its own data, such as rows.
+        Content::of_data(output, Slot::Values(vec![output.span()]))
     } else if is_computer_action {
         as_computer_action(Content::of_member(step, "result", TEXT_PART), failed)
     } else {
         Content::of_member(step, "result", TEXT_PART)
     };
     reader.add_result(call_id, name, content).failed = failed;
+}
+
+fn is_block(item: Json) -> bool {
+    BLOCK_TYPES.iter().any(|name| item.get("type").is(name))
 }
 
 /// The result of a computer action gives its page's URL in a text that is a JSON object.

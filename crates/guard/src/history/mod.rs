@@ -7,6 +7,7 @@ mod unseen;
 use std::collections::{HashMap, HashSet};
 
 use memchr::memmem;
+use toolspool_dialects::Api;
 use toolspool_records::batches::{Identity, Known, State};
 
 use self::edits::{Margins, may_be_same, same_result};
@@ -252,10 +253,15 @@ pub(crate) fn is_from_format_1(known: &Known) -> bool {
 
 /// Format 1 of the store has one record for all the commands of one call, and it stands for them all.
 fn leave_parts_of_former_results(request: &Request, standings: &mut [Standing]) {
+    // Only this API has such calls. In the others, results that have one id are of different calls.
+    if Api::named(request.api) != Some(Api::Responses) {
+        return;
+    }
     let mut former_call = None;
     for (result, standing) in request.results.iter().zip(standings) {
+        let starts_commands = result.former_text.is_some() && !result.has_text_in_blocks;
         match standing.record() {
-            Some(known) if is_from_format_1(known) && result.former_text.is_some() => {
+            Some(known) if is_from_format_1(known) && starts_commands => {
                 former_call = Some(result.call_id);
             }
             None if former_call == Some(result.call_id) => *standing = Standing::Unguarded,
@@ -293,5 +299,53 @@ fn precedence(state: State) -> u8 {
         State::Withheld => 0,
         State::Accepted | State::Restored => 1,
         State::Pending | State::Refused | State::Mended | State::Rejected => 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolspool_records::batches::BatchId;
+
+    use super::*;
+
+    /// Whether a new result is still guarded after one of format 1 that has the same call id.
+    fn is_guarded_after_former(api: Api, has_text_in_blocks: bool) -> bool {
+        let former = Known {
+            identity: Identity([0; 32]),
+            place: None,
+            batch: BatchId::random(),
+            state: State::Accepted,
+            call_id: String::new(),
+            tool: String::new(),
+            failed: false,
+            bytes: 0,
+            attachments_hash: None,
+            view_bytes: None,
+            original: None,
+            attachments: None,
+            notes: Vec::new(),
+            replacement: None,
+            placeholder: None,
+        };
+        let result = ToolResult {
+            former_text: Some(b"text"),
+            has_text_in_blocks,
+            ..ToolResult::default()
+        };
+        let request = Request {
+            api: api.name(),
+            results: &[result, result],
+            ..Request::default()
+        };
+        let mut standings = [Standing::known(former), Standing::New(Novelty::Fresh)];
+        leave_parts_of_former_results(&request, &mut standings);
+        matches!(standings[1], Standing::New(_))
+    }
+
+    #[test]
+    fn a_record_of_format_1_stands_only_for_the_commands_of_its_own_call() {
+        assert!(!is_guarded_after_former(Api::Responses, false));
+        assert!(is_guarded_after_former(Api::Responses, true));
+        assert!(is_guarded_after_former(Api::Gemini, false));
     }
 }
