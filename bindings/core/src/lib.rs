@@ -10,6 +10,7 @@ mod failure;
 mod host;
 mod options;
 mod reply;
+mod tool_result;
 mod turn;
 mod workspace;
 

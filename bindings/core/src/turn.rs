@@ -4,11 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
-use serde_json::Value;
-use serde_json::value::RawValue;
-use toolspool_guard::{self as guard, Form, Next, Reach, Request};
+use toolspool_guard::{self as guard, Next, Reach, Request};
 
 use crate::failure::{Kind, Result, catch_panic};
+use crate::tool_result::{Part, ToolResult, text_of};
 use crate::{Host, Reply};
 
 /// One call of a model, with its retries. The first call on it must be `begin`.
@@ -49,20 +48,6 @@ struct History {
     read_tool: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ToolResult {
-    call_id: String,
-    tool: String,
-    text: ByteBuf,
-    #[serde(default)]
-    is_json: bool,
-    #[serde(default)]
-    attachments: Vec<Box<RawValue>>,
-    #[serde(default)]
-    failed: bool,
-}
-
 /// What the caller does next.
 #[derive(Serialize)]
 struct Step {
@@ -70,15 +55,6 @@ struct Step {
     send: bool,
     /// For each result, what is sent in its place, or nothing if it goes as it is.
     forms: Vec<Option<Vec<Part>>>,
-}
-
-/// One piece of what is sent in a result's place.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Part {
-    Text(String),
-    /// The index of one of the result's own attachments.
-    Attachment(usize),
 }
 
 impl Turn {
@@ -139,8 +115,11 @@ impl State {
             return Err(Kind::Argument.because("`answered` is more than the number of results"));
         }
 
-        let borrowed: Vec<Borrowed> = results.iter().map(Borrowed::from).collect();
-        let for_guard: Vec<_> = borrowed.iter().map(Borrowed::for_guard).collect();
+        let attachments: Vec<_> = results.iter().map(ToolResult::attachments).collect();
+        let mut for_guard = Vec::new();
+        for (result, attachments) in results.iter().zip(&attachments) {
+            for_guard.push(result.for_guard(attachments));
+        }
         let turn = host.toolspool()?.turn(&Request {
             api: history.api.as_deref().unwrap_or("host"),
             results: &for_guard,
@@ -162,76 +141,8 @@ impl State {
         let mut forms = Vec::new();
         if send {
             let pairs = self.turn.forms().zip(&self.results);
-            forms.extend(pairs.map(|(form, result)| parts_of(form, result)));
+            forms.extend(pairs.map(|(form, result)| result.parts_in(form)));
         }
         Step { send, forms }
     }
-}
-
-/// The parts of a result that the guard borrows in another form than the caller gave.
-struct Borrowed<'a> {
-    result: &'a ToolResult,
-    attachments: Vec<&'a str>,
-    canonical: Option<String>,
-}
-
-impl<'a> From<&'a ToolResult> for Borrowed<'a> {
-    fn from(result: &'a ToolResult) -> Self {
-        let attachments = result.attachments.iter().map(|block| block.get());
-        Self {
-            result,
-            attachments: attachments.collect(),
-            canonical: canonical_json(result),
-        }
-    }
-}
-
-impl Borrowed<'_> {
-    fn for_guard(&self) -> guard::ToolResult<'_> {
-        guard::ToolResult {
-            call_id: &self.result.call_id,
-            tool: &self.result.tool,
-            text: &self.result.text,
-            canonical: self.canonical.as_deref(),
-            attachments: &self.attachments,
-            failed: self.result.failed,
-            ..guard::ToolResult::default()
-        }
-    }
-}
-
-/// Data with its keys sorted. A database that holds the history may have put them in any order.
-fn canonical_json(result: &ToolResult) -> Option<String> {
-    if !result.is_json {
-        return None;
-    }
-    let mut data: Value = serde_json::from_slice(&result.text).ok()?;
-    data.sort_all_objects();
-    Some(data.to_string())
-}
-
-fn parts_of(form: &Form, result: &ToolResult) -> Option<Vec<Part>> {
-    let (view, notes) = match form {
-        Form::Whole => return None,
-        Form::Stub(stub) => return Some(vec![Part::Text(stub.clone())]),
-        Form::View(view) => (Some(view), &[][..]),
-        Form::Mended { view, notes } => (view.as_ref(), &notes[..]),
-    };
-
-    let mut parts = Vec::new();
-    let text = view.cloned().unwrap_or_else(|| text_of(&result.text));
-    if !text.is_empty() {
-        parts.push(Part::Text(text));
-    }
-    for index in 0..result.attachments.len() {
-        parts.push(match notes.iter().find(|(noted, _)| *noted == index) {
-            Some((_, note)) => Part::Text(note.clone()),
-            None => Part::Attachment(index),
-        });
-    }
-    Some(parts)
-}
-
-fn text_of(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
 }

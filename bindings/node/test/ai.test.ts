@@ -20,6 +20,7 @@ const TIMEOUT = { timeout: 60_000 };
 
 const REFUSED = "notes that the mock-refuses-this";
 const PNG = Buffer.from("89504e470d0a1a0a0000000d494844520000004000000040080200000000000000", "hex");
+const LOG_FILE = Buffer.from(LOG);
 const BAD_IMAGES = {
   false: Buffer.from("<html>Not found</html>"),
   damaged: Buffer.concat([PNG, Buffer.from("mock-cannot-decode-this")]),
@@ -39,14 +40,15 @@ const MODELS = {
 };
 globalThis.AI_SDK_LOG_WARNINGS = false;
 
-/** A tool whose output is fixed. An output that is bytes is a PNG image. */
+/** A tool whose output is fixed. An output that is bytes is a PNG image, unless it is `LOG_FILE`. */
 function returning(output: unknown) {
   const fixed = { inputSchema: z.object({}), execute: () => output };
   if (!Buffer.isBuffer(output)) {
     return tool(fixed);
   }
-  const image = { type: "file", mediaType: "image/png", data: { type: "data", data: output.toString("base64") } } as const;
-  return tool({ ...fixed, toModelOutput: () => ({ type: "content", value: [image] }) });
+  const mediaType = output === LOG_FILE ? "text/plain" : "image/png";
+  const file = { type: "file", mediaType, data: { type: "data", data: output.toString("base64") } } as const;
+  return tool({ ...fixed, toModelOutput: () => ({ type: "content", value: [file] }) });
 }
 
 function conversing(model: LanguageModel, call: typeof generateText | typeof streamText) {
@@ -98,6 +100,12 @@ for (const [api, model] of Object.entries(MODELS)) {
         assert.match(sent.results[0], /withheld/);
         assert.equal(sent.results[1], "Hello.");
         assert.equal((await spool.readRaw(/id=(\w+)/.exec(sent.results[0])?.[1])).toString(), REFUSED);
+      });
+
+      test("a long text file is bounded", async (t) => {
+        const [view] = (await converse(spoolIn(scratch(t)), { tests: LOG_FILE }, "Call tests.")).results;
+        assert.ok(Buffer.byteLength(view) <= 4096);
+        assert.match(view, /error: expected 42, found 41/);
       });
 
       for (const [fault, bad] of Object.entries(BAD_IMAGES)) {

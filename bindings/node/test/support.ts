@@ -1,6 +1,7 @@
 /** Every test has a store of its own, and none of the user's settings. */
 
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
@@ -12,7 +13,8 @@ export const LOG = lines.join("");
 
 export function scratch(test: TestContext): string {
   const directory = mkdtempSync(join(tmpdir(), "toolspool-"));
-  test.after(() => rmSync(directory, { recursive: true }));
+  // A command's supervisor may still be closing the store.
+  test.after(() => rm(directory, { recursive: true, maxRetries: 10 }));
   return directory;
 }
 

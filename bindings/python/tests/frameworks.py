@@ -1,11 +1,13 @@
 """An agent in each framework, behind one interface: `await agent.ask(prompt, streamed)` gives its final text.
 
 An agent is made from an API's name, the model's URL, a `Toolspool`, its tools' outputs by name, and any options of the
-framework's own. An output that is bytes is a PNG image. Each agent keeps its history between prompts.
+framework's own. An output that is bytes is a PNG image, and a `TextFile` is a file in base64. Each agent keeps its
+history between prompts.
 """
 
 import asyncio
 import base64
+from dataclasses import dataclass
 
 import agents
 import openai
@@ -23,10 +25,17 @@ from toolspool.openai_agents import ToolspoolRunner
 from toolspool.pydantic_ai import ToolspoolCapability
 
 
-def returning(output, as_image):
+@dataclass
+class TextFile:
+    text: str
+
+
+def returning(output, agent):
     def tool():
         """Does the work."""
-        return as_image(output) if isinstance(output, bytes) else output
+        if isinstance(output, TextFile):
+            return agent.text_file(output.text.encode())
+        return agent.image(output) if isinstance(output, bytes) else output
 
     return tool
 
@@ -38,15 +47,17 @@ class LangChain:
         else:
             responses = api == "responses"
             model = ChatOpenAI(model="mock", base_url=f"{url}/v1", api_key="none", use_responses_api=responses)
-        tools = [
-            StructuredTool.from_function(returning(output, self.image), name=name) for name, output in outputs.items()
-        ]
+        tools = [StructuredTool.from_function(returning(output, self), name=name) for name, output in outputs.items()]
         self.agent = create(model, tools, middleware=[*middleware, ToolspoolMiddleware(spool)], **options)
         self.history = []
 
     @staticmethod
     def image(data):
         return [{"type": "image", "base64": base64.b64encode(data).decode(), "mime_type": "image/png"}]
+
+    @staticmethod
+    def text_file(data):
+        return [{"type": "file", "base64": base64.b64encode(data).decode(), "mime_type": "text/plain"}]
 
     async def ask(self, prompt, streamed):
         state = {"messages": [*self.history, {"role": "user", "content": prompt}]}
@@ -67,13 +78,17 @@ class PydanticAi:
         else:
             kind = OpenAIResponsesModel if api == "responses" else OpenAIChatModel
             model = kind("mock", provider=OpenAIProvider(base_url=f"{url}/v1", api_key="none"))
-        tools = [pydantic_ai.Tool(returning(output, self.image), name=name) for name, output in outputs.items()]
+        tools = [pydantic_ai.Tool(returning(output, self), name=name) for name, output in outputs.items()]
         self.agent = pydantic_ai.Agent(model, tools=tools, capabilities=[*capabilities, ToolspoolCapability(spool)])
         self.history = []
 
     @staticmethod
     def image(data):
         return pydantic_ai.BinaryContent(data, media_type="image/png")
+
+    @staticmethod
+    def text_file(data):
+        return pydantic_ai.BinaryContent(data, media_type="text/plain")
 
     async def ask(self, prompt, streamed):
         if streamed:
@@ -89,9 +104,7 @@ class PydanticAi:
 class OpenAiAgents:
     def __init__(self, api, url, spool, outputs):
         client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="none")
-        tools = [
-            agents.function_tool(returning(output, self.image), name_override=name) for name, output in outputs.items()
-        ]
+        tools = [agents.function_tool(returning(output, self), name_override=name) for name, output in outputs.items()]
         # One API has its model by name, and the other as an object.
         if api == "responses":
             model = "mock"
@@ -107,6 +120,11 @@ class OpenAiAgents:
     @staticmethod
     def image(data):
         return agents.ToolOutputImage(image_url=f"data:image/png;base64,{base64.b64encode(data).decode()}")
+
+    @staticmethod
+    def text_file(data):
+        url = f"data:text/plain;base64,{base64.b64encode(data).decode()}"
+        return agents.ToolOutputFileContent(file_data=url, filename="tests.log")
 
     async def ask(self, prompt, streamed):
         items = [*self.history, {"role": "user", "content": prompt}]

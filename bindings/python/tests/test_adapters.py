@@ -6,7 +6,7 @@ import re
 import struct
 
 import pytest
-from frameworks import LangChain, OpenAiAgents, PydanticAi
+from frameworks import LangChain, OpenAiAgents, PydanticAi, TextFile
 from toolspool import Toolspool
 
 REFUSED = "notes that the mock-refuses-this"
@@ -56,6 +56,12 @@ def test_a_long_failing_log_is_bounded_and_read_back(converse, log):
     assert len(view.encode()) <= 4096
     assert "error: expected 42, found 41" in view
     assert page.endswith("\ntest case_2000 ... ok\n")
+
+
+def test_a_long_text_file_is_bounded(converse, log):
+    (view,) = converse({"tests": TextFile(log)}, "Call tests.")["results"]
+    assert len(view.encode()) <= 4096
+    assert "error: expected 42, found 41" in view
 
 
 def test_data_is_bounded_and_small_results_are_untouched(converse):

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use serde_json::Value;
-use toolspool_json::Json;
+use toolspool_json::{Document, Json};
 
 use crate::edit::{PartList, Slot, TextPart, embedded_text, string_of_part};
 
@@ -143,6 +143,17 @@ fn join<'a>(mut strings: impl Iterator<Item = Cow<'a, [u8]>>) -> Cow<'a, [u8]> {
         text.to_mut().extend_from_slice(&string);
     }
     text
+}
+
+/// The text that a model reads in the block `json`, if the block is all text. A document, a search
+/// result, a resource and a file in base64 can be.
+pub fn text_of_block(json: &str) -> Option<Vec<u8>> {
+    let document = Document::strict(json)?;
+    let strings = strings_of_part(document.root());
+    if strings.is_empty() {
+        return None;
+    }
+    Some(join(strings.into_iter()).into_owned())
 }
 
 fn strings_of_part<'a>(part: Json<'_, 'a>) -> Vec<Cow<'a, [u8]>> {

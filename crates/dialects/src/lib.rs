@@ -25,6 +25,7 @@ mod response;
 
 pub use apis::{Api, Endpoint, Operation};
 pub use blocks::{Block, BlockKind, ImageCount, block_flaw, mended_text, relabelled, text_file};
+pub use content::text_of_block;
 pub use edit::Replacement;
 pub use reader::without_reminders;
 pub use request::{Request, ToolResult};
