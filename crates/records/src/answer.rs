@@ -66,6 +66,10 @@ impl AnswerRecord {
     }
 }
 
+/// The tool of the results with which a set-up is tried. No model gets them, so they count in no
+/// [`Usage`].
+pub const TRIAL_TOOL: &str = "toolspool setup";
+
 /// The bytes that one tool moved on one day.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {

@@ -14,7 +14,7 @@ mod result;
 
 use std::time::SystemTime;
 
-pub use answer::{AnswerRecord, Role, Shown, Usage};
+pub use answer::{AnswerRecord, Role, Shown, TRIAL_TOOL, Usage};
 pub use id::{MalformedId, ResultId};
 pub use result::{MAX_LABEL_BYTES, Origin, Record, Run, Status, Totals};
 

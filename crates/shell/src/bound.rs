@@ -1,10 +1,15 @@
 //! From a client's captured output to the text that its model should get.
 
+use std::env;
 use std::io::{self, Read};
 
+use toolspool_records::TRIAL_TOOL;
 use toolspool_results::{Answer, Results};
 
 use crate::{Limits, OwnCut, StoredOutput};
+
+/// This is set while `toolspool setup` tries a set-up, in the place of its client.
+pub const TRIAL_VARIABLE: &str = "TOOLSPOOL_TRIAL";
 
 /// One finished call of a client's shell tool.
 #[derive(Clone, Copy)]
@@ -17,6 +22,16 @@ pub struct Call<'a> {
     pub tool: &'a str,
     /// What the client would pass of this output by itself, if that is known.
     pub own_cut: Option<OwnCut>,
+}
+
+impl Call<'_> {
+    /// The tool under which the result is recorded.
+    pub(crate) fn recorded_tool(&self) -> &str {
+        match env::var_os(TRIAL_VARIABLE) {
+            Some(_) => TRIAL_TOOL,
+            None => self.tool,
+        }
+    }
 }
 
 /// What the model should get.

@@ -33,7 +33,7 @@ mod recall;
 pub mod stand_in;
 mod stored;
 
-pub use bound::{Call, Error, Outcome, bound};
+pub use bound::{Call, Error, Outcome, TRIAL_VARIABLE, bound};
 pub use limits::{Limits, Unit};
 pub use own_cut::OwnCut;
 pub use recall::{RECALL, recall_command};

@@ -65,7 +65,7 @@ pub(crate) fn record(
     };
     let shows_failure = may_have_failed && shows_other_failure(&source, view, &passed)?;
     let cut_bytes = source.len() - passed.len() as u64;
-    Ok(store.record_client_cut(call.tool, cut_bytes, shows_failure)?)
+    Ok(store.record_client_cut(call.recorded_tool(), cut_bytes, shows_failure)?)
 }
 
 /// Whether `view` shows a report of a failure whose text is nowhere in `passed`.

@@ -101,7 +101,7 @@ fn answer(results: &Results, spool: Spool, call: Call) -> Result<Answer, Error> 
     let original = spool.original();
     let original = original.map_err(|cause| Error::NotStored(cause.to_string()))?;
     let result = NewResult {
-        origin: origin_here(call.tool, call.command),
+        origin: origin_here(call.recorded_tool(), call.command),
         role: Role::View {
             produced: spool.offset(),
         },

@@ -2,7 +2,9 @@
 
 use std::iter;
 
-use toolspool_records::{AnswerRecord, Durability, ResultId, Role, Shown, Usage, now_ms};
+use toolspool_records::{
+    AnswerRecord, Durability, ResultId, Role, Shown, TRIAL_TOOL, Usage, now_ms,
+};
 
 use crate::cap::IS_CAPPED;
 use crate::clock::millis;
@@ -223,6 +225,9 @@ pub(crate) fn count_usage(
 
 /// Adds the counts in `usage` to today's usage of `tool`.
 fn add_usage(session: &mut dyn Session, tool: &str, usage: &Usage) -> Result<()> {
+    if tool == TRIAL_TOOL {
+        return Ok(());
+    }
     let day = now_ms() / millis(DAY);
     let tool = &tool[..tool.floor_char_boundary(MAX_TOOL_NAME_BYTES)];
     let shard = session.usage_shard();

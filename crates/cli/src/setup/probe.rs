@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
-use toolspool_shell::RECALL;
+use toolspool_shell::{RECALL, TRIAL_VARIABLE};
 
 const ERROR_LINE: &str = "error: this is the failure that `toolspool setup` looks for";
 
@@ -31,7 +31,7 @@ pub(super) fn output_of(command: &mut Command, input: &str) -> Result<String> {
     file.rewind()?;
 
     let program = command.get_program().display().to_string();
-    let output = command.stdin(file).output();
+    let output = command.env(TRIAL_VARIABLE, "1").stdin(file).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     ensure!(
         output.status.success() && !output.stdout.is_empty(),

@@ -89,6 +89,18 @@ fn the_listing_says_which_clients_are_installed() {
 }
 
 #[test]
+fn a_trial_counts_in_no_statistics() {
+    let sandbox = sandbox!();
+    let stats = || sandbox.run(&["stats", "--json"]).ok().json();
+    let before = stats();
+    for (client, _) in CLIENTS {
+        setup(&sandbox, &[client]).ok();
+    }
+    setup(&sandbox, &[]).ok();
+    assert_eq!(stats(), before);
+}
+
+#[test]
 fn the_listing_notices_a_store_that_cannot_be_written() {
     for (client, _) in CLIENTS {
         let sandbox = sandbox!();

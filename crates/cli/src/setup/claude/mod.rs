@@ -95,6 +95,7 @@ fn exercise(installation: &Installation) -> Result<()> {
     let status = Command::new(&stand_in.path)
         .args(["-c", "eval 'cat; exit 3' && pwd -P >| /dev/null"])
         .env("CLAUDE_CODE_SESSION_ID", session)
+        .env(toolspool_shell::TRIAL_VARIABLE, "1")
         .stdin(File::open(log)?)
         .stdout(output.try_clone()?)
         .stderr(output)
