@@ -124,8 +124,8 @@ impl<'a> Request<'a> {
             return None;
         };
         let document = Document::strict(self.body)?;
-        let named = follow(document.root(), rejection.path.as_deref()?)?;
-        let address = named.raw().as_ptr();
+        let values = follow(document.root(), rejection.path.as_deref()?)?;
+        let address = values.last()?.raw().as_ptr();
 
         for (result_index, result) in self.results.iter().enumerate() {
             for (index, json) in result.attachments.iter().enumerate() {
@@ -137,14 +137,28 @@ impl<'a> Request<'a> {
         }
         None
     }
+
+    /// Whether `rejection` names a block, such as a document, that is all text and so is no attachment.
+    pub fn names_text(&self, rejection: &Rejection) -> bool {
+        let (RejectionKind::Block(_), Some(path)) = (rejection.kind, &rejection.path) else {
+            return false;
+        };
+        let Some(document) = Document::strict(self.body) else {
+            return false;
+        };
+        let mut values = follow(document.root(), path).into_iter().flatten();
+        values.any(|value| edit::embedded_text(value).is_some())
+    }
 }
 
-/// The value that a path such as `input[3].output[1]` or `messages.3.content.1` leads to.
-fn follow<'i, 'a>(root: Json<'i, 'a>, path: &str) -> Option<Json<'i, 'a>> {
+/// The values along a path such as `input[3].output[1]` or `messages.3.content.1`.
+fn follow<'i, 'a>(root: Json<'i, 'a>, path: &str) -> Option<Vec<Json<'i, 'a>>> {
+    let mut values = Vec::new();
     let mut value = root;
     for step in path.split(['.', '[', ']']) {
         if let Ok(index) = step.parse() {
             value = value.items().nth(index)?;
+            values.push(value);
             continue;
         }
         // A path spells names in snake case, and also has steps that only name a block's type.
@@ -153,7 +167,8 @@ fn follow<'i, 'a>(root: Json<'i, 'a>, path: &str) -> Option<Json<'i, 'a>> {
         let is_named = |own: &str| own.replace('_', "").eq_ignore_ascii_case(&name);
         if let Some(member) = members.find(|member| is_named(&member.name.text())) {
             value = member.value;
+            values.push(value);
         }
     }
-    Some(value)
+    Some(values)
 }

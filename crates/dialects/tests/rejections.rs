@@ -170,6 +170,7 @@ fn codes_statuses_and_bare_errors() {
 fn other_errors_have_no_verdict() {
     for message in [
         "tools.3.custom.name: String should match pattern",
+        "tools.0: Input tag 'a' found using 'type' does not match any of the expected tags",
         "messages.1.content.0: Invalid `signature` in `thinking` block",
         "max_tokens: 90000 > 64000, which is the maximum",
         "Your credit balance is too low",

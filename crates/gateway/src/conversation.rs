@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use axum::http::HeaderMap;
 use bytes::Bytes;
-use toolspool_dialects::{Api, Endpoint, Operation, Rejection, Request};
+use toolspool_dialects::{Api, Endpoint, Operation, Rejection, RejectionKind, Request};
 use toolspool_guard::{Guard, Plan, Reach};
 
 use crate::coding::Decoder;
@@ -79,10 +79,16 @@ impl Conversation {
             .map(Bytes::from);
     }
 
-    /// The block that `rejection` names, as the index of its result and its index in that result.
-    pub fn named_block(&self, api: Api, rejection: &Rejection) -> Option<(usize, usize)> {
-        rejection.path.as_ref()?;
-        parse_again(api, &self.body).named_block(rejection)
+    /// Narrows `rejection` down to the part of the request that the provider's `signal` names.
+    pub fn narrow(&self, api: Api, rejection: &mut toolspool_guard::Rejection, signal: &Rejection) {
+        if signal.path.is_none() {
+            return;
+        }
+        let request = parse_again(api, &self.body);
+        rejection.named_block = request.named_block(signal);
+        if rejection.named_block.is_none() && request.names_text(signal) {
+            rejection.kind = RejectionKind::Text;
+        }
     }
 }
 

@@ -241,7 +241,7 @@ impl Exchange {
         if let Outcome::Rejected(rejection) = &mut report.outcome
             && let Some(Verdict::Rejected(signal)) = watch.verdict()
         {
-            rejection.named_block = conversation.named_block(self.endpoint.api, signal);
+            conversation.narrow(self.endpoint.api, rejection, signal);
             // A provider stores nothing of a request that it turns away.
             rejection.can_retry |= status.is_client_error();
         }

@@ -94,10 +94,11 @@ fn log_refusal(tenant: &Tenant, api: &str, plan: &Plan, refusal: &Refusal, decis
     let category = cause.category.as_str();
     let (batches, consequence) = match decision {
         Decision::Retry(batches) => (batches, "retrying once"),
-        Decision::Withheld(batches) | Decision::Mended(batches) => (
+        Decision::Withheld(batches) => (
             batches,
             "the refusal is passed on, and the next request has its stub",
         ),
+        Decision::Mended(_) => unreachable!("a refusal is never answered by reshaping a batch"),
         Decision::PassOn(reason) => {
             warn!(api, category, "passed a refusal on: {}", explain(*reason));
             return;
@@ -124,10 +125,11 @@ fn log_rejection(tenant: &Tenant, api: &str, rejection: &Rejection, decision: &D
     tenant.shared.metrics.rejections.add(category, 1);
     let (batches, consequence) = match decision {
         Decision::Retry(batches) => (batches, "retrying once"),
-        Decision::Withheld(batches) | Decision::Mended(batches) => (
+        Decision::Mended(batches) => (
             batches,
             "the error is passed on, and the next request is the retry",
         ),
+        Decision::Withheld(_) => unreachable!("only a refusal withholds a batch"),
         Decision::PassOn(reason) => {
             warn!(api, category, "passed a rejection on: {}", explain(*reason));
             return;

@@ -41,12 +41,12 @@ impl ImageCount {
             return Err(format!("a request can have only {max_images} images"));
         }
 
-        let max_images = self.limits.max_uncrowded_images;
+        let max_uncrowded = self.limits.max_uncrowded_images;
         let max_pixels = self.limits.max_crowded_image_pixels;
         let is_large = longer_side(&block).is_some_and(|pixels| pixels > max_pixels);
-        if self.count >= max_images && (is_large || self.has_large_image) {
+        if self.count >= max_uncrowded && (is_large || self.has_large_image) {
             return Err(format!(
-                "a request with an image over {max_pixels} pixels a side can have only {max_images} images"
+                "a request with an image over {max_pixels} pixels a side can have only {max_uncrowded} images"
             ));
         }
         self.count += 1;

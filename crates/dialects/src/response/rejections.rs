@@ -110,6 +110,9 @@ pub(super) fn find(report: &Report) -> Option<Rejection> {
     }
 
     let kind = kind_of(report, &words)?;
+    if matches!(kind, RejectionKind::Block(_)) && names_a_tool(&words) {
+        return None;
+    }
     // When a request has many images, each must be smaller. The image that this error names may be
     // an old one, which was fine until the newest were added.
     let path = if words.contains("many-image") {
@@ -197,6 +200,12 @@ fn inequality(message: &str) -> Option<(u64, u64)> {
 fn numbers(text: &str) -> impl Iterator<Item = u64> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.,".contains(c));
     words.filter_map(|word| word.trim_end_matches('.').replace(',', "").parse().ok())
+}
+
+/// Whether `text` has the path of a tool's definition, such as `tools.3` or `tools[3]`.
+fn names_a_tool(text: &str) -> bool {
+    let mut rests = text.split("tools").skip(1);
+    rests.any(|rest| matches!(rest.as_bytes(), [b'.' | b'[', b'0'..=b'9', ..]))
 }
 
 /// The first path into a request's history that `text` holds.

@@ -83,6 +83,10 @@ pub(crate) fn valid_text(result: &ToolResult, api: Option<Api>) -> Option<String
 
 /// A view that has all of the text. Like any view, it is sent as one plain block.
 fn in_one_block(result: &ToolResult) -> String {
+    // A provider may reject a block of text that is blank.
+    if result.text.trim_ascii().is_empty() {
+        return "[The result has no text.]".into();
+    }
     String::from_utf8_lossy(result.text).into()
 }
 

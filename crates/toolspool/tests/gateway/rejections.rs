@@ -201,6 +201,27 @@ fn a_rejected_block_of_any_type_is_cured_and_its_text_stays() {
 }
 
 #[test]
+fn the_cure_of_a_named_text_file_keeps_a_document_beside_it_and_is_never_blank() {
+    let rig = Rig::start(&[]);
+    let api = Api::Anthropic;
+    let pdf = base64(b"%PDF-1.7");
+    let message = "messages.2.content.0.tool_result.content.1.document.source.base64.media_type: \
+        Input should be 'application/pdf'";
+    let error = json!({"error": {"type": "invalid_request_error", "message": message}});
+
+    for (text, expected) in [
+        ("its words", "its words"),
+        ("", "[The result has no text.]"),
+    ] {
+        rig.provider.next(Reply::json(400, &error));
+        let blocks = [text_file(api, text), api.media("application/pdf", &pdf)];
+        let bodies = rig.two_turns(&one_result(api, true, " ").attaching(&blocks));
+        assert!(bodies[1].contains(expected), "{}", bodies[1]);
+        assert!(bodies[1].contains(&pdf) && !bodies[1].contains("text/plain"));
+    }
+}
+
+#[test]
 fn a_rejection_that_comes_too_late_for_a_retry_is_cured_in_the_next_request() {
     let rig = Rig::with_settings("hold_limit = '50ms'", &[]);
     let log = build_log(1, 60_000);
