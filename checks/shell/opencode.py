@@ -94,12 +94,28 @@ def with_a_full_disk(user: User) -> None:
         user.client.command(["umount", str(user.store)])
 
 
+def failing_in_two_parts() -> str:
+    """Alone, opencode drops a varying part of the end, by the chunks in which it happens to read.
+
+    It keeps all of a last part that is between once and twice its limit, if each part is saved before the command goes on.
+    """
+    saved = "~/.local/share/opencode/tool-output/*"
+    steps = [
+        f"rm -f {saved}",
+        "head -n -1200 build.log",
+        "echo end of the first part",
+        wait_for(f"grep -qs first.part {saved}"),
+        "tail -n 1200 build.log",
+        wait_for(f"grep -qs could.not {saved}"),
+        "exit 101",
+    ]
+    return "; ".join(steps)
+
+
 def check(binary: Path) -> None:
     def new_user() -> User:
         user = User(binary, clients.opencode, shell)
-        # Alone, opencode drops a varying part of the end, unless the command lives until that has been saved.
-        saved = "~/.local/share/opencode/tool-output/*"
-        user.failing = f"rm -f {saved}; cat build.log; {wait_for(f'grep -qs could.not {saved}')}; exit 101"
+        user.failing = failing_in_two_parts()
         return user
 
     scenarios = [after_setup, under_launch, commands_run_as_without, a_timeout_and_lower_limits]
