@@ -1,6 +1,7 @@
-"""Times the installed package. Usage: `python bindings/python/bench.py FLOOR FILE`.
+"""Times the installed package. Usage: `python -I bindings/python/bench.py FLOOR FILE`.
 
 FLOOR is the example `floor` of `bindings/core`, built for release. It and Python view FILE in turns.
+Without `-I`, Python would import the sources beside this script.
 """
 
 import asyncio
@@ -49,7 +50,7 @@ def import_milliseconds() -> float:
 
 def main() -> None:
     program, file = sys.argv[1:]
-    output = Path(file).read_text()
+    output = Path(file).read_bytes().decode()
     with (
         tempfile.TemporaryDirectory() as stores,
         subprocess.Popen(
