@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::thread;
 
+use toolspool_testkit::wait;
 use toolspool_workspace::Materialize;
 
 use crate::site::*;
-use crate::wait;
 
 #[test]
 fn a_branch_starts_with_the_drafts_and_then_goes_its_own_way() {

@@ -17,4 +17,3 @@ mod reconciling;
 mod scanning;
 mod site;
 mod unshown;
-mod wait;

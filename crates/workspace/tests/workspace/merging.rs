@@ -4,8 +4,9 @@ use std::process::Command;
 
 use fastrand::Rng;
 
+use toolspool_testkit::wait;
+
 use crate::site::*;
-use crate::wait;
 
 const CASES: usize = 200;
 
@@ -39,7 +40,7 @@ fn merged_by_git(site: &Site, base: &str, ours: &str, theirs: &str) -> Option<St
     let mut git = Command::new("git");
     git.args(["merge-file", "-p", "ours", "base", "theirs"])
         .current_dir(site.home.path());
-    let output = wait::for_output(git);
+    let output = wait::for_call("git", move || git.output().unwrap());
     if !output.status.success() {
         return None;
     }

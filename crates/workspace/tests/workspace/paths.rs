@@ -5,10 +5,10 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::json;
+use toolspool_testkit::wait;
 use toolspool_workspace::{Progress, SyncOptions};
 
 use crate::site::*;
-use crate::wait;
 
 /// A site with a file outside its mount, which no call may reach.
 fn with_outside() -> Site {
@@ -125,7 +125,11 @@ fn a_fifo_is_never_opened() {
     for name in ["fifo", "later", ".gitignore"] {
         let mut mkfifo = Command::new("mkfifo");
         mkfifo.arg(site.path(name));
-        assert!(wait::for_output(mkfifo).status.success());
+        assert!(
+            wait::for_call("mkfifo", move || mkfifo.output().unwrap())
+                .status
+                .success()
+        );
     }
 
     // A call that opened a named pipe would wait for the other end forever.

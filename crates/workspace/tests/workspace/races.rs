@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 
 use serde_json::json;
+use toolspool_testkit::wait;
 use toolspool_workspace::{Materialize, Progress};
 
 use crate::site::*;
-use crate::wait;
 
 /// Replaces a file by a rename, as an editor does.
 fn save(path: &Path, text: &str) {

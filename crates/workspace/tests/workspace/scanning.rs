@@ -5,10 +5,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
+use toolspool_testkit::wait;
 use toolspool_workspace::SyncOptions;
 
 use crate::site::*;
-use crate::wait;
 
 #[test]
 fn a_sync_reports_each_change_once() {
@@ -59,7 +59,7 @@ fn git(site: &Site, arguments: &[&str]) -> String {
         .env("PATH", std::env::var_os("PATH").unwrap())
         .current_dir(site.path(""))
         .args(arguments);
-    let output = wait::for_output(git);
+    let output = wait::for_call("git", move || git.output().unwrap());
     String::from_utf8(output.stdout).unwrap()
 }
 
