@@ -27,6 +27,8 @@ pub(crate) struct Basis {
     second_looks: Vec<Seen>,
     /// The first and last pages of readings in several pages, of which the same holds.
     end_pages: Vec<Seen>,
+    /// The last page of a reading in several pages, if the write names that page.
+    pub named_page: Option<Seen>,
 }
 
 impl Basis {
@@ -36,6 +38,7 @@ impl Basis {
             candidates: vec![seen.clone()],
             second_looks: Vec::new(),
             end_pages: Vec::new(),
+            named_page: None,
         }
     }
 
@@ -79,10 +82,12 @@ impl History {
                 ..Basis::certain(whole)
             });
         }
-        // Whoever names the last page of a reading vouches for all of it. An earlier page may have
-        // been followed by another agent's.
+        // Whoever names the last page of a reading vouches for all of it, unless the write is just
+        // that page. An earlier page may have been followed by another agent's.
         let mut basis = Basis::certain(named);
-        if named.receipts.last() != Some(receipt) {
+        if named.receipts.last() == Some(receipt) {
+            basis.named_page = end_pages(named).last();
+        } else {
             basis.end_pages.extend(end_pages(named));
         }
         Some(basis)
@@ -106,6 +111,7 @@ impl History {
             candidates,
             second_looks: second_looks.cloned().collect(),
             end_pages: self.0.iter().flat_map(end_pages).collect(),
+            named_page: None,
         })
     }
 
@@ -155,24 +161,49 @@ impl History {
 /// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
 /// then knew them from another read.
 pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
-    let mut unshown_lines = Vec::new();
-    for range in &look.unshown {
-        let part = text.get(range.start as usize..range.end as usize);
-        unshown_lines.extend(lines_of(part.unwrap_or(text)));
+    keeps_half(&lines_in(&look.unshown, text), text, written)
+}
+
+/// Whether `written` has most of what `page` showed of `text`, and lacks most of the rest.
+pub(crate) fn is_made_from(page: &Seen, text: &[u8], written: &[u8]) -> bool {
+    let mut shown = Vec::new();
+    let mut start = 0;
+    for gap in &page.unshown {
+        shown.push(start..gap.start);
+        start = gap.end;
     }
-    let unshown = count_each(unshown_lines.iter().copied());
+    shown.push(start..text.len() as u64);
+
+    let shown_lines = lines_in(&shown, text);
+    let keeps_page = !shown_lines.is_empty() && keeps_half(&shown_lines, text, written);
+    keeps_page && !keeps_unshown_lines(page, text, written)
+}
+
+/// The lines in these `ranges` of `text`. A range that the text does not have stands for all of it.
+fn lines_in<'a>(ranges: &[Range<u64>], text: &'a [u8]) -> Vec<&'a [u8]> {
+    let mut lines = Vec::new();
+    for range in ranges {
+        let part = text.get(range.start as usize..range.end as usize);
+        lines.extend(lines_of(part.unwrap_or(text)));
+    }
+    lines
+}
+
+/// Whether `written` has at least half of `part`, which is some of the lines of `text`.
+fn keeps_half(part: &[&[u8]], text: &[u8], written: &[u8]) -> bool {
+    let in_part = count_each(part.iter().copied());
     let in_text = count_each(lines_of(text));
     let in_written = count_each(lines_of(written));
 
-    // A line that occurs many times may have been shown too, and those copies prove nothing.
+    // A line that occurs many times may be outside the part too, and those copies prove nothing.
     let mut kept = 0;
-    for (line, &unshown_copies) in &unshown {
+    for (line, &own_copies) in &in_part {
         let copies = |counts: &HashMap<&[u8], usize>| counts.get(line).copied().unwrap_or(0);
-        let shown_copies = copies(&in_text).saturating_sub(unshown_copies);
-        let further_copies = copies(&in_written).saturating_sub(shown_copies);
-        kept += further_copies.min(unshown_copies);
+        let other_copies = copies(&in_text).saturating_sub(own_copies);
+        let further_copies = copies(&in_written).saturating_sub(other_copies);
+        kept += further_copies.min(own_copies);
     }
-    2 * kept >= unshown_lines.len()
+    2 * kept >= part.len()
 }
 
 fn count_each<'a>(lines: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], usize> {

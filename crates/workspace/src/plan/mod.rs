@@ -9,7 +9,7 @@ mod rewrite;
 
 pub(crate) use edit::dropped_conventions;
 pub use edit::{Edit, Mismatch};
-pub(crate) use history::{Basis, History, keeps_unshown_lines};
+pub(crate) use history::{Basis, History, is_made_from, keeps_unshown_lines};
 pub(crate) use merge::{Clash, has_markers, merge_written, rebase, with_markers};
 pub(crate) use rewrite::Rewrite;
 use toolspool_records::drafts::{Conflict, ContentId, Draft, Version};

@@ -151,6 +151,20 @@ fn pages_that_went_to_different_agents_do_not_add_up_for_one_of_them() {
 }
 
 #[test]
+fn the_agent_that_got_only_the_last_page_cannot_write_it_as_the_file() {
+    let site = Site::new(&[("f", &long_text())]);
+    site.read("m/f");
+    site.read_lines("m/f", "1900-3000");
+    site.read_lines("m/f", "3001-4900");
+    let other = site.sub_agent();
+    let last_page = body(&other.read_lines("m/f", "4901-"));
+
+    let edited = last_page.replace("line 4950\n", "changed\n");
+    assert_fails(other.try_write("m/f", &edited), "or set replace_unread");
+    other.write("m/f", &long_text().replace("line 7\n", ""));
+}
+
+#[test]
 fn lines_that_were_not_shown_are_missed_even_if_they_repeat_shown_ones() {
     let site = Site::new(&[("f", &"0,0\n".repeat(100))]);
     site.read("m/f");

@@ -35,6 +35,7 @@ impl LockedMount<'_> {
             if may_erase_unread && !options.replace_unread {
                 self.check_all_was_shown(&path, basis, content)?;
                 self.check_partial_looks(&path, basis, content)?;
+                self.check_named_page(&path, basis, content)?;
             }
             if basis.seen.both_sides && self.has_markers(content)? {
                 return Err(Error::HasMarkers(path));
@@ -141,6 +142,26 @@ impl LockedMount<'_> {
             if !text.is_some_and(|text| plan::keeps_unshown_lines(look, &text, &written)) {
                 return Err(Error::DropsUnshown(path.to_owned()));
             }
+        }
+        Ok(())
+    }
+
+    /// Refuses a write that names the last page of a reading, and has little but that page. The
+    /// earlier pages then went to another agent.
+    fn check_named_page(&self, path: &str, basis: &Basis, content: ContentId) -> Result<()> {
+        let Some(page) = &basis.named_page else {
+            return Ok(());
+        };
+        let (Some(read), Some(gap)) = (page.content, page.unshown.first()) else {
+            return Ok(());
+        };
+        let written = self.stored_text(content)?.unwrap_or_default();
+        let text = self.stored_text(read)?.unwrap_or_default();
+        if written.len() < text.len() && plan::is_made_from(page, &text, &written) {
+            return Err(Error::PartlyRead {
+                path: path.to_owned(),
+                offset: gap.start,
+            });
         }
         Ok(())
     }
