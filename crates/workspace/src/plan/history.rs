@@ -4,7 +4,6 @@
 //! later read does not replace an earlier one, whose agent may still write. Each version stays
 //! *open* for as long as a write that names none may be built on it, however old it is.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use toolspool_records::ResultId;
@@ -156,68 +155,6 @@ impl History {
         }
         self.0.push(new);
     }
-}
-
-/// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
-/// then knew them from another read.
-pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
-    keeps_half(&lines_in(&look.unshown, text), text, written)
-}
-
-/// Whether `written` has most of what `page` showed of `text`, and lacks most of the rest.
-pub(crate) fn is_made_from(page: &Seen, text: &[u8], written: &[u8]) -> bool {
-    let mut shown = Vec::new();
-    let mut start = 0;
-    for gap in &page.unshown {
-        shown.push(start..gap.start);
-        start = gap.end;
-    }
-    shown.push(start..text.len() as u64);
-
-    let shown_lines = lines_in(&shown, text);
-    let keeps_page = !shown_lines.is_empty() && keeps_half(&shown_lines, text, written);
-    keeps_page && !keeps_unshown_lines(page, text, written)
-}
-
-/// The lines in these `ranges` of `text`. A range that the text does not have stands for all of it.
-fn lines_in<'a>(ranges: &[Range<u64>], text: &'a [u8]) -> Vec<&'a [u8]> {
-    let mut lines = Vec::new();
-    for range in ranges {
-        let part = text.get(range.start as usize..range.end as usize);
-        lines.extend(lines_of(part.unwrap_or(text)));
-    }
-    lines
-}
-
-/// Whether `written` has at least half of `part`, which is some of the lines of `text`.
-fn keeps_half(part: &[&[u8]], text: &[u8], written: &[u8]) -> bool {
-    let in_part = count_each(part.iter().copied());
-    let in_text = count_each(lines_of(text));
-    let in_written = count_each(lines_of(written));
-
-    // A line that occurs many times may be outside the part too, and those copies prove nothing.
-    let mut kept = 0;
-    for (line, &own_copies) in &in_part {
-        let copies = |counts: &HashMap<&[u8], usize>| counts.get(line).copied().unwrap_or(0);
-        let other_copies = copies(&in_text).saturating_sub(own_copies);
-        let further_copies = copies(&in_written).saturating_sub(other_copies);
-        kept += further_copies.min(own_copies);
-    }
-    2 * kept >= part.len()
-}
-
-fn count_each<'a>(lines: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], usize> {
-    let mut counts = HashMap::new();
-    for line in lines {
-        *counts.entry(line).or_default() += 1;
-    }
-    counts
-}
-
-/// The lines that are not blank, without the white space around them.
-fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    lines.filter(|line| !line.is_empty())
 }
 
 /// The first and the last page of a reading in several pages, each as if it were all that was read.

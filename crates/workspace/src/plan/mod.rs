@@ -4,12 +4,14 @@
 mod diff;
 mod edit;
 mod history;
+mod likeness;
 mod merge;
 mod rewrite;
 
 pub(crate) use edit::dropped_conventions;
 pub use edit::{Edit, Mismatch};
-pub(crate) use history::{Basis, History, is_made_from, keeps_unshown_lines};
+pub(crate) use history::{Basis, History};
+pub(crate) use likeness::{is_made_from, keeps_unshown_lines};
 pub(crate) use merge::{Clash, has_markers, merge_written, rebase, with_markers};
 pub(crate) use rewrite::Rewrite;
 use toolspool_records::drafts::{Conflict, ContentId, Draft, Version};
