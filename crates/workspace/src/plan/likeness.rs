@@ -8,7 +8,7 @@ use toolspool_records::drafts::Seen;
 /// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
 /// then knew them from another read.
 pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
-    keeps_half(&lines_in(&look.unshown, text), text, written)
+    Copies::count(text, written).keeps_half(&lines_in(&look.unshown, text))
 }
 
 /// Whether `written` has most of what `page` showed of `text`, and lacks most of the rest.
@@ -22,8 +22,11 @@ pub(crate) fn is_made_from(page: &Seen, text: &[u8], written: &[u8]) -> bool {
     shown.push(start..text.len() as u64);
 
     let shown_lines = lines_in(&shown, text);
-    let keeps_page = !shown_lines.is_empty() && keeps_half(&shown_lines, text, written);
-    keeps_page && !keeps_unshown_lines(page, text, written)
+    if shown_lines.is_empty() {
+        return false;
+    }
+    let copies = Copies::count(text, written);
+    copies.keeps_half(&shown_lines) && !copies.keeps_half(&lines_in(&page.unshown, text))
 }
 
 /// The lines in these `ranges` of `text`. A range that the text does not have stands for all of it.
@@ -36,21 +39,32 @@ fn lines_in<'a>(ranges: &[Range<u64>], text: &'a [u8]) -> Vec<&'a [u8]> {
     lines
 }
 
-/// Whether `written` has at least half of `part`, which is some of the lines of `text`.
-fn keeps_half(part: &[&[u8]], text: &[u8], written: &[u8]) -> bool {
-    let in_part = count_each(part.iter().copied());
-    let in_text = count_each(lines_of(text));
-    let in_written = count_each(lines_of(written));
+/// How often each line occurs in a text that was read, and in the write that replaces it.
+struct Copies<'a> {
+    in_text: HashMap<&'a [u8], usize>,
+    in_written: HashMap<&'a [u8], usize>,
+}
 
-    // A line that occurs many times may be outside the part too, and those copies prove nothing.
-    let mut kept = 0;
-    for (line, &own_copies) in &in_part {
-        let copies = |counts: &HashMap<&[u8], usize>| counts.get(line).copied().unwrap_or(0);
-        let other_copies = copies(&in_text).saturating_sub(own_copies);
-        let further_copies = copies(&in_written).saturating_sub(other_copies);
-        kept += further_copies.min(own_copies);
+impl<'a> Copies<'a> {
+    fn count(text: &'a [u8], written: &'a [u8]) -> Self {
+        Self {
+            in_text: count_each(lines_of(text)),
+            in_written: count_each(lines_of(written)),
+        }
     }
-    2 * kept >= part.len()
+
+    /// Whether the write has at least half of `part`, which is some of the text's lines.
+    fn keeps_half(&self, part: &[&[u8]]) -> bool {
+        // A line that occurs many times may be outside the part too, and those copies prove nothing.
+        let mut kept = 0;
+        for (line, own_copies) in count_each(part.iter().copied()) {
+            let copies = |counts: &HashMap<&[u8], usize>| counts.get(line).copied().unwrap_or(0);
+            let other_copies = copies(&self.in_text).saturating_sub(own_copies);
+            let further_copies = copies(&self.in_written).saturating_sub(other_copies);
+            kept += further_copies.min(own_copies);
+        }
+        2 * kept >= part.len()
+    }
 }
 
 fn count_each<'a>(lines: impl Iterator<Item = &'a [u8]>) -> HashMap<&'a [u8], usize> {
