@@ -8,6 +8,7 @@ mod properties;
 mod rules;
 mod tools;
 mod traces;
+mod trees;
 mod weights;
 
 use toolspool_view::{Budget, Input, Route, View, render};
