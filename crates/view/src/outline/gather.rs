@@ -21,30 +21,30 @@ use crate::text::{Cleaner, Extent, LONGEST_LINE, Lines, Piece, line_start};
 
 /// How much is read at one place.
 #[derive(Clone, Copy)]
-struct Reach {
+struct Portion {
     lines: usize,
     bytes: u64,
 }
 
 /// These bound a view's memory, at some 400 bytes a line. Nearly all real logs are read whole.
-const WHOLE: Reach = Reach {
+const WHOLE: Portion = Portion {
     lines: 20_000,
     bytes: 4 << 20,
 };
-const START: Reach = Reach {
+const START: Portion = Portion {
     lines: 2_000,
     bytes: 256 << 10,
 };
-const END: Reach = Reach {
+const END: Portion = Portion {
     lines: 6_000,
     bytes: 1 << 20,
 };
 /// This is enough for a message, its excerpt and the frames that matter.
-const AROUND_FIND: Reach = Reach {
+const AROUND_FIND: Portion = Portion {
     lines: 32,
     bytes: 64 << 10,
 };
-const UNBOUNDED: Reach = Reach {
+const UNBOUNDED: Portion = Portion {
     lines: usize::MAX,
     bytes: u64::MAX,
 };
@@ -122,8 +122,8 @@ impl<'a> Gatherer<'a> {
         self.gutter = Gutter::of(&read(source, range.start..sample_end)?);
 
         let is_small = range.end - range.start <= WHOLE.bytes;
-        let reach = if is_small { WHOLE } else { START };
-        self.take_lines(Lines::new(source, range.clone())?, reach)?;
+        let portion = if is_small { WHOLE } else { START };
+        self.take_lines(Lines::new(source, range.clone())?, portion)?;
 
         let reached = self.reached().max(range.start);
         let middle = reached..start_of_end(source, reached..range.end)?;
@@ -149,13 +149,13 @@ impl<'a> Gatherer<'a> {
         self.rows.last().map_or(0, |row| row.span.end)
     }
 
-    /// Adds the lines within `reach` that have not been added yet.
-    fn take_lines(&mut self, mut lines: Lines, reach: Reach) -> io::Result<()> {
+    /// Adds the lines within `portion` that have not been added yet.
+    fn take_lines(&mut self, mut lines: Lines, portion: Portion) -> io::Result<()> {
         let mut cleaner = Cleaner::default();
         let mut count = 0;
         let mut bytes = 0;
-        while count < reach.lines
-            && bytes < reach.bytes
+        while count < portion.lines
+            && bytes < portion.bytes
             && let Some(line) = lines.next()?
         {
             let length = line.span.end - line.span.start;
