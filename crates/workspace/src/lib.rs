@@ -42,6 +42,7 @@ mod mount;
 mod outcome;
 mod path;
 mod plan;
+mod ranges;
 mod reply;
 mod settings;
 mod unwritten;

@@ -10,6 +10,8 @@ use toolspool_records::Shown;
 use toolspool_results::{Answer, Receipt, bounded_message};
 use toolspool_view::{Budget, Place, Route, note};
 
+use crate::ranges::outside;
+
 /// All that an answer with lists has to show.
 pub(crate) struct Listing {
     pub receipt: Receipt,
@@ -101,14 +103,7 @@ impl Listing {
             }
             cuts.sort_by_key(|cut| cut.start);
         }
-        let mut shown = Shown::default();
-        let mut start = 0;
-        for cut in cuts {
-            shown.ranges.push(start..cut.start);
-            start = cut.end;
-        }
-        shown.ranges.push(start..data.len() as u64);
-        Ok(shown)
+        Ok(Shown::of(outside(cuts, data.len() as u64)))
     }
 }
 

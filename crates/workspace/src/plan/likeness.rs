@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use toolspool_records::drafts::Seen;
 
+use crate::ranges::outside;
+
 /// Whether `written` has at least half of the lines that `look` did not show of `text`. Its writer
 /// then knew them from another read.
 pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> bool {
@@ -13,14 +15,7 @@ pub(crate) fn keeps_unshown_lines(look: &Seen, text: &[u8], written: &[u8]) -> b
 
 /// Whether `written` has most of what `page` showed of `text`, and lacks most of the rest.
 pub(crate) fn is_made_from(page: &Seen, text: &[u8], written: &[u8]) -> bool {
-    let mut shown = Vec::new();
-    let mut start = 0;
-    for gap in &page.unshown {
-        shown.push(start..gap.start);
-        start = gap.end;
-    }
-    shown.push(start..text.len() as u64);
-
+    let shown = outside(page.unshown.iter().cloned(), text.len() as u64);
     let shown_lines = lines_in(&shown, text);
     if shown_lines.is_empty() {
         return false;

@@ -8,6 +8,7 @@ use toolspool_view::{Source, bytes_of};
 use super::content::Content;
 use crate::Workspace;
 use crate::plan::{self, MAX_TEXT_BYTES};
+use crate::ranges::outside;
 use crate::reply::Reply;
 
 /// A read from the start stores the whole file, up to [`MAX_TEXT_BYTES`]. Any other read does so
@@ -117,7 +118,7 @@ impl Workspace {
             answer: Answer::new(reply.receipt(), &notes),
             original: Vec::new(),
             image_type: None,
-            unshown: outside(0..0, len),
+            unshown: outside([], len),
             has_escapes: false,
         };
         if request.stores_whole(len) {
@@ -149,8 +150,8 @@ impl Workspace {
         let unshown = match content {
             Content::Conflict {
                 hides_disk: true, ..
-            } => outside(0..0, whole.end),
-            _ => outside(shown, whole.end),
+            } => outside([], whole.end),
+            _ => outside([shown], whole.end),
         };
 
         let original = if request.stores_whole(whole.end) {
@@ -170,13 +171,6 @@ impl Workspace {
             has_escapes,
         })
     }
-}
-
-/// The parts of a file of `len` bytes that lie before and after `shown`.
-fn outside(shown: Range<u64>, len: u64) -> Vec<Range<u64>> {
-    let mut parts = vec![0..shown.start, shown.end..len];
-    parts.retain(|part| !part.is_empty());
-    parts
 }
 
 /// The media type of the image format whose signature `sample` starts with.
