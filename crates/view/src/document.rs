@@ -7,6 +7,7 @@ use crate::chooser::{Chooser, FULL_WIDTH};
 use crate::log::signals::marks::{CODE, EXCERPT, GRAMMAR, KEYWORD};
 use crate::outline::entries::Entry;
 use crate::outline::{Gutter, Outline, Role};
+use crate::text::ReadyCall;
 use crate::{Budget, Kind, Subject, View, log};
 
 /// The start has half of the budget and this much more, which makes up for the receipt.
@@ -46,7 +47,7 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     if !outliers.iter().chain(&headings).any(is_inner) {
         chooser.within(room * 2 / 3, extend_start);
         extend_end(&mut chooser);
-        return chooser.finish(kind, None);
+        return chooser.finish(kind, ReadyCall::WidestCut);
     }
 
     let start_bytes = (budget.bytes() / 2 + START_MARGIN_BYTES).min(room * 3 / 5);
@@ -79,7 +80,7 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     }
     extend_start(&mut chooser);
     extend_end(&mut chooser);
-    chooser.finish(kind, Some(0))
+    chooser.finish(kind, ReadyCall::Onward)
 }
 
 /// Whether the lines repeat a few patterns, as those of tables, listings and trees do.

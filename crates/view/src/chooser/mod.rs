@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::outline::Outline;
 use crate::outline::entries::Severity;
-use crate::text::{Cost, Lines, Piece, Sheet, line_start};
+use crate::text::{Cost, Lines, Piece, ReadyCall, Sheet, line_start};
 use crate::{Budget, Kind, Subject, View};
 
 /// The bytes that are shown of a long line, unless more are asked for.
@@ -273,14 +273,12 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// Makes the view. Its ready call reads from `next`, or else the widest cut.
-    pub fn finish(mut self, kind: Kind, next: Option<usize>) -> io::Result<View> {
+    /// Makes the view.
+    pub fn finish(mut self, kind: Kind, ready_call: ReadyCall) -> io::Result<View> {
         loop {
             let mut sheet = Sheet::new(self.subject, self.budget)?;
             if sheet.fill(self.pieces()?) {
-                if let Some(entry) = next {
-                    sheet.read_next(self.outline.row_of(entry).number);
-                }
+                sheet.set_ready_call(ready_call);
                 return Ok(sheet.finish(kind));
             }
             if self.history.is_empty() {

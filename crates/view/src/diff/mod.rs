@@ -10,7 +10,7 @@ pub(crate) use syntax::is_diff;
 
 use crate::records::files::{Counts, File};
 use crate::records::shares::COMMIT_START_BYTES;
-use crate::text::{Cost, Sheet};
+use crate::text::{Cost, ReadyCall, Sheet};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// The list of files leaves this much for the notes that follow it.
@@ -25,8 +25,10 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
     let mut sheet = Sheet::new(subject, budget.after(&list))?;
     diff.strays.add_to(&mut sheet, subject.source)?;
     add_commits(&mut sheet, subject, &diff)?;
-    diff.shares
+    let first_missed = diff
+        .shares
         .add_to(&mut sheet, subject.source, budget.bytes())?;
+    sheet.set_ready_call(ReadyCall::CutAt(first_missed.unwrap_or(0)));
     diff.strays
         .add_rest(&mut sheet, subject.source, Cost::default())?;
 

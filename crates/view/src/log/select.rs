@@ -8,6 +8,7 @@ use super::verdict;
 use crate::chooser::{Chooser, FULL_WIDTH};
 use crate::outline::Outline;
 use crate::outline::entries::{Entry, Severity};
+use crate::text::ReadyCall;
 use crate::{Budget, Kind, Subject, View};
 
 /// A long line is shown up to this width, if there is room.
@@ -43,15 +44,17 @@ pub fn render(
         chooser.offer_line_at(offset)?;
     }
 
-    let mut next = None;
+    let mut ready_call = ReadyCall::WidestCut;
     if subject.failed || verdict::holds_failure(entries) {
         let ranking = Ranking::of(entries, subject.model);
         offer_failure(&mut chooser, outline, &ranking);
-        next = ranking.next_to_read(&chooser);
+        if let Some(entry) = ranking.next_to_read(&chooser) {
+            ready_call = ReadyCall::CutAt(outline.row_of(entry).number);
+        }
     } else {
         offer_success(&mut chooser, outline);
     }
-    chooser.finish(Kind::Log, next)
+    chooser.finish(Kind::Log, ready_call)
 }
 
 /// Returns the offset of each line that one stream of a log would show by itself in `budget`.

@@ -7,7 +7,7 @@ use super::patterns::{LEADING_RECORDS, Patterns};
 use super::strays::Strays;
 use crate::source::{line_near, read};
 use crate::standout::{Fields, Scout};
-use crate::text::{Cost, Line, Lines, Sheet, Stretch};
+use crate::text::{Cost, Line, Lines, ReadyCall, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// This many records are remembered at each end. No budget has more lines.
@@ -101,7 +101,7 @@ pub(super) fn render<F: Format>(
     }
     rows.strays
         .add_rest(&mut sheet, subject.source, Cost::default())?;
-    sheet.read_next(0);
+    sheet.set_ready_call(ReadyCall::Onward);
     Ok(is_any_shown.then(|| sheet.finish_with(F::KIND, &notes)))
 }
 

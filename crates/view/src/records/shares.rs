@@ -77,13 +77,13 @@ impl Shares {
     }
 
     /// Adds whole records, and then the starts of those that are too large. A line is cut at
-    /// `max_width`. The ready call reads from the first record that is not whole.
+    /// `max_width`. Returns the line of the first record that is not whole.
     pub fn add_to(
         &self,
         sheet: &mut Sheet,
         source: &dyn Source,
         max_width: usize,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<u64>> {
         let mut missed = Vec::new();
         let mut misses = 0;
         for turn in self.turns(sheet.left().bytes() as u64 / 8) {
@@ -112,8 +112,7 @@ impl Shares {
             .iter()
             .map(|it| (it.is_generated, it.lines.number))
             .min();
-        sheet.read_next(next.map_or(0, |(_, line)| line));
-        Ok(())
+        Ok(next.map(|(_, line)| line))
     }
 
     fn turns(&self, large_bytes: u64) -> Vec<Turn> {

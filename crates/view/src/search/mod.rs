@@ -12,7 +12,7 @@ use crate::records::patterns::words;
 use crate::records::shares::{Record, Shares};
 use crate::records::strays::Strays;
 use crate::standout::find_failure;
-use crate::text::{Cleaner, Cost, Line, Lines, Piece, Sheet, Stretch};
+use crate::text::{Cleaner, Cost, Line, Lines, Piece, ReadyCall, Sheet, Stretch};
 use crate::{Budget, Kind, Subject, View, note};
 
 /// A longer hit is cut, since it is minified code or data.
@@ -98,6 +98,7 @@ pub(crate) fn render(
     search
         .strays
         .add_rest(&mut sheet, subject.source, Cost::default())?;
+    sheet.set_ready_call(ReadyCall::Onward);
     let mut view = sheet.finish(Kind::Search);
     view.text.insert_str(0, &list);
     Ok(Some(view))

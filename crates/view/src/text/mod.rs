@@ -10,5 +10,5 @@ mod stretch;
 pub(crate) use clean::Cleaner;
 pub(crate) use lines::{LONGEST_LINE, Line, Lines, line_start};
 pub(crate) use piece::{Extent, Piece};
-pub(crate) use sheet::{Cost, Sheet, neighbours};
+pub(crate) use sheet::{Cost, ReadyCall, Sheet, neighbours};
 pub(crate) use stretch::Stretch;

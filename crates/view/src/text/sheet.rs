@@ -69,8 +69,18 @@ pub(crate) struct Sheet<'a> {
     room: Budget,
     /// The pieces and the notes between them.
     used: Cost,
-    /// The line from which the reader most likely wants to read on.
-    next_line: Option<u64>,
+    ready_call: ReadyCall,
+}
+
+/// What the call in the closing note reads.
+#[derive(Clone, Copy)]
+pub(crate) enum ReadyCall {
+    WidestCut,
+    /// The first cut that reaches this line, from that line on.
+    CutAt(u64),
+    /// Everything from the first cut to the last. The first alone may be only a few lines, and a
+    /// reader who goes through in order wants a full page.
+    Onward,
 }
 
 /// What lies between two pieces.
@@ -93,7 +103,7 @@ impl<'a> Sheet<'a> {
             pieces: BTreeMap::new(),
             room: budget,
             used: Cost::default(),
-            next_line: None,
+            ready_call: ReadyCall::WidestCut,
         };
         let closings = [false, true].map(|inside_line| {
             let widest = Cut {
@@ -116,9 +126,8 @@ impl<'a> Sheet<'a> {
         self.room
     }
 
-    /// Makes the ready call read the first cut that reaches `line`, and not the widest cut.
-    pub fn read_next(&mut self, line: u64) {
-        self.next_line = Some(line);
+    pub fn set_ready_call(&mut self, ready_call: ReadyCall) {
+        self.ready_call = ready_call;
     }
 
     /// What more pieces and their notes may take.
@@ -205,7 +214,7 @@ impl<'a> Sheet<'a> {
         view.text += notes;
 
         let cut_bytes = cuts.iter().map(|cut| cut.bytes.end - cut.bytes.start).sum();
-        if let Some(next) = self.next_cut(cuts) {
+        if let Some(next) = self.ready_call.part_of(cuts) {
             let cut_lines = self.line_count().saturating_sub(shown_lines);
             view.text += &self.closing(cut_lines, cut_bytes, &next);
             view.elided = true;
@@ -246,23 +255,6 @@ impl<'a> Sheet<'a> {
             pieces.push(Piece::of(source, &line, usize::MAX)?);
         }
         Ok(pieces)
-    }
-
-    /// Returns the part that the ready call reads.
-    fn next_cut(&self, mut cuts: Vec<Cut>) -> Option<Cut> {
-        if let Some(line) = self.next_line
-            && let Some(at) = cuts
-                .iter()
-                .position(|cut| *cut.lines.end() >= line && cut.stored_bytes() > 0)
-        {
-            let mut cut = cuts.swap_remove(at);
-            if cut.lost.is_none() && line > *cut.lines.start() {
-                cut.lines = line..=*cut.lines.end();
-                cut.inside_line = false;
-            }
-            return Some(cut);
-        }
-        cuts.into_iter().rev().max_by_key(Cut::stored_bytes)
     }
 
     /// Returns the piece's key, unless it is empty or overlaps another.
@@ -363,6 +355,31 @@ pub(crate) fn neighbours<T: Copy>(
     let items = items.map(Some);
     let befores = [None].into_iter().chain(items.clone());
     befores.zip(items.chain([None]))
+}
+
+impl ReadyCall {
+    /// Returns the part of the original that the call reads.
+    fn part_of(self, mut cuts: Vec<Cut>) -> Option<Cut> {
+        let line = match self {
+            ReadyCall::WidestCut => return cuts.into_iter().rev().max_by_key(Cut::stored_bytes),
+            ReadyCall::CutAt(line) => line,
+            ReadyCall::Onward => 0,
+        };
+        let reaches_line = |cut: &Cut| *cut.lines.end() >= line && cut.stored_bytes() > 0;
+        let Some(at) = cuts.iter().position(reaches_line) else {
+            return ReadyCall::WidestCut.part_of(cuts);
+        };
+
+        let mut part = cuts.remove(at);
+        if part.lost.is_none() && line > *part.lines.start() {
+            part.lines = line..=*part.lines.end();
+            part.inside_line = false;
+        }
+        if let (ReadyCall::Onward, Some(last)) = (self, cuts[at..].last()) {
+            part.lines = *part.lines.start()..=*last.lines.end();
+        }
+        Some(part)
+    }
 }
 
 impl Cut {

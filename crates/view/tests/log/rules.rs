@@ -243,6 +243,37 @@ fn source_has_an_unbroken_start_then_its_definitions_and_reads_on_from_the_first
 }
 
 #[test]
+fn the_ready_call_of_source_tables_and_searches_reads_through_every_cut_and_not_only_the_first() {
+    let body = lines(6, |nth| format!("    total = add(total, {nth})"));
+    let source = lines(300, |nth| format!("def {}(total):\n{body}", name(nth)));
+    let table = |separator: &str| {
+        let rows = lines(900, |nth| {
+            let state = if nth % 200 == 0 { "failed" } else { "active" };
+            [&format!("{:6}", name(nth)), state, "eu-west"].join(separator)
+        });
+        ["name  ", "state ", "zone\n"].join(separator) + &rows
+    };
+
+    let hits = lines(900, |nth| {
+        format!("src/{}.rs:{nth}:let total = {nth};", name(nth / 9))
+    });
+
+    for text in [source, table("   "), table(","), hits] {
+        let view = view(&text, 2048);
+        let notes = view
+            .text
+            .lines()
+            .filter_map(|it| it.strip_prefix("[lines "));
+        let cuts: Vec<&str> = notes.filter_map(|it| it.split(' ').next()).collect();
+        assert!(cuts.len() > 1, "{}", view.text);
+
+        let (first, _) = cuts[0].split_once('-').unwrap();
+        let (_, last) = cuts[cuts.len() - 1].split_once('-').unwrap();
+        assert_shows(&view, &[&format!("--lines {first}-{last}]")]);
+    }
+}
+
+#[test]
 fn the_ready_call_of_a_log_reads_on_in_the_failure_and_not_the_widest_cut() {
     let build = lines(5000, |nth| format!("Compiling {}", name(nth)));
     let errors = lines(200, |nth| {

@@ -148,8 +148,8 @@ fn the_ready_call_reads_on_from_the_first_records() {
     wordings[100] = 1;
     for (kind, call) in [
         (Kind::Json, "--pointer /20-"),
-        (Kind::Jsonl, "--lines 21-100]"),
-        (Kind::Csv, "--lines 22-101]"),
+        (Kind::Jsonl, "--lines 21-4990]"),
+        (Kind::Csv, "--lines 22-4991]"),
     ] {
         crate::assert_shows(&view(output(kind, &wordings), 4096), &[call]);
     }
