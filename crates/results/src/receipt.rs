@@ -36,7 +36,7 @@ pub struct Receipt {
     pub from: Option<u64>,
     /// The offset at which the next poll starts.
     pub cursor: Option<u64>,
-    /// The offset at which the next page starts. The last page has none.
+    /// The offset at which the next page starts. A page that ends the original has none.
     pub next_offset: Option<u64>,
     /// Whether the pattern that the caller waited for has matched.
     pub matched: Option<bool>,

@@ -47,7 +47,7 @@ pub(crate) fn render(subject: &Subject, outline: &Outline, budget: Budget) -> io
     if !outliers.iter().chain(&headings).any(is_inner) {
         chooser.within(room * 2 / 3, extend_start);
         extend_end(&mut chooser);
-        return chooser.finish(kind, ReadyCall::WidestCut);
+        return chooser.finish(kind, ReadyCall::Onward);
     }
 
     let start_bytes = (budget.bytes() / 2 + START_MARGIN_BYTES).min(room * 3 / 5);

@@ -28,6 +28,7 @@ pub(crate) fn render(subject: &Subject, budget: Budget) -> io::Result<Option<Vie
     let first_missed = diff
         .shares
         .add_to(&mut sheet, subject.source, budget.bytes())?;
+    // Every cut reaches line 0, so with no record missed the call reads the first cut.
     sheet.set_ready_call(ReadyCall::CutAt(first_missed.unwrap_or(0)));
     diff.strays
         .add_rest(&mut sheet, subject.source, Cost::default())?;

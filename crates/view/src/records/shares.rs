@@ -77,7 +77,8 @@ impl Shares {
     }
 
     /// Adds whole records, and then the starts of those that are too large. A line is cut at
-    /// `max_width`. Returns the line of the first record that is not whole.
+    /// `max_width`. Returns the line of the first record that is not whole, passing over generated
+    /// ones if there is another.
     pub fn add_to(
         &self,
         sheet: &mut Sheet,

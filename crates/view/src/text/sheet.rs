@@ -76,10 +76,11 @@ pub(crate) struct Sheet<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum ReadyCall {
     WidestCut,
-    /// The first cut that reaches this line, from that line on.
+    /// The first cut that reaches this line, from that line on, or the widest if none reaches it.
     CutAt(u64),
     /// Everything from the first cut to the last. The first alone may be only a few lines, and a
-    /// reader who goes through in order wants a full page.
+    /// reader who goes through in order wants a full page. If the first cut starts inside a line,
+    /// the call names its offset, and so reads to the end of the original.
     Onward,
 }
 

@@ -274,6 +274,24 @@ fn the_ready_call_of_source_tables_and_searches_reads_through_every_cut_and_not_
 }
 
 #[test]
+fn the_ready_call_of_plain_text_starts_at_the_first_cut_even_inside_a_line() {
+    let paragraphs = lines(40, |nth| {
+        let sentence = format!("The {} walks along the river and rests. ", name(nth));
+        sentence.repeat(60)
+    });
+
+    let view = view(&paragraphs, 2048);
+    let first_cut = number_after(&view.text, " bytes ");
+    assert!(first_cut.is_some(), "{}", view.text);
+    assert_eq!(
+        number_after(&view.text, "--offset "),
+        first_cut,
+        "{}",
+        view.text
+    );
+}
+
+#[test]
 fn the_ready_call_of_a_log_reads_on_in_the_failure_and_not_the_widest_cut() {
     let build = lines(5000, |nth| format!("Compiling {}", name(nth)));
     let errors = lines(200, |nth| {
